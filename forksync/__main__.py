@@ -1,0 +1,5 @@
+"""Runs the command line as `python -m forksync`."""
+
+from forksync.cli import main
+
+main()

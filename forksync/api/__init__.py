@@ -1,0 +1,1 @@
+"""The snapshot model, and its two-way and three-way diff. Pure."""

@@ -1,0 +1,189 @@
+"""The on-disk cache: checksummed entries, folders built once, scratch space, and a size limit."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from forksync.errors import ForksyncError
+
+T = TypeVar("T")
+
+DEFAULT_LIMIT_MB = 4096
+# Only these folders are forksync's: the cache may be pointed at a folder that holds other things.
+_PRUNED = ("entries", "kernels")
+_KEPT = ("wheels", "sdk", "repos", "toolchains", "scratch")
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("FORKSYNC_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return Path(platformdirs.user_cache_dir("forksync"))
+
+
+def area(name: str) -> Path:
+    """One of the cache's top folders, made if need be."""
+    folder = cache_dir() / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ForksyncError(
+            f"Cannot use the cache at {folder.parent}: {error.strerror}. Set FORKSYNC_CACHE_DIR to a writable folder."
+        ) from error
+    return folder
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(parts, order="deterministic")).hexdigest()[:40]
+
+
+@functools.cache
+def code_digest(*parts: str) -> str:
+    """Identifies the code in these files or folders of the package, so that no entry outlives the code behind it."""
+    places = [Path(__file__).parent / part for part in parts]
+    sources = [source for place in places for source in (sorted(place.rglob("*.py")) if place.is_dir() else [place])]
+    return digest([source.read_bytes() for source in sources])
+
+
+def load(key: str, kind: type[T]) -> T | None:
+    """The entry, or None if it is absent or damaged."""
+    path = cache_dir() / "entries" / key
+    try:
+        data = zlib.decompress(path.read_bytes())  # zlib's own checksum catches damage
+        stored_key, value = msgspec.msgpack.decode(data, type=tuple[str, msgspec.Raw])
+        result = msgspec.msgpack.decode(value, type=kind) if stored_key == key else None
+    except (OSError, zlib.error, msgspec.DecodeError):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return result
+
+
+def store(key: str, value: Any) -> None:
+    """Keep an entry if there is room: a full disk costs speed, not the result."""
+    folder = area("entries")
+    partial = folder / f"{key}.{os.urandom(4).hex()}.tmp"
+    try:
+        partial.write_bytes(zlib.compress(msgspec.msgpack.encode((key, value)), 1))
+        partial.replace(folder / key)
+    except OSError:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def remember(key: str, kind: type[T], compute: Callable[[], T]) -> T:
+    value = load(key, kind)
+    if value is None:
+        value = compute()
+        store(key, value)
+    return value
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other runs away from `path`. The lock dies with its process."""
+    from filelock import FileLock
+
+    with FileLock(path.with_name(path.name + ".lock")):
+        yield
+
+
+def folder_once(target: Path, fill: Callable[[Path], None]) -> Path:
+    """Make `target` with `fill` unless it is there and whole. It appears complete or not at all."""
+
+    def whole() -> bool:
+        try:
+            return (target / ".size").read_text() == str(_size(target, skip=".size"))
+        except (OSError, ValueError):
+            return False
+
+    if not whole():
+        with locked(target):
+            if not whole():
+                with scratch() as folder:
+                    staged = folder / "staged"
+                    staged.mkdir()
+                    fill(staged)
+                    (staged / ".size").write_text(str(_size(staged)))
+                    _remove(target)
+                    staged.rename(target)
+    return target
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """A private folder that goes away afterwards; `prune` sweeps up after a killed run."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=area("scratch")))
+    except OSError as error:
+        raise ForksyncError(
+            f"Cannot write in {cache_dir()}: {error.strerror}. Free some space or set FORKSYNC_CACHE_DIR."
+        ) from error
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def usage() -> dict[str, int]:
+    """Bytes in each of the cache's folders."""
+    return {name: _size(cache_dir() / name) for name in (*_PRUNED, *_KEPT) if (cache_dir() / name).is_dir()}
+
+
+def limit_bytes() -> int:
+    text = os.environ.get("FORKSYNC_CACHE_LIMIT_MB", str(DEFAULT_LIMIT_MB))
+    if not text.isdigit():
+        raise ForksyncError(f"FORKSYNC_CACHE_LIMIT_MB is {text!r}. Set it to a whole number of megabytes.")
+    return int(text) << 20
+
+
+def prune() -> None:
+    """Drop the least recently used results beyond the size limit, and scratch folders a day old."""
+    room = limit_bytes()
+    with contextlib.suppress(OSError):  # another run may be pruning too
+        for folder in (cache_dir() / "scratch").glob("*"):
+            if folder.stat().st_mtime < time.time() - 86400:
+                _remove(folder)
+        items = [item for name in _PRUNED for item in (cache_dir() / name).glob("*") if item.suffix != ".lock"]
+        for item in sorted(items, key=lambda item: -item.stat().st_mtime):
+            room -= _size(item)
+            if room < 0:
+                _remove(item)
+
+
+def clear(*, downloads: bool = False) -> None:
+    """Remove stored results and builds, and with `downloads` the wheels, SDKs, clones and toolchains too."""
+    for name in (*_PRUNED, *(_KEPT if downloads else ())):
+        _remove(cache_dir() / name)
+
+
+def _size(path: Path, skip: str = "") -> int:
+    if not path.is_dir():
+        return path.lstat().st_size
+    total, pending = 0, [str(path)]
+    while pending:
+        with os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                elif entry.name != skip:
+                    total += entry.stat(follow_symlinks=False).st_size
+    return total
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,55 @@
+"""The command line: each command parses its options, calls one function and picks a renderer."""
+
+import os
+import signal
+import sys
+import traceback
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from forksync.errors import ForksyncError
+from forksync.version import __version__
+
+app = typer.Typer(
+    help="Keep a backend fork of a C++ header library aligned with its upstream.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"forksync {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Exit status: 0 pass, 1 the gate fails, 2 the job could not be done."""
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    raise SystemExit(128 + number)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        app(prog_name="forksync")
+    except ForksyncError as error:
+        print(f"forksync: error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"forksync: error: {error}. Check that path, and that its disk has room.", file=sys.stderr)
+        os._exit(2)  # flushing a full standard output at exit would change the status
+    except Exception:  # Python's own status would be 1, which says that the gate failed
+        traceback.print_exc()
+        print("forksync: error: this is a bug in forksync. Please report it with the text above.", file=sys.stderr)
+        sys.exit(2)

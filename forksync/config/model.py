@@ -1,0 +1,105 @@
+"""The settings of a run. Each field is a key of forksync.toml; docs/configuration.md describes them."""
+
+import datetime
+import difflib
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from forksync.errors import ForksyncError
+
+FORMAT_VERSION = 1
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    """A TOML table in which an unknown key is an error."""
+
+
+class Headers(Table, frozen=True):
+    roots: tuple[str, ...] = ()
+    include_dirs: tuple[str, ...] = ()
+    first: tuple[str, ...] = ()
+    apart: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    alone: Literal["suspects", "all", "none"] = "suspects"
+
+
+class Api(Table, frozen=True):
+    internal_namespaces: tuple[str, ...] = ("detail", "details", "impl", "internal")
+    macro_prefixes: tuple[str, ...] = ()
+    version_macros: tuple[str, ...] = ()
+    annotations: tuple[str, ...] = ()
+    guards: tuple[str, ...] = ()
+    stub_markers: tuple[str, ...] = ()
+
+
+class Sdk(Table, frozen=True):
+    wheels: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+
+
+class Profile(Table, frozen=True):
+    flags: tuple[str, ...] = ("-xc++", "-std=c++17")
+    defines: tuple[str, ...] = ()
+    sdk: str | None = None
+    against: str | None = None
+    """Makes this a backend profile: the fork under it is compared with base under the profile named here."""
+    device: bool = False
+    ignore_errors: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+class SeverityOverride(Table, frozen=True):
+    level: Literal["error", "warning", "note", "off"]
+    rule: str = "*"
+    path: str = "*"
+    profile: str = "*"
+    origin: Literal["fork", "upstream"] = "fork"
+
+
+class Waiver(Table, frozen=True):
+    reason: str
+    rule: str | None = None
+    symbol: str | None = None
+    path: str | None = None
+    id: str | None = None
+    owner: str | None = None
+    expires: datetime.date | None = None
+
+
+class Config(Table, frozen=True):
+    version: int = FORMAT_VERSION
+    preset: str = "none"
+    upstream: str | None = None
+    upstream_url: str | None = None
+    """Where upstream is published: what `init` writes when it is given no `--upstream`."""
+    base: str | None = None
+    baseline: str = "forksync-baseline.json"
+    fail_on: Literal["error", "warning", "note", "never"] = "error"
+    profiles: tuple[str, ...] = ("cxx",)
+    headers: Headers = Headers()
+    api: Api = Api()
+    wrappers: dict[str, str] = {}
+    equivalents: dict[str, str] = {}
+    sdk: dict[str, Sdk] = {}
+    profile: dict[str, Profile] = {}
+    severity: tuple[SeverityOverride, ...] = ()
+    waiver: tuple[Waiver, ...] = ()
+    kernels: dict[str, Any] = {}
+    merge: dict[str, Any] = {}
+
+    def select_profiles(self, names: Sequence[str] = ()) -> tuple[str, ...]:
+        """The named profiles, or the default ones, in the order of their definition."""
+        for name in names or self.profiles:
+            if name not in self.profile:
+                raise ForksyncError(
+                    f"There is no profile {name!r}.{suggestion(name, list(self.profile))} "
+                    f"The profiles are: {', '.join(self.profile)}."
+                )
+        return tuple(name for name in self.profile if name in (names or self.profiles))
+
+
+def suggestion(word: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(word, known, n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""

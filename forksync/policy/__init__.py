@@ -1,0 +1,1 @@
+"""Rules turn differences into findings; waivers, the baseline and the verdict. Pure."""

@@ -1,0 +1,80 @@
+"""What a run reports."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+    @property
+    def rank(self) -> int:
+        """0 for the worst."""
+        return ("error", "warning", "note").index(self.value)
+
+
+class Origin(StrEnum):
+    FORK = "fork"
+    UPSTREAM = "upstream"
+    BOTH = "both"
+
+
+class Status(StrEnum):
+    NEW = "new"
+    EXISTING = "existing"
+    BASELINED = "baselined"
+    WAIVED = "waived"
+
+
+class Category(StrEnum):
+    LEAKED = "leaked"
+    BACKEND = "backend-specific"
+    LAG = "lag"
+    TAKEN_EARLY = "taken-early"
+    COLLISION = "collision"
+    POLICY = "policy"
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A client program that compiles against base and not against the fork."""
+
+    program: str
+    profile: str
+    error: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    id: str
+    """Stable across line shifts and reformatting; changes when the divergence itself does."""
+    rule: str
+    severity: Severity
+    origin: Origin = Origin.FORK
+    status: Status = Status.NEW
+    category: Category = Category.LEAKED
+    symbol: str
+    path: str
+    line: int
+    profiles: tuple[str, ...] = ()
+    message: str
+    before: str = ""
+    after: str = ""
+    commit: str | None = None
+    mend: str = ""
+    impact: Severity | None = None
+    """For lag and changes taken early, which are notes: the severity that the change would have as divergence."""
+    include_chain: tuple[str, ...] = ()
+    affected: tuple[str, ...] = ()
+    """The headers that a build fault takes down, or the symbols that one finding stands for."""
+    waiver: str | None = None
+    """The reason given by the waiver that covers it."""
+    proof: str | None = None
+    """`proved` or `unproved`, for errors."""
+    witness: Witness | None = None
+    subject: str = ""
+    """Identifies what the finding is about, whatever happened to it."""
+    marks: tuple[str, ...] = ()
+    """One digest for each separate thing that is wrong with the subject. A finding is new if any of them is."""

@@ -1,0 +1,54 @@
+"""The outcome of `check` and `diff`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from forksync.api.coverage import Coverage, Parity
+from forksync.policy.finding import Finding, Severity, Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeInfo:
+    label: str
+    """As the user named it. Left out of JSON, which does not depend on where a tree lies."""
+    commit: str | None
+    digest: str
+    headers: int
+    dirty: bool = False
+    tag: str | None = None
+    method: str | None = None
+    evidence: str | None = None
+    merge_base: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult:
+    trees: Mapping[str, TreeInfo]
+    """`fork`, `upstream` and `base`; with `--since` also `since`, the change's merge base."""
+    coverage: Mapping[str, Coverage]
+    findings: tuple[Finding, ...]
+    """Worst first."""
+    parity: Mapping[str, tuple[Parity, ...]] = field(default_factory=dict)
+    """By backend profile."""
+    mended: tuple[Finding, ...] = ()
+    """With `--since`: findings of the merge base that are gone."""
+    fail_on: str = "error"
+    kernels: tuple[object, ...] = ()
+
+    @property
+    def failing(self) -> tuple[Finding, ...]:
+        """The findings that fail the gate."""
+        if self.fail_on == "never":
+            return ()
+        level = Severity(self.fail_on).rank
+        return tuple(
+            finding
+            for finding in self.findings
+            if finding.status is Status.NEW and finding.severity.rank <= level
+            # Lag is a note unless a config raises it, and as a note it never fails.
+            if finding.impact is None or finding.severity is not Severity.NOTE
+        )
+
+    @property
+    def passed(self) -> bool:
+        return not self.failing

@@ -1,0 +1,50 @@
+"""The rules: one TOML file each, under rules/."""
+
+import functools
+import tomllib
+
+from msgspec import Struct
+
+from forksync.config import convert
+from forksync.config.model import suggestion
+from forksync.errors import ForksyncError
+from forksync.policy.finding import Severity
+from forksync.shipped import shipped
+
+
+class Example(Struct, frozen=True, forbid_unknown_fields=True):
+    """A header `lib.h` before and after. A line `// file: NAME` starts another header."""
+
+    old: str
+    new: str
+    client: str = ""
+    harm: str = "breaks"
+    """`breaks`: the client compiles against old only. `compiles`: against both. `none`: not a header change."""
+    profile: str = "cxx"
+    config: str = ""
+
+
+class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+    id: str
+    severity: Severity
+    summary: str
+    why: str
+    mend: str
+    example: Example
+    when_new: Severity | None = None
+    """The severity when a change introduces the finding, if that is worse."""
+
+
+@functools.cache
+def rule_ids() -> tuple[str, ...]:
+    return tuple(sorted(file.stem for file in shipped("rules").glob("*.toml")))
+
+
+@functools.cache
+def get_rule(rule_id: str) -> Rule:
+    if rule_id not in rule_ids():
+        raise ForksyncError(
+            f"There is no rule {rule_id!r}.{suggestion(rule_id, rule_ids())} `forksync explain` lists the rules."
+        )
+    file = shipped("rules") / f"{rule_id}.toml"
+    return convert(tomllib.loads(file.read_text(encoding="utf-8")), Rule, str(file))

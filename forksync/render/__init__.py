@@ -1,0 +1,1 @@
+"""Output formats, one to a file."""

@@ -1,0 +1,196 @@
+"""Finds the upstream revision that a fork last took in. Forks squash their merges, so content decides."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from forksync import cache
+from forksync.files import decode
+from forksync.trees.repository import Repository
+from forksync.trees.sources import GitSource, Source
+from forksync.trees.tree import Tree, is_source_file
+
+_FINALISTS = 24
+# A later revision is the base only if the fork has this many of its changed lines for each that it lacks.
+# Anything less is a cherry-pick, and calling it the base would make the fork look as if it had reverted the rest.
+_TAKEN_PER_MISSING = 3
+
+
+@dataclass(frozen=True)
+class Base:
+    source: Source
+    method: str
+    """`pinned`, `content`, or `upstream` when there is no history to search."""
+    evidence: str
+    tag: str | None = None
+    merge_base: str | None = None
+    """What `git merge-base` says, where the fork and upstream share commits."""
+
+
+def find_base(fork: Source, upstream: Source, roots: Sequence[str], fork_tree: Tree | None = None) -> Base:
+    """Search upstream's history, release branches included, for the revision closest to the fork's headers."""
+    repository, head = upstream.repository, upstream.commit
+    if repository is None or head is None:
+        return Base(upstream, "upstream", "upstream has no history to search")
+    tree = fork_tree or fork.tree(roots)
+    if upstream.directory and tree.blobs == upstream.tree(roots).blobs:
+        return Base(upstream, "content", f"all {len(tree.blobs)} headers are identical")
+    tips = _upstream_tips(fork, repository, head)
+    key = cache.digest(
+        "base", cache.code_digest("trees"), tree.digest, fork.commit, tips, roots, repository.is_shallow()
+    )
+    commit, evidence, merge_base = cache.remember(
+        key, tuple[str, str, str | None], lambda: _search(fork, tree, repository, tips, roots)
+    )
+    tag = repository.tag_of(commit)
+    if merge_base and merge_base != commit:
+        evidence += f"; git's merge base {merge_base[:9]} disagrees, as it does after a squashed merge"
+    if repository.is_shallow():
+        evidence += "; upstream's clone is shallow, so the true base may be missing (`git fetch --unshallow --tags`)"
+    return Base(GitSource(repository, commit, tag or commit[:9]), "content", evidence, tag, merge_base)
+
+
+def _upstream_tips(fork: Source, repository: Repository, head: str) -> list[str]:
+    """Upstream's head, then its tags and release branches, less those that are the fork's own."""
+    filters = [f"--no-contains={head}"]
+    refs = ["refs/tags", "refs/heads/release*", "refs/heads/release/*", "refs/remotes/*/release/*"]
+    if fork.commit and repository.find(fork.commit):
+        own = repository.lines("rev-list", "--first-parent", fork.commit, f"^{head}")
+        filters += [f"--no-contains={own[-1]}"] if own else []
+    listed = repository.lines("for-each-ref", *filters, "--format=%(*objectname) %(objectname)", *refs)
+    return [head, *sorted({line.split()[0] for line in listed})]
+
+
+def _search(
+    fork: Source, tree: Tree, repository: Repository, tips: list[str], roots: Sequence[str]
+) -> tuple[str, str, str | None]:
+    merge_base = _merge_base(fork, repository, tips)
+    # What git knows to be merged is merged, even if the merge lost some of it.
+    floor = [f"^{parent}" for parent in repository.lines("rev-parse", f"{merge_base}^@")] if merge_base else []
+    commits = repository.run("rev-list", "--date-order", "--reverse", "--stdin", stdin="\n".join(tips + floor).encode())
+    versions: dict[tuple[str, ...], list[str]] = {}
+    for commit, folders in _root_folders(repository, commits.text.split(), roots).items():
+        versions.setdefault(folders, []).append(commit)
+    scorer = _Scorer(repository, tree.blobs, roots, list(versions))
+    distance = {folders: scorer.distance(folders) for folders in versions}
+    close = set(sorted(versions, key=distance.__getitem__)[:_FINALISTS])
+    finalists = [versions[folders] for folders in versions if folders in close]
+
+    listings = [GitSource(repository, group[0], "upstream").files(roots, is_source_file).blobs for group in finalists]
+    lines = _Lines(repository, tree)
+    best = min(range(len(finalists)), key=lambda index: (not listings[index], index))
+    for index in range(best + 1, len(finalists)):
+        taken, missing = lines.uptake(listings[best], listings[index])
+        if taken > _TAKEN_PER_MISSING * missing or merge_base in finalists[index]:
+            best = index
+    same = sum(tree.blobs.get(path) == blob for path, blob in listings[best].items())
+    evidence = f"{same} of its {len(listings[best])} headers are identical in the fork"
+    evidence += f", the best fit of {len(versions)} upstream revisions"
+    return _among_equals(fork, repository, finalists[best], merge_base), evidence, merge_base
+
+
+def _merge_base(fork: Source, repository: Repository, tips: list[str]) -> str | None:
+    """The newest shared commit, found without needing both histories in one repository."""
+    if fork.repository is None or fork.commit is None:
+        return None
+    ours = set(fork.repository.lines("rev-list", fork.commit))
+    theirs = repository.run("rev-list", "--date-order", "--stdin", stdin="\n".join(tips).encode()).text.split()
+    return next((commit for commit in theirs if commit in ours), None)
+
+
+def _root_folders(repository: Repository, commits: list[str], roots: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    names = [f"{commit}:{'' if root == '.' else root}" for commit in commits for root in roots]
+    rows = repository.run("cat-file", "--batch-check", stdin="\n".join(names).encode()).text.splitlines()
+    ids = [row.split()[0] if " tree " in row and not row.endswith("missing") else "" for row in rows]
+    return {commit: tuple(ids[at * len(roots) : (at + 1) * len(roots)]) for at, commit in enumerate(commits)}
+
+
+def _among_equals(fork: Source, repository: Repository, commits: list[str], merge_base: str | None) -> str:
+    """Of commits with the same headers, the one whose other files the fork has; then a release; then the oldest."""
+    tagged = {row.split()[0] for row in repository.lines("tag", "--format=%(*objectname) %(objectname)")}
+    ours = fork.repository.entries(fork.commit) if fork.repository and fork.commit and len(commits) > 1 else {}
+
+    def fit(commit: str) -> tuple[int, bool, bool]:
+        shared = len(repository.entries(commit).items() & ours.items()) if ours else 0
+        return shared, commit == merge_base, commit in tagged
+
+    return max(commits, key=fit)
+
+
+class _Scorer:
+    """Counts the headers in which a revision and the fork differ. Each folder version is read once."""
+
+    def __init__(
+        self, repository: Repository, fork: Mapping[str, str], roots: Sequence[str], versions: list[tuple[str, ...]]
+    ) -> None:
+        self._fork, self._prefixes = fork, ["" if root == "." else root + "/" for root in roots]
+        self._gains: dict[tuple[str, str], int] = {}
+        self._folders: dict[str, list[tuple[bool, str, str]]] = {"": []}
+        pending = {folder for folders in versions for folder in folders}
+        while pending := pending - self._folders.keys():
+            read = {folder: _rows(data, len(folder) // 2) for folder, data in repository.objects(pending).items()}
+            self._folders |= {folder: read.get(folder, []) for folder in pending}
+            pending = {child for rows in read.values() for is_folder, _, child in rows if is_folder}
+
+    def distance(self, folders: tuple[str, ...]) -> int:
+        return len(self._fork) - sum(map(self._gain, self._prefixes, folders))
+
+    def _gain(self, prefix: str, folder: str) -> int:
+        if (prefix, folder) not in self._gains:
+            gain = 0
+            for is_folder, name, child in self._folders[folder]:
+                if is_folder:
+                    gain += self._gain(f"{prefix}{name}/", child)
+                elif prefix + name in self._fork:
+                    gain += self._fork[prefix + name] == child
+                else:
+                    gain -= is_source_file(prefix + name)
+            self._gains[prefix, folder] = gain
+        return self._gains[prefix, folder]
+
+
+def _rows(data: bytes, id_length: int) -> list[tuple[bool, str, str]]:
+    rows, position = [], 0
+    while position < len(data):
+        end = data.index(b"\0", position)
+        mode, _, name = data[position:end].partition(b" ")
+        position = end + 1 + id_length
+        rows.append((mode == b"40000", name.decode(errors="replace"), data[end + 1 : position].hex()))
+    return rows
+
+
+class _Lines:
+    """Measures how much of an upstream change the fork has, in files that the fork may have edited too."""
+
+    def __init__(self, repository: Repository, fork: Tree) -> None:
+        self._repository, self._fork = repository, fork
+        self._texts: dict[str, Counter[str]] = {"": Counter()}
+
+    def uptake(self, older: Mapping[str, str], newer: Mapping[str, str]) -> tuple[float, float]:
+        """Changed files that the fork has and lacks. A file that the fork edited counts by its share of lines."""
+        taken = missing = 0.0
+        edited = []
+        for path in {path for path, _ in older.items() ^ newer.items()}:
+            ours = self._fork.blobs.get(path)
+            if ours == newer.get(path):
+                taken += 1
+            elif ours == older.get(path):
+                missing += 1
+            elif ours:
+                edited.append(path)
+        self._read(edited, older, newer)
+        for path in sorted(edited):
+            before, after, now = (self._texts[side.get(path, "")] for side in (older, newer, self._fork.blobs))
+            has = ((after - before) & (now - before)).total() + ((before - after) & (before - now)).total()
+            lacks = ((after - before) & (after - now)).total() + ((before - after) & (now - after)).total()
+            taken += has / (has + lacks or 1)
+            missing += lacks / (has + lacks or 1)
+        return taken, missing
+
+    def _read(self, paths: list[str], *sides: Mapping[str, str]) -> None:
+        blobs = {side.get(path, "") for side in sides for path in paths} - self._texts.keys()
+        texts = dict.fromkeys(blobs, "")
+        texts |= {blob: decode(data) for blob, data in self._repository.objects(blobs).items()} if blobs else {}
+        ours = self._fork.read(path for path in paths if self._fork.blobs[path] not in self._texts)
+        texts |= {self._fork.blobs[path]: text for path, text in ours.items()}
+        self._texts |= {blob: Counter(map(str.strip, text.splitlines())) for blob, text in texts.items()}

@@ -1,0 +1,182 @@
+"""Runs git on one repository without running anything that the repository configures."""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from forksync import cache
+from forksync.errors import ForksyncError
+
+# A git hook exports these, and they would send every command to the hook's repository.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "protocol.ext.allow=never",
+    "log.showSignature=false",
+    "color.ui=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+
+
+@dataclass(frozen=True)
+class GitOutput:
+    status: int
+    stdout: bytes
+    stderr: str
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode(errors="replace").rstrip("\n")
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    blob: str
+
+
+@dataclass(frozen=True)
+class Repository:
+    path: Path
+    """The top of the working tree, or the bare repository."""
+
+    def attempt(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> GitOutput:
+        """Run git and return whatever came of it."""
+        try:
+            from git import Git
+        except ImportError as error:
+            raise ForksyncError("git was not found. Install it and put it on PATH.") from error
+        environment = {**_ENVIRONMENT, **(env or {})}
+        command = ["env", *(f"-u{name}" for name in _INHERITED if name not in environment), "git"]
+        command += [word for setting in _SETTINGS for word in ("-c", setting)]
+        with tempfile.TemporaryFile() as source:
+            source.write(stdin)
+            source.seek(0)
+            status, stdout, stderr = Git(self.path).execute(
+                [*command, *arguments],
+                istream=source,
+                env=environment,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+            )
+        return GitOutput(status, stdout, stderr)
+
+    def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> GitOutput:
+        """Run git, and make a failure an error for the user."""
+        output = self.attempt(*arguments, stdin=stdin, env=env)
+        if output.status:
+            raise ForksyncError(f"`git {arguments[0]}` failed in {self.path}: {output.stderr}{self.depth_advice()}")
+        return output
+
+    def lines(self, *arguments: str) -> list[str]:
+        return self.run(*arguments).text.splitlines()
+
+    def find(self, ref: str) -> str | None:
+        """The commit that `ref` names, if any."""
+        if not ref or ref.startswith("-") or "\0" in ref:
+            raise ForksyncError(f"{ref!r} is not a git ref. Name a branch, a tag or a commit.")
+        output = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return None if output.status else output.text
+
+    def resolve(self, ref: str) -> str:
+        # A plain clone has the remote's other branches only under origin/.
+        commit = self.find(ref) or self.find(f"origin/{ref}")
+        if commit is None:
+            remote, _, branch = ref.partition("/") if ref.startswith("origin/") else ("origin", "", ref)
+            fetch = f"git fetch {remote} {shlex.quote(f'+refs/heads/{branch}:refs/remotes/{remote}/{branch}')}"
+            raise ForksyncError(
+                f"{self.path} has no ref {ref!r}. Check the spelling, or fetch it: `{fetch}` for a branch, "
+                f"`git fetch --tags` for a tag.{self.depth_advice()}"
+            )
+        return commit
+
+    def is_shallow(self) -> bool:
+        return self.attempt("rev-parse", "--is-shallow-repository").text == "true"
+
+    def depth_advice(self) -> str:
+        if not self.is_shallow():
+            return ""
+        return (
+            f"\nThe clone is shallow. Run `git -C {shlex.quote(str(self.path))} fetch --unshallow --tags`, "
+            "or check out with `fetch-depth: 0`."
+        )
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.attempt("merge-base", one, other).text or None
+
+    def tag_of(self, commit: str) -> str | None:
+        return next(iter(self.lines("tag", "--sort=-version:refname", "--points-at", commit)), None)
+
+    def entries(self, commit: str, under: Sequence[str] = ()) -> dict[str, Entry]:
+        """Files and links at a commit, by path."""
+        listing = self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *under).text
+        rows = (row.split("\t", 1) for row in listing.split("\0") if row)
+        return {path: Entry(head[:6], head.rpartition(" ")[2]) for head, path in rows if " blob " in head}
+
+    def objects(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Contents by object id or `COMMIT:PATH`. Objects that the repository lacks are left out."""
+        wanted = list(dict.fromkeys(names))
+        data = self.run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in wanted).encode()).stdout
+        found, position = {}, 0
+        for name in wanted:
+            end = data.index(b"\n", position)
+            size = data[position:end].rpartition(b" ")[2]
+            position = end + 1
+            if size.isdigit():
+                found[name] = data[position : position + int(size)]
+                position += int(size) + 1
+        return found
+
+    def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
+        request = "".join(f"{blob}\n" for blob in blobs).encode()
+        rows = (row.split() for row in self.run("cat-file", "--batch-check", stdin=request).text.splitlines())
+        return {row[0]: int(row[2]) for row in rows if len(row) == 3}
+
+    def prefetch(self, commit: str, blobs: Iterable[str]) -> None:
+        """In a partial clone, bring missing blobs in one request: git would ask for them one by one."""
+        remote = re.match(r"remote\.(.+)\.promisor", self.attempt("config", "--get-regexp", r"\.promisor$").text)
+        if remote is None:
+            return
+        listed = self.attempt("rev-list", "--objects", "--missing=print", "--no-walk", commit).text.splitlines()
+        missing = {line[1:] for line in listed if line.startswith("?")} & set(blobs)
+        if missing:
+            fetch = ["fetch", "--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--stdin", "--", remote[1]]
+            self.attempt("-c", "fetch.negotiationAlgorithm=noop", *fetch, stdin="\n".join(missing).encode())
+
+
+def mirror(url: str, ref: str) -> Repository:
+    """A bare copy of `url` in the cache, brought up to date."""
+    repository = Repository(cache.area("repos") / cache.digest(url))
+    with cache.locked(repository.path):
+        repository.path.mkdir(exist_ok=True)
+        repository.run("init", "--quiet", "--bare")
+        if re.fullmatch(r"[0-9a-f]{40}", ref) and repository.find(ref):
+            return repository
+        for stale in repository.path.rglob("*.lock"):  # left by a killed fetch; we hold the only lock that counts
+            stale.unlink()
+        refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
+        refspecs += ["+HEAD:refs/remote-head"] if ref == "HEAD" else []
+        refspecs += [f"+{ref}:{ref}"] if ref.startswith("refs/") else []
+        fetched = repository.attempt("fetch", "--quiet", "--prune", "--update-head-ok", "--", url, *refspecs)
+        if fetched.status:
+            shown = without_credentials(url)
+            raise ForksyncError(
+                f"Cannot fetch {shown}: {fetched.stderr.replace(url, shown)}\n"
+                "Check the address and your access to it, or name a local clone instead."
+            )
+        if ref == "HEAD":
+            repository.run("symbolic-ref", "HEAD", "refs/remote-head")
+    return repository
+
+
+def without_credentials(url: str) -> str:
+    return re.sub(r"(?<=://)[^/@]+@", "", url)
