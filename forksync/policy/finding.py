@@ -78,3 +78,19 @@ class Finding:
     """Identifies what the finding is about, whatever happened to it."""
     marks: tuple[str, ...] = ()
     """One digest for each separate thing that is wrong with the subject. A finding is new if any of them is."""
+    blame: tuple[tuple[str, int, int], ...] = ()
+    """The fork's lines that cause it, as (path, first line, last line)."""
+
+
+def order(finding: Finding) -> tuple[object, ...]:
+    """The sort key of reports: worst first, what NVIDIA users meet before the rest, then by place."""
+    return (
+        finding.severity.rank,
+        finding.impact.rank if finding.impact else -1,
+        finding.category is Category.BACKEND,
+        not finding.include_chain,
+        finding.path,
+        finding.line,
+        finding.rule,
+        finding.id,
+    )
