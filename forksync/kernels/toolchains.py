@@ -1,0 +1,140 @@
+"""Finds DPC++, nvcc, and the CUDA tools that DPC++ needs for NVIDIA."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from forksync.cache import cache_dir
+from forksync.kernels.process import execute
+from forksync.kernels.targets import Target
+
+DPCPP_FOLDER = "dpcpp-2025.3.2"
+CUDA_FOLDER = "cuda-12.9"
+INSTALLED_MARK = "forksync-installed"
+CUDA_VIEW = "toolkit"
+"""A folder of links, inside the installed CUDA tools, laid out as NVIDIA's own installer would."""
+
+
+class MissingToolchain(Exception):
+    """This machine cannot compile for a target. The message says what to do."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    compiler: Path
+    version: str
+    identity: str
+    """Changes whenever the same command might give another binary."""
+    libraries: Path | None = None
+    """Where the SYCL runtime lies."""
+    cuda_path: Path | None = None
+    host_compiler: Path | None = None
+
+
+def toolchains_dir() -> Path:
+    return cache_dir() / "toolchains"
+
+
+def installed(folder: str) -> Path | None:
+    """The toolchain's prefix, if its installation finished, and at this very path: conda's files name their prefix."""
+    prefix = toolchains_dir().resolve() / folder
+    try:
+        return prefix if (prefix / INSTALLED_MARK).read_text() == str(prefix) else None
+    except OSError:
+        return None
+
+
+def find_toolchain(target: Target) -> Toolchain:
+    if not target.is_sycl:
+        return find_nvcc()
+    dpcpp = find_dpcpp(target)
+    if not target.is_nvidia:
+        return dpcpp
+    path, release = find_cuda_for_sycl()
+    return Toolchain(dpcpp.compiler, f"{dpcpp.version}, CUDA {release}", dpcpp.identity + release, dpcpp.libraries, path)
+
+
+def find_dpcpp(target: Target = Target.SYCL_CPU) -> Toolchain:
+    names = ("bin/icpx", "bin/clang++")
+    oneapi = [os.environ.get("CMPLR_ROOT"), "/opt/intel/oneapi/compiler/latest", os.environ.get("CONDA_PREFIX")]
+    # The open-source DPC++ is a clang++ that lies beside sycl-ls.
+    places = [shutil.which("icpx"), _prefix_of(shutil.which("sycl-ls")), installed(DPCPP_FOLDER), *oneapi]
+    for compiler in _candidates("FORKSYNC_DPCPP", names, places):
+        libraries = compiler.resolve().parent.parent / "lib"
+        if any(libraries.glob("libsycl.so*")) and (banner := _banner(compiler)):
+            return Toolchain(compiler, banner.splitlines()[0], _stamp(compiler, banner), libraries)
+    raise _missing("DPC++", "FORKSYNC_DPCPP", target)
+
+
+def find_nvcc() -> Toolchain:
+    own = installed(CUDA_FOLDER)
+    for compiler in _candidates("FORKSYNC_NVCC", ("bin/nvcc",), [shutil.which("nvcc"), own, *_cuda_homes()]):
+        if banner := _banner(compiler):
+            host = next(own.glob("bin/*-linux-gnu-g++"), None) if own and compiler.is_relative_to(own) else None
+            host_banner = _banner(host or Path(os.environ.get("NVCC_CCBIN") or "g++")) or ""
+            release = re.search(r"V(\d[\d.]*)", banner)
+            version = f"nvcc {release[1]}" if release else banner.splitlines()[0]
+            return Toolchain(compiler, version, _stamp(compiler, banner + host_banner), host_compiler=host)
+    raise _missing("nvcc", "FORKSYNC_NVCC", Target.CUDA)
+
+
+def find_cuda_for_sycl() -> tuple[Path, str]:
+    """A CUDA toolkit older than 13, whose `fatbinary` no longer takes DPC++'s options, and its release."""
+    own = installed(CUDA_FOLDER)
+    places = [own and own / CUDA_VIEW, *_cuda_homes(), *sorted(Path("/usr/local").glob("cuda-12*"), reverse=True)]
+    for ptxas in _candidates("FORKSYNC_CUDA_PATH", ("bin/ptxas",), places):
+        home = ptxas.parent.parent
+        release = re.search(r"release (\d+)\.\d+", _banner(ptxas) or "")
+        if release and int(release[1]) < 13 and (home / "nvvm/libdevice").is_dir():
+            return home, release[0].removeprefix("release ")
+    raise _missing("CUDA 12 toolkit", "FORKSYNC_CUDA_PATH", Target.SYCL_NVIDIA)
+
+
+def local_cuda_arch() -> str | None:
+    """The architecture of this machine's first NVIDIA GPU."""
+    outcome = execute(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"], limit=30)
+    found = re.match(r"(\d+)\.(\d)\s", outcome.output) if outcome.status == 0 else None
+    return f"sm_{found[1]}{found[2]}" if found else None
+
+
+def _cuda_homes() -> list[str | None]:
+    return [os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME"), "/usr/local/cuda"]
+
+
+def _prefix_of(program: str | None) -> Path | None:
+    return Path(program).parent.parent if program else None
+
+
+def _candidates(variable: str, names: tuple[str, ...], places: list[str | Path | None]) -> Iterator[Path]:
+    """Programs to try. A place is a program or a prefix, and the variable, once set, is the only place."""
+    for place in filter(None, [os.environ[variable]] if os.environ.get(variable) else places):
+        path = Path(place).expanduser().absolute()
+        for program in [path / name for name in names] if os.path.isdir(path) else [path]:  # noqa: PTH112
+            if os.access(program, os.X_OK):
+                yield program
+
+
+def _missing(what: str, variable: str, target: Target) -> MissingToolchain:
+    install = f"forksync kernels install --target {target}"
+    if named := os.environ.get(variable):
+        return MissingToolchain(f"{variable}={named} holds no working {what}; correct it, or unset it and run `{install}`")
+    return MissingToolchain(f"no {what} was found; run `{install}`, or set {variable} to its folder")
+
+
+def _stamp(compiler: Path, banner: str) -> str:
+    return f"{compiler.resolve()} {compiler.stat().st_size} {banner}"
+
+
+def _banner(program: Path) -> str | None:
+    found = shutil.which(program)
+    return _cached_banner(found, Path(found).stat().st_mtime_ns) if found else None
+
+
+@cache
+def _cached_banner(program: str, _modified: int) -> str | None:
+    outcome = execute([program, "--version"], limit=60)
+    return outcome.output.strip() or None if outcome.status == 0 else None
