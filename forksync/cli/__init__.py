@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from forksync.cli import check
 from forksync.errors import ForksyncError
 from forksync.version import __version__
 
@@ -18,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(check.check)
+app.command()(check.diff)
 
 
 def _version(wanted: bool) -> None:

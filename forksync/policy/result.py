@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from forksync.api.coverage import Coverage, Parity
 from forksync.policy.finding import Finding, Severity, Status
+
+Level = Literal["error", "warning", "note", "never"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +24,18 @@ class TreeInfo:
     merge_base: str | None = None
 
 
+@dataclass(frozen=True)
+class KernelOutcome:
+    kernel: str
+    target: str
+    device: str | None
+    status: str
+    reason: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class CheckResult:
+    command: Literal["check", "diff"] = "check"
     trees: Mapping[str, TreeInfo]
     """`fork`, `upstream` and `base`; with `--since` also `since`, the change's merge base."""
     coverage: Mapping[str, Coverage]
@@ -32,8 +45,8 @@ class CheckResult:
     """By backend profile."""
     mended: tuple[Finding, ...] = ()
     """With `--since`: findings of the merge base that are gone."""
-    fail_on: str = "error"
-    kernels: tuple[object, ...] = ()
+    fail_on: Level = "error"
+    kernels: tuple[KernelOutcome, ...] = ()
 
     @property
     def failing(self) -> tuple[Finding, ...]:
@@ -45,10 +58,14 @@ class CheckResult:
             finding
             for finding in self.findings
             if finding.status is Status.NEW and finding.severity.rank <= level
-            # Lag is a note unless a config raises it, and as a note it never fails.
-            if finding.impact is None or finding.severity is not Severity.NOTE
+            if is_judged(finding)
         )
 
     @property
     def passed(self) -> bool:
         return not self.failing
+
+
+def is_judged(finding: Finding) -> bool:
+    """Lag and changes taken early are notes unless a config raises them, and as notes they never fail."""
+    return finding.impact is None or finding.severity is not Severity.NOTE

@@ -1,0 +1,1 @@
+"""Each command as one typed function. `forksync` exports them."""

@@ -1,0 +1,42 @@
+"""`forksync diff`: two trees, with no history and no ledger."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from forksync.commands.inputs import Src, describe
+from forksync.compare import Comparer
+from forksync.config import load_config
+from forksync.policy.finding import order
+from forksync.policy.result import CheckResult, Level
+from forksync.progress import Progress, silent
+from forksync.trees import Base, open_source
+
+
+def diff(
+    old: Src,
+    new: Src,
+    *,
+    config: Src | None = None,
+    profiles: Sequence[str] = (),
+    fail_on: Level | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> CheckResult:
+    """What `new` does to programs written against `old`. In the result, `old` is base and upstream; `new` is fork."""
+    progress("Reading the trees")
+    older, newer = open_source(old), open_source(new)
+    settings = load_config(newer, Path(config) if config else None)
+    before, after = (source.tree(settings.headers.roots) for source in (older, newer))
+    found = Comparer(settings, profiles=tuple(profiles), jobs=jobs, progress=progress).divergence(before, after)
+    return CheckResult(
+        command="diff",
+        trees={
+            "fork": describe(after),
+            "upstream": describe(before),
+            "base": describe(before, Base(older, "pinned", "the older of the two trees")),
+        },
+        coverage=found.coverage,
+        findings=tuple(sorted(found.findings, key=order)),
+        parity=found.parity,
+        fail_on=fail_on or settings.fail_on,
+    )

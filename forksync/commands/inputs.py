@@ -1,0 +1,86 @@
+"""Turns a command's arguments into its config and its three trees."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from forksync.config import Config, load_config
+from forksync.errors import ForksyncError
+from forksync.policy.result import TreeInfo
+from forksync.progress import Progress, silent
+from forksync.trees import Base, Source, Tree, find_base, open_source
+from forksync.trees.upstream import pinned_base, remote_upstream
+
+Src = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    config: Config
+    fork: Source
+    upstream: Source
+    base: Base
+    fork_tree: Tree
+    upstream_tree: Tree
+    base_tree: Tree
+
+    def describe(self) -> dict[str, TreeInfo]:
+        return {
+            "fork": describe(self.fork_tree),
+            "upstream": describe(self.upstream_tree),
+            "base": describe(self.base_tree, self.base),
+        }
+
+
+def open_inputs(
+    fork: Src | None = None,
+    upstream: Src | None = None,
+    base: Src | None = None,
+    config: Src | None = None,
+    progress: Progress = silent,
+) -> Inputs:
+    progress("Reading the fork")
+    source = open_source(fork)
+    return inputs_of(source, load_config(source, Path(config) if config else None), upstream, base, progress)
+
+
+def inputs_of(fork: Source, config: Config, upstream: Src | None, base: Src | None, progress: Progress) -> Inputs:
+    roots = config.headers.roots
+    fork_tree = fork.tree(roots)
+    pin = config.base if base is None else os.fspath(base)
+    progress("Reading upstream")
+    theirs = open_upstream(fork, config, upstream, pin)
+    upstream_tree = theirs.tree(roots)
+    progress("Finding the base")
+    found = find_base(fork, theirs, roots, fork_tree) if pin is None else pinned_base(pin, theirs)
+    base_tree = upstream_tree if found.source is theirs else found.source.tree(roots)
+    return Inputs(config, fork, theirs, found, fork_tree, upstream_tree, base_tree)
+
+
+def open_upstream(fork: Source, config: Config, upstream: Src | None, pin: str | None = None) -> Source:
+    """The argument, else the config's `upstream`, else the git remote of that name, else a base that is a SRC."""
+    named = config.upstream if upstream is None else upstream
+    if named is not None:
+        return open_source(named)
+    if remote := remote_upstream(fork):
+        return remote
+    if pin and (pin.startswith("pypi:") or "#" in pin or Path(pin).exists()):
+        return open_source(pin)
+    raise ForksyncError(
+        f"There is no upstream to compare with. Pass `--upstream {config.upstream_url or 'SRC'}`, "
+        "set `upstream` in forksync.toml (`forksync init` does), or add a git remote named upstream."
+    )
+
+
+def describe(tree: Tree, base: Base | None = None) -> TreeInfo:
+    return TreeInfo(
+        label=tree.label,
+        commit=tree.commit,
+        digest=tree.digest,
+        headers=len(tree.blobs),
+        dirty=tree.dirty,
+        tag=base.tag if base else None,
+        method=base.method if base else None,
+        evidence=base.evidence if base else None,
+        merge_base=base.merge_base if base else None,
+    )

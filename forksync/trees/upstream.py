@@ -1,0 +1,43 @@
+"""Upstream as the fork's git remote names it, and a base that the user pinned."""
+
+from pathlib import Path
+
+from forksync.errors import ForksyncError
+from forksync.trees.base import Base
+from forksync.trees.sources import GitSource, Source, open_source
+
+_HEADS = ("HEAD", "main", "master")
+
+
+def remote_url(fork: Source) -> str | None:
+    """The address of the remote named upstream, with a relative path made absolute."""
+    url = fork.repository.attempt("config", "--get", "remote.upstream.url").text if fork.repository else ""
+    if url and fork.repository and (fork.repository.path / url).is_dir():
+        return str((fork.repository.path / url).resolve())
+    return url or None
+
+
+def remote_upstream(fork: Source) -> Source | None:
+    """The remote's default branch as last fetched; if it never was, or only in part, the remote itself."""
+    if fork.repository and not fork.repository.is_shallow():
+        for head in _HEADS:
+            if commit := fork.repository.find(f"refs/remotes/upstream/{head}"):
+                return GitSource(fork.repository, commit, f"upstream/{head}")
+    url = remote_url(fork)
+    return open_source(f"{url}#HEAD") if url else None
+
+
+def pinned_base(pin: str, upstream: Source) -> Base:
+    """`pin` is a ref of upstream or a SRC. A folder wins over a ref of the same name."""
+    repository = upstream.repository
+    if pin.startswith("pypi:") or "#" in pin or "://" in pin or Path(pin).expanduser().exists():
+        source = open_source(pin)
+    elif repository is None:
+        raise ForksyncError(
+            f"The base {pin!r} is not a directory, and {upstream.label} has no history in which it could be a ref. "
+            "Name a directory, PATH#REF, GIT_URL#REF or pypi:NAME==VERSION."
+        )
+    else:
+        source = GitSource(repository, repository.find(f"upstream/{pin}") or repository.resolve(pin), pin)
+    tag = source.repository.tag_of(source.commit) if source.repository and source.commit else None
+    return Base(source, "pinned", "named by --base or by `base` in forksync.toml", tag)
