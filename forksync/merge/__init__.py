@@ -1,0 +1,1 @@
+"""The trial merge, its resolvers, semantic conflicts, and the worktree that `sync` makes."""

@@ -1,0 +1,78 @@
+"""Puts a conflict into words."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+
+from forksync.merge.hunks import Hunk, with_markers
+from forksync.merge.outcome import Conflict, Excerpt, excerpt, shown
+from forksync.merge.settings import RESOLVERS
+from forksync.merge.text import MergedText
+from forksync.trees.repository import Entry
+
+_DONE = {
+    "copyright": "copyright notices combined",
+    "whitespace": "one side changed only blanks",
+    "wrappers": "merged with the wrappers mapped back",
+    "guards": "upstream's condition put around the fork's include",
+    "additions": "both sides' new declarations kept",
+}
+
+
+def explain_structure(path: str, stages: Mapping[int, Entry], kinds: Collection[str]) -> Conflict:
+    """A conflict as git reports it, before any resolver."""
+    named = ", ".join(sorted(kinds))
+    if "rename" in named:
+        cause, why = "rename", f"the two sides moved or deleted it differently ({named}); `git add` or `git rm` it"
+    elif set(kinds) - {"contents", "modify/delete", "binary"}:
+        cause, why = "other", f"the two sides made different kinds of file here ({named}); `git add` or `git rm` it"
+    elif 3 not in stages:
+        cause, why = "deleted-by-upstream", "upstream deleted it and the fork edited it; `git rm` or `git add` it"
+    elif 2 not in stages:
+        cause, why = "deleted-by-fork", "the fork deleted it and upstream edited it; `git rm` or `git add` it"
+    else:
+        cause, why = ("content", "both sides changed it") if 1 in stages else ("added-by-both", "both sides added it")
+        why += "; it is not text, so `git add` the version to keep" if "binary" in kinds else ""
+    return Conflict(path=shown(path), resolver=None, cause=cause, explanation=why)
+
+
+def explain_resolved(conflict: Conflict, result: MergedText) -> Conflict:
+    # Named for the resolver whose work most deserves a review.
+    used = sorted({step.resolver for step in result.steps}, key=RESOLVERS.index, reverse=True)
+    if result.steps[0].hunk == Hunk((), (), ()) and len(result.steps) > 1:
+        used.sort(key=lambda name: name not in {step.resolver for step in result.steps[1:]})
+    deleted = "upstream deleted it; " if conflict.cause == "deleted-by-upstream" else ""
+    explanation = deleted + "; ".join(_DONE[name] for name in used)
+    return dataclasses.replace(conflict, resolver=used[0], explanation=explanation, hunks=_excerpts(result))
+
+
+def explain_left(conflict: Conflict, result: MergedText) -> Conflict:
+    count = len(result.left)
+    reasons = "; ".join(dict.fromkeys(map(_why, result.left)))
+    if conflict.cause == "added-by-both":
+        reasons = "both sides added this file, with different text"
+    explanation = f"{count} hunk{'s' * (count != 1)}: {reasons}"
+    return dataclasses.replace(conflict, explanation=explanation, hunks=_excerpts(result))
+
+
+def _why(hunk: Hunk) -> str:
+    base, fork, upstream = ("".join(side).strip() for side in (hunk.base, hunk.fork, hunk.upstream))
+    if not base:
+        return "both sides added lines at one place, and their order or their names may matter"
+    if not fork:
+        return "the fork removed lines that upstream changed"
+    if not upstream:
+        return "upstream removed lines that the fork changed"
+    return "both sides changed the same or neighbouring lines"
+
+
+def _excerpts(result: MergedText) -> tuple[Excerpt, ...]:
+    def of(hunk: Hunk, resolver: str | None = None, text: str | None = None) -> Excerpt:
+        base, fork, upstream = map(excerpt, (hunk.base, hunk.fork, hunk.upstream))
+        return Excerpt(resolver=resolver, base=base, fork=fork, upstream=upstream, result=text)
+
+    settled = (
+        of(step.hunk, step.resolver, excerpt(with_markers(step.result, "upstream").splitlines(keepends=True)))
+        for step in result.steps
+        if step.hunk.fork or step.hunk.upstream
+    )
+    return (*map(of, result.left), *settled)

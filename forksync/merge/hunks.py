@@ -1,0 +1,75 @@
+"""A merged file as a row of settled lines and conflicting hunks."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from forksync.trees.tree import is_source_file
+
+# Longer than any marker that a file would hold of its own.
+MARKER_SIZE = 57
+Lines = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Sides:
+    base: str
+    fork: str
+    upstream: str
+
+
+@dataclass(frozen=True)
+class Hunk:
+    base: Lines
+    fork: Lines
+    upstream: Lines
+
+
+Piece = str | Hunk
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. `str.splitlines` would also break at form feeds, which git does not."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def is_cxx(path: str) -> bool:
+    return is_source_file(path) or path.endswith((".c", ".cc", ".cpp", ".cxx", ".cu", ".hip"))
+
+
+def has_markers(text: str) -> bool:
+    return re.search(r"^(<{7}|>{7})( |\r?$)", text, re.MULTILINE) is not None
+
+
+def parse(merged: str) -> list[Piece]:
+    """Read the output of `git merge-file --diff3`."""
+    pieces: list[Piece] = []
+    sections: list[list[str]] = []
+    for line in split_lines(merged):
+        if line.startswith(">" * MARKER_SIZE) and len(sections) == 3:
+            fork, base, upstream = map(tuple, sections)
+            pieces.append(Hunk(base, fork, upstream))
+            sections = []
+        elif len(sections) < 3 and line.startswith("<|="[len(sections)] * MARKER_SIZE):
+            sections.append([])
+        elif sections:
+            sections[-1].append(line)
+        else:
+            pieces.append(line)
+    return pieces
+
+
+def with_markers(pieces: Iterable[Piece], target: str, *, show_base: bool = False) -> str:
+    text = []
+    for piece in pieces:
+        if isinstance(piece, str):
+            text.append(piece)
+        else:
+            base = ["||||||| base\n", *piece.base] if show_base else []
+            text += ["<<<<<<< fork\n", *piece.fork, *base, "=======\n", *piece.upstream, f">>>>>>> {target}\n"]
+    return "".join(text)
+
+
+def as_upstream(pieces: Iterable[Piece]) -> list[str]:
+    """The lines, with upstream's side of each hunk."""
+    return [line for piece in pieces for line in ([piece] if isinstance(piece, str) else piece.upstream)]

@@ -1,0 +1,57 @@
+"""What a merge did to each file, and what it left."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_MAX_EXCERPT_LINES = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excerpt:
+    """One conflicting hunk. `resolver` and `result` are None where it is left for a person."""
+
+    resolver: str | None = None
+    base: str
+    fork: str
+    upstream: str
+    result: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conflict:
+    """A file that git cannot merge."""
+
+    path: str
+    resolver: str | None
+    """The resolver that did most to settle it. None: it needs a person."""
+    cause: str
+    """`content`, `deleted-by-fork`, `deleted-by-upstream`, `added-by-both`, `rename` or `other`."""
+    explanation: str
+    hunks: tuple[Excerpt, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adjustment:
+    """A departure from git's merge at a place where git sees no conflict."""
+
+    path: str
+    resolver: str
+    explanation: str
+    line: int | None = None
+
+
+def by_resolver(conflicts: Iterable[Conflict]) -> dict[str, int]:
+    """How many files each resolver settled, the busiest first."""
+    return dict(Counter(conflict.resolver for conflict in conflicts if conflict.resolver).most_common())
+
+
+def shown(text: str) -> str:
+    """Text from a tree, with bytes that are not UTF-8 replaced."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def excerpt(lines: Iterable[str]) -> str:
+    kept = list(lines)
+    more = len(kept) - _MAX_EXCERPT_LINES
+    return shown("".join(kept[:_MAX_EXCERPT_LINES]).rstrip("\n")) + (f"\n… {more} more lines" if more > 0 else "")

@@ -1,0 +1,17 @@
+"""Resolvers for conflicts inside a file. Each settles one kind that it can show to be safe, or returns None."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from forksync.merge.hunks import Hunk, Piece
+from forksync.merge.resolvers import additions, copyright, whitespace, wrappers
+from forksync.merge.resolvers.place import Place
+
+Resolver = Callable[[Hunk, Place], Sequence[Piece] | None]
+
+# In the order in which they are tried. `guards` works on the whole file, so it is not among them.
+HUNK_RESOLVERS: Mapping[str, Resolver] = {
+    "whitespace": whitespace.resolve,
+    "copyright": copyright.resolve,
+    "wrappers": wrappers.resolve,
+    "additions": additions.resolve,
+}

@@ -1,0 +1,33 @@
+"""Copyright notices: the years are brought up to date, and every holder that a side added stays."""
+
+import re
+from collections.abc import Sequence
+
+from forksync.merge.align import realign
+from forksync.merge.hunks import Hunk, Piece
+from forksync.merge.resolvers.place import Place
+
+_NOTICE = re.compile(
+    r"(?P<lead>[\ufeff\s*#/;%!<-]*(?:copyright|SPDX-FileCopyrightText:)(?:\s|\(c\)|©)*)"
+    r"(?P<years>\d{4}(?:\s*[-,]\s*\d{4})*)(?P<holder>.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def _key(line: str) -> str:
+    notice = _NOTICE.fullmatch(line)
+    return "\0" + " ".join((notice["lead"] + notice["holder"]).split()) if notice else line
+
+
+def _later(fork: str, upstream: str) -> str:
+    ours, theirs = _NOTICE.fullmatch(fork), _NOTICE.fullmatch(upstream)
+    return fork if ours and theirs and ours["years"][-4:] > theirs["years"][-4:] else upstream
+
+
+def resolve(hunk: Hunk, place: Place) -> Sequence[Piece] | None:
+    if (pieces := realign(hunk, _key, _later)) is not None:
+        return pieces
+    added = (*hunk.upstream, *hunk.fork)
+    if not hunk.base and all(_NOTICE.fullmatch(line) and "*/" not in line and "/*" not in line for line in added):
+        return list({_key(line): line for line in added}.values())
+    return None

@@ -1,0 +1,73 @@
+"""Gives the wrappers to the upstream code that a merge brings in."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+
+from forksync.api.tokens import blank_comments, blank_comments_and_literals
+from forksync.api.wrappers import Wrappers
+from forksync.merge.calls import Arity, arguments, arity_of, declarations
+from forksync.merge.hunks import split_lines
+from forksync.merge.wrapping import Wrapped, Wrapping
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)', re.MULTILINE)
+
+
+class Rewriter:
+    """Knows which wrappers the fork's headers define, and which headers bring them in."""
+
+    def __init__(self, table: Mapping[str, str], headers: Mapping[str, str], include_dirs: Sequence[str]) -> None:
+        wrappers = Wrappers(table)
+        self._include_dirs = include_dirs
+        self._includes: dict[str, list[str]] = {}
+        names = re.compile(rf"\b({'|'.join(map(re.escape, wrappers.by_name)) or '(?!)'})\s*\(")
+        arities: dict[str, Arity | None] = {}
+        homes: dict[str, str] = {}
+        users: dict[str, set[str]] = {}
+        for path, text in sorted(headers.items()):
+            code = blank_comments_and_literals(text) if names.search(text) else ""
+            for name in set(names.findall(code)):
+                users.setdefault(name, set()).add(path)
+                arities.setdefault(name, None)
+                if name not in homes and (arity := _defined_arity(code, name, wrappers.by_name[name])):
+                    arities[name], homes[name] = arity, path
+        # A header that calls one wrapper has all those that are defined beside it.
+        self._providers = {
+            name: {path for other in users if homes.get(other) == homes.get(name) for path in users[other]}
+            for name in users
+        }
+        self.wrapping = Wrapping(wrappers, arities)
+
+    def rewrite(self, path: str, merged: str, fork: str, headers: Mapping[str, str]) -> Wrapped:
+        """Wrap the lines of `merged` that the fork's version of the file does not have."""
+        matcher = difflib.SequenceMatcher(None, split_lines(fork), split_lines(merged))
+        new = {at + 1 for tag, _, _, start, end in matcher.get_opcodes() if tag != "equal" for at in range(start, end)}
+        reached = self._reach(path, merged, headers)
+        has_some = bool(self.wrapping.wrappers.uses(fork))
+        return self.wrapping.apply(
+            merged, lines=new, sees=lambda name: has_some or bool(self._providers[name] & reached)
+        )
+
+    def _reach(self, path: str, text: str, headers: Mapping[str, str]) -> set[str]:
+        reached, pending = {path}, [(path, text)]
+        while pending:
+            path, text = pending.pop()
+            if text not in self._includes:
+                self._includes[text] = _INCLUDE.findall(blank_comments(text))
+            for name in self._includes[text]:
+                places = (
+                    posixpath.normpath(f"{folder}/{name}")
+                    for folder in (posixpath.dirname(path) or ".", *self._include_dirs)
+                )
+                if (found := next((place for place in places if place in headers), None)) and found not in reached:
+                    reached.add(found)
+                    pending.append((found, headers[found]))
+        return reached
+
+
+def _defined_arity(code: str, name: str, builtin: str) -> Arity | None:
+    for place in declarations(code, name):
+        if (found := arguments(code, place)) and builtin in code[found[1] : found[1] + 2000]:
+            return arity_of(found[0])
+    return None

@@ -1,0 +1,30 @@
+"""The `[merge]` table of forksync.toml."""
+
+from forksync.config import Config, convert
+from forksync.config.model import Table, suggestion
+from forksync.errors import ForksyncError
+
+RESOLVERS = ("dropped", "imagined-rename", "copyright", "whitespace", "wrappers", "guards", "additions")
+
+
+class MergeSettings(Table, frozen=True):
+    resolvers: tuple[str, ...] = RESOLVERS
+    dropped: tuple[str, ...] = ()
+    """New upstream files that match stay out."""
+    dropped_if_gone: tuple[str, ...] = ()
+    """The same, for each pattern of which base has files and the fork has kept none."""
+    trend_months: int = 12
+    expiring_days: int = 30
+
+
+def merge_settings(config: Config) -> MergeSettings:
+    settings = convert(config.merge, MergeSettings, "[merge] in forksync.toml")
+    for name in settings.resolvers:
+        if name not in RESOLVERS:
+            raise ForksyncError(
+                f"[merge] in forksync.toml: there is no resolver {name!r}.{suggestion(name, RESOLVERS)} "
+                f"The resolvers are: {', '.join(RESOLVERS)}."
+            )
+    if not (0 <= settings.trend_months <= 120 and 0 <= settings.expiring_days <= 3650):
+        raise ForksyncError("[merge] in forksync.toml: set `trend_months` to 0-120 and `expiring_days` to 0-3650.")
+    return settings

@@ -1,0 +1,85 @@
+"""Merges one conflicted text file, with the resolvers."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from forksync.merge.hunks import Hunk, Piece, Sides, as_upstream, is_cxx, split_lines
+from forksync.merge.resolvers import HUNK_RESOLVERS, guards
+from forksync.merge.resolvers.place import Place
+from forksync.merge.wrapping import Wrapping
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing that a resolver did."""
+
+    resolver: str
+    hunk: Hunk
+    result: tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class MergedText:
+    pieces: tuple[Piece, ...]
+    steps: tuple[Step, ...]
+
+    @property
+    def left(self) -> list[Hunk]:
+        return [piece for piece in self.pieces if isinstance(piece, Hunk)]
+
+
+@dataclass(frozen=True)
+class TextMerger:
+    merge_lines: Callable[[Sides], list[Piece]]
+    wrapping: Wrapping
+    enabled: Collection[str]
+
+    def merge(self, path: str, sides: Sides) -> MergedText:
+        even, ends_open, steps = self._even_line_ends(sides)
+        merged = self._resolve(path, even)
+        if merged.left and "guards" in self.enabled and is_cxx(path) and (lifted := guards.lift(even)):
+            second = self._resolve(path, lifted.sides)
+            if len(second.left) < len(merged.left) and (restored := lifted.restore(second.pieces)):
+                for include, (above, below) in lifted.guards.items():
+                    line, guarded = include + "\n", (above, include + "\n", below)
+                    steps.append(Step("guards", Hunk((line,), (line,), guarded), guarded))
+                merged = MergedText(tuple(restored), second.steps)
+        pieces = list(merged.pieces)
+        if ends_open and pieces and isinstance(pieces[-1], str):
+            pieces[-1] = pieces[-1].removesuffix("\n").removesuffix("\r")
+        return MergedText(tuple(pieces), (*steps, *merged.steps))
+
+    def _even_line_ends(self, sides: Sides) -> tuple[Sides, bool, list[Step]]:
+        """The sides with one kind of line end, the last line's included; and whether the result ends without one."""
+        texts = [sides.base, sides.fork, sides.upstream]
+        crlf = [text.count("\r\n") * 2 > text.count("\n") for text in texts]
+        open_ = [bool(text) and not text.endswith("\n") for text in texts]
+        end = "\r\n" if _merged(crlf) else "\n"
+        even = [text + end * is_open for text, is_open in zip(texts, open_, strict=True)]
+        if len(set(crlf)) > 1 and "whitespace" in self.enabled:
+            even = ["".join(line.rstrip("\r\n") + end for line in split_lines(text)) for text in even]
+        differed = "whitespace" in self.enabled and (len(set(crlf)) > 1 or len(set(open_)) > 1)
+        return Sides(*even), _merged(open_), [Step("whitespace", Hunk((), (), ()), ())] if differed else []
+
+    def _resolve(self, path: str, sides: Sides) -> MergedText:
+        resolvers = {name: resolve for name, resolve in HUNK_RESOLVERS.items() if name in self.enabled}
+        done: list[Piece] = []
+        steps: list[Step] = []
+        pending = self.merge_lines(sides)[::-1]
+        while pending:
+            piece = pending.pop()
+            if isinstance(piece, Hunk):
+                place = Place(path, sides, as_upstream(done), self.wrapping, self.enabled)
+                results = ((name, resolve(piece, place)) for name, resolve in resolvers.items())
+                step = next((Step(name, piece, tuple(result)) for name, result in results if result is not None), None)
+                if step:
+                    steps.append(step)
+                    pending += step.result[::-1]
+                    continue
+            done.append(piece)
+        return MergedText(tuple(done), tuple(steps))
+
+
+def _merged(flags: list[bool]) -> bool:
+    base, fork, upstream = flags
+    return upstream if fork == base else fork
