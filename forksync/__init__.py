@@ -9,6 +9,13 @@ from forksync.version import __version__ as __version__
 if TYPE_CHECKING:
     from forksync.commands.check import check as check
     from forksync.commands.diff import diff as diff
+    from forksync.commands.doctor import doctor as doctor
+    from forksync.commands.kernels import build_kernels as build_kernels
+    from forksync.commands.kernels import install_toolchains as install_toolchains
+    from forksync.commands.kernels import list_kernels as list_kernels
+    from forksync.commands.kernels import merge_kernel_results as merge_kernel_results
+    from forksync.commands.kernels import run_kernels as run_kernels
+    from forksync.kernels.results import KernelReport as KernelReport
     from forksync.policy.finding import Finding as Finding
     from forksync.policy.result import CheckResult as CheckResult
 
@@ -18,6 +25,13 @@ _EXPORTS = {
     "Finding": "policy.finding",
     "check": "commands.check",
     "diff": "commands.diff",
+    "doctor": "commands.doctor",
+    "KernelReport": "kernels.results",
+    "build_kernels": "commands.kernels",
+    "install_toolchains": "commands.kernels",
+    "list_kernels": "commands.kernels",
+    "merge_kernel_results": "commands.kernels",
+    "run_kernels": "commands.kernels",
 }
 __all__ = ["ForksyncError", "__version__"]
 __all__ += _EXPORTS

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from forksync.cli import check
+from forksync.cli import check, doctor, kernels
 from forksync.errors import ForksyncError
 from forksync.version import __version__
 
@@ -21,6 +21,8 @@ app = typer.Typer(
 )
 app.command()(check.check)
 app.command()(check.diff)
+app.add_typer(kernels.app, name="kernels")
+app.command()(doctor.doctor)
 
 
 def _version(wanted: bool) -> None:

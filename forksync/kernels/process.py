@@ -51,14 +51,14 @@ class Queue:
 
 
 class _Capture:
-    def __init__(self) -> None:
-        self.head, self.tail, self.dropped = bytearray(), bytearray(), 0
+    def __init__(self, keep: int) -> None:
+        self.keep, self.head, self.tail, self.dropped = keep, bytearray(), bytearray(), 0
 
     def add(self, data: bytes) -> None:
-        room = _KEPT_BYTES - len(self.head)
+        room = self.keep - len(self.head)
         self.head += data[:room]
         self.tail += data[room:]
-        excess = max(len(self.tail) - _KEPT_BYTES, 0)
+        excess = max(len(self.tail) - self.keep, 0)
         self.dropped += excess
         del self.tail[:excess]
 
@@ -74,6 +74,7 @@ def execute(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     queue: Queue | None = None,
+    keep: int = _KEPT_BYTES,
 ) -> Outcome:
     """Run `command` with `env` added to the environment. Standard output and error come back as one text."""
     try:
@@ -89,7 +90,7 @@ def execute(
     except OSError as error:
         return Outcome(None, f"{command[0]}: {error.strerror}", started=False)
     assert process.stdout is not None
-    capture, family, started = _Capture(), set[psutil.Process](), queue is None
+    capture, family, started = _Capture(keep), set[psutil.Process](), queue is None
     deadline = time.monotonic() + (queue.limit if queue else limit)
     next_census = 0.0
     with _ending_on_sigterm(), process.stdout as pipe, selectors.DefaultSelector() as selector:

@@ -55,7 +55,9 @@ def find_toolchain(target: Target) -> Toolchain:
     if not target.is_nvidia:
         return dpcpp
     path, release = find_cuda_for_sycl()
-    return Toolchain(dpcpp.compiler, f"{dpcpp.version}, CUDA {release}", dpcpp.identity + release, dpcpp.libraries, path)
+    return Toolchain(
+        dpcpp.compiler, f"{dpcpp.version}, CUDA {release}", dpcpp.identity + release, dpcpp.libraries, path
+    )
 
 
 def find_dpcpp(target: Target = Target.SYCL_CPU) -> Toolchain:
@@ -121,7 +123,9 @@ def _candidates(variable: str, names: tuple[str, ...], places: list[str | Path |
 def _missing(what: str, variable: str, target: Target) -> MissingToolchain:
     install = f"forksync kernels install --target {target}"
     if named := os.environ.get(variable):
-        return MissingToolchain(f"{variable}={named} holds no working {what}; correct it, or unset it and run `{install}`")
+        return MissingToolchain(
+            f"{variable}={named} holds no working {what}; correct it, or unset it and run `{install}`"
+        )
     return MissingToolchain(f"no {what} was found; run `{install}`, or set {variable} to its folder")
 
 

@@ -1,0 +1,138 @@
+"""`forksync doctor`: what this machine has, and how to get what it lacks."""
+
+import os
+import platform
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Literal
+
+from forksync import cache
+from forksync.errors import ForksyncError
+from forksync.kernels.build import DEFAULT_CUDA_ARCH, build_probe
+from forksync.kernels.process import execute
+from forksync.kernels.run import Runner, RunOptions
+from forksync.kernels.runtime import environment
+from forksync.kernels.targets import Target, parse_targets
+from forksync.kernels.toolchains import MissingToolchain, Toolchain, find_toolchain, local_cuda_arch
+from forksync.progress import Progress, silent
+from forksync.version import __version__
+
+_OLDEST_GIT = (2, 38)  # `merge-tree --write-tree`
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    name: str
+    state: Literal["ok", "absent", "broken"]
+    """`absent` is something that only some jobs need. `broken` must be mended."""
+    detail: str
+
+
+def doctor(*, targets: Sequence[str] = (), probe: bool = False, progress: Progress = silent) -> tuple[Diagnosis, ...]:
+    """Look at this machine. With `probe`, also build and run a tiny kernel for each target that has a compiler."""
+    chosen = parse_targets(targets) or tuple(Target)
+    found = [
+        Diagnosis("forksync", "ok", f"{__version__}, Python {platform.python_version()}, {platform.platform()}"),
+        _git(),
+        _libclang(),
+        _cache(),
+        _program("cmake", "only kernels built by CMake need it"),
+    ]
+    for target in chosen:
+        found += _target(target, probe, progress)
+    return tuple(found)
+
+
+def _git() -> Diagnosis:
+    outcome = execute(["git", "--version"], limit=30)
+    version = re.search(r"(\d+)\.(\d+)\S*", outcome.output) if outcome.status == 0 else None
+    if not version:
+        return Diagnosis("git", "broken", "git is not on PATH; install it")
+    if (int(version[1]), int(version[2])) < _OLDEST_GIT:
+        return Diagnosis("git", "broken", f"{version[0]}; `report` and `sync` need 2.38 or later, so upgrade it")
+    return Diagnosis("git", "ok", version[0])
+
+
+def _libclang() -> Diagnosis:
+    try:
+        version = metadata.version("libclang-ng")
+    except metadata.PackageNotFoundError:
+        return Diagnosis("libclang", "broken", "the package libclang-ng is missing; install forksync again")
+    for rival in ("libclang", "clang"):
+        if any(metadata.distributions(name=rival)):
+            advice = "give forksync a virtual environment of its own"
+            return Diagnosis("libclang", "broken", f"the package {rival} overwrites libclang-ng's files; {advice}")
+    return Diagnosis("libclang", "ok", version)
+
+
+def _cache() -> Diagnosis:
+    try:
+        with cache.scratch() as folder:
+            free = shutil.disk_usage(folder).free
+        used = ", ".join(f"{name} {size / 1e6:,.0f} MB" for name, size in cache.usage().items() if size >= 500_000)
+    except (ForksyncError, OSError) as error:
+        return Diagnosis("cache", "broken", str(error))
+    return Diagnosis("cache", "ok", f"{cache.cache_dir()}: {used or 'empty'}; {free / 1e9:,.0f} GB free")
+
+
+def _program(name: str, use: str) -> Diagnosis:
+    path = shutil.which(name)
+    return Diagnosis(name, "ok", path) if path else Diagnosis(name, "absent", f"not on PATH; {use}")
+
+
+def _target(target: Target, probe: bool, progress: Progress) -> Iterator[Diagnosis]:
+    try:
+        toolchain = find_toolchain(target)
+        yield Diagnosis(f"{target} compiler", "ok", f"{toolchain.version} at {toolchain.compiler}")
+    except MissingToolchain as missing:
+        toolchain = None
+        yield Diagnosis(f"{target} compiler", "absent", str(missing))
+    name = f"{target} device"
+    if probe and toolchain:
+        yield _probed(name, target, toolchain, progress)
+    elif devices := _devices(target):
+        yield Diagnosis(name, "ok", "; ".join(devices))
+    else:
+        yield Diagnosis(name, "absent", _why_no_device(target))
+
+
+def _probed(name: str, target: Target, toolchain: Toolchain, progress: Progress) -> Diagnosis:
+    with cache.scratch() as folder:
+        built = build_probe(target, toolchain, local_cuda_arch() or DEFAULT_CUDA_ARCH, folder, progress)
+        if built.failure:
+            return Diagnosis(name, "broken", f"the compiler cannot build a kernel: {built.failure}")
+        runner = Runner(target, folder, f"{target}/probe", RunOptions())
+        if runner.ready:
+            return Diagnosis(name, "ok", f"{runner.device.device} ran a kernel")
+        return Diagnosis(name, "broken" if runner.device.fault else "absent", runner.device.reason)
+
+
+def _devices(target: Target) -> list[str]:
+    if target is Target.CUDA:
+        outcome = execute(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], limit=30)
+        return [line.replace(", ", ", driver ") for line in outcome.output.splitlines() if outcome.status == 0]
+    lister = _sycl_ls()
+    output = execute([lister], limit=60, env=environment(target)).output if lister else ""
+    kind = "cpu" if target is Target.SYCL_CPU else "gpu"
+    return re.findall(rf"^\[\w+:{kind}\]\S* (.*)", output, re.MULTILINE)
+
+
+def _sycl_ls() -> str | None:
+    try:
+        beside = str(find_toolchain(Target.SYCL_CPU).compiler.resolve().parent)
+    except MissingToolchain:
+        beside = ""
+    return shutil.which("sycl-ls", path=os.pathsep.join(filter(None, (beside, os.environ.get("PATH")))))
+
+
+def _why_no_device(target: Target) -> str:
+    if target is Target.CUDA:
+        return "nvidia-smi shows no GPU, so kernels are only built"
+    if not _sycl_ls():
+        return "unknown without DPC++'s sycl-ls; `kernels run --bundle` looks for one itself"
+    if target is Target.SYCL_NVIDIA and _devices(Target.CUDA):
+        return "SYCL does not see the NVIDIA GPU; put a runtime with DPC++'s CUDA adapter on LD_LIBRARY_PATH"
+    return "sycl-ls shows none, so kernels are only built"

@@ -1,0 +1,103 @@
+"""Builds a selection of the fork's own CMake project, and lets its CTest tests run from another folder."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from forksync import cache
+from forksync.kernels.compiler import Compiled, failure_of
+from forksync.kernels.manifest import CMake
+from forksync.kernels.process import execute
+from forksync.kernels.targets import Target
+from forksync.kernels.toolchains import Toolchain
+from forksync.trees import Source
+
+_HERE = b"@FORKSYNC_BUILD@"
+_NOT_FOR_TESTS = shutil.ignore_patterns("CMakeFiles", "Testing", ".git", "*.o", "*.a", "*.ninja", ".ninja_*")
+_VERDICT = re.compile(r"Test +#\d+: (.+?) \.*(?: +|\*\*\*)(Passed|Skipped|Not Run \(Disabled\)|\w+).* sec$", re.M)
+
+
+def build_project(
+    selection: CMake,
+    options: Sequence[str],
+    fork: Source,
+    target: Target,
+    toolchain: Toolchain,
+    *,
+    destination: Path,
+    jobs: int,
+    limit: float,
+) -> Compiled:
+    """Build in a folder that is kept, so that CMake rebuilds only what changed, and copy out what the tests need."""
+    if not shutil.which("cmake"):
+        return Compiled(failure="cmake is not on PATH; install it", runner_fault=True)
+    language = "CXX" if target.is_sycl else "CUDA"
+    settings = [f"-DCMAKE_{language}_COMPILER={toolchain.compiler}", "-DCMAKE_BUILD_TYPE=Release"]
+    settings += [f"-DCMAKE_CUDA_HOST_COMPILER={toolchain.host_compiler}"] if toolchain.host_compiler else []
+    settings += [*options, *selection.options]
+    key = cache.digest(toolchain.identity, settings, selection.directory, str(fork.directory or fork.label))
+    home = cache.area("kernels").resolve() / f"cmake-{key}"
+    build = home / "build"
+    with cache.locked(home):
+        build.mkdir(parents=True, exist_ok=True)
+        os.utime(home)
+        root = fork.directory or _export(fork, home / "source")
+        targets = ["--target", *selection.build] if selection.build else []
+        for step in (
+            ["cmake", "-S", str(root / selection.directory), "-B", str(build), *settings],
+            ["cmake", "--build", str(build), "--parallel", str(jobs), *targets],
+        ):
+            outcome = execute(step, limit=limit, env={"LC_ALL": "C"})
+            if outcome.status != 0:
+                return failure_of(outcome, outcome.output.replace(f"{root}/", ""), "cmake")
+        shutil.copytree(build, destination, ignore=_NOT_FOR_TESTS, ignore_dangling_symlinks=True)
+    _rewrite(destination, os.fsencode(build), _HERE)
+    return Compiled(cached=not re.search(r"\b(Building|Linking) \w+ ", outcome.output))
+
+
+def ctest_arguments(selection: CMake) -> tuple[str, ...]:
+    tests = ("-R", selection.tests) if selection.tests else ()
+    return (*tests, *(("-L", selection.labels) if selection.labels else ()))
+
+
+def ctest_command(folder: Path, arguments: Sequence[str]) -> list[str]:
+    _rewrite(folder, _HERE, os.fsencode(folder))
+    return ["ctest", "--test-dir", str(folder), "--output-on-failure", "--no-tests=error", *arguments]
+
+
+def library_folders(folder: Path) -> list[str]:
+    """The project's own shared libraries, which its programs look for where they were built."""
+    return sorted({str(library.parent) for library in folder.rglob("*.so*")})
+
+
+def tally(output: str) -> tuple[list[str], list[str]]:
+    """The tests that passed and those that failed. CTest exits with 0 when it skipped them all."""
+    verdicts = _VERDICT.findall(output)
+    failed = [name for name, verdict in verdicts if verdict not in ("Passed", "Skipped", "Not Run (Disabled)")]
+    return [name for name, verdict in verdicts if verdict == "Passed"], failed
+
+
+def _rewrite(folder: Path, old: bytes, new: bytes) -> None:
+    for script in folder.rglob("*.cmake"):
+        if script.is_file():
+            script.write_bytes(script.read_bytes().replace(old, new))
+
+
+def _export(fork: Source, folder: Path) -> Path:
+    """Bring `folder` up to date, leaving unchanged files alone: CMake goes by their times."""
+    tree = fork.files(["."], lambda path: True)
+    for file in list(folder.rglob("*")):
+        if file.is_file() and file.relative_to(folder).as_posix() not in tree.blobs:
+            file.unlink()
+    for path, data in tree.loader(tree.blobs).items():
+        file = folder / path
+        with contextlib.suppress(OSError):
+            if file.read_bytes() == data:
+                continue
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
+        file.chmod(0o755 if data.startswith(b"#!") else 0o644)
+    return folder

@@ -1,0 +1,75 @@
+"""Reads what clang, GCC and nvcc print."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+_LOCATED = re.compile(
+    r"(?P<path>[^\s:][^:]*?)(?::(?P<line>\d+)(?::\d+)?|\((?P<nvcc>\d+)\)): "
+    r"(?P<kind>(?:fatal |catastrophic )?error|note)(?: #[\w-]+)?: (?P<text>.*)"
+)
+_NVCC_CONTEXT = re.compile(r"\s+.*instantiation of .* at line (?P<line>\d+) of (?P<path>.+)")
+_HEADER = re.compile(r"^\.+ (.+)\n", re.MULTILINE)
+_GUARD_ADVICE = re.compile(r"^Multiple include guards may be useful for:\n(?:[^:(\n]*/[^:(\n]*\n)*", re.MULTILINE)
+_NOT_FOUND = re.compile(r"'(.+)' file not found|(\S+): No such file or directory|cannot open source file \"(.+)\"")
+_EXHAUSTED = re.compile(
+    r"^.*(No space left on device|Disk quota exceeded|[Oo]ut of memory|Cannot allocate memory|"
+    r"unable to execute command: Killed|Killed signal terminated|died due to signal 9|^Killed).*",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    path: str
+    line: int
+    message: str
+
+    @property
+    def in_tree(self) -> bool:
+        return not self.path.startswith(("/", "../", "<"))
+
+
+def split_headers(output: str) -> tuple[list[str], str]:
+    """The files that `-H` listed, and the rest of the output."""
+    return _HEADER.findall(output), _GUARD_ADVICE.sub("", _HEADER.sub("", output))
+
+
+def errors(output: str) -> list[Diagnostic]:
+    """Each error once. One that lies in a system header is moved to the tree's line that led to it."""
+    found: list[Diagnostic] = []
+    for line in output.splitlines():
+        if located := _LOCATED.fullmatch(line) or _NVCC_CONTEXT.fullmatch(line):
+            fields = located.groupdict()
+            place = posixpath.normpath(fields["path"]), int(fields["line"] or fields["nvcc"])
+            if fields.get("kind", "note") != "note":
+                found.append(Diagnostic(*place, fields["text"].strip()))
+            elif found and found[-1].path.startswith("/") and Diagnostic(*place, "").in_tree:
+                found[-1] = Diagnostic(*place, found[-1].message)
+    return list(dict.fromkeys(found))
+
+
+def missing_headers(output: str) -> list[str]:
+    found = (_NOT_FOUND.search(error.message) for error in errors(output))
+    return [next(filter(None, match.groups())) for match in found if match]
+
+
+def exhaustion(output: str) -> str | None:
+    """The line which says that the machine ran out of disk or memory."""
+    found = _EXHAUSTED.search(output)
+    return found[0].strip() if found else None
+
+
+def gist(output: str) -> str:
+    """The one line that best says what went wrong, in output with no located error."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    telling = re.compile(r"undefined reference|cannot find|\berror\b|\bfatal\b|what\(\)|assert", re.IGNORECASE)
+    return next((line for line in lines if telling.search(line)), lines[-1] if lines else "")[:400]
+
+
+def excerpt(output: str, limit: int = 8000) -> str:
+    """Both ends of a long output. Template instantiations make single lines of many kilobytes."""
+    text = "\n".join(line if len(line) <= 500 else line[:500] + " …" for line in output.strip().splitlines())
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit * 3 // 4]}\n[{len(text) - limit} characters left out]\n{text[-(limit // 4) :]}"

@@ -1,0 +1,84 @@
+"""Kernels as part of `check`: their failures become findings."""
+
+from collections.abc import Iterator, Sequence
+
+from forksync import cache
+from forksync.config import Config
+from forksync.errors import ForksyncError
+from forksync.kernels.build import Selection, build_bundle
+from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
+from forksync.kernels.run import RunOptions, run_bundle
+from forksync.policy.finding import Category, Finding
+from forksync.policy.rules import get_rule
+from forksync.progress import Progress, silent
+from forksync.trees import Source
+
+
+def check_kernels(
+    fork: Source,
+    base: Source | None,
+    config: Config,
+    *,
+    targets: Sequence[str] = (),
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> tuple[KernelReport, tuple[Finding, ...]]:
+    """Build and run the kernels for `targets`, by default the config's. Without a compiler they are `skipped`."""
+    with cache.scratch() as folder:
+        bundle = build_bundle(fork, base, config, Selection(targets=targets), folder, jobs=jobs, progress=progress)
+        report = run_bundle(bundle, folder, RunOptions(), progress)
+    if report.problems:
+        raise ForksyncError(f"The kernels could not be checked. {report.problems[0]}\nRun `forksync doctor`.")
+    return report, kernel_findings(report)
+
+
+def kernel_findings(report: KernelReport) -> tuple[Finding, ...]:
+    """One finding for each cause: a compiler error that stops ten kernels is one."""
+    causes: dict[tuple[str, str, str], list[KernelResult]] = {}
+    for result in report.results:
+        for cause in _causes(result):
+            causes.setdefault(cause, []).append(result)
+    return tuple(_finding(*cause, results) for cause, results in causes.items())
+
+
+def _causes(result: KernelResult) -> Iterator[tuple[str, str, str]]:
+    """The rule, the symbol, and what tells this fault from another with the same symbol."""
+    if result.status is KernelStatus.BUILD_FAILED and result.line:
+        yield "kernel_build_failed", result.path or "", result.reason.partition(f":{result.line}: ")[2]
+    elif result.status is KernelStatus.BUILD_FAILED:
+        yield "kernel_build_failed", result.kernel, ""
+    elif result.status is KernelStatus.FAILED:
+        yield "kernel_failed", result.kernel, ""
+    if result.drop_in and result.drop_in.ptx == "different":
+        yield "kernel_ptx_changed", result.kernel, ""
+
+
+def _finding(rule_id: str, symbol: str, detail: str, results: list[KernelResult]) -> Finding:
+    rule, first = get_rule(rule_id), results[0]
+    names = list(dict.fromkeys(result.kernel for result in results))
+    targets = tuple(dict.fromkeys(str(result.target) for result in results))
+    who = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+    messages = {
+        "kernel_build_failed": f"Cannot build {who} for {', '.join(targets)}: {detail or first.reason}",
+        "kernel_failed": f"{who} fails on {', '.join(targets)}: {first.reason}",
+        "kernel_ptx_changed": f"nvcc makes other PTX of {who} against the fork than against base",
+    }
+    marks = tuple(sorted({cache.digest(rule_id, r.kernel, str(r.target), detail)[:16] for r in results}))
+    subject = cache.digest(rule_id, symbol, detail)[:16]
+    return Finding(
+        id=cache.digest(subject, marks)[:12],
+        rule=rule_id,
+        severity=rule.severity,
+        category=Category.BACKEND if all(result.target.is_sycl for result in results) else Category.LEAKED,
+        symbol=symbol,
+        path=first.path or "",
+        line=first.line or 1,
+        profiles=targets,
+        message=messages[rule_id],
+        after=first.drop_in.detail if rule_id == "kernel_ptx_changed" and first.drop_in else "",
+        mend=rule.mend,
+        affected=tuple(names),
+        subject=subject,
+        marks=marks,
+        blame=((first.path, first.line, first.line),) if first.path and first.line else (),
+    )

@@ -1,0 +1,155 @@
+"""What building and running kernels reports, and its JSON form."""
+
+import collections
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from forksync.config import convert
+from forksync.errors import ForksyncError
+from forksync.files import read_text
+from forksync.kernels.targets import Target
+
+SCHEMA = 1
+Comparison = Literal["identical", "different", "not-compared"]
+T = TypeVar("T")
+
+
+class KernelStatus(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    BUILD_FAILED = "build-failed"
+    BUILT_ONLY = "built-only"
+    SKIPPED = "skipped"
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (KernelStatus.FAILED, KernelStatus.BUILD_FAILED)
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    name: str
+    summary: str
+    targets: tuple[Target, ...]
+    builtin: bool
+    source: str | None
+    """None for a CMake selection."""
+    expected_failures: dict[Target, str]
+
+
+class DropIn(Struct, frozen=True, kw_only=True):
+    """The same kernel, built by nvcc against base."""
+
+    base_status: KernelStatus
+    ptx: Comparison = "not-compared"
+    outputs: Comparison = "not-compared"
+    detail: str = ""
+
+
+class KernelResult(Struct, frozen=True, kw_only=True):
+    kernel: str
+    target: Target
+    status: KernelStatus
+    device: str | None = None
+    reason: str = ""
+    fault: Literal["fork", "runner"] | None = None
+    expected_failure: bool = False
+    """It failed as the manifest says that it does. Its status is `skipped`."""
+    path: str | None = None
+    """Where the first compiler error lies, else the kernel's source."""
+    line: int | None = None
+    cached: bool = False
+    """No compiler ran for it."""
+    max_error: float | None = None
+    output_hash: str | None = None
+    median_ms: float | None = None
+    noise_ms: float | None = None
+    """The median distance of the samples from their median."""
+    run_medians_ms: tuple[float, ...] = ()
+    slowdown: float | None = None
+    """This time over the stored one, where the rise is beyond the noise."""
+    drop_in: DropIn | None = None
+    output: str = ""
+    """What the compiler or the kernel printed, for a failure."""
+
+
+class TreeStamp(Struct, frozen=True):
+    label: str
+    digest: str
+    commit: str | None = None
+
+
+class Shard(Struct, frozen=True):
+    index: int
+    count: int
+    targets: tuple[Target, ...] = ()
+
+    @staticmethod
+    def parse(text: str) -> "Shard":
+        found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise ForksyncError(f"{text!r} is not a shard. Write I/N with I from 1 to N, such as 2/4.")
+        return Shard(int(found[1]), int(found[2]))
+
+    def take(self, items: Sequence[T]) -> list[T]:
+        return list(items[self.index - 1 :: self.count])
+
+
+class KernelReport(Struct, frozen=True, kw_only=True):
+    results: tuple[KernelResult, ...]
+    fork: TreeStamp | None = None
+    base: TreeStamp | None = None
+    toolchains: dict[Target, str] = {}
+    shards: tuple[Shard, ...] = ()
+    problems: tuple[str, ...] = ()
+    """Why the job was not done in full: a fault of the runner, a required device or a shard that is missing."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def exit_status(self) -> int:
+        return 2 if self.problems else int(any(result.status.is_failure for result in self.results))
+
+    @property
+    def summary(self) -> str:
+        counts = collections.Counter(result.status for result in self.results if not result.expected_failure)
+        parts = [f"{counts[status]} {status}" for status in KernelStatus if counts[status]]
+        if expected := sum(result.expected_failure for result in self.results):
+            parts.append(f"{expected} failed as expected")
+        if slower := sum(result.slowdown is not None for result in self.results):
+            parts.append(f"{slower} slower")
+        return ", ".join(parts) or "no kernels"
+
+
+def to_json(report: KernelReport) -> dict[str, Any]:
+    return {"schema": SCHEMA, "summary": report.summary, **json.loads(msgspec.json.encode(report))}
+
+
+def read_report(path: Path) -> KernelReport:
+    advice = "Give a file that `forksync kernels run --format json` wrote."
+    return convert_stored(read_text(path), "schema", SCHEMA, KernelReport, str(path), advice)
+
+
+def convert_stored(text: str | bytes, key: str, version: int, kind: type[T], where: str, advice: str) -> T:
+    """Read JSON whose format version is under `key`."""
+    try:
+        data = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ForksyncError(f"{where} is not valid JSON ({error}). {advice}") from error
+    if not isinstance(data, dict) or not isinstance(data.get(key), int):
+        raise ForksyncError(f"{where} has no `{key}` number. {advice}")
+    if data[key] != version:
+        raise ForksyncError(
+            f"{where} has format version {data[key]}, and this forksync reads version {version}. Upgrade forksync."
+        )
+    try:
+        return convert(data, kind, where)
+    except ForksyncError as error:
+        raise ForksyncError(f"{error} {advice}") from error
