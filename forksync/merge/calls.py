@@ -23,7 +23,8 @@ def arguments(code: str, start: int) -> tuple[list[list[str]], int] | None:
     tokens = scan(code, start)
     if (first := next(tokens, None)) is None or first[0] != "(":
         return None
-    inside, depth = [], 1
+    inside: list[str] = []
+    depth = 1
     for token in tokens:
         depth += (token[0] in "([{") - (token[0] in ")]}")
         if depth == 0:

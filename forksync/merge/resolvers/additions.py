@@ -5,7 +5,7 @@ Statements, enumerators and data members are left to a person, because their ord
 
 from collections.abc import Sequence
 
-from forksync.api.tokens import blank_comments_and_literals
+from forksync.api.tokens import Tokens, blank_comments, blank_comments_and_literals, tokenize
 from forksync.merge.hunks import Hunk, Lines, Piece
 from forksync.merge.outline import Unit, scope_after, units
 from forksync.merge.resolvers.place import Place
@@ -35,11 +35,11 @@ def _both(above: str, fork: Lines, upstream: Lines, place: Place) -> Lines | Non
     if scope is None or ours is None or theirs is None:
         return None
 
-    def spelling(unit: Unit) -> str:
-        return place.wrapping.wrappers.map_back(" ".join(unit.tokens)).replace(" ", "")
+    def spelling(unit: Unit) -> Tokens:
+        return tokenize(place.wrapping.wrappers.map_back(blank_comments("".join(unit.lines))))
 
     # What upstream has added too is taken once, from upstream.
-    same = set(map(spelling, ours)) & set(map(spelling, theirs)) - {""}
+    same = set(map(spelling, ours)) & set(map(spelling, theirs)) - {()}
     own, new = ([unit for unit in side if spelling(unit) not in same] for side in (ours, theirs))
     for one, other in ((own, new), (new, own)):
         mentioned = {token for unit in other for token in unit.tokens}

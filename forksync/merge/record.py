@@ -1,0 +1,85 @@
+"""What a sync has done so far. It is kept in the fork's git folder, so that any later run can take it up."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from forksync import cache
+from forksync.errors import ForksyncError
+from forksync.files import write_atomically
+from forksync.merge.outcome import Adjustment, Conflict
+from forksync.trees.repository import Repository
+
+FORMAT_VERSION = 1
+Phase = Literal["preparing", "resolving", "checking", "done"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    version: int = FORMAT_VERSION
+    phase: Phase
+    branch: str
+    worktree: str
+    target: str
+    """As the user named it."""
+    target_commit: str
+    fork_commit: str
+    base: str
+    base_commit: str
+    upstream: str
+    """The folder of upstream's repository."""
+    config: str | None
+    profiles: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    adjustments: tuple[Adjustment, ...] = ()
+    left_raw: tuple[Adjustment, ...] = ()
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class Records:
+    def __init__(self, fork: Repository) -> None:
+        self.git_folder = Path(fork.run("rev-parse", "--path-format=absolute", "--git-common-dir").text)
+        self.folder = self.git_folder / "forksync"
+
+    def file(self, branch: str) -> Path:
+        return self.folder / f"{slug(branch)[:80]}-{cache.digest(branch)[:8]}.json"
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """One sync at a time in a repository. The lock is in the cache, so that a refused run writes nothing here."""
+        with cache.locked(cache.area("scratch") / f"sync-{cache.digest(str(self.git_folder))}"):
+            yield
+
+    def save(self, record: Record) -> Record:
+        write_atomically(self.file(record.branch), msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")
+        return record
+
+    def unfinished(self) -> list[Record]:
+        return [record for record in self._all() if record.phase != "done"]
+
+    def _all(self) -> Iterator[Record]:
+        for file in sorted(self.folder.glob("*.json")):
+            try:
+                data = file.read_bytes()
+                if (version := msgspec.json.decode(data, type=_Versioned).version) != FORMAT_VERSION:
+                    raise ForksyncError(
+                        f"{file} has format version {version}. Upgrade forksync to go on with that sync."
+                    )
+                yield msgspec.json.decode(data, type=Record)
+            except msgspec.DecodeError as error:
+                raise ForksyncError(
+                    f"{file} is damaged ({error}). Delete it; its branch and worktree stay, and git can finish them."
+                ) from error
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^\w.-]+|\.{2,}", "-", name).strip(".-") or "upstream"

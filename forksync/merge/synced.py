@@ -1,0 +1,26 @@
+"""The outcome of `sync`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from forksync.merge.record import Record
+from forksync.policy.result import CheckResult
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncResult:
+    status: Literal["merged", "conflicts", "check-failed", "up-to-date", "aborted"]
+    record: Record
+    record_file: Path | None = None
+    """Holds every resolution, with its text before and after."""
+    remaining: tuple[str, ...] = ()
+    """The files that still need a person."""
+    commit: str | None = None
+    """The branch's head; after an abort, a commit that keeps what was in the worktree."""
+    check: CheckResult | None = None
+    resumed: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.status not in ("conflicts", "check-failed")
