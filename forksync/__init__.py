@@ -7,14 +7,19 @@ from forksync.errors import ForksyncError as ForksyncError
 from forksync.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from forksync.commands.baseline import baseline as baseline
     from forksync.commands.check import check as check
     from forksync.commands.diff import diff as diff
     from forksync.commands.doctor import doctor as doctor
+    from forksync.commands.explain import explain as explain
+    from forksync.commands.explain import list_rules as list_rules
+    from forksync.commands.init import init as init
     from forksync.commands.kernels import build_kernels as build_kernels
     from forksync.commands.kernels import install_toolchains as install_toolchains
     from forksync.commands.kernels import list_kernels as list_kernels
     from forksync.commands.kernels import merge_kernel_results as merge_kernel_results
     from forksync.commands.kernels import run_kernels as run_kernels
+    from forksync.commands.waive import waive as waive
     from forksync.kernels.results import KernelReport as KernelReport
     from forksync.policy.finding import Finding as Finding
     from forksync.policy.result import CheckResult as CheckResult
@@ -23,6 +28,11 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "CheckResult": "policy.result",
     "Finding": "policy.finding",
+    "baseline": "commands.baseline",
+    "explain": "commands.explain",
+    "list_rules": "commands.explain",
+    "init": "commands.init",
+    "waive": "commands.waive",
     "check": "commands.check",
     "diff": "commands.diff",
     "doctor": "commands.doctor",

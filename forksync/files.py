@@ -47,3 +47,10 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         raise ForksyncError(
             f"Cannot write {path}: {error.strerror}. Free some space or choose another path; nothing was changed."
         ) from error
+
+
+def in_style_of(path: Path, text: str) -> bytes:
+    """`text` as UTF-8, with the line ends and the byte-order mark that the file has now."""
+    old = path.read_bytes() if path.is_file() else b""
+    mark = b"\xef\xbb\xbf" if old.startswith(b"\xef\xbb\xbf") else b""
+    return mark + (text.replace("\n", "\r\n") if b"\r\n" in old else text).encode()

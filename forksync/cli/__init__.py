@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from forksync.cli import check, doctor, kernels
+from forksync.cli import cache, check, doctor, explain, kernels, ledger
 from forksync.errors import ForksyncError
+from forksync.render.text import printable
 from forksync.version import __version__
 
 app = typer.Typer(
@@ -21,6 +22,11 @@ app = typer.Typer(
 )
 app.command()(check.check)
 app.command()(check.diff)
+app.command()(ledger.init)
+app.command()(ledger.baseline)
+app.command()(ledger.waive)
+app.command()(explain.explain)
+app.add_typer(cache.app, name="cache")
 app.add_typer(kernels.app, name="kernels")
 app.command()(doctor.doctor)
 
@@ -49,7 +55,7 @@ def main() -> None:
     try:
         app(prog_name="forksync")
     except ForksyncError as error:
-        print(f"forksync: error: {error}", file=sys.stderr)
+        print(f"forksync: error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
         print(f"forksync: error: {error}. Check that path, and that its disk has room.", file=sys.stderr)

@@ -1,12 +1,25 @@
 """`forksync check`: does the fork still give users upstream's interface and behaviour?"""
 
+import datetime
 from collections.abc import Sequence
+from pathlib import Path
 
-from forksync.commands.inputs import Src, open_inputs
+from msgspec.structs import replace as replace_keys
+
+from forksync.commands import recent
+from forksync.commands.inputs import Inputs, Src, describe, inputs_of, open_inputs
+from forksync.commands.ledger_files import LedgerFiles
+from forksync.commands.tracing import with_commits
 from forksync.compare import Comparer
-from forksync.policy.finding import order
-from forksync.policy.result import CheckResult
+from forksync.config import Config
+from forksync.errors import ForksyncError
+from forksync.policy.finding import Finding
+from forksync.policy.ledger import Run, judge
+from forksync.policy.result import CheckResult, KernelOutcome, Level
+from forksync.policy.severity import apply_overrides
+from forksync.policy.since import MergeBase
 from forksync.progress import Progress, silent
+from forksync.trees import GitSource, Source, Tree
 
 
 def check(
@@ -14,19 +27,132 @@ def check(
     upstream: Src | None = None,
     base: Src | None = None,
     *,
+    since: str | None = None,
+    kernels: bool = False,
+    targets: Sequence[str] = (),
     config: Src | None = None,
     profiles: Sequence[str] = (),
+    baseline: Src | None = None,
+    use_baseline: bool = True,
+    fail_on: Level | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> CheckResult:
-    """Compare the fork with its base and with upstream. Raises `ForksyncError` if that cannot be done."""
-    inputs = open_inputs(fork, upstream, base, config, progress)
-    comparer = Comparer(inputs.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
-    now = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
-    return CheckResult(
-        trees=inputs.describe(),
-        coverage=now.coverage,
-        findings=tuple(sorted(now.findings, key=order)),
-        parity=now.parity,
-        fail_on=inputs.config.fail_on,
+    """Compare the fork with its base and with upstream. With `since`, judge only what the change adds.
+
+    Raises `ForksyncError` if that cannot be done.
+    """
+    if targets and not kernels:
+        raise ForksyncError("--target chooses where kernels run. Add --kernels, or leave it out.")
+    if baseline and not Path(baseline).is_file():
+        raise ForksyncError(f"There is no baseline {baseline}. Check the path, or write it with `forksync baseline`.")
+    now = open_inputs(fork, upstream, base, config, progress)
+    earlier = None
+    if since is not None:
+        older = _merge_base(now.fork, since)
+        old_config = LedgerFiles.find(now.fork, now.config, config, baseline).read_at(older, with_baseline=False).config
+        earlier = _inputs_then(now, older, old_config, upstream, base)
+    return check_inputs(
+        now,
+        earlier,
+        kernel_targets=targets if kernels else None,
+        config=config,
+        profiles=profiles,
+        baseline=baseline,
+        use_baseline=use_baseline,
+        fail_on=fail_on,
+        jobs=jobs,
+        progress=progress,
     )
+
+
+def check_inputs(
+    now: Inputs,
+    then: Inputs | None = None,
+    *,
+    kernel_targets: Sequence[str] | None = None,
+    config: Src | None = None,
+    profiles: Sequence[str] = (),
+    baseline: Src | None = None,
+    use_baseline: bool = True,
+    fail_on: Level | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> CheckResult:
+    """`check` on trees that are open already. `then` is the fork where the change began, with its own base."""
+    files = LedgerFiles.find(now.fork, now.config, config, baseline)
+    ledger = files.read(with_baseline=use_baseline)
+    kernels, targets = kernel_targets is not None, kernel_targets or ()
+    comparer = Comparer(now.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
+    found = comparer.three_way(now.base_tree, now.fork_tree, now.upstream_tree)
+    outcomes, kernel_findings = run_kernels(now, targets, jobs, progress) if kernels else ((), [])
+    findings, trees = [*found.findings, *kernel_findings], now.describe()
+
+    change = None
+    if then is not None:
+        progress("Checking the change's merge base")
+        earlier = files.read_at(then.fork, with_baseline=use_baseline)
+        edited, brought_in = _differing(then.fork_tree, now.fork_tree), _differing(then.base_tree, now.base_tree)
+        before = found
+        if edited or brought_in:
+            before = comparer.three_way(then.base_tree, then.fork_tree, now.upstream_tree)
+            findings += comparer.own_breaks(then.base_tree, then.fork_tree, now.base_tree, now.fork_tree)
+        old = [*before.findings, *(run_kernels(then, targets, jobs, progress)[1] if kernel_findings else ())]
+        change = MergeBase(tuple(old), before.coverage, edited, brought_in), earlier
+        trees["since"] = describe(then.fork_tree)
+
+    run = Run(findings=findings, coverage=found.coverage, base=now.base_tree.digest, kernels=kernels, today=today())
+    result = CheckResult(
+        trees=trees,
+        coverage=found.coverage,
+        findings=with_commits(judge(run, ledger, change), now, jobs, progress),
+        parity=found.parity,
+        mended=change[0].mended(findings, found.coverage) if change else (),
+        fail_on=fail_on or now.config.fail_on,
+        kernels=outcomes,
+    )
+    recent.remember(result)
+    return result
+
+
+def today() -> datetime.date:
+    return datetime.datetime.now(datetime.UTC).date()
+
+
+def run_kernels(
+    inputs: Inputs, targets: Sequence[str], jobs: int | None, progress: Progress
+) -> tuple[tuple[KernelOutcome, ...], list[Finding]]:
+    from forksync.kernels.gate import check_kernels
+
+    report, findings = check_kernels(
+        inputs.fork, inputs.base.source, inputs.config, targets=tuple(targets), jobs=jobs, progress=progress
+    )
+    outcomes = tuple(KernelOutcome(r.kernel, r.target, r.device, str(r.status), r.reason) for r in report.results)
+    return outcomes, list(apply_overrides(inputs.config, findings))
+
+
+def _merge_base(fork: Source, since: str) -> Source:
+    repository = fork.repository
+    if repository is None or fork.commit is None:
+        raise ForksyncError(
+            f"--since needs git history, and {fork.label} has none. Name the top of a clone, or PATH#REF, as --fork."
+        )
+    commit = repository.merge_base(repository.resolve(since), fork.commit)
+    if commit is None:
+        advice = repository.depth_advice() or " Name the branch that the change started from."
+        raise ForksyncError(f"{since} and {fork.label} have no commit in common.{advice}")
+    return GitSource(repository, commit, f"the merge base with {since}")
+
+
+def _inputs_then(now: Inputs, older: Source, config: Config, upstream: Src | None, base: Src | None) -> Inputs:
+    """Today's settings judge both sides, but each side has its own base, which a config may pin."""
+    moved = upstream is None and now.upstream.commit is None and config.upstream not in (None, now.config.upstream)
+    settings = replace_keys(now.config, base=config.base)
+    try:
+        return inputs_of(older, settings, config.upstream if moved else now.upstream, base, silent)
+    except ForksyncError:  # the change may be the one that mends a dead address
+        return inputs_of(older, now.config, now.upstream, base, silent)
+
+
+def _differing(one: Tree, other: Tree) -> frozenset[str]:
+    return frozenset(path for path, _ in one.blobs.items() ^ other.blobs.items())

@@ -1,13 +1,16 @@
-"""`forksync diff`: two trees, with no history and no ledger."""
+"""`forksync diff`: two trees, with no history and no baseline."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from forksync.commands import recent
+from forksync.commands.check import today
 from forksync.commands.inputs import Src, describe
 from forksync.compare import Comparer
 from forksync.config import load_config
 from forksync.policy.finding import order
 from forksync.policy.result import CheckResult, Level
+from forksync.policy.waivers import apply_waivers
 from forksync.progress import Progress, silent
 from forksync.trees import Base, open_source
 
@@ -28,7 +31,7 @@ def diff(
     settings = load_config(newer, Path(config) if config else None)
     before, after = (source.tree(settings.headers.roots) for source in (older, newer))
     found = Comparer(settings, profiles=tuple(profiles), jobs=jobs, progress=progress).divergence(before, after)
-    return CheckResult(
+    result = CheckResult(
         command="diff",
         trees={
             "fork": describe(after),
@@ -36,7 +39,9 @@ def diff(
             "base": describe(before, Base(older, "pinned", "the older of the two trees")),
         },
         coverage=found.coverage,
-        findings=tuple(sorted(found.findings, key=order)),
+        findings=tuple(sorted(apply_waivers(found.findings, settings.waiver, today()), key=order)),
         parity=found.parity,
         fail_on=fail_on or settings.fail_on,
     )
+    recent.remember(result)
+    return result

@@ -44,12 +44,14 @@ def open_inputs(
     return inputs_of(source, load_config(source, Path(config) if config else None), upstream, base, progress)
 
 
-def inputs_of(fork: Source, config: Config, upstream: Src | None, base: Src | None, progress: Progress) -> Inputs:
+def inputs_of(
+    fork: Source, config: Config, upstream: Src | Source | None, base: Src | None, progress: Progress
+) -> Inputs:
     roots = config.headers.roots
     fork_tree = fork.tree(roots)
     pin = config.base if base is None else os.fspath(base)
     progress("Reading upstream")
-    theirs = open_upstream(fork, config, upstream, pin)
+    theirs = upstream if isinstance(upstream, Source) else open_upstream(fork, config, upstream, pin)
     upstream_tree = theirs.tree(roots)
     progress("Finding the base")
     found = find_base(fork, theirs, roots, fork_tree) if pin is None else pinned_base(pin, theirs)

@@ -41,6 +41,10 @@ def config_file(fork: Files, path: Path | None) -> tuple[str | None, Path | None
 
 def load_config(fork: Files, path: Path | None = None) -> Config:
     text, file = config_file(fork, path)
+    return parse_config(text, fork, file)
+
+
+def parse_config(text: str | None, fork: Files, file: Path | None) -> Config:
     where = str(file) if file else f"{CONFIG_NAME} in {fork.label}"
     try:
         own = tomllib.loads(text or "")
@@ -120,6 +124,8 @@ def _validate(config: Config, where: str) -> None:
     for path in (*headers.roots, *headers.include_dirs, config.baseline):
         if path.startswith(("/", "~")) or ".." in path.split("/") or not path.isprintable() or not path:
             raise ForksyncError(f"{where}: {path!r} is not inside the tree. Give a path relative to its root.")
+    if ".git" in config.baseline.lower().split("/"):
+        raise ForksyncError(f"{where}: the baseline cannot be kept in .git. Give a path that is committed.")
     if not config.profiles:
         raise ForksyncError(f"{where}: `profiles` is empty, so nothing would be compared. Name at least one.")
     config.select_profiles()

@@ -36,18 +36,28 @@ def find_base(fork: Source, upstream: Source, roots: Sequence[str], fork_tree: T
     if upstream.directory and tree.blobs == upstream.tree(roots).blobs:
         return Base(upstream, "content", f"all {len(tree.blobs)} headers are identical")
     tips = _upstream_tips(fork, repository, head)
-    key = cache.digest(
-        "base", cache.code_digest("trees"), tree.digest, fork.commit, tips, roots, repository.is_shallow()
+    merge_base, cut = _merge_base(fork, repository, tips), repository.shallow_commits()
+    # The fork's commit is no part of this key, so that a commit which touches no header costs no search.
+    key = cache.digest("base", cache.code_digest("trees"), tree.digest, merge_base, tips, roots, cut)
+    equals, evidence = cache.remember(
+        key, tuple[list[str], str], lambda: _search(tree, repository, tips, roots, merge_base)
     )
-    commit, evidence, merge_base = cache.remember(
-        key, tuple[str, str, str | None], lambda: _search(fork, tree, repository, tips, roots)
+    commit = cache.remember(
+        cache.digest(key, fork.commit), str, lambda: _among_equals(fork, repository, equals, merge_base)
     )
     tag = repository.tag_of(commit)
     if merge_base and merge_base != commit:
         evidence += f"; git's merge base {merge_base[:9]} disagrees, as it does after a squashed merge"
-    if repository.is_shallow():
+    if cut:
         evidence += "; upstream's clone is shallow, so the true base may be missing (`git fetch --unshallow --tags`)"
     return Base(GitSource(repository, commit, tag or commit[:9]), "content", evidence, tag, merge_base)
+
+
+def shared_commit(fork: Source, upstream: Source) -> str | None:
+    """The newest commit that the fork and upstream both have."""
+    if upstream.repository is None or upstream.commit is None:
+        return None
+    return _merge_base(fork, upstream.repository, _upstream_tips(fork, upstream.repository, upstream.commit))
 
 
 def _upstream_tips(fork: Source, repository: Repository, head: str) -> list[str]:
@@ -62,9 +72,9 @@ def _upstream_tips(fork: Source, repository: Repository, head: str) -> list[str]
 
 
 def _search(
-    fork: Source, tree: Tree, repository: Repository, tips: list[str], roots: Sequence[str]
-) -> tuple[str, str, str | None]:
-    merge_base = _merge_base(fork, repository, tips)
+    tree: Tree, repository: Repository, tips: list[str], roots: Sequence[str], merge_base: str | None
+) -> tuple[list[str], str]:
+    """The commits that have the best-fitting headers, and the evidence for them."""
     # What git knows to be merged is merged, even if the merge lost some of it.
     floor = [f"^{parent}" for parent in repository.lines("rev-parse", f"{merge_base}^@")] if merge_base else []
     commits = repository.run("rev-list", "--date-order", "--reverse", "--stdin", stdin="\n".join(tips + floor).encode())
@@ -86,7 +96,7 @@ def _search(
     same = sum(tree.blobs.get(path) == blob for path, blob in listings[best].items())
     evidence = f"{same} of its {len(listings[best])} headers are identical in the fork"
     evidence += f", the best fit of {len(versions)} upstream revisions"
-    return _among_equals(fork, repository, finalists[best], merge_base), evidence, merge_base
+    return finalists[best], evidence
 
 
 def _merge_base(fork: Source, repository: Repository, tips: list[str]) -> str | None:

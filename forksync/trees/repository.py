@@ -102,6 +102,11 @@ class Repository:
     def is_shallow(self) -> bool:
         return self.attempt("rev-parse", "--is-shallow-repository").text == "true"
 
+    def shallow_commits(self) -> list[str]:
+        """The commits at which a shallow clone's history is cut off."""
+        file = self.path / self.attempt("rev-parse", "--git-path", "shallow").text
+        return sorted(file.read_text().split()) if file.is_file() else []
+
     def depth_advice(self) -> str:
         if not self.is_shallow():
             return ""
@@ -141,13 +146,16 @@ class Repository:
         rows = (row.split() for row in self.run("cat-file", "--batch-check", stdin=request).text.splitlines())
         return {row[0]: int(row[2]) for row in rows if len(row) == 3}
 
-    def prefetch(self, commit: str, blobs: Iterable[str]) -> None:
-        """In a partial clone, bring missing blobs in one request: git would ask for them one by one."""
+    def prefetch(self, commit: str, blobs: Iterable[str], history: Sequence[str] = ()) -> None:
+        """In a partial clone, bring missing blobs in one request: git would ask for them one by one.
+
+        They are `commit`'s, or those of its ancestors within the limits that `history` gives to `git rev-list`.
+        """
         remote = re.match(r"remote\.(.+)\.promisor", self.attempt("config", "--get-regexp", r"\.promisor$").text)
         if remote is None:
             return
-        listed = self.attempt("rev-list", "--objects", "--missing=print", "--no-walk", commit).text.splitlines()
-        missing = {line[1:] for line in listed if line.startswith("?")} & set(blobs)
+        listed = self.attempt("rev-list", "--objects", "--missing=print", commit, *(history or ["--no-walk"]))
+        missing = {line[1:] for line in listed.text.splitlines() if line.startswith("?")} & set(blobs)
         if missing:
             fetch = ["fetch", "--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--stdin", "--", remote[1]]
             self.attempt("-c", "fetch.negotiationAlgorithm=noop", *fetch, stdin="\n".join(missing).encode())

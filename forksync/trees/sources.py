@@ -224,6 +224,11 @@ def open_source(src: str | os.PathLike[str] | None) -> Source:
     return GitSource(repository, repository.resolve(ref), text)
 
 
+def is_remote(src: str) -> bool:
+    """Whether a `SRC` names something that is fetched, as opposed to a path."""
+    return src.startswith("pypi:") or bool(_URL.fullmatch(src))
+
+
 def _is_root(folder: Path) -> bool:
     return (folder / ".git").exists() or (folder / "forksync.toml").is_file()
 

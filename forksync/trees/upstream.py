@@ -41,3 +41,11 @@ def pinned_base(pin: str, upstream: Source) -> Base:
         source = GitSource(repository, repository.find(f"upstream/{pin}") or repository.resolve(pin), pin)
     tag = source.repository.tag_of(source.commit) if source.repository and source.commit else None
     return Base(source, "pinned", "named by --base or by `base` in forksync.toml", tag)
+
+
+def default_branch(fork: Source) -> str:
+    """The branch that the fork's pull requests target."""
+    for ref, prefix in (("refs/remotes/origin/HEAD", "refs/remotes/origin/"), ("HEAD", "refs/heads/")):
+        if fork.repository and (name := fork.repository.attempt("symbolic-ref", "--quiet", ref).text):
+            return name.removeprefix(prefix)
+    return "main"

@@ -1,0 +1,43 @@
+# The gate for GitLab: fails when a change makes the fork diverge further from upstream.
+# The CI/CD variable FORKSYNC_SOURCE (git+URL@COMMIT) and, if set, FORKSYNC_UPSTREAM take precedence over these.
+forksync:
+  stage: test
+  image: python:3.12
+  interruptible: true
+  variables:
+    FORKSYNC_SOURCE: ""
+    FORKSYNC_UPSTREAM: ""
+    FORKSYNC_CACHE_DIR: $CI_PROJECT_DIR/.forksync-cache
+    FORKSYNC_CACHE_LIMIT_MB: "400"
+    GIT_DEPTH: "0"
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  cache:
+    key: forksync
+    paths: [.forksync-cache]
+    when: always
+  before_script:
+    - venv="$(mktemp -d)"
+    - python -I -m venv "$venv"
+    - '"$venv/bin/pip" install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this CI/CD variable}"'
+  script:
+    - |
+      if [ -n "$(git ls-files .forksync-cache)" ]; then
+        echo "This commit holds files in .forksync-cache, which could forge the result. Remove them."
+        exit 2
+      fi
+      # In a merged-results pipeline the target's tip is merged in already, and is no part of the change.
+      since="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}}"
+      if [ -z "$since" ] && git cat-file -e "${CI_COMMIT_BEFORE_SHA:-}^{commit}" 2> /dev/null; then
+        since="$CI_COMMIT_BEFORE_SHA"
+      fi
+      "$venv/bin/forksync" check ${since:+"--since=$since"} ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"} \
+        --also gitlab=forksync-reports/code-quality.json --also junit=forksync-reports/junit.xml \
+        --also json=forksync-reports/forksync.json --also markdown=forksync-reports/forksync.md
+  artifacts:
+    when: always
+    paths: [forksync-reports]
+    reports:
+      codequality: forksync-reports/code-quality.json
+      junit: forksync-reports/junit.xml

@@ -1,0 +1,156 @@
+# Builds the kernels on an ordinary runner, and runs them in shards on self-hosted GPU runners.
+#
+# Nothing runs until the repository variable FORKSYNC_GPU_TARGETS lists targets, such as
+# ["sycl-intel-gpu", "sycl-nvidia", "cuda"]. Setting it accepts Intel's licence for DPC++.
+#
+# This runs the fork's code on your machines, so it has no pull-request trigger. That alone protects nothing, since a
+# pull request can add one. Put the runners in a runner group named forksync-gpu, and allow that group only this
+# workflow on the default branch. Label them intel-gpu or nvidia-gpu.
+name: forksync kernels
+
+on:
+  push:
+    branches: [main]
+  workflow_dispatch:
+    inputs:
+      commit:
+        description: The full hash of a commit that you have reviewed, such as a pull request's head.
+        required: false
+
+permissions: {}
+
+concurrency:
+  group: forksync-kernels-${{ inputs.commit || github.ref }}
+
+env:
+  FORKSYNC_SOURCE: ${{ vars.FORKSYNC_SOURCE }}
+  FORKSYNC_UPSTREAM: ${{ vars.FORKSYNC_UPSTREAM }}
+
+jobs:
+  build:
+    name: Build for ${{ matrix.target }}
+    if: vars.FORKSYNC_GPU_TARGETS != ''
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        target: ${{ fromJSON(vars.FORKSYNC_GPU_TARGETS) }}
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - name: Refuse a name that can move after review
+        env:
+          COMMIT: ${{ inputs.commit }}
+        run: |
+          if [[ -n "$COMMIT" && ! "$COMMIT" =~ ^[0-9a-f]{40}$ ]]; then
+            echo "::error::Give the commit's full hash."
+            exit 2
+          fi
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          ref: ${{ inputs.commit }}
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+        with:
+          python-version: "3.12"
+      - name: Install forksync
+        working-directory: ${{ runner.temp }}
+        run: |
+          python -m venv forksync-venv
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this variable}"
+      # A commit from outside the default branch must not write to that branch's cache.
+      - if: ${{ !inputs.commit }}
+        uses: actions/cache@9255dc7a253b0ccc959486e2bca901246202afeb # v5.0.1
+        with:
+          path: |
+            ~/.cache/forksync/kernels
+            ~/.cache/forksync/entries
+          key: forksync-kernels-${{ matrix.target }}-${{ github.sha }}
+          restore-keys: forksync-kernels-${{ matrix.target }}-
+      - name: Install the compilers
+        run: '"$RUNNER_TEMP/forksync-venv/bin/forksync" kernels install --target "$TARGET" --yes'
+      - name: Build
+        # A kernel that does not build (status 1) travels in the bundle and fails in the report.
+        run: |
+          "$RUNNER_TEMP/forksync-venv/bin/forksync" kernels build --target "$TARGET" \
+            ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"} --bundle "$RUNNER_TEMP/kernels.zip" || [ $? = 1 ]
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: bundle-${{ matrix.target }}
+          path: ${{ runner.temp }}/kernels.zip
+          if-no-files-found: error
+          retention-days: 3
+
+  run:
+    name: Run ${{ matrix.target }}, shard ${{ matrix.shard }}
+    needs: build
+    runs-on:
+      group: forksync-gpu
+      labels: ${{ matrix.target == 'sycl-intel-gpu' && 'intel-gpu' || 'nvidia-gpu' }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        target: ${{ fromJSON(vars.FORKSYNC_GPU_TARGETS) }}
+        shard: [1/2, 2/2]
+    env:
+      TARGET: ${{ matrix.target }}
+      SHARD: ${{ matrix.shard }}
+    steps:
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+        with:
+          python-version: "3.12"
+      - name: Install forksync
+        working-directory: ${{ runner.temp }}
+        run: |
+          python -m venv forksync-venv
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this variable}"
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: bundle-${{ matrix.target }}
+          path: ${{ runner.temp }}
+      - name: Run
+        working-directory: ${{ runner.temp }}
+        run: |
+          forksync-venv/bin/forksync kernels run --bundle kernels.zip --target "$TARGET" --shard "$SHARD" \
+            --require-device --also "json=results/$TARGET-${SHARD%/*}.json"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: results-${{ strategy.job-index }}
+          path: ${{ runner.temp }}/results
+
+  report:
+    name: Kernel results
+    needs: run
+    if: ${{ !cancelled() && needs.run.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+        with:
+          python-version: "3.12"
+      - name: Install forksync
+        working-directory: ${{ runner.temp }}
+        run: |
+          python -m venv forksync-venv
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this variable}"
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          pattern: results-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/results
+      - name: Merge the shards
+        working-directory: ${{ runner.temp }}
+        run: |
+          forksync-venv/bin/forksync kernels merge results/*.json \
+            --also "markdown=$GITHUB_STEP_SUMMARY" --also json=report/kernels.json --also junit=report/kernels.xml
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: forksync-kernels
+          path: ${{ runner.temp }}/report

@@ -1,0 +1,82 @@
+"""`forksync baseline`: records today's findings, so that `check` fails only on later ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from forksync import cache
+from forksync.commands.check import run_kernels, today
+from forksync.commands.inputs import Inputs, Src, open_inputs
+from forksync.commands.ledger_files import LedgerFiles
+from forksync.compare import Comparer
+from forksync.errors import ForksyncError
+from forksync.files import in_style_of, write_atomically
+from forksync.policy import baseline as baselines
+from forksync.policy.since import Known
+from forksync.policy.waivers import apply_waivers
+from forksync.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Recorded:
+    path: Path
+    entries: tuple[baselines.Entry, ...]
+    added: int
+    dropped: int
+
+
+def baseline(
+    fork: Src | None = None,
+    upstream: Src | None = None,
+    base: Src | None = None,
+    *,
+    prune: bool = False,
+    kernels: bool = False,
+    targets: Sequence[str] = (),
+    config: Src | None = None,
+    profiles: Sequence[str] = (),
+    output: Src | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Recorded:
+    """Write the baseline. With `prune`, only drop what has been mended."""
+    inputs = open_inputs(fork, upstream, base, config, progress)
+    files = LedgerFiles.find(inputs.fork, inputs.config, config, output)
+    earlier = files.read().baseline
+    if prune and earlier is None:
+        raise ForksyncError(f"There is no baseline {files.baseline_file} to prune. Run `forksync baseline` first.")
+    recorded = record(inputs, earlier, prune, targets if kernels else None, profiles, jobs, progress)
+    write_atomically(files.baseline_file, in_style_of(files.baseline_file, baselines.dumps(recorded)))
+    old, new = earlier.findings if earlier else (), recorded.findings
+    had, has = Known(old), Known(new)
+    added, dropped = sum(not had.covers(row) for row in new), sum(not has.overlaps(row) for row in old)
+    return Recorded(files.baseline_file, new, added, dropped)
+
+
+def record(
+    inputs: Inputs,
+    earlier: baselines.Baseline | None,
+    prune: bool,
+    kernel_targets: Sequence[str] | None,
+    profiles: Sequence[str],
+    jobs: int | None,
+    progress: Progress,
+) -> baselines.Baseline:
+    comparer = Comparer(inputs.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
+    found = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
+    kernels = kernel_targets is not None
+    findings = [*found.findings, *(run_kernels(inputs, kernel_targets or (), jobs, progress)[1] if kernels else ())]
+    cache.prune()
+    if earlier and prune:
+        return baselines.prune(earlier, findings, found.coverage, kernels)
+    # What this run did not look for stays, unless the config no longer has its profile.
+    looked_for = {*inputs.config.profiles, *found.coverage}
+    kept = [
+        entry
+        for entry in (earlier.findings if earlier else ())
+        if not baselines.is_checked(entry, found.coverage, kernels)
+        if entry.rule.startswith("kernel_") or looked_for.issuperset(entry.profiles)
+        if profiles or all(entry.subject != finding.subject for finding in findings)
+    ]
+    waived = apply_waivers(findings, inputs.config.waiver, today())
+    return baselines.record(waived, inputs.base_tree.digest, earlier, kept)

@@ -1,0 +1,56 @@
+"""`forksync explain`: a rule, or a finding of a recent run."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from forksync.commands import recent
+from forksync.commands.inputs import Src
+from forksync.errors import ForksyncError
+from forksync.policy.finding import Finding
+from forksync.policy.rules import Rule, get_rule, rule_ids
+from forksync.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Explanation:
+    rule: Rule
+    finding: Finding | None = None
+
+
+def list_rules() -> tuple[Rule, ...]:
+    return tuple(map(get_rule, rule_ids()))
+
+
+def explain(
+    subject: str,
+    fork: Src | None = None,
+    upstream: Src | None = None,
+    base: Src | None = None,
+    *,
+    since: str | None = None,
+    config: Src | None = None,
+    profiles: Sequence[str] = (),
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Explanation:
+    """`subject` is a rule's id or a finding's. If no recent run had the finding, `check` runs to look for it."""
+    if subject in rule_ids() or not re.fullmatch(r"[0-9a-f]{6,}", subject):
+        return Explanation(get_rule(subject))
+    finding = None if fork or upstream or base or since else recent.recall(subject)
+    if finding is None:
+        from forksync.commands.check import check
+
+        try:
+            run = check(
+                fork, upstream, base, since=since, config=config, profiles=profiles, jobs=jobs, progress=progress
+            )
+        except ForksyncError as error:
+            raise ForksyncError(f"Cannot run a check to look for the finding {subject}. {error}") from error
+        finding = recent.pick(run.findings + run.mended, subject)
+    if finding is None:
+        raise ForksyncError(
+            f"There is no finding {subject}. It may have been mended or changed; "
+            "pass the --fork, --upstream and --since of the run that showed it."
+        )
+    return Explanation(get_rule(finding.rule), finding)

@@ -1,0 +1,125 @@
+"""Gives each finding its status from the merge base, the baseline and the waivers, and reports on the ledger itself."""
+
+import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from forksync.api.coverage import Coverage
+from forksync.config import CONFIG_NAME, Config, Waiver
+from forksync.policy import baseline as baselines
+from forksync.policy.edits import baseline_edits, config_edits
+from forksync.policy.finding import Category, Finding, Severity, Status, order
+from forksync.policy.notice import notice
+from forksync.policy.result import is_judged
+from forksync.policy.rules import get_rule
+from forksync.policy.severity import apply_overrides, override_for
+from forksync.policy.since import Known, MergeBase
+from forksync.policy.waivers import apply_waivers, has_expired, matches, scope, waiver_lines
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ledger:
+    """The config and the baseline at one commit. The paths are those that findings show."""
+
+    config: Config
+    config_text: str | None = None
+    config_path: str = CONFIG_NAME
+    baseline: baselines.Baseline | None = None
+    baseline_text: str = ""
+    baseline_path: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """What one comparison found, and how far it looked."""
+
+    findings: Sequence[Finding]
+    coverage: Mapping[str, Coverage]
+    base: str
+    kernels: bool
+    today: datetime.date
+
+
+def judge(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None = None) -> tuple[Finding, ...]:
+    """The run's findings with their statuses, and those about the ledger, worst first."""
+    merge_base, earlier = since or (None, None)
+    existing = merge_base.existing(run.findings) if merge_base else set()
+    recorded = Known(ledger.baseline.findings if ledger.baseline else ())
+    recorded_earlier = Known(earlier.baseline.findings if earlier and earlier.baseline else ())
+
+    def settle(finding: Finding) -> Finding:
+        # An entry that was stale at the merge base must not let its fault back in.
+        relapse = finding.id not in existing and recorded_earlier.covers(finding)
+        if is_judged(finding) and recorded.covers(finding) and not relapse:
+            return replace(finding, status=Status.BASELINED)
+        if finding.id in existing:
+            return replace(finding, status=Status.EXISTING)
+        return _as_introduced(finding, ledger.config) if _is_own(finding, run, ledger, merge_base) else finding
+
+    findings = apply_waivers(map(settle, run.findings), ledger.config.waiver, run.today)
+    notices = list(_notices(run, ledger))
+    if merge_base and earlier:
+        then = replace(run, findings=merge_base.findings, coverage=merge_base.coverage)
+        old = {found.id for found in _notices(then, earlier)}
+        notices = [replace(found, status=Status.EXISTING) if found.id in old else found for found in notices]
+        edits = [
+            *config_edits(earlier.config_text, ledger.config_text, ledger.config_path),
+            *baseline_edits(earlier.baseline, ledger.baseline, ledger.baseline_path),
+        ]
+        findings += apply_overrides(earlier.config, edits)  # or a change could turn off the report of itself
+    findings += apply_overrides(ledger.config, notices)
+    return tuple(sorted({found.id: found for found in findings}.values(), key=order))
+
+
+def _is_own(finding: Finding, run: Run, ledger: Ledger, merge_base: MergeBase | None) -> bool:
+    """Whether the fork is known to have introduced it: a backend's gap in code just taken from upstream is not."""
+    if merge_base:
+        return finding.category is not Category.BACKEND or finding.path not in merge_base.brought_in
+    if ledger.baseline:
+        return finding.category is not Category.BACKEND or ledger.baseline.base == run.base
+    return False
+
+
+def _as_introduced(finding: Finding, config: Config) -> Finding:
+    level = get_rule(finding.rule).when_new
+    if level and level.rank < finding.severity.rank and finding.impact is None and not override_for(config, finding):
+        return replace(finding, severity=level)
+    return finding
+
+
+def _notices(run: Run, ledger: Ledger) -> Iterator[Finding]:
+    waivers = ledger.config.waiver
+    for waiver, line in zip(waivers, waiver_lines(ledger.config_text or "", len(waivers)), strict=True):
+        name = f"The waiver for {scope(waiver)}" + (f", owned by {waiver.owner}," if waiver.owner else "")
+        if has_expired(waiver, run.today):
+            rule, message = "waiver_expired", f"{name} expired on {waiver.expires} and no longer applies."
+        elif _is_tested(waiver, run, ledger.config) and not any(matches(waiver, found) for found in run.findings):
+            rule, message = "waiver_stale", f"{name} matches no finding."
+        else:
+            continue
+        path = ledger.config_path
+        yield notice(rule, scope(waiver), symbol=scope(waiver), path=path, line=line, message=message)
+    if ledger.baseline:
+        yield from _stale_entries(run, ledger, ledger.baseline)
+
+
+def _is_tested(waiver: Waiver, run: Run, config: Config) -> bool:
+    """Whether this run looked everywhere that the waiver's findings could be."""
+    about_kernels = (waiver.rule or "").startswith("kernel_")
+    return (run.kernels or not about_kernels) and run.coverage.keys() >= set(config.profiles)
+
+
+def _stale_entries(run: Run, ledger: Ledger, baseline: baselines.Baseline) -> Iterator[Finding]:
+    gone = baselines.stale(baseline, run.findings, run.coverage, run.kernels)
+    path, text = ledger.baseline_path, ledger.baseline_text
+    for entry in gone:
+        if entry.severity is not Severity.NOTE:
+            line = text.count("\n", 0, max(0, text.find(f'"{entry.id}"'))) + 1
+            message = f"The baseline accepts {entry.rule} for `{entry.symbol}` in {entry.path}, and that is gone."
+            yield notice("baseline_stale", entry.id, symbol=entry.symbol, path=path, line=line, message=message)
+    if notes := [entry.id for entry in gone if entry.severity is Severity.NOTE]:
+        message = f"The baseline accepts notes that are gone: {len(notes):,}."
+        yield notice("baseline_stale", " ".join(notes), symbol=path, path=path, line=1, message=message)
+    if baseline.base != run.base:
+        message = "The baseline was recorded against another base. Record it again with `forksync baseline`."
+        yield notice("baseline_stale", baseline.base, symbol="base", path=path, line=1, message=message)

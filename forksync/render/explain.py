@@ -1,0 +1,52 @@
+"""The terminal pages of `forksync explain`."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.segment import Segment, Segments
+from rich.table import Table
+from rich.text import Text
+
+from forksync.policy.finding import Finding
+from forksync.policy.rules import Rule
+from forksync.render.terminal import finding_in_full, grid
+from forksync.render.text import one_line, printable
+
+
+def rule_list(rules: Sequence[Rule]) -> RenderableType:
+    table = Table("rule", "severity", "meaning", box=None, pad_edge=False)
+    table.columns[0].no_wrap = True
+    for rule in sorted(rules, key=lambda rule: (rule.severity.rank, rule.id)):
+        table.add_row(rule.id, rule.severity.value, Text(rule.summary))
+    return table
+
+
+def rule_page(rule: Rule) -> RenderableType:
+    when_new = f"; {rule.when_new} when a change introduces it" if rule.when_new else ""
+    rows = [("severity", f"{rule.severity}{when_new}"), ("meaning", rule.summary), ("why", rule.why)]
+    example = rule.example
+    client = "A program that this breaks" if example.harm == "breaks" else "A program that compiles against both"
+    return Group(
+        Text(rule.id, "bold"),
+        grid([*rows, ("mend", rule.mend)]),
+        *_code("Before", example.old),
+        *_code("After", example.new),
+        *_code(client, example.client),
+    )
+
+
+def finding_page(finding: Finding, rule: Rule) -> RenderableType:
+    parts = [finding_in_full(finding, code_lines=200), "", grid([("meaning", rule.summary), ("why", rule.why)])]
+    if len(finding.affected) > 3:
+        parts += _code("Affected", "\n".join(finding.affected))
+    if witness := finding.witness:
+        parts += _code(f"Witness: under {witness.profile} it compiles against base, not the fork", witness.program)
+        parts += _code("The compiler's error against the fork", witness.error)
+    return Group(*parts)
+
+
+def _code(title: str, text: str) -> Iterator[RenderableType]:
+    if text.strip():
+        yield from ("", Text(one_line(title), "bold underline"))
+        # Code is never wrapped, so that it can be copied.
+        yield Segments([Segment(f"  {row}\n") for row in printable(text).strip("\n").split("\n")])

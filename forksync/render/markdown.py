@@ -1,0 +1,83 @@
+"""Markdown for a job summary or a pull-request comment."""
+
+from collections.abc import Iterator, Sequence
+
+from forksync.policy.finding import Finding, Severity
+from forksync.policy.result import CheckResult
+from forksync.render import summary
+from forksync.render.text import code, count, cut, escape, excerpt, fence, prose
+
+MARKER = "<!-- forksync -->"
+"""The first line, by which a workflow finds the comment to update."""
+# A comment holds 65,536 characters, and a job summary more.
+LIMIT_BYTES = 65_000
+_IN_FULL = 10
+_ICONS = {Severity.ERROR: "❌", Severity.WARNING: "⚠️", Severity.NOTE: "📝"}
+
+
+def render(result: CheckResult) -> str:
+    sections = summary.Sections.of(result)
+    rows, in_full = 400, _IN_FULL
+    while True:
+        page = "\n\n".join(_blocks(result, sections, rows, in_full)) + "\n"
+        if len(page.encode()) <= LIMIT_BYTES or not (rows or in_full):
+            return page
+        rows, in_full = (rows * 3 // 4, in_full) if rows else (0, in_full // 2)
+
+
+def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full: int) -> Iterator[str]:
+    yield f"{MARKER}\n## {'✅ forksync passed' if result.passed else '❌ forksync failed'}: {summary.verdict(result)}"
+    for finding in sections.new[:in_full]:
+        yield from _in_full(finding)
+    yield from _table("More new findings", sections.new[in_full:], rows, is_open=not result.passed)
+    if command := summary.waive_command(result):
+        yield f"If a finding is meant, accept it with {code(command)} and commit `forksync.toml`."
+    yield from _table("Mended by this change", result.mended, rows // 4, is_open=len(result.mended) <= 10)
+    yield from _table("The ledger", sections.ledger, rows // 4)
+    yield from _table("Existing, baselined and waived", sections.known, rows // 8)
+    if result.kernels:
+        lines = [f"| {_cell(k.kernel)} | {_cell(k.target)} | {k.status} | {_cell(k.reason)} |" for k in result.kernels]
+        yield from _details("Kernels", "| kernel | target | status | reason |\n|---|---|---|---|", lines, rows)
+    facts = list(summary.tree_rows(result))
+    for profile, seen in result.coverage.items():
+        areas = result.parity.get(profile)
+        parity = f"; parity {summary.overall_parity(areas).percent}%" if areas else ""
+        facts.append((profile, summary.coverage_line(seen) + parity))
+    facts += [("notes", f"{len(sections.notes):,}: {summary.by_rule(sections.notes)}")] if sections.notes else []
+    facts += [("lag", summary.lag_line(sections.lag))] if sections.lag else []
+    lines = [f"| {_cell(name)} | {_cell(text, 500)} |" for name, text in facts]
+    yield from _details("Trees and coverage", "| | |\n|---|---|", lines, 30)
+
+
+def _in_full(finding: Finding) -> Iterator[str]:
+    yield f"### {_ICONS[finding.severity]} {code(finding.rule)} {code(cut(finding.symbol, 300))}"
+    yield f"{code(cut(summary.place(finding), 500))}: {prose(cut(finding.message, 1000))}"
+    sides = (("-", finding.before), ("+", finding.after))
+    if lines := [f"{sign} {row}" for sign, text in sides for row in excerpt(text, 8, width=400)]:
+        yield fence("\n".join(lines), "diff")
+    details = [f"- **{name}:** {prose(cut(text, 800))}" for name, text in summary.facts(finding)]
+    yield "\n".join([*details, f"- {escape(cut(summary.provenance(finding), 400))}"])
+
+
+def _table(title: str, findings: Sequence[Finding], limit: int, is_open: bool = False) -> Iterator[str]:
+    if findings:
+        lines = [
+            f"| {_ICONS[found.severity]} {code(found.rule)} | {code(cut(found.symbol, 160), cell=True)} "
+            f"| {code(cut(summary.place(found), 200), cell=True)} | {code(found.id)} |"
+            for found in findings
+        ]
+        head = "| rule | symbol | where | id |\n|---|---|---|---|"
+        yield from _details(f"{title}: {summary.by_severity(findings)}", head, lines, limit, is_open)
+
+
+def _details(title: str, head: str, lines: Sequence[str], limit: int, is_open: bool = False) -> Iterator[str]:
+    yield f"<details{' open' if is_open else ''}><summary>{title}</summary>"
+    if limit:
+        yield "\n".join([head, *lines[:limit]])
+    if len(lines) > limit:
+        yield f"{count(len(lines) - limit, 'more row')} left out; `--format json` has them all."
+    yield "</details>"
+
+
+def _cell(text: str | None, length: int = 200) -> str:
+    return escape(cut(text or "", length))

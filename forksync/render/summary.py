@@ -1,0 +1,142 @@
+"""What every report of a check says, in plain words."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from forksync.api.coverage import Coverage, Parity
+from forksync.policy.finding import Category, Finding, Origin, Severity, Status
+from forksync.policy.result import CheckResult, TreeInfo
+from forksync.render.text import count
+
+ACCEPTED = (Status.BASELINED, Status.WAIVED)
+
+
+@dataclass(frozen=True)
+class Sections:
+    """Each finding of a result, in exactly one place."""
+
+    new: list[Finding]
+    """What fails the gate, then the other new errors and warnings."""
+    known: list[Finding]
+    """Errors and warnings that are existing, baselined or waived."""
+    ledger: list[Finding]
+    """Notes about the ledger."""
+    notes: list[Finding]
+    lag: list[Finding]
+
+    @staticmethod
+    def of(result: CheckResult) -> "Sections":
+        sections, failing = Sections([], [], [], [], []), {finding.id for finding in result.failing}
+        for finding in result.findings:
+            if finding.id in failing:
+                sections.new.append(finding)
+            elif finding.severity is not Severity.NOTE:
+                (sections.new if finding.status is Status.NEW else sections.known).append(finding)
+            elif finding.category is Category.POLICY:
+                sections.ledger.append(finding)
+            else:
+                (sections.lag if finding.origin is Origin.UPSTREAM else sections.notes).append(finding)
+        return sections
+
+
+def open_findings(result: CheckResult) -> list[Finding]:
+    """What a service that tracks findings across runs should hold: the new first, and nothing accepted."""
+    sections = Sections.of(result)
+    return sections.new + [finding for finding in sections.known if finding.status not in ACCEPTED]
+
+
+def by_severity(findings: Iterable[Finding], adjective: str = "") -> str:
+    counts = Counter(finding.severity for finding in findings)
+    return ", ".join(count(counts[level], f"{adjective} {level}".strip()) for level in Severity if counts[level])
+
+
+def verdict(result: CheckResult) -> str:
+    sections = Sections.of(result)
+    is_gate = "since" in result.trees or any(finding.status is not Status.NEW for finding in result.findings)
+    adjective = "new" if is_gate else ""
+    parts = [by_severity(sections.new, adjective) or " ".join(f"no {adjective} errors or warnings".split())]
+    statuses = Counter(finding.status for finding in sections.known)
+    known = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
+    parts += [", ".join(known)] if known else []
+    parts += [f"{len(result.mended):,} mended"] if result.mended else []
+    return "; ".join(parts) + (f" (fail on: {result.fail_on})" if result.fail_on != "error" else "")
+
+
+def tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
+    roles = {"old": "base", "new": "fork"} if result.command == "diff" else {role: role for role in result.trees}
+    for shown, role in roles.items():
+        tree = result.trees[role]
+        evidence = f"; {_how_found(tree)}" if tree.method and result.command == "check" else ""
+        yield shown, _name(tree) + evidence
+
+
+def _name(tree: TreeInfo) -> str:
+    names = [tree.label, *([tree.tag] if tree.tag and tree.tag not in tree.label else [])]
+    names += [f"at {tree.commit[:9]}"] if tree.commit and tree.commit[:9] not in tree.label else []
+    return " ".join(names) + (" with uncommitted edits" if tree.dirty else "") + f", {count(tree.headers, 'header')}"
+
+
+def _how_found(tree: TreeInfo) -> str:
+    lead = {"content": "found by content: ", "upstream": "taken to be upstream: "}.get(tree.method or "", "")
+    return f"{lead}{tree.evidence}"
+
+
+def coverage_line(seen: Coverage) -> str:
+    line = f"{seen.parsed:,} of {seen.headers:,} headers, {count(seen.declarations, 'declaration')}"
+    if seen.not_compared:
+        line += f"; {len(seen.not_compared):,} not compared"
+        line += f" ({seen.broken_in_base:,} broken in base)" if seen.broken_in_base else ""
+    return line
+
+
+def overall_parity(areas: Sequence[Parity]) -> Parity:
+    columns = ("total", "missing", "different", "stubbed", "broken")
+    return Parity("all", *(sum(getattr(area, column) for area in areas) for column in columns))
+
+
+def by_rule(findings: Iterable[Finding], top: int = 5) -> str:
+    ranked = sorted(Counter(finding.rule for finding in findings).items(), key=lambda row: (-row[1], row[0]))
+    rest = sum(number for _, number in ranked[top:])
+    return ", ".join([f"{number:,} {rule}" for rule, number in ranked[:top]] + ([f"{rest:,} others"] if rest else []))
+
+
+def lag_line(lag: Sequence[Finding]) -> str:
+    breaking = sum(finding.impact is Severity.ERROR for finding in lag)
+    return f"{count(len(lag), 'upstream change')} since the base, {breaking:,} of them breaking"
+
+
+def place(finding: Finding) -> str:
+    return f"{finding.path}:{finding.line}"
+
+
+def facts(finding: Finding) -> list[tuple[str, str]]:
+    """A finding's details other than its message and its code."""
+    affected = ", ".join(finding.affected[:3])
+    affected += f" and {len(finding.affected) - 3:,} more" if len(finding.affected) > 3 else ""
+    rows = [
+        ("via", " → ".join(finding.include_chain) if len(finding.include_chain) > 1 else ""),
+        ("affects", affected if finding.affected != (finding.path,) else ""),
+        ("upstream", "changed this too, in another way" if finding.category is Category.COLLISION else ""),
+        ("waived", finding.waiver or ""),
+        ("mend", finding.mend),
+    ]
+    return [(name, text) for name, text in rows if text]
+
+
+def provenance(finding: Finding) -> str:
+    parts = [f"id {finding.id}", finding.commit and f"from {finding.commit[:9]}", finding.proof]
+    return " · ".join(filter(None, [*parts, ", ".join(finding.profiles)]))
+
+
+def plain(finding: Finding) -> str:
+    """A finding as a few lines of text."""
+    code = [("before", finding.before), ("after", finding.after)]
+    details = [f"{name}: {text}" for name, text in (*facts(finding), *code) if text]
+    return "\n".join([finding.message, *details, provenance(finding)])
+
+
+def waive_command(result: CheckResult) -> str | None:
+    """The command that accepts the first finding that fails the gate."""
+    first = next((finding for finding in result.failing if finding.category is not Category.POLICY), None)
+    return f'forksync waive {first.id} --reason "…"' if first and result.command == "check" else None

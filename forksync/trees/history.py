@@ -1,0 +1,172 @@
+"""Finds the fork commit behind a piece of divergence."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from forksync import cache
+from forksync.files import decode
+from forksync.trees.repository import Repository
+from forksync.trees.tree import Tree
+
+_BLAME_GROUP = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Cause:
+    path: str
+    spans: tuple[tuple[str, int, int], ...] = ()
+    """The fork's lines, as (path, first line, last line)."""
+    deleted: tuple[str, ...] = ()
+    """Texts of which the fork deleted one from `path`, the most telling first."""
+
+
+@dataclass(frozen=True)
+class _Edit:
+    commit: str
+    parents: tuple[str, ...]
+    """The file's blob in each parent; empty where there is no such file."""
+    blob: str
+
+
+@dataclass(frozen=True)
+class _Story:
+    """What history says of one file."""
+
+    newest: str
+    blob: str
+    runs: list[tuple[str, int, int]]
+    deleters: dict[tuple[str, ...], str | None]
+
+
+class History:
+    """The fork's own commits: those behind `commit` and not behind `shared`, the newest that upstream has too."""
+
+    def __init__(self, repository: Repository, commit: str, shared: str | None, tree: Tree, roots: Sequence[str]):
+        self._repository, self._commit, self._tree, self._roots = repository, commit, tree, roots
+        self._floor = [f"^{shared}"] if shared and repository.find(shared) else []
+        self._cut = repository.shallow_commits()
+        self._key = cache.digest("history", cache.code_digest("trees/history.py"), self._floor, self._cut, roots)
+
+    def commits(self, causes: Sequence[Cause], jobs: int = 2) -> list[str | None]:
+        """The newest commit behind each cause; None if it is uncommitted, upstream's, or beyond a shallow clone."""
+        edits, age = self._log()
+        stories = self._stories(causes, edits, jobs)
+        moved = {
+            path: self._line_map(path, story.blob)
+            for path, story in stories.items()
+            if self._tree.dirty and self._tree.blobs.get(path, "") != story.blob
+        }
+
+        def find(cause: Cause) -> str | None:
+            if story := stories.get(cause.path):
+                if not story.blob and cause.path not in self._tree.blobs:
+                    return story.newest
+                if cause.deleted and (story.deleters[cause.deleted] or cause.path in moved):
+                    return story.deleters[cause.deleted]
+            found: set[str] = set()
+            for path, first, last in cause.spans:
+                if path in moved:
+                    if not all(line in moved[path] for line in (first, *range(first, last), last)):
+                        return None
+                    first, last = moved[path][first], moved[path][last]
+                runs = stories[path].runs if path in stories else ()
+                found |= {commit for commit, top, length in runs if top <= last and first < top + length}
+            return min(found & age.keys(), key=age.__getitem__, default=None)
+
+        return [commit if (commit := find(cause)) not in self._cut else None for cause in causes]
+
+    def _stories(self, causes: Sequence[Cause], edits: Mapping[str, list[_Edit]], jobs: int) -> dict[str, _Story]:
+        paths = {path for cause in causes for path in (cause.path, *(span[0] for span in cause.spans))}
+        committed = self._repository.entries(self._commit, self._roots)
+        # A story starts at the commit that made the file what it is, so that it outlasts edits to other files.
+        own: dict[str, list[_Edit]] = {}
+        for path in sorted(paths & edits.keys()):
+            blobs, blob = [edit.blob for edit in edits[path]], committed[path].blob if path in committed else ""
+            if blob in blobs:
+                own[path] = edits[path][blobs.index(blob) :]
+        asked = {path: sorted({c.deleted for c in causes if c.path == path and c.deleted}) for path in own}
+        keys = {path: cache.digest(self._key, path, own[path][0].commit, asked[path]) for path in own}
+        stories = {path: story for path in own if (story := cache.load(keys[path], _Story))}
+
+        def tell(path: str) -> _Story:
+            newest = own[path][0]
+            runs = self._blame(path, newest)
+            story = _Story(newest.commit, newest.blob, runs or [], self._deleters(own[path], asked[path]))
+            if runs is not None:  # a clone that lacks objects today may have them tomorrow
+                cache.store(keys[path], story)
+            return story
+
+        if unknown := [path for path in own if path not in stories]:
+            wanted = {blob for path in unknown for edit in own[path] for blob in (edit.blob, *edit.parents)}
+            self._repository.prefetch(self._commit, wanted, history=["--", *unknown])
+            with ThreadPoolExecutor(jobs) as pool:
+                stories |= zip(unknown, pool.map(tell, unknown), strict=True)
+        return stories
+
+    def _log(self) -> tuple[dict[str, list[_Edit]], dict[str, int]]:
+        """Each header's edits, newest first, and each commit's place in that order."""
+        command = ["log", "--date-order", "--format=%H", "-z", "-c", "--raw", "--root", "--no-abbrev", "--no-renames"]
+        command += ["--no-follow", "--no-relative", "--full-history", self._commit, *self._floor, "--", *self._roots]
+        key = cache.digest(self._key, self._commit)
+        listing = cache.load(key, str)
+        if listing is None:
+            done = self._repository.attempt(*command)
+            listing = done.text
+            if not done.status:
+                cache.store(key, listing)
+        edits: dict[str, list[_Edit]] = {}
+        age: dict[str, int] = {}
+        fields, commit = iter(listing.split("\0")), ""
+        for field in fields:
+            words = field.split()
+            if words and words[0].startswith(":"):
+                *parents, blob = (name if name.strip("0") else "" for name in words[len(words) // 2 : -1])
+                edits.setdefault(next(fields, ""), []).append(_Edit(commit, tuple(parents), blob))
+            elif words:
+                commit = words[0]
+                age[commit] = len(age)
+        return edits, age
+
+    def _blame(self, path: str, newest: _Edit) -> list[tuple[str, int, int]] | None:
+        """Runs of lines as (commit, first line, length)."""
+        if not newest.blob:
+            return []
+        options = ["--incremental", "-w", "--no-textconv", "--ignore-revs-file="]
+        done = self._repository.attempt("blame", *options, newest.commit, *self._floor, "--", path)
+        return None if done.status else [(c, int(top), int(size)) for c, top, size in _BLAME_GROUP.findall(done.text)]
+
+    def _deleters(
+        self, edits: Sequence[_Edit], questions: Sequence[tuple[str, ...]]
+    ) -> dict[tuple[str, ...], str | None]:
+        if not questions:
+            return {}
+        read = self._repository.objects(blob for edit in edits for blob in (edit.blob, *edit.parents) if blob)
+        texts = {blob: " ".join(decode(data).split()) for blob, data in read.items()}
+        return {
+            asked: next(filter(None, (_deleter(edits, texts, text) for text in asked)), None) for asked in questions
+        }
+
+    def _line_map(self, path: str, blob: str) -> dict[int, int]:
+        """The committed line of each line that the working tree has not edited."""
+        if path not in self._tree.blobs or not blob:
+            return {}
+        committed = decode(self._repository.objects([blob]).get(blob, b"")).split("\n")
+        blocks = difflib.SequenceMatcher(None, self._tree.text(path).split("\n"), committed).get_matching_blocks()
+        return {now + at + 1: then + at + 1 for now, then, length in blocks for at in range(length)}
+
+
+def _deleter(edits: Sequence[_Edit], texts: Mapping[str, str], deleted: str) -> str | None:
+    """The newest commit with less of the text than all its parents; else the first merge that left it out."""
+    words = " ".join(deleted.split())
+    pattern = re.compile(rf"(?<!\w){re.escape(words)}(?!\w)")
+    counts = {blob: len(pattern.findall(text)) if words and words in text else 0 for blob, text in texts.items()}
+    merge = None
+    for edit in edits:
+        lost = [counts.get(edit.blob, 0) < counts.get(parent, 0) for parent in edit.parents]
+        if all(lost):
+            return edit.commit
+        merge = edit.commit if any(lost) else merge
+    return merge
