@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from forksync.config import Config, convert
 from forksync.config.model import Table, suggestion
@@ -77,7 +77,7 @@ class Settings(Table, frozen=True):
     timeout: _Seconds = 300
     build_timeout: _Seconds = 1800
     cuda_arch: _Arch | None = None
-    target: dict[Target, TargetSettings] = {}
+    target: dict[Target, TargetSettings] = field(default_factory=dict)
     kernel: tuple[Kernel, ...] = ()
 
 

@@ -22,7 +22,8 @@ struct global_store<float, 4> {
 #endif
 
 #include <cutlass/epilogue/collective/default_epilogue.hpp>
-#include <cutlass/epilogue/thread/linear_combination_relu.h>
+#include <cutlass/epilogue/thread/activation.h>
+#include <cutlass/epilogue/thread/linear_combination.h>
 #include <cutlass/gemm/device/gemm_universal_adapter.h>
 
 #include <cutlass/gemm/collective/collective_mma.hpp>
@@ -38,8 +39,17 @@ using Mainloop = cutlass::gemm::collective::CollectiveMma<
     cutlass::gemm::FORKSYNC_EITHER(MainloopSm70TwoStage, MainloopDeviceAgnostic), Shape<_16, _16, _8>, float, Rows, float,
     Rows, cute::TiledMMA<cute::MMA_Atom<cute::UniversalFMA<float>>, Layout<Shape<_8, _8, _1>>>, Load, Staged, Scalar,
     cute::identity, Load, Staged, Scalar, cute::identity>;
-using Epilogue = cutlass::epilogue::collective::DefaultEpilogue<
-    float, Rows, Rows, cutlass::epilogue::thread::LinearCombinationRelu<float, 1>, cutlass::gemm::EpilogueDefault>;
+
+// LinearCombinationRelu has no scalar form, which the default epilogue needs.
+struct Rectified : cutlass::epilogue::thread::LinearCombination<float, 1> {
+  using LinearCombination::LinearCombination;
+
+  template <class... Terms>
+  CUTLASS_HOST_DEVICE float operator()(Terms... terms) const {
+    return cutlass::epilogue::thread::ReLu<float>{}(LinearCombination::operator()(terms...));
+  }
+};
+using Epilogue = cutlass::epilogue::collective::DefaultEpilogue<float, Rows, Rows, Rectified, cutlass::gemm::EpilogueDefault>;
 
 // The adapter uses this type as the SYCL kernel's name, and DPC++ refuses the aliased template as one.
 struct Kernel : cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Mainloop, Epilogue> {};
