@@ -69,7 +69,7 @@ def command_for(
     if target.is_sycl:
         # Intel's driver takes liberties with floating point by default, and NaN is among the values checked.
         words += ["-fsycl", "-ffp-model=precise", "-fno-color-diagnostics", "-H"]
-        words += [] if links else ["-fsycl-device-only", "-fsyntax-only"]
+        words += [] if links else ["-fsycl-device-only", "-fsyntax-only", "-ferror-limit=200"]
         # A RUNPATH, unlike an RPATH, gives way to LD_LIBRARY_PATH on the machine that runs a bundle.
         words += [f"-Wl,--enable-new-dtags,-rpath,{toolchain.libraries}"] if links else []
     else:

@@ -12,6 +12,9 @@ _NVCC_CONTEXT = re.compile(r"\s+.*instantiation of .* at line (?P<line>\d+) of (
 _HEADER = re.compile(r"^\.+ (.+)\n", re.MULTILINE)
 _GUARD_ADVICE = re.compile(r"^Multiple include guards may be useful for:\n(?:[^:(\n]*/[^:(\n]*\n)*", re.MULTILINE)
 _NOT_FOUND = re.compile(r"'(.+)' file not found|(\S+): No such file or directory|cannot open source file \"(.+)\"")
+# DPC++ also says this of every function whose body had an error.
+_KNOCK_ON = "cannot call an undefined function"
+_QUOTED_SOURCE = re.compile(r"^ .*", re.MULTILINE)
 _EXHAUSTED = re.compile(
     r"^.*(No space left on device|Disk quota exceeded|[Oo]ut of memory|Cannot allocate memory|"
     r"unable to execute command: Killed|Killed signal terminated|died due to signal 9|^Killed).*",
@@ -46,7 +49,8 @@ def errors(output: str) -> list[Diagnostic]:
                 found.append(Diagnostic(*place, fields["text"].strip()))
             elif found and found[-1].path.startswith("/") and Diagnostic(*place, "").in_tree:
                 found[-1] = Diagnostic(*place, found[-1].message)
-    return list(dict.fromkeys(found))
+    causes = [error for error in found if _KNOCK_ON not in error.message]
+    return list(dict.fromkeys(causes or found))
 
 
 def missing_headers(output: str) -> list[str]:
@@ -56,7 +60,7 @@ def missing_headers(output: str) -> list[str]:
 
 def exhaustion(output: str) -> str | None:
     """The line which says that the machine ran out of disk or memory."""
-    found = _EXHAUSTED.search(output)
+    found = _EXHAUSTED.search(_QUOTED_SOURCE.sub("", output))
     return found[0].strip() if found else None
 
 

@@ -5,7 +5,7 @@ import re
 import zlib
 
 # nvcc names a file's private symbols with hashes of its path and of its own process.
-_PRIVATE = re.compile(r"(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_(\d+_\w+?_(?:cpp|cu|cc|cxx))_[0-9a-f]{8}(_\d+)?")
+_PRIVATE = re.compile(r"(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_(\d+_\w+?_(?:cpp|cu|cc|cxx|c)_)(?:[0-9a-f]{8}(?:_\d+)?)?")
 _ASSERT_LINE = re.compile(r"(st\.param\.b32\s+\[param2(?:\+0)?\], )\d+(;(?:(?!call)[^}])*?call[^;]*__assertfail)")
 _SHOWN_LINES = 30
 
