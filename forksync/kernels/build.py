@@ -14,6 +14,7 @@ from forksync.errors import ForksyncError
 from forksync.kernels import cmake
 from forksync.kernels.bundle import Bundle, Program, runtime_folder
 from forksync.kernels.compiler import Compiled, command_for, compile_cached
+from forksync.kernels.diagnostics import Diagnostic
 from forksync.kernels.manifest import CUDA_ARCH, Kernel, Suite, load_suite, matching, shipped_suite
 from forksync.kernels.process import default_jobs, in_parallel
 from forksync.kernels.ptx import ptx_difference
@@ -185,7 +186,8 @@ class _Builder:
         if fork.failure:
             if fork.errors and not fork.errors[0].path.startswith(("/", "<")):
                 result = replace(result, path=fork.errors[0].path.removeprefix("../"), line=fork.errors[0].line)
-            failed = replace(result, status=KernelStatus.BUILD_FAILED, fault="fork")
+            inherited = base and base.errors and fork.errors and _same_error(base.errors[0], fork.errors[0])
+            failed = replace(result, status=KernelStatus.BUILD_FAILED, fault="base" if inherited else "fork")
             return excused(replace(failed, reason=fork.failure, output=fork.output), expected)
         self.programs.append(
             Program(
@@ -213,6 +215,10 @@ def _drop_in(fork: Compiled, base: Compiled) -> DropIn:
     if difference:
         return DropIn(base_status=KernelStatus.BUILT_ONLY, ptx="different", detail=difference)
     return DropIn(base_status=KernelStatus.BUILT_ONLY, ptx="identical")
+
+
+def _same_error(one: Diagnostic, other: Diagnostic) -> bool:
+    return (one.path, one.message) == (other.path, other.message)
 
 
 def _own_sources(fork: Source, kernels: Sequence[Kernel], headers: Tree) -> Tree:

@@ -43,6 +43,8 @@ def kernel_findings(report: KernelReport) -> tuple[Finding, ...]:
 
 def _causes(result: KernelResult) -> Iterator[tuple[str, str, str]]:
     """The rule, the symbol, and what tells this fault from another with the same symbol."""
+    if result.fault == "base":
+        return
     if result.status is KernelStatus.BUILD_FAILED and result.line:
         yield "kernel_build_failed", result.path or "", result.reason.partition(f":{result.line}: ")[2]
     elif result.status is KernelStatus.BUILD_FAILED:

@@ -60,7 +60,8 @@ class KernelResult(Struct, frozen=True, kw_only=True):
     status: KernelStatus
     device: str | None = None
     reason: str = ""
-    fault: Literal["fork", "runner"] | None = None
+    fault: Literal["fork", "base", "runner"] | None = None
+    """`base`: under nvcc it fails in the same way against base."""
     expected_failure: bool = False
     """It failed as the manifest says that it does. Its status is `skipped`."""
     path: str | None = None

@@ -130,6 +130,8 @@ class Runner:
         drop_in = replace(result.drop_in, base_status=base.status)
         if base.status is not KernelStatus.PASSED:
             drop_in = replace(drop_in, detail=f"against base: {base.reason}\n{drop_in.detail}".strip())
+        if base.status is result.status is KernelStatus.FAILED and base.reason == result.reason:
+            result = replace(result, fault="base")
         if not (base.output_hash and result.output_hash):
             return replace(result, drop_in=drop_in)
         if base.output_hash == result.output_hash:

@@ -167,7 +167,9 @@ def _remarks(result: KernelResult) -> list[str]:
         remarks.append(f"it takes {result.slowdown:g} times its stored time")
     if result.drop_in and result.drop_in.ptx == "different":
         remarks.append("its PTX differs from base's")
-    if result.drop_in and result.drop_in.base_status.is_failure:
+    if result.fault == "base":
+        remarks.append("it fails in the same way against base")
+    elif result.drop_in and result.drop_in.base_status.is_failure:
         remarks.append(result.drop_in.detail.partition("\n")[0])
     return remarks
 

@@ -7,7 +7,9 @@ struct Ballot {
   std::uint32_t const* masks;
   std::uint32_t* out;
 
-  FORKSYNC_DEVICE void operator()(char*) const { out[global_x()] = ballot(masks[block_x()] >> thread_x() & 1); }
+  FORKSYNC_DEVICE void operator()(char*) const {
+    out[global_x()] = forksync::ballot(masks[block_x()] >> thread_x() & 1);
+  }
 };
 
 int main() {

@@ -39,6 +39,14 @@ def test_ptx_is_compared_without_a_gpu(nvcc, project, tmp_path, header, status, 
         assert (result.path, result.line) == ("include/lib.h", 4)
 
 
+def test_a_fault_that_base_has_too_is_not_held_against_the_fork(nvcc, project, tmp_path):
+    base = write_tree(tmp_path / "base", {"include/lib.h": "#error upstream's own\n"})
+    fork = project({"include/lib.h": "\n#error upstream's own\n"}, scaled=KERNEL)
+    report = run_kernels(fork, base, targets=["cuda"], cuda_arch="sm_90")
+    assert [(result.status, result.fault) for result in report.results] == [("build-failed", "base")]
+    assert kernel_findings(report) == ()
+
+
 @pytest.mark.parametrize(
     ("base_hash", "status", "outputs"),
     [("aa", "passed", "identical"), ("bb", "failed", "different"), ("$$", "passed", "not-compared")],
