@@ -29,7 +29,7 @@ jobs:
           persist-credentials: false
 
       - id: forksync
-        uses: ./.github/actions/forksync
+        uses: ./.github/actions/forksync # zizmor: ignore[self-repository] older servers lack `$/`
         with:
           source: ${{ vars.FORKSYNC_SOURCE }}
           upstream: ${{ vars.FORKSYNC_UPSTREAM }}

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import tomllib
+import types
 import typing
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -93,6 +94,8 @@ def _keys_at(kind: Any, place: str) -> list[str]:
             kind = next(part for part in reversed(typing.get_args(kind)) if part is not Ellipsis)
         else:
             kind = typing.get_type_hints(kind).get(step, object)
+        if typing.get_origin(kind) in (typing.Union, types.UnionType):
+            kind = next(part for part in typing.get_args(kind) if part is not types.NoneType)
     return list(getattr(kind, "__struct_encode_fields__", None) or getattr(kind, "__annotations__", ()))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from forksync.errors import ForksyncError
 from forksync.trees.repository import Entry, Repository, mirror, without_credentials
-from forksync.trees.tree import MAX_FILES, Tree, check_limits, is_source_file
+from forksync.trees.tree import MAX_FILES, Tree, blob_id, check_limits, is_source_file
 from forksync.wheels import fetch_wheel
 
 Selector = Callable[[str], bool]
@@ -76,10 +76,23 @@ class DirectorySource(Source):
         except OSError as error:
             raise ForksyncError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from error
         if self.repository and self.commit:
-            committed = self.repository.entries(self.commit, roots)
-            clean = {path: entry.blob for path, entry in committed.items() if select(path)} == tree.blobs
-            return dataclasses.replace(tree, dirty=not clean)
+            committed = GitSource(self.repository, self.commit, self.label).files(roots, select, strict=False)
+            return dataclasses.replace(tree, dirty=self._differs(self.repository, tree, committed))
         return tree
+
+    def _differs(self, repository: Repository, tree: Tree, committed: Tree) -> bool:
+        if absent := sorted(committed.blobs.keys() - tree.blobs.keys()):
+            rows = repository.run("ls-files", "-zt", "--", *absent[:100]).text.split("\0")
+            if skipped := next((row[2:] for row in rows if row.startswith("S ")), None):
+                raise ForksyncError(
+                    f"The sparse checkout of {self.label} leaves out {skipped}, which would count as removed. "
+                    "Run `git sparse-checkout disable`, or check the commit with `--fork .#HEAD`."
+                )
+        if committed.blobs.keys() != tree.blobs.keys():
+            return True
+        # A file may be committed with CRLF or in another encoding, which a tree's content ids ignore.
+        unequal = [path for path, blob in tree.blobs.items() if committed.blobs[path] != blob]
+        return any(blob_id(data) != tree.blobs[path] for path, data in committed.loader(unequal).items())
 
     def _ignored(self, roots: Sequence[str]) -> list[str]:
         if self.repository is None or (len(roots) == 1 and (self._root / roots[0]).is_file()):
@@ -114,8 +127,9 @@ class GitSource(Source):
     def has_folder(self, path: str) -> bool:
         return bool(self.repository.run("ls-tree", "-d", "--full-tree", self.commit, "--", path).stdout)
 
-    def files(self, roots: Sequence[str], select: Selector) -> Tree:
-        entries = self._follow_links(self.repository.entries(self.commit, roots), select, depth=8)
+    def files(self, roots: Sequence[str], select: Selector, *, strict: bool = True) -> Tree:
+        """Unless `strict`, a link that leads out of the tree is left out instead of being an error."""
+        entries = self._follow_links(self.repository.entries(self.commit, roots), select, 8, strict)
         blobs = {path: entry.blob for path, entry in sorted(entries.items()) if select(path) and _stays_inside(path)}
         check_limits(self.label, dict.fromkeys(blobs, 0))
 
@@ -140,17 +154,17 @@ class GitSource(Source):
 
         return Tree(self.label, blobs, load, self.commit)
 
-    def _follow_links(self, entries: dict[str, Entry], select: Selector, depth: int) -> dict[str, Entry]:
+    def _follow_links(self, entries: dict[str, Entry], select: Selector, depth: int, strict: bool) -> dict[str, Entry]:
         links = {path: entry for path, entry in entries.items() if entry.mode == "120000"}
         plain = {path: entry for path, entry in entries.items() if path not in links}
         for path, entry in links.items() if depth else ():
             written = self.repository.objects([entry.blob]).get(entry.blob, b".").decode(errors="replace")
             target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
             if not _stays_inside(target):
-                if select(path):
+                if strict and select(path):
                     raise _leads_out(path, self.label)
             elif target != "." and not path.startswith(target + "/"):
-                behind = self._follow_links(self.repository.entries(self.commit, [target]), select, depth - 1)
+                behind = self._follow_links(self.repository.entries(self.commit, [target]), select, depth - 1, strict)
                 plain |= {path + inner.removeprefix(target): found for inner, found in behind.items()}
             check_limits(self.label, {found: 0 for found in plain if select(found)})
         return plain

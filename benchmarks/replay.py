@@ -1,0 +1,88 @@
+"""Replays a fork's commits through the gate, each against its first parent.
+
+python benchmarks/replay.py FORK_CLONE UPSTREAM [--cases FILE] [--last N] [--commit HASH]... [--profile NAME]...
+
+FILE is JSON: {"harmful": [{"commit": "...", "paths": ["..."]}], "harmless": [{"commit": "..."}]}. A harmful commit must
+give a new error or warning in one of its paths, and a harmless one no new error. The exit status is 1 if one does not.
+"""
+
+import argparse
+import json
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import forksync
+from forksync.config import load_config
+from forksync.policy.finding import Finding, Severity, Status
+from forksync.render.json import render
+from forksync.trees import open_source
+
+
+def latest(fork: str, number: int) -> list[str]:
+    """The last first-parent commits that touch headers, oldest first, so that each reuses its parent's parse."""
+    source = open_source(fork)
+    if source.repository is None or source.commit is None:
+        raise forksync.ForksyncError(f"{fork} has no history. Name a clone.")
+    roots = load_config(source).headers.roots
+    return source.repository.lines("rev-list", "--first-parent", "--reverse", f"-{number}", source.commit, "--", *roots)
+
+
+def outcome(label: str, paths: list[str], new: list[Finding]) -> str:
+    if label == "harmful":
+        placed = any({found.path, *found.include_chain} & set(paths) for found in new)
+        return "found" if placed else "MISSED"
+    has_error = any(found.severity is Severity.ERROR for found in new)
+    if label == "harmless":
+        return "FALSE ALARM" if has_error else "quiet"
+    return "red" if has_error else "green"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("fork")
+    parser.add_argument("upstream")
+    parser.add_argument("--cases", type=Path)
+    parser.add_argument("--last", type=int, default=0)
+    parser.add_argument("--commit", action="append", default=[])
+    parser.add_argument("--profile", action="append", default=[])
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--keep", type=Path, help="a folder for each commit's JSON")
+    options = parser.parse_args()
+
+    labelled = json.loads(options.cases.read_text(encoding="utf-8")) if options.cases else {}
+    cases = [(label, case) for label in ("harmful", "harmless") for case in labelled.get(label, ())]
+    commits = [*options.commit, *(latest(options.fork, options.last) if options.last else ())]
+    cases += [("unlabelled", {"commit": commit}) for commit in commits]
+
+    tally: Counter[str] = Counter()
+    for label, case in cases:
+        commit, started = case["commit"], time.perf_counter()
+        fork = f"{options.fork}#{commit}"
+        try:
+            result = forksync.check(
+                fork, options.upstream, since=f"{commit}^", profiles=options.profile, jobs=options.jobs
+            )
+        except forksync.ForksyncError as error:
+            tally[f"{label} NOT CHECKED"] += 1
+            print(f"{commit[:9]} {label} NOT CHECKED: {error}", flush=True)
+            continue
+        new = [found for found in result.findings if found.status is Status.NEW and found.severity is not Severity.NOTE]
+        verdict = f"{label} {outcome(label, case.get('paths', []), new)}"
+        tally[verdict] += 1
+        errors = sum(found.severity is Severity.ERROR for found in new)
+        counts = f"{errors} errors, {len(new) - errors} warnings, {len(result.mended)} mended"
+        print(f"{commit[:9]} {verdict}: {counts}, {time.perf_counter() - started:.0f} s")
+        for found in new[: errors + 5]:
+            print(f"    {found.severity} {found.rule} {found.path}:{found.line} {found.message[:200]}")
+        sys.stdout.flush()
+        if options.keep:
+            options.keep.mkdir(parents=True, exist_ok=True)
+            (options.keep / f"{commit[:9]}.json").write_text(render(result), encoding="utf-8")
+    print("; ".join(f"{number} {verdict}" for verdict, number in sorted(tally.items())))
+    return int(any(verdict.split()[1].isupper() for verdict in tally))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,156 @@
+"""The files in ci/: linted, and their shell steps run against local repositories."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+from runner import Runner, load
+from workbench import PROJECT, Repo, run_cli, write_tree
+
+import forksync
+
+PATH = "include/lib.h"
+ACTION = load(PROJECT / "ci/action.yml")["runs"]["steps"]
+GPU = load(PROJECT / "ci/workflows/forksync-gpu.yml")["jobs"]
+# Stands in for GitHub's API behind `gh api`: comments are kept in a file, and the real jq applies the filter.
+GH = f"""#!{sys.executable}
+import json, os, pathlib, subprocess, sys
+store, words = pathlib.Path(os.environ["RUNNER_TEMP"], "comments.json"), sys.argv
+comments = json.loads(store.read_text())
+if "user" in words or ("--method" in words and os.environ["GH_TOKEN"] == "read-only"):
+    sys.exit("HTTP 403")
+if "--jq" in words:
+    sys.exit(subprocess.run(["jq", "-r", words[-1], store]).returncode)
+body = pathlib.Path(words[-1].removeprefix("body=@")).read_text()
+if "POST" in words:
+    comments.append({{"id": len(comments), "user": {{"type": "Bot"}}, "body": body}})
+else:
+    comments[int(words[-3].rpartition("/")[2])]["body"] = body
+store.write_text(json.dumps(comments))
+"""
+
+
+def needs(*programs):
+    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {', '.join(programs)}")
+
+
+@pytest.fixture
+def checkout(fork, upstream, tmp_path) -> Repo:
+    """As CI has it. main holds an old error, and the commit after it a new one."""
+    fork.edit(PATH, "kTile = 16", "kTile = 32").commit({"forksync.toml": f'upstream = "{upstream.path.as_uri()}#main"'})
+    clone = fork.clone(tmp_path / "checkout")
+    clone.git("switch", "--detach")
+    clone.edit(PATH, "int twice(int value)", "int twice(int value, int more)").commit()
+    return clone
+
+
+@pytest.fixture
+def runner(checkout, tmp_path) -> Runner:
+    runner = Runner(checkout.path, tmp_path / "runner temp", {"github.event.repository.default_branch": "main"})
+    runner.env = {"GITHUB_EVENT_NAME": "pull_request", "GITHUB_BASE_REF": "main", "GITHUB_REPOSITORY": "o/r"}
+    runner.skip_install()
+    return runner
+
+
+@needs("actionlint", "shellcheck", "zizmor")
+@pytest.mark.parametrize("install_from", [None, "https://git.example.com/forksync.git@v1"])
+def test_the_workflows_that_init_writes_pass_the_linters(fork, install_from):
+    write_tree(fork.path, {"forksync.toml": 'preset = "cutlass-sycl"\nprofiles = ["cxx"]\n'})
+    written = forksync.init(fork, install_from=install_from).written
+    assert {f".github/workflows/{file.name}" for file in (PROJECT / "ci/workflows").iterdir()} < set(written)
+    for command in (["actionlint"], ["zizmor", "--offline", "."]):
+        done = subprocess.run(command, cwd=fork, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@needs("shellcheck")
+def test_the_scripts_that_actionlint_does_not_see_pass_shellcheck():
+    job = load(PROJECT / "ci/gitlab-ci.yml")["forksync"]
+    for script in [*(step["run"] for step in ACTION if "run" in step), "\n".join(job["before_script"] + job["script"])]:
+        done = subprocess.run(["shellcheck", "--shell=bash", "-"], input=script, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("event", "branch", "context", "verdict"),
+    [
+        ("pull_request", "1/merge", {}, "1 new error;"),
+        ("pull_request", "1/merge", {"inputs.profiles": "cxx cxx", "inputs.fail-on": "never"}, "passed"),
+        ("merge_group", "queue", {"github.event.merge_group.base_sha": "HEAD~"}, "1 new error;"),
+        ("push", "main", {"github.event.before": "HEAD~"}, "1 new error;"),
+        ("push", "topic", {"github.event.before": "0" * 40}, "1 new error;"),
+        ("push", "main", {"github.event.before": "1" * 40}, "2 errors"),
+        ("pull_request", "1/merge", {"inputs.upstream": "no where"}, "could not check"),
+    ],
+)
+def test_the_action_judges_each_event(runner, event, branch, context, verdict):
+    runner.env |= {"GITHUB_EVENT_NAME": event, "GITHUB_REF_NAME": branch}
+    runner.context |= context
+    log = runner.step(ACTION, "Check")
+    assert log.status == 0, log.stderr
+    assert verdict in runner.summary.splitlines()[1]
+    assert runner.step(ACTION, "Verdict").status == {"passed": 0, "could not check": 2}.get(verdict, 1)
+    token = log.stdout.splitlines()[0].removeprefix("::stop-commands::")
+    annotations = log.stdout.split(f"::{token}::\n")[1]
+    assert (f"::error file={PATH},line=5," in annotations) == (verdict != "could not check")
+
+
+@needs("jq")
+def test_the_action_keeps_one_comment(runner, checkout):
+    stranger = {"id": 0, "user": {"type": "User"}, "body": "<!-- forksync --> forged"}
+    write_tree(runner.temp, {"comments.json": json.dumps([stranger])})
+    runner.program("bin/gh", GH)
+
+    def comments(since, token="write"):
+        runner.context |= {"inputs.since": since, "inputs.token": token, "github.event.pull_request.number": "7"}
+        runner.step(ACTION, "Check")
+        assert runner.step(ACTION, "Comment").status == 0
+        first, *others = json.loads((runner.temp / "comments.json").read_text())
+        assert first == stranger
+        return [comment["body"].split()[6].rstrip(":") for comment in others]
+
+    assert comments("HEAD") == comments("HEAD~", token="read-only") == []
+    assert comments("HEAD~") == comments("HEAD~") == ["failed"]
+    assert comments("HEAD") == ["passed"]
+
+
+def test_the_action_says_what_it_needs_to_install(runner):
+    runner.env["GITHUB_ACTION_PATH"] = str(runner.workspace)
+    run = runner.step(ACTION, "Install forksync")
+    assert run.status == 2
+    assert "FORKSYNC_SOURCE" in run.stdout
+
+
+@pytest.mark.parametrize(("commit", "status"), [("", 0), ("a" * 40, 0), ("refs/pull/1/head", 2)])
+def test_gpu_runners_take_only_a_fixed_commit(runner, commit, status):
+    runner.context["inputs.commit"] = commit
+    assert runner.step(GPU["build"]["steps"], "Refuse a name that can move after review").status == status
+
+
+@pytest.mark.parametrize("variable", ["CI_MERGE_REQUEST_DIFF_BASE_SHA", "CI_COMMIT_BEFORE_SHA"])
+def test_the_gitlab_job_fails_on_what_is_new(runner, checkout, variable):
+    job = load(PROJECT / "ci/gitlab-ci.yml")["forksync"]
+    env = os.environ | {"venv": str(runner.temp / "forksync-venv"), variable: checkout.git("rev-parse", "HEAD~")}
+
+    def status():
+        return subprocess.run(["bash", "-ec", "\n".join(job["script"])], cwd=checkout, env=env).returncode
+
+    assert status() == 1
+    reports = {kind: (checkout.path / path).read_text() for kind, path in job["artifacts"]["reports"].items()}
+    assert (len(json.loads(reports["codequality"])), reports["junit"].count("<failure")) == (2, 1)
+    checkout.commit({".forksync-cache/entries/forged": ""})
+    assert status() == 2
+
+
+def test_the_pre_commit_hook_refuses_a_new_fault(runner, checkout):
+    (hook,) = load(PROJECT / ".pre-commit-hooks.yaml")
+    script = f"#!/bin/sh\nexec {shlex.quote(str(runner.temp))}/forksync-venv/bin/{hook['entry']}\n"
+    (write_tree(checkout.path, {".git/hooks/pre-commit": script}) / ".git/hooks/pre-commit").chmod(0o755)
+    head = checkout.commit({"README": "harmless"})
+    checkout.edit(PATH, "kTile = 32", "kTile = 64").git("commit", "--all", "--message", "Harmful", check=False)
+    assert checkout.git("rev-parse", "HEAD") == head
+    assert run_cli(*hook["entry"].split()[1:], cwd=checkout).status == 1
