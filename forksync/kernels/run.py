@@ -164,7 +164,7 @@ class Runner:
         if not self._options.launcher:
             return execute(command, limit=program.timeout, cwd=self._folder, env=settings)
         # A launcher need not pass its environment on. The script says when the wait in the queue is over.
-        script = f'cd "$0" || exit; echo {_STARTED}; exec env "$@"'
-        inner = ["/bin/sh", "-c", script, str(self._folder), *(f"{k}={v}" for k, v in settings.items()), *command]
+        script = f'cd "$0" || exit; until [ "$1" = -- ]; do export "$1"; shift; done; shift; echo {_STARTED}; exec "$@"'
+        inner = ["/bin/sh", "-c", script, str(self._folder), *(f"{k}={v}" for k, v in settings.items()), "--", *command]
         queue = Queue(_STARTED, self._options.queue_timeout)
         return execute([*self._options.launcher, *inner], limit=program.timeout, queue=queue)

@@ -44,7 +44,7 @@ def judge(built: KernelResult, program: Program, outcome: Outcome) -> KernelResu
         reason = claim.reason or "it reported a failure"
     elif outcome.status == _SKIP_STATUS or (outcome.status == 0 and claim and claim.status == "skipped"):
         why = (claim.reason if claim else diagnostics.gist(output)) or "it skipped itself"
-        return replace(result, status=KernelStatus.BUILT_ONLY, reason=why)
+        return replace(result, status=KernelStatus.BUILT_ONLY, reason=why, output=diagnostics.excerpt(output))
     elif failed:
         reason = f"{len(failed)} of {len(passed) + len(failed)} tests failed: {', '.join(failed[:10])}"
     elif outcome.status != 0:
