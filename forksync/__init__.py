@@ -19,8 +19,12 @@ if TYPE_CHECKING:
     from forksync.commands.kernels import list_kernels as list_kernels
     from forksync.commands.kernels import merge_kernel_results as merge_kernel_results
     from forksync.commands.kernels import run_kernels as run_kernels
+    from forksync.commands.report import report as report
+    from forksync.commands.sync import sync as sync
     from forksync.commands.waive import waive as waive
     from forksync.kernels.results import KernelReport as KernelReport
+    from forksync.merge.reported import ReportResult as ReportResult
+    from forksync.merge.synced import SyncResult as SyncResult
     from forksync.policy.finding import Finding as Finding
     from forksync.policy.result import CheckResult as CheckResult
 
@@ -35,6 +39,10 @@ _EXPORTS = {
     "waive": "commands.waive",
     "check": "commands.check",
     "diff": "commands.diff",
+    "ReportResult": "merge.reported",
+    "SyncResult": "merge.synced",
+    "report": "commands.report",
+    "sync": "commands.sync",
     "doctor": "commands.doctor",
     "KernelReport": "kernels.results",
     "build_kernels": "commands.kernels",

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from forksync.cli import cache, check, doctor, explain, kernels, ledger
+from forksync.cli import cache, check, doctor, explain, kernels, ledger, report, sync
 from forksync.errors import ForksyncError
 from forksync.render.text import printable
 from forksync.version import __version__
@@ -22,6 +22,8 @@ app = typer.Typer(
 )
 app.command()(check.check)
 app.command()(check.diff)
+app.command()(report.report)
+app.command()(sync.sync)
 app.command()(ledger.init)
 app.command()(ledger.baseline)
 app.command()(ledger.waive)

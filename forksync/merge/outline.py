@@ -45,7 +45,7 @@ def scope_after(code: str) -> str | None:
             head = [] if ends else [*head, token]
     if head or code.rstrip().endswith("\\"):
         return None
-    opener = _without_template_head(heads[-1])
+    opener = without_template_head(heads[-1])
     if "namespace" in opener[:2] or opener == ["extern"]:
         return "namespace"
     return "class" if opener and opener[0] in _CLASS_KEYS and "=" not in opener else None
@@ -106,27 +106,25 @@ def _names(tokens: Sequence[str]) -> tuple[set[str], bool] | None:
         end = closing(tokens, at) if token in ("(", "[", "{") else at
         if token in ("(", "[", "{") and tokens[end] != {"(": ")", "[": "]", "{": "}"}[token]:
             return None
-        head = _without_template_head(tokens[start:at]) if token in ("{", ";") else []
+        head = without_template_head(tokens[start:at]) if token in ("{", ";") else []
         if token == "{" and "namespace" in head[:2]:
             if (inside := _names(tokens[at + 1 : end])) is None:
                 return None
             names |= inside[0]
             start = end + 1
-        elif token == ";" or (
-            token == "{" and _is_function(head) and tokens[end + 1 : end + 2] not in ((",",), ("{",))
-        ):
-            whole = _without_template_head(tokens[start : end + 1])
+        elif token == ";" or (token == "{" and is_function(head) and tokens[end + 1 : end + 2] not in ((",",), ("{",))):
+            whole = without_template_head(tokens[start : end + 1])
             if whole != [";"]:
                 if (name := _name(whole)) is None:
                     return None
                 names |= name
-                is_data |= "virtual" in whole or not (_is_function(whole) or _takes_no_room(whole))
+                is_data |= "virtual" in whole or not (is_function(whole) or _takes_no_room(whole))
             start = end + 1
         at = end + 1
     return (names, is_data) if start == len(tokens) else None
 
 
-def _without_template_head(tokens: Sequence[str]) -> list[str]:
+def without_template_head(tokens: Sequence[str]) -> list[str]:
     rest = list(tokens)
     while rest[:2] == ["template", "<"]:
         depth, at = 1, 2
@@ -138,7 +136,7 @@ def _without_template_head(tokens: Sequence[str]) -> list[str]:
     return rest
 
 
-def _stop(tokens: Sequence[str]) -> int:
+def name_end(tokens: Sequence[str]) -> int:
     """Where the declared name ends: at the first bracket, `=`, `,` or `;` outside template arguments."""
     depth = at = 0
     while at < len(tokens):
@@ -154,15 +152,15 @@ def _stop(tokens: Sequence[str]) -> int:
     return at
 
 
-def _is_function(tokens: Sequence[str]) -> bool:
-    stop = _stop(tokens)
+def is_function(tokens: Sequence[str]) -> bool:
+    stop = name_end(tokens)
     is_call = list(tokens[stop : stop + 1]) == ["("] and list(tokens[stop + 1 : stop + 2]) != ["*"]
     return is_call or "operator" in tokens[:stop]
 
 
 def _takes_no_room(tokens: Sequence[str]) -> bool:
     is_type = tokens[0] in (*_CLASS_KEYS, "enum") and tokens[-2] == "}" and tokens[1] != "{"
-    return is_type or bool({"static", "using", "typedef", "friend"} & set(tokens[: _stop(tokens)]))
+    return is_type or bool({"static", "using", "typedef", "friend"} & set(tokens[: name_end(tokens)]))
 
 
 def _name(tokens: list[str]) -> set[str] | None:
@@ -170,7 +168,7 @@ def _name(tokens: list[str]) -> set[str] | None:
         return None
     if tokens[0] == "static_assert":
         return set()
-    stop = _stop(tokens)
+    stop = name_end(tokens)
     if tokens[0] == "enum" and tokens[1] not in _CLASS_KEYS:
         return {token for token in tokens[1:] if is_name(token)}
     outer, depth = [], 0
@@ -179,7 +177,7 @@ def _name(tokens: list[str]) -> set[str] | None:
         outer += [token] if not depth and is_name(token) and token != "final" else []
         depth -= token == ">"
     # `int a, b;` and `void (*f)();` declare names that this does not see.
-    plain = _is_function(tokens) or tokens[0] in (*_CLASS_KEYS, "enum", "using") or not _has_second_name(tokens, stop)
+    plain = is_function(tokens) or tokens[0] in (*_CLASS_KEYS, "enum", "using") or not _has_second_name(tokens, stop)
     return {outer[-1]} if outer and plain else None
 
 

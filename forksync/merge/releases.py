@@ -43,7 +43,7 @@ def is_ancestor(repository: Repository, older: str, newer: str) -> bool:
 
 
 def releases_of(upstream: Repository, head: str, fork: str | None) -> list[Release]:
-    """Upstream's release tags up to `head`, oldest version first. The fork's own tags may lie in the same repository."""
+    """Upstream's release tags, oldest version first. The fork's own tags may lie in the same repository."""
     own: list[str] = []
     if fork and upstream.find(fork):
         own = upstream.lines("rev-list", "--first-parent", fork, f"^{head}")

@@ -1,0 +1,76 @@
+"""The inputs of `report` and `sync`, which need the history of the fork and of upstream."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from forksync.commands.inputs import Inputs, Src, inputs_of
+from forksync.config import load_config
+from forksync.errors import ForksyncError
+from forksync.merge.releases import is_ancestor, refuse_going_back, resolve_target
+from forksync.merge.settings import merge_settings
+from forksync.merge.store import git_path
+from forksync.progress import Progress
+from forksync.trees import GitSource, Repository, Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lineage:
+    inputs: Inputs
+    fork: Repository
+    upstream: Repository
+    fork_commit: str
+    base: str
+    head: str
+    notes: tuple[str, ...]
+
+    def target(self, ref: str, *, allow_merged: bool = False) -> str:
+        """The upstream commit that `--to` names."""
+        shared = git_path(self.fork, "objects") == git_path(self.upstream, "objects")
+        commit = self.head if ref == "HEAD" else resolve_target(self.upstream, ref, shared=shared)
+        if not (allow_merged and self.fork.find(commit) and is_ancestor(self.fork, commit, self.fork_commit)):
+            refuse_going_back(self.upstream, self.base, self.head, commit, ref)
+        return commit
+
+
+def _committed_inputs(
+    source: Source, upstream: Src | None, base: Src | None, config: Src | None, progress: Progress
+) -> tuple[Inputs, tuple[str, ...]]:
+    """A merge starts from a commit, so edits that are not committed are left out, with a note."""
+    settings = load_config(source, Path(config) if config else None)
+    merge_settings(settings)
+    notes: tuple[str, ...] = ()
+    if source.repository and source.commit and source.directory:
+        if source.tree(settings.headers.roots).dirty:
+            notes = ("Uncommitted edits to the fork's headers are left out.",)
+        branch = source.repository.attempt("symbolic-ref", "--short", "HEAD").text
+        source = GitSource(source.repository, source.commit, branch or source.commit[:9])
+    return inputs_of(source, settings, upstream, base, progress), notes
+
+
+def open_lineage(
+    source: Source, upstream: Src | None, base: Src | None, config: Src | None, progress: Progress
+) -> Lineage:
+    inputs, notes = _committed_inputs(source, upstream, base, config, progress)
+    fork, theirs, pinned = inputs.fork, inputs.upstream, inputs.base.source
+    if fork.repository is None or fork.commit is None:
+        raise _no_history(fork, "--fork")
+    if theirs.repository is None or theirs.commit is None:
+        raise _no_history(theirs, "--upstream")
+    if pinned.commit is None or theirs.repository.find(pinned.commit) is None:
+        raise ForksyncError(f"The base {pinned.label} is no commit of upstream. Pin a tag or a commit of it instead.")
+    return Lineage(
+        inputs=inputs,
+        fork=fork.repository,
+        upstream=theirs.repository,
+        fork_commit=fork.commit,
+        base=pinned.commit,
+        head=theirs.commit,
+        notes=notes,
+    )
+
+
+def _no_history(source: Source, option: str) -> ForksyncError:
+    return ForksyncError(
+        f"{source.label} has no git history, and a merge needs it. Give {option} a clone, PATH#REF or GIT_URL#REF. "
+        "`forksync check` works without history."
+    )

@@ -1,0 +1,41 @@
+"""Rolls upstream's API changes up by area, with what touches the fork first."""
+
+import dataclasses
+import posixpath
+from collections.abc import Sequence
+
+from forksync.merge.reported import Area
+from forksync.merge.semantic.uses import Uses
+from forksync.policy.finding import Category, Finding, Origin, Severity
+
+_AREA_DEPTH = 2
+
+
+def touching(findings: Sequence[Finding], uses: Uses) -> list[Finding]:
+    """Collisions, and the changes to what the fork's own code uses, each with the places in `affected`."""
+    found = [finding for finding in findings if finding.category is Category.COLLISION]
+    for change in findings:
+        if change.origin is Origin.UPSTREAM and change.before and (places := uses.of(change)):
+            affected = tuple(dict.fromkeys(f"{use.path}:{use.line}" for use in places))
+            found.append(dataclasses.replace(change, affected=affected))
+    return sorted(found, key=lambda f: ((f.impact or f.severity).rank, -len(f.affected), f.path, f.line, f.id))
+
+
+def by_area(findings: Sequence[Finding], touched: Sequence[Finding], roots: Sequence[str]) -> list[Area]:
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.origin is Origin.UPSTREAM or finding.category is Category.COLLISION:
+            root = max((root for root in roots if finding.path.startswith(root + "/")), key=len, default="")
+            folders = posixpath.dirname(finding.path.removeprefix(root).lstrip("/")).split("/")
+            groups.setdefault("/".join(folders[:_AREA_DEPTH]) or root or ".", []).append(finding)
+    ids = {finding.id for finding in touched}
+    areas = [
+        Area(
+            area=name,
+            changes=len(group),
+            breaking=sum(finding.impact is Severity.ERROR for finding in group),
+            touching=sum(finding.id in ids for finding in group),
+        )
+        for name, group in groups.items()
+    ]
+    return sorted(areas, key=lambda area: (-area.touching, -area.breaking, -area.changes, area.area))

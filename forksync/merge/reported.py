@@ -1,0 +1,102 @@
+"""The outcome of `report`."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from forksync.merge.outcome import Adjustment, Conflict
+from forksync.merge.releases import Lag
+from forksync.merge.trend import Point
+from forksync.policy.finding import Finding, Severity, Status
+from forksync.policy.result import CheckResult, KernelOutcome
+
+MENDED_BY_SYNC = "merge_builtin_wrapped"
+"""The rule of the semantic conflicts that cost a person nothing."""
+# A later release is advised if it costs at most this much more than the cheapest.
+_WORTH_IT = 1.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergeCost:
+    target: str
+    commit: str
+    date: datetime.date
+    commits: int
+    is_release: bool
+    conflicts: tuple[Conflict, ...]
+    adjustments: tuple[Adjustment, ...]
+    semantic: tuple[Finding, ...]
+    """Located in the merged tree. `commit` is upstream's."""
+    parsed_as: Mapping[str, str]
+    """For each header with a conflict left, what stood in for it in the search for semantic conflicts."""
+    profiles: tuple[str, ...]
+    instantiated: tuple[str, ...]
+    """The kernels that DPC++ checked against the merged tree."""
+    not_checked: tuple[str, ...]
+
+    @property
+    def left(self) -> list[Conflict]:
+        return [conflict for conflict in self.conflicts if conflict.resolver is None]
+
+    @property
+    def to_mend(self) -> list[Finding]:
+        """The semantic conflicts that need a person."""
+        return [
+            finding
+            for finding in self.semantic
+            if finding.rule != MENDED_BY_SYNC and finding.severity is not Severity.NOTE and finding.status is Status.NEW
+        ]
+
+    @property
+    def work(self) -> int:
+        return len(self.left) + len(self.to_mend)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Area:
+    """Upstream's API changes in one part of the library."""
+
+    area: str
+    changes: int
+    breaking: int
+    touching: int
+    """How many are to a name that the fork's own code uses, or collide with a change of the fork's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExpiringWaiver:
+    scope: str
+    reason: str
+    owner: str | None
+    expires: datetime.date
+    days_left: int
+    """Negative once it has expired."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportResult:
+    date: datetime.date
+    """Of the newer of the two heads."""
+    check: CheckResult
+    """The fork as it is: its trees, divergence and parity, with upstream's changes as lag."""
+    lag: Lag
+    merges: tuple[MergeCost, ...]
+    areas: tuple[Area, ...]
+    touching: tuple[Finding, ...]
+    """The upstream changes that touch the fork, each with the fork's files in `affected`."""
+    waivers: tuple[ExpiringWaiver, ...]
+    kernels: tuple[KernelOutcome, ...]
+    trend: tuple[Point, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def advised(self) -> MergeCost | None:
+        return advise(self.merges)
+
+
+def advise(merges: Sequence[MergeCost]) -> MergeCost | None:
+    """The newest release that costs about as little as the cheapest; an untagged revision only if there is none."""
+    ahead = [merge for merge in merges if merge.commits]
+    candidates = [merge for merge in ahead if merge.is_release] or ahead
+    least = min((merge.work for merge in candidates), default=0)
+    return max((m for m in candidates if m.work <= least * _WORTH_IT), key=lambda merge: merge.commits, default=None)

@@ -1,0 +1,1 @@
+"""Semantic conflicts: the text merges, and the code breaks."""

@@ -1,0 +1,88 @@
+"""The four versions of the code that a semantic conflict lies between, and whose each merged line is."""
+
+import difflib
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from forksync.api.tokens import blank_comments_and_literals
+from forksync.api.wrappers import Wrappers
+from forksync.files import decode
+from forksync.merge.store import Store
+from forksync.trees.repository import Entry
+
+
+class Blobs:
+    """Texts by blob id, read once for all targets."""
+
+    def __init__(self, store: Store, wrappers: Wrappers) -> None:
+        self._store, self.wrappers = store, wrappers
+        self.texts: dict[str, str] = {"": ""}
+        self.code = functools.cache(lambda blob: blank_comments_and_literals(self.texts[blob]))
+        self.same_lines = functools.cache(self._same_lines)
+
+    def load(self, files: Mapping[str, Entry]) -> dict[str, str]:
+        blobs = {entry.blob for entry in files.values()} - self.texts.keys()
+        found = self._store.repository.objects(blobs)
+        self.texts |= {blob: decode(found.get(blob, b"")) for blob in blobs}
+        return {path: entry.blob for path, entry in files.items()}
+
+    def _same_lines(self, one: str, other: str) -> dict[int, int]:
+        """The line of `other` for each line of `one` that it has, blanks and wrappers aside."""
+        sides = [
+            ["".join(line.split()) for line in self.wrappers.map_back(self.texts[blob]).split("\n")]
+            for blob in (one, other)
+        ]
+        if one == other:
+            return {line: line for line in range(1, len(sides[0]) + 1)}
+        blocks = difflib.SequenceMatcher(None, sides[0], sides[1]).get_matching_blocks()
+        return {ours + at + 1: theirs + at + 1 for ours, theirs, size in blocks for at in range(size)}
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Each version maps a path to a blob. Beside the headers, `merged` has the C++ files that only the fork has."""
+
+    blobs: Blobs
+    base: Mapping[str, str]
+    fork: Mapping[str, str]
+    target: Mapping[str, str]
+    merged: Mapping[str, str]
+
+    def text(self, version: Mapping[str, str], path: str) -> str:
+        return self.blobs.texts[version.get(path, "")]
+
+    def code(self, version: Mapping[str, str], path: str) -> str:
+        """The text without comments and literals; offsets and lines stay."""
+        return self.blobs.code(version.get(path, ""))
+
+    def line(self, path: str, number: int, version: Mapping[str, str] | None = None) -> str:
+        lines = self.text(self.merged if version is None else version, path).split("\n")
+        return lines[number - 1].strip() if 0 < number <= len(lines) else ""
+
+    def line_in(self, version: Mapping[str, str], path: str, line: int) -> int | None:
+        """Where another version has this line of the merged file."""
+        if path not in version or path not in self.merged:
+            return None
+        return self.blobs.same_lines(self.merged[path], version[path]).get(line)
+
+    def is_own(self, path: str, line: int) -> bool:
+        """Whether the merged line is the fork's and not upstream's."""
+        return self.line_in(self.target, path, line) is None
+
+    @functools.cached_property
+    def own_files(self) -> list[str]:
+        """The merged files with code of the fork's."""
+        return [path for path, blob in sorted(self.merged.items()) if self.target.get(path) != blob]
+
+    @functools.cached_property
+    def own_names(self) -> dict[str, list[str]]:
+        """For each name on a line of the fork's own, the files."""
+        found: dict[str, list[str]] = {}
+        for path in self.own_files:
+            rows = enumerate(self.code(self.merged, path).split("\n"), 1)
+            own = "\n".join(row for number, row in rows if self.is_own(path, number))
+            for name in set(re.findall(r"[^\W\d]\w*", own)):
+                found.setdefault(name, []).append(path)
+        return found

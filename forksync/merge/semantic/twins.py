@@ -1,0 +1,166 @@
+"""Upstream changed a function, and the fork's version of it for another backend did not get the change."""
+
+import difflib
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from forksync.api.header import BRANCHES, OPENS, TOP, Header
+from forksync.api.tokens import tokenize
+from forksync.merge.semantic.functions import Function, functions_of
+from forksync.merge.semantic.scene import Scene
+
+
+@dataclass(frozen=True, kw_only=True)
+class StaleTwin:
+    symbol: str
+    path: str
+    line: int
+    upstream_path: str
+    old: Function
+    new: Function
+    changed_line: int
+    """In upstream's file."""
+    before: str
+    after: str
+
+
+@functools.lru_cache(maxsize=2048)
+def _read(text: str) -> tuple[Header, list[Function]]:
+    header = Header(text)
+    return header, functions_of(header)
+
+
+def stale_twins(scene: Scene) -> Iterator[StaleTwin]:
+    for path in scene.own_files:
+        if (
+            path not in scene.base
+            or path not in scene.fork
+            or scene.base[path] == scene.target.get(path, scene.base[path])
+        ):
+            continue
+        own = {
+            at
+            for at, directive in enumerate(Header(scene.text(scene.merged, path)).directives)
+            if directive.name in BRANCHES and scene.is_own(path, directive.line)
+        }
+        if not own:
+            continue
+        header, merged = _read(scene.text(scene.merged, path))
+        for old, new in _changed(scene, path):
+            namesakes = [function for function in merged if function.symbol == new.symbol]
+            if not namesakes:
+                continue
+            original = max(namesakes, key=lambda function: _upstream_lines(scene, path, function, new))
+            before, after, changed = _difference(scene, path, old, new)
+            places = [*_inside(scene, path, header, own, original)]
+            if _is_fenced(header, own, original.first):
+                places += _beside(scene, path, original)
+            for where, line in places[:1]:
+                yield StaleTwin(
+                    symbol=new.symbol,
+                    path=where,
+                    line=line,
+                    upstream_path=path,
+                    old=old,
+                    new=new,
+                    changed_line=changed,
+                    before=before,
+                    after=after,
+                )
+
+
+def _changed(scene: Scene, path: str) -> Iterator[tuple[Function, Function]]:
+    """Each function that upstream changed, with its likeliest earlier form."""
+    old, new = (_read(scene.text(version, path))[1] for version in (scene.base, scene.target))
+    kept = {function.tokens for function in old} & {function.tokens for function in new}
+    for function in new:
+        earlier = [one for one in old if one.symbol == function.symbol and one.tokens not in kept]
+        if earlier and function.tokens not in kept:
+            yield max(earlier, key=lambda one: len(set(one.tokens) & set(function.tokens))), function
+
+
+def _upstream_lines(scene: Scene, path: str, function: Function, theirs: Function) -> int:
+    lines = (scene.line_in(scene.target, path, line) or 0 for line in range(function.first, function.last + 1))
+    return sum(theirs.first <= line <= theirs.last for line in lines)
+
+
+def _chain(header: Header, branch: int) -> list[int]:
+    """All branches of the `#if` that this one belongs to."""
+    peers = [at for at, one in enumerate(header.directives) if one.within == header.directives[branch].within]
+    start = max(at for at in peers if at <= branch and header.directives[at].name in OPENS)
+    end = min((at for at in peers if at > branch and header.directives[at].name == "endif"), default=branch + 1)
+    return [at for at in peers if start <= at < end and header.directives[at].name in BRANCHES]
+
+
+def _around(header: Header, line: int) -> list[int]:
+    branches = [header.branch_at(line)]
+    while branches[-1] != TOP:
+        branches.append(header.directives[branches[-1]].within)
+    return branches[:-1]
+
+
+def _is_fenced(header: Header, own: set[int], line: int) -> bool:
+    """Whether a condition of the fork's decides if this line is compiled."""
+    return any(own.intersection(_chain(header, branch)) for branch in _around(header, line))
+
+
+def _inside(scene: Scene, path: str, header: Header, own: set[int], function: Function) -> Iterator[tuple[str, int]]:
+    """A branch of the fork's in the function's body, beside a branch that the merge changed."""
+    lines = [line for line in range(function.first, function.last + 1) if header.line(line)[:1] not in ("", "#")]
+    around = {line: _around(header, line) for line in lines}
+    touched = {
+        branch
+        for line in range(function.first + 1, function.last + 1)
+        if _is_touched(scene, path, header, line)
+        for branch in _around(header, line - header.line(line).startswith("#"))
+        if header.directives[branch].line > function.first
+    }
+    for branch in sorted(touched):
+        for sibling in _chain(header, branch) if own.intersection(_chain(header, branch)) else ():
+            code = [line for line in lines if sibling in around[line]]
+            if sibling not in touched and code and 2 * sum(scene.is_own(path, line) for line in code) >= len(code):
+                yield path, code[0]
+
+
+def _is_touched(scene: Scene, path: str, header: Header, line: int) -> bool:
+    """Whether the merge changed this line, or removed code just above it."""
+    ours = _read(scene.text(scene.fork, path))[0]
+    was, above = (scene.line_in(scene.fork, path, number) for number in (line, line - 1))
+    if was is None:
+        return bool(header.line(line)) and not any(
+            tokenize(header.line(line)) == tokenize(one) for one in _near(ours, above)
+        )
+    return above is not None and any(ours.line(number) for number in range(above + 1, was))
+
+
+def _near(header: Header, above: int | None) -> list[str]:
+    """The line that stood here, which may differ only in a comment."""
+    return [] if above is None else [header.line(above + 1)]
+
+
+def _beside(scene: Scene, path: str, original: Function) -> Iterator[tuple[str, int]]:
+    """Another definition of the same name that is the fork's own, and that the merge left as it was."""
+    name = original.symbol.rpartition("::")[2]
+    theirs = {function.tokens for function in _read(scene.text(scene.target, path))[1]}
+    others = (other for other in scene.own_names.get(name, ()) if other not in scene.target and other in scene.fork)
+    for where in (path, *others):
+        header, functions = _read(scene.text(scene.merged, where))
+        unchanged = {function.tokens for function in _read(scene.text(scene.fork, where))[1]}
+        for function in functions:
+            apart = where != path or header.branch_at(function.first) != header.branch_at(original.first)
+            plain = tokenize(scene.blobs.wrappers.map_back(" ".join(function.tokens)))
+            if function.symbol == original.symbol and apart and function.tokens in unchanged and plain not in theirs:
+                yield where, function.first
+
+
+def _difference(scene: Scene, path: str, old: Function, new: Function) -> tuple[str, str, int]:
+    def rows(version: Mapping[str, str], function: Function) -> Sequence[str]:
+        header = _read(scene.text(version, path))[0]
+        return [header.line(line) for line in range(function.first, function.last + 1)]
+
+    before, after = rows(scene.base, old), rows(scene.target, new)
+    edits = [edit for edit in difflib.SequenceMatcher(None, before, after, False).get_opcodes() if edit[0] != "equal"]
+    gone = [row for _, start, end, _, _ in edits for row in before[start:end] if row]
+    come = [at for _, _, _, start, end in edits for at in range(start, end) if after[at]]
+    return "\n".join(gone), "\n".join(after[at] for at in come), new.first + come[0] if come else 0

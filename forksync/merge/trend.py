@@ -1,0 +1,110 @@
+"""Lag and divergence at each month's end, worked out from git history."""
+
+import datetime
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from forksync.merge.releases import commit_date, count_commits
+from forksync.merge.store import Store
+from forksync.trees import GitSource, Repository, Source, find_base
+from forksync.trees.tree import is_source_file
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    date: datetime.date
+    fork: str
+    base: str
+    base_tag: str | None
+    lag_commits: int
+    lag_days: int
+    edited_headers: int
+    """Upstream's headers that the fork changes or deletes."""
+    added_headers: int
+    changed_lines: int
+    """Lines added to or removed from upstream's headers."""
+
+
+def trend(store: Store, fork: Source, upstream: Source, base: str, roots: Sequence[str], months: int) -> list[Point]:
+    """Ends at the newer of the two heads, so that the same history always gives the same figures."""
+    ours, theirs = fork.repository, upstream.repository
+    if not (ours and theirs and fork.commit and upstream.commit and months):
+        return []
+    end = max(commit_date(ours, fork.commit), commit_date(theirs, upstream.commit))
+    our_line, their_line = _first_parents(ours, fork.commit), _first_parents(theirs, upstream.commit)
+    shared = {commit for commit, _ in their_line}
+    rows = []
+    for day in _month_ends(end, months):
+        then, head = (next((commit for commit, date in line if date <= day), None) for line in (our_line, their_line))
+        # Before its first commit of its own there was no fork.
+        if (
+            then
+            and head
+            and (then not in shared or day == end)
+            and GitSource(ours, then, "").files(roots, is_source_file).blobs
+        ):
+            rows.append((day, then, head))
+
+    def base_of(commit: str) -> str:
+        if commit == fork.commit:
+            return base
+        return find_base(GitSource(ours, commit, commit[:9]), upstream, roots).source.commit or base
+
+    points = []
+    for (day, then, head), old in zip(rows, _by_halves([row[1] for row in rows], base_of), strict=True):
+        commits = count_commits(theirs, old, head)
+        edited, added, lines = _divergence(store.repository, old, then, roots)
+        points.append(
+            Point(
+                date=day,
+                fork=then,
+                base=old,
+                base_tag=theirs.tag_of(old),
+                lag_commits=commits,
+                lag_days=max(0, (commit_date(theirs, head) - commit_date(theirs, old)).days) if commits else 0,
+                edited_headers=edited,
+                added_headers=added,
+                changed_lines=lines,
+            )
+        )
+    return points
+
+
+def _month_ends(end: datetime.date, months: int) -> list[datetime.date]:
+    days = [end]
+    for _ in range(months):
+        days.append(days[-1].replace(day=1) - datetime.timedelta(days=1))
+    return days[::-1]
+
+
+def _first_parents(repository: Repository, commit: str) -> list[tuple[str, datetime.date]]:
+    rows = (row.split() for row in repository.lines("rev-list", "--first-parent", "--timestamp", commit))
+    return [(name, datetime.datetime.fromtimestamp(int(seconds), datetime.UTC).date()) for seconds, name in rows]
+
+
+def _by_halves(commits: list[str], base_of: Callable[[str], str]) -> list[str]:
+    """A base only moves forward, so between two commits with the same one there is no need to search."""
+    known: dict[str, str] = {}
+
+    def fill(span: list[str]) -> None:
+        known.update({commit: base_of(commit) for commit in {*span[:1], *span[-1:]} - known.keys()})
+        if len(span) > 2 and known[span[0]] != known[span[-1]]:
+            fill(span[: len(span) // 2 + 1])
+            fill(span[len(span) // 2 :])
+        elif span:
+            known.update(dict.fromkeys(span[1:-1], known[span[0]]))
+
+    fill(commits)
+    return [known[commit] for commit in commits]
+
+
+def _divergence(repository: Repository, base: str, fork: str, roots: Sequence[str]) -> tuple[int, int, int]:
+    def changed(kinds: str) -> list[list[str]]:
+        listing = repository.run(
+            "diff-tree", "-r", "-z", "--numstat", f"--diff-filter={kinds}", base, fork, "--", *roots
+        )
+        rows = (row.split("\t", 2) for row in listing.text.split("\0") if row)
+        return [row for row in rows if is_source_file(row[2])]
+
+    edited = changed("MD")
+    return len(edited), len(changed("A")), sum(int(n) for row in edited for n in row[:2] if n.isdigit())

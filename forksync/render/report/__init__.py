@@ -1,0 +1,1 @@
+"""The formats of `report`. Each is a module here with a function `render`."""

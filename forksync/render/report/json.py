@@ -1,0 +1,56 @@
+"""The merge report as JSON."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from forksync.merge.outcome import by_resolver
+from forksync.merge.reported import MergeCost, ReportResult
+from forksync.policy.finding import Severity
+from forksync.render import json as check_json
+from forksync.render.json import SCHEMA, dumps, finding_json
+from forksync.render.report import words
+
+
+def render(result: ReportResult) -> str:
+    check = msgspec.json.decode(check_json.render(result.check))
+    divergence = words.divergence(result)
+    counts = Counter(finding.severity for finding in divergence)
+    advised = result.advised
+    return dumps(
+        {
+            "schema": SCHEMA,
+            "date": result.date,
+            "trees": check["trees"],
+            "lag": result.lag,
+            "recommendation": {
+                "target": advised.target if advised else None,
+                "text": words.advice(result),
+                "command": words.command(result),
+            },
+            "merges": [_merge(merge) for merge in result.merges],
+            "upstream_changes": {"areas": result.areas, "touching": [finding_json(f) for f in result.touching]},
+            "divergence": {
+                "summary": {level.value: counts[level] for level in Severity},
+                "findings": [finding_json(f) for f in divergence if f.severity is not Severity.NOTE],
+            },
+            "coverage": check["coverage"],
+            "parity": check["parity"],
+            "expiring_waivers": result.waivers,
+            "kernels": result.kernels,
+            "trend": result.trend,
+            "notes": result.notes,
+        }
+    )
+
+
+def _merge(merge: MergeCost) -> dict[str, Any]:
+    summary = {
+        "conflicts": len(merge.conflicts),
+        "resolved": by_resolver(merge.conflicts),
+        "left": len(merge.left),
+        "semantic": len(merge.to_mend),
+    }
+    fields = {**msgspec.to_builtins(merge), "semantic": [finding_json(finding) for finding in merge.semantic]}
+    return {"target": merge.target, "summary": summary, **fields}

@@ -1,0 +1,101 @@
+"""What every format of the merge report says, in plain words."""
+
+import shlex
+from collections.abc import Iterator
+
+from forksync.merge.outcome import by_resolver
+from forksync.merge.reported import MENDED_BY_SYNC, ExpiringWaiver, MergeCost, ReportResult
+from forksync.merge.trend import Point
+from forksync.policy.finding import Category, Finding, Origin, Severity
+from forksync.policy.result import is_judged
+from forksync.render import summary
+from forksync.render.text import count
+
+MERGE_COLUMNS = ("merge to", "date", "commits", "git conflicts", "automatic", "for a person", "semantic")
+AREA_COLUMNS = ("area", "touch the fork", "breaking", "all")
+TREND_COLUMNS = ("date", "base", "commits behind", "days behind", "edited headers", "changed lines", "own headers")
+
+
+def base_name(result: ReportResult) -> str:
+    base = result.check.trees["base"]
+    return base.tag or (base.commit or "")[:9]
+
+
+def headline(result: ReportResult) -> str:
+    lag = result.lag
+    if not lag.commits:
+        return "The fork is up to date with upstream"
+    releases = f"{count(len(lag.releases), 'minor release')}, " if lag.releases else ""
+    return f"The fork is {releases}{count(lag.commits, 'commit')} and {count(lag.days, 'day')} behind upstream"
+
+
+def advice(result: ReportResult) -> str:
+    merge = result.advised
+    if merge is None:
+        return "There is nothing to merge."
+    total, left = len(merge.conflicts), len(merge.left)
+    text = f"git reports {count(total, 'conflicted file')}, and {left:,} of them need{'s' * (left == 1)} a person"
+    semantic = count(len(merge.to_mend), "semantic conflict") if merge.to_mend else "no semantic conflict"
+    return f"Merge {merge.target} next: {text if total else 'git reports no conflict'}, with {semantic} to mend."
+
+
+def command(result: ReportResult) -> str | None:
+    return f"forksync sync --to {shlex.quote(result.advised.target)}" if result.advised else None
+
+
+def merge_row(merge: MergeCost) -> tuple[str, ...]:
+    numbers = (merge.commits, len(merge.conflicts), len(merge.conflicts) - len(merge.left), len(merge.left))
+    return (merge.target, str(merge.date), *(f"{number:,}" for number in (*numbers, len(merge.to_mend))))
+
+
+def area_rows(result: ReportResult) -> list[tuple[str, ...]]:
+    return [(a.area, f"{a.touching:,}", f"{a.breaking:,}", f"{a.changes:,}") for a in result.areas]
+
+
+def trend_row(point: Point) -> tuple[str, ...]:
+    numbers = (point.lag_commits, point.lag_days, point.edited_headers, point.changed_lines, point.added_headers)
+    return (str(point.date), point.base_tag or point.base[:9], *(f"{number:,}" for number in numbers))
+
+
+def automatic(merge: MergeCost) -> str:
+    parts = [", ".join(f"{number:,} {name}" for name, number in by_resolver(merge.conflicts).items())]
+    if wrapped := sum(finding.rule == MENDED_BY_SYNC for finding in merge.semantic):
+        parts.append(f"new builtins get wrappers in {count(wrapped, 'header')}")
+    if dropped := sum(one.resolver == "dropped" for one in merge.adjustments):
+        parts.append(f"{count(dropped, 'new file')} left out")
+    return "; ".join(filter(None, parts))
+
+
+def method(merge: MergeCost) -> Iterator[str]:
+    """How far the search for semantic conflicts went."""
+    kernels = f"; DPC++ instantiated {', '.join(merge.instantiated)}" if merge.instantiated else ""
+    yield f"The merged tree was parsed under {', '.join(merge.profiles)}{kernels}."
+    yield from merge.not_checked
+    for how in dict.fromkeys(merge.parsed_as.values()):
+        paths = ", ".join(path for path, own in merge.parsed_as.items() if own == how)
+        yield f"Parsed {how}: {paths}."
+
+
+def divergence(result: ReportResult) -> list[Finding]:
+    findings = result.check.findings
+    return [
+        f for f in findings if f.origin is not Origin.UPSTREAM and f.category is not Category.POLICY and is_judged(f)
+    ]
+
+
+def divergence_rows(result: ReportResult) -> Iterator[tuple[str, str]]:
+    findings = divergence(result)
+    for name, backend in (("seen by upstream's users", False), ("backend-specific", True)):
+        part = [finding for finding in findings if (finding.category is Category.BACKEND) == backend]
+        accepted = sum(f.status in summary.ACCEPTED and f.severity is not Severity.NOTE for f in part)
+        yield (
+            name,
+            (summary.by_severity(part) or "nothing") + (f" ({accepted:,} baselined or waived)" if accepted else ""),
+        )
+    for profile, areas in result.check.parity.items():
+        yield f"parity, {profile}", f"{summary.overall_parity(areas).percent}% of upstream's declarations"
+
+
+def waiver_line(waiver: ExpiringWaiver) -> str:
+    when = f"expired on {waiver.expires}" if waiver.days_left < 0 else f"expires on {waiver.expires}"
+    return f"{waiver.scope} {when}" + (f" ({waiver.owner})" if waiver.owner else "") + f": {waiver.reason}"

@@ -1,0 +1,144 @@
+"""The outcome of `sync`, for a terminal, as JSON, and as Markdown for the pull request."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from forksync.merge.outcome import Adjustment, Conflict, by_resolver
+from forksync.merge.synced import SyncResult
+from forksync.render import json as check_json
+from forksync.render import markdown as check_markdown
+from forksync.render import terminal as check_terminal
+from forksync.render.text import code, count, escape, one_line, prose
+
+_FEW = 3
+_MARKDOWN_ROWS = 150
+
+
+def headline(result: SyncResult) -> str:
+    record = result.record
+    settled = sum(by_resolver(record.conflicts).values())
+    tally = f"{settled:,} of {count(len(record.conflicts), 'conflicted file')} resolved automatically"
+    return {
+        "up-to-date": f"The fork already has {record.target}. Nothing was done.",
+        "aborted": f"The merge of {record.target} is dropped, with its branch and worktree.",
+        "conflicts": f"{count(len(result.remaining), 'file')} left for a person; {tally}",
+        "check-failed": f"{record.target} is merged on {record.branch}, but the check fails; {tally}",
+        "merged": f"{record.target} is merged on {record.branch}; {tally}",
+    }[result.status]
+
+
+def next_step(result: SyncResult) -> str:
+    record = result.record
+    if result.status == "aborted" and result.commit:
+        return f"To get the worktree's files back: git branch RESCUED {result.commit[:12]}"
+    again = f"cd {shlex.quote(record.worktree)}, then: forksync sync --continue  (or --abort)"
+    return {
+        "conflicts": f"Resolve the files above. {again}",
+        "check-failed": f"Mend or waive the findings above. {again}",
+        "merged": f"Review {record.branch}, and land it with a merge commit: a squash would lose upstream's parent.",
+    }.get(result.status, "")
+
+
+def resolutions(conflicts: Sequence[Conflict], adjustments: Sequence[Adjustment]) -> dict[str, list[tuple[str, str]]]:
+    """Every automatic resolution as (place, what was done), by resolver. Dropped files are counted by folder."""
+    listed: dict[str, list[tuple[str, str]]] = {}
+    for conflict in conflicts:
+        if conflict.resolver:
+            listed.setdefault(conflict.resolver, []).append((conflict.path, conflict.explanation))
+    for one in adjustments:
+        listed.setdefault(one.resolver, []).append((one.path + (f":{one.line}" if one.line else ""), one.explanation))
+    if dropped := listed.pop("dropped", None):
+        sizes = Counter(_area(path) for path, _ in dropped)
+        folders = [(folder, f"{size:,} files stay out") for folder, size in sizes.items() if size > _FEW]
+        listed["dropped"] = sorted(folders + [row for row in dropped if sizes[_area(row[0])] <= _FEW])
+    return listed
+
+
+def _area(path: str) -> str:
+    return "".join(f"{part}/" for part in path.split("/")[:-1][:2]) or path
+
+
+def _left(result: SyncResult) -> list[tuple[str, str]]:
+    why = {conflict.path: conflict.explanation for conflict in result.record.conflicts}
+    return [(path, why.get(path, "unmerged")) for path in result.remaining]
+
+
+def _raw(result: SyncResult) -> list[tuple[str, str]]:
+    return [(f"{one.path}:{one.line}", one.explanation) for one in result.record.left_raw]
+
+
+def terminal(result: SyncResult) -> RenderableType:
+    record = result.record
+    verdict = Text(one_line(headline(result)), "bold green" if result.passed else "bold yellow")
+    parts: list[RenderableType] = [verdict]
+    if result.record_file:
+        facts = [("merge", f"{record.target} at {record.target_commit[:9]}, from the base {record.base}")]
+        facts += [("branch", record.branch), ("worktree", record.worktree)]
+        facts += [("review", f"each resolution with its text: {result.record_file}")]
+        parts += ["", check_terminal.grid([*facts, *(("note", note) for note in record.notes)])]
+        if not result.resumed or result.status == "merged":
+            for resolver, rows in resolutions(record.conflicts, record.adjustments).items():
+                parts += _section(f"Resolved: {resolver}", rows)
+            parts += _section("Builtins left without a wrapper", _raw(result))
+        parts += _section("Left for a person", _left(result))
+    if result.check:
+        parts += ["", Text("Check of the merge", "bold underline"), check_terminal.report(result.check)]
+    parts += ["", verdict] if result.record_file else []
+    parts += [Text(one_line(step))] if (step := next_step(result)) else []
+    return Group(*parts)
+
+
+def _section(title: str, rows: Sequence[tuple[str, str]]) -> Iterator[RenderableType]:
+    if rows:
+        yield from ("", Text(title, "bold underline"))
+        yield Text("\n").join(
+            Text.assemble("  ", one_line(place), "  ", (one_line(what), "dim")) for place, what in rows
+        )
+
+
+def markdown(result: SyncResult) -> str:
+    record = result.record
+    blocks = [f"## {escape(headline(result))}", *map(prose, record.notes)]
+    sections = {"Left for a person": _left(result), "Builtins left without a wrapper": _raw(result)}
+    if result.record_file:
+        sections |= {
+            f"Resolved: {name}": rows for name, rows in resolutions(record.conflicts, record.adjustments).items()
+        }
+    for title, rows in sections.items():
+        if rows:
+            lines = [f"- {code(place)}: {prose(what)}" for place, what in rows[:_MARKDOWN_ROWS]]
+            lines += [f"- and {len(rows) - _MARKDOWN_ROWS:,} more"] if len(rows) > _MARKDOWN_ROWS else []
+            blocks += [f"### {title}", "\n".join(lines)]
+    blocks += [check_markdown.render(result.check).removeprefix(check_markdown.MARKER)] if result.check else []
+    return "\n\n".join(blocks) + "\n"
+
+
+def json(result: SyncResult) -> str:
+    record = result.record
+    document: dict[str, Any] = {
+        "schema": check_json.SCHEMA,
+        "status": result.status,
+        "passed": result.passed,
+        "target": record.target,
+        "trees": {
+            "fork": {"commit": record.fork_commit},
+            "upstream": {"commit": record.target_commit},
+            "base": {"commit": record.base_commit},
+        },
+        "branch": record.branch if result.status != "up-to-date" else None,
+        "worktree": record.worktree if result.record_file else None,
+        "commit": result.commit,
+        "remaining": result.remaining,
+        "conflicts": record.conflicts,
+        "adjustments": record.adjustments,
+        "left_raw": record.left_raw,
+        "notes": record.notes,
+        "check": msgspec.json.decode(check_json.render(result.check)) if result.check else None,
+    }
+    return check_json.dumps(document)
