@@ -39,6 +39,8 @@ class Selection:
     kernels: Sequence[str] = ()
     shard: Shard | None = None
     cuda_arch: str | None = None
+    sources_must_exist: bool = True
+    """If not, a kernel whose source is missing fails to build, as at the merge base of the change that adds it."""
 
 
 def build_bundle(
@@ -70,7 +72,14 @@ def build_bundle(
     arch = arch or (local_cuda_arch() if any(target.is_nvidia for target in targets) else None) or DEFAULT_CUDA_ARCH
     fork_tree = fork.tree(config.headers.roots)
     base_tree = base.tree(config.headers.roots) if base and Target.CUDA in targets else None
-    own = _own_sources(fork, [kernel for _, kernel in plan if kernel in suite.settings.kernel], fork_tree)
+    theirs = [kernel for _, kernel in plan if kernel in suite.settings.kernel]
+    own = _own_sources(fork, theirs, fork_tree)
+    for kernel in theirs if selection.sources_must_exist else ():
+        if kernel.source and posixpath.normpath(kernel.source) not in own.blobs:
+            raise ForksyncError(
+                f"Kernel {kernel.name!r} names the source {kernel.source}, which {fork.label} lacks or git ignores. "
+                "Correct it in forksync.toml."
+            )
     plan = selection.shard.take(plan) if selection.shard else plan
     with cache.scratch() as scratch:
         builder = _Builder(suite, fork, config, arch, folder, jobs or default_jobs(), progress)
@@ -163,9 +172,13 @@ class _Builder:
         assert kernel.cmake
         self.progress(f"Running CMake for {kernel.name} on {target}")
         arch = kernel.cuda_arch or self.arch
+        options = (*self.suite.target_settings(target).cmake, *kernel.cmake.options)
         return cmake.build_project(
             kernel.cmake,
-            [option.replace("{cuda_arch}", arch) for option in self.suite.target_settings(target).cmake],
+            [
+                option.replace("{cuda_arch}", arch).replace("{cuda_path}", str(toolchain.cuda_path))
+                for option in options
+            ],
             self.fork,
             target,
             toolchain,
@@ -223,23 +236,17 @@ def _same_error(one: Diagnostic, other: Diagnostic) -> bool:
 
 def _own_sources(fork: Source, kernels: Sequence[Kernel], headers: Tree) -> Tree:
     """The C++ files in the top folders of the user's sources and in their include folders, less the library."""
-    sources = {posixpath.normpath(kernel.source): kernel.name for kernel in kernels if kernel.source}
+    sources = {posixpath.normpath(kernel.source) for kernel in kernels if kernel.source}
     folders = {source.partition("/")[0] if "/" in source else "." for source in sources}
     folders |= {posixpath.normpath(folder) for kernel in kernels for folder in kernel.include_dirs}
     if not folders:
         return Tree.of(fork.label, {})
-    tree = fork.files(
+    return fork.files(
         sorted(folders),
         lambda path: (
             path in sources or (path not in headers.blobs and (is_source_file(path) or path.endswith(_SOURCES)))
         ),
     )
-    for source in sources.keys() - tree.blobs.keys():
-        raise ForksyncError(
-            f"Kernel {sources[source]!r} names the source {source}, which {fork.label} lacks or git ignores. "
-            "Correct it in forksync.toml."
-        )
-    return tree
 
 
 def _is_program(file: Path) -> bool:

@@ -37,7 +37,7 @@ def build_project(
     language = "CXX" if target.is_sycl else "CUDA"
     settings = [f"-DCMAKE_{language}_COMPILER={toolchain.compiler}", "-DCMAKE_BUILD_TYPE=Release"]
     settings += [f"-DCMAKE_CUDA_HOST_COMPILER={toolchain.host_compiler}"] if toolchain.host_compiler else []
-    settings += [*options, *selection.options]
+    settings += options
     key = cache.digest(toolchain.identity, settings, selection.directory, str(fork.directory or fork.label))
     home = cache.area("kernels").resolve() / f"cmake-{key}"
     build = home / "build"
@@ -50,7 +50,7 @@ def build_project(
             ["cmake", "-S", str(root / selection.directory), "-B", str(build), *settings],
             ["cmake", "--build", str(build), "--parallel", str(jobs), *targets],
         ):
-            outcome = execute(step, limit=limit, env={"LC_ALL": "C"})
+            outcome = execute(step, limit=limit, env=toolchain.environment)
             if outcome.status != 0:
                 return failure_of(outcome, outcome.output.replace(f"{root}/", ""), "cmake")
         shutil.copytree(build, destination, ignore=_NOT_FOR_TESTS, ignore_dangling_symlinks=True)

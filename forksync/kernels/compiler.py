@@ -130,7 +130,7 @@ def _compile(command: Command, workspace: Workspace, program: Path) -> tuple[Com
         words = [str(command.toolchain.compiler), *command.arguments]
         words += ["-o", str(temporary / "program")] if command.links else []
         words += [] if command.target.is_sycl else ["--keep", f"--keep-dir={temporary}"]
-        environment = {"TMPDIR": str(temporary), "LC_ALL": "C"}
+        environment = {**command.toolchain.environment, "TMPDIR": str(temporary)}
         outcome = execute(words, limit=command.limit, cwd=workspace.root(), env=environment, keep=64 << 20)
         read, output = diagnostics.split_headers(outcome.output)
         if outcome.status != 0:

@@ -1,5 +1,6 @@
 """Kernels as part of `check`: their failures become findings."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from forksync import cache
@@ -13,6 +14,9 @@ from forksync.policy.rules import get_rule
 from forksync.progress import Progress, silent
 from forksync.trees import Source
 
+# A linker names temporary files and offsets, which differ from run to run.
+_SCRATCH_NAME = re.compile(r"(?<!\S)(/|\S*\+0x)\S+ ?")
+
 
 def check_kernels(
     fork: Source,
@@ -24,8 +28,9 @@ def check_kernels(
     progress: Progress = silent,
 ) -> tuple[KernelReport, tuple[Finding, ...]]:
     """Build and run the kernels for `targets`, by default the config's. Without a compiler they are `skipped`."""
+    selection = Selection(targets=targets, sources_must_exist=False)
     with cache.scratch() as folder:
-        bundle = build_bundle(fork, base, config, Selection(targets=targets), folder, jobs=jobs, progress=progress)
+        bundle = build_bundle(fork, base, config, selection, folder, jobs=jobs, progress=progress)
         report = run_bundle(bundle, folder, RunOptions(), progress)
     if report.problems:
         raise ForksyncError(f"The kernels could not be checked. {report.problems[0]}\nRun `forksync doctor`.")
@@ -48,7 +53,7 @@ def _causes(result: KernelResult) -> Iterator[tuple[str, str, str]]:
     if result.status is KernelStatus.BUILD_FAILED and result.line:
         yield "kernel_build_failed", result.path or "", result.reason.partition(f":{result.line}: ")[2]
     elif result.status is KernelStatus.BUILD_FAILED:
-        yield "kernel_build_failed", result.kernel, ""
+        yield "kernel_build_failed", result.kernel, _SCRATCH_NAME.sub("", result.reason)
     elif result.status is KernelStatus.FAILED:
         yield "kernel_failed", result.kernel, ""
     if result.drop_in and result.drop_in.ptx == "different":

@@ -34,6 +34,12 @@ class Toolchain:
     cuda_path: Path | None = None
     host_compiler: Path | None = None
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """Conda's DPC++ asks PATH for `ld`, though it brings one. The messages that are parsed must be English."""
+        own_tools = [str(folder) for folder in self.compiler.parent.parent.glob("*-conda-linux-gnu/bin")]
+        return {"PATH": os.pathsep.join([*own_tools, os.environ.get("PATH", os.defpath)]), "LC_ALL": "C"}
+
 
 def toolchains_dir() -> Path:
     return cache_dir() / "toolchains"

@@ -2,16 +2,19 @@
 
 import json
 import shutil
+import subprocess
+import time
 import zipfile
 from xml.etree import ElementTree
 
 import psutil
 import pytest
-from workbench import Repo, run_cli, write_tree
+from workbench import FORKSYNC, Repo, run_cli, write_tree
 
 from forksync import ForksyncError, build_kernels, cache, doctor, run_kernels
 from forksync.config import load_config
 from forksync.kernels.gate import check_kernels
+from forksync.kernels.toolchains import find_dpcpp
 from forksync.trees import open_source
 
 pytestmark = pytest.mark.usefixtures("dpcpp")
@@ -188,8 +191,8 @@ def test_a_device_that_stops_working_is_the_runners_fault(actors, tmp_path):
 
 
 def test_a_slower_kernel_is_flagged(actors):
-    def timed(time):
-        return actors(k=says(f'forksync-result {{"status": "passed", "samples_ms": [{time}]}}'))
+    def timed(milliseconds):
+        return actors(k=says(f'forksync-result {{"status": "passed", "samples_ms": [{milliseconds}]}}'))
 
     assert run_kernels(timed(1), timings="t.json", save_timings=True).results[0].run_medians_ms == (1,) * 5
     assert run_kernels(timed(1.02), timings="t.json").results[0].slowdown is None
@@ -244,6 +247,34 @@ def test_one_broken_header_is_one_finding_whose_id_survives_a_line_shift(project
     (first,), (shifted,) = findings("int a = undeclared;\n"), findings("\n\nint a = undeclared;\n")
     assert (first.rule, first.path, first.affected) == ("kernel_build_failed", "include/lib.h", ("one", "two"))
     assert (first.line, shifted.line, shifted.id) == (1, 3, first.id)
+
+
+def test_check_since_blames_a_change_only_for_the_kernels_that_it_breaks(project, tmp_path):
+    unlinked, bad = "int absent();\nint main() { return absent(); }\n", "int main() { return 1; }\n"
+    fork = Repo.create(project(unlinked=unlinked, old=bad), {})
+    upstream = shutil.copytree(fork.path / "include", tmp_path / "upstream/include").parent
+    project(unlinked=unlinked, old=bad, added=bad)
+    run = run_cli("check", "--fork", fork, "--upstream", upstream, "--since", "HEAD", "--kernels", "--format", "json")
+    found = {f["symbol"]: f["status"] for f in run.json["findings"] if f["rule"].startswith("kernel_")}
+    assert (run.status, found) == (1, {"unlinked": "existing", "old": "existing", "added": "new"})
+
+
+def test_the_installed_compiler_needs_no_linker_from_the_machine(project, monkeypatch, tmp_path):
+    if not find_dpcpp().compiler.parent.parent.joinpath("conda-meta").is_dir():
+        pytest.skip("this DPC++ is not conda-forge's")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert run_kernels(project(bare="int main() { return 0 * 1; }\n")).summary == "1 passed"
+
+
+def test_an_interrupt_leaves_no_process_behind(actors):
+    command = [*FORKSYNC, "kernels", "run", "--fork", actors(hang='args = ["hang"]')]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "Running hang" in line)
+        while len(family := process.children(recursive=True)) < 2:
+            time.sleep(0.05)
+        process.terminate()
+    alive = psutil.wait_procs(family, timeout=5)[1]
+    assert [member for member in alive if member.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_doctor_sees_the_cpu_device_and_runs_a_kernel_on_it():
