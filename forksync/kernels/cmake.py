@@ -17,7 +17,7 @@ from forksync.trees import Source
 
 _HERE = b"@FORKSYNC_BUILD@"
 _NOT_FOR_TESTS = shutil.ignore_patterns("CMakeFiles", "Testing", ".git", "*.o", "*.a", "*.ninja", ".ninja_*")
-_VERDICT = re.compile(r"Test +#\d+: (.+?) \.*(?: +|\*\*\*)(Passed|Skipped|Not Run \(Disabled\)|\w+).* sec$", re.M)
+_VERDICT = re.compile(r"Test +#\d+: (.+?) \.\.+(.*?) +[\d.]+ sec$", re.MULTILINE)
 
 
 def build_project(
@@ -75,13 +75,14 @@ def library_folders(folder: Path) -> list[str]:
 
 def tally(output: str) -> tuple[list[str], list[str]]:
     """The tests that passed and those that failed. CTest exits with 0 when it skipped them all."""
-    verdicts = _VERDICT.findall(output)
+    verdicts = [(name, verdict.strip(" *")) for name, verdict in _VERDICT.findall(output)]
     failed = [name for name, verdict in verdicts if verdict not in ("Passed", "Skipped", "Not Run (Disabled)")]
     return [name for name, verdict in verdicts if verdict == "Passed"], failed
 
 
 def _rewrite(folder: Path, old: bytes, new: bytes) -> None:
-    for script in folder.rglob("*.cmake"):
+    # Where there is a DartConfiguration.tcl, CTest goes to the build folder that it names.
+    for script in (*folder.rglob("*.cmake"), *folder.rglob("DartConfiguration.tcl")):
         if script.is_file():
             script.write_bytes(script.read_bytes().replace(old, new))
 

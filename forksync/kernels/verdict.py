@@ -56,7 +56,7 @@ def judge(built: KernelResult, program: Program, outcome: Outcome) -> KernelResu
     elif program.ctest and not passed:
         return replace(result, status=KernelStatus.BUILT_ONLY, reason="CTest skipped every test")
     else:
-        result = replace(result, status=KernelStatus.PASSED, reason=f"{len(passed)} tests" if passed else "")
+        result = replace(result, status=KernelStatus.PASSED, reason=f"tests passed: {len(passed)}" if passed else "")
         return _timed(result, claim.samples_ms) if claim and claim.samples_ms else result
     return replace(result, status=KernelStatus.FAILED, reason=reason, fault="fork", output=diagnostics.excerpt(output))
 

@@ -204,13 +204,13 @@ def test_a_ctest_selection_runs_from_a_bundle(project, tmp_path):
     lists = """
     cmake_minimum_required(VERSION 3.20)
     project(lib CXX)
-    enable_testing()
+    include(CTest)
     add_library(answer SHARED answer.cpp)
     add_executable(unit unit.cpp)
     target_link_libraries(unit answer)
     add_executable(unwanted absent_header.cpp)
     add_test(NAME unit_good COMMAND unit)
-    add_test(NAME unit_bad COMMAND unit 1)
+    add_test(NAME unit_crashes_and_has_the_longest_name COMMAND sh -c "kill -ABRT $$")
     add_test(NAME lazy COMMAND unit 1 2)
     set_tests_properties(lazy PROPERTIES SKIP_RETURN_CODE 2)
     """
@@ -235,7 +235,7 @@ def test_a_ctest_selection_runs_from_a_bundle(project, tmp_path):
         "lazy": "built-only",
         "nothing": "failed",
     }
-    assert found["unit"].reason == "1 of 2 tests failed: unit_bad"
+    assert found["unit"].reason == "1 of 2 tests failed: unit_crashes_and_has_the_longest_name"
 
 
 def test_one_broken_header_is_one_finding_whose_id_survives_a_line_shift(project):
