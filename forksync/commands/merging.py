@@ -1,5 +1,6 @@
 """The inputs of `report` and `sync`, which need the history of the fork and of upstream."""
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,13 +24,27 @@ class Lineage:
     head: str
     notes: tuple[str, ...]
 
+    @property
+    def head_name(self) -> str:
+        """A name for upstream's head that `--to` takes."""
+        label = self.inputs.upstream.label
+        branch = self.upstream.attempt("symbolic-ref", "--short", "HEAD").text
+        for name in (label.rpartition("#")[2].removeprefix("upstream/"), branch, "main", "master"):
+            with contextlib.suppress(ForksyncError):
+                if name != "HEAD" and self._resolve(name) == self.head:
+                    return name
+        return self.head[:12]
+
     def target(self, ref: str, *, allow_merged: bool = False) -> str:
         """The upstream commit that `--to` names."""
-        shared = git_path(self.fork, "objects") == git_path(self.upstream, "objects")
-        commit = self.head if ref == "HEAD" else resolve_target(self.upstream, ref, shared=shared)
+        commit = self._resolve(ref)
         if not (allow_merged and self.fork.find(commit) and is_ancestor(self.fork, commit, self.fork_commit)):
             refuse_going_back(self.upstream, self.base, self.head, commit, ref)
         return commit
+
+    def _resolve(self, ref: str) -> str:
+        shared = git_path(self.fork, "objects") == git_path(self.upstream, "objects")
+        return self.head if ref == "HEAD" else resolve_target(self.upstream, ref, shared=shared)
 
 
 def _committed_inputs(

@@ -10,7 +10,6 @@ from forksync.api.tokens import blank_comments_and_literals
 from forksync.api.wrappers import Wrappers
 from forksync.files import decode
 from forksync.merge.store import Store
-from forksync.trees.repository import Entry
 
 
 class Blobs:
@@ -22,11 +21,11 @@ class Blobs:
         self.code = functools.cache(lambda blob: blank_comments_and_literals(self.texts[blob]))
         self.same_lines = functools.cache(self._same_lines)
 
-    def load(self, files: Mapping[str, Entry]) -> dict[str, str]:
-        blobs = {entry.blob for entry in files.values()} - self.texts.keys()
+    def load(self, files: Mapping[str, str]) -> dict[str, str]:
+        blobs = set(files.values()) - self.texts.keys()
         found = self._store.repository.objects(blobs)
         self.texts |= {blob: decode(found.get(blob, b"")) for blob in blobs}
-        return {path: entry.blob for path, entry in files.items()}
+        return dict(files)
 
     def _same_lines(self, one: str, other: str) -> dict[int, int]:
         """The line of `other` for each line of `one` that it has, blanks and wrappers aside."""

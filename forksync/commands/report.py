@@ -1,0 +1,149 @@
+"""`forksync report`: what will the next upstream merge cost, and what of it can a machine do?"""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from forksync.api.wrappers import Wrappers
+from forksync.commands.check import check_inputs, today
+from forksync.commands.inputs import Src
+from forksync.commands.merging import Lineage, open_lineage
+from forksync.config import Config
+from forksync.kernels.merge import merge_reports
+from forksync.kernels.process import default_jobs
+from forksync.kernels.results import read_report
+from forksync.merge import areas
+from forksync.merge.releases import Release, commit_date, count_commits, measure_lag, releases_of
+from forksync.merge.reported import ExpiringWaiver, MergeCost, ReportResult
+from forksync.merge.semantic.culprit import Culprits
+from forksync.merge.semantic.evidence import Compilers
+from forksync.merge.semantic.findings import Search
+from forksync.merge.semantic.scene import Blobs
+from forksync.merge.semantic.stage import Stage, Stager
+from forksync.merge.semantic.uses import Uses
+from forksync.merge.settings import merge_settings
+from forksync.merge.store import open_store
+from forksync.merge.trend import trend
+from forksync.merge.trial import Merger, Trial
+from forksync.policy.finding import order
+from forksync.policy.result import KernelOutcome
+from forksync.policy.severity import apply_overrides
+from forksync.policy.waivers import apply_waivers, scope
+from forksync.progress import Progress, silent
+from forksync.trees import open_source
+
+
+@dataclass(frozen=True)
+class _Tried:
+    name: str
+    commit: str
+    trial: Trial
+    stage: Stage
+
+
+def report(
+    fork: Src | None = None,
+    upstream: Src | None = None,
+    base: Src | None = None,
+    *,
+    to: Sequence[str] = (),
+    kernels: Sequence[Src] = (),
+    instantiate: bool = True,
+    config: Src | None = None,
+    profiles: Sequence[str] = (),
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> ReportResult:
+    """Try each merge in a scratch store. `kernels` are files that `forksync kernels run --format json` wrote."""
+    runs = merge_reports([read_report(Path(file)) for file in kernels]) if kernels else None
+    lineage = open_lineage(open_source(fork), upstream, base, config, progress)
+    inputs, settings = lineage.inputs, lineage.inputs.config
+    roots = settings.headers.roots
+    releases = releases_of(lineage.upstream, lineage.head, lineage.fork_commit)
+    lag = measure_lag(lineage.upstream, releases, lineage.base, lineage.head)
+    targets = {name: lineage.target(name) for name in to} or _pending(lineage, releases, lag.releases)
+    checked = check_inputs(inputs, config=config, profiles=profiles, jobs=jobs, progress=progress)
+
+    pool = ThreadPoolExecutor(jobs or default_jobs())
+    with open_store(lineage.fork, lineage.upstream) as store:
+        try:
+            merger = Merger(store, settings, lineage.base, lineage.fork_commit)
+            blobs = Blobs(store, Wrappers(settings.wrappers))
+            stager = Stager(store, merger.rewriter.wrapping, blobs, roots, lineage.base, lineage.fork_commit)
+            compilers = Compilers(settings, profiles, inputs.base_tree, inputs.fork_tree, pool, instantiate, progress)
+            tried = []
+            for name, commit in targets.items():
+                progress(f"Trying the merge of {name}")
+                trial = merger.merge(commit, name)
+                tried.append(_Tried(name, commit, trial, stage := stager.stage(trial, commit, name)))
+                compilers.start(stage.target, stage.merged)
+            progress("Working out the trend")
+            months = merge_settings(settings).trend_months
+            points = trend(store, inputs.fork, inputs.upstream, lineage.base, roots, months)
+            merges = [_cost(one, lineage, releases, compilers, progress) for one in tried]
+            touching = areas.touching(checked.findings, Uses(stager.today()))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    notes = [*lineage.notes, *(runs.problems if runs else ())]
+    if runs and runs.fork and runs.fork.digest != inputs.fork_tree.digest:
+        notes.append("The kernel results are for other headers than the fork has now.")
+    if lineage.upstream.is_shallow() or lineage.fork.is_shallow():
+        notes.append(
+            "A clone is shallow, so the lag and the trend may be too small. Run `git fetch --unshallow --tags`."
+        )
+    return ReportResult(
+        date=max(commit_date(lineage.fork, lineage.fork_commit), commit_date(lineage.upstream, lineage.head)),
+        check=checked,
+        lag=lag,
+        merges=tuple(merges),
+        areas=tuple(areas.by_area(checked.findings, touching, roots)),
+        touching=tuple(touching),
+        waivers=tuple(sorted(_expiring(settings), key=lambda waiver: waiver.expires)),
+        kernels=tuple(KernelOutcome(r.kernel, r.target, r.device, r.status, r.reason) for r in runs.results)
+        if runs
+        else (),
+        trend=tuple(points),
+        notes=tuple(notes),
+    )
+
+
+def _pending(lineage: Lineage, releases: Sequence[Release], names: Sequence[str]) -> dict[str, str]:
+    targets = {release.name: release.commit for release in releases if release.name in names}
+    if lineage.head in targets.values() or not count_commits(lineage.upstream, lineage.base, lineage.head):
+        return targets
+    return targets | {lineage.head_name: lineage.head}
+
+
+def _cost(
+    tried: _Tried, lineage: Lineage, releases: Sequence[Release], compilers: Compilers, progress: Progress
+) -> MergeCost:
+    config, stage, trial = lineage.inputs.config, tried.stage, tried.trial
+    evidence = compilers.evidence(stage.scene, stage.target, stage.merged)
+    progress(f"Looking for semantic conflicts in the merge of {tried.name}")
+    culprits = Culprits(lineage.upstream, lineage.base, tried.commit)
+    found = Search(stage.scene, evidence, stage.stand_ins, trial.left_raw, culprits, config.headers.roots).findings()
+    skipped = evidence.kernels.skipped
+    return MergeCost(
+        target=tried.name,
+        commit=tried.commit,
+        date=commit_date(lineage.upstream, tried.commit),
+        commits=count_commits(lineage.upstream, lineage.base, tried.commit),
+        is_release=any(release.commit == tried.commit for release in releases),
+        conflicts=trial.conflicts,
+        adjustments=trial.adjustments,
+        semantic=tuple(sorted(apply_waivers(apply_overrides(config, found), config.waiver, today()), key=order)),
+        parsed_as=stage.parsed_as,
+        profiles=compilers.profiles,
+        instantiated=evidence.kernels.kernels,
+        not_checked=(f"Kernels were not instantiated with DPC++: {skipped.rstrip('.')}.",) if skipped else (),
+    )
+
+
+def _expiring(config: Config) -> Iterator[ExpiringWaiver]:
+    for waiver in config.waiver:
+        if waiver.expires and (left := (waiver.expires - today()).days) <= merge_settings(config).expiring_days:
+            yield ExpiringWaiver(
+                scope=scope(waiver), reason=waiver.reason, owner=waiver.owner, expires=waiver.expires, days_left=left
+            )

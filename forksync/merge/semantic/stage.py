@@ -1,0 +1,63 @@
+"""Sets out the trees and texts in which one trial merge is searched for semantic conflicts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from forksync.merge.hunks import is_cxx
+from forksync.merge.semantic.scene import Blobs, Scene
+from forksync.merge.semantic.stand_in import StandIn, stand_in
+from forksync.merge.store import Store
+from forksync.merge.trial import Trial
+from forksync.merge.wrapping import Wrapping
+from forksync.trees import GitSource, Tree
+from forksync.trees.repository import Entry
+
+
+@dataclass(frozen=True)
+class Stage:
+    scene: Scene
+    target: Tree
+    merged: Tree
+    stand_ins: Mapping[str, StandIn]
+    parsed_as: Mapping[str, str]
+
+
+class Stager:
+    def __init__(self, store: Store, wrapping: Wrapping, blobs: Blobs, roots: Sequence[str], base: str, fork: str):
+        self._store, self._wrapping, self._blobs, self._roots = store, wrapping, blobs, roots
+        self._base, self._fork = (self._load(self._tree(commit, "")) for commit in (base, fork))
+        theirs, ours = store.files(base), store.files(fork)
+        self._own = {path: entry for path, entry in ours.items() if path not in theirs and is_cxx(path)}
+
+    def today(self) -> Scene:
+        """The fork as it is: the merge of its own base."""
+        own = self._blobs.load({path: entry.blob for path, entry in self._own.items()})
+        return Scene(self._blobs, self._base, self._fork, self._base, own | self._fork)
+
+    def stage(self, trial: Trial, target: str, name: str) -> Stage:
+        upstream = self._tree(target, name)
+        theirs, headers = self._load(upstream), self._tree(trial.tree, "").blobs
+        stand_ins = {
+            path: stand_in(pieces, self._blobs.texts[theirs.get(path, "")], self._wrapping)
+            for path, pieces in trial.unsettled.items()
+            if path in headers
+        }
+        edits = {path: Entry("100644", self._store.write(one.text)) for path, one in stand_ins.items()}
+        whole = self._store.edit(trial.tree, edits)
+        merged, files = self._tree(whole, f"the merge of {name}"), self._store.files(whole)
+        own = {
+            path: entry.blob
+            for path, entry in self._own.items()
+            if files.get(path) == entry and path not in trial.stages
+        }
+        scene = Scene(self._blobs, self._base, self._fork, theirs, self._blobs.load(own) | self._load(merged))
+        parsed_as = {
+            path: "as git leaves it, since its conflict is not one of text" for path in trial.stages if path in headers
+        }
+        return Stage(scene, upstream, merged, stand_ins, parsed_as | {path: one.how for path, one in stand_ins.items()})
+
+    def _tree(self, name: str, label: str) -> Tree:
+        return GitSource(self._store.repository, name, label).tree(self._roots)
+
+    def _load(self, tree: Tree) -> dict[str, str]:
+        return self._blobs.load(tree.blobs)
