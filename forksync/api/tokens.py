@@ -1,7 +1,7 @@
 """C++ text as tokens."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 Tokens = tuple[str, ...]
 
@@ -22,11 +22,12 @@ _NOT_CODE = re.compile(
     )
 )
 # `>>` is two tokens, so that `> >` is the same text.
-_TOKEN = re.compile(
+TOKEN_PATTERN = (
     rf"(?:u8|[uUL])?(?:{_RAW_STRING}|{_STRING}|{_CHARACTER})|[^\W\d][\w$]*|\.?\d(?:[eEpP][+-]|'\w|[\w.])*"
     r"|::|->\*?|\.\.\.|\+\+|--|<<=?|&&|\|\||##|[-+*/%&|^!=<>]=|[^\s\\]"
 )
-_CLOSER = {"(": ")", "[": "]", "{": "}"}
+_TOKEN = re.compile(TOKEN_PATTERN)
+_CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
 def blank(text: str) -> str:
@@ -46,6 +47,10 @@ def blank_comments_and_literals(text: str) -> str:
 def not_code(text: str) -> Iterator[re.Match[str]]:
     """The comments and the string and character literals."""
     return _NOT_CODE.finditer(text)
+
+
+def replace_not_code(text: str, replacement: Callable[[re.Match[str]], str]) -> str:
+    return _NOT_CODE.sub(replacement, text)
 
 
 def scan(code: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:

@@ -1,0 +1,114 @@
+"""One difference between two trees, before any policy is applied."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from forksync.api.printed import plain
+from forksync.api.side import Entry
+from forksync.api.snapshot import Kind
+
+_MAX_TEXT = 1200
+
+
+class Effect(Enum):
+    REMOVED = "removed"
+    ADDED = "added"
+    CHANGED = "changed"
+    BODY = "body"
+    BUILD = "build"
+    LINT = "lint"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    rule: str
+    effect: Effect = Effect.CHANGED
+    symbol: str
+    path: str
+    line: int
+    message: str
+    before: str = ""
+    after: str = ""
+    key: str = ""
+    """Tells overloads of one symbol apart."""
+    marks: tuple[str, ...] = ()
+    """What is wrong, free of places, layout and parameter names: one entry for each separate fault."""
+    blame: tuple[tuple[str, int, int], ...] = ()
+    include_chain: tuple[str, ...] = ()
+    affected: tuple[str, ...] = ()
+    old: Entry | None = None
+    new: Entry | None = None
+    indirect: bool = False
+    """Its text is as it was; something that it names has changed."""
+
+    @property
+    def entry(self) -> Entry | None:
+        return self.old or self.new
+
+
+def change_of(
+    rule: str, old: Entry | None, new: Entry | None, message: str, mark: str = "", effect: Effect | None = None
+) -> Change:
+    """A change of one declaration. One that is gone is placed where it stood."""
+    entry = new or old
+    assert entry is not None
+    first, last = entry.lines
+    if entry.kind in (Kind.CLASS, Kind.FUNCTION) and old and new:
+        source = entry.source
+        last = first + source[: source.find("{") % (len(source) + 1)].count("\n")
+    return Change(
+        rule=rule,
+        effect=effect or (Effect.CHANGED if old and new else Effect.ADDED if new else Effect.REMOVED),
+        symbol=(old or entry).symbol,
+        path=entry.path,
+        line=entry.decl.line,
+        message=message,
+        before=declaration(old) if old else "",
+        after=declaration(new) if new else "",
+        key=overload_key(old or entry),
+        marks=(mark,),
+        blame=((entry.path, first, last),) if new else (),
+        old=old,
+        new=new,
+    )
+
+
+def overload_key(entry: Entry) -> str:
+    """The same for every spelling of one overload's parameters."""
+    if entry.kind not in (Kind.FUNCTION, Kind.GUIDE):
+        return ""
+    signature = entry.signature
+    names = {one.name: f"${index}" for index, one in enumerate(signature.head or ())}
+    types = [" ".join(plain(one.type, names)) for one in (*(signature.head or ()), *signature.parameters)]
+    return f"{','.join(types)}{' '.join(signature.qualifiers)}{' '.join(plain(signature.arguments, names))}"
+
+
+def declaration(entry: Entry) -> str:
+    """As its author wrote it, less its body."""
+    source = entry.source
+    if entry.kind in (Kind.CLASS, Kind.ENUM, Kind.FUNCTION):
+        source = source[: body_start(source, entry.kind is Kind.FUNCTION)]
+    text = " ".join(source.split())
+    named = entry.decl.bare_name in text or not entry.decl.bare_name.isidentifier()
+    return shorten(text if text and named else entry.decl.text.removesuffix(" {}"))
+
+
+def body_start(source: str, is_function: bool) -> int:
+    """The offset of a definition's body, or of a constructor's initialisers."""
+    depth, last, asked = 0, len(source), False
+    previous = ""
+    for index, character in enumerate(source):
+        if depth == 0 and character == "{":
+            last = index
+        elif depth == 0 and character == "?":
+            asked = True
+        elif depth == 0 and character == ":" and is_function and previous in ")t" and not asked:
+            if ":" not in (source[index - 1], source[index + 1 : index + 2]):
+                return index
+        depth += (character in "({[") - (character in ")}]")
+        previous = previous if character.isspace() else character
+    return last if source.rstrip().endswith("}") else len(source)
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + " ..."

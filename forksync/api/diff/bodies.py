@@ -1,0 +1,199 @@
+"""The view's last word: what is left of a body once wrappers, macros and local names are set aside."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from forksync.api.change import Change, Effect, body_start, change_of, shorten
+from forksync.api.diff.macros import expand
+from forksync.api.diff.settings import Settings
+from forksync.api.meaning import Pair
+from forksync.api.printed import BUILTIN_TYPES, NOISE, lex, plain, split
+from forksync.api.side import Entry
+from forksync.api.snapshot import Kind
+from forksync.api.tokens import Tokens, is_name, scan, tokenize
+
+# Statements and attributes that only keep a compiler quiet.
+_INERT = re.compile(
+    r"(?<=[;{}])\s*(?:\(\s*void\s*\)\s*(?:\w+|\(\s*\w+\s*\))|static_cast\s*<\s*void\s*>\s*\(\s*\w+\s*\))\s*;"
+    r"|\[\[\s*maybe_unused\s*\]\]|#\s*pragma\s+(?:GCC|clang)\s+diagnostic.*|#\s*pragma\s+(?:nv_diag|warning).*|this\s*->"
+)
+_NOT_A_TYPE = frozenset(("return", "else", "case", "throw", "goto", "new", "delete", "sizeof", "do", "co_return"))
+_TRIVIAL = re.compile(r"\{ ?(return( \S+| \{ \}| - 1|( [\w:]+)+ (\( (0 )?\)|\{ (0 )?\}))? ; )?\}")
+
+
+def body_of(entry: Entry) -> str:
+    source = entry.source
+    if entry.kind is not Kind.FUNCTION:
+        return source[source.find("=") + 1 :]
+    start = body_start(source, is_function=True)
+    # A definition that a macro writes has no body of its own: the macro's arguments stand for it.
+    return source[start:] if start < len(source) or entry.decl.bare_name in source else source
+
+
+def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
+    texts = body_of(pair.old), body_of(pair.new)
+    if texts[0] == texts[1] and pair.naming.old == pair.naming.new:
+        return
+    before, after = _tokens(texts[0], pair.naming.old, settings), _tokens(texts[1], pair.naming.new, settings)
+    if _same_but_for_locals(before, after) or _same_when_expanded(pair, texts, settings):
+        return
+    hunks = [one for one in difflib.SequenceMatcher(None, before, after, False).get_opcodes() if one[0] != "equal"]
+    if settings.across_backends and is_stub(after, settings) and not is_stub(before, settings):
+        yield replace(
+            _found("backend_stub", pair, "its body does nothing under this backend", texts, settings), marks=("",)
+        )
+        return
+    marks, builtins = [], {"".join(tokenize(builtin)) for builtin in settings.wrappers.table.values()}
+    for _, old_start, old_end, new_start, new_end in hunks:
+        was, now = "".join(before[old_start:old_end]), "".join(after[new_start:new_end])
+        wrapper = next((w for w, builtin in settings.wrappers.table.items() if builtin == now and w in texts[1]), None)
+        if wrapper and was in builtins:
+            message = f"`{was}` became `{wrapper}`, which stands for `{now}`"
+            yield replace(
+                _found("wrapper_mismatch", pair, message, texts, settings, wrapper), marks=(f"{was} {now} {old_start}",)
+            )
+        else:
+            marks.append(f"{' '.join(before[max(old_start - 2, 0) : old_end])} -> {' '.join(after[new_start:new_end])}")
+    if marks:
+        yield replace(_found("body_changed", pair, "its body changed", texts, settings), marks=tuple(marks))
+
+
+def is_stub(body: Tokens, settings: Settings) -> bool:
+    """Whether a body is empty, returns a constant, or only says that it is not implemented."""
+    inner = body[1:-1] if body[:1] == ("{",) else ("?",)
+    statements = [one for one in split(inner, ";") if one and one[0] not in settings.api.stub_markers]
+    statements = [one for one in statements if one[:3] not in (("assert", "(", "0"), ("assert", "(", "false"))]
+    text = " ".join(("{", *(token for one in statements for token in (*one, ";")), "}"))
+    return _TRIVIAL.fullmatch(text) is not None and not re.fullmatch(
+        r"\{ return (?!true|false|nullptr)[^\d\s]\S* ; \}", text
+    )
+
+
+def _tokens(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
+    tokens = plain(tokenize(_INERT.sub(" ", settings.wrappers.map_back(text))), names)
+    objects = {builtin.partition(".")[0] for builtin in settings.wrappers.table.values() if "." in builtin}
+    kept: list[str] = []
+    for token in tokens:
+        if len(kept) > 1 and kept[-1] == "." and kept[-2] in objects:
+            kept[-2:] = [f"{kept[-2]}.{token}"]
+        elif not (token == ";" and kept and kept[-1] in (";", "{", "}") and kept[-2:-1] != ["("]):
+            kept.append(token)
+    return tuple(kept)
+
+
+def _same_but_for_locals(before: Tokens, after: Tokens) -> bool:
+    if len(before) != len(after):
+        return False
+    forward: dict[str, str] = {}
+    backward: dict[str, str] = {}
+    for index, (was, now) in enumerate(zip(before, after, strict=True)):
+        if not (is_name(was) and is_name(now)) or before[index - 1] in (".", "->", "::"):
+            if was != now:
+                return False
+        elif was != now and forward.get(was) != now and _declares(before, index) and was not in forward:
+            forward[was] = now
+            if backward.setdefault(now, was) != was:
+                return False
+        elif forward.setdefault(was, was) != now or backward.setdefault(now, was) != was:
+            return False
+    return True
+
+
+def _declares(tokens: Tokens, index: int) -> bool:
+    start = index - 1
+    while tokens[start] in ("*", "&", "&&"):
+        start -= 1
+    typed = tokens[start] == ">" or (is_name(tokens[start].lstrip("$")) and tokens[start] not in _NOT_A_TYPE)
+    # `a * b` is a declaration only where a statement or a parameter starts.
+    starts = start == index - 1 or tokens[start] in BUILTIN_TYPES or tokens[index + 1 : index + 2] == ("=",)
+    follows = tokens[index + 1 : index + 2] in (("=",), (";",), ("(",), ("{",), ("[",), (",",), (")",), (":",))
+    return typed and starts and follows and tokens[index] not in BUILTIN_TYPES | NOISE
+
+
+def _same_when_expanded(pair: Pair, texts: tuple[str, str], settings: Settings) -> bool:
+    old_macros, new_macros = pair.old.side.tree.macros, pair.new.side.tree.macros
+    # A macro that both sides have is judged on its own, so here it means the same in both.
+    macros = {**new_macros, **old_macros}
+    sides = []
+    for text, names in zip(texts, (pair.naming.old, pair.naming.new), strict=True):
+        expanded = " ".join(expand(tokenize(_INERT.sub(" ", text)), macros))
+        sides.append(_tokens(re.sub(r'_Pragma \( "([^"]*)" \)', r"# pragma \1", expanded), names, settings))
+    if _same_but_for_locals(*sides):
+        return True
+    # Aliases and constants. Source text does not tell `<` from a bracket, so only a plain match counts.
+    if settings.across_backends or abs(len(sides[0]) - len(sides[1])) > 200:
+        return False
+    before, after = pair.resolved(*sides)
+    return _bare(before) == _bare(after) or _same_result(pair, texts)
+
+
+def _bare(tokens: Tokens) -> Tokens:
+    """Without parentheses around a single token."""
+    single = {index for index in range(1, len(tokens) - 1) if (tokens[index - 1], tokens[index + 1]) == ("(", ")")}
+    return tuple(token for index, token in enumerate(tokens) if index + 1 not in single and index - 1 not in single)
+
+
+def _same_result(pair: Pair, texts: Sequence[str]) -> bool:
+    """`return a + b;` and `return (a + b);`."""
+    results = [re.fullmatch(r"\{\s*return\b\s*([^;]*);\s*\}", text.strip()) for text in texts]
+    inner = [lex(found[1].strip().removeprefix("(").removesuffix(")")) for found in results if found]
+    return len(inner) == 2 and pair.spelt_alike(*inner) and "decltype" not in pair.new.signature.type
+
+
+def _found(rule: str, pair: Pair, message: str, texts: tuple[str, str], settings: Settings, focus: str = "") -> Change:
+    """A change that shows the lines that differ."""
+    old, new = (text.split("\n") for text in texts)
+    sides = [
+        [(number, key) for number, line in enumerate(lines) if (key := _line_key(line, settings))]
+        for lines in (old, new)
+    ]
+    matcher = difflib.SequenceMatcher(None, *([key for _, key in side] for side in sides), False)
+    hunks = [
+        ([n for n, _ in sides[0][old_start:old_end]], [n for n, _ in sides[1][new_start:new_end]], new_start)
+        for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes()
+        if tag != "equal"
+    ]
+    hunks = [one for one in hunks if any(focus in new[number] for number in one[1])] or hunks if focus else hunks
+    first = pair.new.lines[1] - len(new) + 1
+    spans = [now or [n for n, _ in sides[1][max(at - 1, 0) : at + 1]] or [0] for _, now, at in hunks]
+    before, after = (
+        shorten("\n...\n".join("\n".join(lines[n].strip() for n in hunk[side]) for hunk in hunks if hunk[side]))  # type: ignore[union-attr]
+        for side, lines in ((0, old), (1, new))
+    )
+    return replace(
+        change_of(rule, pair.old, pair.new, message, effect=Effect.BODY),
+        line=first + spans[0][0] if spans else pair.new.decl.line,
+        before=before,
+        after=after,
+        blame=tuple((pair.new.path, first + span[0], first + span[-1]) for span in spans),
+    )
+
+
+def _line_key(line: str, settings: Settings) -> str:
+    return "".join(found[0] for found in scan(settings.wrappers.map_back(line)) if found[0] not in NOISE)
+
+
+def check_wrapper(function: Entry, settings: Settings) -> Iterator[Change]:
+    """Mapping a wrapper back is sound only while its definition uses its builtin, with the arguments in order."""
+    builtin = settings.wrappers.by_name.get(function.decl.name)
+    body = _tokens(body_of(function), {}, settings) if builtin else ()
+    if not builtin or not body or function.parent:
+        return
+    if settings.across_backends:
+        if settings.device and is_stub(body, settings):
+            message = f"it stands for `{builtin}`, and does nothing under this backend"
+            yield change_of("backend_stub", None, function, message, effect=Effect.BODY)
+        return
+    others = sorted(set(body) & set(settings.wrappers.table.values()) - {builtin})
+    names = [one.name for one in function.signature.parameters]
+    passed = [token for token in body[body.index(builtin) :] if token in names][: len(names)] if builtin in body else []
+    if builtin not in body and (others or settings.device):
+        message = f"it stands for `{builtin}`, but uses `{others[0]}`" if others else f"it no longer uses `{builtin}`"
+    elif builtin in body and passed != names:
+        message = f"it does not hand `{', '.join(names)}` to `{builtin}` in that order"
+    else:
+        return
+    found = change_of("wrapper_mismatch", None, function, message, " ".join(body), Effect.BODY)
+    yield replace(found, before=builtin, after=" ".join(body_of(function).split()))

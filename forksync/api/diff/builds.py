@@ -1,0 +1,147 @@
+"""Compiler errors that base does not have, each traced to its root cause."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from forksync.api.change import Change, Effect, shorten
+from forksync.api.side import Entry, Side
+from forksync.api.snapshot import Diagnostic, Flag, Kind
+from forksync.api.view import TreeView
+
+_QUOTED = re.compile(r"'([^']+)'")
+_WORD = re.compile(r"[^\W\d]\w*")
+_DECLARES = re.compile(r"\b(?:using|struct|class|namespace|enum)\s+(\w+)|(\w+)\s*[;=]")
+_MISSING = "file not found"
+_CONSEQUENCES = ("no matching", "expected ", "requires a type", "type specifier", "does not refer", "non-template")
+
+
+def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> list[Diagnostic]:
+    spare = Counter((one.path, one.message) for one in before)
+    found = []
+    for error in after:
+        spare[error.path, error.message] -= 1
+        if spare[error.path, error.message] < 0:
+            found.append(error)
+    return found
+
+
+def names_in_error(error: Diagnostic) -> set[str]:
+    return {
+        word for quoted in _QUOTED.findall(error.message)[:1] for word in _WORD.findall(quoted.partition("<")[0])[-1:]
+    }
+
+
+def enclosing(side: Side, path: str, line: int) -> Entry | None:
+    """The innermost declaration around a line."""
+    if path not in side.decls:
+        return None
+    header = side.view(path).header
+    start = sum(map(len, header.lines[: line - 1])) + line - 1
+    end = start + len(header.lines[line - 1]) if line <= len(header.lines) else start
+    found, candidates = None, side.decls[path]
+    while decl := next((one for one in candidates if one.start < end and start < one.end), None):
+        found, candidates = Entry(side, path, decl, found.symbol if found else decl.scope, found), decl.members
+    return found
+
+
+def root_causes(errors: Sequence[Diagnostic], side: Side) -> dict[Diagnostic, list[Diagnostic]]:
+    """Each error that no earlier one explains, with those that follow from it."""
+    causes: dict[Diagnostic, list[Diagnostic]] = {}
+    poisoned: dict[str, Diagnostic] = {}
+    lacking: dict[str, Diagnostic] = {}
+    spots: dict[tuple[str, int], Diagnostic] = {}
+    for error in errors:
+        text = side.tree.headers[error.path].line(error.line) if error.path in side.tree.headers else ""
+        named = names_in_error(error)
+        # An error that names what is missing stands on that name alone; any other on its whole line.
+        vague = not named or any(word in error.message for word in _CONSEQUENCES)
+        suspects = sorted(named | (set(_WORD.findall(text)) if vague else set()))
+        cause = None if _MISSING in error.message else spots.get((error.path, error.line)) or lacking.get(error.path)
+        cause = cause or next(
+            (poisoned[name] for name in suspects if name in poisoned and _MISSING not in error.message), None
+        )
+        if cause is None:
+            cause = error
+        causes.setdefault(cause, []).append(error)
+        spots[error.path, error.line] = cause
+        if _MISSING in error.message:
+            lacking.setdefault(error.path, error)
+        entry = enclosing(side, error.path, error.line)
+        in_body = entry is not None and entry.kind is Kind.FUNCTION and not entry.decl.has(Flag.INVALID)
+        if not in_body:
+            declared = {name for pair in _DECLARES.findall(text) for name in pair if name}
+            declared |= {entry.decl.bare_name} if entry and entry.decl.has(Flag.INVALID) else set()
+            poisoned |= {name: cause for name in declared if len(name) > 2 and name not in poisoned}
+        if error.path in lacking and "undeclared" in error.message:
+            poisoned |= {name: cause for name in named if name not in poisoned}
+    return causes
+
+
+def broken_headers(errors: Sequence[Diagnostic], old: TreeView, new: Side, edited: Collection[str]) -> Iterator[Change]:
+    """One change for each root cause. The same complaint in many places is one cause."""
+    groups: dict[tuple[str, ...], list[Diagnostic]] = {}
+    followers = root_causes(errors, new)
+    for cause in followers:
+        entry = enclosing(new, cause.path, cause.line)
+        general = "undeclared" in cause.message or "no member" in cause.message or "unknown type" in cause.message
+        key = (cause.message,) if general else (cause.path, entry.symbol if entry else "")
+        groups.setdefault((cause.path, cause.message) if _MISSING in cause.message else key, []).append(cause)
+    for group in groups.values():
+        places = [(one, place) for one in group for place in ((one.path, one.line), *one.trail)]
+        error, (path, line) = next((item for item in places if item[1][0] in edited), places[0])
+        found = build_fault("header_broken", old, new.tree, path, line, error.message)
+        entry = enclosing(new, path, line)
+        hit = {one.path for cause in group for one in followers[cause]} - {""}
+        yield replace(
+            found,
+            message=found.message + (f" (in `{entry.symbol}`)" if entry else ""),
+            marks=tuple(dict.fromkeys(error_mark(one, new) for one in group)),
+            affected=_taken_down(hit, old, new.tree),
+        )
+
+
+def error_mark(error: Diagnostic, side: Side) -> str:
+    entry = enclosing(side, error.path, error.line)
+    return f"{error.path} {entry.symbol if entry else ''} {error.message}"
+
+
+def build_fault(rule: str, old: TreeView, new: TreeView, path: str, line: int, cause: str) -> Change:
+    """A header that does not compile, named by the nearest header of base that reaches it."""
+    if path not in new.headers:
+        return Change(
+            rule=rule, effect=Effect.BUILD, symbol="", path=min(new.headers), line=1, message=cause, marks=(cause,)
+        )
+    steps = new.includers(path)
+    chain = [next((one for one in steps if one in old.headers), path)]
+    while (step := steps[chain[-1]]) is not None:
+        chain.append(step)
+    blame = [(path, line, line)]
+    for includer, included in zip(chain, chain[1:], strict=False):
+        blame += [
+            (includer, one.directive.line, one.directive.line)
+            for one in new.includes(includer)
+            if one.target == included
+        ]
+    names = [new.resolve.name_of(one) for one in chain]
+    through = f", through {' → '.join(names[1:])}" if len(chain) > 1 else ""
+    verb = "does not compile when it is included first" if rule == "header_not_standalone" else "does not compile"
+    return Change(
+        rule=rule,
+        effect=Effect.BUILD,
+        symbol=names[0],
+        path=path,
+        line=line,
+        message=f"it {verb}{through}: {shorten(cause)}",
+        after=shorten(new.headers[path].line(line)),
+        key=f"build {path}",
+        marks=(cause,),
+        blame=tuple(blame),
+        include_chain=tuple(chain),
+        affected=_taken_down([path], old, new),
+    )
+
+
+def _taken_down(paths: Iterable[str], old: TreeView, new: TreeView) -> tuple[str, ...]:
+    return tuple(sorted({includer for path in paths for includer in new.includers(path) if includer in old.headers}))

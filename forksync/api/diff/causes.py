@@ -1,0 +1,190 @@
+"""One cause, one change: folds together what follows from the same edit, and drops what was not really compared."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from forksync.api.change import Change, Effect, body_start, declaration
+from forksync.api.diff.exposure import Exposure
+from forksync.api.header import TOP, Header
+from forksync.api.side import Entry, Side
+from forksync.api.snapshot import Flag, Kind
+from forksync.api.tokens import mentions, tokenize
+
+_QUIET = ("compatible_change", "declaration_added", "macro_added")
+_ALWAYS_PUBLIC = ("wrapper_mismatch", "body_changed", "backend_stub", "member_hidden")
+
+
+def without_the_unparsed(changes: Iterable[Change], old: Side, new: Side) -> Iterator[Change]:
+    """What the compiler could not make sense of is not compared. It is never removed or changed."""
+    for change in changes:
+        was, now = change.old, change.new
+        if any(one and _is_tainted(one) for one in (was, now)):
+            continue
+        if was and not now and was.path in new.errors and _is_still_written(was, new):
+            continue
+        if now and not was and now.path in old.errors and _is_still_written(now, old):
+            continue
+        yield change
+
+
+def _is_tainted(entry: Entry) -> bool:
+    if entry.decl.has(Flag.INVALID) and entry.kind is not Kind.CLASS:
+        return True
+    if entry.path not in entry.side.errors:
+        return False
+    first, last = entry.lines
+    if entry.kind in (Kind.FUNCTION, Kind.CLASS):
+        last = first + entry.source.count("\n", 0, max(body_start(entry.source, entry.kind is Kind.FUNCTION) - 1, 0))
+        last -= last > first and entry.source.split("\n")[last - first].lstrip().startswith("{")
+    errors = (one for one in entry.side.errors[entry.path] if first <= one.line <= last)
+    return any(not _in_body(entry, one.message) for one in errors)
+
+
+def _in_body(entry: Entry, message: str) -> bool:
+    """For a function on one line, whether the name that an error quotes stands in its body only."""
+    quoted = re.search(r"'(\w+)'", message)
+    head = entry.source[: body_start(entry.source, True)]
+    return entry.kind is Kind.FUNCTION and head != entry.source and not (quoted and mentions(head, quoted[1]))
+
+
+def _is_still_written(entry: Entry, other: Side) -> bool:
+    view = other.tree.views.get(entry.path)
+    text = " ".join(view.text.split()) if view else ""
+    name = re.escape(entry.decl.bare_name)
+    declared = rf"\b(?:using|struct|class|enum)\s+{name}\b|[\w>*&] {name} ?[=;]"
+    return declaration(entry).removesuffix(" ...") in text or (
+        entry.kind is not Kind.FUNCTION and bool(re.search(declared, text))
+    )
+
+
+def without_consequences(changes: Sequence[Change], across_backends: bool) -> Iterator[Change]:
+    """Drops what only repeats a changed macro, constant, alias or header."""
+    macros = {one.symbol for one in changes if one.key == "macro" and one.rule != "macro_added"}
+    named = {
+        one.entry.decl.bare_name
+        for one in changes
+        if one.entry and not one.entry.is_internal and one.rule not in _QUIET
+    }
+    headers = {(one.path, one.effect) for one in changes if one.rule in ("header_removed", "header_added")}
+    for change in changes:
+        was, now = change.old, change.new
+        if was and now and tokenize(was.written) == tokenize(now.written):
+            words = set(tokenize(was.written))
+            if (across_backends and change.effect is Effect.BODY) or (macros & words and not across_backends):
+                continue
+        if change.indirect and was and (set(tokenize(was.decl.text)) - {was.decl.bare_name}) & (named | macros):
+            continue
+        whole = change.effect is Effect.REMOVED or change.rule in _QUIET
+        if whole and (change.path, change.effect) in headers and change.key != "header":
+            continue
+        yield change
+
+
+def with_exposure(changes: Sequence[Change], old: Side, new: Side) -> Iterator[Change]:
+    """A change of something internal is reported at the public name that exposes it, else only as a changed view."""
+    exposures = Exposure(old), Exposure(new)
+    reported = {one.symbol for one in changes if one.entry and not one.entry.is_internal and one.rule not in _QUIET}
+    for change in changes:
+        entry = change.entry
+        if entry is None or not entry.is_internal or change.rule in _ALWAYS_PUBLIC:
+            yield change
+        elif change.rule in _QUIET or (change.effect is Effect.ADDED and change.rule != "specialisation_added"):
+            if not entry.is_private and (entry.parent is None or change.rule not in _QUIET):
+                yield replace(change, rule="declaration_added" if change.effect is Effect.ADDED else change.rule)
+        elif exposer := _exposer(change, *exposures):
+            if exposer.symbol not in reported:
+                yield _at_exposer(change, entry, exposer)
+        else:
+            rule = "internal_changed" if change.old and change.new else "internal_removed"
+            yield replace(change, rule=rule, marks=tuple(f"{change.rule} {mark}" for mark in change.marks))
+
+
+def _exposer(change: Change, before: Exposure, after: Exposure) -> Entry | None:
+    """It must be exposed on both sides: a helper that is renamed along with its users harms nobody."""
+    if change.old is None:
+        return after.exposer(change.new) if change.new else None
+    found = before.exposer(change.old)
+    if found is None or change.new:
+        return found and change.new and after.exposer(change.new)
+    owner = change.old.parent
+    if owner is None or change.old.is_private:
+        return None
+    partners = after.side.lookup(tuple(tokenize(owner.symbol.partition("<")[0])), "")
+    still = partners and after.exposer(replace(change.old, side=after.side, parent=partners[0]))
+    return found if still else None
+
+
+def _at_exposer(change: Change, entry: Entry, exposer: Entry) -> Change:
+    valued = entry.kind in (Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR) and change.effect is Effect.CHANGED
+    if valued and (exposer.kind is not Kind.CLASS and entry.decl.bare_name in exposer.decl.text):
+        return replace(
+            change, symbol=exposer.symbol, key=entry.symbol, message=f"it depends on `{entry.symbol}`: {change.message}"
+        )
+    return replace(change, message=f"{change.message}; `{exposer.symbol}` exposes it")
+
+
+def global_names_by_header(changes: Sequence[Change], new: Side) -> Iterator[Change]:
+    groups: dict[str, list[Change]] = {}
+    for change in changes:
+        if change.rule == "global_name_added":
+            groups.setdefault(change.path, []).append(change)
+        else:
+            yield change
+    for path, group in groups.items():
+        group.sort(key=lambda one: one.line)
+        names = tuple(one.symbol for one in group)
+        found = replace(
+            group[0], key=f"globals {path}", marks=names, blame=tuple(span for one in group for span in one.blame)
+        )
+        message = f"{len(names)} new names in the global namespace: {', '.join(names)}"
+        yield (
+            replace(found, symbol=new.tree.resolve.name_of(path), message=message, affected=names)
+            if names[1:]
+            else found
+        )
+
+
+def placed_in_fork(changes: Iterable[Change], old: Side, new: Side, edited: Collection[str]) -> Iterator[Change]:
+    """What is gone is placed at the hole that it left, or at the guard that hides it."""
+    for change in changes:
+        header = new.tree.headers.get(change.path)
+        if header and change.effect is Effect.REMOVED and not change.new and change.path in old.tree.headers:
+            line = _hole(old.tree.headers[change.path], header, change.line) if change.path in edited else change.line
+            change = replace(change, line=line, blame=((change.path, line, line),))
+        if header and (change.effect is Effect.REMOVED or change.rule == "macro_enabled"):
+            change = _with_new_guards(change, header, old.tree.headers.get(change.path))
+        yield change
+
+
+def _hole(before: Header, after: Header, line: int) -> int:
+    counts = Counter(text.strip() for text in after.lines)
+    places = {text.strip(): number for number, text in enumerate(after.lines, 1)}
+    for distance, text in enumerate(one.strip() for one in reversed(before.lines[:line])):
+        if counts[text] == 1 and len(text) > 3:
+            number = places[text]
+            # Walk on for as long as the two texts agree.
+            while distance and number < len(after.lines):
+                distance, number = distance - 1, number + 1
+                if before.line(line - distance) != after.line(number):
+                    break
+            return number
+    return 1
+
+
+def _with_new_guards(change: Change, header: Header, before: Header | None) -> Change:
+    known = {one.rest for one in before.directives} if before else set()
+    branch = header.branch_at(change.line)
+    if branch == TOP:
+        return change
+    around = (header.directives[branch], *header.conditions(header.directives[branch]))
+    fresh = [one for inner in around for one in header.chain(inner) if one.rest and one.rest not in known]
+    if not fresh or (
+        change.effect is Effect.REMOVED
+        and header.line(change.line)[:20] not in " ".join(before.lines if before else ())
+    ):
+        return change
+    guard = f"#{fresh[0].name} {' '.join(fresh[0].rest.split())}"
+    spans = tuple((change.path, one.line, header.line_of(one.end)) for one in fresh)
+    return replace(change, message=f"{change.message} (see `{guard}`, line {fresh[0].line})", blame=spans)

@@ -1,0 +1,201 @@
+"""A class as a whole: its bases, its fields' order, its assertions, and what it can do implicitly."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from forksync.api.change import Change, change_of
+from forksync.api.diff import traits
+from forksync.api.diff.overloads import functions_of
+from forksync.api.expression import all_of, trials
+from forksync.api.meaning import Pair, resolve
+from forksync.api.printed import lex, plain, show
+from forksync.api.side import Entry
+from forksync.api.signature import Base
+from forksync.api.snapshot import CONSTRUCTOR, Access, Decl, Kind
+
+
+def compare_classes(pair: Pair) -> Iterator[Change]:
+    def found(rule: str, message: str) -> Change:
+        return change_of(rule, old, new, message, message)
+
+    old, new = pair.old, pair.new
+    was, now = old.signature, new.signature
+    if ("union" in was.specifiers) != ("union" in now.specifiers):
+        yield found("kind_changed", "it is a union now" if "union" in now.specifiers else "it is no longer a union")
+        return
+    if "final" in now.specifiers - was.specifiers:
+        yield found("final_added", "it is final now")
+    yield from _compare_bases(pair)
+    yield from _compare_assertions(pair)
+    if [one.text for one in old.decl.members] == [
+        one.text for one in new.decl.members
+    ] and old.decl.text == new.decl.text:
+        if [one.access for one in old.decl.members] == [one.access for one in new.decl.members]:
+            return
+    changes = list(_compare_fields(pair))
+    had, has = traits.abilities(old), traits.abilities(new)
+    if lost := [one for one in traits.ABILITIES if one in had - has]:
+        changes.append(found("special_member_lost", f"it no longer allows {', '.join(lost)}"))
+    elif (why := traits.why_not_trivially_copyable(new)) and not traits.why_not_trivially_copyable(old):
+        changes.append(found("type_property_lost", f"it is no longer trivially copyable, because {why}"))
+    alignments = [sorted(one.attribute("alignas", "packed")) for one in (was, now)]
+    sizes = old.decl.value.split(), new.decl.value.split()
+    if alignments[0] != alignments[1] and not (all(sizes) and sizes[0][:2] == sizes[1][:2]):
+        if not pair.same(*(lex(" ".join(one)) for one in alignments)):
+            before, after = (", ".join(one) or "natural" for one in alignments)
+            changes.append(found("type_property_lost", f"its alignment was {before}, and is {after} now"))
+    yield from changes
+    if all(sizes) and sizes[0][:2] != sizes[1][:2] and not changes:
+        message = (
+            f"its size and alignment were {sizes[0][0]} and {sizes[0][1]}, and are {sizes[1][0]} and {sizes[1][1]} now"
+        )
+        yield found("layout_changed", message)
+
+
+def _compare_bases(pair: Pair) -> Iterator[Change]:
+    old, new = pair.old, pair.new
+    before = [one for one in old.signature.bases if one.access != "private"]
+    after = list(new.signature.bases)
+    mark = " ".join(token for one in after for token in (one.access, *plain(one.type, pair.naming.new)))
+    for was in before:
+        now = next((one for one in after if pair.same(was.type, one.type)), None)
+        if now is None and not _is_ancestor(was, pair):
+            others = [one for one in after if not any(pair.same(other.type, one.type) for other in before)]
+            replaced = f"`{show(others[0].type)}` instead" if others else "it no longer"
+            message = f"it derived from `{show(was.type)}`, and derives from {replaced}"
+            yield change_of(
+                "base_changed", old, new, message.replace("derives from it no longer", "no longer does"), mark
+            )
+            return
+        if now and (now.virtual != was.virtual or (now.access != was.access and now.access != "public")):
+            message = f"its base `{show(was.type)}` is {now.access}{' and virtual' * now.virtual} now"
+            yield change_of("base_changed", old, new, message, mark)
+            return
+        # The same class twice among the ancestors makes conversions to it ambiguous.
+        if now and not now.virtual and any(_is_ancestor(was, pair, only=one) for one in after if one is not now):
+            if not any(
+                _is_ancestor(was, Pair(old, old, replace(pair.naming, new=pair.naming.old)), only=one)
+                for one in before
+                if one is not was
+            ):
+                yield change_of("base_changed", old, new, f"its base `{show(was.type)}` is ambiguous now", mark)
+
+
+def _is_ancestor(base: Base, pair: Pair, only: Base | None = None) -> bool:
+    """Whether the new class still derives from an old base, through others."""
+    wanted = resolve(base.type, pair.old, pair.naming.old)
+    direct = [one for one in ([only] if only else pair.new.signature.bases) if one.access == "public"]
+    pending = [found for one in direct for found in pair.new.classes_named(one.type)]
+    for ancestor in pending:
+        if any(
+            one.access == "public" and resolve(one.type, ancestor, pair.naming.new) == wanted
+            for one in ancestor.signature.bases
+        ):
+            return True
+        pending += list(ancestor.bases()) if len(pending) < 20 else []
+    return False
+
+
+def assertions(owner: Entry) -> list[Entry]:
+    return list(owner.members.get(Kind.ASSERTION, ()))
+
+
+def is_trap(owner: Entry) -> bool:
+    """Whether instantiating it always fails."""
+    for one in assertions(owner):
+        condition = one.signature.value or ()
+        if any("false" in token.lower() for token in condition[:3]) or not any(
+            value for (value,) in trials([condition])
+        ):
+            return True
+        if condition[:1] == ("sizeof",) and condition[-2:] in (("==", "0"), (" < ", "0")):
+            return True
+    return False
+
+
+def _compare_assertions(pair: Pair) -> Iterator[Change]:
+    before, after = assertions(pair.old), assertions(pair.new)
+    old_tests, new_tests = ([one.signature.value or () for one in side] for side in (before, after))
+    owner: Entry | None = pair.new
+    while owner and not owner.signature.head:
+        owner = owner.parent
+    if owner is None or pair.spelt_alike(all_of(old_tests), all_of(new_tests)) or is_trap(pair.old):
+        return  # outside a template the compiler has checked it already
+    for entry, test in zip(after, new_tests, strict=True):
+        inner = Pair(before[0] if before else replace(entry, side=pair.old.side, parent=pair.old), entry, pair.naming)
+        if any(inner.spelt_alike(other, test) for other in old_tests):
+            continue
+        # A test that names no template parameter has passed already.
+        dependent = any(token.startswith("$") for token in inner.resolved((), test)[1])
+        if (dependent or is_trap(pair.new)) and inner.strictness(old_tests, [test]) > 0:
+            message = (
+                "every use of it fails a static_assert now" if is_trap(pair.new) else f"it now asserts `{show(test)}`"
+            )
+            found = change_of(
+                "static_assert_added", pair.old, pair.new, message, " ".join(plain(test, pair.naming.new))
+            )
+            was = [one for one in before if not any(inner.spelt_alike(one.signature.value or (), t) for t in new_tests)]
+            lines = (entry.path, *entry.lines)
+            yield replace(
+                found,
+                line=entry.decl.line,
+                before=was[0].decl.text if was else "",
+                after=entry.decl.text,
+                blame=(lines,),
+            )
+
+
+def _compare_fields(pair: Pair) -> Iterator[Change]:
+    old, new = pair.old, pair.new
+    before, after = traits.fields_of(old), traits.fields_of(new)
+    old_names, new_names = [one.name for one in before], [one.name for one in after]
+
+    def found(rule: str, message: str, field: Decl | None = None) -> Change:
+        change = change_of(rule, old, new, message, ",".join(new_names))
+        line = field.line if field else change.line
+        return replace(change, line=line, before=_listed(before), after=_listed(after), blame=((new.path, line, line),))
+
+    kept = [name for name in old_names if name in new_names]
+    moved = next((one for one, name in zip(after, kept, strict=False) if one.name != name), None)
+    added = [one for one in after if one.name not in old_names]
+    renamed = len(before) == len(after) and all(
+        a == b or a not in new_names for a, b in zip(old_names, new_names, strict=True)
+    )
+    if traits.why_not_aggregate(old):
+        if moved and not added and all(one.access == Access.PUBLIC for one in after):
+            yield found("layout_changed", "its fields are in another order, which structured bindings notice", moved)
+    elif (why := traits.why_not_aggregate(new)) and (before or old.signature.bases):
+        yield found(
+            "signature_widened" if _constructs_from(new, before) else "aggregate_lost",
+            f"it is no longer an aggregate, because {why}",
+        )
+    elif why or renamed or ("union" in new.signature.specifiers and old_names[:1] == new_names[:1]):
+        return
+    elif moved:
+        message = f"field `{moved.name}` was inserted" if moved in added else "its fields are in another order"
+        yield found("field_order_changed", f"{message}, so braced initialisers fill other fields", moved)
+    elif (
+        len(new.signature.bases) > len(old.signature.bases)
+        and before
+        and kept == old_names
+        and not any(new.inherited(name) for name in old.members.keys() - new.members.keys())
+    ):
+        yield found("field_order_changed", "it has a new base, which takes the first value of a braced initialiser")
+    elif added and not before and not old.signature.bases and not traits.fields_of(old) and _is_tag(old):
+        yield found("type_property_lost", f"it is no longer empty, because of its field `{added[0].name}`", added[0])
+    elif added:
+        yield found("field_appended", f"field `{added[0].name}` was appended, which changes its size", added[0])
+
+
+def _is_tag(owner: Entry) -> bool:
+    return not any(one.kind is Kind.FUNCTION for one in owner.decl.members)
+
+
+def _constructs_from(owner: Entry, fields: list[Decl]) -> bool:
+    constructors = functions_of([one for one in owner.members.get(CONSTRUCTOR, ()) if one.kind is Kind.FUNCTION])
+    wanted = [one.canonical for one in fields]
+    return any(one.canonical[1] == wanted and not one.signature.required for one in constructors)
+
+
+def _listed(fields: list[Decl]) -> str:
+    return "{ " + "".join(f"{one.text}; " for one in fields) + "}"

@@ -1,0 +1,150 @@
+"""Macros."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from forksync.api.change import Change, Effect, shorten
+from forksync.api.diff.settings import Settings
+from forksync.api.expression import as_operators, same_value
+from forksync.api.printed import find, substitute
+from forksync.api.tokens import Tokens, closing
+from forksync.api.view import Macro, TreeView, macro_name
+
+_MAX_TOKENS = 20_000
+_SPACES = frozenset(("__host__", "__device__", "__global__", "host", "device", "global"))
+
+
+def expand(tokens: Tokens, macros: Mapping[str, Macro], busy: frozenset[str] = frozenset()) -> Tokens:
+    """Near enough to the preprocessor to compare two texts. `#` and `##` are left as they are."""
+    found: list[str] = []
+    index = 0
+    while index < len(tokens):
+        macro, index = macros.get(tokens[index]), index + 1
+        called = tokens[index : index + 1] == ("(",)
+        blocked = len(found) > _MAX_TOKENS or len(busy) > 8
+        if macro is None or macro.name in busy or blocked or (macro.parameters is not None and not called):
+            found.append(tokens[index - 1])
+            continue
+        body = macro.body
+        if macro.parameters is not None:
+            end = closing(tokens, index)
+            body, index = substitute(body, _arguments(macro.parameters, tokens[index + 1 : end])), end + 1
+        found += expand(body, macros, busy | {macro.name})
+    return tuple(found)
+
+
+def _arguments(parameters: Tokens, listed: Tokens) -> dict[str, Tokens]:
+    values: list[list[str]] = [[]]
+    depth = 0
+    for token in listed:
+        depth += (token == "(") - (token == ")")
+        if token == "," and depth == 0 and len(values) < len(parameters):
+            values.append([])
+        else:
+            values[-1].append(token)
+    names = (name.removesuffix("...") or "__VA_ARGS__" for name in parameters)
+    return {name: tuple(value) for name, value in zip(names, values, strict=False)}
+
+
+def compare_macros(old: TreeView, new: TreeView, settings: Settings) -> Iterator[Change]:
+    for name in sorted(old.macros.keys() | new.macros.keys()):
+        was, now = old.macros.get(name), new.macros.get(name)
+        if settings.across_backends and name in settings.api.annotations and was and now:
+            continue
+        if was and was.exported and not (now and now.exported):
+            yield _found("macro_removed", was, None, "it is no longer defined", Effect.REMOVED)
+        elif now and now.exported and not (was and was.exported):
+            yield _added(now, old, settings)
+        elif was and now and was.exported:
+            yield from _compare(was, now, {**new.macros, **old.macros}, settings)
+
+
+def _added(now: Macro, old: TreeView, settings: Settings) -> Change:
+    name = now.name
+    known = (header for header in old.headers.values() if name in header.code)
+    if name not in old.macros and any(
+        one.name == "define" and macro_name(one) == name for h in known for one in h.directives
+    ):
+        return _found("macro_enabled", None, now, "it is defined here now; base leaves it undefined", Effect.ADDED)
+    prefixes = settings.api.macro_prefixes or tuple(
+        {one.partition("_")[0] + "_" for one in old.macros if "_" in one[1:]}
+    )
+    ordinary = not name.startswith(prefixes) and (
+        bool(settings.api.macro_prefixes) or "_" not in name or not name.isupper()
+    )
+    if ordinary and not name.startswith("_"):
+        return _found(
+            "macro_unprefixed", None, now, "this new macro takes over a name that programs may use", Effect.ADDED
+        )
+    return _found("macro_added", None, now, "a new macro", Effect.ADDED)
+
+
+def _compare(was: Macro, now: Macro, macros: Mapping[str, Macro], settings: Settings) -> Iterator[Change]:
+    if was.overridable and not now.overridable:
+        yield _found("macro_override_lost", was, now, "a program's own definition no longer takes its place")
+    shapes = [None if one.parameters is None else [p.endswith("...") for p in one.parameters] for one in (was, now)]
+    if shapes[0] != shapes[1]:
+        wider = bool(shapes[0] is not None and shapes[1] and shapes[1][-1] and len(shapes[1]) <= len(shapes[0]) + 1)
+        wider = wider and not (shapes[0] and shapes[0][-1] and len(shapes[1] or ()) > len(shapes[0]))
+        message = f"it took {_takes(was)}, and takes {_takes(now)} now"
+        yield _found("signature_widened" if wider else "macro_signature_changed", was, now, message)
+        return
+    before, after = (_numbered(one) for one in (was, now))
+    if before == after:
+        return
+    old, new = (" ".join(expand(one, macros, frozenset([was.name]))) for one in (before, after))
+    yield from _compare_expansions(was, now, settings.wrappers.map_back(old), settings.wrappers.map_back(new), settings)
+
+
+def _compare_expansions(was: Macro, now: Macro, before: str, after: str, settings: Settings) -> Iterator[Change]:
+    old, new = (as_operators(tuple(text.split())) for text in (before, after))
+    # Without its parentheses an expression binds differently where it is used.
+    shielded = find(new[1:], *"+-*/|&^?", "<<", "&&", "||") is None or find(old[1:], *"+-*/|&^?", "<<") is not None
+    if before.replace(" ", "") == after.replace(" ", "") or (
+        old and new and (shielded or _wrapped(new)) and same_value(old, new)
+    ):
+        return
+    if was.name in settings.api.version_macros:
+        yield _found("version_changed", was, now, "the version number changed")
+    elif ";" in old or ";" in new or "{" in old or was.name in settings.api.stub_markers:
+        yield _found("macro_body_changed", was, now, "the statements that it expands to changed", Effect.BODY)
+    elif (
+        set(old) & _SPACES or "inline" in old or "__attribute__" in old or "pragma" in before.lower() or "[" in old[:1]
+    ):
+        lost = (set(old) & _SPACES) - set(new) or ({"inline", "__forceinline__"} & set(old) and "inline" not in after)
+        rule = "macro_value_changed" if lost else "macro_body_changed"
+        yield _found(rule, was, now, "the annotations that it expands to changed")
+    else:
+        yield _found("macro_value_changed", was, now, "its expansion changed")
+
+
+def _wrapped(tokens: Tokens) -> bool:
+    return tokens[0] == "(" and closing(tokens, 0) == len(tokens) - 1
+
+
+def _numbered(macro: Macro) -> Tokens:
+    return substitute(macro.body, {name: (f"${index}",) for index, name in enumerate(macro.parameters or ())})
+
+
+def _takes(macro: Macro) -> str:
+    return "no argument list" if macro.parameters is None else f"({', '.join(macro.parameters)})"
+
+
+def _found(rule: str, was: Macro | None, now: Macro | None, message: str, effect: Effect = Effect.CHANGED) -> Change:
+    macro = now or was
+    assert macro is not None
+    line = macro.directive.line
+    found = Change(
+        rule=rule,
+        effect=effect,
+        symbol=macro.name,
+        path=macro.path,
+        line=line,
+        message=message,
+        before=shorten(was.text) if was else "",
+        after=shorten(now.text) if now else "",
+        key="macro",
+        marks=(re.sub(r"\s+", "", " ".join(_numbered(now))) if now and was else "",),
+    )
+    return replace(found, blame=((macro.path, line, line),)) if now else found

@@ -1,0 +1,24 @@
+"""The diff of two sides: declarations, macros and includes, reduced to one change for each cause."""
+
+from collections.abc import Collection
+
+from forksync.api.change import Change
+from forksync.api.diff import causes, includes
+from forksync.api.diff.macros import compare_macros
+from forksync.api.diff.scopes import Differ
+from forksync.api.diff.settings import Settings
+from forksync.api.side import Side
+
+
+def diff_sides(old: Side, new: Side, paths: Collection[str], settings: Settings) -> list[Change]:
+    """`paths` are the headers whose views differ."""
+    differ = Differ(old, new, settings)
+    changes = list(causes.without_the_unparsed(differ.changes(paths), old, new))
+    changes += includes.unreachable(differ.moves, new)
+    changes += includes.unreachable_macros(old.tree, new.tree)
+    changes += includes.compare_headers(old, new, paths, settings.across_backends)
+    changes += compare_macros(old.tree, new.tree, settings)
+    changes = list(causes.without_consequences(changes, settings.across_backends))
+    changes = list(causes.with_exposure(changes, old, new))
+    changes = list(causes.global_names_by_header(changes, new))
+    return list(causes.placed_in_fork(changes, old, new, paths))

@@ -1,0 +1,102 @@
+"""What libclang saw of one tree under one profile."""
+
+from enum import IntEnum, IntFlag, StrEnum
+
+from msgspec import Struct
+
+
+class Kind(StrEnum):
+    CLASS = "class"
+    ENUM = "enum"
+    ENUMERATOR = "enumerator"
+    FUNCTION = "function"
+    GUIDE = "deduction guide"
+    FIELD = "field"
+    VARIABLE = "variable"
+    ALIAS = "alias"
+    CONCEPT = "concept"
+    USING = "using-declaration"
+    USING_NAMESPACE = "using-directive"
+    NAMESPACE_ALIAS = "namespace alias"
+    INLINE_NAMESPACE = "inline namespace"
+    FRIEND = "friend"
+    ASSERTION = "static_assert"
+
+
+class Access(IntEnum):
+    """libclang's numbers."""
+
+    NONE = 0
+    PUBLIC = 1
+    PROTECTED = 2
+    PRIVATE = 3
+
+
+class Flag(IntFlag):
+    DEFINITION = 1
+    INVALID = 2
+    INLINE = 4
+    VIRTUAL = 8
+    FRIEND = 16
+    CONSTRUCTOR = 32
+    STATIC = 64
+    SPECIALISATION = 128
+    OUT_OF_LINE = 256
+
+
+class Decl(Struct, frozen=True, array_like=True, gc=False):
+    """One declaration. Its text is taken apart only if it turns out to differ."""
+
+    kind: Kind
+    name: str
+    """A specialisation has its arguments here. Constructors are `(constructor)`, destructors `~`."""
+    scope: str
+    """For a declaration outside any class body: what it belongs to, less inline and unnamed namespaces."""
+    text: str
+    """As clang prints it: macros expanded, no body."""
+    canonical: str
+    """Its type with every alias resolved."""
+    value: str
+    """A constant's value. For a class that is no template: its size, its alignment and whether it is plain data."""
+    access: int
+    flags: int
+    line: int
+    start: int
+    end: int
+    members: tuple["Decl", ...] = ()
+
+    @property
+    def bare_name(self) -> str:
+        return self.name.partition("<")[0] if self.kind is not Kind.FUNCTION else self.name
+
+    def has(self, flag: Flag) -> bool:
+        return bool(self.flags & flag.value)
+
+
+class Diagnostic(Struct, frozen=True, array_like=True):
+    """A compiler error, placed in the tree."""
+
+    path: str
+    line: int
+    message: str
+    trail: tuple[tuple[str, int], ...] = ()
+    """The places in the tree that its notes name."""
+    in_sdk: bool = False
+
+
+class Snapshot(Struct, frozen=True):
+    decls: dict[str, tuple[Decl, ...]]
+    """By header; only the headers that were asked for, and those with errors."""
+    errors: tuple[Diagnostic, ...]
+
+
+CONSTRUCTOR = "(constructor)"
+DESTRUCTOR = "~"
+
+
+def qualify(scope: str, name: str) -> str:
+    return f"{scope}::{name}" if scope and name else scope or name
+
+
+def count(decls: tuple[Decl, ...]) -> int:
+    return len(decls) + sum(count(decl.members) for decl in decls if decl.members)

@@ -1,0 +1,145 @@
+"""A header that compiles when it is included first and alone must go on doing so.
+
+One parse a header would take many minutes, so the include graph picks the suspects and a real parse judges each.
+"""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from forksync.api.change import Change
+from forksync.api.diff import builds
+from forksync.api.header import INCLUDES
+from forksync.api.side import Side
+from forksync.api.snapshot import Diagnostic
+from forksync.api.view import TreeView, macro_name
+from forksync.compare.passes import Pass
+from forksync.parse.parser import Parser
+from forksync.parse.texts import Texts
+
+_FEW = 12
+_STANDARD_NAME = re.compile(r"\bstd\s*::\s*(\w+)|\b(u?int\d+_t|size_t|assert|printf|memcpy|memset)\b")
+
+
+def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[Change]:
+    plan = first.plan
+    known = {(one.path, one.message) for one in first.errors}
+
+    def errors_of(texts: Texts, path: str) -> tuple[Diagnostic, ...]:
+        repaired = plan.repaired if texts is plan.new_texts else {}
+        return parser.snapshot(texts, plan.profile, [path], texts.reach([path]), None, repaired).errors
+
+    def first_error(path: str) -> Diagnostic | None:
+        errors = errors_of(plan.new_texts, path)
+        # Errors after one that the whole tree has too may follow from it, unless they lie in this very header.
+        fresh = [
+            one for one in errors if (one.path, one.message) not in known and (errors[0] is one or one.path == path)
+        ]
+        return fresh[0] if fresh and not errors_of(plan.old_texts, path) else None
+
+    suspects = _suspects(first, parser.config.headers.alone)
+    if suspects:
+        parser.progress(f"Parsing {len(suspects)} headers first and alone")
+    by_place: dict[str, list[tuple[str, Diagnostic]]] = {}
+    for path, error in zip(suspects, pool.map(first_error, suspects), strict=True):
+        if error:
+            by_place.setdefault(error.path, []).append((path, error))
+    for place, failures in by_place.items():
+        entry, error = next((one for one in failures if one[0] == place), failures[0])
+        found = builds.build_fault(
+            "header_not_standalone", plan.old, plan.new, place, error.line, _cause(plan.new, error)
+        )
+        affected = tuple(path for path, _ in failures)
+        yield replace(found, symbol=plan.new.resolve.name_of(entry), key=f"alone {place}", affected=affected)
+
+
+def _cause(tree: TreeView, error: Diagnostic) -> str:
+    used = re.match(r"#\s*include\s+(\w+)", tree.headers[error.path].line(error.line)) if error.path else None
+    return f"it uses {used[1]} before the header that defines it" if used and used[1] in tree.macros else error.message
+
+
+def _suspects(first: Pass, mode: str) -> list[str]:
+    plan = first.plan
+    old, new = plan.old, plan.new
+    touched = plan.edited & new.views.keys()
+    reaching = {path for one in touched for path in new.includers(one)}
+    shared = [path for path in plan.old_texts.entries if path in reaching and path not in first.old.errors]
+    if mode != "suspects" or len(shared) <= _FEW:
+        return shared if mode != "none" else []
+    homes = _homes(first.new)
+    rewired = {path for path in touched if _targets(old, path) != _targets(new, path)}
+    losing = {path for path in rewired if path in old.views and set(_targets(old, path)) - set(_targets(new, path))}
+    below_a_loss = {path for one in losing for path in old.includers(one)}
+    found = []
+    for path in shared:
+        own = [path] if path in touched else []
+        own += [
+            one.target
+            for one in new.includes(path)
+            if one.target in touched and one.target not in old.views and one.target
+        ]
+        if (
+            (path in rewired and (_uses_a_macro_early(new, path) or _closes_a_cycle(old, new, path)))
+            or any(_needs_more(first, path, one, homes) for one in own)
+            or (path in below_a_loss and _needs_what_it_lost(first, path, homes))
+        ):
+            found.append(path)
+    return found
+
+
+def _targets(tree: TreeView, path: str) -> list[str]:
+    return [one.target or one.directive.rest for one in tree.includes(path)]
+
+
+def _homes(side: Side) -> dict[str, set[str]]:
+    """For each macro and each name outside classes, the headers that declare it."""
+    homes: dict[str, set[str]] = {}
+    for names in side.scopes.values():
+        for name, found in names.items():
+            homes.setdefault(name, set()).update(path for path, _ in found)
+    for path, view in side.tree.views.items():
+        for directive in view.directives:
+            homes.setdefault(macro_name(directive), set()).add(path)
+    return homes
+
+
+def _uses_a_macro_early(tree: TreeView, path: str) -> bool:
+    defined = set()
+    for _, directive in tree.in_order([path]):
+        defined.add(macro_name(directive))
+        used = re.match(r"\w+", directive.rest) if directive.name in INCLUDES else None
+        if used and used[0] not in defined:
+            return True
+    return False
+
+
+def _closes_a_cycle(old: TreeView, new: TreeView, path: str) -> bool:
+    """A new include that leads back here, or a new order among those that do."""
+    before, after = (
+        [one.target for one in tree.includes(path) if one.target and path in tree.closure(one.target)]
+        for tree in (old, new)
+    )
+    return bool(after) and before != after
+
+
+def _needs_more(first: Pass, entry: str, path: str, homes: dict[str, set[str]]) -> bool:
+    """Whether `path` has come to use a name that `entry` does not reach."""
+    old, new = first.plan.old, first.plan.new
+    was, now, reached = old.views.get(path), new.views[path], new.closure(entry)
+    if any(name in homes and not homes[name] & reached for name in now.names - (was.names if was else frozenset())):
+        return True
+    standard = {"".join(found) for found in _STANDARD_NAME.findall(now.text)} - (was.names if was else frozenset())
+    return any(
+        not any(name in old.views[one].names for one in old.closure(entry) if one in old.views) for name in standard
+    )
+
+
+def _needs_what_it_lost(first: Pass, path: str, homes: dict[str, set[str]]) -> bool:
+    old, new = first.plan.old, first.plan.new
+    reached = new.closure(path)
+    lost = old.closure(path) - reached
+    if any(homes[name] & lost and not homes[name] & reached for name in new.views[path].names if name in homes):
+        return True
+    outside = {one.directive.rest for header in reached for one in new.includes(header) if one.target is None}
+    return any(one.target is None and one.directive.rest not in outside for one in old.includes(path))

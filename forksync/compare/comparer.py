@@ -1,0 +1,138 @@
+"""The comparisons that commands ask for. Each is cached whole, so a repeat reads no header."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from forksync import cache
+from forksync.api.snapshot import Diagnostic
+from forksync.compare.divergence import Divergence
+from forksync.config import Config
+from forksync.parse.compiler import compiler_identity
+from forksync.policy.finding import Finding, order
+from forksync.policy.severity import apply_overrides
+from forksync.policy.threeway import as_lag, three_way
+from forksync.progress import Progress, silent
+from forksync.shipped import shipped
+from forksync.trees import Tree
+
+if TYPE_CHECKING:
+    from forksync.parse.parser import Parser
+
+T = TypeVar("T")
+Work = Callable[["Parser", Executor], T]
+# Threads mostly wait for worker processes or for each other, so there must be more than can be waiting at once.
+_THREADS = 512
+
+
+class Comparer:
+    def __init__(
+        self, config: Config, profiles: Sequence[str] = (), jobs: int | None = None, progress: Progress = silent
+    ) -> None:
+        self.config, self.profiles = config, config.select_profiles(profiles)
+        self._jobs, self._progress = jobs, progress
+
+    def divergence(self, base: Tree, fork: Tree) -> Divergence:
+        """What the fork changed."""
+        return self.three_way(base, fork, base)
+
+    def lag(self, base: Tree, upstream: Tree) -> tuple[Finding, ...]:
+        """What upstream changed, under the first profile that it can be parsed in."""
+        (found,) = self._all(self._lag(base, upstream))
+        return tuple(sorted(apply_overrides(self.config, map(as_lag, found.findings)), key=order))
+
+    def three_way(self, base: Tree, fork: Tree, upstream: Tree) -> Divergence:
+        ours, theirs = self._all(self._comparison(base, fork, self.profiles, True), self._lag(base, upstream))
+        findings = three_way(ours.findings, [as_lag(one) for one in theirs.findings])
+        return replace(ours, findings=tuple(sorted(apply_overrides(self.config, findings), key=order)))
+
+    def own_breaks(self, old_base: Tree, old_fork: Tree, base: Tree, fork: Tree) -> tuple[Finding, ...]:
+        """Where a change breaks the API that the fork has added to upstream's."""
+        profile = next((name for name in self.profiles if self.config.profile[name].against), self.profiles[0])
+
+        def work(parser: Parser, pool: Executor) -> Divergence:
+            from forksync.compare.own import own_breaks
+
+            pairs = [
+                (parser.texts(one), parser.texts(other, parser.texts(one)))
+                for one, other in ((old_base, old_fork), (base, fork))
+            ]
+            return Divergence(own_breaks(parser, pool, pairs, profile))
+
+        if old_fork.digest == fork.digest:
+            return ()
+        (found,) = self._all((self._key("own", [profile], old_base, old_fork, base, fork), work))
+        return tuple(apply_overrides(self.config, found.findings))
+
+    def build_errors(self, base: Tree, tree: Tree, profile: str) -> tuple[Diagnostic, ...]:
+        """The root causes of what does not compile in `tree`. `base` is what a damaged header is repaired from."""
+
+        def compute() -> tuple[Diagnostic, ...]:
+            from forksync.compare.passes import build_errors
+
+            with self._engine() as (parser, _):
+                return build_errors(parser, parser.texts(base), parser.texts(tree, parser.texts(base)), profile)
+
+        return cache.remember(self._key("errors", [profile], base, tree), tuple[Diagnostic, ...], compute)
+
+    def _lag(self, base: Tree, upstream: Tree) -> tuple[str, Work[Divergence]] | None:
+        own = self.config.profile[self.profiles[0]]
+        profile = own.against or self.profiles[0]
+        return None if base.digest == upstream.digest else self._comparison(base, upstream, [profile], False)
+
+    def _comparison(self, old: Tree, new: Tree, profiles: Sequence[str], is_fork: bool) -> tuple[str, Work[Divergence]]:
+        def work(parser: Parser, pool: Executor) -> Divergence:
+            from forksync.compare.profiles import compare_profiles
+
+            before = parser.texts(old)
+            after = before if new.digest == old.digest else parser.texts(new, before)
+            return compare_profiles(parser, pool, before, after, profiles, is_fork)
+
+        return self._key(f"comparison {is_fork}", profiles, old, new), work
+
+    def _all(self, *wanted: tuple[str, Work[Divergence]] | None) -> list[Divergence]:
+        """The cached results, and side by side those that are not."""
+        results = [cache.load(one[0], Divergence) if one else Divergence(()) for one in wanted]
+        missing = {index: one for index, one in enumerate(wanted) if one and results[index] is None}
+        if missing:
+            with self._engine() as (parser, pool):
+                running = {index: pool.submit(work, parser, pool) for index, (_, work) in missing.items()}
+                for index, future in running.items():
+                    results[index] = future.result()
+                    cache.store(missing[index][0], results[index])
+        return [one for one in results if one is not None]
+
+    @contextlib.contextmanager
+    def _engine(self) -> Iterator[tuple[Parser, Executor]]:
+        from forksync.parse.parser import Parser
+
+        collecting = gc.isenabled()
+        gc.disable()  # it would walk millions of long-lived objects again and again
+        with cache.scratch() as scratch:
+            parser, pool = Parser(self.config, self._jobs, scratch, self._progress), ThreadPoolExecutor(_THREADS)
+            try:
+                yield parser, pool
+            finally:
+                parser.workers.stop()
+                pool.shutdown(cancel_futures=True)
+                if collecting:
+                    gc.enable()
+
+    def _key(self, what: str, profiles: Sequence[str], *trees: Tree) -> str:
+        config = self.config
+        used = dict.fromkeys(name for one in profiles for name in (one, config.profile[one].against) if name)
+        compilers = [compiler_identity(config, name) for name in used]
+        settings = (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles)
+        return cache.digest(what, _engine_digest(), compilers, profiles, settings, [tree.digest for tree in trees])
+
+
+@functools.cache
+def _engine_digest() -> str:
+    rules = [file.read_bytes() for file in sorted(shipped("rules").glob("*.toml"))]
+    return cache.digest(cache.code_digest("api", "compare", "policy/classify.py", "policy/finding.py"), rules)

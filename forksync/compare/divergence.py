@@ -1,0 +1,14 @@
+"""What a comparison gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from forksync.api.coverage import Coverage, Parity
+from forksync.policy.finding import Finding
+
+
+@dataclass(frozen=True)
+class Divergence:
+    findings: tuple[Finding, ...]
+    coverage: Mapping[str, Coverage] = field(default_factory=dict)
+    parity: Mapping[str, tuple[Parity, ...]] = field(default_factory=dict)

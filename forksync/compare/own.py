@@ -1,0 +1,58 @@
+"""Breaks of the API that the fork added itself."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from forksync.api.change import Change, Effect
+from forksync.api.diff.sides import diff_sides
+from forksync.api.side import Entry, Side
+from forksync.compare.passes import first_sides
+from forksync.compare.plan import make_plan
+from forksync.parse.parser import Parser
+from forksync.parse.texts import Texts
+from forksync.policy.classify import Sighting, findings_of
+from forksync.policy.finding import Category, Finding, Severity
+from forksync.policy.rules import get_rule
+
+
+def own_breaks(
+    parser: Parser, pool: Executor, trees: Sequence[tuple[Texts, Texts]], profile: str
+) -> tuple[Finding, ...]:
+    """`trees` has base and fork before the change, and after it. The parses are those of the two checks."""
+    new_headers = not any(parser.config.profile[name].against for name in parser.config.profiles)
+    plans = [make_plan(parser, base, fork, profile, new_headers) for base, fork in trees]
+    old, new = pool.map(lambda plan: first_sides(parser, pool, plan), plans)
+    edited = [path for path in old[1].tree.views if trees[0][1].ids[path] != trees[1][1].ids.get(path)]
+    edited += new[1].tree.views.keys() - old[1].tree.views.keys()
+    settings = replace(plans[1].settings, across_backends=False)
+    sightings = []
+    for change in diff_sides(old[1], new[1], edited, settings):
+        breaking = get_rule(change.rule).severity is Severity.ERROR and change.effect in (
+            Effect.REMOVED,
+            Effect.CHANGED,
+        )
+        if breaking and not _is_upstreams(change, old[0]):
+            sightings.append(
+                Sighting(
+                    profile, replace(change, rule="fork_api_broken", marks=(change.rule, *change.marks)), False, True
+                )
+            )
+    return tuple(replace(one, category=Category.BACKEND) for one in findings_of(sightings))
+
+
+def _is_upstreams(change: Change, base: Side) -> bool:
+    if change.old is None:
+        return change.symbol in base.tree.macros if change.key == "macro" else change.path in base.tree.headers
+    return bool(_counterparts(change.old, base))
+
+
+def _counterparts(entry: Entry, base: Side) -> list[Entry]:
+    name = entry.decl.bare_name
+    owners = _counterparts(entry.parent, base) if entry.parent else []
+    found = (
+        [one for owner in owners for one in owner.members.get(name, ())]
+        if entry.parent
+        else base.declared(entry.scope, name)
+    )
+    return [one for one in found if one.decl.name == entry.decl.name]

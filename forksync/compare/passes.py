@@ -1,0 +1,175 @@
+"""Parses what a plan calls for, and diffs it."""
+
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+
+from forksync.api.change import Change
+from forksync.api.diff import builds
+from forksync.api.diff.sides import diff_sides
+from forksync.api.side import Side
+from forksync.api.snapshot import Diagnostic, Snapshot
+from forksync.api.view import TreeView, View
+from forksync.compare.faults import faults
+from forksync.compare.plan import Plan, make_plan, view_key
+from forksync.parse.parser import Parser
+from forksync.parse.texts import Texts
+
+
+@dataclass(frozen=True)
+class Pass:
+    plan: Plan
+    old: Side
+    new: Side
+    changes: tuple[Change, ...]
+    errors: tuple[Diagnostic, ...]
+    """The new tree's compiler errors that the old one does not have."""
+    own: frozenset[str] | None = None
+    """The headers that this pass parsed. For the rest, what its family's first pass found holds. None: all."""
+
+
+def whole_snapshot(parser: Parser, plan: Plan) -> Snapshot:
+    """All of the old tree. It does not depend on the new one, so every later run finds it in the cache."""
+    return parser.snapshot(plan.old_texts, plan.old_profile, plan.old.roots, plan.old.views, plan.old.views)
+
+
+def new_snapshot(parser: Parser, plan: Plan, walk: Collection[str]) -> Snapshot:
+    return parser.snapshot(plan.new_texts, plan.profile, plan.new.roots, plan.new.views, walk, plan.repaired)
+
+
+def first_sides(parser: Parser, pool: Executor, plan: Plan) -> tuple[Side, Side]:
+    """Every header is parsed. Only those whose views differ are walked: the others hold what they held."""
+    pending = pool.submit(whole_snapshot, parser, plan)
+    untouched = plan.profile == plan.old_profile and not plan.keys and not plan.edited
+    after = pending.result() if untouched else new_snapshot(parser, plan, plan.keys.keys() & plan.new.views.keys())
+    before = pending.result()
+    old = side_of(parser, plan.old, before, None, {})
+    new = side_of(parser, plan.new, after, old, _repaired_views(plan), keep_unreached=plan.settings.across_backends)
+    return old, new
+
+
+def first_pass(parser: Parser, pool: Executor, plan: Plan) -> Pass:
+    old, new = first_sides(parser, pool, plan)
+    errors = builds.new_errors(old.diagnostics, _relevant(parser, plan, new.diagnostics))
+    return _finish(plan, old, new, plan.keys, errors, None)
+
+
+def further_pass(parser: Parser, pool: Executor, plan: Plan, first_plan: Plan, first: Future[Pass]) -> Pass:
+    """Only the headers in which this profile sees something that its family's first does not."""
+    across = plan.settings.across_backends
+    if across:
+        views = ((path, view, first_plan.new.views.get(path)) for path, view in plan.new.views.items())
+        own = {path for path, view, other in views if other is None or _differs(parser, plan, view, other)}
+    else:
+        own = {path for path, keys in plan.keys.items() if first_plan.keys.get(path) != keys}
+    starts = [_start(plan, path) for path in sorted(own)]
+    roots = [
+        path
+        for path in dict.fromkeys((*plan.new_texts.settings.first, *_in_order(plan.new, starts)))
+        if path in plan.new.views
+    ]
+    before = after = Snapshot({}, ())
+    if own:
+        old_roots = [path for path in roots if path in plan.old.views]
+        old_walk, old_reach = own & plan.old.views.keys(), plan.old_texts.reach(old_roots)
+        pending = (
+            None
+            if across
+            else pool.submit(parser.snapshot, plan.old_texts, plan.profile, old_roots, old_reach, old_walk)
+        )
+        walk = own & plan.new.views.keys()
+        after = parser.snapshot(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
+        before = pending.result() if pending else before
+    parent = first.result()
+    errors = builds.new_errors((*before.errors, *parent.new.diagnostics), _relevant(parser, plan, after.errors))
+    if across:
+        # A part of the tree may lack what the whole supplies, so only lines of this profile's own are judged.
+        seen = first_plan.new.views
+        errors = [
+            one for one in errors if one.path in own and not (one.path in seen and seen[one.path].takes(one.line))
+        ]
+    old = parent.old if across else side_of(parser, plan.old, _only(before, own), parent.old, {})
+    new = side_of(parser, plan.new, _only(after, own), parent.new, _repaired_views(plan), keep_unreached=across)
+    return _finish(plan, old, new, own & plan.keys.keys(), errors, frozenset(own))
+
+
+def build_errors(parser: Parser, base: Texts, tree: Texts, profile: str) -> tuple[Diagnostic, ...]:
+    has_backend = any(parser.config.profile[name].against for name in parser.config.profiles)
+    plan = make_plan(parser, base, tree, profile, not has_backend)
+    found = new_snapshot(parser, plan, ())
+    side = side_of(parser, plan.new, found, None, _repaired_views(plan))
+    damage = (Diagnostic(one.path, one.line, one.message) for one in plan.damage if one.path in plan.new.views)
+    return (*damage, *builds.root_causes(_relevant(parser, plan, found.errors), side))
+
+
+def _differs(parser: Parser, plan: Plan, view: View, other: View) -> bool:
+    return view.taken != other.taken and view_key(parser, view, plan.settings) != view_key(parser, other, plan.settings)
+
+
+def _start(plan: Plan, path: str) -> str:
+    """The header through which to reach this one: for both trees, if both are parsed alike."""
+    if plan.settings.across_backends and plan.new.headers[path].is_guarded:
+        return path
+    entries = plan.new_texts.entries if plan.settings.across_backends else plan.old_texts.entries
+    return next((one for one in plan.new.includers(path) if one in entries), path)
+
+
+def _in_order(tree: TreeView, paths: Collection[str]) -> list[str]:
+    """As the whole tree's parse meets them."""
+    order = dict.fromkeys(path for path, _ in tree.in_order(tree.roots))
+    return [path for path in dict.fromkeys((*order, *paths)) if path in paths]
+
+
+def _only(snapshot: Snapshot, paths: Collection[str]) -> Snapshot:
+    return Snapshot({path: decls for path, decls in snapshot.decls.items() if path in paths}, snapshot.errors)
+
+
+def _relevant(parser: Parser, plan: Plan, errors: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """A backend's SDK uses builtins of its own compiler, which libclang lacks."""
+    ignored = parser.config.profile[plan.profile].ignore_errors
+    kept = (one for one in errors if not (plan.settings.across_backends and one.in_sdk))
+    return [one for one in kept if not any(text in one.message for text in ignored)]
+
+
+def _repaired_views(plan: Plan) -> dict[str, View]:
+    stand_ins = {view.header: view for path in plan.repaired if (view := plan.old.views.get(path))}
+    return {
+        path: stand_ins.get(header) or View(header, plan.new.views[path].taken)
+        for path, header in plan.repaired.items()
+    }
+
+
+def side_of(
+    parser: Parser,
+    tree: TreeView,
+    snapshot: Snapshot,
+    under: Side | None,
+    repaired: Mapping[str, View],
+    keep_unreached: bool = False,
+) -> Side:
+    """The snapshot's declarations, laid over those of `under`."""
+    kept = (
+        [path for path in under.decls if path in tree.views or (keep_unreached and path in tree.headers)]
+        if under
+        else []
+    )
+    decls = {path: under.decls[path] for path in kept if under} | {
+        path: found for path, found in snapshot.decls.items() if path in tree.views
+    }
+    views = {path: under.view(path) for path in kept if under}
+    views |= {path: repaired.get(path) or tree.views[path] for path in snapshot.decls if path in tree.views}
+    return Side(tree, decls, views, snapshot.errors, parser.config.api.internal_namespaces)
+
+
+def _finish(
+    plan: Plan, old: Side, new: Side, paths: Collection[str], errors: list[Diagnostic], own: frozenset[str] | None
+) -> Pass:
+    lost = {one.path for one in plan.damage if not one.compared}
+    changes = [
+        one
+        for one in diff_sides(old, new, [path for path in paths if path not in lost], plan.settings)
+        if one.path not in lost
+    ]
+    if own is not None and not plan.settings.across_backends:
+        changes = [one for one in changes if one.path in own or one.key == "macro"]
+    return Pass(plan, old, new, tuple(faults(plan, new, errors, changes)), tuple(errors), own)

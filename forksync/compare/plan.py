@@ -1,0 +1,128 @@
+"""What to parse: which headers a profile starts from, and in which of them two trees differ."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from forksync.api.diff.settings import Settings
+from forksync.api.header import Header
+from forksync.api.meaning import Naming
+from forksync.api.printed import lex
+from forksync.api.view import TreeView, View
+from forksync.api.wrappers import Wrappers
+from forksync.config import Config
+from forksync.parse.parser import Parser
+from forksync.parse.repair import Damage, repair_brackets
+from forksync.parse.texts import Texts, matches
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Two trees under one profile, preprocessed."""
+
+    profile: str
+    old_profile: str
+    """What the old tree is parsed under: another profile than `profile` for a backend."""
+    old_texts: Texts
+    new_texts: Texts
+    old: TreeView
+    new: TreeView
+    settings: Settings
+    keys: Mapping[str, tuple[bytes, bytes]]
+    """For each header whose two views differ, a digest of each."""
+    repaired: Mapping[str, Header]
+    damage: tuple[Damage, ...]
+
+    @cached_property
+    def edited(self) -> frozenset[str]:
+        old, new = self.old_texts.headers, self.new_texts.headers
+        differing = (path for path in new if path not in old or old[path] is not new[path])
+        return frozenset(
+            path for path in differing if path not in old or old[path].code.split() != new[path].code.split()
+        )
+
+
+def family(config: Config, name: str) -> tuple[object, ...]:
+    """Profiles of one family differ only in their macros, so they agree wherever their views do."""
+    profile = config.profile[name]
+    flags = [flag for flag in profile.flags if not flag.startswith(("-D", "-U", "--cuda-", "--offload-"))]
+    return profile.against, profile.sdk, *flags
+
+
+def make_plan(
+    parser: Parser,
+    old: Texts,
+    new: Texts,
+    profile: str,
+    new_headers: bool,
+    only: str | None = None,
+    alike: bool = False,
+) -> Plan:
+    """`new_headers`: parse those that only `new` has, even if no other includes them. `only`: start from one header.
+
+    `alike`: the old tree has the backend too, so both are parsed under the same profile.
+    """
+    config = parser.config
+    own = config.profile[profile]
+    old_profile = profile if alike else own.against or profile
+    if only:
+        old_roots, roots = (
+            tuple(one for one in (*config.headers.first[:1], only) if one in side.headers) for side in (old, new)
+        )
+    else:
+        old_roots = backend_roots(old, own.exclude) if alike and own.against else old.entries
+        roots = backend_roots(new, own.exclude) if own.against else _roots(old, new, new_headers, own.exclude)
+        old_roots = old_roots if own.against else tuple(path for path in old_roots if not matches(path, own.exclude))
+    before, after = parser.view(old, old_profile, old_roots), parser.view(new, profile, roots)
+    across = old_profile != profile
+    equivalents = {lex(theirs): lex(ours) for theirs, ours in config.equivalents.items() if across}
+    settings = Settings(
+        config.api,
+        parser.once("wrappers", lambda: Wrappers(config.wrappers)),
+        Naming(equivalents=equivalents),
+        across,
+        own.device,
+    )
+    keys, repaired, damage = {}, {}, list(new.damage)
+    for path in sorted(before.views.keys() | after.views.keys()):
+        was, now = before.views.get(path), after.views.get(path)
+        if was and now and was.header is now.header and was.taken == now.taken:
+            continue
+        pair = view_key(parser, was, settings), view_key(parser, now, settings)
+        if pair[0] != pair[1]:
+            keys[path] = pair
+            if now and (mended := repair_brackets(path, now, was)):
+                repaired[path] = mended[0]
+                damage.append(mended[1])
+    return Plan(profile, old_profile, old, new, before, after, settings, keys, repaired, tuple(damage))
+
+
+def view_key(parser: Parser, view: View | None, settings: Settings) -> bytes:
+    """Equal for views that differ only in layout, comments, skipped branches and wrappers."""
+
+    def compute() -> bytes:
+        assert view is not None
+        directives = " ".join(f"#{one.name} {one.rest}" for one in view.directives)
+        text = f"{settings.wrappers.map_back(view.text)} {directives} {view.header.is_guarded}"
+        return hashlib.sha1(" ".join(text.split()).encode(errors="replace"), usedforsecurity=False).digest()
+
+    return parser.once((view.header, view.taken), compute) if view else b""
+
+
+def _roots(old: Texts, new: Texts, new_headers: bool, exclude: tuple[str, ...]) -> tuple[str, ...]:
+    """In base's order, because some headers compile only after others."""
+    again = new.included
+    shared = [
+        path for path in old.entries if path in new.headers and (new.headers[path].is_guarded or path not in again)
+    ]
+    fresh = [path for path in new.entries if path not in old.headers] if new_headers else []
+    return tuple(path for path in (*shared, *fresh) if not matches(path, exclude))
+
+
+def backend_roots(texts: Texts, exclude: tuple[str, ...]) -> tuple[str, ...]:
+    """A header that is included only under guards is parsed where those guards let it in."""
+    entries = [path for path in texts.entries if not matches(path, exclude)]
+    tops = [path for path in entries if path not in texts.included or path in texts.settings.first]
+    cyclic = set(entries) - texts.reach([path for path in texts.entries if path not in texts.included] + tops)
+    return tuple(path for path in entries if path in cyclic or path in tops)

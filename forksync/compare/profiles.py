@@ -1,0 +1,119 @@
+"""Compares two trees under several profiles at once."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+
+from forksync.api.change import Change, Effect
+from forksync.api.diff.guards import lint_guards
+from forksync.compare import measure
+from forksync.compare.alone import standalone_faults
+from forksync.compare.divergence import Divergence
+from forksync.compare.passes import Pass, first_pass, further_pass
+from forksync.compare.plan import family, make_plan
+from forksync.parse.parser import Parser
+from forksync.parse.texts import Texts, matches
+from forksync.policy.classify import Sighting, findings_of
+
+
+def compare_profiles(
+    parser: Parser, pool: Executor, old: Texts, new: Texts, profiles: Sequence[str], is_fork: bool = True
+) -> Divergence:
+    """`is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair."""
+    config = parser.config
+    has_backend = any(config.profile[name].against for name in (*config.profiles, *profiles))
+    plans = {name: pool.submit(make_plan, parser, old, new, name, not (is_fork and has_backend)) for name in profiles}
+    firsts = {name: next(one for one in profiles if family(config, one) == family(config, name)) for name in profiles}
+    running: dict[str, Future[Pass]] = {}
+
+    def run(name: str) -> Pass:
+        if firsts[name] == name:
+            return first_pass(parser, pool, plans[name].result())
+        return further_pass(parser, pool, plans[name].result(), plans[firsts[name]].result(), running[firsts[name]])
+
+    for name in profiles:
+        running[name] = pool.submit(run, name)
+    lead = next((name for name in profiles if not config.profile[name].against), None)
+    extra: list[Change] = []
+    apart: dict[str, Pass] = {}
+    if lead:
+        alone = pool.submit(lambda: list(standalone_faults(parser, pool, running[lead].result())) if is_fork else [])
+        apart = _apart(parser, pool, running[lead].result())
+        extra = [*alone.result(), *(one for path, found in apart.items() for one in found.changes if one.path == path)]
+    passes = {name: future.result() for name, future in running.items()}
+    sightings, coverage, parity = [], {}, {}
+    for name, found in passes.items():
+        first, across = passes[firsts[name]], found.plan.settings.across_backends
+        siblings = [
+            one for other, one in passes.items() if firsts[other] == name and one.plan.settings.device and other != name
+        ]
+        changes = [
+            one
+            for one in found.changes
+            if not (name == lead and one.path in apart) and not _never_runs(one, found, siblings)
+        ]
+        errors = list(found.errors)
+        if found is not first:
+            changes += [one for one in first.changes if _holds_too(one, first, found)]
+            errors += [
+                one
+                for one in first.errors
+                if one.path in found.plan.new.views and found.plan.new.views[one.path].takes(one.line)
+            ]
+        changes += extra if name == lead else []
+        if name == profiles[0] and is_fork:
+            guards = (
+                *config.api.guards,
+                *(one.partition("=")[0] for own in config.profile.values() for one in own.defines),
+            )
+            changes += lint_guards(old.headers, new.headers, guards)
+        sightings += [Sighting(name, one, across, one.path in found.plan.edited) for one in changes]
+        coverage[name] = measure.coverage(replace(found, old=first.old), errors, apart, config.profile[name].exclude)
+        if across:
+            parity[name] = measure.parity(found, changes, errors)
+    return Divergence(findings_of(sightings), coverage, parity)
+
+
+def _apart(parser: Parser, pool: Executor, first: Pass) -> dict[str, Pass]:
+    """Edited headers that clash with another, each compared in a parse of its own if it compiles there."""
+    plan = first.plan
+    listed = parser.config.headers.apart
+    paths = [
+        path
+        for path in sorted(plan.edited & plan.old.headers.keys())
+        if path in first.old.errors or matches(path, listed)
+    ]
+
+    def run(path: str) -> Pass:
+        return first_pass(
+            parser, pool, make_plan(parser, plan.old_texts, plan.new_texts, plan.profile, False, only=path)
+        )
+
+    paths = [
+        path for path in paths if not any("file not found" in one.message for one in first.old.errors.get(path, ()))
+    ]
+    return {
+        path: found for path, found in zip(paths, pool.map(run, paths), strict=True) if path not in found.old.errors
+    }
+
+
+def _holds_too(change: Change, first: Pass, further: Pass) -> bool:
+    """Whether what a family's first pass found is there under another of its profiles."""
+    path, plan = change.path, further.plan
+    if change.effect is Effect.BUILD:
+        return path in plan.new.views and plan.new.views[path].takes(change.line) and change.key.startswith("build")
+    if change.key == "macro" or path in (further.own or ()):
+        return False
+    return path in plan.new.views if plan.settings.across_backends else plan.keys.get(path) == first.plan.keys.get(path)
+
+
+def _never_runs(change: Change, found: Pass, device_passes: Sequence[Pass]) -> bool:
+    """The host pass's reading of a device function's body counts only if no device pass has read it otherwise."""
+    attributes = change.old.signature.attributes if change.old and change.effect is Effect.BODY else frozenset()
+    on_device_only = bool(attributes & {"device", "global"}) and "host" not in attributes
+    return (
+        on_device_only
+        and not found.plan.settings.device
+        and bool(device_passes)
+        and not any(_holds_too(change, found, other) for other in device_passes)
+    )

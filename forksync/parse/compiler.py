@@ -1,0 +1,70 @@
+"""A profile as a libclang command line, in a file system that holds only the tree and the SDKs."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from forksync import cache
+from forksync.config import Config
+from forksync.parse import sdk
+from forksync.parse.job import TREE
+from forksync.parse.native import native_folder
+from forksync.progress import Progress
+
+_COMMON = (
+    "--target=x86_64-unknown-linux-gnu",
+    "-nostdinc",
+    "-ferror-limit=0",
+    "-fno-spell-checking",
+    "-Wno-everything",
+    "-Werror=c++11-narrowing",
+)
+_CUDA = ("-nocudainc", "-nocudalib", "-D_ALLOW_UNSUPPORTED_LIBCPP", "-Xclang", "-target-sdk-version=12.9")
+_CUDA_PRELUDE = "__clang_cuda_runtime_wrapper.h"
+
+
+@dataclass(frozen=True)
+class Compiler:
+    flags: tuple[str, ...]
+    prelude: tuple[str, ...]
+    """Headers that come before anything of the tree."""
+    folders: tuple[Path, ...]
+
+    def arguments(self, tree: Path, include_dirs: Sequence[str], overlay: Path) -> tuple[str, ...]:
+        """The command line for the tree in this folder. Writes the file `overlay`."""
+        mounts = {TREE.rstrip("/"): tree} | {f"/sdk/{number}": folder for number, folder in enumerate(self.folders)}
+        roots = [{"name": at, "type": "directory-remap", "external-contents": str(real)} for at, real in mounts.items()]
+        settings = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
+        overlay.write_text(json.dumps(settings, ensure_ascii=False), encoding="utf-8")
+        own = [f"-I{TREE}{folder}".removesuffix("/.") for folder in include_dirs]
+        system = [f"-isystem{at}" for at in list(mounts)[1:]]
+        return (*_COMMON, *self.flags, "-ivfsoverlay", str(overlay), *own, *system)
+
+
+def compiler_for(config: Config, name: str, progress: Progress) -> Compiler:
+    profile, native = config.profile[name], native_folder()
+    is_cuda = "-xcuda" in profile.flags
+    flags = [flag for flag in profile.flags if not flag.startswith("-include")]
+    flags += [*(_CUDA if is_cuda else ()), *(f"-D{define}" for define in profile.defines)]
+    prelude = [flag.removeprefix("-include") for flag in profile.flags if flag.startswith("-include")]
+    builtin = native / "resource" / "include"
+    folders = [builtin / "cuda_wrappers"] if is_cuda else []
+    folders += [native / "libcxx", builtin]
+    for needed in _sdks(config, name):
+        folders += sdk.sdk_folders(needed, config.sdk[needed], progress)
+    return Compiler(tuple(flags), (*([_CUDA_PRELUDE] if is_cuda and profile.sdk else []), *prelude), tuple(folders))
+
+
+def compiler_identity(config: Config, name: str) -> str:
+    """Everything but the tree that a parse depends on."""
+    profile = config.profile[name]
+    sdks = [sdk.identity(needed, config.sdk[needed]) for needed in _sdks(config, name)]
+    code = cache.code_digest("parse", "api/snapshot.py", "api/header.py", "api/tokens.py")
+    return cache.digest(code, metadata.version("libclang-ng"), profile.flags, profile.defines, sdks)
+
+
+def _sdks(config: Config, name: str) -> list[str]:
+    own = config.profile[name].sdk
+    return [own, "libc"] if own else ["libc"]

@@ -1,0 +1,81 @@
+"""Finds an SDK's headers: in installed folders if some are named, else in pinned wheels."""
+
+import os
+import platform
+import re
+import sys
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from forksync import cache
+from forksync.config import Sdk
+from forksync.errors import ForksyncError
+from forksync.progress import Progress
+from forksync.wheels import download
+
+_SYSTEM = (Path("/usr/include/x86_64-linux-gnu"), Path("/usr/include"))
+# Where wheels keep headers. The last two are the C library of the `ziglang` wheel.
+_IN_A_WHEEL = re.compile(
+    r"(ziglang/lib/libc/include/(?:x86_64-linux-gnu|x86-linux-any|generic-glibc|any-linux-any)"
+    r"|(?!ziglang/)(?:[^/]+/){0,3}?include)/(.+)"
+)
+
+
+def installed_folders(name: str, sdk: Sdk) -> list[Path]:
+    """The folders that the environment or the config names for this SDK, if any."""
+    if listed := os.environ.get(variable(name)):
+        folders = [Path(folder) for folder in listed.split(os.pathsep) if folder]
+    else:
+        folders = [Path(folder).expanduser() for folder in sdk.include]
+        # A pull request can edit the config, and must not be able to open other folders to `#include`.
+        if strange := next((one for one in folders if not {"include", "inc"} & set(one.resolve().parts[-3:])), None):
+            raise ForksyncError(
+                f"`sdk.{name}.include` names {strange}, which is not an `include` folder. "
+                f"A config may name only those; name any other in {variable(name)}."
+            )
+    if missing := next((folder for folder in folders if not folder.is_dir()), None):
+        raise ForksyncError(f"The {name} SDK's folder {missing} does not exist. Mend the path, or remove the setting.")
+    if not folders and name == "libc" and sys.platform == "linux" and platform.machine() == "x86_64":
+        folders = [folder for folder in _SYSTEM if folder.is_dir()] if (_SYSTEM[1] / "stdio.h").is_file() else []
+    return [folder.resolve() for folder in folders]
+
+
+def variable(name: str) -> str:
+    return "FORKSYNC_SDK_" + re.sub(r"\W", "_", name).upper()
+
+
+def identity(name: str, sdk: Sdk) -> Sequence[object]:
+    """Changes when the SDK's headers do; found without downloading them."""
+    installed = installed_folders(name, sdk)
+    return [(str(folder), folder.stat().st_mtime_ns) for folder in installed] or sdk.wheels
+
+
+def sdk_folders(name: str, sdk: Sdk, progress: Progress) -> list[Path]:
+    if installed := installed_folders(name, sdk):
+        return installed
+    if not sdk.wheels:
+        raise ForksyncError(f"[sdk.{name}] names neither `wheels` nor `include` folders. Give one of them.")
+    return [_unpacked(name, pin, progress) for pin in sdk.wheels]
+
+
+def _unpacked(name: str, pin: str, progress: Progress) -> Path:
+    def fill(folder: Path) -> None:
+        progress(f"Downloading the {name} headers in {pin}, once")
+        with cache.scratch() as scratch:
+            try:
+                wheel = download(pin, scratch)
+            except ForksyncError as error:
+                raise ForksyncError(
+                    f"The {name} SDK's headers are needed and could not be had. {error}\nOr name an installed SDK's "
+                    f"include folders in {variable(name)}, or leave out its profiles with `--profile`."
+                ) from error
+            with zipfile.ZipFile(wheel) as archive:
+                # A machine-specific header comes last, and replaces the generic one of its name.
+                for member in sorted(archive.namelist(), key=lambda member: ("x86" in member, member)):
+                    inside = _IN_A_WHEEL.fullmatch(member)
+                    if inside and not member.endswith("/") and not {"..", ""} & set(inside[2].split("/")):
+                        (folder / inside[2]).parent.mkdir(parents=True, exist_ok=True)
+                        (folder / inside[2]).write_bytes(archive.read(member))
+
+    return cache.folder_once(cache.area("sdk") / re.sub(r"[^\w.=-]", "_", pin.lower()), fill)

@@ -1,0 +1,102 @@
+"""A tree's headers, made fit to parse."""
+
+import posixpath
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from forksync import cache
+from forksync.api.header import BRANCHES, INCLUDES, Header
+from forksync.api.view import Resolver
+from forksync.config.model import Headers
+from forksync.parse.repair import Damage, repair_directives
+from forksync.trees.tree import FRAGMENT_SUFFIXES, Tree
+
+_KEPT_PRAGMAS = ("once", "push_macro", "pop_macro")
+MARK = "forksync branch"
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    tree: Tree
+    settings: Headers
+    headers: Mapping[str, Header]
+    ids: Mapping[str, str]
+    """Path → an id of the text in `headers`."""
+    damage: tuple[Damage, ...]
+
+    @cached_property
+    def include_dirs(self) -> tuple[str, ...]:
+        return self.settings.include_dirs or self.settings.roots
+
+    @cached_property
+    def resolve(self) -> Resolver:
+        return Resolver(self.headers, self.include_dirs)
+
+    @cached_property
+    def skeletons(self) -> dict[str, str]:
+        """Each header's directives alone, with a marker that shows in each branch that is taken."""
+        return {path: _skeleton(header) for path, header in self.headers.items()}
+
+    @cached_property
+    def entries(self) -> tuple[str, ...]:
+        """The headers that a program may include, in the order in which they are parsed together."""
+        settings = self.settings
+        kept = [path for path in self.headers if not matches(path, settings.exclude + settings.apart)]
+        kept = [
+            path for path in kept if not path.endswith(FRAGMENT_SUFFIXES) and path.isprintable() and '"' not in path
+        ]
+        kept = [path for path in kept if self.headers[path].is_guarded or path not in self.included]
+        # A header that others include is reached through them, after whatever it needs.
+        order = sorted(kept, key=lambda path: (path in self.included, posixpath.split(path)))
+        return tuple(dict.fromkeys([*(path for path in settings.first if path in kept), *order]))
+
+    @cached_property
+    def included(self) -> frozenset[str]:
+        """The headers that some `#include` names, in any branch."""
+        targets = (self.resolve(path, one) for path, header in self.headers.items() for one in header.directives)
+        return frozenset(target for target in targets if target)
+
+    def reach(self, roots: Iterable[str], unconditional: bool = False) -> set[str]:
+        """What these headers can include under any profile, or must include under all."""
+        found = list(dict.fromkeys(roots))
+        seen = set(found)
+        for path in found:
+            header = self.headers[path]
+            for directive in header.directives:
+                if directive.name in INCLUDES and directive.rest.isidentifier() and not unconditional:
+                    return set(self.headers)  # a macro names the file
+                target = self.resolve(path, directive)
+                if target and target not in seen and not (unconditional and any(header.conditions(directive))):
+                    seen.add(target)
+                    found.append(target)
+        return seen
+
+
+def read_texts(tree: Tree, settings: Headers, known: dict[str, Header], fallback: Texts | None) -> Texts:
+    """`known` holds headers by content id, and grows. A header beyond repair is replaced by `fallback`'s."""
+    for path, text in tree.read(path for path, blob in tree.blobs.items() if blob not in known).items():
+        known.setdefault(tree.blobs[path], Header(text))
+    headers, ids, damage = {path: known[blob] for path, blob in tree.blobs.items()}, dict(tree.blobs), []
+    for path, header in headers.items():
+        if repaired := repair_directives(path, header, fallback.headers.get(path) if fallback else None):
+            headers[path], fault = repaired
+            ids[path] = cache.digest(headers[path].code)
+            damage.append(fault)
+    return Texts(tree, settings, headers, ids, tuple(damage))
+
+
+def matches(path: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(path, pattern) or path.startswith(pattern.rstrip("/") + "/") for pattern in patterns)
+
+
+def _skeleton(header: Header) -> str:
+    lines = [f"#error {MARK} -1"]
+    for index, directive in enumerate(header.directives):
+        name, rest = directive.name, directive.rest
+        if name not in ("error", "warning", "line", "pragma") or (name == "pragma" and rest.startswith(_KEPT_PRAGMAS)):
+            lines.append(f"#{name} {rest}")
+        if name in BRANCHES:
+            lines.append(f"#error {MARK} {index}")
+    return "\n".join(lines) + "\n"

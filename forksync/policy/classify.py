@@ -1,0 +1,116 @@
+"""Turns the changes that each profile saw into findings: leaked if an upstream profile saw them, else backend-specific."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from forksync.api.change import Change, Effect
+from forksync.policy.finding import Category, Finding, Severity, order
+from forksync.policy.rules import get_rule
+
+_GAPS = ("backend_api_missing", "backend_api_differs", "backend_header_broken")
+_NO_GAP = ("compatible_change", "internal_removed", "version_changed", "layout_changed", "linkage_changed")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    profile: str
+    change: Change
+    under_backend: bool
+    edited: bool
+    """The fork has touched the header."""
+
+
+def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
+    leaked: dict[tuple[str, ...], list[Sighting]] = {}
+    backend: dict[tuple[str, ...], list[Sighting]] = {}
+    for sighting in sorted(sightings, key=lambda one: one.under_backend):
+        change, key = sighting.change, _identity(sighting.change)
+        known = {mark for one in leaked.get(key, ()) for mark in one.change.marks}
+        if not sighting.under_backend or change.effect is Effect.LINT or (known and set(change.marks) <= known):
+            leaked.setdefault(key, []).append(sighting)
+        elif rule := _backend_rule(sighting):
+            marks = tuple(f"{change.rule} {mark}" for mark in change.marks)
+            # What is hidden from one backend profile today may be hidden from another tomorrow.
+            marks = (
+                tuple(f"{sighting.profile} {mark}" for mark in marks)
+                if rule in (*_GAPS, "backend_not_ported")
+                else marks
+            )
+            found = replace(sighting, change=replace(change, rule=rule, marks=marks))
+            backend.setdefault((rule, *key[1:]), []).append(found)
+    findings = [_finding(group, Category.LEAKED) for group in leaked.values()]
+    findings += [_finding(group, Category.BACKEND) for group in backend.values()]
+    return with_unique_ids(_without_explained_lints(findings))
+
+
+def _identity(change: Change) -> tuple[str, ...]:
+    several = change.effect in (Effect.CHANGED, Effect.LINT) or change.rule in ("header_broken", "wrapper_mismatch")
+    return change.rule, change.symbol, change.key, change.marks[0] if several and change.marks else ""
+
+
+def _backend_rule(sighting: Sighting) -> str | None:
+    change = sighting.change
+    if change.rule in _NO_GAP:
+        return None
+    if change.rule == "backend_stub":
+        return change.rule
+    if change.effect is Effect.BODY or change.rule == "internal_changed":
+        return "backend_body_differs"
+    if change.effect is Effect.ADDED and change.rule not in ("member_hidden", "overload_ambiguous"):
+        return "backend_api_added"
+    if not sighting.edited:
+        return "backend_not_ported"
+    if change.effect is Effect.CHANGED and get_rule(change.rule).severity is not Severity.ERROR:
+        return "backend_body_differs"
+    return {Effect.REMOVED: _GAPS[0], Effect.BUILD: _GAPS[2]}.get(change.effect, _GAPS[1])
+
+
+def _finding(group: Sequence[Sighting], category: Category) -> Finding:
+    change, rule = group[0].change, get_rule(group[0].change.rule)
+    kind = "" if category is Category.BACKEND else rule.id
+    marks = tuple(sorted({digest(kind, mark) for one in group for mark in one.change.marks}))
+    by_place = change.key.startswith(("build ", "globals "))
+    subject = digest(category is Category.BACKEND, "" if by_place else change.symbol, change.key)
+    return Finding(
+        id=digest(subject, *marks),
+        rule=rule.id,
+        severity=rule.severity,
+        category=category,
+        symbol=change.symbol,
+        path=change.path,
+        line=change.line,
+        profiles=tuple(dict.fromkeys(one.profile for one in group)),
+        message=change.message,
+        before=change.before,
+        after=change.after,
+        mend=rule.mend,
+        include_chain=change.include_chain,
+        affected=change.affected,
+        subject=subject,
+        marks=marks,
+        blame=tuple(dict.fromkeys(span for one in group for span in one.change.blame)),
+    )
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:12]
+
+
+def _without_explained_lints(findings: Sequence[Finding]) -> list[Finding]:
+    """A guard that is always true and the macro that it turns on are one finding."""
+    blamed = {span[:2] for one in findings if one.rule == "macro_enabled" for span in one.blame}
+    return [one for one in findings if one.rule != "guard_always_true" or (one.path, one.line) not in blamed]
+
+
+def with_unique_ids(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """In report order. Twins, such as two overloads that changed alike, are numbered."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for finding in sorted(findings, key=lambda one: (order(one), one.message)):
+        seen[finding.id] += 1
+        twin = seen[finding.id] - 1
+        marks = tuple(digest(mark, twin) for mark in finding.marks)
+        numbered.append(replace(finding, id=digest(finding.id, twin), marks=marks) if twin else finding)
+    return tuple(numbered)

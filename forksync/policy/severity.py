@@ -1,0 +1,51 @@
+"""The `[[severity]]` tables of a config."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from forksync.config import Config, SeverityOverride
+from forksync.errors import ForksyncError
+from forksync.policy.finding import Category, Finding, Origin, Severity
+from forksync.policy.rules import get_rule, rule_ids
+
+_LEVELS = ("error", "warning", "note", "off")
+
+
+def override_for(config: Config, finding: Finding) -> str | None:
+    """The level that the config gives a finding. The last matching table wins; of several profiles, the strictest."""
+    if not config.severity or finding.category is Category.TAKEN_EARLY:
+        return None
+    tables = [one for one in config.severity if _matches(one, finding)]
+    levels = [
+        next((one.level for one in reversed(tables) if fnmatchcase(profile, one.profile)), None)
+        for profile in _gating_profiles(config, finding)
+    ]
+    return min((level or finding.severity.value for level in levels), key=_LEVELS.index) if any(levels) else None
+
+
+def apply_overrides(config: Config, findings: Iterable[Finding]) -> list[Finding]:
+    for table in config.severity:
+        if not any(fnmatchcase(rule, table.rule) for rule in rule_ids()):
+            get_rule(table.rule)  # raises, with a suggestion
+        if not any(fnmatchcase(name, table.profile) for name in config.profile):
+            raise ForksyncError(
+                f"A [[severity]] table names the profile {table.profile!r}. The profiles are: {', '.join(config.profile)}."
+            )
+    levels = ((one, override_for(config, one)) for one in findings)
+    return [replace(one, severity=Severity(level)) if level else one for one, level in levels if level != "off"]
+
+
+def _gating_profiles(config: Config, finding: Finding) -> list[str]:
+    """A leak is judged by the upstream profiles that see it, though the backend's see it too."""
+    upstream = [name for name in finding.profiles if name in config.profile and not config.profile[name].against]
+    return upstream or list(finding.profiles) or [""]
+
+
+def _matches(table: SeverityOverride, finding: Finding) -> bool:
+    if (table.origin == "upstream") != (finding.origin is Origin.UPSTREAM) or not fnmatchcase(finding.rule, table.rule):
+        return False
+    # A table that names no rule sets how strictly a place or a profile gates; it does not make notes into failures.
+    if table.rule == "*" and table.level != "off" and (finding.impact or finding.severity) is Severity.NOTE:
+        return False
+    return fnmatchcase(finding.path, table.path) or finding.path.startswith(table.path.rstrip("/") + "/")
