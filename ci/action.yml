@@ -98,8 +98,8 @@ runs:
           esac
         fi
         options=(${SINCE:+"--since=$SINCE"} ${UPSTREAM:+"--upstream=$UPSTREAM"} ${FAIL_ON:+"--fail-on=$FAIL_ON"})
-        read -ra profiles <<< "$PROFILES"
-        options+=("${profiles[@]/#/--profile=}")
+        read -ra names <<< "$PROFILES"
+        options+=("${names[@]/#/--profile=}")
         reports="$(mktemp -d "$RUNNER_TEMP/forksync-reports.XXXXXX")"
 
         # The report quotes the pull request's code, which the runner must not read as commands.

@@ -10,6 +10,10 @@ from forksync import ForksyncError, cache
 pytestmark = pytest.mark.usefixtures("cold_cache")
 
 
+def names(folder):
+    return sorted(item.name for item in folder.iterdir())
+
+
 def test_a_value_is_computed_once():
     assert [cache.remember("key", int, lambda value=value: value) for value in (1, 2)] == [1, 1]
 
@@ -63,16 +67,16 @@ def test_pruning_drops_what_was_used_least_recently(cold_cache, monkeypatch):
     cache.load("a", bytes)
     monkeypatch.setenv("FORKSYNC_CACHE_LIMIT_MB", "1")
     cache.prune()
-    assert sorted(os.listdir(cold_cache / "entries")) == ["a", "c"]
+    assert names(cold_cache / "entries") == ["a", "c"]
 
 
 def test_the_command_shows_and_clears_only_what_is_forksync_s(cold_cache):
     write_tree(cold_cache, {"entries/a": b"x" * (1 << 20), "sdk/b/c.h": "", "mine.txt": "keep"})
     assert ["entries", "1.0", "MB"] in [line.split() for line in run_cli("cache", "info").stdout.splitlines()]
     assert run_cli("cache", "clear").stdout.startswith("Freed 1.0 MB")
-    assert sorted(os.listdir(cold_cache)) == ["mine.txt", "sdk"]
+    assert names(cold_cache) == ["mine.txt", "sdk"]
     run_cli("cache", "clear", "--all")
-    assert os.listdir(cold_cache) == ["mine.txt"]
+    assert names(cold_cache) == ["mine.txt"]
 
 
 def test_an_unusable_cache_is_named(tmp_path, monkeypatch):

@@ -22,7 +22,8 @@ def private(tmp_path):
         "#include <" + "../" * 20 + "{file}>",
         '#define FILE_NAME "{file}"\n#include FILE_NAME',
         'constexpr char text[] = {{\n#embed "{file}"\n}};\n'
-        "struct Text {{ constexpr auto data() const {{ return text; }} constexpr int size() const {{ return 20; }} }};\n"
+        "struct Text {{ constexpr auto data() const {{ return text; }}\n"
+        "constexpr int size() const {{ return 20; }} }};\n"
         "static_assert(false, Text{{}});",
     ],
 )

@@ -13,6 +13,7 @@ from forksync.errors import ForksyncError
 from forksync.files import read_text
 from forksync.policy import baseline as baselines
 from forksync.policy.ledger import Ledger
+from forksync.policy.severity import apply_overrides
 from forksync.trees import Source
 
 
@@ -61,6 +62,7 @@ class LedgerFiles:
             anchor = self.fork.directory / self.config_path if self.fork.directory and self.config_path else None
             try:
                 config = parse_config(config_text, older, anchor) if config_text is not None else _bare(config, older)
+                apply_overrides(config, ())  # refuses unknown rules and profiles
             except ForksyncError:
                 config = _bare(config, older)
         text = self._baseline_text(older) if with_baseline else None

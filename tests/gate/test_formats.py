@@ -138,7 +138,8 @@ def test_markdown_shows_the_finding_and_how_to_waive_it():
 
 def test_markup_in_names_stays_text():
     page = Page(render(ATTACKED, Format.MARKDOWN))
-    assert page.tags <= set(["h2", "h3", "p", "code", "pre", "ul", "li", "strong", "details", "summary", "table", "thead", "tbody", "tr", "th", "td"])
+    own = "h2 h3 p code pre ul li strong details summary table thead tbody tr th td"
+    assert page.tags.issubset(own.split())
     assert page.text.count("<img src=x>") >= 12 * 2
 
 

@@ -165,9 +165,10 @@ def test_a_change_s_own_baseline_applies_and_is_reported(fork):
 def test_a_comment_is_no_edit_and_a_broken_config_can_be_mended(fork):
     waive(fork, 'symbol = "lib::area"').commit()
     assert notices(forksync.check(fork.edit(CONFIG, "# Ours.", "# Other words.\n"), since="HEAD")) == []
-    fork.commit({CONFIG: "not toml", BASELINE: "not json"})
-    write_tree(fork.path, {CONFIG: "", BASELINE: None})
-    assert forksync.check(fork, since="HEAD").passed
+    for broken in ("not toml", '[[severity]]\nrule = "no_such_rule"\nlevel = "off"'):
+        fork.commit({CONFIG: broken, BASELINE: "not json"})
+        write_tree(fork.path, {CONFIG: "", BASELINE: None})
+        assert forksync.check(fork, since="HEAD").passed
 
 
 @pytest.mark.parametrize(
