@@ -80,7 +80,6 @@ def _finding(rule_id: str, symbol: str, detail: str, results: list[KernelResult]
         symbol=symbol,
         path=first.path or "",
         line=first.line or 1,
-        profiles=targets,
         message=messages[rule_id],
         after=first.drop_in.detail if rule_id == "kernel_ptx_changed" and first.drop_in else "",
         mend=rule.mend,

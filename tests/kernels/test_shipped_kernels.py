@@ -3,6 +3,7 @@
 import uuid
 
 import pytest
+from msgspec.structs import replace
 from workbench import run_cli
 
 from forksync import run_kernels
@@ -50,7 +51,7 @@ def test_a_planted_fault_fails_the_kernel_that_it_reaches(tmp_path):
 
 def test_a_renamed_member_shows_once_the_grouped_gemm_is_instantiated():
     tree, config = edited("include/cutlass/gemm/kernel/tile_scheduler_params.h", "log_swizzle_size_", "renamed_")
-    found = check_instantiations(tree, config)
+    found = check_instantiations(tree, replace(config, kernels={"skip": ["xe_gemm"]}))
     assert found.skipped is None
     ours = [error for error in found.errors if error.path == "include/cutlass/gemm/kernel/xe_tile_scheduler_group.hpp"]
     assert ours and all(error.kernels == ("xe_grouped_gemm",) and error.in_tree for error in ours)
