@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
+from forksync.api.lazy import cached_property
 from forksync.api.tokens import blank_comments_and_literals, replace_not_code
 
 OPENS = ("if", "ifdef", "ifndef")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from msgspec.structs import replace
 
+from forksync.api.lazy import cached_property
 from forksync.api.printed import find, names_in, plain
 from forksync.api.signature import Signature, signature_of
 from forksync.api.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Diagnostic, Flag, Kind, qualify
@@ -15,7 +15,7 @@ from forksync.api.view import TreeView, View
 Group = Mapping[str, Sequence["Entry"]]
 """The declarations of one scope, by name."""
 
-_MAX_DEPTH = 8
+_MAX_DEPTH, _NO_BASES, _MAX_ANCESTORS = 8, 2, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,26 +82,38 @@ class Entry:
             found.setdefault(name, []).extend(Entry(self.side, path, decl, self.symbol, self) for path, decl in outside)
         return found
 
-    def bases(self, private_too: bool = False) -> Iterator["Entry"]:
-        """The classes of the tree that this one may derive from directly: every specialisation of each base."""
-        for base in self.signature.bases:
-            if private_too or base.access == "public":
-                yield from (one for one in self.classes_named(base.type) if one.decl is not self.decl)
+    @cached_property
+    def bases(self) -> list["Entry"]:
+        """The classes of the tree that this one may derive from publicly: every specialisation of each base."""
+        public = (base for base in self.signature.bases if base.access == "public")
+        found = (one for base in public for one in self.classes_named(base.type) if one.decl is not self.decl)
+        return list(dict.fromkeys(found))
 
     def classes_named(self, type_: Tokens, depth: int = 0) -> list["Entry"]:
         type_ = plain(type_, {})
         span = next(names_in(type_), None)
         if span is None or depth > _MAX_DEPTH or find(type_[span[1] :], "::", "*", "&") is not None:
             return []
-        found = self.side.lookup(type_[span[0] : span[1]], self.parent or self.scope, depth + 1)
+        # Looking a base up in the bases of the classes around would go in circles.
+        found = self.side.lookup(type_[span[0] : span[1]], self.parent or self.scope, max(depth, _NO_BASES))
         classes = [one for one in found if one.kind is Kind.CLASS and one.decl.has(Flag.DEFINITION)]
         aliases = (one for one in found if one.kind is Kind.ALIAS)
         return classes or [target for one in aliases for target in one.classes_named(one.signature.type, depth + 1)]
 
-    def inherited(self, name: str, depth: int = 0) -> list["Entry"]:
-        """What the public bases offer under this name."""
-        bases = self.bases() if depth < _MAX_DEPTH // 2 else ()
-        return [one for base in bases for one in base.members.get(name) or base.inherited(name, depth + 1)]
+    @cached_property
+    def ancestors(self) -> list["Entry"]:
+        """Nearest first."""
+        found, seen = [self], {self.decl.bare_name}
+        for one in found:
+            fresh = [base for base in one.bases if base.decl.bare_name not in seen or one is self]
+            found += fresh if len(found) < _MAX_ANCESTORS else []
+            seen |= {base.decl.bare_name for base in fresh}
+        return found[1:]
+
+    def inherited(self, name: str) -> list["Entry"]:
+        """What the nearest public base that has this name offers under it."""
+        owners = [base for base in self.ancestors if name in base.members]
+        return [one for base in owners if base.decl.bare_name == owners[0].decl.bare_name for one in base.members[name]]
 
 
 class Side:
@@ -184,7 +196,7 @@ class Side:
         if depth >= _MAX_DEPTH:
             return []
         if isinstance(place, Entry):
-            found = list(place.members.get(parts[0]) or (place.inherited(parts[0], depth) if depth < 2 else ()))
+            found = list(place.members.get(parts[0]) or (place.inherited(parts[0]) if depth < _NO_BASES else ()))
         elif len(parts) > 1 and qualify(place, parts[0]) in self.namespaces:
             return self.within(qualify(place, parts[0]), parts[1:], depth)
         else:
@@ -192,7 +204,8 @@ class Side:
             if not found:
                 opened = (self.namespace_named(one) for one in self.declared(place, Kind.USING_NAMESPACE))
                 return [one for inner in opened if inner for one in self.within(inner, parts, depth + 3)]
-        found = [target for one in found for target in self._through(one, depth)]
+        if any(one.decl.kind is Kind.USING for one in found[:8]):
+            found = [target for one in found for target in self._through(one, depth)]
         for one in found if len(parts) > 1 else ():
             if one.kind is Kind.NAMESPACE_ALIAS:
                 return self.within(self.namespace_named(one), parts[1:], depth + 1)

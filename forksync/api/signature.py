@@ -98,10 +98,11 @@ def _without_attributes(tokens: Tokens) -> tuple[Tokens, frozenset[str]]:
     kept: list[str] = []
     attributes, index = set(), 0
     while index < len(tokens):
-        pair = tokens[index : index + 2]
-        if pair in (("__attribute__", "("), ("alignas", "("), ("__declspec", "("), ("[", "[")):
-            end = closing(tokens, index + (pair[0] != "["))
-            held = tokens[index : end + 1] if pair[0] == "alignas" else tokens[index + 2 + (pair[0] != "[") : end - 1]
+        first, second = tokens[index], "".join(tokens[index + 1 : index + 2])
+        if (first in ("__attribute__", "alignas") and second == "(") or first == second == "[":
+            start = index if first == "[" else index + 1
+            end = closing(tokens, start)
+            held = tokens[index : end + 1] if first == "alignas" else tokens[start + 2 : end - 1]
             attributes.add("".join(held).removeprefix("gnu::").replace("aligned(", "alignas("))
             index = end + 1
         else:

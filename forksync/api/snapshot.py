@@ -1,6 +1,6 @@
 """What libclang saw of one tree under one profile."""
 
-from enum import IntEnum, IntFlag, StrEnum
+from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
@@ -32,13 +32,12 @@ class Access(IntEnum):
     PRIVATE = 3
 
 
-class Flag(IntFlag):
+class Flag(IntEnum):
     DEFINITION = 1
     INVALID = 2
     INLINE = 4
     VIRTUAL = 8
     FRIEND = 16
-    CONSTRUCTOR = 32
     STATIC = 64
     SPECIALISATION = 128
     OUT_OF_LINE = 256
@@ -70,7 +69,7 @@ class Decl(Struct, frozen=True, array_like=True, gc=False):
         return self.name.partition("<")[0] if self.kind is not Kind.FUNCTION else self.name
 
     def has(self, flag: Flag) -> bool:
-        return bool(self.flags & flag.value)
+        return bool(self.flags & flag)
 
 
 class Diagnostic(Struct, frozen=True, array_like=True):

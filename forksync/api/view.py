@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from forksync.api.lazy import cached_property
 from forksync.api.header import BRANCHES, INCLUDES, TOP, Directive, Header
 from forksync.api.tokens import Tokens, blank, tokenize
 

@@ -32,6 +32,7 @@ class Api(Table, frozen=True):
     annotations: tuple[str, ...] = ()
     guards: tuple[str, ...] = ()
     stub_markers: tuple[str, ...] = ()
+    clang_macros: tuple[str, ...] = ()
 
 
 class Sdk(Table, frozen=True):

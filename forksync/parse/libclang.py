@@ -116,15 +116,17 @@ def parse(main: str, arguments: Sequence[str], files: Mapping[str, str], options
     return None if failed else unit.value
 
 
-@_ChildVisitor
 def _collect(cursor: Cursor, parent: Cursor, found: list[Cursor]) -> int:
     found.append(cursor)
     return 1
 
 
+_COLLECT = _ChildVisitor(_collect)
+
+
 def children(cursor: Cursor) -> list[Cursor]:
     found: list[Cursor] = []
-    _visit_children(cursor, _collect, found)
+    _visit_children(cursor, _COLLECT, found)
     return found
 
 

@@ -108,16 +108,19 @@ def _guilty_hunk(
 ) -> tuple[list[int], list[int], int] | None:
     """The old and new lines of the edit whose undoing pairs the brackets, and the line to put the old ones on."""
     old, new = ([n for n, line in enumerate(side) if line.strip()[:1] not in ("", "#")] for side in (theirs, ours))
-    # Indentation tells one closing brace from another.
-    matcher = difflib.SequenceMatcher(None, [theirs[n].rstrip() for n in old], [ours[n].rstrip() for n in new], False)
-    guilty, balance = None, 0
-    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        was, now = old[old_start:old_end], new[new_start:new_end]
-        change = _depth([ours[n] for n in now], pair) - _depth([theirs[n] for n in was], pair)
-        if tag != "equal" and balance == 0 and change == surplus and new:
-            guilty = was, now, now[0] if now else new[max(new_start - 1, 0)]
-        balance += change
-    return guilty
+    found = []
+    # Indentation tells one closing brace from another, unless the edit has changed it.
+    for trim in (str.rstrip, str.strip):
+        matcher = difflib.SequenceMatcher(None, [trim(theirs[n]) for n in old], [trim(ours[n]) for n in new], False)
+        guilty, balance = None, 0
+        for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+            was, now = old[old_start:old_end], new[new_start:new_end]
+            change = _depth([ours[n] for n in now], pair) - _depth([theirs[n] for n in was], pair)
+            if tag != "equal" and balance == 0 and change == surplus and new:
+                guilty = was, now, now[0] if now else new[max(new_start - 1, 0)]
+            balance += change
+        found += [guilty] if guilty else []
+    return min(found, key=lambda hunk: len(hunk[0]) + len(hunk[1]), default=None)
 
 
 def _suspect_line(lines: list[str], pair: str) -> int:

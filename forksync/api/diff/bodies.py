@@ -17,7 +17,7 @@ from forksync.api.tokens import Tokens, is_name, scan, tokenize
 # Statements and attributes that only keep a compiler quiet.
 _INERT = re.compile(
     r"(?<=[;{}])\s*(?:\(\s*void\s*\)\s*(?:\w+|\(\s*\w+\s*\))|static_cast\s*<\s*void\s*>\s*\(\s*\w+\s*\))\s*;"
-    r"|\[\[\s*maybe_unused\s*\]\]|#\s*pragma\s+(?:GCC|clang)\s+diagnostic.*|#\s*pragma\s+(?:nv_diag|warning).*|this\s*->"
+    r"|(?<=[;{}])\s*\(\s*void\s*\)|\[\[\s*maybe_unused\s*\]\]|#\s*pragma\s+(?:GCC|clang)\s+diagnostic.*|#\s*pragma\s+(?:nv_diag|warning).*|this\s*->"
 )
 _NOT_A_TYPE = frozenset(("return", "else", "case", "throw", "goto", "new", "delete", "sizeof", "do", "co_return"))
 _TRIVIAL = re.compile(r"\{ ?(return( \S+| \{ \}| - 1|( [\w:]+)+ (\( (0 )?\)|\{ (0 )?\}))? ; )?\}")
@@ -143,32 +143,26 @@ def _same_result(pair: Pair, texts: Sequence[str]) -> bool:
 
 
 def _found(rule: str, pair: Pair, message: str, texts: tuple[str, str], settings: Settings, focus: str = "") -> Change:
-    """A change that shows the lines that differ."""
+    """A change that shows the lines that differ; of those, only the ones that hold `focus`."""
     old, new = (text.split("\n") for text in texts)
-    sides = [
-        [(number, key) for number, line in enumerate(lines) if (key := _line_key(line, settings))]
-        for lines in (old, new)
-    ]
-    matcher = difflib.SequenceMatcher(None, *([key for _, key in side] for side in sides), False)
-    hunks = [
-        ([n for n, _ in sides[0][old_start:old_end]], [n for n, _ in sides[1][new_start:new_end]], new_start)
-        for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes()
-        if tag != "equal"
-    ]
-    hunks = [one for one in hunks if any(focus in new[number] for number in one[1])] or hunks if focus else hunks
+    old_keys, new_keys = ({n: key for n, line in enumerate(side) if (key := _line_key(line, settings))} for side in (old, new))
+    was, now = list(old_keys), list(new_keys)
+    matcher = difflib.SequenceMatcher(None, list(old_keys.values()), list(new_keys.values()), False)
+    hunks = [(was[a:b], now[c:d], c) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
+    hunks = [one for one in hunks if not focus or any(focus in new[number] for number in one[1])] or hunks
     first = pair.new.lines[1] - len(new) + 1
-    spans = [now or [n for n, _ in sides[1][max(at - 1, 0) : at + 1]] or [0] for _, now, at in hunks]
-    before, after = (
-        shorten("\n...\n".join("\n".join(lines[n].strip() for n in hunk[side]) for hunk in hunks if hunk[side]))  # type: ignore[union-attr]
-        for side, lines in ((0, old), (1, new))
-    )
+    spans = [added or now[max(at - 1, 0) : at + 1] or [0] for _, added, at in hunks]
     return replace(
         change_of(rule, pair.old, pair.new, message, effect=Effect.BODY),
         line=first + spans[0][0] if spans else pair.new.decl.line,
-        before=before,
-        after=after,
+        before=_excerpt(old, [one[0] for one in hunks]),
+        after=_excerpt(new, [one[1] for one in hunks]),
         blame=tuple((pair.new.path, first + span[0], first + span[-1]) for span in spans),
     )
+
+
+def _excerpt(lines: list[str], hunks: list[list[int]]) -> str:
+    return shorten("\n...\n".join("\n".join(lines[number].strip() for number in hunk) for hunk in hunks if hunk))
 
 
 def _line_key(line: str, settings: Settings) -> str:

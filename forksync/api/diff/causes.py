@@ -153,7 +153,7 @@ def placed_in_fork(changes: Iterable[Change], old: Side, new: Side, edited: Coll
         if header and change.effect is Effect.REMOVED and not change.new and change.path in old.tree.headers:
             line = _hole(old.tree.headers[change.path], header, change.line) if change.path in edited else change.line
             change = replace(change, line=line, blame=((change.path, line, line),))
-        if header and (change.effect is Effect.REMOVED or change.rule == "macro_enabled"):
+        if header and (change.effect is Effect.REMOVED or change.rule in ("macro_enabled", "macro_differs_for_clang")):
             change = _with_new_guards(change, header, old.tree.headers.get(change.path))
         yield change
 

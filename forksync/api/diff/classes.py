@@ -92,7 +92,7 @@ def _is_ancestor(base: Base, pair: Pair, only: Base | None = None) -> bool:
             for one in ancestor.signature.bases
         ):
             return True
-        pending += list(ancestor.bases()) if len(pending) < 20 else []
+        pending += ancestor.bases if len(pending) < 20 else []
     return False
 
 

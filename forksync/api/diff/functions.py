@@ -18,6 +18,10 @@ from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import Tokens, tokenize
 
 Pairs = list[tuple[Parameter, Parameter]]
+_RESHAPED = {
+    *("parameter_added", "parameter_removed", "parameters_reordered", "parameter_type_changed"),
+    *("template_parameter_added", "template_parameter_removed", "template_parameters_reordered"),
+}
 _DEDUCED = (("auto",), ("decltype", "(", "auto", ")"), ("auto", "&"), ("const", "auto", "&"), ("auto", "&&"))
 
 
@@ -32,25 +36,22 @@ def compare_functions(old: Function, new: Function, naming: Naming, settings: Se
         return
     changes = list(_compare_signatures(pair, old, new, heads, parameters))
     if old.main.decl.has(Flag.VIRTUAL):
-        rules = ("signature_widened", "noexcept_changed") if now.noexcept == ("true",) else ("signature_widened",)
+        strict = ("signature_widened", "noexcept_changed") if now.noexcept == ("true",) else ("signature_widened",)
         changes = [
             replace(one, rule="virtual_changed", message=f"{one.message}, so its overrides no longer match")
-            if one.rule in rules
+            if one.rule in strict
             else one
             for one in changes
         ]
-    yield from changes
+    rules = {one.rule for one in changes}
+    minor = ("signature_widened", "template_parameter_optional") if rules & _RESHAPED else ()
+    minor += ("template_parameter_added",) * ("parameter_added" in rules)
+    minor += ("signature_widened",) * ("template_parameter_optional" in rules)
+    yield from (one for one in changes if one.rule not in minor)
     yield from _compare_specifiers(pair, old, new)
     yield from compare_attributes(pair, was, now, settings.across_backends)
     before, after = old.definition, new.definition
-    if (
-        before
-        and after
-        and not any(
-            one.rule.startswith(("parameter", "template_parameter_")) and one.rule != "template_parameter_optional"
-            for one in changes
-        )
-    ):
+    if before and after and not rules & _RESHAPED:
         # A definition outside its class has names of its own for every parameter.
         names = [
             {
@@ -117,11 +118,11 @@ def _compare_signatures(pair: Pair, old: Function, new: Function, heads: Pairs, 
         rule = "return_type_deduced" if unknown else "signature_widened" if gained else "return_type_changed"
         yield found("deduction_guide_changed" if pair.old.kind is Kind.GUIDE else rule, message, now.type)
     if was.qualifiers != now.qualifiers and "static" not in now.specifiers:
-        before, after = (" ".join(side.qualifiers) or "none" for side in (was, now))
+        had, has = (" ".join(side.qualifiers) or "none" for side in (was, now))
         lost, gained_words = set(was.qualifiers) - set(now.qualifiers), set(now.qualifiers) - set(was.qualifiers)
         wider = lost <= {"&", "&&"} and gained_words <= {"const"}
         rule = "signature_widened" if wider else "method_qualifier_changed"
-        yield found(rule, f"its qualifiers were `{before}`, and are `{after}` now", now.qualifiers)
+        yield found(rule, f"its qualifiers were `{had}`, and are `{has}` now", now.qualifiers)
     if not pair.same(was.noexcept, now.noexcept):
         gained = same_value(was.noexcept, ("false",)) and not old.main.decl.has(Flag.VIRTUAL)
         message = (
@@ -162,6 +163,7 @@ def _compare_parameters(pair: Pair, old: Function, new: Function, pairs: Pairs) 
         canonical = old.canonical[1][index], new.canonical[1][position(after, now)]
         if not pair.same_type(was.type, now.type, canonical) or (was.pack and not now.pack):
             wider = widens(*pair.resolved(was.type, now.type)) or _is_generalised(was.type, now.type, generic, pair)
+            wider = wider or (pair.same(was.type, (*now.type, "&")) and _is_only_read(was, old))
             message = f"parameter {was} is `{show(now.type)}` now, not `{show(was.type)}{'...' * was.pack}`"
             yield found("signature_widened" if wider else "parameter_type_changed", message, (str(index), *now.type))
         elif was.default is not None and now.default is None:
@@ -175,6 +177,13 @@ def _compare_parameters(pair: Pair, old: Function, new: Function, pairs: Pairs) 
         ):
             message = f"parameter {was} defaults to `{show(now.default)}` now, not `{show(was.default)}`"
             yield found("default_argument_changed", message, (str(index), *now.default))
+
+
+def _is_only_read(parameter: Parameter, function: Function) -> bool:
+    """Whether the body hands a reference on by name, and does nothing else with it."""
+    body = tokenize(body_of(function.definition)) if function.definition else ()
+    uses = [(body[at - 1], body[at + 1]) for at, token in enumerate(body[:-1]) if token == parameter.name]
+    return bool(uses) and all(before in ("(", ",") and after in (")", ",", ">") for before, after in uses)
 
 
 def _is_generalised(before: Tokens, after: Tokens, generic: set[str], pair: Pair) -> bool:

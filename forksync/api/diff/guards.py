@@ -32,7 +32,7 @@ def lint_guards(old: Mapping[str, Header], new: Mapping[str, Header], guards: Co
                 if name not in known and (meant := _meant(name, known)):
                     message = f"nothing defines this macro; `{meant}` was probably meant"
                     yield _found("guard_misspelt", name, path, directive, message)
-            if directive.name in ("if", "elif") and (fault := _constant_part(header, directive, guards, path in old)):
+            if directive.name in ("if", "elif") and (fault := _constant_part(header, directive, guards, old.get(path))):
                 yield _found("guard_always_true", _governed(header, directive), path, directive, fault)
 
 
@@ -57,7 +57,7 @@ def _meant(name: str, known: list[str]) -> str | None:
     return None
 
 
-def _constant_part(header: Header, directive: Directive, guards: Collection[str], shared: bool) -> str | None:
+def _constant_part(header: Header, directive: Directive, guards: Collection[str], before: Header | None) -> str | None:
     # `defined(X)` and `X` are tied: a macro that is not defined counts as 0.
     text = _DEFINED.sub(lambda found: f"({found[1] or found[2]} != 0)", directive.rest)
     condition = as_operators(tokenize(text))
@@ -66,7 +66,10 @@ def _constant_part(header: Header, directive: Directive, guards: Collection[str]
         if not (_DEFINED.search(directive.rest) and re.search(r"==\s*0|<\s*1\b|!\s*(?!defined)\w", directive.rest)):
             return "this condition is always true"
     around = " ".join(one.rest for branch in header.conditions(directive) for one in header.chain(branch))
-    for term in _alternatives(as_operators(tokenize(directive.rest))) if shared else ():
+    had = "".join("".join(one.rest.split()) for one in before.directives) if before else ""
+    for term in _alternatives(as_operators(tokenize(directive.rest))) if before else ():
+        if "".join(token.strip() for token in term) in had:
+            continue
         macros = {token for token in term if is_name(token)}
         if macros and macros <= set(guards) and len(term) > 2 and not _is_protected(macros, directive.rest, around):
             if all(value for (value,) in trials([term], {(name,): 0 for name in macros})):

@@ -53,11 +53,26 @@ def compare_macros(old: TreeView, new: TreeView, settings: Settings) -> Iterator
         if settings.across_backends and name in settings.api.annotations and was and now:
             continue
         if was and was.exported and not (now and now.exported):
-            yield _found("macro_removed", was, None, "it is no longer defined", Effect.REMOVED)
+            yield _by_compiler(_found("macro_removed", was, None, "it is no longer defined", Effect.REMOVED), old, new, settings)
         elif now and now.exported and not (was and was.exported):
-            yield _added(now, old, settings)
+            yield _by_compiler(_added(now, old, settings), old, new, settings)
         elif was and now and was.exported:
             yield from _compare(was, now, {**new.macros, **old.macros}, settings)
+
+
+def _by_compiler(change: Change, old: TreeView, new: TreeView, settings: Settings) -> Change:
+    """A guard that differs only in how it treats clang makes no difference to upstream's own compiler."""
+    if change.rule not in ("macro_enabled", "macro_removed") or settings.across_backends:
+        return change
+    tested = []
+    for header in (tree.headers.get(change.path) for tree in (old, new)):
+        defines = [one for one in header.directives if one.name == "define" and macro_name(one) == change.symbol] if header else []
+        branches = (test for one in defines if header for inner in header.conditions(one) for test in header.chain(inner))
+        tested.append({word for one in branches for word in re.findall(r"\w+", one.rest)} - {"defined"})
+    differing = tested[0] ^ tested[1]
+    if all(tested) and differing and differing <= set(settings.api.clang_macros):
+        return replace(change, rule="macro_differs_for_clang", message=f"{change.message}, with clang as the compiler")
+    return change
 
 
 def _added(now: Macro, old: TreeView, settings: Settings) -> Change:

@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from forksync.api.lazy import cached_property
 from forksync.api.diff.attributes import execution_space
 from forksync.api.diff.templates import head_of
 from forksync.api.meaning import conditions_in, resolve
