@@ -113,10 +113,10 @@ class _Job:
             raise ForksyncError(
                 f"{error}\nThe merge is on {record.branch}, unchecked. Afterwards run `forksync sync --continue`."
             ) from error
-        if checked.passed:
-            record = self.records.save(replace(record, phase="done"))
-        status = "merged" if checked.passed else "check-failed"
-        return SyncResult(status=status, record=record, record_file=file, commit=commit, check=checked)
+        result = SyncResult(status="check-failed", record=record, record_file=file, commit=commit, check=checked)
+        if not checked.passed:
+            return result
+        return replace(result, status="merged", record=self.records.save(replace(record, phase="done")))
 
     def abort(self, record: Record) -> SyncResult:
         worktree = Worktree(self.fork, record)
