@@ -190,7 +190,7 @@ def _plan(
     notes = list(lineage.notes)
     if only_in_base := count_commits(lineage.upstream, merged, lineage.base):
         notes.append(
-            f"The base {base} has {only_in_base} commit(s) that are not in {to}'s history. "
+            f"The base {base} has commits that are not in {to}'s history ({only_in_base}). "
             f"Where the two differ, {to}'s text is taken."
         )
     if inputs.config.base:

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from forksync.config import Config
-from forksync.merge.dropped import Dropped, Moves, find_moves, folders_of, known_folder
+from forksync.merge.dropped import Dropped, Moves, find_moves
 from forksync.merge.explain import explain_left, explain_resolved, explain_structure
 from forksync.merge.hunks import Piece, Sides, as_upstream, is_cxx, with_markers
 from forksync.merge.outcome import Adjustment, Conflict, shown
+from forksync.merge.paths import Paths
 from forksync.merge.rewrite import Rewriter
 from forksync.merge.settings import merge_settings
 from forksync.merge.store import GitMerge, Store
@@ -122,48 +123,14 @@ class Merger:
             work.conflicts[path], work.stages[path] = conflict, stages
 
     def _account_for_paths(self, work: _Work, plain: GitMerge, theirs: Moves, out: Mapping[str, str]) -> None:
-        """Name a resolver for each conflict that git's own merge has and ours has not."""
-        suggested = {paths[0]: paths[1] for kind, paths in plain.messages if kind == "directory rename suggested"}
-        look_alikes = {new: old for old, new in self._moves.imagined.items() if old in theirs.changed}
-        folders = folders_of(self._base_files)
-        for path in plain.stages.keys() - work.conflicts.keys():
-            resolver: str | None = "imagined-rename"
-            cause, explanation = "rename", "git paired it with an unrelated file; it is merged under its own path"
-            if path in suggested:
-                moved_to, path = path, suggested[path]
-                by_upstream = path in self._fork_files
-                folder = known_folder(path, folders)
-                if path in work.files and (theirs if by_upstream else self._moves).moved_folder(
-                    folder, self._base_files
-                ):
-                    mover, adder = ("upstream", "the fork") if by_upstream else ("the fork", "upstream")
-                    resolver, work.stages[path] = None, {2 if by_upstream else 3: work.files[path]}
-                    explanation = (
-                        f"{mover} moved {folder}/ and {adder} added this file there; it may belong at {moved_to}"
-                    )
-                else:
-                    fate = "stays out" if path in out else "stays where it is"
-                    explanation = (
-                        f"git takes {folder}/ for renamed, but most of its files were deleted; the file {fate}"
-                    )
-            elif path in out:
-                resolver, cause, explanation = "dropped", "deleted-by-fork", out[path]
-            elif path in look_alikes:
-                explanation = f"the fork's own file, which shares little but a licence with {look_alikes[path]}"
-            work.conflicts[path] = Conflict(
-                path=shown(path), resolver=resolver, cause=cause, explanation=shown(explanation)
-            )
-        new = (path for path in sorted(out) if path not in self._base_files and path not in work.conflicts)
-        work.adjustments += [
-            Adjustment(path=shown(path), resolver="dropped", explanation=shown(out[path])) for path in new
-        ]
-        work.adjustments += [
-            Adjustment(
-                path=shown(path), resolver="imagined-rename", explanation=shown(f"not given upstream's edits to {old}")
-            )
-            for path, old in sorted(look_alikes.items())
-            if path not in work.conflicts and old in out
-        ]
+        paths = Paths(
+            base=self._base_files, fork=self._fork_files, merged=work.files, ours=self._moves, theirs=theirs, out=out
+        )
+        for path, conflict in paths.conflicts(plain, list(work.conflicts)):
+            work.conflicts[path] = conflict
+            if conflict.resolver is None:
+                work.stages[path] = {2 if path in self._fork_files else 3: work.files[path]}
+        work.adjustments += paths.adjustments(self._store.files(plain.tree), work.conflicts)
 
     def _rewrite(self, work: _Work, theirs: Moves) -> None:
         """Wrap new builtins in the headers, and in other C++ files where the fork uses wrappers."""

@@ -55,7 +55,11 @@ def resolutions(conflicts: Sequence[Conflict], adjustments: Sequence[Adjustment]
         listed.setdefault(one.resolver, []).append((one.path + (f":{one.line}" if one.line else ""), one.explanation))
     if dropped := listed.pop("dropped", None):
         sizes = Counter(_area(path) for path, _ in dropped)
-        folders = [(folder, f"{size:,} files stay out") for folder, size in sizes.items() if size > _FEW]
+        folders = [
+            (f"{size:,} files in {folder}", "the fork dropped them, or their folder")
+            for folder, size in sizes.items()
+            if size > _FEW
+        ]
         listed["dropped"] = sorted(folders + [row for row in dropped if sizes[_area(row[0])] <= _FEW])
     return listed
 
@@ -95,11 +99,14 @@ def terminal(result: SyncResult) -> RenderableType:
 
 
 def _section(title: str, rows: Sequence[tuple[str, str]]) -> Iterator[RenderableType]:
-    if rows:
-        yield from ("", Text(title, "bold underline"))
-        yield Text("\n").join(
-            Text.assemble("  ", one_line(place), "  ", (one_line(what), "dim")) for place, what in rows
-        )
+    """The places, under what they have in common."""
+    places: dict[str, list[str]] = {}
+    for place, what in rows:
+        places.setdefault(what, []).append(place)
+    yield from ("", Text(title, "bold underline")) if rows else ()
+    for what, group in places.items():
+        yield Text(f"  {one_line(what)}", "dim")
+        yield Text("\n".join(f"    {one_line(place)}" for place in group), no_wrap=True, overflow="ignore")
 
 
 def markdown(result: SyncResult) -> str:

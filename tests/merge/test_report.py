@@ -195,8 +195,8 @@ def test_a_browser_lists_the_findings(result, tmp_path):
     command = ["chromium", *options, "--dump-dom", (tmp_path / "report.html").as_uri()]
     listed = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout.split('id="list"')[1]
     listed = listed.partition('id="more"')[0]
-    assert "<code>lib::kTile</code>" in listed
-    assert "<mark>8</mark>" in listed
+    assert ">lib::kTile</code>" in listed
+    assert ">8</mark>" in listed
     assert "<img" not in listed
 
 

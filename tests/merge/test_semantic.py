@@ -13,7 +13,14 @@ profile.native = { defines = ["NATIVE"] }
 profile.port = { defines = ["PORT"], against = "native" }
 merge.trend_months = 0
 """
-BUILTINS = "#pragma once\n#if defined(NATIVE)\nextern struct { int x; } threadIdx;\nvoid __barrier(...);\nint make_pair(int);\n#endif\n"
+BUILTINS = """\
+#pragma once
+#if defined(NATIVE)
+extern struct { int x; } threadIdx;
+void __barrier(...);
+int make_pair(int);
+#endif
+"""
 WRAPPERS = """\
 #if defined(NATIVE)
 inline int Lane() { return threadIdx.x; }

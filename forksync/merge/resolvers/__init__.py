@@ -10,8 +10,8 @@ Resolver = Callable[[Hunk, Place], Sequence[Piece] | None]
 
 # In the order in which they are tried. `guards` works on the whole file, so it is not among them.
 HUNK_RESOLVERS: Mapping[str, Resolver] = {
+    "wrappers": wrappers.resolve,
     "whitespace": whitespace.resolve,
     "copyright": copyright.resolve,
-    "wrappers": wrappers.resolve,
     "additions": additions.resolve,
 }

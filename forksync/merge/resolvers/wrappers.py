@@ -19,6 +19,9 @@ def resolve(hunk: Hunk, place: Place) -> Sequence[Piece] | None:
         plain = wrappers.map_back(line)
         return whitespace.key(plain, place) if "whitespace" in place.enabled else plain
 
+    rewritten = {key(line) for line in hunk.fork if line not in hunk.base and wrappers.uses(line)}
+    if rewritten.isdisjoint(map(key, (*hunk.base, *hunk.upstream))):
+        return None
     pieces = realign(hunk, key)
     if pieces is None:
         return None

@@ -1,0 +1,59 @@
+"""Accounts for each place where leaving dropped files and imagined renames out changed git's merge."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from forksync.merge.dropped import Moves, folders_of, known_folder
+from forksync.merge.outcome import Adjustment, Conflict, shown
+from forksync.merge.store import GitMerge
+from forksync.trees.repository import Entry
+
+_LOOK_ALIKE = "git pairs it with an upstream file that shares little but a licence; it stays as the fork has it"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paths:
+    base: Mapping[str, Entry]
+    fork: Mapping[str, Entry]
+    merged: Mapping[str, Entry]
+    ours: Moves
+    theirs: Moves
+    out: Mapping[str, str]
+    """Upstream's files that stay out, each with the reason."""
+
+    def conflicts(self, plain: GitMerge, known: Collection[str]) -> Iterator[tuple[str, Conflict]]:
+        """Those of git's own merge that are not among `known`."""
+        suggested = {paths[0]: paths[1] for kind, paths in plain.messages if kind == "directory rename suggested"}
+        folders = folders_of(self.base)
+        for path in sorted(plain.stages.keys() - set(known)):
+            resolver: str | None = "imagined-rename"
+            cause = "rename"
+            if path in suggested:
+                moved_to, path = path, suggested[path]
+                resolver, explanation = self._in_moved_folder(path, known_folder(path, folders), moved_to)
+            elif path in self.out:
+                resolver, cause, explanation = "dropped", "deleted-by-fork", self.out[path]
+            elif self._is_as_in_fork(path):
+                explanation = _LOOK_ALIKE
+            else:
+                explanation = "git pairs it with a file that the fork deleted; it is taken under upstream's path"
+            yield path, Conflict(path=shown(path), resolver=resolver, cause=cause, explanation=shown(explanation))
+
+    def adjustments(self, plain: Mapping[str, Entry], conflicts: Collection[str]) -> Iterator[Adjustment]:
+        """What git would have merged without a word."""
+        for path in sorted(self.out.keys() - self.base.keys() - set(conflicts)):
+            yield Adjustment(path=shown(path), resolver="dropped", explanation=shown(self.out[path]))
+        for path in sorted(self.fork.keys() - self.base.keys() - set(conflicts)):
+            if self._is_as_in_fork(path) and plain.get(path, self.fork[path]) != self.fork[path]:
+                yield Adjustment(path=shown(path), resolver="imagined-rename", explanation=_LOOK_ALIKE)
+
+    def _in_moved_folder(self, path: str, folder: str, moved_to: str) -> tuple[str | None, str]:
+        by_upstream = path in self.fork
+        if path in self.merged and (self.theirs if by_upstream else self.ours).moved_folder(folder, self.base):
+            mover, adder = ("upstream", "the fork") if by_upstream else ("the fork", "upstream")
+            return None, f"{mover} moved {folder}/ and {adder} added this file there; it may belong at {moved_to}"
+        fate = "stays out" if path in self.out else "stays where it is"
+        return "imagined-rename", f"git takes its folder for renamed, though most of it was deleted; it {fate}"
+
+    def _is_as_in_fork(self, path: str) -> bool:
+        return path in self.fork and self.merged.get(path) == self.fork[path]
