@@ -8,6 +8,7 @@ from forksync import cache
 from forksync.commands.check import run_kernels, today
 from forksync.commands.inputs import Inputs, Src, open_inputs
 from forksync.commands.ledger_files import LedgerFiles
+from forksync.commands.tracing import Tracer
 from forksync.compare import Comparer
 from forksync.errors import ForksyncError
 from forksync.files import in_style_of, write_atomically
@@ -64,19 +65,18 @@ def record(
 ) -> baselines.Baseline:
     comparer = Comparer(inputs.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
     found = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
-    kernels = kernel_targets is not None
-    findings = [*found.findings, *(run_kernels(inputs, kernel_targets or (), jobs, progress)[1] if kernels else ())]
+    kernels, failures = ((), []) if kernel_targets is None else run_kernels(inputs, kernel_targets, jobs, progress)
+    findings = Tracer(inputs, jobs).located(found.findings) + failures
     cache.prune()
     if earlier and prune:
         return baselines.prune(earlier, findings, found.coverage, kernels)
     # What this run did not look for stays, unless the config no longer has its profile.
-    looked_for = {*inputs.config.profiles, *found.coverage}
+    looked_for, subjects = {*inputs.config.profiles, *found.coverage}, {finding.subject for finding in findings}
     kept = [
         entry
         for entry in (earlier.findings if earlier else ())
         if not baselines.is_checked(entry, found.coverage, kernels)
-        if entry.rule.startswith("kernel_") or looked_for.issuperset(entry.profiles)
-        if profiles or all(entry.subject != finding.subject for finding in findings)
+        if looked_for.issuperset(entry.profiles) and (profiles or entry.targets or entry.subject not in subjects)
     ]
     waived = apply_waivers(findings, inputs.config.waiver, today())
-    return baselines.record(waived, inputs.base_tree.digest, earlier, kept)
+    return baselines.record(waived, inputs.base_tree.digest, earlier, kept, kernels)

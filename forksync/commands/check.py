@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec.structs import replace as replace_keys
@@ -9,9 +10,9 @@ from msgspec.structs import replace as replace_keys
 from forksync.commands import recent
 from forksync.commands.inputs import Inputs, Src, describe, inputs_of, open_inputs
 from forksync.commands.ledger_files import LedgerFiles
-from forksync.commands.tracing import with_commits
+from forksync.commands.tracing import Tracer
 from forksync.compare import Comparer
-from forksync.config import Config
+from forksync.config import CONFIG_NAME, Config
 from forksync.errors import ForksyncError
 from forksync.policy.finding import Finding
 from forksync.policy.ledger import Run, judge
@@ -86,7 +87,8 @@ def check_inputs(
     comparer = Comparer(now.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
     found = comparer.three_way(now.base_tree, now.fork_tree, now.upstream_tree)
     outcomes, kernel_findings = run_kernels(now, targets, jobs, progress) if kernels else ((), [])
-    findings, trees = [*found.findings, *kernel_findings], now.describe()
+    tracer = Tracer(now, jobs)
+    findings, trees = [*tracer.located(found.findings), *kernel_findings], now.describe()
 
     change = None
     if then is not None:
@@ -101,11 +103,11 @@ def check_inputs(
         change = MergeBase(tuple(old), before.coverage, edited, brought_in), earlier
         trees["since"] = describe(then.fork_tree)
 
-    run = Run(findings=findings, coverage=found.coverage, base=now.base_tree.digest, kernels=kernels, today=today())
+    run = Run(findings=findings, coverage=found.coverage, base=now.base_tree.digest, kernels=outcomes, today=today())
     result = CheckResult(
         trees=trees,
         coverage=found.coverage,
-        findings=with_commits(judge(run, ledger, change), now, jobs, progress),
+        findings=tracer.with_commits(judge(run, ledger, change)),
         parity=found.parity,
         mended=change[0].mended(findings, found.coverage) if change else (),
         fail_on=fail_on or now.config.fail_on,
@@ -128,7 +130,8 @@ def run_kernels(
         inputs.fork, inputs.base.source, inputs.config, targets=tuple(targets), jobs=jobs, progress=progress
     )
     outcomes = tuple(KernelOutcome(r.kernel, r.target, r.device, str(r.status), r.reason) for r in report.results)
-    return outcomes, list(apply_overrides(inputs.config, findings))
+    # CI services refuse a finding without a place, and a shipped kernel has none in the fork.
+    return outcomes, apply_overrides(inputs.config, (replace(f, path=f.path or CONFIG_NAME) for f in findings))
 
 
 def _merge_base(fork: Source, since: str) -> Source:

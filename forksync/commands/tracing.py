@@ -1,33 +1,48 @@
-"""Names the fork commit behind each error and warning."""
+"""What the fork's history adds to its findings."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from forksync.commands.inputs import Inputs
 from forksync.policy.finding import Category, Finding, Origin, Severity
-from forksync.progress import Progress
 from forksync.trees.base import shared_commit
-from forksync.trees.history import Cause, History
+from forksync.trees.history import Cause, History, Trace
 
 
-def with_commits(
-    findings: Sequence[Finding], inputs: Inputs, jobs: int | None, progress: Progress
-) -> tuple[Finding, ...]:
-    fork = inputs.fork
-    traced = [
-        found
-        for found in findings
-        if found.severity is not Severity.NOTE and found.origin is not Origin.UPSTREAM
-        if found.category is not Category.POLICY
-    ]
-    if fork.repository is None or fork.commit is None or not traced:
-        return tuple(findings)
-    progress("Finding the commits behind the findings")
-    shared = inputs.base.merge_base or shared_commit(fork, inputs.upstream)
-    history = History(fork.repository, fork.commit, shared, inputs.fork_tree, inputs.config.headers.roots)
-    commits = dict(zip((f.id for f in traced), history.commits([_cause(f) for f in traced], jobs or 2), strict=True))
-    return tuple(replace(found, commit=commits[found.id]) if commits.get(found.id) else found for found in findings)
+class Tracer:
+    def __init__(self, inputs: Inputs, jobs: int | None) -> None:
+        self._inputs, self._jobs = inputs, jobs or 2
+
+    def located(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Moves a build fault to the #include that brought it in, where that is newer than the line that fails."""
+        traces = self._traces([found for found in findings if len(found.include_chain) > 1])
+
+        def move(finding: Finding) -> Finding:
+            span = traces.get(finding.id, Trace()).span
+            return replace(finding, path=span[0], line=span[1]) if span and span[0] != finding.path else finding
+
+        return [move(found) for found in findings]
+
+    def with_commits(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+        """Names the fork commit behind each error and warning."""
+        traces = self._traces([found for found in findings if found.severity is not Severity.NOTE])
+        return tuple(replace(f, commit=traces[f.id].commit) if f.id in traces else f for f in findings)
+
+    def _traces(self, findings: Sequence[Finding]) -> dict[str, Trace]:
+        own = [f for f in findings if f.origin is not Origin.UPSTREAM and f.category is not Category.POLICY]
+        if not own or self._history is None:
+            return {}
+        return dict(zip((f.id for f in own), self._history.trace([_cause(f) for f in own], self._jobs), strict=True))
+
+    @functools.cached_property
+    def _history(self) -> History | None:
+        inputs, fork = self._inputs, self._inputs.fork
+        if fork.repository is None or fork.commit is None:
+            return None
+        shared = inputs.base.merge_base or shared_commit(fork, inputs.upstream)
+        return History(fork.repository, fork.commit, shared, inputs.fork_tree, inputs.config.headers.roots)
 
 
 def _cause(finding: Finding) -> Cause:
@@ -35,4 +50,5 @@ def _cause(finding: Finding) -> Cause:
     if finding.before and not finding.after:
         names = re.findall(r"\w+", re.sub(r"[<(].*?[>)]", "", finding.symbol))
         deleted = (finding.before, *(names[-1:] if finding.symbol != finding.path else ()))
-    return Cause(finding.path, finding.blame or ((finding.path, finding.line, finding.line),), deleted)
+    spans = sorted(finding.blame, key=lambda span: span[0] != finding.path)
+    return Cause(finding.path, tuple(spans) or ((finding.path, finding.line, finding.line),), deleted)

@@ -12,7 +12,7 @@ from forksync.api.coverage import Coverage
 from forksync.config import convert
 from forksync.errors import ForksyncError
 from forksync.policy.finding import Category, Finding, Severity, Status
-from forksync.policy.result import is_judged
+from forksync.policy.result import KernelOutcome, is_judged
 from forksync.policy.since import Known, faults, was_compared
 
 FORMAT_VERSION = 1
@@ -26,6 +26,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     comment: str = ""
     """The user's own words, kept when the file is recorded again."""
     profiles: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    """For a kernel's fault: those of the run that found it."""
     id: str
     subject: str
     marks: tuple[str, ...]
@@ -64,10 +66,17 @@ def dumps(baseline: Baseline) -> str:
     return f'{{\n{fields}  "findings": [{rows}\n  ]\n}}\n'
 
 
-def record(findings: Iterable[Finding], base: str, earlier: Baseline | None, kept: Iterable[Entry]) -> Baseline:
+def record(
+    findings: Iterable[Finding],
+    base: str,
+    earlier: Baseline | None,
+    kept: Iterable[Entry],
+    kernels: Sequence[KernelOutcome],
+) -> Baseline:
     """A baseline of `findings` and the entries in `kept`. What a waiver covers stays out, so that it can expire."""
     comments = {(entry.subject, entry.rule): entry.comment for entry in earlier.findings} if earlier else {}
     entries = {entry.id: entry for entry in kept}
+    targets = {kernel.target for kernel in kernels if kernel.status != "skipped"}
     for found in findings:
         if is_judged(found) and found.status is not Status.WAIVED and found.category is not Category.POLICY:
             same = entries.get(found.id)
@@ -78,6 +87,9 @@ def record(findings: Iterable[Finding], base: str, earlier: Baseline | None, kep
                 rule=found.rule,
                 comment=comments.get((found.subject, found.rule), ""),
                 profiles=tuple(sorted({*found.profiles, *(same.profiles if same else ())})),
+                targets=tuple(sorted({*targets, *(same.targets if same else ())}))
+                if is_about_kernels(found.rule)
+                else (),
                 id=found.id,
                 subject=found.subject,
                 marks=tuple(sorted({*found.marks, *(same.marks if same else ())})),
@@ -86,19 +98,27 @@ def record(findings: Iterable[Finding], base: str, earlier: Baseline | None, kep
     return Baseline(version=FORMAT_VERSION, comment=earlier.comment if earlier else "", base=base, findings=tuple(rows))
 
 
-def is_checked(entry: Entry, coverage: Mapping[str, Coverage], kernels: bool) -> bool:
+def is_checked(entry: Entry, coverage: Mapping[str, Coverage], kernels: Sequence[KernelOutcome]) -> bool:
     """Whether a run with this coverage would have found the entry's fault if it were still there."""
-    return kernels if entry.rule.startswith("kernel_") else was_compared(entry.path, entry.profiles, coverage)
+    if is_about_kernels(entry.rule):
+        return {kernel.target for kernel in kernels if kernel.status in ("passed", "failed")}.issuperset(entry.targets)
+    return was_compared(entry.path, entry.profiles, coverage)
+
+
+def is_about_kernels(rule: str) -> bool:
+    return rule.startswith("kernel_")
 
 
 def stale(
-    baseline: Baseline, findings: Sequence[Finding], coverage: Mapping[str, Coverage], kernels: bool
+    baseline: Baseline, findings: Sequence[Finding], coverage: Mapping[str, Coverage], kernels: Sequence[KernelOutcome]
 ) -> list[Entry]:
     present = Known(found for found in findings if is_judged(found))
     return [row for row in baseline.findings if not present.overlaps(row) and is_checked(row, coverage, kernels)]
 
 
-def prune(baseline: Baseline, findings: Sequence[Finding], coverage: Mapping[str, Coverage], kernels: bool) -> Baseline:
+def prune(
+    baseline: Baseline, findings: Sequence[Finding], coverage: Mapping[str, Coverage], kernels: Sequence[KernelOutcome]
+) -> Baseline:
     """The baseline less what has been mended. Nothing is added."""
     present = {fault for found in findings if is_judged(found) for fault in faults(found)}
     rows = []

@@ -10,7 +10,7 @@ from forksync.policy import baseline as baselines
 from forksync.policy.edits import baseline_edits, config_edits
 from forksync.policy.finding import Category, Finding, Severity, Status, order
 from forksync.policy.notice import notice
-from forksync.policy.result import is_judged
+from forksync.policy.result import KernelOutcome, is_judged
 from forksync.policy.rules import get_rule
 from forksync.policy.severity import apply_overrides, override_for
 from forksync.policy.since import Known, MergeBase
@@ -36,7 +36,7 @@ class Run:
     findings: Sequence[Finding]
     coverage: Mapping[str, Coverage]
     base: str
-    kernels: bool
+    kernels: Sequence[KernelOutcome]
     today: datetime.date
 
 
@@ -104,9 +104,8 @@ def _notices(run: Run, ledger: Ledger) -> Iterator[Finding]:
 
 
 def _is_tested(waiver: Waiver, run: Run, config: Config) -> bool:
-    """Whether this run looked everywhere that the waiver's findings could be."""
-    about_kernels = (waiver.rule or "").startswith("kernel_")
-    return (run.kernels or not about_kernels) and run.coverage.keys() >= set(config.profiles)
+    """Whether this run looked everywhere that the waiver's findings could be. No run has every kernel's device."""
+    return not baselines.is_about_kernels(waiver.rule or "") and run.coverage.keys() >= set(config.profiles)
 
 
 def _stale_entries(run: Run, ledger: Ledger, baseline: baselines.Baseline) -> Iterator[Finding]:

@@ -71,7 +71,7 @@ class MergeBase:
             bool(finding.profiles)
             and paths.isdisjoint(self.edited)
             and paths.isdisjoint(self.brought_in)
-            and not any(was_compared(finding.path, [profile], self.coverage) for profile in finding.profiles)
+            and all(p in self.coverage and finding.path in self.coverage[p].not_compared for p in finding.profiles)
         )
 
 

@@ -24,6 +24,14 @@ class Cause:
 
 
 @dataclass(frozen=True)
+class Trace:
+    commit: str | None = None
+    """None if the cause is uncommitted, upstream's, or beyond a shallow clone's depth."""
+    span: tuple[str, int, int] | None = None
+    """The span that was written last, where that is known. Of equals, the first."""
+
+
+@dataclass(frozen=True)
 class _Edit:
     commit: str
     parents: tuple[str, ...]
@@ -50,43 +58,49 @@ class History:
         self._cut = repository.shallow_commits()
         self._key = cache.digest("history", cache.code_digest("trees/history.py"), self._floor, self._cut, roots)
 
-    def commits(self, causes: Sequence[Cause], jobs: int = 2) -> list[str | None]:
-        """The newest commit behind each cause; None if it is uncommitted, upstream's, or beyond a shallow clone."""
+    def trace(self, causes: Sequence[Cause], jobs: int = 2) -> list[Trace]:
+        """The newest commit behind each cause."""
         edits, age = self._log()
-        stories = self._stories(causes, edits, jobs)
+        paths = {path for cause in causes for path in (cause.path, *(span[0] for span in cause.spans))}
+        entries = self._repository.entries(self._commit, self._roots)
+        committed = {path: entries[path].blob if path in entries else "" for path in paths}
+        stories = self._stories(causes, committed, edits, jobs)
         moved = {
-            path: self._line_map(path, story.blob)
-            for path, story in stories.items()
-            if self._tree.dirty and self._tree.blobs.get(path, "") != story.blob
+            path: self._line_map(path, blob)
+            for path, blob in committed.items()
+            if self._tree.dirty and self._tree.blobs.get(path, "") != blob
         }
 
-        def find(cause: Cause) -> str | None:
+        def find(cause: Cause) -> Trace:
             if story := stories.get(cause.path):
                 if not story.blob and cause.path not in self._tree.blobs:
-                    return story.newest
+                    return Trace(story.newest)
                 if cause.deleted and (story.deleters[cause.deleted] or cause.path in moved):
-                    return story.deleters[cause.deleted]
-            found: set[str] = set()
-            for path, first, last in cause.spans:
+                    return Trace(story.deleters[cause.deleted])
+            found: dict[str, tuple[str, int, int]] = {}
+            for span in cause.spans:
+                path, first, last = span
                 if path in moved:
                     if not all(line in moved[path] for line in (first, *range(first, last), last)):
-                        return None
+                        return Trace(None, span)
                     first, last = moved[path][first], moved[path][last]
-                runs = stories[path].runs if path in stories else ()
-                found |= {commit for commit, top, length in runs if top <= last and first < top + length}
-            return min(found & age.keys(), key=age.__getitem__, default=None)
+                for commit, top, length in stories[path].runs if path in stories else ():
+                    if commit in age and top <= last and first < top + length:
+                        found.setdefault(commit, span)
+            newest = min(found, key=age.__getitem__, default=None)
+            return Trace(newest, found[newest]) if newest else Trace()
 
-        return [commit if (commit := find(cause)) not in self._cut else None for cause in causes]
+        return [Trace() if trace.commit in self._cut else trace for trace in map(find, causes)]
 
-    def _stories(self, causes: Sequence[Cause], edits: Mapping[str, list[_Edit]], jobs: int) -> dict[str, _Story]:
-        paths = {path for cause in causes for path in (cause.path, *(span[0] for span in cause.spans))}
-        committed = self._repository.entries(self._commit, self._roots)
+    def _stories(
+        self, causes: Sequence[Cause], committed: Mapping[str, str], edits: Mapping[str, list[_Edit]], jobs: int
+    ) -> dict[str, _Story]:
         # A story starts at the commit that made the file what it is, so that it outlasts edits to other files.
         own: dict[str, list[_Edit]] = {}
-        for path in sorted(paths & edits.keys()):
-            blobs, blob = [edit.blob for edit in edits[path]], committed[path].blob if path in committed else ""
-            if blob in blobs:
-                own[path] = edits[path][blobs.index(blob) :]
+        for path in sorted(committed.keys() & edits.keys()):
+            blobs = [edit.blob for edit in edits[path]]
+            if committed[path] in blobs:
+                own[path] = edits[path][blobs.index(committed[path]) :]
         asked = {path: sorted({c.deleted for c in causes if c.path == path and c.deleted}) for path in own}
         keys = {path: cache.digest(self._key, path, own[path][0].commit, asked[path]) for path in own}
         stories = {path: story for path in own if (story := cache.load(keys[path], _Story))}

@@ -2,12 +2,17 @@
 
 import datetime
 import json
+from dataclasses import replace
 
 import pytest
 from workbench import LIBRARY, run_cli, write_tree
 
 import forksync
 from forksync import ForksyncError
+from forksync.policy import baseline as baselines
+from forksync.policy.finding import Category
+from forksync.policy.notice import notice
+from forksync.policy.result import KernelOutcome
 
 PATH, BASELINE, CONFIG = "include/lib.h", "forksync-baseline.json", "forksync.toml"
 AREA = "inline int area(int width, int height) { return width * height; }\n"
@@ -80,6 +85,22 @@ def test_a_run_of_one_profile_leaves_the_others_entries_alone(fork):
     assert "lib::area" in {entry.symbol for entry in recorded}
     assert notices(forksync.check(fork, profiles=["cxx"])) == []
     assert forksync.baseline(fork, profiles=["cxx"]).entries == recorded
+
+
+@pytest.mark.parametrize(
+    ("target", "status", "is_stale"),
+    [
+        ("cuda", "passed", True),
+        ("cuda", "built-only", False),
+        ("cuda", "skipped", False),
+        ("sycl-cpu", "passed", False),
+    ],
+)
+def test_a_kernel_s_entry_is_stale_only_once_its_target_ran(target, status, is_stale):
+    failure = notice("kernel_failed", "gemm", symbol="gemm", path=PATH, line=1, message="")
+    ran = [KernelOutcome("gemm", "cuda", "GPU", "failed", "")]
+    recorded = baselines.record([replace(failure, category=Category.LEAKED)], "base", None, (), ran)
+    assert bool(baselines.stale(recorded, [], {}, [KernelOutcome("gemm", target, None, status, "")])) is is_stale
 
 
 def test_a_fork_that_is_no_folder_has_its_baseline_in_the_current_one(fork, upstream, tmp_path):

@@ -52,6 +52,14 @@ def test_a_removal_names_the_commit_that_made_it(change):
     assert [(f.symbol, f.commit) for f in check(change).failing] == [("lib::area", commit)]
 
 
+def test_a_build_fault_is_placed_at_the_include_that_brought_it_in(change):
+    start = change.commit({"include/own.h": '#pragma once\n#include "xe_sdk.h"\n'})
+    change.edit(PATH, "#pragma once\n", '#pragma once\n#include "own.h"\n')
+    assert [(f.path, f.line, f.commit) for f in forksync.check(change, since=start).failing] == [(PATH, 2, None)]
+    commit = change.commit()
+    assert [(f.path, f.line, f.commit) for f in forksync.check(change, since=start).failing] == [(PATH, 2, commit)]
+
+
 def test_an_uncommitted_fault_fails(change):
     (failing,) = check(change.edit(PATH, AREA, "")).failing
     assert (failing.symbol, failing.commit) == ("lib::area", None)

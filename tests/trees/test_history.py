@@ -10,7 +10,7 @@ TILE, AREA, TWICE = (Cause(PATH, ((PATH, line, line),)) for line in (3, 4, 5))
 def commits(fork, *causes, upstream=None):
     inputs = open_inputs(fork, upstream)
     history = History(inputs.fork.repository, inputs.fork.commit, inputs.base.merge_base, inputs.fork_tree, ["include"])
-    return history.commits(causes)
+    return [trace.commit for trace in history.trace(causes)]
 
 
 def test_each_line_has_its_commit_and_a_span_its_newest(fork):
