@@ -1,5 +1,6 @@
 """One difference between two trees, before any policy is applied."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum
 
@@ -8,6 +9,7 @@ from forksync.api.side import Entry
 from forksync.api.snapshot import Kind
 
 _MAX_TEXT = 1200
+_PUNCTUATION = re.compile(r"""[][(){}?]|::?|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'""")
 
 
 class Effect(Enum):
@@ -38,6 +40,8 @@ class Change:
     affected: tuple[str, ...] = ()
     old: Entry | None = None
     new: Entry | None = None
+    inherited: bool = False
+    """Upstream's own text and guards make this difference; the fork's edits do not."""
     indirect: bool = False
     """Its text is as it was; something that it names has changed."""
 
@@ -96,17 +100,14 @@ def declaration(entry: Entry) -> str:
 def body_start(source: str, is_function: bool) -> int:
     """The offset of a definition's body, or of a constructor's initialisers."""
     depth, last, asked = 0, len(source), False
-    previous = ""
-    for index, character in enumerate(source):
-        if depth == 0 and character == "{":
-            last = index
-        elif depth == 0 and character == "?":
-            asked = True
-        elif depth == 0 and character == ":" and is_function and previous in ")t" and not asked:
-            if ":" not in (source[index - 1], source[index + 1 : index + 2]):
-                return index
-        depth += (character in "({[") - (character in ")}]")
-        previous = previous if character.isspace() else character
+    for found in _PUNCTUATION.finditer(source):
+        mark = found[0]
+        if depth == 0 and mark == "{":
+            last = found.start()
+        elif depth == 0 and mark == ":" and is_function and not asked:
+            return found.start()
+        asked = asked or (depth == 0 and mark == "?")
+        depth += (mark in "({[") - (mark in ")}]")
     return last if source.rstrip().endswith("}") else len(source)
 
 

@@ -77,8 +77,15 @@ class Header:
             directive = self.directives[directive.within]
             yield directive
 
-    def chain(self, branch: Directive) -> list[Directive]:
-        """A branch and the earlier ones of its `#if`, whose conditions it depends on."""
+    def tests(self, directive: Directive) -> list[Directive]:
+        """Every conditional that decides whether a directive takes effect."""
+        return [test for branch in self.conditions(directive) for test in self._chain(branch)]
+
+    def tests_at(self, line: int) -> list[Directive]:
+        return self.tests(Directive("", "", line, 0, 0, self.branch_at(line)))
+
+    def _chain(self, branch: Directive) -> list[Directive]:
+        """A branch and the earlier ones of its `#if`."""
         found = [branch]
         for earlier in reversed(self.directives[: self.directives.index(branch)]):
             if found[-1].name in OPENS:

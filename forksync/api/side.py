@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from forksync.api.lazy import cached_property
-from forksync.api.printed import find, names_in, plain
+from forksync.api.printed import find, lex, names_in, outermost, plain
 from forksync.api.signature import Signature, signature_of
 from forksync.api.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Diagnostic, Flag, Kind, qualify
-from forksync.api.tokens import Tokens
+from forksync.api.tokens import Tokens, is_name
 from forksync.api.view import TreeView, View
 
 Group = Mapping[str, Sequence["Entry"]]
@@ -36,13 +36,18 @@ class Entry:
     def signature(self) -> Signature:
         return signature_of(self.decl)
 
-    @property
+    @cached_property
     def symbol(self) -> str:
         name, owner = self.decl.name, self.scope.partition("<")[0].rpartition("::")[2]
         owner = self.parent.decl.bare_name if self.parent else owner
         if self.kind in (Kind.USING_NAMESPACE, Kind.FRIEND):
-            name = "".join(plain(self.signature.type, {})[-1:])
+            words = plain(lex(self.decl.text), {})
+            name = [words[index] for index in outermost(words) if is_name(words[index])][-1]
         return qualify(self.scope, {CONSTRUCTOR: owner, DESTRUCTOR: "~" + owner}.get(name, name))
+
+    @property
+    def namespace(self) -> str:
+        return self.parent.namespace if self.parent else self.scope
 
     @property
     def source(self) -> str:
@@ -159,6 +164,15 @@ class Side:
         return found
 
     @cached_property
+    def owners(self) -> frozenset[str]:
+        """The classes that have a member defined outside their body, with the classes around them."""
+        outside = (
+            scope for scope, names in self.scopes.items() if next(iter(names.values()))[0][1].has(Flag.OUT_OF_LINE)
+        )
+        parts = [scope.split("::") for scope in outside]
+        return frozenset("::".join(names[:length]) for names in parts for length in range(1, len(names) + 1))
+
+    @cached_property
     def namespaces(self) -> frozenset[str]:
         parts = [scope.split("::") for scope in {scope for scopes in self.homes.values() for scope in scopes}]
         return frozenset("::".join(names[:length]) for names in parts for length in range(1, len(names) + 1))
@@ -205,7 +219,7 @@ class Side:
                 opened = (self.namespace_named(one) for one in self.declared(place, Kind.USING_NAMESPACE))
                 return [one for inner in opened if inner for one in self.within(inner, parts, depth + 3)]
         if any(one.decl.kind is Kind.USING for one in found[:8]):
-            found = [target for one in found for target in self._through(one, depth)]
+            found = [target for one in found for target in self.through(one, depth)]
         for one in found if len(parts) > 1 else ():
             if one.kind is Kind.NAMESPACE_ALIAS:
                 return self.within(self.namespace_named(one), parts[1:], depth + 1)
@@ -220,10 +234,18 @@ class Side:
             scope = scope.rpartition("::")[0]
         return qualify(scope, target).removeprefix("::")
 
-    def _through(self, entry: Entry, depth: int) -> list[Entry]:
+    def through(self, entry: Entry, depth: int = 0) -> list[Entry]:
+        """What a using-declaration names, if the tree declares it; any other entry itself."""
         if entry.kind is not Kind.USING or "<" in entry.signature.type:
             return [entry]
         return self.lookup(entry.signature.type, entry.parent or entry.scope, depth + 2) or [entry]
+
+
+def main_of(entries: Sequence[Entry]) -> Entry:
+    """The definition among redeclarations; the primary template among its specialisations."""
+    primary = [one for one in entries if not one.decl.has(Flag.SPECIALISATION)] or entries
+    valued = (one for one in primary if one.kind is Kind.VARIABLE and one.signature.value)
+    return next(valued, None) or next((one for one in primary if one.decl.has(Flag.DEFINITION)), primary[0])
 
 
 def _hoisted(decls: Sequence[Decl]) -> Iterator[tuple[str, Decl]]:

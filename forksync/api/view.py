@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.api.lazy import cached_property
 from forksync.api.header import BRANCHES, INCLUDES, TOP, Directive, Header
+from forksync.api.lazy import cached_property
 from forksync.api.tokens import Tokens, blank, tokenize
 
 Outline = Mapping[str, frozenset[int]]
@@ -177,8 +177,7 @@ class TreeView:
         if rest.startswith("("):
             listed, _, rest = rest[1:].partition(")")
             parameters = tuple("".join(one.split()) for one in listed.split(",") if one.strip())
-        tests = (test.rest for branch in header.conditions(directive) for test in header.chain(branch))
-        overridable = any(name in tokenize(test) for test in tests)
+        overridable = any(name in tokenize(test.rest) for test in header.tests(directive))
         return Macro(name, parameters, tokenize(rest), path, directive, overridable, exported)
 
 

@@ -1,13 +1,14 @@
 """Joins the headers that do not compile to the changes of the API."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect
 from forksync.api.diff import builds
+from forksync.api.diff.places import is_upstreams
 from forksync.api.side import Side
 from forksync.api.snapshot import Diagnostic
-from forksync.api.tokens import mentions
 from forksync.compare.plan import Plan
 from forksync.parse.repair import Harm
 from forksync.policy.finding import Severity
@@ -25,21 +26,24 @@ def faults(plan: Plan, new: Side, errors: Sequence[Diagnostic], changes: Sequenc
     if plan.settings.across_backends:
         yield from _backend_faults(plan, new, errors)
         return
-    suspects = {
-        _name(one): one for one in changes if one.effect in (Effect.REMOVED, Effect.CHANGED) and _is_breaking(one)
-    }
+    suspects = [one for one in changes if one.effect in (Effect.REMOVED, Effect.CHANGED) and _is_breaking(one)]
     explained = set()
     for cause, followers in builds.root_causes(errors, new).items():
-        lines = [plan.new.headers[path].line(line) for path, line in ((cause.path, cause.line), *cause.trail) if path]
-        named = builds.names_in_error(cause) if "undeclared" in cause.message or "no member" in cause.message else None
-        text = " ".join(named) if named else " ".join((cause.message, *lines))
-        if any(mentions(text, name) for name in suspects):
+        named = builds.names_in_error(cause, first_only="undeclared" in cause.message or "no member" in cause.message)
+        reached = plan.old.closure(cause.path) | plan.new.closure(cause.path)
+        if any(_names(one) & named and one.path in reached for one in suspects):
             explained.update(followers)
     yield from builds.broken_headers([one for one in errors if one not in explained], plan.old, new, plan.edited)
 
 
-def _name(change: Change) -> str:
-    return change.symbol.partition("<")[0].rpartition("::")[2] if change.entry is None else change.entry.decl.bare_name
+def _names(change: Change) -> set[str]:
+    """As a compiler's message would have them."""
+    symbols = (
+        change.affected
+        if change.rule == "include_removed"
+        else (change.entry.symbol if change.entry else change.symbol,)
+    )
+    return {re.sub(r"<.*>", "", symbol).rpartition("::")[2] for symbol in symbols}
 
 
 def _is_breaking(change: Change) -> bool:
@@ -48,22 +52,23 @@ def _is_breaking(change: Change) -> bool:
 
 
 def _backend_faults(plan: Plan, new: Side, errors: Sequence[Diagnostic]) -> Iterator[Change]:
-    """Much of upstream is not ported, so these are reported by header; in an edited one, by function."""
-    groups: dict[tuple[str, str], list[Diagnostic]] = {}
-    for cause in builds.root_causes(errors, new):
-        entry = builds.enclosing(new, cause.path, cause.line) if cause.path in plan.edited else None
-        groups.setdefault((cause.path, entry.symbol if entry else ""), []).append(cause)
+    """Much of upstream is not ported, so its lines are reported by header; the fork's own by function."""
+    groups: dict[tuple[str, str | None], list[Diagnostic]] = {}
+    followers = builds.root_causes(errors, new)
+    for cause in filter(lambda one: one.path, followers):
+        entry, before = builds.enclosing(new, cause.path, cause.line), plan.old.headers.get(cause.path)
+        inherited = before is not None and is_upstreams(plan.new.headers[cause.path].line(cause.line), before)
+        groups.setdefault((cause.path, None if inherited else entry.symbol if entry else ""), []).append(cause)
     for (path, symbol), group in groups.items():
         found = builds.build_fault("header_broken", plan.new, plan.new, path, group[0].line, group[0].message)
-        more = f" (and {len(group) - 1} more errors)" * (len(group) > 1)
-        marks = tuple(dict.fromkeys(builds.error_mark(one, new) for one in group))
-        spans = tuple((path, one.line, one.line) for one in group)
         yield replace(
             found,
             symbol=symbol or found.symbol,
-            message=found.message + more,
-            marks=marks,
-            blame=spans,
+            message=found.message + f" (and {len(group) - 1} more errors)" * (len(group) > 1),
+            # Every error is a mark, so that mending a cause does not make what followed from it new.
+            marks=tuple(dict.fromkeys(builds.error_mark(one, new) for cause in group for one in followers[cause])),
+            blame=tuple((path, one.line, one.line) for one in group),
             affected=(),
             include_chain=(),
+            inherited=symbol is None,
         )

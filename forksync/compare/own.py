@@ -34,9 +34,7 @@ def own_breaks(
         )
         if breaking and not _is_upstreams(change, old[0]):
             sightings.append(
-                Sighting(
-                    profile, replace(change, rule="fork_api_broken", marks=(change.rule, *change.marks)), False, True
-                )
+                Sighting(profile, replace(change, rule="fork_api_broken", marks=(change.rule, *change.marks)), False)
             )
     return tuple(replace(one, category=Category.BACKEND) for one in findings_of(sightings))
 

@@ -67,7 +67,7 @@ def compare_profiles(
                 *(one.partition("=")[0] for own in config.profile.values() for one in own.defines),
             )
             changes += lint_guards(old.headers, new.headers, guards)
-        sightings += [Sighting(name, one, across, one.path in found.plan.edited) for one in changes]
+        sightings += [Sighting(name, one, across) for one in changes]
         coverage[name] = measure.coverage(replace(found, old=first.old), errors, apart, config.profile[name].exclude)
         if across:
             parity[name] = measure.parity(found, changes, errors)

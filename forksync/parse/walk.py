@@ -31,6 +31,7 @@ _KINDS = {
 _ATTRIBUTES = {413: "device", 414: "global", 415: "host", 440: "nodiscard"}
 _LAUNCH_LIMIT = re.compile(r"\w*(launch_bounds|maxnreg|cluster_dims|reqd_\w+_group_size)\w*\s*(\(.*\))", re.DOTALL)
 _PLACE_IN_NAME = re.compile(r" at /[^()]*:\d+:\d+")
+_INHERITED_CONSTRUCTORS = re.compile(r"\b(\w+)(<.*>)?::\1(<.*>)?$")
 _INSTANTIATION = re.compile(r"(extern\s+)?template\s+[^\s<]")
 _DEFINITION, _INVALID, _INLINE, _VIRTUAL, _STATIC, _SPECIALISATION = (
     int(flag) for flag in (Flag.DEFINITION, Flag.INVALID, Flag.INLINE, Flag.VIRTUAL, Flag.STATIC, Flag.SPECIALISATION)
@@ -159,8 +160,9 @@ class Walker:
                 flags |= _SPECIALISATION
         elif kind is Kind.FIELD:
             canonical = clang.canonical(clang.type_of(cursor))
-        elif (kind is Kind.USING and re.search(r"\b(\w+)(<.*>)?::\1(<.*>)?$", text.replace("typename ", "typename."))) or (kind is Kind.USING and owner is not None and name.partition("<")[0] == owner):
-            name = CONSTRUCTOR
+        elif kind is Kind.USING and owner is not None and "typename" not in text.partition("::")[0]:
+            inherits = name.partition("<")[0] == owner or _INHERITED_CONSTRUCTORS.search(text)
+            name = CONSTRUCTOR if inherits else name
         if " at /" in text or " at /" in canonical:
             text, canonical = _PLACE_IN_NAME.sub("", text), _PLACE_IN_NAME.sub("", canonical)
         access = clang.access(cursor) if owner is not None else 0

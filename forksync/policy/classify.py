@@ -1,4 +1,4 @@
-"""Turns the changes that each profile saw into findings: leaked if an upstream profile saw them, else backend-specific."""
+"""Turns what each profile saw into findings: leaked if an upstream profile saw it, else backend-specific."""
 
 import hashlib
 from collections import Counter
@@ -18,8 +18,6 @@ class Sighting:
     profile: str
     change: Change
     under_backend: bool
-    edited: bool
-    """The fork has touched the header."""
 
 
 def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
@@ -38,7 +36,7 @@ def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
                 if rule in (*_GAPS, "backend_not_ported")
                 else marks
             )
-            found = replace(sighting, change=replace(change, rule=rule, marks=marks))
+            found = replace(sighting, change=replace(change, rule=rule, marks=marks, message=_reworded(change.message)))
             backend.setdefault((rule, *key[1:]), []).append(found)
     findings = [_finding(group, Category.LEAKED) for group in leaked.values()]
     findings += [_finding(group, Category.BACKEND) for group in backend.values()]
@@ -60,11 +58,23 @@ def _backend_rule(sighting: Sighting) -> str | None:
         return "backend_body_differs"
     if change.effect is Effect.ADDED and change.rule not in ("member_hidden", "overload_ambiguous"):
         return "backend_api_added"
-    if not sighting.edited:
+    if change.inherited:
         return "backend_not_ported"
     if change.effect is Effect.CHANGED and get_rule(change.rule).severity is not Severity.ERROR:
         return "backend_body_differs"
     return {Effect.REMOVED: _GAPS[0], Effect.BUILD: _GAPS[2]}.get(change.effect, _GAPS[1])
+
+
+def _reworded(message: str) -> str:
+    for old, new in (
+        ("was removed", "is missing"),
+        ("is no longer", "is not"),
+        ("no longer includes", "does not include"),
+        (" now,", ","),
+        (" now", ""),
+    ):
+        message = message.replace(old, new)
+    return f"under this backend {message}" if "backend" not in message and not message.startswith("a new") else message
 
 
 def _finding(group: Sequence[Sighting], category: Category) -> Finding:
@@ -73,6 +83,8 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
     marks = tuple(sorted({digest(kind, mark) for one in group for mark in one.change.marks}))
     by_place = change.key.startswith(("build ", "globals "))
     subject = digest(category is Category.BACKEND, "" if by_place else change.symbol, change.key)
+    if category is Category.BACKEND and change.effect is Effect.BUILD:
+        subject = digest("backend build")  # its marks name their places, and may pass from one cause to another
     return Finding(
         id=digest(subject, *marks),
         rule=rule.id,

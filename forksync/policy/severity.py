@@ -5,7 +5,6 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from forksync.config import Config, SeverityOverride
-from forksync.errors import ForksyncError
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.rules import get_rule, rule_ids
 
@@ -29,9 +28,7 @@ def apply_overrides(config: Config, findings: Iterable[Finding]) -> list[Finding
         if not any(fnmatchcase(rule, table.rule) for rule in rule_ids()):
             get_rule(table.rule)  # raises, with a suggestion
         if not any(fnmatchcase(name, table.profile) for name in config.profile):
-            raise ForksyncError(
-                f"A [[severity]] table names the profile {table.profile!r}. The profiles are: {', '.join(config.profile)}."
-            )
+            config.select_profiles([table.profile])  # raises likewise
     levels = ((one, override_for(config, one)) for one in findings)
     return [replace(one, severity=Severity(level)) if level else one for one, level in levels if level != "off"]
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from forksync.api.change import Change, change_of
+from forksync.api.diff.settings import Settings
 from forksync.api.meaning import Pair
+from forksync.api.side import Entry
 from forksync.api.signature import Signature
-from forksync.api.snapshot import Kind
+from forksync.api.snapshot import Access, Kind
 
 _SPACES = frozenset(("host", "device", "global"))
 _MEMORY = frozenset(("device", "shared", "constant", "managed"))
@@ -16,7 +18,13 @@ def execution_space(signature: Signature) -> frozenset[str]:
     return (signature.attributes & _SPACES) or frozenset(("host",))
 
 
-def compare_attributes(pair: Pair, was: Signature, now: Signature, across_backends: bool) -> Iterator[Change]:
+def compare_access(old: Entry, new: Entry) -> Iterator[Change]:
+    if old.parent and new.decl.access > old.decl.access != Access.NONE:
+        access = Access(new.decl.access).name.lower()
+        yield change_of("access_narrowed", old, new, f"it is {access} now", access)
+
+
+def compare_attributes(pair: Pair, was: Signature, now: Signature, settings: Settings) -> Iterator[Change]:
     def found(rule: str, message: str, mark: object = "") -> Change:
         return change_of(rule, pair.old, pair.new, message, str(mark))
 
@@ -32,7 +40,7 @@ def compare_attributes(pair: Pair, was: Signature, now: Signature, across_backen
             yield found(rule, message)
     if ('extern "C"' in was.attributes) != ('extern "C"' in now.attributes):
         yield found("linkage_changed", "it has " + ("C" if 'extern "C"' in now.attributes else "C++") + " linkage now")
-    if across_backends:
+    if settings.across_backends:
         return
     if pair.old.kind is Kind.FUNCTION:
         before, after = execution_space(was), execution_space(now)

@@ -20,7 +20,9 @@ _INERT = re.compile(
     r"|(?<=[;{}])\s*\(\s*void\s*\)|\[\[\s*maybe_unused\s*\]\]|#\s*pragma\s+(?:GCC|clang)\s+diagnostic.*|#\s*pragma\s+(?:nv_diag|warning).*|this\s*->"
 )
 _NOT_A_TYPE = frozenset(("return", "else", "case", "throw", "goto", "new", "delete", "sizeof", "do", "co_return"))
-_TRIVIAL = re.compile(r"\{ ?(return( \S+| \{ \}| - 1|( [\w:]+)+ (\( (0 )?\)|\{ (0 )?\}))? ; )?\}")
+_DOES_NOTHING = re.compile(
+    r"assert \( (0|false)\b.*|return( (- )?\d\S*| true| false| nullptr| (\$\w+ |[A-Z] )?[({] (0 )?[)}])?"
+)
 
 
 def body_of(entry: Entry) -> str:
@@ -62,13 +64,9 @@ def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
 
 def is_stub(body: Tokens, settings: Settings) -> bool:
     """Whether a body is empty, returns a constant, or only says that it is not implemented."""
-    inner = body[1:-1] if body[:1] == ("{",) else ("?",)
-    statements = [one for one in split(inner, ";") if one and one[0] not in settings.api.stub_markers]
-    statements = [one for one in statements if one[:3] not in (("assert", "(", "0"), ("assert", "(", "false"))]
-    text = " ".join(("{", *(token for one in statements for token in (*one, ";")), "}"))
-    return _TRIVIAL.fullmatch(text) is not None and not re.fullmatch(
-        r"\{ return (?!true|false|nullptr)[^\d\s]\S* ; \}", text
-    )
+    statements = split(body[1:-1], ";") if body[:1] == ("{",) else [body]
+    kept = (" ".join(one) for one in statements if one and one[0] not in settings.api.stub_markers)
+    return all(_DOES_NOTHING.fullmatch(one) for one in kept)
 
 
 def _tokens(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
@@ -145,7 +143,9 @@ def _same_result(pair: Pair, texts: Sequence[str]) -> bool:
 def _found(rule: str, pair: Pair, message: str, texts: tuple[str, str], settings: Settings, focus: str = "") -> Change:
     """A change that shows the lines that differ; of those, only the ones that hold `focus`."""
     old, new = (text.split("\n") for text in texts)
-    old_keys, new_keys = ({n: key for n, line in enumerate(side) if (key := _line_key(line, settings))} for side in (old, new))
+    old_keys, new_keys = (
+        {n: key for n, line in enumerate(side) if (key := _line_key(line, settings))} for side in (old, new)
+    )
     was, now = list(old_keys), list(new_keys)
     matcher = difflib.SequenceMatcher(None, list(old_keys.values()), list(new_keys.values()), False)
     hunks = [(was[a:b], now[c:d], c) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]

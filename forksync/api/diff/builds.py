@@ -1,5 +1,6 @@
 """Compiler errors that base does not have, each traced to its root cause."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -27,10 +28,11 @@ def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> lis
     return found
 
 
-def names_in_error(error: Diagnostic) -> set[str]:
-    return {
-        word for quoted in _QUOTED.findall(error.message)[:1] for word in _WORD.findall(quoted.partition("<")[0])[-1:]
-    }
+def names_in_error(error: Diagnostic, first_only: bool = True) -> set[str]:
+    quoted = _QUOTED.findall(error.message)
+    return set(
+        _WORD.findall(quoted[0].partition("<")[0])[-1:] if first_only and quoted else _WORD.findall(" ".join(quoted))
+    )
 
 
 def enclosing(side: Side, path: str, line: int) -> Entry | None:
@@ -118,7 +120,7 @@ def build_fault(rule: str, old: TreeView, new: TreeView, path: str, line: int, c
     while (step := steps[chain[-1]]) is not None:
         chain.append(step)
     blame = [(path, line, line)]
-    for includer, included in zip(chain, chain[1:], strict=False):
+    for includer, included in itertools.pairwise(chain):
         blame += [
             (includer, one.directive.line, one.directive.line)
             for one in new.includes(includer)

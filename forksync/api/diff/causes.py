@@ -1,13 +1,12 @@
 """One cause, one change: folds together what follows from the same edit, and drops what was not really compared."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect, body_start, declaration
 from forksync.api.diff.exposure import Exposure
-from forksync.api.header import TOP, Header
+from forksync.api.diff.macros import definitions
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import mentions, tokenize
@@ -59,7 +58,7 @@ def _is_still_written(entry: Entry, other: Side) -> bool:
     )
 
 
-def without_consequences(changes: Sequence[Change], across_backends: bool) -> Iterator[Change]:
+def without_consequences(changes: Sequence[Change], old: Side, new: Side, across_backends: bool) -> Iterator[Change]:
     """Drops what only repeats a changed macro, constant, alias or header."""
     macros = {one.symbol for one in changes if one.key == "macro" and one.rule != "macro_added"}
     named = {
@@ -72,14 +71,25 @@ def without_consequences(changes: Sequence[Change], across_backends: bool) -> It
         was, now = change.old, change.new
         if was and now and tokenize(was.written) == tokenize(now.written):
             words = set(tokenize(was.written))
-            if (across_backends and change.effect is Effect.BODY) or (macros & words and not across_backends):
+            through_a_macro = macros & words and not across_backends and change.rule != "access_narrowed"
+            through_a_name = change.rule == "layout_changed" and named & words - {was.decl.bare_name}
+            if through_a_macro or through_a_name or (across_backends and change.effect is Effect.BODY):
                 continue
         if change.indirect and was and (set(tokenize(was.decl.text)) - {was.decl.bare_name}) & (named | macros):
+            continue
+        if change.key == "macro" and not across_backends and _follows_a_macro(change, old, new, macros):
             continue
         whole = change.effect is Effect.REMOVED or change.rule in _QUIET
         if whole and (change.path, change.effect) in headers and change.key != "header":
             continue
         yield change
+
+
+def _follows_a_macro(change: Change, old: Side, new: Side, changed: set[str]) -> bool:
+    """Whether a macro is defined as it always was, under a guard that tests another that has changed."""
+    before, after = (definitions(side.tree.headers.get(change.path), change.symbol) for side in (old, new))
+    tested = {word for _, guards in after for guard in guards for word in guard}
+    return before == after and bool(tested & changed - {change.symbol})
 
 
 def with_exposure(changes: Sequence[Change], old: Side, new: Side) -> Iterator[Change]:
@@ -93,6 +103,8 @@ def with_exposure(changes: Sequence[Change], old: Side, new: Side) -> Iterator[C
         elif change.rule in _QUIET or (change.effect is Effect.ADDED and change.rule != "specialisation_added"):
             if not entry.is_private and (entry.parent is None or change.rule not in _QUIET):
                 yield replace(change, rule="declaration_added" if change.effect is Effect.ADDED else change.rule)
+        elif entry.parent and entry.parent.symbol in reported and entry.kind is Kind.FIELD:
+            continue  # what it does to its class has been said
         elif exposer := _exposer(change, *exposures):
             if exposer.symbol not in reported:
                 yield _at_exposer(change, entry, exposer)
@@ -144,47 +156,3 @@ def global_names_by_header(changes: Sequence[Change], new: Side) -> Iterator[Cha
             if names[1:]
             else found
         )
-
-
-def placed_in_fork(changes: Iterable[Change], old: Side, new: Side, edited: Collection[str]) -> Iterator[Change]:
-    """What is gone is placed at the hole that it left, or at the guard that hides it."""
-    for change in changes:
-        header = new.tree.headers.get(change.path)
-        if header and change.effect is Effect.REMOVED and not change.new and change.path in old.tree.headers:
-            line = _hole(old.tree.headers[change.path], header, change.line) if change.path in edited else change.line
-            change = replace(change, line=line, blame=((change.path, line, line),))
-        if header and (change.effect is Effect.REMOVED or change.rule in ("macro_enabled", "macro_differs_for_clang")):
-            change = _with_new_guards(change, header, old.tree.headers.get(change.path))
-        yield change
-
-
-def _hole(before: Header, after: Header, line: int) -> int:
-    counts = Counter(text.strip() for text in after.lines)
-    places = {text.strip(): number for number, text in enumerate(after.lines, 1)}
-    for distance, text in enumerate(one.strip() for one in reversed(before.lines[:line])):
-        if counts[text] == 1 and len(text) > 3:
-            number = places[text]
-            # Walk on for as long as the two texts agree.
-            while distance and number < len(after.lines):
-                distance, number = distance - 1, number + 1
-                if before.line(line - distance) != after.line(number):
-                    break
-            return number
-    return 1
-
-
-def _with_new_guards(change: Change, header: Header, before: Header | None) -> Change:
-    known = {one.rest for one in before.directives} if before else set()
-    branch = header.branch_at(change.line)
-    if branch == TOP:
-        return change
-    around = (header.directives[branch], *header.conditions(header.directives[branch]))
-    fresh = [one for inner in around for one in header.chain(inner) if one.rest and one.rest not in known]
-    if not fresh or (
-        change.effect is Effect.REMOVED
-        and header.line(change.line)[:20] not in " ".join(before.lines if before else ())
-    ):
-        return change
-    guard = f"#{fresh[0].name} {' '.join(fresh[0].rest.split())}"
-    spans = tuple((change.path, one.line, header.line_of(one.end)) for one in fresh)
-    return replace(change, message=f"{change.message} (see `{guard}`, line {fresh[0].line})", blame=spans)

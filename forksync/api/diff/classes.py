@@ -25,13 +25,12 @@ def compare_classes(pair: Pair) -> Iterator[Change]:
         return
     if "final" in now.specifiers - was.specifiers:
         yield found("final_added", "it is final now")
-    yield from _compare_bases(pair)
+    if was.bases != now.bases or pair.naming.old != pair.naming.new:
+        yield from _compare_bases(pair)
     yield from _compare_assertions(pair)
-    if [one.text for one in old.decl.members] == [
-        one.text for one in new.decl.members
-    ] and old.decl.text == new.decl.text:
-        if [one.access for one in old.decl.members] == [one.access for one in new.decl.members]:
-            return
+    outlines = [[one.decl.text, *((member.text, member.access) for member in one.decl.members)] for one in (old, new)]
+    if outlines[0] == outlines[1] and old.decl.value == new.decl.value:
+        return
     changes = list(_compare_fields(pair))
     had, has = traits.abilities(old), traits.abilities(new)
     if lost := [one for one in traits.ABILITIES if one in had - has]:
@@ -40,12 +39,12 @@ def compare_classes(pair: Pair) -> Iterator[Change]:
         changes.append(found("type_property_lost", f"it is no longer trivially copyable, because {why}"))
     alignments = [sorted(one.attribute("alignas", "packed")) for one in (was, now)]
     sizes = old.decl.value.split(), new.decl.value.split()
-    if alignments[0] != alignments[1] and not (all(sizes) and sizes[0][:2] == sizes[1][:2]):
-        if not pair.same(*(lex(" ".join(one)) for one in alignments)):
-            before, after = (", ".join(one) or "natural" for one in alignments)
-            changes.append(found("type_property_lost", f"its alignment was {before}, and is {after} now"))
+    laid_out_alike = all(sizes) and sizes[0][:2] == sizes[1][:2]
+    if not laid_out_alike and not pair.same(lex(" ".join(alignments[0])), lex(" ".join(alignments[1]))):
+        before, after = (", ".join(one) or "natural" for one in alignments)
+        changes.append(found("type_property_lost", f"its alignment was {before}, and is {after} now"))
     yield from changes
-    if all(sizes) and sizes[0][:2] != sizes[1][:2] and not changes:
+    if all(sizes) and not laid_out_alike and not changes:
         message = (
             f"its size and alignment were {sizes[0][0]} and {sizes[0][1]}, and are {sizes[1][0]} and {sizes[1][1]} now"
         )
@@ -72,13 +71,10 @@ def _compare_bases(pair: Pair) -> Iterator[Change]:
             yield change_of("base_changed", old, new, message, mark)
             return
         # The same class twice among the ancestors makes conversions to it ambiguous.
-        if now and not now.virtual and any(_is_ancestor(was, pair, only=one) for one in after if one is not now):
-            if not any(
-                _is_ancestor(was, Pair(old, old, replace(pair.naming, new=pair.naming.old)), only=one)
-                for one in before
-                if one is not was
-            ):
-                yield change_of("base_changed", old, new, f"its base `{show(was.type)}` is ambiguous now", mark)
+        unchanged = Pair(old, old, replace(pair.naming, new=pair.naming.old))
+        twice = now and not now.virtual and any(_is_ancestor(was, pair, only=one) for one in after if one is not now)
+        if twice and not any(_is_ancestor(was, unchanged, only=one) for one in before if one is not was):
+            yield change_of("base_changed", old, new, f"its base `{show(was.type)}` is ambiguous now", mark)
 
 
 def _is_ancestor(base: Base, pair: Pair, only: Base | None = None) -> bool:

@@ -44,14 +44,15 @@ def compare_functions(old: Function, new: Function, naming: Naming, settings: Se
             for one in changes
         ]
     rules = {one.rule for one in changes}
-    minor = ("signature_widened", "template_parameter_optional") if rules & _RESHAPED else ()
+    minor: tuple[str, ...] = ("signature_widened", "template_parameter_optional") if rules & _RESHAPED else ()
     minor += ("template_parameter_added",) * ("parameter_added" in rules)
     minor += ("signature_widened",) * ("template_parameter_optional" in rules)
-    yield from (one for one in changes if one.rule not in minor)
+    widened = [one for one in changes if one.rule == "signature_widened"]
+    yield from (one for one in changes if one.rule not in minor and one not in widened[1:])
     yield from _compare_specifiers(pair, old, new)
-    yield from compare_attributes(pair, was, now, settings.across_backends)
+    yield from compare_attributes(pair, was, now, settings)
     before, after = old.definition, new.definition
-    if before and after and not rules & _RESHAPED:
+    if before and after and not rules & _RESHAPED and pair.old.kind is not Kind.GUIDE:
         # A definition outside its class has names of its own for every parameter.
         names = [
             {

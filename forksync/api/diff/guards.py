@@ -62,18 +62,22 @@ def _constant_part(header: Header, directive: Directive, guards: Collection[str]
     text = _DEFINED.sub(lambda found: f"({found[1] or found[2]} != 0)", directive.rest)
     condition = as_operators(tokenize(text))
     names = {token for token in condition if is_name(token)}
-    if names - {"true", "false"} and all(value for (value,) in trials([condition])):
-        if not (_DEFINED.search(directive.rest) and re.search(r"==\s*0|<\s*1\b|!\s*(?!defined)\w", directive.rest)):
-            return "this condition is always true"
-    around = " ".join(one.rest for branch in header.conditions(directive) for one in header.chain(branch))
+    tells_zero_apart = _DEFINED.search(directive.rest) and re.search(
+        r"==\s*0|<\s*1\b|!\s*(?!defined)\w", directive.rest
+    )
+    if names - {"true", "false"} and not tells_zero_apart and all(value for (value,) in trials([condition])):
+        return "this condition is always true"
+    around = " ".join(one.rest for one in header.tests(directive))
     had = "".join("".join(one.rest.split()) for one in before.directives) if before else ""
     for term in _alternatives(as_operators(tokenize(directive.rest))) if before else ():
         if "".join(token.strip() for token in term) in had:
             continue
         macros = {token for token in term if is_name(token)}
-        if macros and macros <= set(guards) and len(term) > 2 and not _is_protected(macros, directive.rest, around):
-            if all(value for (value,) in trials([term], {(name,): 0 for name in macros})):
-                return f"`{' '.join(token.strip() for token in term)}` is true wherever {min(macros)} is not defined"
+        exposed = (
+            macros and macros <= set(guards) and len(term) > 2 and not _is_protected(macros, directive.rest, around)
+        )
+        if exposed and all(value for (value,) in trials([term], {(name,): 0 for name in macros})):
+            return f"`{' '.join(token.strip() for token in term)}` is true wherever {min(macros)} is not defined"
     return None
 
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from forksync.api.change import Change, Effect, change_of
 from forksync.api.side import Entry, Side
-from forksync.api.view import TreeView
+from forksync.api.view import TreeView, View
 
-_INSTANTIATION = re.compile(
-    r"(?<=[;{}\n])\s*((?:extern\s+)?template\s+(?:class|struct|[\w:]+[\s*&]+[\w:]+\s*[<(])[^;{]*;)"
-)
+_MOVED = "it moved to {}, which {} does not include"
+_INSTANTIATION = re.compile(r"template\s+(?:(?:class|struct)\s|[\w:]+[\s*&]+[\w:]+\s*[<(])[^;{]*;")
 
 
 def header_change(rule: str, tree: TreeView, path: str, message: str, effect: Effect, line: int = 1) -> Change:
@@ -85,7 +84,7 @@ def unreachable(moves: Sequence[tuple[Entry, Entry]], new: Side) -> Iterator[Cha
     for was, now in moves:
         if was.path in new.tree.views and not was.is_internal and now.path not in new.tree.closure(was.path):
             homes = (new.tree.resolve.name_of(one.path) for one in (now, was))
-            message = "it moved to {}, which {} does not include".format(*homes)
+            message = _MOVED.format(*homes)
             yield replace(change_of("declaration_unreachable", was, None, message), after="")
 
 
@@ -95,7 +94,7 @@ def unreachable_macros(old: TreeView, new: TreeView) -> Iterator[Change]:
         if now and was.exported and now.path != was.path and was.path in new.views:
             reached = (one for path in new.closure(was.path) if path in new.views for one in new.views[path].directives)
             if not any(one.name == "define" and re.match(rf"{name}\b", one.rest) for one in reached):
-                message = f"it moved to {new.resolve.name_of(now.path)}, which {new.resolve.name_of(was.path)} does not include"
+                message = _MOVED.format(new.resolve.name_of(now.path), new.resolve.name_of(was.path))
                 found = header_change(
                     "declaration_unreachable", new, was.path, message, Effect.REMOVED, was.directive.line
                 )
@@ -110,29 +109,25 @@ def _compare_text(old: TreeView, new: TreeView, path: str) -> Iterator[Change]:
         yield replace(
             found, before="#pragma once" if before.header.guard is None else f"#ifndef {before.header.guard[1]}"
         )
-    was, now = (
-        {"".join(one[1].split()): one for one in _INSTANTIATION.finditer(view.text)} for view in (before, after)
-    )
+    was, now = _instantiations(before), _instantiations(after)
     for key in sorted(was.keys() ^ now.keys()):
-        statement, external = (now.get(key) or was[key]), key.startswith("extern")
+        (text, line), external = now.get(key) or was[key], key.startswith("extern")
         # Harmful: a promise that the library does not keep, or a definition that it promises and no longer has.
         if (key in now and external and key.removeprefix("extern") not in now) or (key in was and not external):
-            text, line = (
-                " ".join(statement[1].split()),
-                (after if key in now else before).header.line_of(statement.start(1)),
-            )
             named = re.search(r"([\w:]+)\s*[<(]", text)
-            message = (
-                "programs need a definition from elsewhere now"
-                if external
-                else "this explicit instantiation was removed"
-            )
+            message = "programs need a definition from elsewhere now" if external else "this instantiation was removed"
             rule = "extern_template_added" if external or f"extern{key}" in now else "linkage_changed"
-            found = header_change(rule, new, path, message, Effect.CHANGED, line)
-            yield replace(
-                found,
-                symbol=named[1] if named else found.symbol,
-                key=key,
-                before=text * (key in was),
-                after=text * (key in now),
-            )
+            found = replace(header_change(rule, new, path, message, Effect.CHANGED, line), key=key)
+            found = replace(found, symbol=named[1]) if named else found
+            yield replace(found, before=text) if key in was else replace(found, after=text, blame=((path, line, line),))
+
+
+def _instantiations(view: View) -> dict[str, tuple[str, int]]:
+    """libclang has no cursors for most explicit instantiations."""
+    found = {}
+    for statement in _INSTANTIATION.finditer(view.text):
+        before = view.text[max(statement.start() - 200, 0) : statement.start()].rstrip()
+        if before.endswith((";", "{", "}", "extern")) or not before:
+            text = "extern " * before.endswith("extern") + " ".join(statement[0].split())
+            found["".join(text.split())] = text, view.header.line_of(statement.start())
+    return found

@@ -7,8 +7,9 @@ from dataclasses import replace
 from forksync.api.change import Change, Effect, shorten
 from forksync.api.diff.settings import Settings
 from forksync.api.expression import as_operators, same_value
-from forksync.api.printed import find, substitute
-from forksync.api.tokens import Tokens, closing
+from forksync.api.header import Header
+from forksync.api.printed import SHIFT_RIGHT, find, substitute
+from forksync.api.tokens import Tokens, closing, is_name, tokenize
 from forksync.api.view import Macro, TreeView, macro_name
 
 _MAX_TOKENS = 20_000
@@ -53,22 +54,31 @@ def compare_macros(old: TreeView, new: TreeView, settings: Settings) -> Iterator
         if settings.across_backends and name in settings.api.annotations and was and now:
             continue
         if was and was.exported and not (now and now.exported):
-            yield _by_compiler(_found("macro_removed", was, None, "it is no longer defined", Effect.REMOVED), old, new, settings)
+            yield _by_compiler(
+                _found("macro_removed", was, None, "it is no longer defined", Effect.REMOVED), old, new, settings
+            )
         elif now and now.exported and not (was and was.exported):
             yield _by_compiler(_added(now, old, settings), old, new, settings)
         elif was and now and was.exported:
             yield from _compare(was, now, {**new.macros, **old.macros}, settings)
 
 
+def definitions(header: Header | None, name: str) -> list[tuple[Tokens, list[Tokens]]]:
+    """Each `#define` of a macro in any branch of a header, with the conditions that it depends on."""
+    if header is None:
+        return []
+    defines = (one for one in header.directives if one.name == "define" and macro_name(one) == name)
+    return [(tokenize(one.rest), [tokenize(test.rest) for test in header.tests(one)]) for one in defines]
+
+
 def _by_compiler(change: Change, old: TreeView, new: TreeView, settings: Settings) -> Change:
     """A guard that differs only in how it treats clang makes no difference to upstream's own compiler."""
     if change.rule not in ("macro_enabled", "macro_removed") or settings.across_backends:
         return change
-    tested = []
-    for header in (tree.headers.get(change.path) for tree in (old, new)):
-        defines = [one for one in header.directives if one.name == "define" and macro_name(one) == change.symbol] if header else []
-        branches = (test for one in defines if header for inner in header.conditions(one) for test in header.chain(inner))
-        tested.append({word for one in branches for word in re.findall(r"\w+", one.rest)} - {"defined"})
+    guards = (definitions(tree.headers.get(change.path), change.symbol) for tree in (old, new))
+    tested = [
+        {word for _, tests in side for test in tests for word in test if is_name(word)} - {"defined"} for side in guards
+    ]
     differing = tested[0] ^ tested[1]
     if all(tested) and differing and differing <= set(settings.api.clang_macros):
         return replace(change, rule="macro_differs_for_clang", message=f"{change.message}, with clang as the compiler")
@@ -77,10 +87,7 @@ def _by_compiler(change: Change, old: TreeView, new: TreeView, settings: Setting
 
 def _added(now: Macro, old: TreeView, settings: Settings) -> Change:
     name = now.name
-    known = (header for header in old.headers.values() if name in header.code)
-    if name not in old.macros and any(
-        one.name == "define" and macro_name(one) == name for h in known for one in h.directives
-    ):
+    if name not in old.macros and any(definitions(one, name) for one in old.headers.values() if name in one.code):
         return _found("macro_enabled", None, now, "it is defined here now; base leaves it undefined", Effect.ADDED)
     prefixes = settings.api.macro_prefixes or tuple(
         {one.partition("_")[0] + "_" for one in old.macros if "_" in one[1:]}
@@ -115,10 +122,8 @@ def _compare(was: Macro, now: Macro, macros: Mapping[str, Macro], settings: Sett
 def _compare_expansions(was: Macro, now: Macro, before: str, after: str, settings: Settings) -> Iterator[Change]:
     old, new = (as_operators(tuple(text.split())) for text in (before, after))
     # Without its parentheses an expression binds differently where it is used.
-    shielded = find(new[1:], *"+-*/|&^?", "<<", "&&", "||") is None or find(old[1:], *"+-*/|&^?", "<<") is not None
-    if before.replace(" ", "") == after.replace(" ", "") or (
-        old and new and (shielded or _wrapped(new)) and same_value(old, new)
-    ):
+    exposed = _is_compound(new) and not _is_compound(old)
+    if before.replace(" ", "") == after.replace(" ", "") or (old and new and not exposed and same_value(old, new)):
         return
     if was.name in settings.api.version_macros:
         yield _found("version_changed", was, now, "the version number changed")
@@ -134,8 +139,8 @@ def _compare_expansions(was: Macro, now: Macro, before: str, after: str, setting
         yield _found("macro_value_changed", was, now, "its expansion changed")
 
 
-def _wrapped(tokens: Tokens) -> bool:
-    return tokens[0] == "(" and closing(tokens, 0) == len(tokens) - 1
+def _is_compound(tokens: Tokens) -> bool:
+    return bool(find(tokens, *"+-*/%|&^?", "<<", SHIFT_RIGHT, "&&", "||", "==", "!="))
 
 
 def _numbered(macro: Macro) -> Tokens:

@@ -1,18 +1,21 @@
 """Matches the functions of one name across two trees."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from forksync.api.lazy import cached_property
 from forksync.api.diff.attributes import execution_space
 from forksync.api.diff.templates import head_of
+from forksync.api.lazy import cached_property
 from forksync.api.meaning import conditions_in, resolve
 from forksync.api.printed import find, inside, lex, plain, split
 from forksync.api.side import Entry
 from forksync.api.signature import Signature, without_top_const
 from forksync.api.snapshot import Flag
 from forksync.api.tokens import Tokens
+
+Names = tuple[dict[str, str], dict[str, str]]
+"""The common names of the enclosing templates' parameters, for the old side and the new."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +72,12 @@ class Function:
         names = {one.name: f"${index}" for index, one in enumerate(self.signature.head or ())}
         return names | {one.name: f"$p{index}" for index, one in enumerate(self.signature.parameters)}
 
-    def spelling(self, outer: dict[str, str], constraints: bool = True) -> tuple[Tokens, ...]:
+    def spelling(self, outer: dict[str, str]) -> tuple[Tokens, ...]:
         """Its identity as written."""
         own, names = self.signature, outer | self.positions
         head = tuple(token for one in own.head or () for token in (one.kind, *one.type, *("...",) * one.pack))
         types = [(*one.type, *("...",) * one.pack) for one in own.parameters]
-        extra = [*own.requires, tuple(sorted(execution_space(own)))] if constraints else []
+        extra = [*own.requires, tuple(sorted(execution_space(own)))]
         return tuple(plain(part, names) for part in (*types, own.qualifiers, own.arguments, head, *extra))
 
     def meaning(self, outer: dict[str, str]) -> tuple[Tokens, ...]:
@@ -125,22 +128,24 @@ def _head_text(entry: Entry) -> list[Tokens]:
     return [plain(one.type, names) for one in head if conditions_in(one.type)[1]]
 
 
+_KEYS: tuple[Callable[[Function, dict[str, str]], Hashable], ...] = (
+    lambda one, names: (one.main.decl.text, one.main.source),
+    lambda one, names: one.spelling(names),
+    lambda one, names: (one.main.decl.canonical, one.spelling(names)[len(one.signature.parameters) :]),
+)
+
+
 def match(
-    old: Sequence[Function], new: Sequence[Function], outer: tuple[dict[str, str], dict[str, str]]
+    old: Sequence[Function], new: Sequence[Function], outer: Names
 ) -> Iterator[tuple[Function | None, Function | None]]:
     """Pairs, then what is left of either side. The surest evidence is used first."""
     before, after = list(old), list(new)
-    keys = (
-        lambda one, names: (one.main.decl.text, one.main.source),
-        lambda one, names: one.spelling(names),
-        lambda one, names: (one.main.decl.canonical, one.spelling(names)[len(one.signature.parameters) :]),
-    )
-    for key in keys:
+    for key in _KEYS:
         waiting: dict[object, list[Function]] = {}
         for one in after:
-            waiting.setdefault(key(one, outer[1]), []).append(one)  # type: ignore[no-untyped-call]
+            waiting.setdefault(key(one, outer[1]), []).append(one)
         for one in list(before):
-            if partners := waiting.get(key(one, outer[0])):  # type: ignore[no-untyped-call]
+            if partners := waiting.get(key(one, outer[0])):
                 before.remove(one)
                 after.remove(partners[0])
                 yield one, partners.pop(0)
@@ -159,7 +164,7 @@ def match(
     yield from ((None, one) for one in after if one not in paired)
 
 
-def _likeness(old: Function, new: Function, outer: tuple[dict[str, str], dict[str, str]]) -> float:
+def _likeness(old: Function, new: Function, outer: Names) -> float:
     def ratio(first: Sequence[str], second: Sequence[str]) -> float:
         return difflib.SequenceMatcher(None, first[:400], second[:400], False).ratio()
 
@@ -168,7 +173,7 @@ def _likeness(old: Function, new: Function, outer: tuple[dict[str, str], dict[st
     return 2 * same_calls + texts + ratio(old.main.source.split(), new.main.source.split()) * 0.9
 
 
-def accepts(new: Function, old: Function, outer: tuple[dict[str, str], dict[str, str]]) -> bool:
+def accepts(new: Function, old: Function, outer: Names) -> bool:
     """Whether `new` takes every call that `old` took."""
     was, now = old.signature, new.signature
     if new.is_deleted or new.main.is_private or now.required > was.required or now.requires:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from forksync.api.change import Change
 from forksync.api.diff import causes, includes
 from forksync.api.diff.macros import compare_macros
+from forksync.api.diff.places import placed_in_fork
 from forksync.api.diff.scopes import Differ
 from forksync.api.diff.settings import Settings
 from forksync.api.side import Side
@@ -18,7 +19,7 @@ def diff_sides(old: Side, new: Side, paths: Collection[str], settings: Settings)
     changes += includes.unreachable_macros(old.tree, new.tree)
     changes += includes.compare_headers(old, new, paths, settings.across_backends)
     changes += compare_macros(old.tree, new.tree, settings)
-    changes = list(causes.without_consequences(changes, settings.across_backends))
+    changes = list(causes.without_consequences(changes, old, new, settings.across_backends))
     changes = list(causes.with_exposure(changes, old, new))
     changes = list(causes.global_names_by_header(changes, new))
-    return list(causes.placed_in_fork(changes, old, new, paths))
+    return list(placed_in_fork(changes, old.tree.headers, new.tree.headers))

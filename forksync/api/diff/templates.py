@@ -6,7 +6,7 @@ from dataclasses import replace
 from forksync.api.change import Change, change_of
 from forksync.api.meaning import Naming, Pair, conditions_in
 from forksync.api.printed import plain, show
-from forksync.api.side import Entry
+from forksync.api.side import Entry, main_of
 from forksync.api.signature import Parameter
 from forksync.api.snapshot import Kind
 from forksync.api.tokens import Tokens, tokenize
@@ -64,7 +64,7 @@ def head_of(entries: Sequence[Entry], main: Entry) -> tuple[list[Parameter], lis
                 head[index] = replace(head[index], default=plain(one.default, names))
     for index, one in enumerate(head):
         if one.kind == "value" and _is_concept(one.type, main):
-            inner = one.type[:-1] + (",",) if one.type[-1] == ">" else (*one.type, "<")
+            inner = (*one.type[:-1], ",") if one.type[-1] == ">" else (*one.type, "<")
             at = inner.index("<") + 1
             conditions.append((*inner[:at], one.name, *((",", *inner[at:-1]) if inner[at:] else ()), ">"))
             head[index] = replace(one, kind="type", type=())
@@ -91,6 +91,17 @@ def _is_concept(type_: Tokens, entry: Entry) -> bool:
     return standard or any(one.kind is Kind.CONCEPT for one in entry.side.lookup(name, entry.scope))
 
 
+def paired(old: Sequence[Entry], new: Sequence[Entry], naming: Naming) -> tuple[Pair, list[Change]]:
+    """All declarations of something that may be a template, as one pair, and the changes of its head."""
+    before, after = main_of(old), main_of(new)
+    (was, old_tests), (now, new_tests) = head_of(old, before), head_of(new, after)
+    pair, heads = name_heads(before, after, was, now, naming)
+    if (before.signature.head is None) != (after.signature.head is None):
+        message = "it became a template" if before.signature.head is None else "it is no longer a template"
+        return pair, [change_of("template_changed", before, after, message)]
+    return pair, [*compare_heads(pair, was, now, heads), *compare_constraints(pair, old_tests, new_tests)]
+
+
 def compare_heads(
     pair: Pair, before: Head, after: Head, pairs: Sequence[tuple[Parameter, Parameter]]
 ) -> Iterator[Change]:
@@ -107,9 +118,10 @@ def compare_heads(
         order = ", ".join(one.name for one in after)
         yield found("template_parameters_reordered", f"the template parameters are now in the order {order}", places)
     elif added:
-        index, one = next((item for item in added if item[1].default is None and not item[1].pack), added[0])
+        one = next((one for _, one in added if one.default is None and not one.pack), added[0][1])
         if added[0][0] < max(places, default=-1):
-            message = f"template parameter {added[0][1]} was inserted before {after[min(p for p in places if p > added[0][0])]}"
+            shifted = after[min(place for place in places if place > added[0][0])]
+            message = f"template parameter {added[0][1]} was inserted before {shifted}"
             yield found("template_parameter_added", message + ", which shifts explicit arguments", shape)
         elif one.default is None and not one.pack and not is_deducible(one, pair.new):
             yield found("template_parameter_added", f"template parameter {one} was added with no default", shape)

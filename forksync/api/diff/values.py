@@ -8,31 +8,19 @@ from forksync.api.diff.attributes import compare_attributes
 from forksync.api.diff.bodies import compare_bodies
 from forksync.api.diff.functions import braced
 from forksync.api.diff.settings import Settings
-from forksync.api.diff.templates import compare_constraints, compare_heads, head_of, name_heads
-from forksync.api.meaning import Naming, Pair, conditions_in
+from forksync.api.diff.templates import compare_constraints
+from forksync.api.meaning import Pair, conditions_in
 from forksync.api.printed import plain, show
 from forksync.api.side import Entry, enumerators
-from forksync.api.signature import Parameter, without_top_const
+from forksync.api.signature import without_top_const
 from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import Tokens, tokenize
-
-
-def paired(
-    old: Sequence[Entry], new: Sequence[Entry], before: Entry, after: Entry, naming: Naming
-) -> tuple[Pair, list[Change]]:
-    """Two declarations that may be templates, and the changes of their heads."""
-    (was, old_tests), (now, new_tests) = head_of(old, before), head_of(new, after)
-    pair, heads = name_heads(before, after, was, now, naming)
-    if (before.signature.head is None) != (after.signature.head is None):
-        message = "it became a template" if before.signature.head is None else "it is no longer a template"
-        return pair, [change_of("template_changed", before, after, message)]
-    return pair, [*compare_heads(pair, was, now, heads), *compare_constraints(pair, old_tests, new_tests)]
 
 
 def compare_aliases(pair: Pair, settings: Settings) -> Iterator[Change]:
     old, new = pair.old, pair.new
     was, now = old.signature.type, new.signature.type
-    yield from compare_attributes(pair, old.signature, new.signature, settings.across_backends)
+    yield from compare_attributes(pair, old.signature, new.signature, settings)
     if old.kind is Kind.CONCEPT:
         yield from compare_constraints(pair, [was], [now])
         return
@@ -83,8 +71,10 @@ def compare_variables(pair: Pair, settings: Settings) -> Iterator[Change]:
     if Kind.ENUMERATOR not in (old.kind, new.kind):
         types = without_top_const(was.type), without_top_const(now.type)
         canonical = old.decl.canonical.removeprefix("const "), new.decl.canonical.removeprefix("const ")
-        if not pair.same_type(*types, canonical) and (
-            ("auto",) not in types or (_is_concrete(canonical) and "auto" not in canonical)
+        if (
+            not pair.same_type(*types, canonical)
+            and _declarator(old) != _declarator(new)
+            and (("auto",) not in types or (_is_concrete(canonical) and "auto" not in canonical))
         ):
             yield found(
                 "variable_type_changed",
@@ -92,7 +82,7 @@ def compare_variables(pair: Pair, settings: Settings) -> Iterator[Change]:
                 _mark(pair, now.type),
             )
             return
-        yield from compare_attributes(pair, was, now, settings.across_backends)
+        yield from compare_attributes(pair, was, now, settings)
     usable = (
         new.kind is Kind.ENUMERATOR
         or "constexpr" in now.specifiers
@@ -127,6 +117,12 @@ def compare_variables(pair: Pair, settings: Settings) -> Iterator[Change]:
             "field_changed", f"it is {show(now.width) or 'all its'} bits wide now, not {show(was.width) or 'all its'}"
         )
     yield from _compare_values(pair, settings, "field_changed" if is_field else "constant_changed")
+
+
+def _declarator(entry: Entry) -> object:
+    """clang prints an array's extent as a number, so only the source shows that `v[kSize]` is as it was."""
+    written = tokenize(entry.source.partition("=")[0])
+    return written if "[" in written and "]" in entry.signature.type else entry
 
 
 def _compare_values(pair: Pair, settings: Settings, rule: str) -> Iterator[Change]:
@@ -167,7 +163,7 @@ def compare_enums(pair: Pair, settings: Settings) -> Iterator[Change]:
         if not pair.same_type(old.signature.type or ("int",), new.signature.type or ("int",), canonical):
             message = f"its underlying type is `{canonical[1]}` now, not `{canonical[0]}`"
             yield change_of("enum_changed", old, new, message, canonical[1])
-    yield from compare_attributes(pair, old.signature, new.signature, settings.across_backends)
+    yield from compare_attributes(pair, old.signature, new.signature, settings)
     before, after = (
         {d.name: Entry(one.side, one.path, d, one.symbol, one) for d in enumerators(one.decl)} for one in (old, new)
     )
@@ -177,7 +173,7 @@ def compare_enums(pair: Pair, settings: Settings) -> Iterator[Change]:
             yield change_of("enumerator_removed", was, None, "it was removed")
             continue
         inner = Pair(was, after[name], pair.naming)
-        yield from compare_attributes(inner, was.signature, after[name].signature, settings.across_backends)
+        yield from compare_attributes(inner, was.signature, after[name].signature, settings)
         shifted += (
             replace(one, indirect=False) for one in _compare_values(inner, settings, "enumerator_value_changed")
         )
@@ -193,12 +189,3 @@ def compare_enums(pair: Pair, settings: Settings) -> Iterator[Change]:
             yield one
     for name in after.keys() - before.keys():
         yield change_of("enumerator_added", None, after[name], "a switch over its enum no longer covers every case")
-
-
-def specialisation_pattern(entry: Entry, outer: dict[str, str]) -> tuple[Tokens, list[Tokens], list[Parameter]]:
-    """Its arguments with parameters numbered as they appear, its conditions, and its parameters in that order."""
-    head = {one.name: one for one in entry.signature.head or ()}
-    pattern, conditions = conditions_in(entry.signature.arguments)
-    order = [head[name] for name in dict.fromkeys((*pattern, *head)) if name in head]
-    names = outer | {one.name: f"${index}" for index, one in enumerate(order)}
-    return plain(pattern, names), conditions + list(entry.signature.requires), order

@@ -1,0 +1,180 @@
+"""Matches the specialisations of one class or variable template across two trees."""
+
+import difflib
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from forksync.api.change import Change, change_of
+from forksync.api.diff import lookup
+from forksync.api.diff.classes import is_trap
+from forksync.api.diff.templates import compare_constraints
+from forksync.api.lazy import cached_property
+from forksync.api.meaning import Naming, Pair, conditions_in, resolve
+from forksync.api.printed import lex, plain, show, split
+from forksync.api.side import Entry
+from forksync.api.signature import Parameter
+from forksync.api.snapshot import Flag
+from forksync.api.tokens import Tokens
+
+Compare = Callable[[Pair], Iterable[Change]]
+_MAX_CANDIDATES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class _Specialisation:
+    entry: Entry
+    outer: dict[str, str]
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        """In the order in which its arguments name them."""
+        head = {one.name: one for one in self.entry.signature.head or ()}
+        return [head[name] for name in dict.fromkeys((*self.entry.signature.arguments, *head)) if name in head]
+
+    @cached_property
+    def pattern(self) -> Tokens:
+        """Its arguments, with numbered parameters and no conditions."""
+        return plain(conditions_in(self.entry.signature.arguments)[0], self.names)
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return self.outer | {one.name: f"${index}" for index, one in enumerate(self.parameters)}
+
+    @property
+    def conditions(self) -> list[Tokens]:
+        return [*conditions_in(self.entry.signature.arguments)[1], *self.entry.signature.requires]
+
+
+_KEYS: tuple[Callable[[_Specialisation], Hashable], ...] = (
+    lambda one: one.entry.decl.text,
+    lambda one: (one.pattern, *(plain(test, one.names) for test in one.conditions)),
+    lambda one: one.pattern,
+    lambda one: resolve(one.pattern, one.entry, {}),
+)
+
+
+def compare_specialisations(
+    before: Sequence[Entry], after: Sequence[Entry], naming: Naming, reshaped: bool, compare: Compare
+) -> Iterator[Change]:
+    """`reshaped`: the template's parameters changed, so every pattern had to."""
+    old, new = _distinct(before, dict(naming.old)), _distinct(after, dict(naming.new))
+    everyone = list(old)
+    general = [one for one in before if not one.decl.has(Flag.SPECIALISATION) and one.decl.has(Flag.DEFINITION)]
+    general = [one for one in general if not is_trap(one)]
+    for key in _KEYS:
+        waiting: dict[Hashable, list[_Specialisation]] = {}
+        for one in new if old else ():
+            waiting.setdefault(key(one), []).append(one)
+        matched = set()
+        for was in old if new else ():
+            if partners := waiting.get(key(was)):
+                now = _likeliest(was, partners)[0] if len(partners) > 1 else partners[0]
+                partners.remove(now)
+                matched |= {was, now}
+                if was.entry.decl is not now.entry.decl or was.entry.symbol in was.entry.side.owners:
+                    pair = _pair(was, now, list(zip(was.parameters, now.parameters, strict=False)), naming)
+                    yield from compare_constraints(pair, was.conditions, now.conditions)
+                    yield from compare(pair)
+        old, new = ([one for one in side if one not in matched] for side in (old, new))
+    for was in old:
+        now, likeness = _likeliest(was, new) if new else (was, 0.0)
+        if likeness < (0.5 if reshaped else 0.7):
+            yield change_of("specialisation_removed", was.entry, None, "this specialisation was removed")
+            continue
+        new.remove(now)
+        if not reshaped:
+            had, has = show(was.entry.signature.arguments), show(now.entry.signature.arguments)
+            harmless = _covers(now.pattern, was.pattern) and not general
+            rule = "specialisation_overlaps" if harmless else "specialisation_pattern_changed"
+            yield change_of(
+                rule, was.entry, now.entry, f"it applies to `<{has}>` now, not `<{had}>`", " ".join(now.pattern)
+            )
+        named = [(one, other) for one in was.parameters for other in now.parameters if one.name == other.name]
+        yield from compare(_pair(was, now, named or list(zip(was.parameters, now.parameters, strict=False)), naming))
+    for now in new:
+        rivals = [one.entry for one in everyone if _may_overlap(one.pattern, now.pattern)]
+        sources = rivals or general
+        # With a condition or several rivals it is not known what it takes over from.
+        certain = len(sources) == 1 and not (rivals and now.conditions)
+        if (
+            sources
+            and certain
+            and not lookup.names_something_new(now.entry, now.entry.signature.arguments, sources[0].side)
+        ):
+            differences = compare(_as_instance(sources[0], now.entry, naming))
+            yield lookup.added_specialisation(now.entry, sources, any(map(_shows_in_the_interface, differences)))
+        else:
+            yield lookup.added_specialisation(now.entry, sources, differs=False)
+
+
+def _distinct(entries: Sequence[Entry], outer: dict[str, str]) -> list[_Specialisation]:
+    found = [one for one in entries if one.decl.has(Flag.SPECIALISATION)]
+    defined = {one.decl.name for one in found if one.decl.has(Flag.DEFINITION)}
+    return [
+        _Specialisation(one, outer) for one in found if one.decl.has(Flag.DEFINITION) or one.decl.name not in defined
+    ]
+
+
+def _pair(was: _Specialisation, now: _Specialisation, pairs: list[tuple[Parameter, Parameter]], naming: Naming) -> Pair:
+    moved = naming.moved or was.entry.signature.head != now.entry.signature.head
+    return Pair(was.entry, now.entry, replace(naming.pairing(pairs), moved=moved))
+
+
+def _as_instance(source: Entry, entry: Entry, naming: Naming) -> Pair:
+    """The template with its parameters bound to the specialisation's arguments, where those are single words."""
+    arguments = split(plain(entry.signature.arguments, {}))
+    head = () if source.signature.arguments else source.signature.head or ()
+    bound = {
+        one.name: value[0] if len(value) == 1 else f"?{one.name}" for one, value in zip(head, arguments, strict=False)
+    }
+    return Pair(source, entry, replace(naming.renaming(bound, {}), moved=True))
+
+
+def _shows_in_the_interface(change: Change) -> bool:
+    if change.old is None or change.old.is_private:
+        return False
+    valued = change.rule in ("constant_changed", "alias_target_changed", "base_changed")
+    owner = change.old.parent or change.old
+    written = (*change.old.signature.type, *(change.old.signature.value or ()))
+    written += tuple(token for base in change.old.signature.bases for token in base.type)
+    # What depends on a parameter may come to the same for these arguments.
+    return change.rule.endswith("_removed") or (
+        valued and not {one.name for one in owner.signature.head or ()} & set(written)
+    )
+
+
+def _likeliest(was: _Specialisation, candidates: Sequence[_Specialisation]) -> tuple[_Specialisation, float]:
+    def ratio(first: Sequence[str], second: Sequence[str]) -> float:
+        return difflib.SequenceMatcher(None, first[:300], second[:300], False).ratio()
+
+    own = set(was.pattern)
+    nearest = sorted(candidates, key=lambda one: len(own ^ set(one.pattern)))[:_MAX_CANDIDATES]
+    old = was.entry
+    scores = [
+        (ratio(lex(old.decl.text), lex(one.entry.decl.text)) + ratio(old.source.split(), one.entry.source.split())) / 2
+        for one in nearest
+    ]
+    return nearest[scores.index(max(scores))], max(scores)
+
+
+def _covers(general: Tokens, special: Tokens) -> bool:
+    """Whether every argument of the first pattern is the second's, or a bare parameter."""
+    wide, narrow = (
+        [["$" if token.startswith("$") else token for token in one] for one in split(side)]
+        for side in (general, special)
+    )
+    return len(wide) == len(narrow) and all(one in (["$"], other) for one, other in zip(wide, narrow, strict=True))
+
+
+def _may_overlap(first: Tokens, second: Tokens) -> bool:
+    def fits(one: Tokens, other: Tokens) -> bool:
+        for ours, theirs in zip(one, other, strict=False):
+            if ours.startswith("$") or theirs.startswith("$"):
+                return (
+                    (len(one) == 1 and ours[0] == "$") or (len(other) == 1 and theirs[0] == "$") or one[-1] == other[-1]
+                )
+            if ours != theirs:
+                return False
+        return len(one) == len(other)
+
+    return all(fits(one, other) for one, other in zip(split(first), split(second), strict=False))

@@ -1,0 +1,49 @@
+"""Every rule's example gives that rule's finding, and its client shows the harm to a real compiler."""
+
+import re
+
+import pytest
+from workbench import write_tree
+
+from forksync.compare import Comparer
+from forksync.config import load_config
+from forksync.parse.parser import Parser
+from forksync.policy.rules import get_rule, rule_ids
+from forksync.progress import silent
+from forksync.trees import open_source
+
+RULES = [rule for rule in map(get_rule, rule_ids()) if rule.example.harm != "none"]
+
+
+def headers(text):
+    parts = re.split(r"^// file: (.*)\n", text, flags=re.M)
+    files = {"lib.h": parts[0]} | dict(zip(parts[1::2], parts[2::2], strict=True))
+    guarded = {
+        name: code if "LIB_H\n" in code or "ifndef LIB_D" in code or "LIB_DEBUG" in code else "#pragma once\n" + code
+        for name, code in files.items()
+    }
+    return {f"include/{name}": code + "\n" for name, code in guarded.items()}
+
+
+def client_errors(folder, config, rule):
+    client = rule.example.client
+    program = ("" if "LIB_DEBUG" in client or '"tile.h"' in client else '#include "lib.h"\n') + client
+    tree = open_source(write_tree(folder, {"include/client.h": program})).tree(config.headers.roots)
+    parser = Parser(config, 1, write_tree(folder / "scratch", {}), silent)
+    texts = parser.texts(tree)
+    errors = parser.snapshot(texts, rule.example.profile, ["include/client.h"], texts.headers).errors
+    return [*errors, *texts.damage]
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)
+def test_example(rule, tmp_path):
+    example = rule.example
+    old = write_tree(tmp_path / "old", headers(example.old))
+    new = write_tree(tmp_path / "new", headers(example.new) | {"forksync.toml": example.config})
+    config = load_config(open_source(new))
+    found = Comparer(config).divergence(*(open_source(one).tree(config.headers.roots) for one in (old, new))).findings
+    assert (rule.id, rule.severity) in [(one.rule, one.severity) for one in found]
+    assert min(one.severity.rank for one in found) == rule.severity.rank
+    if example.client:
+        assert not client_errors(old, config, rule)
+        assert bool(client_errors(new, config, rule)) == (example.harm == "breaks")
