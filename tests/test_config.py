@@ -56,7 +56,7 @@ def test_a_config_reads_alike_however_it_was_saved(tmp_path, data):
         ("fail_on =", "not valid TOML"),
         ('failon = "error"', "unknown key 'failon'. Did you mean 'fail_on'?"),
         ('[profile.cxx]\nflag = ["-O2"]', "Did you mean 'flags'?"),
-        ('fail_on = "sometimes"', "in `fail_on`"),
+        ('fail_on = "sometimes"', "in `fail_on`. The values are: error, warning, note, never"),
         ("version = 2", "Upgrade forksync"),
         ('preset = "../none"', "there is no preset"),
         ('profiles = ["cxxx"]', "Did you mean 'cxx'?"),

@@ -1,5 +1,6 @@
 """Finds forksync.toml, lays it over its preset, and validates the result."""
 
+import enum
 import posixpath
 import re
 import tomllib
@@ -82,13 +83,15 @@ def convert(data: Any, kind: type[T], where: str) -> T:
         place = place.strip("`.")
         inside = f" in `{place}`" if place else ""
         if unknown := re.search(r"unknown field `(.*)`", cause):
-            keys = _keys_at(kind, place)
+            keys = _keys(_type_at(kind, place))
             cause = f"unknown key {unknown[1]!r}{inside}.{suggestion(unknown[1], keys)} The keys are: {', '.join(keys)}"
             inside = ""
+        elif cause.startswith("Invalid enum value") and (choices := _choices(_type_at(kind, place))):
+            inside += f". The values are: {', '.join(choices)}"
         raise ForksyncError(f"{where}: {cause.replace('Object missing', 'missing')}{inside}.") from error
 
 
-def _keys_at(kind: Any, place: str) -> list[str]:
+def _type_at(kind: Any, place: str) -> Any:
     for step in re.findall(r"\[[^]]*\]|\w+", place):
         if step.startswith("["):
             kind = next(part for part in reversed(typing.get_args(kind)) if part is not Ellipsis)
@@ -96,6 +99,14 @@ def _keys_at(kind: Any, place: str) -> list[str]:
             kind = typing.get_type_hints(kind).get(step, object)
         if typing.get_origin(kind) in (typing.Union, types.UnionType):
             kind = next(part for part in typing.get_args(kind) if part is not types.NoneType)
+    return kind
+
+
+def _choices(kind: Any) -> list[str]:
+    return [str(member.value) for member in kind] if isinstance(kind, enum.EnumType) else list(typing.get_args(kind))
+
+
+def _keys(kind: Any) -> list[str]:
     return list(getattr(kind, "__struct_encode_fields__", None) or getattr(kind, "__annotations__", ()))
 
 
