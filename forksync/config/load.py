@@ -1,6 +1,5 @@
 """Finds forksync.toml, lays it over its preset, and validates the result."""
 
-import enum
 import posixpath
 import re
 import tomllib
@@ -103,7 +102,7 @@ def _type_at(kind: Any, place: str) -> Any:
 
 
 def _choices(kind: Any) -> list[str]:
-    return [str(member.value) for member in kind] if isinstance(kind, enum.EnumType) else list(typing.get_args(kind))
+    return [str(choice) for choice in typing.get_args(kind) or getattr(kind, "__members__", {}).values()]
 
 
 def _keys(kind: Any) -> list[str]:
