@@ -117,6 +117,20 @@ def test_a_signal_during_a_parse_leaves_no_verdict_and_no_process(fork, number, 
             process.kill()
 
 
+def test_a_thread_that_never_ends_cannot_outlast_a_signal():
+    program = """
+import os, threading
+from concurrent.futures import ThreadPoolExecutor
+from forksync.cli import signals
+signals._GRACE_SECONDS = 0.2
+signals.end_on_signals()
+with ThreadPoolExecutor() as pool:
+    pool.submit(threading.Event().wait)
+    os.kill(os.getpid(), 15)
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 143
+
+
 def test_a_parser_that_is_killed_from_outside_gives_no_pass(fork):
     fork.edit(PATH, "kTile = 32", "kTile = 16").edit(PATH, "#pragma once\n", f"#pragma once\n{SLOW}")
     fork.commit({"forksync.toml": '[profile.cxx]\nflags = ["-xc++", "-fconstexpr-steps=2000000000"]'})

@@ -1,15 +1,14 @@
 """The command line: each command parses its options, calls one function and picks a renderer."""
 
 import os
-import signal
 import sys
 import traceback
-from types import FrameType
 from typing import Annotated
 
 import typer
 
 from forksync.cli import cache, check, doctor, explain, kernels, ledger, report, sync
+from forksync.cli.signals import end_on_signals
 from forksync.errors import ForksyncError
 from forksync.render.text import printable
 from forksync.version import __version__
@@ -48,12 +47,8 @@ def _top(
     """Exit status: 0 pass, 1 the gate fails, 2 the job could not be done."""
 
 
-def _terminate(number: int, frame: FrameType | None) -> None:
-    raise SystemExit(128 + number)
-
-
 def main() -> None:
-    signal.signal(signal.SIGTERM, _terminate)
+    end_on_signals()
     try:
         app(prog_name="forksync")
     except ForksyncError as error:
