@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from forksync.commands.report import report as report
     from forksync.commands.sync import sync as sync
     from forksync.commands.waive import waive as waive
+    from forksync.commands.witness import compile_witness as compile_witness
     from forksync.kernels.results import KernelReport as KernelReport
     from forksync.merge.reported import ReportResult as ReportResult
     from forksync.merge.synced import SyncResult as SyncResult
@@ -37,6 +38,7 @@ _EXPORTS = {
     "list_rules": "commands.explain",
     "init": "commands.init",
     "waive": "commands.waive",
+    "compile_witness": "commands.witness",
     "check": "commands.check",
     "diff": "commands.diff",
     "ReportResult": "merge.reported",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from forksync.cli import cache, check, doctor, explain, kernels, ledger, report, sync
+from forksync.cli import cache, check, doctor, explain, kernels, ledger, report, sync, witness
 from forksync.cli.signals import end_on_signals
 from forksync.errors import ForksyncError
 from forksync.render.text import printable
@@ -27,6 +27,7 @@ app.command()(ledger.init)
 app.command()(ledger.baseline)
 app.command()(ledger.waive)
 app.command()(explain.explain)
+app.command()(witness.witness)
 app.add_typer(cache.app, name="cache")
 app.add_typer(kernels.app, name="kernels")
 app.command()(doctor.doctor)

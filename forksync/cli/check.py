@@ -14,6 +14,7 @@ from forksync.cli.options import (
     Jobs,
     Kernels,
     Profiles,
+    Prove,
     Since,
     Targets,
     Upstream,
@@ -49,6 +50,7 @@ def check(
     kernels: Kernels = False,
     target: Targets = None,
     fail_on: FailOn = None,
+    prove: Prove = False,
     baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the fork's own, if any.")] = None,
     no_baseline: Annotated[bool, typer.Option("--no-baseline", help="Judge as if there were no baseline.")] = False,
     config: ConfigFile = None,
@@ -76,6 +78,7 @@ def check(
             baseline=baseline,
             use_baseline=not no_baseline,
             fail_on=fail_on,
+            prove=prove,
             jobs=jobs,
             progress=step,
         )
@@ -86,6 +89,7 @@ def diff(
     old: Annotated[str, typer.Argument(metavar="OLD_SRC", help="The tree that programs were written against.")],
     new: Annotated[str, typer.Argument(metavar="NEW_SRC", help="The tree that takes its place.")],
     fail_on: FailOn = None,
+    prove: Prove = False,
     config: ConfigFile = None,
     profile: Profiles = None,
     format: Formats = None,
@@ -99,7 +103,9 @@ def diff(
 
     outputs = _outputs(format or [Format.TERMINAL], output or [], also or [])
     with progress() as step:
-        result = diff(old, new, config=config, profiles=profile or (), fail_on=fail_on, jobs=jobs, progress=step)
+        result = diff(
+            old, new, config=config, profiles=profile or (), fail_on=fail_on, prove=prove, jobs=jobs, progress=step
+        )
     _finish(result, outputs, listed or ())
 
 

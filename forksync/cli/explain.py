@@ -11,6 +11,7 @@ from forksync.cli.options import (
     Jobs,
     Output,
     Profiles,
+    Prove,
     Since,
     Upstream,
     emit,
@@ -28,6 +29,7 @@ def explain(
     upstream: Upstream = None,
     base: BaseSource = None,
     since: Since = None,
+    prove: Prove = False,
     config: ConfigFile = None,
     profile: Profiles = None,
     format: Annotated[Literal["terminal", "json"], typer.Option(help="The page's format.")] = "terminal",
@@ -50,13 +52,14 @@ def explain(
                 upstream,
                 base,
                 since=since,
+                prove=prove,
                 config=config,
                 profiles=profile or (),
                 jobs=jobs,
                 progress=step,
             )
-        document = {"rule": told.rule, "finding": told.finding and finding_json(told.finding)}
-        page = pages.finding_page(told.finding, told.rule) if told.finding else pages.rule_page(told.rule)
+        document = {"rule": told.rule, "finding": told.finding and finding_json(told.finding), "command": told.command}
+        page = pages.finding_page(told.finding, told.rule, told.command) if told.finding else pages.rule_page(told.rule)
     if format == "json":
         emit(dumps({"schema": SCHEMA, **document}), output)
     else:

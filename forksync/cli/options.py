@@ -30,6 +30,7 @@ Since = Annotated[
     str | None, typer.Option(metavar="REF", help="Judge only what was added since the merge base with REF.")
 ]
 Kernels = Annotated[bool, typer.Option("--kernels", help="Also build and run the kernels. This runs the fork's code.")]
+Prove = Annotated[bool, typer.Option("--prove", help="Look for a client program that shows each error. Slower.")]
 Targets = Annotated[list[str] | None, typer.Option("--target", metavar="NAME", help="A target for --kernels. Repeats.")]
 ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Default: the fork's forksync.toml.")]
 Profiles = Annotated[list[str] | None, typer.Option("--profile", metavar="NAME", help="Use this profile. Repeats.")]

@@ -11,6 +11,7 @@ from forksync.commands import recent
 from forksync.commands.inputs import Inputs, Src, describe, inputs_of, open_inputs
 from forksync.commands.ledger_files import LedgerFiles
 from forksync.commands.tracing import Tracer
+from forksync.commands.witness import with_witnesses
 from forksync.compare import Comparer
 from forksync.config import CONFIG_NAME, Config
 from forksync.errors import ForksyncError
@@ -36,6 +37,7 @@ def check(
     baseline: Src | None = None,
     use_baseline: bool = True,
     fail_on: Level | None = None,
+    prove: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> CheckResult:
@@ -62,6 +64,7 @@ def check(
         baseline=baseline,
         use_baseline=use_baseline,
         fail_on=fail_on,
+        prove=prove,
         jobs=jobs,
         progress=progress,
     )
@@ -77,6 +80,7 @@ def check_inputs(
     baseline: Src | None = None,
     use_baseline: bool = True,
     fail_on: Level | None = None,
+    prove: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> CheckResult:
@@ -104,10 +108,14 @@ def check_inputs(
         trees["since"] = describe(then.fork_tree)
 
     run = Run(findings=findings, coverage=found.coverage, base=now.base_tree.digest, kernels=outcomes, today=today())
+    judged = tracer.with_commits(judge(run, ledger, change))
+    if prove:
+        sources, pair = (now.base.source, now.fork), (now.base_tree, now.fork_tree)
+        judged = with_witnesses(judged, sources, pair, now.config, config, jobs, progress)
     result = CheckResult(
         trees=trees,
         coverage=found.coverage,
-        findings=tracer.with_commits(judge(run, ledger, change)),
+        findings=judged,
         parity=found.parity,
         mended=change[0].mended(findings, found.coverage) if change else (),
         fail_on=fail_on or now.config.fail_on,

@@ -6,6 +6,7 @@ from pathlib import Path
 from forksync.commands import recent
 from forksync.commands.check import today
 from forksync.commands.inputs import Src, describe
+from forksync.commands.witness import with_witnesses
 from forksync.compare import Comparer
 from forksync.config import load_config
 from forksync.policy.finding import order
@@ -22,6 +23,7 @@ def diff(
     config: Src | None = None,
     profiles: Sequence[str] = (),
     fail_on: Level | None = None,
+    prove: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> CheckResult:
@@ -31,6 +33,9 @@ def diff(
     settings = load_config(newer, Path(config) if config else None)
     before, after = (source.tree(settings.headers.roots) for source in (older, newer))
     found = Comparer(settings, profiles=tuple(profiles), jobs=jobs, progress=progress).divergence(before, after)
+    findings = tuple(sorted(apply_waivers(found.findings, settings.waiver, today()), key=order))
+    if prove:
+        findings = with_witnesses(findings, (older, newer), (before, after), settings, config, jobs, progress)
     result = CheckResult(
         command="diff",
         trees={
@@ -39,7 +44,7 @@ def diff(
             "base": describe(before, Base(older, "pinned", "the older of the two trees")),
         },
         coverage=found.coverage,
-        findings=tuple(sorted(apply_waivers(found.findings, settings.waiver, today()), key=order)),
+        findings=findings,
         parity=found.parity,
         fail_on=fail_on or settings.fail_on,
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from forksync.commands import recent
 from forksync.commands.inputs import Src
+from forksync.commands.witness import repeat_command
 from forksync.errors import ForksyncError
 from forksync.policy.finding import Finding
 from forksync.policy.rules import Rule, get_rule, rule_ids
@@ -16,6 +17,8 @@ from forksync.progress import Progress, silent
 class Explanation:
     rule: Rule
     finding: Finding | None = None
+    command: str | None = None
+    """Compiles the finding's witness again."""
 
 
 def list_rules() -> tuple[Rule, ...]:
@@ -31,6 +34,7 @@ def explain(
     since: str | None = None,
     config: Src | None = None,
     profiles: Sequence[str] = (),
+    prove: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Explanation:
@@ -38,12 +42,20 @@ def explain(
     if subject in rule_ids() or not re.fullmatch(r"[0-9a-f]{6,}", subject):
         return Explanation(get_rule(subject))
     finding = None if fork or upstream or base or since else recent.recall(subject)
-    if finding is None:
+    if finding is None or (prove and finding.proof is None):
         from forksync.commands.check import check
 
         try:
             run = check(
-                fork, upstream, base, since=since, config=config, profiles=profiles, jobs=jobs, progress=progress
+                fork,
+                upstream,
+                base,
+                since=since,
+                config=config,
+                profiles=profiles,
+                prove=prove,
+                jobs=jobs,
+                progress=progress,
             )
         except ForksyncError as error:
             raise ForksyncError(f"Cannot run a check to look for the finding {subject}. {error}") from error
@@ -53,4 +65,4 @@ def explain(
             f"There is no finding {subject}. It may have been mended or changed; "
             "pass the --fork, --upstream and --since of the run that showed it."
         )
-    return Explanation(get_rule(finding.rule), finding)
+    return Explanation(get_rule(finding.rule), finding, repeat_command(finding))

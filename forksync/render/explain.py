@@ -1,6 +1,7 @@
 """The terminal pages of `forksync explain`."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.segment import Segment, Segments
@@ -11,6 +12,11 @@ from forksync.policy.finding import Finding
 from forksync.policy.rules import Rule
 from forksync.render.terminal import finding_in_full, grid
 from forksync.render.text import one_line, printable
+
+if TYPE_CHECKING:
+    from forksync.witness import Replay
+
+_ERRORS_SHOWN = 8
 
 
 def rule_list(rules: Sequence[Rule]) -> RenderableType:
@@ -35,13 +41,24 @@ def rule_page(rule: Rule) -> RenderableType:
     )
 
 
-def finding_page(finding: Finding, rule: Rule) -> RenderableType:
+def finding_page(finding: Finding, rule: Rule, command: str | None = None) -> RenderableType:
     parts = [finding_in_full(finding, code_lines=200), "", grid([("meaning", rule.summary), ("why", rule.why)])]
     if len(finding.affected) > 3:
         parts += _code("Affected", "\n".join(finding.affected))
     if witness := finding.witness:
         parts += _code(f"Witness: under {witness.profile} it compiles against base, not the fork", witness.program)
         parts += _code("The compiler's error against the fork", witness.error)
+        parts += _code("To compile it against both trees again", command or "")
+    return Group(*parts)
+
+
+def replay_page(replay: "Replay") -> RenderableType:
+    verdict = "The program shows the break" if replay.shows_break else "The program does not show the break"
+    parts = [Text(one_line(f"{verdict} under {replay.profile}."), "bold"), *_code("Program", replay.program)]
+    for tree, errors in (("base", replay.base_errors), ("the fork", replay.fork_errors)):
+        listed = sorted(errors, key=lambda error: error != replay.expected)[:_ERRORS_SHOWN]
+        listed += [f"and {len(errors) - len(listed):,} more errors"] * (len(errors) > len(listed))
+        parts += _code(f"Against {tree}", "\n".join(listed) or "It compiles.")
     return Group(*parts)
 
 

@@ -1,0 +1,55 @@
+"""The headers that a program includes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from forksync.api.lazy import cached_property
+from forksync.api.side import Side
+from forksync.compare.plan import Plan
+from forksync.witness.instance import headers_named
+from forksync.witness.program import Program
+
+
+class Includes:
+    def __init__(self, plan: Plan, old: Side) -> None:
+        self._tree, self._old = plan.old, old
+        self._first = [path for path in plan.old_texts.settings.first if path in plan.old.views]
+
+    def completed(self, program: Program) -> Program:
+        """With the headers of what it names, less those that another of them brings."""
+        if program.alone:
+            return replace(program, headers=program.headers[-1:])
+        named = headers_named(" ".join((*program.setup, *program.claim)), self._old)
+        return replace(program, headers=self._outermost([*program.headers, *named]))
+
+    def choices(self, program: Program) -> list[tuple[str, ...]]:
+        """Shortest first. Some headers compile only after others, or only through the one that includes them."""
+        own = program.headers
+        through = [self._roots[path] for path in own if path in self._roots]
+        lists = (own, (*self._first, *own), (*self._first, *through, *own))
+        return list(dict.fromkeys(map(self._names, lists)))
+
+    def for_all(self, programs: Sequence[Program]) -> tuple[str, ...]:
+        """In the order of the whole tree's parse, in which they are known to compile."""
+        own = dict.fromkeys(path for one in programs for path in one.headers)
+        through = {self._roots[path] for path in own if path in self._roots}
+        return self._names((*self._first, *(path for path in self._tree.roots if path in through), *own))
+
+    @cached_property
+    def _roots(self) -> dict[str, str]:
+        """For each header, the root through which the whole tree's parse first meets it."""
+        found: dict[str, str] = {}
+        for root in self._tree.roots:
+            if root not in found:
+                found |= {path: root for path in self._tree.closure(root) if path not in found}
+        return found
+
+    def _outermost(self, paths: Sequence[str]) -> tuple[str, ...]:
+        kept: list[str] = []
+        for path in paths:
+            if not any(path in self._tree.closure(other) for other in kept):
+                kept = [*kept[:1], *(other for other in kept[1:] if other not in self._tree.closure(path)), path]
+        return (*sorted(kept[1:]), *kept[:1])
+
+    def _names(self, paths: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self._tree.resolve.name_of, paths)))

@@ -1,0 +1,195 @@
+"""A declaration with values for its template parameters, spelt as a program outside the library would."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from forksync.api.lazy import cached_property
+from forksync.api.printed import GREATER, LESS, QUALIFIERS, SHIFT_RIGHT, lex, names_in
+from forksync.api.side import Entry, Side
+from forksync.api.signature import Parameter
+from forksync.api.snapshot import Access, Flag, Kind, qualify
+from forksync.api.tokens import Tokens, is_name
+
+_MAX_DEPTH, _MAX_TEXT = 12, 4000
+_TIGHT_AFTER = ("(", "[", "{", "<", "::", ".", "->", "!", "~")
+_TIGHT_BEFORE = (*")]}>,.<([{;", "->")
+
+
+class UnspellableError(Exception):
+    """It needs a parameter that has no value, or grows beyond what a person would read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    entry: Entry
+    values: Mapping[str, str]
+    """By `key_of`. A pack holds one argument."""
+    outer: "Instance | None" = None
+    expanded: bool = False
+    """Members are replaced by their definitions, so that naming them instantiates nothing."""
+
+    @cached_property
+    def head(self) -> tuple[Parameter, ...]:
+        return head_with_defaults(self.entry)
+
+    @property
+    def arguments(self) -> list[str]:
+        return [self.values[key_of(one, index)] for index, one in enumerate(self.head)]
+
+    @property
+    def path(self) -> str:
+        """Its qualified name, with no template arguments of its own."""
+        name = self.entry.decl.bare_name
+        return f"{self.outer.handle}::{name}" if self.outer else f"{self.entry.scope}::{name}"
+
+    @property
+    def name(self) -> str:
+        own = self.entry.signature
+        if self.entry.decl.has(Flag.SPECIALISATION):
+            return f"{self.path}<{self.spell(own.arguments)}>"
+        return f"{self.path}<{', '.join(self.arguments)}>" if own.head else self.path
+
+    @property
+    def handle(self) -> str:
+        """What later lines call it: `lines` gives a class template's instance a short name."""
+        is_aliased = self.entry.signature.head is not None and self.entry.kind is Kind.CLASS and not self.expanded
+        return self.entry.decl.bare_name if is_aliased else self.name
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        """Instantiates it, if it is a class, and the classes around it."""
+        around, handle = self.outer.lines if self.outer else (), self.handle
+        alias = (f"using {handle} = {self.name};",) if handle != self.name else ()
+        return (*around, *alias, *([f"static_assert(sizeof({handle}) > 0);"] if self.entry.kind is Kind.CLASS else ()))
+
+    def with_values(self, values: Mapping[str, str]) -> "Instance":
+        return replace(self, values={**self.values, **values})
+
+    def spell(self, tokens: Tokens, depth: int = 0) -> str:
+        tokens = _without_expansions(tokens)
+        words = list(tokens)
+        for start, end in names_in(tokens):
+            has_arguments = end == start + 1 and tokens[end : end + 1] == ("<",)
+            words[start] = self._word(tokens[start], has_arguments, end > start + 1, depth)
+        text = _joined(tokens, words)
+        if len(text) > _MAX_TEXT or depth > _MAX_DEPTH:
+            raise UnspellableError
+        return text
+
+    def _chain(self) -> Iterator["Instance"]:
+        yield self
+        yield from self.outer._chain() if self.outer else ()
+
+    def _word(self, word: str, has_arguments: bool, is_scope: bool, depth: int) -> str:
+        for one in self._chain():
+            if word in one.values:
+                return one.values[word]
+            if any(word == parameter.name for parameter in one.head):
+                raise UnspellableError
+            if one.entry.kind not in (Kind.CLASS, Kind.ENUM):
+                continue
+            if word == one.entry.decl.bare_name:
+                return one.path if has_arguments else one.handle if one is not self else one.name
+            if member := next((own for own in one.entry.members.get(word, ()) if not own.decl.has(Flag.FRIEND)), None):
+                return one._member(member, depth)
+        return _qualified(word, is_scope, self.entry) or self._inherited(word)
+
+    def _member(self, member: Entry, depth: int) -> str:
+        own = member.signature
+        if (self.expanded or member.decl.access != Access.PUBLIC) and own.head is None:
+            if member.kind is Kind.ALIAS:
+                return self.spell(own.type, depth + 1)
+            if own.value and member.kind in (Kind.VARIABLE, Kind.ENUMERATOR):
+                return member.decl.value or operand(self.spell(own.value, depth + 1))
+        return f"{self.handle}::{member.decl.bare_name}"
+
+    def _inherited(self, word: str) -> str:
+        owners = (one for one in self._chain() if one.entry.kind is Kind.CLASS and one.entry.inherited(word))
+        return next((f"{one.handle}::{word}" for one in owners), word)
+
+
+def key_of(parameter: Parameter, index: int) -> str:
+    return parameter.name or f"#{index}"
+
+
+def operand(text: str) -> str:
+    """An expression that is safe to put anywhere."""
+    return text if text.replace("::", "").replace(".", "").replace("_", "").isalnum() else f"({text})"
+
+
+def namespace_of(entry: Entry) -> str:
+    return namespace_of(entry.parent) if entry.parent else entry.scope
+
+
+def siblings(entry: Entry) -> list[Entry]:
+    """Everything of its name in its scope: redeclarations, overloads and specialisations."""
+    name = entry.decl.bare_name
+    return list(entry.parent.members.get(name, ()) if entry.parent else entry.side.declared(entry.scope, name))
+
+
+def head_with_defaults(entry: Entry) -> tuple[Parameter, ...]:
+    """A default may stand in an earlier declaration than the definition."""
+    head = list(entry.signature.head or ())
+    is_primary = entry.kind is Kind.CLASS and not entry.decl.has(Flag.SPECIALISATION)
+    for other in siblings(entry) if is_primary and head else ():
+        theirs = other.signature.head or ()
+        if not other.decl.has(Flag.SPECIALISATION) and len(theirs) == len(head):
+            names = {their.name: own.name for their, own in zip(theirs, head, strict=True)}
+            for index, one in enumerate(theirs):
+                if one.default and head[index].default is None:
+                    head[index] = replace(head[index], default=tuple(names.get(word, word) for word in one.default))
+    return tuple(head)
+
+
+def headers_named(text: str, side: Side) -> list[str]:
+    """Where the qualified names in a program are defined."""
+    tokens, found = lex(text), []
+    for start, end in names_in(tokens):
+        parts = [token for token in tokens[start:end] if token != "::"]
+        length = next((at for at in range(len(parts)) if "::".join(parts[: at + 1]) not in side.namespaces), None)
+        if length is not None and (length or tokens[start] == "::"):
+            entries = side.within("::".join(parts[:length]), [parts[length]])
+            primaries = [one for one in entries if not one.decl.has(Flag.SPECIALISATION)]
+            found += [one.path for one in primaries if one.decl.has(Flag.DEFINITION)][:1] or [
+                one.path for one in primaries[:1]
+            ]
+    return list(dict.fromkeys(found))
+
+
+def _qualified(word: str, is_scope: bool, entry: Entry) -> str:
+    scope, side = namespace_of(entry), entry.side
+    while True:
+        if is_scope and qualify(scope, word) in side.namespaces:
+            return qualify(scope, word)
+        if side.within(scope, [word]):
+            return f"{scope}::{word}"
+        if not scope:
+            return ""
+        scope = scope.rpartition("::")[0]
+
+
+def _without_expansions(tokens: Tokens) -> Tokens:
+    """A pack holds one argument, so a pattern is its own expansion."""
+    kept: list[str] = []
+    rest = iter(enumerate(tokens))
+    for index, token in rest:
+        if token == "sizeof" and tokens[index + 1 : index + 2] == ("...",):
+            kept.append("1")
+            for _ in range(4):
+                next(rest, None)
+        elif token != "...":
+            kept.append(token)
+    return tuple(kept)
+
+
+def _joined(tokens: Tokens, words: list[str]) -> str:
+    text, previous = "", "("
+    for token, word in zip(tokens, words, strict=True):
+        is_member = token == "::" and (previous in (">", ")") or (is_name(previous) and previous not in _KEYWORDS))
+        tight = previous in _TIGHT_AFTER or token in _TIGHT_BEFORE or is_member
+        text += word if tight or {token, previous} & {LESS, GREATER, SHIFT_RIGHT} else f" {word}"
+        previous = token
+    return text.strip()
+
+
+_KEYWORDS = QUALIFIERS | {"typename", "struct", "class", "enum"}

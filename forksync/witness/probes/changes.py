@@ -1,0 +1,167 @@
+"""Chooses, for a change of a declaration, the class that must be instantiated and the programs to try on it."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from forksync.api.change import Change, Effect
+from forksync.api.printed import split
+from forksync.api.side import Entry, Side
+from forksync.api.snapshot import CONSTRUCTOR, Flag, Kind
+from forksync.witness.arguments import Arguments
+from forksync.witness.instance import Instance, UnspellableError, key_of, siblings
+from forksync.witness.probes import calls, classes, names
+from forksync.witness.program import Program
+
+_CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
+_OWN_INSTANCES = 8
+_MOVED = ("declaration_unreachable",)
+_BY_NAME = ("access_narrowed", "kind_changed", "member_hidden", "name_ambiguous")
+_OF_HEADS = ("template_changed", "template_default_removed", "constraint_tightened", "kind_changed", "access_narrowed")
+_INSTANTIATED = {
+    "static_assert_added": "static assertion failed",
+    "definition_removed": "incomplete type|undefined template",
+    "specialisation_removed": "incomplete type|undefined template|static assertion failed",
+    "specialisation_pattern_changed": "incomplete type|undefined template|static assertion failed|ambiguous partial",
+    "specialisation_added": "incomplete type|undefined template|static assertion failed|ambiguous partial",
+    "constraint_tightened": "incomplete type|undefined template|static assertion failed|constraints not",
+}
+_SHIFTED = ("template_parameter_added", "template_parameter_removed", "template_parameters_reordered")
+
+
+class Probe:
+    def __init__(self, change: Change, old: Side, arguments: Arguments) -> None:
+        self.change, self._arguments = change, arguments
+        self.subject = _subject(change, old)
+        """The old declaration that programs use."""
+
+    def owners(self) -> Iterator[Instance]:
+        """Instances of the class around the subject. Those that compile go to `programs`."""
+        if self.subject and self.subject.parent:
+            yield from self._arguments.instances(self.subject.parent)
+
+    def programs(self, owners: Sequence[Instance]) -> Iterator[Program]:
+        """The most ordinary first."""
+        subject = self.subject
+        if subject is None:
+            return
+        outers: Sequence[Instance | None] = owners if subject.parent else [None]
+        for outer in outers:
+            if self.change.effect is Effect.REMOVED or self.change.rule in _BY_NAME:
+                yield from self._placed(names.by_name(subject, outer))
+        for make in (self._uses, self._last_resorts):
+            for instance in _interleaved([self._instances(subject, outer) for outer in outers]):
+                try:
+                    yield from self._placed(make(instance))
+                except UnspellableError:
+                    continue
+
+    def _placed(self, programs: Iterator[Program]) -> Iterator[Program]:
+        assert self.subject is not None
+        home = self.subject.parent.path if self.subject.parent else self.subject.path
+        for program in programs:
+            yield replace(program, headers=(home, self.subject.path), alone=self.change.rule in _MOVED)
+
+    def _instances(self, subject: Entry, outer: Instance | None) -> Iterator[Instance]:
+        new = self.change.new
+        if self.change.rule == "specialisation_added" and new:
+            found: Iterator[Instance] = self._taken_over(subject, new, outer)
+        else:
+            found = self._arguments.within(subject, outer)
+        return itertools.islice(found, _OWN_INSTANCES)
+
+    def _taken_over(self, primary: Entry, new: Entry, outer: Instance | None) -> Iterator[Instance]:
+        """The primary template with arguments that the new specialisation matches."""
+        for pattern in self._arguments.within(new, outer):
+            instance = Instance(primary, {}, outer)
+            try:
+                given = [pattern.spell(one) for one in split(new.signature.arguments)]
+                for index, one in enumerate(instance.head):
+                    value = given[index] if index < len(given) else instance.spell(one.default or ())
+                    instance = instance.with_values(
+                        {key_of(one, index): ", ".join(given[index:]) if one.pack else value}
+                    )
+            except UnspellableError:
+                continue
+            yield instance
+
+    def _uses(self, instance: Instance) -> Iterator[Program]:
+        rule, kind = self.change.rule, instance.entry.kind
+        if kind in _CALLABLE:
+            yield from calls.calls(rule, instance)
+            return
+        of_head = rule in _OF_HEADS or rule.startswith("template_parameter")
+        if of_head or rule == "member_hidden":
+            yield from names.uses(instance)
+        if rule in (*_SHIFTED, "template_default_changed"):
+            yield from names.defaults(instance)
+        if kind in (Kind.CLASS, Kind.ENUM):
+            yield from self._on_a_class(instance)
+            return
+        if rule in ("variable_type_changed", "field_changed", "member_hidden") and kind is not Kind.ALIAS:
+            yield from names.types(instance)
+        if rule in ("constexpr_lost", "memory_space_changed", "field_changed", "definition_removed"):
+            yield from names.abilities(instance)
+        if not rule.endswith(("_removed", "_lost")) or rule == "specialisation_removed":
+            yield from names.meanings(instance)
+
+    def _on_a_class(self, instance: Instance) -> Iterator[Program]:
+        rule = self.change.rule
+        yield from classes.properties(rule, instance)
+        if rule == "virtual_changed":
+            yield from classes.stays_concrete(instance)
+        if rule in _INSTANTIATED:
+            yield from classes.completes(instance, _INSTANTIATED[rule])
+        if rule in _SHIFTED or rule.startswith("specialisation_") or rule == "constraint_tightened":
+            yield from classes.contents(instance, None if rule == "specialisation_added" else self.change.new)
+
+    def _last_resorts(self, instance: Instance) -> Iterator[Program]:
+        if instance.entry.kind is Kind.FUNCTION:
+            yield from calls.by_address(self.change.rule, instance)
+
+
+def _subject(change: Change, old: Side) -> Entry | None:
+    """An addition harms through what was there before it."""
+    was, now = change.old, change.new
+    if change.rule == "namespace_inline_lost" and was:
+        scope = f"{was.scope}::{was.decl.name}".removeprefix("::")
+        moved = (one for name in old.scopes.get(was.scope, {}) for one in old.declared(was.scope, name))
+        return next(
+            (
+                one
+                for one in moved
+                if one.path == was.path and one.decl.line >= was.decl.line and one is not was and scope
+            ),
+            None,
+        )
+    if change.rule == "member_hidden" and was and now and now.parent:
+        owner = _counterpart(now.parent, old)
+        return replace(was, parent=owner) if owner else None
+    if was and was.kind is Kind.USING and was.decl.name != CONSTRUCTOR and now:
+        target = next(iter(old.lookup(was.signature.type, was.parent or was.scope)), was)
+        return replace(target, scope=was.scope, parent=was.parent) if target.parent is was.parent else was
+    if was or now is None:
+        return was
+    if change.rule == "virtual_changed" and now.parent:
+        return _counterpart(now.parent, old)
+    if change.rule == "name_ambiguous":
+        rival = next(iter(old.within(now.scope, [now.decl.bare_name])), None)
+        return replace(rival, scope=now.scope) if rival else None
+    return _counterpart(now, old, _is_primary if change.rule == "specialisation_added" else None)
+
+
+def _is_primary(entry: Entry) -> bool:
+    return not entry.decl.has(Flag.SPECIALISATION)
+
+
+def _counterpart(entry: Entry, old: Side, wanted: Callable[[Entry], bool] | None = None) -> Entry | None:
+    parent = _counterpart(entry.parent, old) if entry.parent else None
+    if entry.parent and parent is None:
+        return None
+    namesakes = siblings(replace(entry, side=old, parent=parent))
+    found = [one for one in namesakes if (wanted(one) if wanted else one.decl.name == entry.decl.name)]
+    return max(found, key=lambda one: one.decl.has(Flag.DEFINITION), default=None)
+
+
+def _interleaved(groups: Sequence[Iterator[Instance]]) -> Iterator[Instance]:
+    return (one for row in itertools.zip_longest(*groups) for one in row if one)
