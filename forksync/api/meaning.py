@@ -17,9 +17,9 @@ from forksync.api.printed import (
     substitute,
     unwrap,
 )
-from forksync.api.side import Entry
+from forksync.api.side import Entry, main_of
 from forksync.api.signature import Parameter
-from forksync.api.snapshot import Kind
+from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import Tokens, is_name
 
 _MAX_DEPTH, _MAX_TOKENS = 6, 2000
@@ -154,7 +154,7 @@ def _meaning(
     name: Tokens, arguments: list[Tokens] | None, entry: Entry, names: Mapping[str, str], depth: int
 ) -> Tokens:
     targets = entry.side.lookup(name, entry.parent or entry.scope) if depth < _MAX_DEPTH else []
-    target = next((one for one in targets if one.signature.value is not None), targets[0] if targets else None)
+    target = main_of(targets[:4]) if targets else None
     listed = () if arguments is None else ("<", *[token for one in arguments for token in (",", *one)][1:], ">")
     if target is None or target.kind is Kind.USING or target.decl is entry.decl:
         return _standard(target.signature.type if target and target.kind is Kind.USING else name, listed)
@@ -184,7 +184,7 @@ def _meaning(
 
 def _without_defaults(listed: Tokens, arguments: list[Tokens], targets: list[Entry]) -> Tokens:
     """`Tile<float, 4>` is `Tile<float>` when 4 is the default."""
-    primary = next((one for one in targets if one.signature.head and not one.signature.arguments), None)
+    primary = next((one for one in targets if not one.decl.has(Flag.SPECIALISATION)), None)
     head, kept = primary.signature.head or () if primary else (), list(arguments)
     while primary and kept and len(kept) <= len(head) and (default := head[len(kept) - 1].default):
         if _folded(resolve(default, primary, {}, _MAX_DEPTH - 2)) != kept[-1]:
@@ -211,7 +211,11 @@ def _bound(head: Sequence[Parameter], arguments: list[Tokens]) -> dict[str, Toke
 def _folded(tokens: Tokens) -> Tokens:
     """A template argument, worked out if it is plain arithmetic."""
     tokens = unwrap(tokens)
-    if tokens and not any(is_name(token.lstrip("$0123456789")) for token in tokens) and tokens[0][0] not in "\"'":
+    if (
+        len(tokens) > 1
+        and not any(is_name(token.lstrip("$0123456789")) for token in tokens)
+        and tokens[0][0] not in "\"'"
+    ):
         for (value,) in trials([tokens]):
             return lex(str(int(value))) if re.search(r"\d", "".join(tokens)) and isinstance(value, int) else tokens
     return tokens

@@ -32,7 +32,7 @@ class Entry:
     def kind(self) -> Kind:
         return self.decl.kind
 
-    @property
+    @cached_property
     def signature(self) -> Signature:
         return signature_of(self.decl)
 
@@ -137,6 +137,7 @@ class Side:
         for error in errors:
             self.errors.setdefault(error.path, []).append(error)
         self._entries: dict[tuple[str, str], list[Entry]] = {}
+        self._lookups: dict[tuple[Tokens, Entry | str, int], list[Entry]] = {}
 
     def view(self, path: str) -> View:
         return self._views[path]
@@ -195,6 +196,12 @@ class Side:
 
     def lookup(self, name: Tokens, start: Entry | str, depth: int = 0) -> list[Entry]:
         """What a name such as `a::b` means, seen from inside a class or a namespace."""
+        key = name, start, depth
+        if key not in self._lookups:
+            self._lookups[key] = self._lookup(name, start, depth)
+        return self._lookups[key]
+
+    def _lookup(self, name: Tokens, start: Entry | str, depth: int) -> list[Entry]:
         parts = [token for token in name if token != "::"]
         place = "" if name[0] == "::" else start
         while depth < _MAX_DEPTH:

@@ -66,7 +66,7 @@ class Decl(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def bare_name(self) -> str:
-        return self.name.partition("<")[0] if self.kind is not Kind.FUNCTION else self.name
+        return self.name.partition("<")[0] if "<" in self.name and self.kind is not Kind.FUNCTION else self.name
 
     def has(self, flag: Flag) -> bool:
         return bool(self.flags & flag)

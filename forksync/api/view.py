@@ -72,6 +72,7 @@ class Resolver:
 
     def __init__(self, paths: Iterable[str], include_dirs: Sequence[str]) -> None:
         self._paths, self._include_dirs = frozenset(paths), include_dirs
+        self._found: dict[tuple[str, str], str | None] = {}
 
     def name_of(self, path: str) -> str:
         """As an `#include` would spell it."""
@@ -81,6 +82,12 @@ class Resolver:
         named = re.match(r'"([^"]+)"|<([^>]+)>', directive.rest) if directive.name in INCLUDES else None
         if named is None:
             return None
+        key = path[: path.rfind("/") + 1], named[0]
+        if key not in self._found:
+            self._found[key] = self._search(path, named)
+        return self._found[key]
+
+    def _search(self, path: str, named: re.Match[str]) -> str | None:
         for folder in (posixpath.dirname(path), *self._include_dirs) if named[1] else self._include_dirs:
             target = posixpath.normpath(f"{folder or '.'}/{named[1] or named[2]}")
             if target in self._paths:

@@ -89,20 +89,18 @@ def check_inputs(
     ledger = files.read(with_baseline=use_baseline)
     kernels, targets = kernel_targets is not None, kernel_targets or ()
     comparer = Comparer(now.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
-    found = comparer.three_way(now.base_tree, now.fork_tree, now.upstream_tree)
+    if then is None:
+        before = found = comparer.three_way(now.base_tree, now.fork_tree, now.upstream_tree)
+    else:
+        before, found = comparer.change(then.base_tree, then.fork_tree, now.base_tree, now.fork_tree, now.upstream_tree)
     outcomes, kernel_findings = run_kernels(now, targets, jobs, progress) if kernels else ((), [])
     tracer = Tracer(now, jobs)
     findings, trees = [*tracer.located(found.findings), *kernel_findings], now.describe()
 
     change = None
     if then is not None:
-        progress("Checking the change's merge base")
         earlier = files.read_at(then.fork, with_baseline=use_baseline)
         edited, brought_in = _differing(then.fork_tree, now.fork_tree), _differing(then.base_tree, now.base_tree)
-        before = found
-        if edited or brought_in:
-            before = comparer.three_way(then.base_tree, then.fork_tree, now.upstream_tree)
-            findings += comparer.own_breaks(then.base_tree, then.fork_tree, now.base_tree, now.fork_tree)
         old = [*before.findings, *(run_kernels(then, targets, jobs, progress)[1] if kernel_findings else ())]
         change = MergeBase(tuple(old), before.coverage, edited, brought_in), earlier
         trees["since"] = describe(then.fork_tree)

@@ -15,7 +15,7 @@ from forksync.api.side import Side
 from forksync.api.snapshot import Diagnostic
 from forksync.api.view import TreeView, macro_name
 from forksync.compare.passes import Pass
-from forksync.parse.parser import Parser
+from forksync.parse.parser import Parser, Unit
 from forksync.parse.texts import Texts
 
 _FEW = 12
@@ -28,7 +28,7 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
 
     def errors_of(texts: Texts, path: str) -> tuple[Diagnostic, ...]:
         repaired = plan.repaired if texts is plan.new_texts else {}
-        return parser.snapshot(texts, plan.profile, [path], texts.reach([path]), None, repaired).errors
+        return parser.snapshot(Unit(texts, plan.profile, [path], texts.reach([path]), None, repaired)).errors
 
     def first_error(path: str) -> Diagnostic | None:
         errors = errors_of(plan.new_texts, path)

@@ -24,6 +24,7 @@ from forksync.trees import Tree
 
 if TYPE_CHECKING:
     from forksync.parse.parser import Parser
+    from forksync.parse.texts import Texts
 
 T = TypeVar("T")
 Work = Callable[["Parser", Executor], T]
@@ -49,26 +50,33 @@ class Comparer:
 
     def three_way(self, base: Tree, fork: Tree, upstream: Tree) -> Divergence:
         ours, theirs = self._all(self._comparison(base, fork, self.profiles, True), self._lag(base, upstream))
-        findings = three_way(ours.findings, [as_lag(one) for one in theirs.findings])
-        return replace(ours, findings=tuple(sorted(apply_overrides(self.config, findings), key=order)))
+        return self._judged(ours, theirs)
 
-    def own_breaks(self, old_base: Tree, old_fork: Tree, base: Tree, fork: Tree) -> tuple[Finding, ...]:
-        """Where a change breaks the API that the fork has added to upstream's."""
+    def change(
+        self, old_base: Tree, old_fork: Tree, base: Tree, fork: Tree, upstream: Tree
+    ) -> tuple[Divergence, Divergence]:
+        """Before a change and after it. The second also has the change's breaks of the fork's own API."""
+        before = self.three_way(old_base, old_fork, upstream)
+        if (old_base.digest, old_fork.digest) == (base.digest, fork.digest):
+            return before, before
         profile = next((name for name in self.profiles if self.config.profile[name].against), self.profiles[0])
 
-        def work(parser: Parser, pool: Executor) -> Divergence:
+        def own(parser: Parser, pool: Executor) -> Divergence:
             from forksync.compare.own import own_breaks
 
-            pairs = [
-                (parser.texts(one), parser.texts(other, parser.texts(one)))
-                for one, other in ((old_base, old_fork), (base, fork))
-            ]
-            return Divergence(own_breaks(parser, pool, pairs, profile))
+            after = _texts(parser, base, fork, (old_base, old_fork))
+            return Divergence(own_breaks(parser, pool, [_texts(parser, old_base, old_fork), after], profile))
 
-        if old_fork.digest == fork.digest:
-            return ()
-        (found,) = self._all((self._key("own", [profile], old_base, old_fork, base, fork), work))
-        return tuple(apply_overrides(self.config, found.findings))
+        ours, theirs, breaks = self._all(
+            self._comparison(base, fork, self.profiles, True, (old_base, old_fork)),
+            self._lag(base, upstream),
+            (self._key("own", [profile], old_base, old_fork, base, fork), own),
+        )
+        return before, self._judged(replace(ours, findings=ours.findings + breaks.findings), theirs)
+
+    def _judged(self, ours: Divergence, theirs: Divergence) -> Divergence:
+        findings = three_way(ours.findings, [as_lag(one) for one in theirs.findings])
+        return replace(ours, findings=tuple(sorted(apply_overrides(self.config, findings), key=order)))
 
     def build_errors(self, base: Tree, tree: Tree, profile: str) -> tuple[Diagnostic, ...]:
         """The root causes of what does not compile in `tree`. `base` is what a damaged header is repaired from."""
@@ -77,7 +85,7 @@ class Comparer:
             from forksync.compare.passes import build_errors
 
             with self._engine() as (parser, _):
-                return build_errors(parser, parser.texts(base), parser.texts(tree, parser.texts(base)), profile)
+                return build_errors(parser, *_texts(parser, base, tree), profile)
 
         return cache.remember(self._key("errors", [profile], base, tree), tuple[Diagnostic, ...], compute)
 
@@ -86,13 +94,13 @@ class Comparer:
         profile = own.against or self.profiles[0]
         return None if base.digest == upstream.digest else self._comparison(base, upstream, [profile], False)
 
-    def _comparison(self, old: Tree, new: Tree, profiles: Sequence[str], is_fork: bool) -> tuple[str, Work[Divergence]]:
+    def _comparison(
+        self, old: Tree, new: Tree, profiles: Sequence[str], is_fork: bool, earlier: tuple[Tree, Tree] | None = None
+    ) -> tuple[str, Work[Divergence]]:
         def work(parser: Parser, pool: Executor) -> Divergence:
             from forksync.compare.profiles import compare_profiles
 
-            before = parser.texts(old)
-            after = before if new.digest == old.digest else parser.texts(new, before)
-            return compare_profiles(parser, pool, before, after, profiles, is_fork)
+            return compare_profiles(parser, pool, *_texts(parser, old, new, earlier), profiles, is_fork)
 
         return self._key(f"comparison {is_fork}", profiles, old, new), work
 
@@ -130,6 +138,13 @@ class Comparer:
         compilers = [compiler_identity(config, name) for name in used]
         settings = (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles)
         return cache.digest(what, _engine_digest(), compilers, profiles, settings, [tree.digest for tree in trees])
+
+
+def _texts(parser: Parser, old: Tree, new: Tree, earlier: tuple[Tree, Tree] | None = None) -> tuple[Texts, Texts]:
+    """`earlier`: the same two before a change."""
+    before = parser.texts(old)
+    near = _texts(parser, *earlier)[1] if earlier else None
+    return before, before if new.digest == old.digest else parser.texts(new, before, near)
 
 
 @functools.cache

@@ -20,8 +20,7 @@ def own_breaks(
     parser: Parser, pool: Executor, trees: Sequence[tuple[Texts, Texts]], profile: str
 ) -> tuple[Finding, ...]:
     """`trees` has base and fork before the change, and after it. The parses are those of the two checks."""
-    new_headers = not any(parser.config.profile[name].against for name in parser.config.profiles)
-    plans = [make_plan(parser, base, fork, profile, new_headers) for base, fork in trees]
+    plans = [make_plan(parser, base, fork, profile) for base, fork in trees]
     old, new = pool.map(lambda plan: first_sides(parser, pool, plan), plans)
     edited = [path for path in old[1].tree.views if trees[0][1].ids[path] != trees[1][1].ids.get(path)]
     edited += new[1].tree.views.keys() - old[1].tree.views.keys()

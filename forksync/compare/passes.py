@@ -12,7 +12,7 @@ from forksync.api.snapshot import Diagnostic, Snapshot
 from forksync.api.view import TreeView, View
 from forksync.compare.faults import faults
 from forksync.compare.plan import Plan, make_plan, view_key
-from forksync.parse.parser import Parser
+from forksync.parse.parser import Parser, Unit
 from forksync.parse.texts import Texts
 
 
@@ -30,11 +30,16 @@ class Pass:
 
 def whole_snapshot(parser: Parser, plan: Plan) -> Snapshot:
     """All of the old tree. It does not depend on the new one, so every later run finds it in the cache."""
-    return parser.snapshot(plan.old_texts, plan.old_profile, plan.old.roots, plan.old.views, plan.old.views)
+    return parser.snapshot(
+        Unit(plan.old_texts, plan.old_profile, plan.old.roots, plan.old.views, frozenset(plan.old.views))
+    )
 
 
 def new_snapshot(parser: Parser, plan: Plan, walk: Collection[str]) -> Snapshot:
-    return parser.snapshot(plan.new_texts, plan.profile, plan.new.roots, plan.new.views, walk, plan.repaired)
+    is_whole = plan.only is None
+    return parser.snapshot(
+        Unit(plan.new_texts, plan.profile, plan.new.roots, plan.new.views, frozenset(walk), plan.repaired, is_whole)
+    )
 
 
 def first_sides(parser: Parser, pool: Executor, plan: Plan) -> tuple[Side, Side]:
@@ -71,31 +76,32 @@ def further_pass(parser: Parser, pool: Executor, plan: Plan, first_plan: Plan, f
     before = after = Snapshot({}, ())
     if own:
         old_roots = [path for path in roots if path in plan.old.views]
-        old_walk, old_reach = own & plan.old.views.keys(), plan.old_texts.reach(old_roots)
-        pending = (
-            None
-            if across
-            else pool.submit(parser.snapshot, plan.old_texts, plan.profile, old_roots, old_reach, old_walk)
+        old_unit = Unit(
+            plan.old_texts,
+            plan.profile,
+            old_roots,
+            plan.old_texts.reach(old_roots),
+            frozenset(own & plan.old.views.keys()),
         )
-        walk = own & plan.new.views.keys()
-        after = parser.snapshot(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
+        pending = None if across else pool.submit(parser.snapshot, old_unit)
+        walk = frozenset(own & plan.new.views.keys())
+        after = parser.snapshot(
+            Unit(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
+        )
         before = pending.result() if pending else before
     parent = first.result()
     errors = builds.new_errors((*before.errors, *parent.new.diagnostics), _relevant(parser, plan, after.errors))
-    if across:
-        # A part of the tree may lack what the whole supplies, so only lines of this profile's own are judged.
-        seen = first_plan.new.views
-        errors = [
-            one for one in errors if one.path in own and not (one.path in seen and seen[one.path].takes(one.line))
-        ]
+    # A part of the tree may lack what the whole supplies. With no parse of base to set against it, only lines of
+    # this profile's own are judged.
+    seen = first_plan.new.views if across else {}
+    errors = [one for one in errors if one.path in own and not (one.path in seen and seen[one.path].takes(one.line))]
     old = parent.old if across else side_of(parser, plan.old, _only(before, own), parent.old, {})
     new = side_of(parser, plan.new, _only(after, own), parent.new, _repaired_views(plan), keep_unreached=across)
     return _finish(plan, old, new, own & plan.keys.keys(), errors, frozenset(own))
 
 
 def build_errors(parser: Parser, base: Texts, tree: Texts, profile: str) -> tuple[Diagnostic, ...]:
-    has_backend = any(parser.config.profile[name].against for name in parser.config.profiles)
-    plan = make_plan(parser, base, tree, profile, not has_backend)
+    plan = make_plan(parser, base, tree, profile)
     found = new_snapshot(parser, plan, ())
     side = side_of(parser, plan.new, found, None, _repaired_views(plan))
     damage = (Diagnostic(one.path, one.line, one.message) for one in plan.damage if one.path in plan.new.views)

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from forksync.api.diff.settings import Settings
 from forksync.api.header import Header
+from forksync.api.lazy import cached_property
 from forksync.api.meaning import Naming
 from forksync.api.printed import lex
 from forksync.api.view import TreeView, View
@@ -33,6 +33,8 @@ class Plan:
     """For each header whose two views differ, a digest of each."""
     repaired: Mapping[str, Header]
     damage: tuple[Damage, ...]
+    only: str | None
+    """The one header that it starts from, if it does not cover the whole tree."""
 
     @cached_property
     def edited(self) -> frozenset[str]:
@@ -51,29 +53,27 @@ def family(config: Config, name: str) -> tuple[object, ...]:
 
 
 def make_plan(
-    parser: Parser,
-    old: Texts,
-    new: Texts,
-    profile: str,
-    new_headers: bool,
-    only: str | None = None,
-    alike: bool = False,
+    parser: Parser, old: Texts, new: Texts, profile: str, is_fork: bool = True, only: str | None = None
 ) -> Plan:
-    """`new_headers`: parse those that only `new` has, even if no other includes them. `only`: start from one header.
+    """A fork's own headers belong to its backend, if it has one: other profiles meet them only through shared ones."""
+    has_backend = any(parser.config.profile[name].against for name in parser.config.profiles)
+    new_headers = not (is_fork and has_backend)
+    return parser.once(
+        (old, new, profile, new_headers, only), lambda: _plan(parser, old, new, profile, new_headers, only)
+    )
 
-    `alike`: the old tree has the backend too, so both are parsed under the same profile.
-    """
+
+def _plan(parser: Parser, old: Texts, new: Texts, profile: str, new_headers: bool, only: str | None) -> Plan:
     config = parser.config
     own = config.profile[profile]
-    old_profile = profile if alike else own.against or profile
+    old_profile = own.against or profile
     if only:
         old_roots, roots = (
             tuple(one for one in (*config.headers.first[:1], only) if one in side.headers) for side in (old, new)
         )
     else:
-        old_roots = backend_roots(old, own.exclude) if alike and own.against else old.entries
         roots = backend_roots(new, own.exclude) if own.against else _roots(old, new, new_headers, own.exclude)
-        old_roots = old_roots if own.against else tuple(path for path in old_roots if not matches(path, own.exclude))
+        old_roots = tuple(path for path in old.entries if not matches(path, config.profile[old_profile].exclude))
     before, after = parser.view(old, old_profile, old_roots), parser.view(new, profile, roots)
     across = old_profile != profile
     equivalents = {lex(theirs): lex(ours) for theirs, ours in config.equivalents.items() if across}
@@ -95,7 +95,7 @@ def make_plan(
             if now and (mended := repair_brackets(path, now, was)):
                 repaired[path] = mended[0]
                 damage.append(mended[1])
-    return Plan(profile, old_profile, old, new, before, after, settings, keys, repaired, tuple(damage))
+    return Plan(profile, old_profile, old, new, before, after, settings, keys, repaired, tuple(damage), only)
 
 
 def view_key(parser: Parser, view: View | None, settings: Settings) -> bytes:

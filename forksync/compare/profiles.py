@@ -21,8 +21,7 @@ def compare_profiles(
 ) -> Divergence:
     """`is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair."""
     config = parser.config
-    has_backend = any(config.profile[name].against for name in (*config.profiles, *profiles))
-    plans = {name: pool.submit(make_plan, parser, old, new, name, not (is_fork and has_backend)) for name in profiles}
+    plans = {name: pool.submit(make_plan, parser, old, new, name, is_fork) for name in profiles}
     firsts = {name: next(one for one in profiles if family(config, one) == family(config, name)) for name in profiles}
     running: dict[str, Future[Pass]] = {}
 
@@ -85,9 +84,7 @@ def _apart(parser: Parser, pool: Executor, first: Pass) -> dict[str, Pass]:
     ]
 
     def run(path: str) -> Pass:
-        return first_pass(
-            parser, pool, make_plan(parser, plan.old_texts, plan.new_texts, plan.profile, False, only=path)
-        )
+        return first_pass(parser, pool, make_plan(parser, plan.old_texts, plan.new_texts, plan.profile, only=path))
 
     paths = [
         path for path in paths if not any("file not found" in one.message for one in first.old.errors.get(path, ()))

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from forksync.api.view import Outline, TreeView
 from forksync.config import Config
 from forksync.errors import ForksyncError
 from forksync.parse.compiler import compiler_for, compiler_identity
+from forksync.parse.edits import Reach, reach_of_edit
 from forksync.parse.job import TREE, Job
 from forksync.parse.texts import MARK, Texts, read_texts
 from forksync.parse.workers import Workers
@@ -21,7 +23,27 @@ from forksync.trees import Tree
 
 T = TypeVar("T")
 CRASH = "libclang crashed on this header"
-_MAX_CRASHES = 8
+_MAX_CRASHES, _MAX_EDITED = 8, 4
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Headers that are parsed together, bodies too."""
+
+    texts: Texts
+    profile: str
+    roots: Sequence[str]
+    reached: Collection[str]
+    """All that the roots can include."""
+    walk: frozenset[str] | None = None
+    """The headers whose declarations are wanted. None: only errors are."""
+    repaired: Mapping[str, Header] = field(default_factory=dict)
+    is_whole: bool = False
+    """Every header's errors count, not only those of the roots and of `walk`."""
+
+    @property
+    def replacements(self) -> dict[str, str]:
+        return {path: header.code for path, header in self.repaired.items() if path in self.reached}
 
 
 class Parser:
@@ -41,8 +63,13 @@ class Parser:
         result: T = self._results[key]
         return result
 
-    def texts(self, tree: Tree, fallback: Texts | None = None) -> Texts:
-        return self.once((tree.digest, fallback), lambda: read_texts(tree, self.config.headers, self._known, fallback))
+    def texts(self, tree: Tree, fallback: Texts | None = None, near: Texts | None = None) -> Texts:
+        """`near`: the tree before a small edit, whose cached parses may spare some work."""
+
+        def read() -> Texts:
+            return replace(read_texts(tree, self.config.headers, self._known, fallback), near=near)
+
+        return self.once((tree.digest, fallback), read)
 
     def view(self, texts: Texts, profile: str, roots: Sequence[str]) -> TreeView:
         """Which text is compiled, from a quick pass over the directives alone."""
@@ -69,33 +96,63 @@ class Parser:
 
         return self.once((key, texts), build)
 
-    def snapshot(
-        self,
-        texts: Texts,
-        profile: str,
-        roots: Sequence[str],
-        reached: Collection[str],
-        walk: Collection[str] | None = None,
-        replaced: Mapping[str, Header] | None = None,
-    ) -> Snapshot:
-        """Parse `roots` together, bodies too. `reached` is all that they can include."""
-        others = {path: header.code for path, header in (replaced or {}).items() if path in reached}
-        contents = {path: texts.ids[path] for path in reached}
-        wanted = None if walk is None else frozenset(walk)
-        key = cache.digest("unit", self._identity(profile), contents, others, texts.include_dirs, roots, wanted)
+    def snapshot(self, unit: Unit) -> Snapshot:
+        key = self._key(unit, {})
 
-        def parse() -> Snapshot:
-            if len(roots) > 1:
-                self.progress(f"Parsing {len(reached)} headers of {texts.tree.label} under {profile}")
-            code = {path: header.code for path, header in texts.headers.items()}
-            folder = self.once((texts, "folder"), lambda: self._write(code))
+        def compute() -> Snapshot:
+            return self._from_before_the_edit(unit) or self._parse(unit)
 
-            def attempt(emptied: Collection[str]) -> Snapshot | None:
-                return self._run(texts, profile, folder, roots, others | dict.fromkeys(emptied, ""), wanted)
+        return self.once(key, lambda: cache.remember(key, Snapshot, compute))
 
-            return _around_crashes(attempt, sorted(reached))
+    def _key(self, unit: Unit, other_ids: Mapping[str, str]) -> str:
+        contents = {path: other_ids.get(path) or unit.texts.ids[path] for path in unit.reached}
+        settings = self._identity(unit.profile), unit.texts.include_dirs
+        return cache.digest("unit", settings, contents, unit.replacements, unit.roots, unit.walk)
 
-        return self.once(key, lambda: cache.remember(key, Snapshot, parse))
+    def _parse(self, unit: Unit) -> Snapshot:
+        texts = unit.texts
+        if len(unit.roots) > 2:
+            self.progress(f"Parsing {len(unit.reached)} headers of {texts.tree.label} under {unit.profile}")
+        code = {path: header.code for path, header in texts.headers.items()}
+        folder = self.once((id(texts.headers), "folder"), lambda: self._write(code))
+
+        def attempt(emptied: Collection[str]) -> Snapshot | None:
+            replaced = unit.replacements | dict.fromkeys(emptied, "")
+            return self._run(texts, unit.profile, folder, unit.roots, replaced, unit.walk)
+
+        return _around_crashes(attempt, sorted(unit.reached))
+
+    def _from_before_the_edit(self, unit: Unit) -> Snapshot | None:
+        """The same unit's cached snapshot from before a small edit, with the edited headers parsed again."""
+        texts, near = unit.texts, unit.texts.near
+        edited = sorted(path for path in unit.reached if near and texts.ids[path] != near.ids.get(path))
+        if near is None or not 0 < len(edited) <= _MAX_EDITED or any(path not in near.ids for path in edited):
+            return None
+        reach = self.once(
+            (texts, "reach", *edited),
+            lambda: max(reach_of_edit(path, near.headers[path], texts.headers[path], texts.headers) for path in edited),
+        )
+        if reach > (Reach.NONE if unit.is_whole else Reach.BODIES) or unit.replacements.keys() & edited:
+            return None
+        ids, walk = {path: near.ids[path] for path in edited}, unit.walk or frozenset()
+        # Before the edit a header may have been as in base, and so not walked.
+        walks = (unit.walk, walk - set(edited)) if unit.is_whole else (unit.walk,)
+        found = (cache.load(self._key(replace(unit, walk=one), ids), Snapshot) for one in dict.fromkeys(walks))
+        earlier = next((one for one in found if one), None)
+        if earlier is None:
+            return None
+        concerned = [
+            one for one in earlier.errors if one.path in edited or any(path in edited for path, _ in one.trail)
+        ]
+        if not unit.is_whole and not concerned and not (walk | set(unit.roots)) & set(edited):
+            return earlier
+        if unit.walk is None:
+            return None
+        roots = tuple(dict.fromkeys((*texts.settings.first[:1], *edited)))
+        fresh = self.snapshot(
+            Unit(replace(texts, near=None), unit.profile, roots, texts.reach(roots), walk & set(edited), unit.repaired)
+        )
+        return _patched(earlier, concerned, fresh, edited)
 
     def _identity(self, profile: str) -> str:
         return self.once((profile, "identity"), lambda: compiler_identity(self.config, profile))
@@ -124,6 +181,19 @@ class Parser:
         for path, text in files.items():
             (folder / path).write_bytes(text.encode(errors="replace"))
         return folder
+
+
+def _patched(
+    earlier: Snapshot, concerned: list[Diagnostic], fresh: Snapshot, edited: Collection[str]
+) -> Snapshot | None:
+    """None unless the edited headers have just the errors that they had: any other needs the whole parse to judge."""
+    now = [one for one in fresh.errors if one.path in edited or any(path in edited for path, _ in one.trail)]
+    if [(one.path, one.message) for one in now] != [(one.path, one.message) for one in concerned]:
+        return None
+    moved = dict(zip(concerned, now, strict=True))
+    decls = {path: found for path, found in earlier.decls.items() if path not in edited}
+    decls |= {path: found for path, found in fresh.decls.items() if path in edited}
+    return Snapshot(dict(sorted(decls.items())), tuple(moved.get(one, one) for one in earlier.errors))
 
 
 def _around_crashes(attempt: Callable[[Collection[str]], Snapshot | None], paths: list[str]) -> Snapshot:

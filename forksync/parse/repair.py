@@ -68,6 +68,8 @@ def _unpaired_directive(header: Header) -> tuple[int, str] | None:
 
 def repair_brackets(path: str, view: View, reference: View | None) -> tuple[Header, Damage] | None:
     """Damage in the branches that one profile takes, found by comparing with the header as it was."""
+    if all(view.text.count(pair[0]) == view.text.count(pair[1]) for pair in _BRACKETS):
+        return None
     ours = blank_comments_and_literals(view.text).split("\n")
     theirs = blank_comments_and_literals(reference.text).split("\n") if reference else []
     for pair, word in _BRACKETS.items():

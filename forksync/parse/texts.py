@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from forksync import cache
 from forksync.api.header import BRANCHES, INCLUDES, Header
+from forksync.api.lazy import cached_property
 from forksync.api.view import Resolver
 from forksync.config.model import Headers
 from forksync.parse.repair import Damage, repair_directives
@@ -25,6 +25,7 @@ class Texts:
     ids: Mapping[str, str]
     """Path → an id of the text in `headers`."""
     damage: tuple[Damage, ...]
+    near: "Texts | None" = None
 
     @cached_property
     def include_dirs(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from workbench import write_tree
 
 from forksync.compare import Comparer
 from forksync.config import load_config
-from forksync.parse.parser import Parser
+from forksync.parse.parser import Parser, Unit
 from forksync.policy.rules import get_rule, rule_ids
 from forksync.progress import silent
 from forksync.trees import open_source
@@ -31,7 +31,7 @@ def client_errors(folder, config, rule):
     tree = open_source(write_tree(folder, {"include/client.h": program})).tree(config.headers.roots)
     parser = Parser(config, 1, write_tree(folder / "scratch", {}), silent)
     texts = parser.texts(tree)
-    errors = parser.snapshot(texts, rule.example.profile, ["include/client.h"], texts.headers).errors
+    errors = parser.snapshot(Unit(texts, rule.example.profile, ["include/client.h"], texts.headers)).errors
     return [*errors, *texts.damage]
 
 

@@ -9,6 +9,7 @@ from forksync.api.diff.attributes import compare_access
 from forksync.api.diff.functions import compare_functions
 from forksync.api.diff.overloads import Function, Names, accepts, functions_of, match
 from forksync.api.diff.settings import Settings
+from forksync.api.diff.untouched import untouched
 from forksync.api.meaning import Naming
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Flag, Kind
@@ -23,7 +24,7 @@ def compare_overload_sets(
     matches = list(match(old, new, names))
     gone = [was for was, now in matches if was and not now]
     for was, now in matches:
-        if was and now and _is_untouched(was, now, naming):
+        if was and now and naming.old == naming.new and untouched(was.entries, now.entries, settings):
             continue
         # What a special member's coming or going does to its class is judged with the class.
         special = any(one and traits.role(one) for one in (was, now))
@@ -37,11 +38,6 @@ def compare_overload_sets(
             yield from _removed(was, new, sides, names)
         elif now and not was and not special and not any(accepts(now, one, names) for one in gone):
             yield _added(now, old, names)
-
-
-def _is_untouched(was: Function, now: Function, naming: Naming) -> bool:
-    before, after = ([(one.decl.text, one.decl.access, one.source) for one in side.entries] for side in (was, now))
-    return before == after and naming.old == naming.new
 
 
 def _does_something(function: Function) -> bool:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from forksync.api.diff.attributes import execution_space
 from forksync.api.diff.templates import head_of
@@ -23,6 +23,7 @@ class Function:
     """One overload, with all its declarations."""
 
     entries: tuple[Entry, ...]
+    _meanings: dict[tuple[tuple[str, str], ...], tuple[Tokens, ...]] = field(default_factory=dict)
 
     @cached_property
     def main(self) -> Entry:
@@ -81,8 +82,12 @@ class Function:
         return tuple(plain(part, names) for part in (*types, own.qualifiers, own.arguments, head, *extra))
 
     def meaning(self, outer: dict[str, str]) -> tuple[Tokens, ...]:
-        types = (resolve(one.type, self.main, outer | self.positions) for one in self.signature.parameters)
-        return (*types, self.signature.qualifiers)
+        """Its parameters' types with aliases resolved, then its qualifiers."""
+        key = tuple(outer.items())
+        if key not in self._meanings:
+            types = (resolve(one.type, self.main, outer | self.positions) for one in self.signature.parameters)
+            self._meanings[key] = (*types, self.signature.qualifiers)
+        return self._meanings[key]
 
     @property
     def is_deleted(self) -> bool:
@@ -130,7 +135,9 @@ def _head_text(entry: Entry) -> list[Tokens]:
 
 _KEYS: tuple[Callable[[Function, dict[str, str]], Hashable], ...] = (
     lambda one, names: (one.main.decl.text, one.main.source),
+    lambda one, names: (one.main.decl.canonical, one.main.source),
     lambda one, names: one.spelling(names),
+    lambda one, names: one.spelling(names)[:-1],
     lambda one, names: (one.main.decl.canonical, one.spelling(names)[len(one.signature.parameters) :]),
 )
 
@@ -141,6 +148,8 @@ def match(
     """Pairs, then what is left of either side. The surest evidence is used first."""
     before, after = list(old), list(new)
     for key in _KEYS:
+        if not (before and after):
+            break
         waiting: dict[object, list[Function]] = {}
         for one in after:
             waiting.setdefault(key(one, outer[1]), []).append(one)

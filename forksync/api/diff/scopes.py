@@ -11,12 +11,13 @@ from forksync.api.diff.overload_sets import compare_overload_sets
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.specialisations import compare_specialisations
 from forksync.api.diff.templates import paired
+from forksync.api.diff.untouched import untouched
 from forksync.api.diff.usings import LINKS, compare_links
 from forksync.api.diff.values import compare_aliases, compare_enums, compare_variables
 from forksync.api.meaning import Naming, Pair
 from forksync.api.printed import BUILTIN_TYPES
 from forksync.api.side import Entry, Side, main_of
-from forksync.api.snapshot import CONSTRUCTOR, DESTRUCTOR, Decl, Flag, Kind, qualify
+from forksync.api.snapshot import CONSTRUCTOR, DESTRUCTOR, Flag, Kind, qualify
 
 Entries = Sequence[Entry]
 _TYPES = (Kind.CLASS, Kind.ENUM, Kind.ALIAS, Kind.CONCEPT)
@@ -60,7 +61,7 @@ class Differ:
 
     def _name(self, name: str, before: Entries, after: Entries, owner: Pair | None) -> Iterator[Change]:
         naming = owner.naming if owner else self.settings.naming
-        if naming.old == naming.new and _untouched(before, after):
+        if naming.old == naming.new and untouched(before, after, self.settings):
             return
         if not before and name not in _IMPLICIT:
             yield from lookup.added(after, owner.old if owner else None, self.old)
@@ -148,7 +149,9 @@ class Differ:
             yield from () if is_trap(old) else [change_of("definition_removed", old, new, "it is only declared now")]
         elif old.kind is Kind.ENUM:
             yield from compare_enums(pair, self.settings)
-        elif old.decl.has(Flag.DEFINITION) and not (pair.naming.old == pair.naming.new and _identical(old, new)):
+        elif old.decl.has(Flag.DEFINITION) and not (
+            pair.naming.old == pair.naming.new and untouched([old], [new], self.settings)
+        ):
             yield from self._class(pair)
 
     def _class(self, pair: Pair) -> list[Change]:
@@ -180,27 +183,3 @@ def _of_kinds(entries: Entries, kinds: tuple[Kind, ...]) -> list[Entry]:
 def _other_kind(rule: str, was: Entry, now: Entry) -> Change:
     article = "an" if now.kind[0] in "ae" else "a"
     return change_of(rule, was, now, f"this {was.kind} is {article} {now.kind} now", now.kind)
-
-
-def _untouched(before: Entries, after: Entries) -> bool:
-    return len(before) == len(after) and all(map(_identical, before, after))
-
-
-def _identical(was: Entry, now: Entry) -> bool:
-    old, new = was.decl, now.decl
-    if old is not new and (
-        (old.text, old.canonical, old.value, old.access) != (new.text, new.canonical, new.value, new.access)
-        or was.source != now.source
-        or not _same_members(old.members, new.members)
-    ):
-        return False
-    return not old.members or not (was.symbol in was.side.owners or now.symbol in now.side.owners)
-
-
-def _same_members(before: Sequence[Decl], after: Sequence[Decl]) -> bool:
-    """The same text may mean something else, if what it names has changed."""
-    return len(before) == len(after) and all(
-        (old.text, old.canonical, old.value) == (new.text, new.canonical, new.value)
-        and _same_members(old.members, new.members)
-        for old, new in zip(before, after, strict=True)
-    )

@@ -1,0 +1,29 @@
+"""The quick test that spares most declarations a close look."""
+
+from collections.abc import Sequence
+
+from forksync.api.diff.settings import Settings
+from forksync.api.side import Entry
+from forksync.api.snapshot import Decl
+
+
+def untouched(before: Sequence[Entry], after: Sequence[Entry], settings: Settings) -> bool:
+    return len(before) == len(after) and all(
+        _identical(was, now, settings) for was, now in zip(before, after, strict=True)
+    )
+
+
+def _identical(was: Entry, now: Entry, settings: Settings) -> bool:
+    if was.decl is not now.decl and (was.source != now.source or not _mean_the_same([was.decl], [now.decl], settings)):
+        return False
+    return not was.decl.members or not (was.symbol in was.side.owners or now.symbol in now.side.owners)
+
+
+def _mean_the_same(before: Sequence[Decl], after: Sequence[Decl], settings: Settings) -> bool:
+    """The same source may mean something else, if what it names has changed. Annotations differ between backends."""
+    return len(before) == len(after) and all(
+        (old.canonical, old.value, old.access) == (new.canonical, new.value, new.access)
+        and (old.text == new.text or settings.across_backends)
+        and (not old.members or _mean_the_same(old.members, new.members, settings))
+        for old, new in zip(before, after, strict=True)
+    )

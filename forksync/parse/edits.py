@@ -1,0 +1,116 @@
+"""Tells, from text alone, whether an edit of one header can matter to the compiling of others."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+from forksync.api.header import BRANCHES, Header
+from forksync.api.tokens import blank, blank_comments_and_literals, mentions
+from forksync.api.view import macro_name
+
+_TEMPLATE_HEAD = re.compile(r"template\s*<[^<>]*(?:<[^<>]*(?:<[^<>]*>[^<>]*)*>[^<>]*)*>")
+_SCOPE = re.compile(r'\b(?:namespace\b[\w\s:]*|extern\s*(?:"C")?\s*)$')
+_TYPE = re.compile(r"\s*(?:\w+\s*:\s*)?(?:typedef\s+)?(?:struct|class|union|enum)\b(?:\s+class\b)?\s*(\w*)")
+_FUNCTION = re.compile(r"[^=(]*?\b(\w+)\s*\([^;]*", re.DOTALL)
+_NAMED = re.compile(r"[^=(\[]*?\b(\w+)\s*(?:=.*)?;?", re.DOTALL)
+_NO_NAMES = ("operator", "decltype", "static_assert", "alignas", "__attribute__", "using", "namespace")
+
+
+class Reach(IntEnum):
+    NONE = 0
+    """It touches only what no other header names."""
+    BODIES = 1
+    """It also changes bodies of functions that other headers name."""
+    ANY = 2
+
+
+@dataclass(frozen=True)
+class _Statement:
+    names: tuple[str, ...]
+    """Another header that depends on it names one of these. Empty if that cannot be told."""
+    text: str
+    guards: tuple[str, ...]
+    body: str = ""
+
+
+def reach_of_edit(path: str, before: Header, after: Header, tree: Mapping[str, Header]) -> Reach:
+    old, new = Counter(_statements(before)), Counter(_statements(after))
+    reach = Reach.NONE
+    for changed, others in ((old - new, new), (new - old, old)):
+        heads = {(one.text, one.guards) for one in others}
+        for one in changed:
+            if not one.names or _is_named_elsewhere(one, path, tree):
+                reach = max(reach, Reach.BODIES if one.body and (one.text, one.guards) in heads else Reach.ANY)
+    # The order of fields and enumerators is meaning too.
+    kept = [[one for one in side.elements() if one in old and one in new] for side in (old, new)]
+    return reach if kept[0] == kept[1] else Reach.ANY
+
+
+def _is_named_elsewhere(statement: _Statement, path: str, tree: Mapping[str, Header]) -> bool:
+    """Its own header counts too, beyond the statement itself: others may reach it through what is declared there."""
+    for name in statement.names:
+        own = len(re.findall(rf"\b{name}\b", tree[path].code))
+        if own > len(re.findall(rf"\b{name}\b", statement.text + " " + statement.body)):
+            return True
+        if any(other != path and mentions(header.code, name) for other, header in tree.items()):
+            return True
+    return False
+
+
+def _statements(header: Header) -> Iterator[_Statement]:
+    """Of all branches. Where branches do not pair their braces alike, statements run together and name nothing."""
+    code = header.code
+    for one in header.directives:
+        code = code[: one.start] + blank(code[one.start : one.end]) + code[one.end :]
+        if one.name not in (*BRANCHES, "endif") and not one.rest.startswith("unroll"):
+            names: tuple[str, ...] = (macro_name(one),) if macro_name(one) else ()
+            yield _Statement(names, f"#{one.name} {one.rest}", tuple(f"{t.name} {t.rest}" for t in header.tests(one)))
+    bare, start, skipped = blank_comments_and_literals(code), 0, 0
+    owners: list[str | None] = []
+    depth = body = 0
+    for mark in re.finditer(r"[;{}()]", bare):
+        at, character = mark.end(), mark[0]
+        depth += (character == "(") - (character == ")")
+        skipped += (character == "{") - (character == "}") if skipped else 0
+        if skipped or depth > 0 or character in "()":
+            continue
+        head = _TEMPLATE_HEAD.sub("", bare[start : body or at - 1]).strip()
+        opened = _TYPE.match(head)
+        if character == "{" and not (opened or _SCOPE.search(head)):
+            skipped, body = 1, at - 1
+            continue
+        first = header.line_of(start + len(code[start:at]) - len(code[start:at].lstrip()))
+        guards = tuple(f"{one.name} {one.rest}" for one in header.tests_at(first))
+        # The directives inside a body are part of it.
+        written = (
+            header.code[start : body or at].split()
+            if "#" in header.code[at - len(code[start:at].lstrip()) : body or at]
+            else code[start : body or at].split()
+        )
+        names = _names(head, [owner for owner in owners if owner is not None])
+        is_function = body and _FUNCTION.fullmatch(head)
+        text = " ".join(written if is_function or not body else header.code[start:at].split())
+        if head or (character == "}" and owners[-1:] == [None]):
+            yield _Statement(
+                names, f"{owners} {text}", guards, " ".join(header.code[body:at].split()) if is_function else ""
+            )
+        if character == "{":
+            owners.append(opened[1] if opened else None)
+        elif character == "}" and not body:
+            owners = owners[:-1]
+        start, body = at, 0
+    yield _Statement((), " ".join(code[start:].split()), ())
+
+
+def _names(head: str, classes: list[str]) -> tuple[str, ...]:
+    function, opened = _FUNCTION.fullmatch(head), _TYPE.match(head)
+    if function and not opened and "operator" not in head and "virtual" not in head:
+        names = [function[1]]
+    elif classes:
+        names = classes[:1]
+    else:
+        named = opened or _NAMED.fullmatch(head)
+        names = [named[1]] if named and not head.startswith(("enum", "using namespace", "namespace")) else []
+    return () if any(not name or name in _NO_NAMES or (name.isupper() and function) for name in names) else tuple(names)
