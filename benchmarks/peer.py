@@ -68,9 +68,10 @@ def cases() -> Iterator[Case]:
         unlabelled = rule.severity == "note" and (example.harm == "breaks" or rule.id == "version_changed")
         if example.harm != "none" and not example.config and not unlabelled:
             yield Case(rule.id, labels[rule.severity], (_headers(example.old), _headers(example.new)))
-    prelude = "#pragma once\n#include <cstddef>\n#include <cstdint>\n#include <type_traits>\n"
+    standard = "#include <cstddef>\n#include <cstdint>\n#include <type_traits>\n"
     for title, text in re.findall(r"^== (.*) -> .*\n((?:(?!== ).*\n)*)", RESPELLINGS.read_text(encoding="utf-8"), re.M):
         shared, _, text = text.rpartition("++\n")
+        prelude = f"#pragma once\n{standard if 'std::' in shared + text else ''}"
         if not re.search("__(host|device|global|shared)__", shared + text):
             sides = (f"{prelude}namespace lib {{\n{shared}{side}}}\n" for side in text.split("--\n"))
             yield Case(title, "harmless", tuple({"lib.h": side} for side in sides))

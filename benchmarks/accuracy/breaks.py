@@ -21,6 +21,7 @@ from .mutation import (
     mutator,
     rename,
     siblings,
+    source,
     stop,
     swap,
     value,
@@ -418,3 +419,70 @@ def body_changed(node: Node) -> Edits:
 def deprecated_added(node: Node) -> Edits:
     applies = is_idle(node) and is_whole(node) and not node.uses("deprecated") and not node.parts("head")
     return [insert(node.start, "[[deprecated]] ")] if applies else None
+
+
+@mutator("error", "variable")
+def operator_changed(node: Node) -> Edits:
+    """In a plain product of two names."""
+    product = node.find(r"=\s*[A-Za-z][\w:]* (\*) [A-Za-z][\w:]*$", node.at)
+    return first(product, "/", 1) if node.owner and node.owner.parts("head") else None
+
+
+@mutator("error", "variable")
+def dimension_confused(node: Node) -> Edits:
+    used = node.find(r"=\s*(?:Threadblock|Warp|Instruction)?Shape::k(M)\b[^;?]*$", node.at)
+    return first(used, "N", 1) if node.owner and node.owner.parts("head") and not node.uses("kN") else None
+
+
+@mutator("error", "class", "members")
+def hidden_constant_changed(node: Node) -> Edits:
+    """A public constant now goes through a private one, which differs."""
+    for one in node.parts("variable"):
+        given = value(one)
+        if (
+            given
+            and one.is_public
+            and is_whole(one)
+            and re.match(r"static (int const|const int|constexpr int) ", one.code)
+        ):
+            hidden = f"private: static int const kHidden = ({source(one, given.start(1))}) + 1;\npublic: "
+            return [insert(one.start, hidden), (given.start(1), one.end, "kHidden")]
+    return None
+
+
+@mutator("error", "class", "members")
+def base_argument_changed(node: Node) -> Edits:
+    """Of a trait: `true_type` and `false_type` change places."""
+    used = [match for one in node.parts("base") for match in one.find(r"\b(true|false)(?=_type$)")]
+    return first(used, _another)
+
+
+@mutator("error", "class")
+def base_removed(node: Node) -> Edits:
+    bases = node.parts("base")
+    colon = node.find(r"(?<!:):\s*$", node.at, bases[0].start) if len(bases) == 1 else []
+    members = node.parts("function", "alias", "variable", "field", "other")
+    return [(colon[0].start(), bases[0].end, "")] if colon and not members and not bases[0].uses("private") else None
+
+
+@mutator("error", "function")
+def operator_removed(node: Node) -> Edits:
+    only = node.owner and not node.namesakes and not node.owner.parts("base", "other")
+    return cut(node) if only and node.name in ("operator()", "operator[]", "operator+=", "operator++") else None
+
+
+@mutator("error", "function")
+def const_overload_removed(node: Node) -> Edits:
+    others = node.namesakes if node.owner else []
+    is_const = [bool(one.find(r"\(\s*\)\s*const\s*\{", one.at)) for one in (node, *others)]
+    return cut(node) if is_const == [True, False] and not others[0].uses("static") else None
+
+
+@mutator("error", "class")
+def hidden_behind_a_guard(node: Node) -> Edits:
+    applies = brace(node) and is_idle(node) and is_whole(node)
+    return (
+        [insert(node.start, "\n#if defined(CUTLASS_ENABLE_SYCL)\n"), insert(stop(node), "\n#endif\n")]
+        if applies
+        else None
+    )

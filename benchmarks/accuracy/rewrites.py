@@ -347,3 +347,75 @@ def backend_branch_added(node: Node) -> Edits:
 @mutator("harmless", "assertion")
 def assertion_reworded(node: Node) -> Edits:
     return first(node.find(r',\s*"()'), "Check failed: ", 1) if node.code.startswith("static_assert") else None
+
+
+@mutator("harmless", "variable")
+def through_a_private_constant(node: Node) -> Edits:
+    given = value(node)
+    if (
+        not given
+        or not node.owner
+        or not is_whole(node)
+        or not re.match(r"static (int const|const int|constexpr int) ", node.code)
+    ):
+        return None
+    hidden = f"private: static int const kStep_ = {source(node, given.start(1))};\npublic: "
+    return [insert(node.start, hidden), (given.start(1), node.end, "kStep_")]
+
+
+@mutator("harmless", "alias")
+def through_a_detail_alias_template(node: Node) -> Edits:
+    given, outer = value(node), node.outermost
+    if not given or not node.owner or not is_whole(outer):
+        return None
+    same = f"Same{node.start}_"
+    return [
+        insert(outer.start, f"namespace detail {{ template <class T> using {same} = T; }}\n"),
+        insert(given.start(1), f"detail::{same}<"),
+        insert(node.end, " >"),
+    ]
+
+
+@mutator("harmless", "class")
+def trait_base_respelt(node: Node) -> Edits:
+    used = [match for one in node.parts("base") for match in one.find(r"\b(true|false)_type$")]
+    return first(used, lambda name: f"integral_constant<bool, {name.removesuffix('_type')}>")
+
+
+@mutator("harmless", "function")
+def enable_if_respelt(node: Node) -> Edits:
+    used = node.find(r"\b__CUTE_REQUIRES\(([^\n]*)\)(?=>\s*\n)", end=node.at) if not node.owner or body(node) else []
+    return [(*one.span(), f"cute::enable_if_t<({one[1]})>* = nullptr") for one in used[:1] if "REQUIRES" not in one[1]]
+
+
+@mutator("harmless", "function")
+def default_argument_respelt(node: Node) -> Edits:
+    found = [match for one in node.parts("parameter") for match in one.find(r"\b(?:int|Index) \w+ = (\d+)$")]
+    return first(found, lambda number: f"({number} + 0)", 1)
+
+
+@mutator("harmless", "function")
+def parameter_type_through_its_alias(node: Node) -> Edits:
+    """`Element` becomes `Element_`, where the class has `using Element = Element_`."""
+    heads = {one.name for one in node.owner.parts("head")} if node.owner else set()
+    for other in siblings(node) if heads and body(node) else ():
+        given = value(other) if other.kind == "alias" and other.end < node.start else None
+        uses = (
+            [
+                match
+                for one in node.parts("parameter")
+                for match in one.find(rf"(?<![\w:]){other.name}(?=\s)", end=one.at)
+            ]
+            if given and given[1] in heads
+            else []
+        )
+        if given and uses:
+            return first(uses, given[1])
+    return None
+
+
+@mutator("harmless", "function")
+def noexcept_gained(node: Node) -> Edits:
+    """On a constructor that does nothing."""
+    empty = node.find(r"\(\s*\)()\s*\{\s*\}$", node.at)
+    return first(empty, " noexcept", 1) if is_constructor(node) else None
