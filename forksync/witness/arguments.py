@@ -1,50 +1,146 @@
 """Guesses template arguments. The compiler sorts out which guesses work."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
+from forksync.api.printed import BUILTIN_TYPES, inside, lex, plain, split
 from forksync.api.side import Entry, Side
 from forksync.api.signature import Parameter
-from forksync.witness.instance import Instance, UnspellableError, key_of
+from forksync.api.snapshot import Flag, Kind
+from forksync.api.tokens import Tokens
+from forksync.witness.instance import Instance, UnspellableError, joined, key_of, operand
+from forksync.witness.stand_ins import StandIns
+from forksync.witness.usage import Usage, Use, spelt_alone
 
-_TYPES = ("float", "int", "double", "char", "float *", "bool", "void")
-_NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1")
+_TYPES = ("float", "int", "double", "short", "float *", "char", "bool", "void")
+_NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1", "128")
+_USES_TRIED, _OUTERS_TRIED, _MAX_DEPTH = 8, 12, 2
 
 
 class Arguments:
-    def __init__(self, side: Side) -> None:
-        self._side = side
+    def __init__(self, old: Side, new: Side) -> None:
+        self._usage = Usage(old)
+        self.stand_ins = StandIns(new, lambda name, role: next(iter(self._usage.called(name, role)), None))
 
     def instances(self, entry: Entry) -> Iterator[Instance]:
-        outers = list(itertools.islice(self.instances(entry.parent), 8)) if entry.parent else [None]
-        rows = itertools.zip_longest(*(self.within(entry, outer) for outer in outers))
-        return (one for row in rows for one in row if one)
+        """With instances of the classes around it too."""
+        outers = list(itertools.islice(self.instances(entry.parent), _OUTERS_TRIED)) if entry.parent else [None]
+        return interleaved([self.within(entry, outer) for outer in outers])
 
     def within(self, entry: Entry, outer: Instance | None) -> Iterator[Instance]:
-        seen = set()
-        for turn, spread, defaults in [
-            (0, 0, True),
-            (0, 1, False),
-            (1, 1, True),
-            *((n, 0, False) for n in range(1, 7)),
-        ]:
-            instance = Instance(entry, {}, outer)
-            try:
-                for index, one in enumerate(instance.head):
-                    value = self._value(instance, one, turn + spread * index, defaults)
-                    instance = instance.with_values({key_of(one, index): value})
-                name = instance.name
-            except UnspellableError:
-                continue
-            if (name, *instance.arguments) not in seen:
-                seen.add((name, *instance.arguments))
+        """The likeliest first."""
+        blank, seen = Instance(entry, {}, outer), set()
+        if not blank.head:
+            yield blank
+            return
+        harvested = itertools.islice(self._from_uses(blank, 0), _USES_TRIED)
+        for instance in interleaved([self._guesses(blank), harvested]):
+            if (key := tuple(instance.arguments)) not in seen:
+                seen.add(key)
                 yield instance
 
-    def _value(self, instance: Instance, parameter: Parameter, turn: int, defaults: bool) -> str:
-        if parameter.default and (defaults or not parameter.name):
-            return instance.spell(parameter.default)
-        if parameter.kind == "type":
-            return _TYPES[turn % len(_TYPES)]
-        if parameter.type == ("bool",):
-            return ("true", "false")[turn % 2]
-        return _NUMBERS[turn % len(_NUMBERS)]
+    def _guesses(self, blank: Instance) -> Iterator[Instance]:
+        """Each turn takes the next option for every parameter. A spread gives neighbours different ones."""
+        turns = [(0, 0, True, False), (0, 0, True, True), (0, 1, False, False), (1, 1, True, False)]
+        for turn, spread, defaults, stand_ins in (*turns, *((turn, 0, False, False) for turn in range(1, len(_TYPES)))):
+            if instance := self._filled(blank, {}, turn, spread, defaults, stand_ins):
+                yield instance
+
+    def _filled(
+        self,
+        blank: Instance,
+        given: Mapping[str, str],
+        turn: int = 0,
+        spread: int = 0,
+        defaults: bool = True,
+        stand_ins: bool = False,
+    ) -> Instance | None:
+        instance = blank
+        try:
+            for index, one in enumerate(blank.head):
+                value = given.get(key_of(one, index))
+                if value is None and one.default and (defaults or not one.name):
+                    value = instance.spell(one.default)
+                if value is None and stand_ins:
+                    value = self.stand_ins.name_for(blank.entry, one, index)
+                if value is None:
+                    options = self._options(instance, one, index)
+                    value = options[(turn + spread * index) % len(options)]
+                instance = instance.with_values({key_of(one, index): value})
+            return instance if instance.name else None
+        except UnspellableError:
+            return None
+
+    def _options(self, instance: Instance, parameter: Parameter, index: int) -> list[str]:
+        entry = instance.entry
+        is_primary = entry.kind is not Kind.FUNCTION and not entry.decl.has(Flag.SPECIALISATION)
+        uses = [use for use in self._usage.uses(entry) if index < len(use.arguments)] if is_primary else []
+        passed = [text for use in uses[:_USES_TRIED] if (text := spelt_alone(use.arguments[index], use.user))]
+        known = [*passed[:2], *(self._usage.called(parameter.name, parameter.kind) if len(parameter.name) > 2 else ())]
+        if parameter.kind != "value":
+            stand_in = self.stand_ins.name_for(entry, parameter, index)
+            return list(dict.fromkeys([*known, stand_in] if stand_in else [*known[:2], *_TYPES]))
+        type_ = plain(parameter.type, {})
+        if type_ == ("bool",):
+            return ["false", "true"]
+        named = [] if set(type_) <= BUILTIN_TYPES else entry.side.lookup(type_, entry.parent or entry.scope)
+        if enum := next((one for one in named if one.kind is Kind.ENUM and one.decl.members), None):
+            return [f"{instance.spell(type_)}::{one.name}" for one in enum.decl.members]
+        return list(dict.fromkeys([*map(operand, known[:2]), *_NUMBERS]))
+
+    def _from_uses(self, blank: Instance, depth: int) -> Iterator[Instance]:
+        """Arguments that the library passes together, with guesses for the parameters of the class that does."""
+        entry = blank.entry
+        for use in self._usage.uses(entry) if entry.kind is not Kind.FUNCTION else ():
+            if _outermost(use.user).decl.bare_name == _outermost(entry).decl.bare_name:
+                continue
+            user = self._instance_of_user(use.user, depth + 1)
+            given = _given(blank, use, user) if user else None
+            if given is not None and (instance := self._filled(blank, given)):
+                yield instance
+
+    def _instance_of_user(self, user: Entry, depth: int) -> Instance | None:
+        outer = self._instance_of_user(user.parent, depth) if user.parent else None
+        if user.parent and outer is None:
+            return None
+        blank = Instance(user, {}, outer, expanded=True)
+        is_open = depth < _MAX_DEPTH and any(one.default is None for one in blank.head)
+        return (next(self._from_uses(blank, depth), None) if is_open else None) or self._filled(blank, {})
+
+
+def _given(blank: Instance, use: Use, user: Instance) -> dict[str, str] | None:
+    try:
+        arguments = [user.spell(one) for one in use.arguments]
+    except UnspellableError:
+        return None
+    if not blank.entry.decl.has(Flag.SPECIALISATION):
+        pairs = enumerate(zip(blank.head, arguments, strict=False))
+        return {key_of(one, index): operand(text) if one.kind == "value" else text for index, (one, text) in pairs}
+    found: dict[str, str] = {}
+    patterns = split(blank.entry.signature.arguments)
+    return found if _match(patterns, list(map(lex, arguments)), blank, found) else None
+
+
+def _match(patterns: Sequence[Tokens], arguments: Sequence[Tokens], blank: Instance, found: dict[str, str]) -> bool:
+    """Binds a specialisation's parameters. What only the compiler could work out is left to a guess."""
+    names = {one.name for one in blank.head}
+    for pattern, argument in zip(patterns, arguments, strict=False):
+        if len(pattern) == 1 and pattern[0] in names:
+            found.setdefault(pattern[0], joined(argument, argument))
+        elif "<" in pattern and "<" in argument:
+            ours, theirs = pattern.index("<"), argument.index("<")
+            if pattern[ours - 1] == argument[theirs - 1]:
+                inner = split(inside(pattern, ours)[0]), split(inside(argument, theirs)[0])
+                if not _match(*inner, blank, found):
+                    return False
+        elif "<" not in (*pattern, *argument) and names.isdisjoint(pattern) and pattern[-1:] != argument[-1:]:
+            return False
+    return True
+
+
+def _outermost(entry: Entry) -> Entry:
+    return _outermost(entry.parent) if entry.parent else entry
+
+
+def interleaved(groups: Sequence[Iterator[Instance]]) -> Iterator[Instance]:
+    return (one for row in itertools.zip_longest(*groups) for one in row if one)

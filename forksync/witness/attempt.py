@@ -11,6 +11,7 @@ from forksync.parse.parser import Parser
 from forksync.policy.finding import Finding
 from forksync.trees import Tree
 from forksync.witness.arguments import Arguments
+from forksync.witness.includes import Includes
 from forksync.witness.probes.changes import Probe
 from forksync.witness.probes.headers import about_headers
 from forksync.witness.search import Result, Search
@@ -22,12 +23,12 @@ def attempt(
     parser: Parser, pool: Executor, base: Tree, fork: Tree, profile: str, findings: Sequence[Finding]
 ) -> dict[str, Result]:
     """By the findings' ids."""
-    config, before = parser.config, parser.texts(base)
-    has_backend = any(config.profile[name].against for name in (*config.profiles, profile))
-    plan = make_plan(parser, before, parser.texts(fork, before), profile, not has_backend)
+    before = parser.texts(base)
+    plan = make_plan(parser, before, parser.texts(fork, before), profile)
     # Findings are plain text. The declarations behind them come from diffing the cached snapshots again.
     found = first_pass(parser, pool, plan)
-    search, arguments = Search(parser, pool, plan, found.old), Arguments(found.old)
+    arguments = Arguments(found.old, found.new)
+    search = Search(parser, pool, plan, Includes(plan, found.old, arguments.stand_ins))
     candidates = {one.id: list(about_headers(one, plan)) for one in findings}
     changes: dict[tuple[str, str], list[Change]] = {}
     for change in found.changes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from forksync.api.header import Header
 from forksync.api.snapshot import Diagnostic
-from forksync.parse.parser import Parser
+from forksync.parse.parser import Parser, Unit
 from forksync.parse.texts import Texts
 from forksync.witness.program import CLIENT, Program
 
@@ -40,7 +40,9 @@ class Bench:
         self._parser, self._original, self._profile, self._repaired = parser, texts, profile, repaired
         self._texts = parser.once(
             (texts, CLIENT),
-            lambda: replace(texts, headers={**texts.headers, CLIENT: Header("")}, ids={**texts.ids, CLIENT: ""}),
+            lambda: replace(
+                texts, headers={**texts.headers, CLIENT: Header("")}, ids={**texts.ids, CLIENT: ""}, near=None
+            ),
         )
 
     def as_written(self, only: str | None = None) -> "Bench":
@@ -54,7 +56,9 @@ class Bench:
         client, texts = Header(source), self._texts
         included = (texts.resolve(CLIENT, one) for one in client.directives)
         reached = {CLIENT, *texts.reach(filter(None, included))}
-        found = self._parser.snapshot(texts, self._profile, [CLIENT], reached, None, {**self._repaired, CLIENT: client})
+        found = self._parser.snapshot(
+            Unit(texts, self._profile, [CLIENT], reached, None, {**self._repaired, CLIENT: client})
+        )
         profile = self._parser.config.profile[self._profile]
         # A backend's SDK uses builtins of its own compiler, which libclang lacks.
         kept = (one for one in found.errors if not (profile.against and one.in_sdk))
@@ -83,7 +87,8 @@ class Bench:
 
 
 def _mark(number: int) -> str:
-    return f'static_assert(false, "{_MARK}{number}");'
+    # The parser reads one token ahead, which would put the error of a directive that follows before this one.
+    return f'static_assert(false, "{_MARK}{number}"); static_assert(true, "");'
 
 
 def shown(error: Diagnostic) -> str:

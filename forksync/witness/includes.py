@@ -8,15 +8,18 @@ from forksync.api.side import Side
 from forksync.compare.plan import Plan
 from forksync.witness.instance import headers_named
 from forksync.witness.program import Program
+from forksync.witness.stand_ins import StandIns
 
 
 class Includes:
-    def __init__(self, plan: Plan, old: Side) -> None:
-        self._tree, self._old = plan.old, old
+    def __init__(self, plan: Plan, old: Side, stand_ins: StandIns) -> None:
+        self._tree, self._old, self._stand_ins = plan.old, old, stand_ins
         self._first = [path for path in plan.old_texts.settings.first if path in plan.old.views]
 
     def completed(self, program: Program) -> Program:
-        """With the headers of what it names, less those that another of them brings."""
+        """With its stand-ins, and the headers of what it names, less those that another of them brings."""
+        needed = self._stand_ins.definitions(" ".join((*program.setup, *program.claim)))
+        program = replace(program, setup=(*needed, *program.setup))
         if program.alone:
             return replace(program, headers=program.headers[-1:])
         named = headers_named(" ".join((*program.setup, *program.claim)), self._old)

@@ -1,6 +1,6 @@
 """A declaration with values for its template parameters, spelt as a program outside the library would."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.lazy import cached_property
@@ -34,7 +34,10 @@ class Instance:
 
     @property
     def arguments(self) -> list[str]:
-        return [self.values[key_of(one, index)] for index, one in enumerate(self.head)]
+        keys = [key_of(one, index) for index, one in enumerate(self.head)]
+        if not self.values.keys() >= set(keys):
+            raise UnspellableError
+        return [self.values[key] for key in keys]
 
     @property
     def path(self) -> str:
@@ -71,7 +74,7 @@ class Instance:
         for start, end in names_in(tokens):
             has_arguments = end == start + 1 and tokens[end : end + 1] == ("<",)
             words[start] = self._word(tokens[start], has_arguments, end > start + 1, depth)
-        text = _joined(tokens, words)
+        text = joined(tokens, words)
         if len(text) > _MAX_TEXT or depth > _MAX_DEPTH:
             raise UnspellableError
         return text
@@ -125,6 +128,16 @@ def siblings(entry: Entry) -> list[Entry]:
     """Everything of its name in its scope: redeclarations, overloads and specialisations."""
     name = entry.decl.bare_name
     return list(entry.parent.members.get(name, ()) if entry.parent else entry.side.declared(entry.scope, name))
+
+
+def counterpart(entry: Entry, side: Side, primary: bool = False) -> Entry | None:
+    """What has the same name, or is its primary template, on the other side."""
+    parent = counterpart(entry.parent, side) if entry.parent else None
+    if entry.parent and parent is None:
+        return None
+    name = entry.decl.bare_name if primary else entry.decl.name
+    found = (one for one in siblings(replace(entry, side=side, parent=parent)) if one.decl.name == name)
+    return max(found, key=lambda one: one.decl.has(Flag.DEFINITION), default=None)
 
 
 def head_with_defaults(entry: Entry) -> tuple[Parameter, ...]:
@@ -182,7 +195,7 @@ def _without_expansions(tokens: Tokens) -> Tokens:
     return tuple(kept)
 
 
-def _joined(tokens: Tokens, words: list[str]) -> str:
+def joined(tokens: Tokens, words: Sequence[str]) -> str:
     text, previous = "", "("
     for token, word in zip(tokens, words, strict=True):
         is_member = token == "::" and (previous in (">", ")") or (is_name(previous) and previous not in _KEYWORDS))

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
-from forksync.api.side import Side
 from forksync.api.snapshot import Diagnostic
 from forksync.compare.plan import Plan
 from forksync.parse.parser import Parser
@@ -29,8 +28,8 @@ class Result:
 
 
 class Search:
-    def __init__(self, parser: Parser, pool: Executor, plan: Plan, old: Side) -> None:
-        self._plan, self._pool, self._includes = plan, pool, Includes(plan, old)
+    def __init__(self, parser: Parser, pool: Executor, plan: Plan, includes: Includes) -> None:
+        self._plan, self._pool, self._includes = plan, pool, includes
         self._base = Bench(parser, plan.old_texts, plan.old_profile, {})
         self._fork = Bench(parser, plan.new_texts, plan.profile, plan.repaired)
 

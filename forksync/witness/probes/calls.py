@@ -1,5 +1,6 @@
 """Programs that call a function as its old declaration allows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -76,7 +77,9 @@ class Call:
         return any(f"{self.entry.scope}::" in one for one in self.types)
 
     def converts_to(self) -> tuple[str, ...]:
-        return lex(self.entry.decl.name.removeprefix("operator "))
+        """clang's name for a conversion to a template parameter does not say which, so the source is read."""
+        written = re.search(r"\boperator\s+([^(]+)", self.entry.source)
+        return lex(written[1] if written else self.entry.decl.name.removeprefix("operator "))
 
     def expressions(self) -> list[str]:
         """With every argument, and with the fewest."""

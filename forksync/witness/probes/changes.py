@@ -1,20 +1,20 @@
 """Chooses, for a change of a declaration, the class that must be instantiated and the programs to try on it."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect
 from forksync.api.printed import split
 from forksync.api.side import Entry, Side
-from forksync.api.snapshot import CONSTRUCTOR, Flag, Kind
-from forksync.witness.arguments import Arguments
-from forksync.witness.instance import Instance, UnspellableError, key_of, siblings
+from forksync.api.snapshot import Kind
+from forksync.witness.arguments import Arguments, interleaved
+from forksync.witness.instance import Instance, UnspellableError, counterpart, key_of
 from forksync.witness.probes import calls, classes, names
 from forksync.witness.program import Program
 
 _CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
-_OWN_INSTANCES = 8
+_OWN_INSTANCES = 12
 _MOVED = ("declaration_unreachable",)
 _BY_NAME = ("access_narrowed", "kind_changed", "member_hidden", "name_ambiguous")
 _OF_HEADS = ("template_changed", "template_default_removed", "constraint_tightened", "kind_changed", "access_narrowed")
@@ -50,7 +50,7 @@ class Probe:
             if self.change.effect is Effect.REMOVED or self.change.rule in _BY_NAME:
                 yield from self._placed(names.by_name(subject, outer))
         for make in (self._uses, self._last_resorts):
-            for instance in _interleaved([self._instances(subject, outer) for outer in outers]):
+            for instance in interleaved([self._instances(subject, outer) for outer in outers]):
                 try:
                     yield from self._placed(make(instance))
                 except UnspellableError:
@@ -124,44 +124,34 @@ def _subject(change: Change, old: Side) -> Entry | None:
     """An addition harms through what was there before it."""
     was, now = change.old, change.new
     if change.rule == "namespace_inline_lost" and was:
-        scope = f"{was.scope}::{was.decl.name}".removeprefix("::")
-        moved = (one for name in old.scopes.get(was.scope, {}) for one in old.declared(was.scope, name))
-        return next(
-            (
-                one
-                for one in moved
-                if one.path == was.path and one.decl.line >= was.decl.line and one is not was and scope
-            ),
-            None,
-        )
+        later = (one for one in old.decls[was.path] if one.line >= was.decl.line and one.scope == was.scope)
+        return next((Entry(old, was.path, one, one.scope) for one in later if one.kind is not was.kind), None)
     if change.rule == "member_hidden" and was and now and now.parent:
-        owner = _counterpart(now.parent, old)
+        owner = counterpart(now.parent, old)
         return replace(was, parent=owner) if owner else None
-    if was and was.kind is Kind.USING and was.decl.name != CONSTRUCTOR and now:
-        target = next(iter(old.lookup(was.signature.type, was.parent or was.scope)), was)
-        return replace(target, scope=was.scope, parent=was.parent) if target.parent is was.parent else was
+    if was and was.kind in (Kind.USING, Kind.USING_NAMESPACE):
+        return _brought_in(was, old) or was
+    if was and was.parent and was.is_private and was.symbol != change.symbol:  # a public member exposes it
+        return next(iter(was.parent.members.get(change.symbol.rpartition("::")[2], ())), was)
     if was or now is None:
         return was
     if change.rule == "virtual_changed" and now.parent:
-        return _counterpart(now.parent, old)
+        return counterpart(now.parent, old)
     if change.rule == "name_ambiguous":
         rival = next(iter(old.within(now.scope, [now.decl.bare_name])), None)
         return replace(rival, scope=now.scope) if rival else None
-    return _counterpart(now, old, _is_primary if change.rule == "specialisation_added" else None)
+    return counterpart(now, old, primary=change.rule == "specialisation_added")
 
 
-def _is_primary(entry: Entry) -> bool:
-    return not entry.decl.has(Flag.SPECIALISATION)
-
-
-def _counterpart(entry: Entry, old: Side, wanted: Callable[[Entry], bool] | None = None) -> Entry | None:
-    parent = _counterpart(entry.parent, old) if entry.parent else None
-    if entry.parent and parent is None:
-        return None
-    namesakes = siblings(replace(entry, side=old, parent=parent))
-    found = [one for one in namesakes if (wanted(one) if wanted else one.decl.name == entry.decl.name)]
-    return max(found, key=lambda one: one.decl.has(Flag.DEFINITION), default=None)
-
-
-def _interleaved(groups: Sequence[Iterator[Instance]]) -> Iterator[Instance]:
-    return (one for row in itertools.zip_longest(*groups) for one in row if one)
+def _brought_in(link: Entry, old: Side) -> Entry | None:
+    """What a using-declaration or a using-directive offers, as if it were declared in its place."""
+    if link.kind is Kind.USING_NAMESPACE:
+        scope = old.namespace_named(link)
+        found = [one for name in old.scopes.get(scope, {}) for one in old.declared(scope, name)]
+    elif link.parent:
+        found = link.parent.inherited(link.decl.name)
+    else:
+        found = old.lookup(link.signature.type, link.scope)
+    # Of inherited constructors, one that takes nothing is no loss.
+    found.sort(key=lambda one: not one.signature.parameters)
+    return replace(found[0], scope=link.scope, parent=link.parent, path=link.path) if found else None

@@ -1,5 +1,6 @@
 """Programs about a complete class or enum."""
 
+import itertools
 from collections.abc import Iterator
 
 from forksync.api.diff.traits import fields_of
@@ -59,6 +60,9 @@ def _field_order(instance: Instance) -> Iterator[Program]:
         listed = ", ".join([*["{}"] * index, "1"])
         setup = (*instance.lines, f"constexpr {name} built{{{listed}}};", f"constexpr auto field = built.{field};")
         yield Program(setup=setup, claim=("static_assert(field == 1);",), form="value")
+    for pair in itertools.pairwise(fields):
+        setup = (*instance.lines, *(f"constexpr auto at_{one} = __builtin_offsetof({name}, {one});" for one in pair))
+        yield Program(setup=setup, claim=("static_assert(at_{} < at_{});".format(*pair),), form="value")
 
 
 def stays_concrete(instance: Instance) -> Iterator[Program]:
@@ -88,7 +92,9 @@ def contents(instance: Instance, other: Entry | None) -> Iterator[Program]:
     Members that `other`, the new definition, lacks or defines otherwise are left to their own findings.
     """
     members = [group[0] for group in instance.entry.members.values() if group[0].decl.access == Access.PUBLIC]
-    members = [one for one in members if one.kind in (Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR, Kind.FUNCTION)]
+    members = [
+        one for one in members if one.kind in (Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR, Kind.FUNCTION, Kind.FIELD)
+    ]
     if other:
         texts = {one.decl.text for group in other.members.values() for one in group}
         members = [one for one in members if one.decl.text in texts]
@@ -96,7 +102,9 @@ def contents(instance: Instance, other: Entry | None) -> Iterator[Program]:
         yield from names.by_name(member, instance)
         if member.kind is not Kind.FUNCTION and member.signature.head is None and not member.decl.has(Flag.FRIEND):
             try:
-                yield from names.meanings(Instance(member, {}, instance))
+                yield from (names.types if member.kind is Kind.FIELD else names.meanings)(
+                    Instance(member, {}, instance)
+                )
             except UnspellableError:
                 continue
     yield from properties("base_changed", instance)

@@ -86,12 +86,22 @@ def meanings(instance: Instance) -> Iterator[Program]:
     if entry.kind is Kind.FIELD and outer:
         name = f"{outer.handle}{{}}.{entry.decl.name}"
     value = entry.decl.value or (instance.spell(own.value) if own.value else "")
+    if entry.kind is Kind.ENUMERATOR:
+        name, value = f"(long long){name}", _enumerator(instance)
     if value:
         typed = f"decltype(actual) expected{value}" if value[0] == "{" else f"auto expected = {operand(value)}"
-        cast = "(long long)" * (entry.kind is Kind.ENUMERATOR)
-        yield program(
-            f"constexpr auto actual = {cast}{name};", f"constexpr {typed};", "static_assert(actual == expected);"
-        )
+        yield program(f"constexpr auto actual = {name};", f"constexpr {typed};", "static_assert(actual == expected);")
+
+
+def _enumerator(instance: Instance) -> str:
+    """Inside a template clang gives no value, so an implicit one is counted from the last that is written."""
+    entry = instance.entry
+    if entry.decl.value or entry.parent is None or entry.parent.kind is not Kind.ENUM:
+        return entry.decl.value or instance.spell(entry.signature.value or ())
+    members = entry.parent.decl.members
+    at = [one.name for one in members].index(entry.decl.name)
+    start = max((index for index in range(at + 1) if "=" in members[index].text), default=None)
+    return str(at) if start is None else f"({instance.spell(lex(members[start].text)[2:])}) + {at - start}"
 
 
 def types(instance: Instance) -> Iterator[Program]:
