@@ -110,8 +110,10 @@ class Entry:
         """Nearest first."""
         found, seen = [self], {self.decl.bare_name}
         for one in found:
-            fresh = [base for base in one.bases if base.decl.bare_name not in seen or one is self]
-            found += fresh if len(found) < _MAX_ANCESTORS else []
+            if len(found) > _MAX_ANCESTORS:
+                break
+            fresh = [base for base in one.bases if one is self or base.decl.bare_name not in seen]
+            found += fresh
             seen |= {base.decl.bare_name for base in fresh}
         return found[1:]
 

@@ -59,7 +59,7 @@ def scan(code: str, start: int = 0, end: int | None = None) -> Iterator[re.Match
 
 
 def tokenize(code: str) -> Tokens:
-    return tuple(found[0] for found in scan(code))
+    return tuple([found[0] for found in scan(code)])
 
 
 def is_name(token: str) -> bool:

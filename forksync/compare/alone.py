@@ -15,7 +15,7 @@ from forksync.api.side import Side
 from forksync.api.snapshot import Diagnostic
 from forksync.api.view import TreeView, macro_name
 from forksync.compare.passes import Pass
-from forksync.parse.parser import Parser, Unit
+from forksync.parse.parser import Depth, Parser, Unit
 from forksync.parse.texts import Texts
 
 _FEW = 12
@@ -26,17 +26,22 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
     plan = first.plan
     known = {(one.path, one.message) for one in first.errors}
 
-    def errors_of(texts: Texts, path: str) -> tuple[Diagnostic, ...]:
+    def errors_of(texts: Texts, path: str, depth: Depth) -> tuple[Diagnostic, ...]:
         repaired = plan.repaired if texts is plan.new_texts else {}
-        return parser.snapshot(Unit(texts, plan.profile, [path], texts.reach([path]), None, repaired)).errors
+        return parser.snapshot(
+            Unit(texts, plan.profile, [path], texts.reach([path]), None, repaired, depth=depth)
+        ).errors
 
     def first_error(path: str) -> Diagnostic | None:
-        errors = errors_of(plan.new_texts, path)
-        # Errors after one that the whole tree has too may follow from it, unless they lie in this very header.
-        fresh = [
-            one for one in errors if (one.path, one.message) not in known and (errors[0] is one or one.path == path)
-        ]
-        return fresh[0] if fresh and not errors_of(plan.old_texts, path) else None
+        for depth in (Depth.DIRECTIVES, Depth.BODIES) if _uses_a_macro_early(plan.new, path) else (Depth.BODIES,):
+            errors = errors_of(plan.new_texts, path, depth)
+            # Errors after one that the whole tree has too may follow from it, unless they lie in this very header.
+            fresh = [
+                one for one in errors if (one.path, one.message) not in known and (errors[0] is one or one.path == path)
+            ]
+            if fresh:
+                return None if errors_of(plan.old_texts, path, max(depth, Depth.DECLARATIONS)) else fresh[0]
+        return None
 
     suspects = _suspects(first, parser.config.headers.alone)
     if suspects:

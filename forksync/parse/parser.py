@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,9 +27,15 @@ CRASH = "libclang crashed on this header"
 _MAX_CRASHES, _MAX_EDITED = 8, 4
 
 
+class Depth(IntEnum):
+    DIRECTIVES = 0
+    DECLARATIONS = 1
+    BODIES = 2
+
+
 @dataclass(frozen=True)
 class Unit:
-    """Headers that are parsed together, bodies too."""
+    """Headers that are parsed together."""
 
     texts: Texts
     profile: str
@@ -40,6 +47,7 @@ class Unit:
     repaired: Mapping[str, Header] = field(default_factory=dict)
     is_whole: bool = False
     """Every header's errors count, not only those of the roots and of `walk`."""
+    depth: Depth = Depth.BODIES
 
     @property
     def replacements(self) -> dict[str, str]:
@@ -78,8 +86,7 @@ class Parser:
 
         def outline() -> dict[str, frozenset[int]]:
             folder = self.once((skeletons, "folder"), lambda: self._write(texts.skeletons))
-            # Inside a body that is skipped, the SDK is preprocessed and never parsed.
-            found = self._run(texts, profile, folder, roots, frame="void skipped() {{\n{}}}\n", skip_bodies=True)
+            found = self._run(texts, profile, folder, roots, Depth.DIRECTIVES)
             if found is None:
                 raise ForksyncError(f"libclang crashed while preprocessing {texts.tree.label} under {profile}.")
             if fault := next((one for one in found.errors if not one.path and "file not found" in one.message), None):
@@ -107,7 +114,7 @@ class Parser:
     def _key(self, unit: Unit, other_ids: Mapping[str, str]) -> str:
         contents = {path: other_ids.get(path) or unit.texts.ids[path] for path in unit.reached}
         settings = self._identity(unit.profile), unit.texts.include_dirs
-        return cache.digest("unit", settings, contents, unit.replacements, unit.roots, unit.walk)
+        return cache.digest("unit", settings, contents, unit.replacements, unit.roots, unit.walk, unit.depth)
 
     def _parse(self, unit: Unit) -> Snapshot:
         texts = unit.texts
@@ -118,7 +125,7 @@ class Parser:
 
         def attempt(emptied: Collection[str]) -> Snapshot | None:
             replaced = unit.replacements | dict.fromkeys(emptied, "")
-            return self._run(texts, unit.profile, folder, unit.roots, replaced, unit.walk)
+            return self._run(texts, unit.profile, folder, unit.roots, unit.depth, replaced, unit.walk)
 
         return _around_crashes(attempt, sorted(unit.reached))
 
@@ -163,16 +170,16 @@ class Parser:
         profile: str,
         folder: Path,
         roots: Sequence[str],
+        depth: Depth,
         replaced: dict[str, str] | None = None,
         walk: frozenset[str] | None = None,
-        frame: str = "{}",
-        skip_bodies: bool = False,
     ) -> Snapshot | None:
         compiler = self.once((profile, "compiler"), lambda: compiler_for(self.config, profile, self.progress))
         arguments = compiler.arguments(folder, texts.include_dirs, self._scratch / f"{next(self._numbers)}.json")
         lines = [f"#include <{name}>\n" for name in compiler.prelude] + [f'#include "{TREE}{path}"\n' for path in roots]
-        main = frame.format("".join(lines))
-        return self.workers.run(Job(arguments, main, str(folder), replaced or {}, walk, skip_bodies))
+        # Inside a body that is skipped, text is preprocessed and never parsed.
+        main = "".join(["void skipped() {\n", *lines, "}\n"] if depth is Depth.DIRECTIVES else lines)
+        return self.workers.run(Job(arguments, main, str(folder), replaced or {}, walk, depth < Depth.BODIES))
 
     def _write(self, files: Mapping[str, str]) -> Path:
         folder = self._scratch / str(next(self._numbers))

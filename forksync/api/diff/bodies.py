@@ -38,6 +38,8 @@ def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
     texts = body_of(pair.old), body_of(pair.new)
     if texts[0] == texts[1] and pair.naming.old == pair.naming.new:
         return
+    if settings.across_backends and pair.old.written == pair.new.written:
+        return  # upstream's own guards
     before, after = _tokens(texts[0], pair.naming.old, settings), _tokens(texts[1], pair.naming.new, settings)
     if _same_but_for_locals(before, after) or _same_when_expanded(pair, texts, settings):
         return

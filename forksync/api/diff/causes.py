@@ -69,11 +69,11 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
     headers = {(one.path, one.effect) for one in changes if one.rule in ("header_removed", "header_added")}
     for change in changes:
         was, now = change.old, change.new
-        if was and now and tokenize(was.written) == tokenize(now.written):
+        if was and now and was.written.split() == now.written.split():
             words = set(tokenize(was.written))
             through_a_macro = macros & words and not across_backends and change.rule != "access_narrowed"
             through_a_name = change.rule == "layout_changed" and named & words - {was.decl.bare_name}
-            if through_a_macro or through_a_name or (across_backends and change.effect is Effect.BODY):
+            if through_a_macro or through_a_name:
                 continue
         if change.indirect and was and (set(tokenize(was.decl.text)) - {was.decl.bare_name}) & (named | macros):
             continue

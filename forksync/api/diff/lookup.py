@@ -47,7 +47,7 @@ def added(entries: Sequence[Entry], owner: Entry | None, old: Side) -> Iterator[
         return  # it was a free function
     pure = next((one for one in entries if one.kind is Kind.FUNCTION and one.signature.value == ("0",)), None)
     opens = any(one.kind is Kind.USING or one.decl.has(Flag.FRIEND) for one in entries)
-    inherited = owner.inherited(name) if owner and not opens else []
+    inherited = owner.inherited(name) if owner and not opens and owner.signature.bases else []
     hidden = [one for one in inherited if not one.is_private and not one.decl.has(Flag.FRIEND)]
     visible = owner is None and not entry.is_internal and not entry.decl.has(Flag.OUT_OF_LINE)
     # What the same qualified name found before, through a using-directive.

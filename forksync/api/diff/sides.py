@@ -6,6 +6,7 @@ from forksync.api.change import Change
 from forksync.api.diff import causes, includes
 from forksync.api.diff.macros import compare_macros
 from forksync.api.diff.places import placed_in_fork
+from forksync.api.diff.renames import without_internal_renames
 from forksync.api.diff.scopes import Differ
 from forksync.api.diff.settings import Settings
 from forksync.api.side import Side
@@ -15,6 +16,7 @@ def diff_sides(old: Side, new: Side, paths: Collection[str], settings: Settings)
     """`paths` are the headers whose views differ."""
     differ = Differ(old, new, settings)
     changes = list(causes.without_the_unparsed(differ.changes(paths), old, new))
+    changes = list(without_internal_renames(changes))
     changes += includes.unreachable(differ.moves, new)
     changes += includes.unreachable_macros(old.tree, new.tree)
     changes += includes.compare_headers(old, new, paths, settings.across_backends)

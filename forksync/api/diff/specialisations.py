@@ -92,15 +92,14 @@ def compare_specialisations(
         named = [(one, other) for one in was.parameters for other in now.parameters if one.name == other.name]
         yield from compare(_pair(was, now, named or list(zip(was.parameters, now.parameters, strict=False)), naming))
     for now in new:
+        if lookup.names_something_new(now.entry, now.entry.signature.arguments, before[0].side):
+            yield lookup.added_specialisation(now.entry, (), differs=False)
+            continue
         rivals = [one.entry for one in everyone if _may_overlap(one.pattern, now.pattern)]
         sources = rivals or general
         # With a condition or several rivals it is not known what it takes over from.
         certain = len(sources) == 1 and not (rivals and now.conditions)
-        if (
-            sources
-            and certain
-            and not lookup.names_something_new(now.entry, now.entry.signature.arguments, sources[0].side)
-        ):
+        if certain:
             differences = compare(_as_instance(sources[0], now.entry, naming))
             yield lookup.added_specialisation(now.entry, sources, any(map(_shows_in_the_interface, differences)))
         else:

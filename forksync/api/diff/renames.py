@@ -1,0 +1,45 @@
+"""An internal name that is renamed along with all its uses changes nothing for anybody."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from forksync.api.change import Change, Effect, body_start
+from forksync.api.side import Entry
+from forksync.api.snapshot import Kind
+from forksync.api.tokens import tokenize
+
+_OF_A_HEAD = ("base_changed", "template_default_changed", "constraint_tightened", "constraint_loosened")
+
+
+def without_internal_renames(changes: Sequence[Change]) -> Iterator[Change]:
+    gone = [one.old for one in changes if one.effect is Effect.REMOVED and one.old and one.old.is_internal]
+    fresh = [one.new for one in changes if one.effect is Effect.ADDED and one.new and one.new.is_internal]
+    old_names, new_names = ({one.decl.bare_name for one in side} for side in (gone, fresh))
+    renamed: dict[str, str] = {}
+    for was in gone if fresh else ():
+        for now in fresh:
+            free = was.decl.bare_name not in renamed and now.decl.bare_name not in renamed.values()
+            # Its text may name others that were renamed too.
+            if (
+                free
+                and was.scope == now.scope
+                and _alike(was.source, now.source, lambda a, b: a in old_names and b in new_names)
+            ):
+                renamed[was.decl.bare_name] = now.decl.bare_name
+    for change in changes:
+        if renamed and change.old and change.new and change.effect is not Effect.ADDED:
+            before, after = (_text(one, change.rule) for one in (change.old, change.new))
+            if before.split() != after.split() and _alike(before, after, lambda a, b: renamed.get(a) == b):
+                continue
+        yield change
+
+
+def _text(entry: Entry, rule: str) -> str:
+    source = entry.source
+    return (
+        source[: body_start(source, is_function=False)] if entry.kind is Kind.CLASS and rule in _OF_A_HEAD else source
+    )
+
+
+def _alike(before: str, after: str, is_rename: Callable[[str, str], bool]) -> bool:
+    old, new = tokenize(before), tokenize(after)
+    return len(old) == len(new) and all(was == now or is_rename(was, now) for was, now in zip(old, new, strict=True))
