@@ -1,0 +1,168 @@
+"""A witness counts only if it fails for its finding's own reason, and it holds when it is compiled by itself."""
+
+from dataclasses import replace
+
+import pytest
+from workbench import write_tree
+
+import forksync
+from forksync.config import load_config
+from forksync.trees import open_source
+from forksync.witness import Prover
+
+
+def trees(folder, old, new, config=""):
+    def write(name, headers, extra):
+        return write_tree(folder / name, {f"include/{k}": f"#pragma once\n{v}\n" for k, v in headers.items()} | extra)
+
+    return write("old", old, {}), write("new", old | new, {"forksync.toml": config})
+
+
+def errors(pair):
+    found = forksync.diff(*pair, prove=True).findings
+    return {(one.rule, one.symbol): one for one in found if one.severity == "error"}
+
+
+def prover(pair):
+    config = load_config(open_source(pair[1]))
+    return Prover(config, *(open_source(one).tree(config.headers.roots) for one in pair))
+
+
+def repeats(pair, finding):
+    witness = finding.witness
+    return prover(pair).replay(witness.program, witness.profile, witness.error).shows_break
+
+
+def test_a_broken_include_proves_nothing_else(tmp_path):
+    old = {"core.h": "struct Core {};", "lib.h": '#include "core.h"\nint gone();\nint at(int row, int column);'}
+    new = {"core.h": "#include <absent.h>\nstruct Core {};", "lib.h": '#include "core.h"\nint at(int column, int row);'}
+    pair = trees(tmp_path, old, new)
+    found = errors(pair)
+    assert "absent.h" in found["header_broken", "core.h"].witness.error
+    assert "'gone'" in found["function_removed", "gone"].witness.error
+    assert found["parameters_reordered", "at"].proof == "unproved"
+    assert all(repeats(pair, one) for one in found.values() if one.witness)
+
+
+def test_each_build_fault_has_its_own_error(tmp_path):
+    old = {
+        "a.h": "int a();",
+        "b.h": '#include "a.h"\nint b();',
+        "c.h": '#include "b.h"\ninline void c() {\n}\nint d();',
+    }
+    new = {
+        "a.h": "int a();\ninline int x() { return first; }",
+        "b.h": '#include "a.h"\nint b();\ninline int y() { return second; }',
+        "c.h": '#include "b.h"\ninline void c() {\nint d();',
+    }
+    pair = trees(tmp_path, old, new)
+    found = errors(pair)
+    assert "'first'" in found["header_broken", "a.h"].witness.error
+    assert "'second'" in found["header_broken", "b.h"].witness.error
+    assert "expected '}'" in found["header_broken", "c.h"].witness.error
+    assert all(repeats(pair, one) for one in found.values())
+
+
+def test_a_member_is_not_proved_by_its_class(tmp_path):
+    old = {"lib.h": "template <class T> struct Tile { using Element = T; int rows; };"}
+    new = {"lib.h": "template <class T, class Layout> struct Tile { int rows; };"}
+    found = errors(trees(tmp_path, old, new))
+    assert "too few template arguments" in found["template_parameter_added", "Tile"].witness.error
+    assert found["alias_removed", "Tile::Element"].proof == "unproved"
+
+
+def test_a_false_alarm_has_no_witness(tmp_path, monkeypatch):
+    """The header that the finding calls removed is there, and broken in another way."""
+    pair = trees(tmp_path, {"lib.h": "int f();"}, {"lib.h": "#include <absent.h>\nint f();"})
+    (real,) = errors(pair).values()
+    false = replace(real, id="0" * 12, rule="header_removed", proof=None, witness=None)
+    assert [one.proof for one in prover(pair).prove([false])] == ["unproved"]
+
+
+def test_arguments_that_base_refuses_are_not_used(tmp_path):
+    """clang reports a faulty instantiation only once, however many programs of a batch share it."""
+    head = "template <class T> struct Tile { static_assert(sizeof(T) == 8);"
+    pair = trees(tmp_path, {"lib.h": f"{head} using A = T; using B = T; T c(); }};"}, {"lib.h": f"{head} }};"})
+    found = errors(pair)
+    assert len(found) == 3
+    assert all(one.witness and repeats(pair, one) for one in found.values())
+
+
+def test_a_header_that_needs_another_first(tmp_path):
+    old = {"all.h": 'using Index = int;\n#include "part.h"', "part.h": "Index gone();\nIndex kept();"}
+    pair = trees(tmp_path, old, {"part.h": "Index kept();"})
+    (finding,) = errors(pair).values()
+    assert finding.witness.program.startswith("#include <all.h>")
+    assert repeats(pair, finding)
+
+
+def test_a_backend_is_judged_against_base_under_upstreams_profile(tmp_path):
+    config = """
+    profiles = ["cxx", "port"]
+    [profile.port]
+    against = "cxx"
+    defines = ["PORT"]
+    [[severity]]
+    rule = "backend_api_missing"
+    level = "error"
+    """
+    pair = trees(
+        tmp_path, {"lib.h": "int f();\nint g();"}, {"lib.h": "#ifndef PORT\nint f();\n#endif\nint g();"}, config
+    )
+    finding = errors(pair)["backend_api_missing", "f"]
+    assert finding.witness.profile == "port"
+    assert repeats(pair, finding)
+
+
+CASES = {
+    "a dependent type": (
+        "template <class A, class B> struct S { using type = typename A::type; };",
+        "template <class A, class B> struct S { using type = typename B::type; };",
+    ),
+    "a dependent constant": (
+        "template <class T> struct S { static constexpr int k = 128 / T::Shape::kBits; };",
+        "template <class T> struct S { static constexpr int k = 64 / T::Shape::kBits; };",
+    ),
+    "arguments from a use": (
+        "struct Row {}; template <class L> struct Map; template <> struct Map<Row> {};"
+        "template <class X> struct S : Map<X> { int gone; }; struct User { using Mine = S<Row>; };",
+        "struct Row {}; template <class L> struct Map; template <> struct Map<Row> {};"
+        "template <class X> struct S : Map<X> {}; struct User { using Mine = S<Row>; };",
+    ),
+    "a template as an argument": (
+        "template <template <class> class C> struct S {};",
+        "template <template <class, class> class C> struct S {};",
+    ),
+    "fields in other roles": (
+        "template <class A, class B> struct P { A first; B second; };",
+        "template <class B, class A> struct P { A first; B second; };",
+    ),
+    "fields of one type": (
+        "template <class T> struct S { struct Arguments { T *a; T *b; }; };",
+        "template <class T> struct S { struct Arguments { T *b; T *a; }; };",
+    ),
+    "an overload from a base": (
+        "struct B { int f(int); }; struct D : B { using B::f; int f(int, int); };",
+        "struct B { int f(int); }; struct D : B { int f(int, int); };",
+    ),
+    "an enumerator in a template": (
+        "template <class T> struct S { enum class E { A, B }; };",
+        "template <class T> struct S { enum class E { A, X, B }; };",
+    ),
+    "a conversion": (
+        "template <class T> struct S { operator T() const; };",
+        "template <class T> struct S { explicit operator T() const; };",
+    ),
+    "a constraint": (
+        "template <class T> auto f(T t) -> decltype(t.a(), void());",
+        "template <class T> auto f(T t) -> decltype(t.a(), t.b(), void());",
+    ),
+}
+
+
+@pytest.mark.parametrize("title", CASES)
+def test_templates(title, tmp_path):
+    pair = trees(tmp_path, *({"lib.h": f"namespace lib {{ {text} }}"} for text in CASES[title]))
+    found = errors(pair)
+    assert found
+    assert all(one.witness and repeats(pair, one) for one in found.values())
