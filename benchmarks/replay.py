@@ -20,13 +20,14 @@ from forksync.render.json import render
 from forksync.trees import open_source
 
 
-def latest(fork: str, number: int) -> list[str]:
-    """The last first-parent commits that touch headers, oldest first, so that each reuses its parent's parse."""
+def history(fork: str, last: int) -> tuple[list[str], list[str]]:
+    """All the fork's commits, and the last first-parent ones that touch headers. Both are oldest first."""
     source = open_source(fork)
     if source.repository is None or source.commit is None:
         raise forksync.ForksyncError(f"{fork} has no history. Name a clone.")
-    roots = load_config(source).headers.roots
-    return source.repository.lines("rev-list", "--first-parent", "--reverse", f"-{number}", source.commit, "--", *roots)
+    listing, roots = ("rev-list", "--reverse", source.commit), load_config(source).headers.roots
+    latest = source.repository.lines(*listing, "--first-parent", f"--max-count={last}", "--", *roots)
+    return source.repository.lines(*listing), latest
 
 
 def outcome(label: str, paths: list[str], new: list[Finding]) -> str:
@@ -53,8 +54,10 @@ def main() -> int:
 
     labelled = json.loads(options.cases.read_text(encoding="utf-8")) if options.cases else {}
     cases = [(label, case) for label in ("harmful", "harmless") for case in labelled.get(label, ())]
-    commits = [*options.commit, *(latest(options.fork, options.last) if options.last else ())]
-    cases += [("unlabelled", {"commit": commit}) for commit in commits]
+    commits, latest = history(options.fork, options.last)
+    cases += [("unlabelled", {"commit": commit}) for commit in (*options.commit, *latest)]
+    # In order of age, each case finds most of its base's and its parent's parse in the cache.
+    cases.sort(key=lambda case: next((at for at, one in enumerate(commits) if one.startswith(case[1]["commit"])), 0))
 
     tally: Counter[str] = Counter()
     for label, case in cases:
