@@ -151,17 +151,31 @@ def _number(token: str) -> Number | None:
     return float(found[1]) if found else None
 
 
-def _trait(atom: Tokens, sort_of: Callable[[Tokens], str]) -> bool | None:
+@functools.lru_cache(maxsize=4096)
+def _trait(atom: Tokens) -> tuple[Tokens, frozenset[str]] | None:
+    """For a standard trait: the type that it asks about, and the sorts for which it holds."""
     if "<" not in atom or atom[closing(atom, atom.index("<")) + 1 :] not in ((), ("::", "value")):
         return None
     name, arguments = atom[atom.index("<") - 1].removeprefix("is_"), split(inside(atom, atom.index("<"))[0])
     if name in _TRAITS and len(arguments) == 1:
-        return name in _SORTS[sort_of(arguments[0])].split()
-    if name in ("same", "same_as") and len(arguments) == 2:
-        for known, other in (arguments, arguments[::-1]):
-            if " ".join(known) in _SORTS:
-                return sort_of(other) == " ".join(known)
-    return None
+        return arguments[0], frozenset(sort for sort, traits in _SORTS.items() if name in traits.split())
+    pairs = (arguments, arguments[::-1]) if name in ("same", "same_as") and len(arguments) == 2 else ()
+    return next(((other, frozenset([" ".join(known)])) for known, other in pairs if " ".join(known) in _SORTS), None)
+
+
+class _Choices(dict[Tokens, Number]):
+    """One trial's values, each chosen when it is first asked for."""
+
+    def __init__(self, chance: random.Random, pools: Sequence[Sequence[int]]) -> None:
+        self._chance, self._pools = chance, pools
+        self._sorts: dict[Tokens, str] = {}
+
+    def __missing__(self, atom: Tokens) -> Number:
+        if trait := _trait(atom):
+            self[atom] = self._sorts.setdefault(trait[0], self._chance.choice(list(_SORTS))) in trait[1]
+        else:
+            self[atom] = self._chance.choice(self._chance.choice(self._pools))
+        return self[atom]
 
 
 def trials(expressions: Sequence[Tokens], fixed: Mapping[Tokens, Number] | None = None) -> Iterator[list[Number]]:
@@ -172,23 +186,18 @@ def trials(expressions: Sequence[Tokens], fixed: Mapping[Tokens, Number] | None 
     pools = ((0, 1), (0, 1, 1, 1), (0, 1, 2, 3, 4, 8, 16, 17, 32, 64, 100, 128, 256, 4096), (*near, 0, 1, 2))
     chance = random.Random(1)
     for trial in range(_TRIALS if any(parser.unknowns for parser in parsers) else 1):
-        sort_of = functools.cache(lambda type_: chance.choice(list(_SORTS)))
-
-        @functools.cache
-        def values(atom: Tokens, pool: Sequence[int] = pools[trial % 4], sort_of: Any = sort_of) -> Number:
-            known = fixed[atom] if fixed and atom in fixed else _trait(atom, sort_of)
-            # Now and then a number is mixed into a round of truth values, or the reverse.
-            return chance.choice(chance.choice((pool, pool, pool, *pools[1::2]))) if known is None else known
-
+        # Now and then a number is mixed into a round of truth values, or the reverse.
+        values = _Choices(chance, (*[pools[trial % 4]] * 3, *pools[1::2]))
+        values.update(fixed or {})
         try:
-            yield [expression(values) for expression in parsed]
+            yield [expression(values.__getitem__) for expression in parsed]
         except (ArithmeticError, TypeError, ValueError):
             continue
 
 
 def same_value(first: Tokens, second: Tokens) -> bool:
-    results = [] if first == second else list(trials([first, second]))
-    return first == second or (bool(results) and all(one == other for one, other in results))
+    agreements = (one == other for one, other in trials([first, second]))
+    return first == second or (next(agreements, False) and all(agreements))
 
 
 def implies(first: Tokens, second: Tokens) -> bool:

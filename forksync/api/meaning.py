@@ -22,7 +22,7 @@ from forksync.api.signature import Parameter
 from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import Tokens, is_name
 
-_MAX_DEPTH, _MAX_TOKENS = 6, 2000
+_MAX_DEPTH, _MAX_TOKENS = 5, 400
 _FIXED_WIDTH = {
     "size_t": "unsigned long",
     "ptrdiff_t": "long",

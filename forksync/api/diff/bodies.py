@@ -19,6 +19,7 @@ _INERT = re.compile(
     r"(?<=[;{}])\s*(?:\(\s*void\s*\)\s*(?:\w+|\(\s*\w+\s*\))|static_cast\s*<\s*void\s*>\s*\(\s*\w+\s*\))\s*;"
     r"|(?<=[;{}])\s*\(\s*void\s*\)|\[\[\s*maybe_unused\s*\]\]|#\s*pragma\s+(?:GCC|clang)\s+diagnostic.*|#\s*pragma\s+(?:nv_diag|warning).*|this\s*->"
 )
+_MAX_RESOLVED = 300
 _NOT_A_TYPE = frozenset(("return", "else", "case", "throw", "goto", "new", "delete", "sizeof", "do", "co_return"))
 _DOES_NOTHING = re.compile(
     r"assert \( (0|false)\b.*|return( (- )?\d\S*| true| false| nullptr| (\$\w+ |[A-Z] )?[({] (0 )?[)}])?"
@@ -123,10 +124,21 @@ def _same_when_expanded(pair: Pair, texts: tuple[str, str], settings: Settings) 
     if _same_but_for_locals(*sides):
         return True
     # Aliases and constants. Source text does not tell `<` from a bracket, so only a plain match counts.
-    if settings.across_backends or abs(len(sides[0]) - len(sides[1])) > 200:
+    before, after = _differing_statements(*sides)
+    if settings.across_backends or len(before) + len(after) > _MAX_RESOLVED:
         return False
-    before, after = pair.resolved(*sides)
+    before, after = pair.resolved(before, after)
     return _bare(before) == _bare(after) or _same_result(pair, texts)
+
+
+def _differing_statements(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
+    old, new = (" ".join(side).replace("{", ";").split(" ; ") for side in (before, after))
+    if len(old) != len(new):
+        return before, after
+    pairs = [(was, now) for was, now in zip(old, new, strict=True) if was != now]
+    same_blocks = [token for token in before if token in "{;"] == [token for token in after if token in "{;"]
+    was, now = (tuple(" ; ".join(pair[side] for pair in pairs).split(" ")) for side in (0, 1))
+    return (was, now) if same_blocks else (before, after)
 
 
 def _bare(tokens: Tokens) -> Tokens:
