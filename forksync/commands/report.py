@@ -60,7 +60,7 @@ def report(
     lineage = open_lineage(open_source(fork), upstream, base, config, progress)
     inputs, settings = lineage.inputs, lineage.inputs.config
     roots = settings.headers.roots
-    releases = releases_of(lineage.upstream, lineage.head, lineage.fork_commit)
+    releases = releases_of(lineage.upstream, lineage.base, lineage.head, lineage.fork_commit)
     lag = measure_lag(lineage.upstream, releases, lineage.base, lineage.head)
     targets = {name: lineage.target(name) for name in to} or _pending(lineage, releases, lag.releases)
     checked = check_inputs(inputs, config=config, profiles=profiles, jobs=jobs, progress=progress)

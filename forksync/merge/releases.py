@@ -15,7 +15,6 @@ _RELEASE = re.compile(r"(?:[A-Za-z][\w-]*?[-_/])?[vV]?(\d+)\.(\d+)(?:\.(\d+))?")
 class Release:
     name: str
     commit: str
-    date: datetime.date
     version: tuple[int, ...]
 
 
@@ -42,35 +41,38 @@ def is_ancestor(repository: Repository, older: str, newer: str) -> bool:
     return repository.attempt("merge-base", "--is-ancestor", older, newer).status == 0
 
 
-def releases_of(upstream: Repository, head: str, fork: str | None) -> list[Release]:
+def releases_of(upstream: Repository, base: str, head: str, fork: str) -> list[Release]:
     """Upstream's release tags, oldest version first. The fork's own tags may lie in the same repository."""
     own: list[str] = []
-    if fork and upstream.find(fork):
-        own = upstream.lines("rev-list", "--first-parent", fork, f"^{head}")
+    if upstream.find(fork):
+        own = upstream.lines("rev-list", "--first-parent", fork, f"^{head}", f"^{base}")
     filters = [f"--no-contains={own[-1]}"] if own else []
     later = set(upstream.lines("tag", f"--contains={head}")) - set(upstream.lines("tag", f"--points-at={head}"))
-    columns = "%(refname:lstrip=2) %(*objectname) %(*committerdate:unix) %(objectname) %(committerdate:unix)"
-    found = []
-    for row in upstream.lines("tag", *filters, f"--format={columns}"):
-        name, commit, *rest = row.split()
-        if (version := _RELEASE.fullmatch(name)) and name not in later and rest and rest[0].isdigit():
-            date = datetime.datetime.fromtimestamp(int(rest[0]), datetime.UTC).date()
-            found.append(Release(name, commit, date, tuple(int(part or 0) for part in version.groups())))
+    rows = upstream.lines("tag", *filters, "--format=%(refname:lstrip=2) %(*objectname) %(objectname)")
+    tags = (row.split()[:2] for row in rows)
+    found = [
+        Release(name, commit, version) for name, commit in tags if name not in later and (version := _version(name))
+    ]
     return sorted(found, key=lambda release: (release.version, release.name))
+
+
+def _version(tag: str) -> tuple[int, ...]:
+    found = _RELEASE.fullmatch(tag)
+    return tuple(int(part or 0) for part in found.groups()) if found else ()
+
+
+def _version_at(upstream: Repository, commit: str) -> tuple[int, ...]:
+    return max(map(_version, upstream.lines("tag", f"--merged={commit}")), default=())
 
 
 def pending(upstream: Repository, releases: list[Release], base: str, head: str) -> tuple[list[Release], list[Release]]:
     """The first release of each minor version after base's, and the patch releases still to come."""
-    merged = set(upstream.lines("tag", f"--merged={base}"))
-    current = max((release.version for release in releases if release.name in merged), default=())
+    current = _version_at(upstream, base)
     start = upstream.merge_base(base, head)
     descend = set(upstream.lines("tag", f"--contains={start}")) if start else set()
-    reached, end = set(upstream.lines("tag", f"--merged={head}")), commit_date(upstream, head)
-    later = [
-        release
-        for release in releases
-        if release.version > current and release.name in descend and (release.name in reached or release.date <= end)
-    ]
+    # A head that is itself a release is as far as the user wants to look.
+    last = max((release.version for release in releases if release.commit == head), default=None)
+    later = [one for one in releases if current < one.version <= (last or one.version) and one.name in descend]
     minors = {release.version[:2]: release for release in reversed(later) if release.version[:2] > current[:2]}
     first = sorted(minors.values(), key=lambda release: release.version)
     return first, [release for release in later if release not in first]
@@ -89,16 +91,16 @@ def measure_lag(upstream: Repository, releases: list[Release], base: str, head: 
 
 def resolve_target(upstream: Repository, ref: str, *, shared: bool) -> str:
     """In a repository that the fork shares, `main` must mean upstream's branch and not the fork's."""
-    commit = (upstream.find(f"refs/remotes/upstream/{ref}") if shared and ref[:1] != "-" else None) or upstream.find(
-        ref
-    )
-    return commit or upstream.resolve(ref)
+    tracked = upstream.find(f"refs/remotes/upstream/{ref}") if shared else None
+    return tracked or upstream.resolve(ref)
 
 
 def refuse_going_back(upstream: Repository, base: str, head: str, target: str, name: str) -> None:
     """A merge from base to an older revision would undo what the fork has."""
     start = upstream.merge_base(base, head)
-    if target != base and (is_ancestor(upstream, target, base) or (start and not is_ancestor(upstream, start, target))):
+    left_earlier = start is not None and not is_ancestor(upstream, start, target)
+    on_older_branch = left_earlier and _version_at(upstream, target) <= _version_at(upstream, base)
+    if target != base and (on_older_branch or is_ancestor(upstream, target, base)):
         raise ForksyncError(
             f"{name} is older than the fork's base {upstream.tag_of(base) or base[:9]}, or on an older branch, so "
             "merging it would undo upstream's later work. Name a newer revision, or pin another base with --base."

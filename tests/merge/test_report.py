@@ -136,6 +136,12 @@ def test_to_chooses_the_merges(pair):
     assert [merge.target for merge in forksync.report(*pair, to=["v1.2.1", "HEAD"]).merges] == ["v1.2.1", "HEAD"]
 
 
+def test_upstream_may_be_named_at_an_older_release(pair):
+    fork, upstream = pair
+    assert forksync.report(fork, f"{upstream}#v1.2.0").lag.releases == ("v1.2.0",)
+    assert [merge.target for merge in forksync.report(fork, f"{upstream}#v1.1.1", to=["v1.2.0"]).merges] == ["v1.2.0"]
+
+
 def test_a_fork_that_is_up_to_date_gets_a_report_in_every_format(upstream, fork, tmp_path):
     run = run_cli("report", *(f"--also={name}={tmp_path}/{name}" for name in ("json", "html", "markdown")), cwd=fork)
     assert (run.status, json.loads((tmp_path / "json").read_text())["merges"]) == (0, [])
