@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import forksync
+from forksync.commands.inputs import open_inputs
 from forksync.config import load_config
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.render.json import render
@@ -48,6 +49,7 @@ def main() -> int:
     parser.add_argument("--last", type=int, default=0)
     parser.add_argument("--commit", action="append", default=[])
     parser.add_argument("--profile", action="append", default=[])
+    parser.add_argument("--no-lag", action="store_true", help="take each commit's base as upstream, which is quicker")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--keep", type=Path, help="a folder for each commit's JSON")
     options = parser.parse_args()
@@ -64,9 +66,10 @@ def main() -> int:
         commit, started = case["commit"], time.perf_counter()
         fork = f"{options.fork}#{commit}"
         try:
-            result = forksync.check(
-                fork, options.upstream, since=f"{commit}^", profiles=options.profile, jobs=options.jobs
-            )
+            upstream = options.upstream
+            if options.no_lag:
+                upstream = f"{upstream.partition('#')[0]}#{open_inputs(fork, upstream).base.source.commit}"
+            result = forksync.check(fork, upstream, since=f"{commit}^", profiles=options.profile, jobs=options.jobs)
         except forksync.ForksyncError as error:
             tally[f"{label} NOT CHECKED"] += 1
             print(f"{commit[:9]} {label} NOT CHECKED: {error}", flush=True)
