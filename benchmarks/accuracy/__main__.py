@@ -1,6 +1,6 @@
 """Mutates a real library's headers, and scores what `forksync diff` makes of it.
 
-python -m benchmarks.accuracy --seed N [--seed N]... [--each 6] [--keep FOLDER]
+python -m benchmarks.accuracy --seed N [--seed N]... [--each 10] [--keep FOLDER]
 
 The exit status is 1 if fewer than 98% of the breaks are found, or if a harmless rewrite gives an error.
 """
@@ -82,7 +82,7 @@ def summarise(outcomes: Sequence[Outcome], elsewhere: Sequence[Finding]) -> bool
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seed", type=int, action="append", required=True)
-    parser.add_argument("--each", type=int, default=6, help="mutations drawn of each kind")
+    parser.add_argument("--each", type=int, default=10, help="mutations drawn of each kind")
     parser.add_argument("--source", default="pypi:nvidia-cutlass==4.2.0.0")
     parser.add_argument("--profile", default="cuda-host")
     parser.add_argument("--jobs", type=int)
@@ -95,9 +95,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         folder = (options.keep or Path(scratch)).resolve()
         library = open_library(options.source, options.profile, folder / "base")
         for seed in options.seed:
+            most = None  # as many rewrites as there are breaks that compile
             for name, harmless in (("breaks", False), ("rewrites", True)):
-                drawn = draw(library, kinds(harmless), options.each, seed)
+                drawn = draw(library, kinds(harmless), options.each, seed)[:most]
                 mutations = compiling(library, drawn)
+                most = len(mutations)
                 print(f"\nSeed {seed}: {len(mutations)} of {len(drawn)} {name} compile", flush=True)
                 mutant = write_mutant(library, mutations, folder / f"{name}-{seed}")
                 result = forksync.diff(library.folder, mutant, profiles=[options.profile], jobs=options.jobs)

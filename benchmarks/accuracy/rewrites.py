@@ -378,8 +378,9 @@ def through_a_detail_alias_template(node: Node) -> Edits:
 
 @mutator("harmless", "class")
 def trait_base_respelt(node: Node) -> Edits:
+    """Not as `integral_constant`, which in CuTe is another class."""
     used = [match for one in node.parts("base") for match in one.find(r"\b(true|false)_type$")]
-    return first(used, lambda name: f"integral_constant<bool, {name.removesuffix('_type')}>")
+    return first(used, lambda name: f"bool_constant<{name.removesuffix('_type')}>")
 
 
 @mutator("harmless", "function")
