@@ -31,8 +31,8 @@ def attempt(
     search = Search(parser, pool, plan, Includes(plan, found.old, arguments.stand_ins))
     candidates = {one.id: list(about_headers(one, plan)) for one in findings}
     changes: dict[tuple[str, str], list[Change]] = {}
-    for change in found.changes:
-        changes.setdefault((change.symbol, change.before), []).append(change)
+    for own in found.changes:
+        changes.setdefault((own.symbol, own.before), []).append(own)
     probes = {
         one.id: Probe(change, found.old, arguments)
         for one in findings

@@ -29,8 +29,10 @@ class Outcome:
 @dataclass(frozen=True)
 class Batch:
     outcomes: tuple[Outcome, ...]
-    shared: Errors
-    """Errors in the included headers, and in function bodies, which are instantiated after the last program."""
+    early: Errors
+    """In the included headers."""
+    late: Errors
+    """In function bodies, which are instantiated after the last program."""
 
 
 class Bench:
@@ -69,7 +71,7 @@ class Bench:
         lines = [*(f"#include <{name}>" for name in includes), _mark(0)]
         for number, program in enumerate(programs):
             body = (*program.setup, _mark(2 * number + 1), *program.claim)
-            lines += body if program.alone else (f"namespace witness_{number} {{", *body, "}")
+            lines += body if program.bare else (f"namespace witness_{number} {{", *body, "}")
             lines.append(_mark(2 * number + 2))
         parts: dict[int, Errors] = {}
         pending: list[Diagnostic] = []
@@ -83,7 +85,7 @@ class Bench:
             Outcome(parts.get(2 * number + 1, (_LOST,)), parts.get(2 * number + 2, (_LOST,)))
             for number in range(len(programs))
         )
-        return Batch(tuple(outcomes), (*parts.get(0, (_LOST,)), *pending))
+        return Batch(tuple(outcomes), parts.get(0, (_LOST,)), tuple(pending))
 
 
 def _mark(number: int) -> str:

@@ -14,6 +14,7 @@ from forksync.witness.stand_ins import StandIns
 class Includes:
     def __init__(self, plan: Plan, old: Side, stand_ins: StandIns) -> None:
         self._tree, self._old, self._stand_ins = plan.old, old, stand_ins
+        self._new = plan.new
         self._first = [path for path in plan.old_texts.settings.first if path in plan.old.views]
 
     def completed(self, program: Program) -> Program:
@@ -24,6 +25,25 @@ class Includes:
             return replace(program, headers=program.headers[-1:])
         named = headers_named(" ".join((*program.setup, *program.claim)), self._old)
         return replace(program, headers=self._outermost([*program.headers, *named]))
+
+    def pooled(self, programs: Sequence[Program]) -> dict[Program, Program]:
+        """Each with headers that bring its own and those of many others, so that fewer parses confirm them all."""
+        brought = {path for one in self._first for path in self._tree.closure(one)}
+        pending = {one: set(one.headers) - brought for one in programs if not one.alone}
+        roots = sorted(
+            set(self._tree.roots) & self._new.views.keys(), key=lambda one: (len(self._tree.closure(one)), one)
+        )
+        found = {}
+        while pending and roots:
+            root = max(roots, key=lambda one: sum(own <= self._tree.closure(one) for own in pending.values()))
+            served = [one for one, own in pending.items() if own <= self._tree.closure(root)]
+            if len(served) < 2:
+                break
+            for one in served:
+                headers = (*self._first, root) if pending.pop(one) else tuple(self._first)
+                if all(any(path in self._new.closure(top) for top in headers) for path in one.headers):
+                    found[one] = replace(one, headers=headers)
+        return found
 
     def choices(self, program: Program) -> list[tuple[str, ...]]:
         """Shortest first. Some headers compile only after others, or only through the one that includes them."""

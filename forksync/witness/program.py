@@ -15,20 +15,26 @@ class Program:
     """Paths in the tree."""
     setup: Lines = ()
     claim: Lines
-    alone: bool = False
-    """It is about what the includes bring, so it cannot share a parse with others."""
+    exact: bool = False
+    """It is about what its headers bring, so it shares a parse only with programs that include the same."""
+    bare: bool = False
+    """Its setup or its claim is an `#include`, so it shares no parse and stands in no namespace."""
     expected: str = ""
     """A pattern for the compiler's message."""
     in_library: bool = False
     """The error lies in a header that the claim includes or instantiates, and not on the claim's line."""
-    place: tuple[str, int] | None = None
-    """The line that the error must name."""
+    place: tuple[str, int, int] | None = None
+    """The path, first and last line of what the error must name."""
     form: str = "use"
     """What kind of program it is, for the benchmark."""
+
+    @property
+    def alone(self) -> bool:
+        return self.exact or self.bare
 
 
 def text_of(includes: Lines, program: Program) -> str:
     """The program as a person reads it."""
     body = (*program.setup, *program.claim)
-    body = body if program.alone else ("namespace witness {", *body, "}")
+    body = body if program.bare else ("namespace witness {", *body, "}")
     return "\n".join((*(f"#include <{name}>" for name in includes), *[""] * bool(includes), *body)) + "\n"

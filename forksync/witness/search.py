@@ -4,19 +4,19 @@ Candidates are sifted many to a parse. The one chosen is then compiled with no h
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from forksync.api.snapshot import Diagnostic
 from forksync.compare.plan import Plan
 from forksync.parse.parser import Parser
-from forksync.witness.bench import Batch, Bench, Errors, Outcome, shown
+from forksync.witness.bench import Bench, Errors, Outcome, shown
 from forksync.witness.includes import Includes
 from forksync.witness.instance import Instance
 from forksync.witness.program import CLIENT, Program, text_of
 
-_BATCH, _ROUNDS, _OWNERS_KEPT = 4000, 3, 4
+_BATCH, _ROUNDS, _OWNERS_KEPT, _FEW_PARSES = 10_000, 3, 4, 16
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Search:
         self._fork = Bench(parser, plan.new_texts, plan.profile, plan.repaired)
 
     def usable(self, instances: Mapping[str, Sequence[Instance]]) -> dict[str, list[Instance]]:
-        """Those that base can instantiate."""
+        """Those that both trees can instantiate."""
 
         def program(one: Instance) -> Program:
             # clang reports a faulty instantiation once, and lets everything about it pass afterwards.
@@ -42,37 +42,37 @@ class Search:
             return self._includes.completed(Program(headers=(one.entry.path,), setup=one.lines, claim=(alive,)))
 
         programs = {one: program(one) for group in instances.values() for one in group if _is_generic(one)}
-        outcomes = self._sift(self._base, programs.values())
-        good = {one for one, own in programs.items() if outcomes[own].claim and not outcomes[own].setup}
+        good = list(programs.values())
+        for bench in (self._base, self._fork):
+            good = [one for one, outcome in self._sift(bench, good).items() if outcome.claim and not outcome.setup]
+        kept = set(good)
         return {
-            key: [one for one in group if one in good or one not in programs][:_OWNERS_KEPT]
+            key: [one for one in group if one not in programs or programs[one] in kept][:_OWNERS_KEPT]
             for key, group in instances.items()
         }
 
     def results(self, candidates: Mapping[str, Sequence[Program]]) -> dict[str, Result]:
-        left = {key: list(dict.fromkeys(map(self._includes.completed, group))) for key, group in candidates.items()}
-        found: dict[str, Result] = {}
-        harmless: dict[str, Result] = {}
+        groups = {key: list(dict.fromkeys(map(self._includes.completed, group))) for key, group in candidates.items()}
+        on_base = self._sift(self._base, (one for group in groups.values() for one in group if not one.alone))
+        on_fork = self._sift(self._fork, (one for one, outcome in on_base.items() if outcome.compiles))
+        found, left = {}, {}
+        for key, group in groups.items():
+            if harmless := next((one for one in group if one in on_fork and on_fork[one].compiles), None):
+                found[key] = Result(text_of(self._includes.choices(harmless)[0], harmless))
+            left[key] = [one for one in group if one.alone or (one in on_fork and _own_error(one, on_fork[one]))]
+        best = [group[0] for group in left.values() if group]
+        pooled = self._includes.pooled(best) if len({one.headers for one in best}) > _FEW_PARSES else {}
+        left = {
+            key: [pooled[group[0]], *group] if group and group[0] in pooled else group for key, group in left.items()
+        }
         for _ in range(_ROUNDS):
-            shared = [one for group in left.values() for one in group if not one.alone]
-            on_base = self._sift(self._base, shared)
-            on_fork = self._sift(self._fork, (one for one in shared if on_base[one].compiles))
-            chosen = {}
-            for key, group in left.items():
-                group[:] = [one for one in group if one.alone or (one in on_fork and not on_fork[one].setup)]
-                if passing := next((one for one in group if not one.alone and on_fork[one].compiles), None):
-                    harmless.setdefault(key, Result(text_of(self._includes.choices(passing)[0], passing)))
-                if best := next((one for one in group if one.alone or _own_error(one, on_fork[one])), None):
-                    chosen[key] = best
-            if not chosen:
-                break
+            chosen = {key: group.pop(0) for key, group in left.items() if group}
             confirmed = self._confirm(chosen.values())
             for key, program in chosen.items():
-                left[key].remove(program)
                 if program in confirmed:
                     found[key] = confirmed[program]
                     del left[key]
-        return harmless | found
+        return found
 
     def _sift(self, bench: Bench, programs: Iterable[Program]) -> dict[Program, Outcome]:
         distinct = list(dict.fromkeys(programs))
@@ -83,32 +83,29 @@ class Search:
     def _confirm(self, programs: Iterable[Program]) -> dict[Program, Result]:
         groups: dict[object, list[Program]] = {}
         for one in dict.fromkeys(programs):
-            groups.setdefault(one if one.alone else one.headers, []).append(one)
+            groups.setdefault(one if one.bare else one.headers, []).append(one)
         return {one: result for found in self._pool.map(self._confirm_group, groups.values()) for one, result in found}
 
     def _confirm_group(self, programs: list[Program]) -> list[tuple[Program, Result]]:
         base, fork = self._base.as_written(), self._fork.as_written()
-        for includes in self._includes.choices(programs[0]):
-            if clean := _compiling(lambda some, includes=includes: base.run(includes, some), programs):
-                break
-        else:
-            return []
-        batch = fork.run(includes, clean)
-        if any(one.path == CLIENT for one in batch.shared):
-            return []  # a header that they include is gone, which is another finding
-        errors = [
-            self._damage(one, includes, outcome) or _own_error(one, outcome)
-            for one, outcome in zip(clean, batch.outcomes, strict=True)
-        ]
-        return [
-            (one, Result(text_of(includes, one), shown(error), one.form))
-            for one, error in zip(clean, errors, strict=True)
-            if error
-        ]
+        tried = ((one, _compiling(base, one, programs)) for one in self._includes.choices(programs[0]))
+        includes, clean = next((pair for pair in tried if pair[1]), ((), []))
+        while clean:
+            batch = fork.run(includes, clean)
+            if any(one.path == CLIENT for one in batch.early):
+                break  # a header that they include is gone, which is another finding
+            outcomes = {one: own for one, own in zip(clean, batch.outcomes, strict=True) if not own.setup}
+            if len(outcomes) == len(clean):  # or another may rest on the same faulty instantiation, unreported
+                errors = {one: self._damage(one, includes) or _own_error(one, own) for one, own in outcomes.items()}
+                return [
+                    (one, Result(text_of(includes, one), shown(why), one.form)) for one, why in errors.items() if why
+                ]
+            clean = list(outcomes)
+        return []
 
-    def _damage(self, program: Program, includes: Sequence[str], outcome: Outcome) -> Diagnostic | None:
+    def _damage(self, program: Program, includes: Sequence[str]) -> Diagnostic | None:
         """An unpaired bracket fails far from its line. Its errors are those that mending it alone takes away."""
-        path = next((one.path for one in self._plan.damage if (one.path, one.line) == program.place), None)
+        path = next((one.path for one in self._plan.damage if (one.path, one.line, one.line) == program.place), None)
         if path is None:
             return None
         source = text_of(tuple(includes), program)
@@ -116,22 +113,26 @@ class Search:
         return next((one for one in self._fork.as_written(only=path).errors(source) if one not in mended), None)
 
 
-def _compiling(run: Callable[[Sequence[Program]], Batch], programs: Sequence[Program]) -> Sequence[Program]:
-    """Those that compile together with no error anywhere."""
-    while programs:
-        batch = run(programs)
-        kept = [one for one, outcome in zip(programs, batch.outcomes, strict=True) if outcome.compiles]
-        if len(kept) == len(programs):
-            return () if batch.shared else programs
-        programs = () if batch.shared else kept
-    return ()
+def _compiling(bench: Bench, includes: Sequence[str], programs: list[Program]) -> list[Program]:
+    """Those that compile after these includes with no error anywhere."""
+    batch = bench.run(includes, programs)
+    kept = [one for one, outcome in zip(programs, batch.outcomes, strict=True) if outcome.compiles]
+    if batch.early or not kept or (batch.late and len(programs) == 1):
+        return []
+    if len(kept) < len(programs):
+        return _compiling(bench, includes, kept)
+    halves = (kept[: len(kept) // 2], kept[len(kept) // 2 :])
+    return [one for half in halves for one in _compiling(bench, includes, half)] if batch.late else kept
 
 
 def _own_error(program: Program, outcome: Outcome) -> Diagnostic | None:
     errors: Errors = () if outcome.setup else outcome.claim
     if program.place:
-        return next((one for one in errors if program.place in ((one.path, one.line), *one.trail)), None)
-    own = (one for one in errors[:1] if program.in_library or (one.path == CLIENT and not one.in_sdk))
+        path, first, last = program.place
+        named = ((one, place) for one in errors for place in ((one.path, one.line), *one.trail))
+        own = [one for one, place in named if place[0] == path and first <= place[1] <= last]
+    else:
+        own = [one for one in errors[:1] if program.in_library or (one.path == CLIENT and not one.in_sdk)]
     return next((one for one in own if re.search(program.expected, one.message)), None)
 
 

@@ -38,7 +38,7 @@ class Usage:
 
     def called(self, name: str, role: str) -> list[str]:
         """The commonest types or values that aliases, constants and defaulted parameters of this name stand for."""
-        key = name.strip("_"), role
+        key = next(((stem, role) for stem in _stems(name) if (stem, role) in self._index[1]), ("", role))
         if key not in self._values:
             texts = (spelt_alone(tokens, entry) for entry, tokens in self._index[1].get(key, ())[: 4 * _USERS_READ])
             counts = Counter(text for text in texts if text and text != "void")
@@ -79,6 +79,12 @@ def spelt_alone(tokens: Tokens, entry: Entry) -> str | None:
     except UnspellableError:
         return None
     return text if len(text) <= _LONGEST and "type-parameter" not in text else None
+
+
+def _stems(name: str) -> Iterator[str]:
+    """`TileShape_MN_` may be like `TileShape`, and `ElementA` like `Element`."""
+    name = name.strip("_")
+    yield from (name, name.partition("_")[0], re.sub(r"(?<=[a-z])[A-Z]$", "", name))
 
 
 def _definitions(entry: Entry) -> Iterator[tuple[str, str, Tokens]]:

@@ -15,7 +15,6 @@ from forksync.witness.program import Program
 
 _CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
 _OWN_INSTANCES = 12
-_MOVED = ("declaration_unreachable",)
 _BY_NAME = ("access_narrowed", "kind_changed", "member_hidden", "name_ambiguous")
 _OF_HEADS = ("template_changed", "template_default_removed", "constraint_tightened", "kind_changed", "access_narrowed")
 _INSTANTIATED = {
@@ -60,7 +59,9 @@ class Probe:
         assert self.subject is not None
         home = self.subject.parent.path if self.subject.parent else self.subject.path
         for program in programs:
-            yield replace(program, headers=(home, self.subject.path), alone=self.change.rule in _MOVED)
+            yield replace(
+                program, headers=(home, self.subject.path), exact=self.change.rule == "declaration_unreachable"
+            )
 
     def _instances(self, subject: Entry, outer: Instance | None) -> Iterator[Instance]:
         new = self.change.new
@@ -111,13 +112,16 @@ class Probe:
         if rule == "virtual_changed":
             yield from classes.stays_concrete(instance)
         if rule in _INSTANTIATED:
-            yield from classes.completes(instance, _INSTANTIATED[rule])
+            place = self.change.blame[0] if rule == "static_assert_added" else None
+            yield from (replace(one, place=place) for one in classes.completes(instance, _INSTANTIATED[rule]))
         if rule in _SHIFTED or rule.startswith("specialisation_") or rule == "constraint_tightened":
             yield from classes.contents(instance, None if rule == "specialisation_added" else self.change.new)
 
     def _last_resorts(self, instance: Instance) -> Iterator[Program]:
         if instance.entry.kind is Kind.FUNCTION:
             yield from calls.by_address(self.change.rule, instance)
+        elif self.change.rule == "base_changed":
+            yield from classes.by_braces(instance)
 
 
 def _subject(change: Change, old: Side) -> Entry | None:

@@ -65,6 +65,13 @@ def _field_order(instance: Instance) -> Iterator[Program]:
         yield Program(setup=setup, claim=("static_assert(at_{} < at_{});".format(*pair),), form="value")
 
 
+def by_braces(instance: Instance) -> Iterator[Program]:
+    """The last resort, where the lost base can no longer be named: an aggregate takes an initialiser for each."""
+    listed = ", ".join(["{}"] * (len(instance.entry.signature.bases) + len(fields_of(instance.entry))))
+    claim = f"using Built = decltype({instance.handle}{{{listed}}});"
+    yield Program(setup=instance.lines, claim=(claim,), expected="excess elements", form="braces")
+
+
 def stays_concrete(instance: Instance) -> Iterator[Program]:
     """A class that overrides every pure virtual function of old."""
     members = [one for group in instance.entry.members.values() for one in group]

@@ -17,15 +17,15 @@ def about_headers(finding: Finding, plan: Plan) -> Iterator[Program]:
     if finding.rule in _BUILDS:
         yield from _builds(finding, plan)
     elif finding.rule == "header_removed":
-        yield Program(claim=(include,), alone=True, expected="file not found", form="include")
+        yield Program(claim=(include,), bare=True, expected="file not found", form="include")
     elif finding.rule == "include_guard_removed":
         yield Program(
-            headers=(path,), claim=(include,), alone=True, expected="redefinition", in_library=True, form="include"
+            headers=(path,), claim=(include,), bare=True, expected="redefinition", in_library=True, form="include"
         )
     elif finding.rule == "include_removed":
         for name in finding.affected[:_NAMES_TRIED]:
-            claim = _needs_macro(name) if name in plan.old.macros else (f"namespace witness {{ using ::{name}; }}",)
-            yield Program(headers=(path,), claim=claim, alone=True, form="name")
+            claim = _needs_macro(name) if name in plan.old.macros else (f"using ::{name};",)
+            yield Program(headers=(path,), claim=claim, exact=True, form="name")
     elif finding.symbol in plan.old.macros or finding.symbol in plan.new.macros:
         yield from _macros(finding, plan)
 
@@ -39,7 +39,7 @@ def _builds(finding: Finding, plan: Plan) -> Iterator[Program]:
     path, line, _ = finding.blame[0] if finding.blame else (finding.path, finding.line, 0)
     for entry in [one for one in dict.fromkeys(entries) if one in plan.old.views][:2]:
         claim = (f"#include <{plan.old.resolve.name_of(entry)}>",)
-        yield Program(claim=claim, alone=True, in_library=True, place=(path, line), form="include")
+        yield Program(claim=claim, bare=True, in_library=True, place=(path, line, line), form="include")
 
 
 def _macros(finding: Finding, plan: Plan) -> Iterator[Program]:
@@ -54,11 +54,11 @@ def _macros(finding: Finding, plan: Plan) -> Iterator[Program]:
         return
     use = name if was.parameters is None else f"{name}({', '.join(map(str, range(1, len(was.parameters) + 1)))})"
     if finding.rule in ("macro_removed", "backend_api_missing", "declaration_unreachable"):
-        alone = finding.rule == "declaration_unreachable"
-        yield Program(headers=(path,), claim=_needs_macro(name), alone=alone, form="macro")
+        exact = finding.rule == "declaration_unreachable"
+        yield Program(headers=(path,), claim=_needs_macro(name), exact=exact, form="macro")
     elif finding.rule == "macro_override_lost":
         own = (f"#define {use} 12345", f"#include <{plan.old.resolve.name_of(path)}>")
-        yield Program(setup=own, claim=(f"static_assert({use} == 12345);",), alone=True, form="macro")
+        yield Program(setup=own, claim=(f"static_assert({use} == 12345);",), bare=True, form="macro")
     else:
         numbers = {one: str(number) for number, one in enumerate(was.parameters or (), 1)}
         rest = was.directive.rest[len(name) :]
