@@ -111,5 +111,10 @@ def body_start(source: str, is_function: bool) -> int:
     return last if source.rstrip().endswith("}") else len(source)
 
 
+def short(symbol: str) -> str:
+    """For messages: a specialisation's arguments can fill a screen."""
+    return re.sub(r"<.{40,}>", "<...>", symbol)
+
+
 def shorten(text: str) -> str:
     return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + " ..."

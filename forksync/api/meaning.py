@@ -46,12 +46,20 @@ class Naming:
     equivalents: Mapping[Tokens, Tokens] = field(default_factory=dict)
     moved: bool = False
     """Some template parameter has changed its position."""
+    bound: Mapping[str, Tokens] = field(default_factory=dict)
+    """What each template parameter that only the new side has is, for every use that the old side allows."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Equal text has equal meaning."""
+        return self.old == self.new
 
     def pairing(self, pairs: Sequence[tuple[Parameter, Parameter]]) -> "Naming":
         common = [f"${was.name or now.name}" for was, now in pairs]
         old = {was.name: name for (was, _), name in zip(pairs, common, strict=True) if was.name}
         new = {now.name: name for (_, now), name in zip(pairs, common, strict=True) if now.name}
-        return self.renaming(old, new)
+        packs = {name: (name,) for (was, now), name in zip(pairs, common, strict=True) if now.pack and not was.pack}
+        return replace(self.renaming(old, new), bound={**self.bound, **packs})
 
     def renaming(self, old: Mapping[str, str], new: Mapping[str, str]) -> "Naming":
         return replace(self, old={**self.old, **old}, new={**self.new, **new})
@@ -66,13 +74,17 @@ class Pair:
     naming: Naming
 
     def spelt_alike(self, before: Tokens, after: Tokens) -> bool:
-        return plain(before, self.naming.old) == plain(after, self.naming.new)
+        old, new = plain(before, self.naming.old), plain(after, self.naming.new)
+        return old == new or _injected(old, self.old, self.naming.old) == bind(
+            _injected(new, self.new, self.naming.new), self.naming.bound
+        )
 
     def resolved(self, before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
-        return (
-            self.equivalent(resolve(before, self.old, self.naming.old)),
-            self.equivalent(resolve(after, self.new, self.naming.new)),
-        )
+        naming = self.naming
+        old = resolve(_injected(self.equivalent(plain(before, naming.old)), self.old, naming.old), self.old, naming.old)
+        new = resolve(_injected(self.equivalent(plain(after, naming.new)), self.new, naming.new), self.new, naming.new)
+        bound = {name: resolve(value, self.new, naming.new) for name, value in naming.bound.items() if name in new}
+        return self.equivalent(old), self.equivalent(bind(new, bound))
 
     def equivalent(self, tokens: Tokens) -> Tokens:
         for theirs, ours in self.naming.equivalents.items():
@@ -85,7 +97,16 @@ class Pair:
         """Whether two types or expressions mean the same."""
         if before is None or after is None:
             return before is after
-        return self.spelt_alike(before, after) or _alike(*self.resolved(before, after))
+        return (
+            self.spelt_alike(before, after) or _alike(*self.resolved(before, after)) or self._same_today(before, after)
+        )
+
+    def _same_today(self, before: Tokens, after: Tokens) -> bool:
+        """Whether the old spelling, read in the new tree, means what the new one does: what it names has moved."""
+        if any(one.startswith("$") for one in plain(before, self.naming.old)):
+            return False
+        old, new = (resolve(plain(one, {}), self.new, {}) for one in (before, after))
+        return old == new and not any(token[0].isdigit() or token in BUILTIN_TYPES for token in new)
 
     def same_type(self, before: Tokens, after: Tokens, canonical: tuple[str, str]) -> bool:
         """As `same`, where the compiler's own view of the two types settles it if it can."""
@@ -96,7 +117,7 @@ class Pair:
             if self.equivalent(lex(canonical[0])) == self.equivalent(lex(canonical[1])):
                 return True
             if not self.naming.equivalents and not any(map(_is_dependent, canonical)):
-                return False
+                return self._same_today(before, after)
         return self.same(before, after)
 
     def strictness(self, before: Sequence[Tokens], after: Sequence[Tokens]) -> int:
@@ -105,6 +126,28 @@ class Pair:
             return 0
         was, now = self.resolved(all_of(before), all_of(after))
         return 1 if not implies(was, now) else 0 if implies(now, was) else -1
+
+
+def bind(tokens: Tokens, values: Mapping[str, Tokens]) -> Tokens:
+    """A parameter that is bound to nothing is a last argument that the old side leaves out; a pack, one argument."""
+    if not values:
+        return tokens
+    found = substitute(
+        tuple(token for at, token in enumerate(tokens) if token != "..." or tokens[at - 1] not in values), values
+    )
+    return tuple(token for index, token in enumerate(found) if found[index : index + 2] != (",", ">"))
+
+
+def _injected(tokens: Tokens, entry: Entry, names: Mapping[str, str]) -> Tokens:
+    """Inside a class template its bare name stands for itself with its own arguments, which clang prints in full."""
+    owner = entry.parent
+    if owner is None or owner.decl.bare_name not in tokens:
+        return tokens
+    own = plain((owner.decl.bare_name, "<", *owner.signature.own_arguments, ">"), names)
+    for index in reversed(range(len(tokens))):
+        if tokens[index : index + len(own)] == own:
+            tokens = (*tokens[: index + 1], *tokens[index + len(own) :])
+    return tokens
 
 
 def _is_dependent(canonical: str) -> bool:
@@ -230,6 +273,8 @@ def _standard(name: Tokens, listed: Tokens) -> Tokens:
         return lex(_STANDARD_ALIASES[last])
     if "std" in name and last == "bool_constant" and listed:
         return (*lex("std::integral_constant<bool,"), *listed[1:])
+    if last in ("is_same", "is_same_v", "same_as") and len(arguments := sorted(split(listed[1:-1]))) == 2:
+        listed = ("<", *arguments[0], ",", *arguments[1], ">")
     if listed and last.endswith(("_t", "_v")) and last != "void_t":
         return (*name[:-1], last[:-2], *listed, "::", "type" if last.endswith("_t") else "value")
     return (*name[name[0] == "::" :], *listed)

@@ -271,11 +271,13 @@ def _hoisted(decls: Sequence[Decl]) -> Iterator[tuple[str, Decl]]:
 
 
 def enumerators(enum: Decl) -> list[Decl]:
-    """With each implicit value written out."""
+    """With each implicit value written out. In a template clang gives none, so plain numbers are counted here."""
     found: list[Decl] = []
     for one in enum.members:
-        implicit = f"{one.name} = {found[-1].name} + 1" if found else f"{one.name} = 0"
-        found.append(
-            one if "=" in one.text else replace(one, text=f"{one.name} = {one.value}" if one.value else implicit)
+        written, previous = one.text.partition(" = ")[2], found[-1].value if found else "-1"
+        value = one.value or (
+            written if written.isdigit() else str(int(previous) + 1) if previous and not written else ""
         )
+        text = one.text if written else f"{one.name} = {value or found[-1].name + ' + 1'}"
+        found.append(replace(one, text=text, value=value))
     return found

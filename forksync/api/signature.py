@@ -60,6 +60,12 @@ class Signature:
     def required(self) -> int:
         return sum(one.default is None and not one.pack for one in self.parameters)
 
+    @property
+    def own_arguments(self) -> Tokens:
+        """The template arguments with which a class names itself."""
+        listed = [token for one in self.head or () for token in (",", one.name, *("...",) * one.pack)]
+        return self.arguments or tuple(listed[1:])
+
     def attribute(self, *words: str) -> frozenset[str]:
         return frozenset(one for one in self.attributes if any(word in one.partition("(")[0] for word in words))
 

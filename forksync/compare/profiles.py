@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from forksync.api.change import Change, Effect
 from forksync.api.diff.guards import lint_guards
+from forksync.api.diff.macros import unseen_variants
 from forksync.compare import measure
 from forksync.compare.alone import standalone_faults
 from forksync.compare.divergence import Divergence
@@ -66,6 +67,15 @@ def compare_profiles(
                 *(one.partition("=")[0] for own in config.profile.values() for one in own.defines),
             )
             changes += lint_guards(old.headers, new.headers, guards)
+        if name == lead:
+            judged = {
+                one.symbol
+                for other in passes.values()
+                if not other.plan.settings.across_backends
+                for one in other.changes
+            }
+            variants = unseen_variants(found.plan.old, found.plan.new, found.plan.edited & found.plan.old.views.keys())
+            changes += [one for one in variants if one.symbol not in judged]
         sightings += [Sighting(name, one, across) for one in changes]
         coverage[name] = measure.coverage(replace(found, old=first.old), errors, apart, config.profile[name].exclude)
         if across:

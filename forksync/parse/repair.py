@@ -119,7 +119,12 @@ def _guilty_hunk(
             was, now = old[old_start:old_end], new[new_start:new_end]
             change = _depth([ours[n] for n in now], pair) - _depth([theirs[n] for n in was], pair)
             if tag != "equal" and balance == 0 and change == surplus and new:
-                guilty = was, now, now[0] if now else new[max(new_start - 1, 0)]
+                above = new[max(new_start - 1, 0)]
+                guilty = was, now, now[0] if now else above
+                # A bracket on a line of its own can be put back without undoing the edit beside it.
+                for lone, place in ((was[-1], now[-1]), (was[0], above)) if was and now else ():
+                    if not theirs[lone].strip(" \t;" + pair) and _depth([theirs[lone]], pair) == -surplus:
+                        guilty = [lone], [], place
             balance += change
         found += [guilty] if guilty else []
     return min(found, key=lambda hunk: len(hunk[0]) + len(hunk[1]), default=None)

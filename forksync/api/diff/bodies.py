@@ -8,7 +8,7 @@ from dataclasses import replace
 from forksync.api.change import Change, Effect, body_start, change_of, shorten
 from forksync.api.diff.macros import expand
 from forksync.api.diff.settings import Settings
-from forksync.api.meaning import Pair
+from forksync.api.meaning import Pair, bind
 from forksync.api.printed import BUILTIN_TYPES, NOISE, lex, plain, split
 from forksync.api.side import Entry
 from forksync.api.snapshot import Kind
@@ -37,11 +37,12 @@ def body_of(entry: Entry) -> str:
 
 def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
     texts = body_of(pair.old), body_of(pair.new)
-    if texts[0] == texts[1] and pair.naming.old == pair.naming.new:
+    if texts[0] == texts[1] and pair.naming.is_plain:
         return
     if settings.across_backends and pair.old.written == pair.new.written:
         return  # upstream's own guards
     before, after = _tokens(texts[0], pair.naming.old, settings), _tokens(texts[1], pair.naming.new, settings)
+    after = bind(after, pair.naming.bound)
     if _same_but_for_locals(before, after) or _same_when_expanded(pair, texts, settings):
         return
     hunks = [one for one in difflib.SequenceMatcher(None, before, after, False).get_opcodes() if one[0] != "equal"]

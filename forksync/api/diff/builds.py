@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect, shorten
+from forksync.api.change import Change, Effect, short, shorten
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Diagnostic, Flag, Kind
 from forksync.api.view import TreeView
@@ -98,7 +98,7 @@ def broken_headers(errors: Sequence[Diagnostic], old: TreeView, new: Side, edite
         hit = {one.path for cause in group for one in followers[cause]} - {""}
         yield replace(
             found,
-            message=found.message + (f" (in `{entry.symbol}`)" if entry else ""),
+            message=found.message + (f" (in `{short(entry.symbol)}`)" if entry else ""),
             marks=tuple(dict.fromkeys(error_mark(one, new) for one in group)),
             affected=_taken_down(hit, old, new.tree),
         )

@@ -1,17 +1,22 @@
 """One cause, one change: folds together what follows from the same edit, and drops what was not really compared."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect, body_start, declaration
+from forksync.api.change import Change, Effect, body_start, declaration, short
 from forksync.api.diff.exposure import Exposure
 from forksync.api.diff.macros import definitions
+from forksync.api.printed import lex, names_in, plain
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import mentions, tokenize
 
 _QUIET = ("compatible_change", "declaration_added", "macro_added")
+_NAMING_A_TYPE = (
+    *("base_changed", "alias_target_changed", "parameter_type_changed", "return_type_changed", "field_changed"),
+    *("variable_type_changed", "template_default_changed", "specialisation_removed", "specialisation_pattern_changed"),
+)
 _ALWAYS_PUBLIC = ("wrapper_mismatch", "body_changed", "backend_stub", "member_hidden")
 
 
@@ -59,13 +64,14 @@ def _is_still_written(entry: Entry, other: Side) -> bool:
 
 
 def without_consequences(changes: Sequence[Change], old: Side, new: Side, across_backends: bool) -> Iterator[Change]:
-    """Drops what only repeats a changed macro, constant, alias or header."""
+    """Drops what only repeats a changed macro, constant or alias, or a removed class or header."""
     macros = {one.symbol for one in changes if one.key == "macro" and one.rule != "macro_added"}
     named = {
         one.entry.decl.bare_name
         for one in changes
         if one.entry and not one.entry.is_internal and one.rule not in _QUIET
     }
+    removed = {one.old for one in changes if one.rule == "class_removed" and one.old and not one.old.is_internal}
     headers = {(one.path, one.effect) for one in changes if one.rule in ("header_removed", "header_added")}
     for change in changes:
         was, now = change.old, change.new
@@ -75,6 +81,8 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
             through_a_name = change.rule == "layout_changed" and named & words - {was.decl.bare_name}
             if through_a_macro or through_a_name:
                 continue
+        if was and change.rule in _NAMING_A_TYPE and _named_a_removed_class(was, now, removed):
+            continue
         if change.indirect and was and (set(tokenize(was.decl.text)) - {was.decl.bare_name}) & (named | macros):
             continue
         if change.key == "macro" and not across_backends and _follows_a_macro(change, old, new, macros):
@@ -83,6 +91,14 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
         if whole and (change.path, change.effect) in headers and change.key != "header":
             continue
         yield change
+
+
+def _named_a_removed_class(was: Entry, now: Entry | None, removed: Collection[Entry]) -> bool:
+    tokens = plain(lex(was.decl.text), {})
+    dropped = {one.decl.bare_name for one in removed} - set(lex(now.decl.text) if now else ())
+    names = (tokens[start:end] for start, end in names_in(tokens) if tokens[end - 1] in dropped)
+    symbols = {one.symbol for one in removed}
+    return any(one.symbol in symbols for name in names for one in was.side.lookup(name, was.parent or was.scope))
 
 
 def _follows_a_macro(change: Change, old: Side, new: Side, changed: set[str]) -> bool:
@@ -132,9 +148,12 @@ def _at_exposer(change: Change, entry: Entry, exposer: Entry) -> Change:
     valued = entry.kind in (Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR) and change.effect is Effect.CHANGED
     if valued and (exposer.kind is not Kind.CLASS and entry.decl.bare_name in exposer.decl.text):
         return replace(
-            change, symbol=exposer.symbol, key=entry.symbol, message=f"it depends on `{entry.symbol}`: {change.message}"
+            change,
+            symbol=exposer.symbol,
+            key=entry.symbol,
+            message=f"it depends on `{short(entry.symbol)}`: {change.message}",
         )
-    return replace(change, message=f"{change.message}; `{exposer.symbol}` exposes it")
+    return replace(change, message=f"{change.message}; `{short(exposer.symbol)}` exposes it")
 
 
 def global_names_by_header(changes: Sequence[Change], new: Side) -> Iterator[Change]:

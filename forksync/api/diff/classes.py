@@ -8,7 +8,7 @@ from forksync.api.diff import traits
 from forksync.api.diff.overloads import functions_of
 from forksync.api.expression import all_of, trials
 from forksync.api.meaning import Pair, resolve
-from forksync.api.printed import lex, plain, show
+from forksync.api.printed import find, lex, plain, show
 from forksync.api.side import Entry
 from forksync.api.signature import Base
 from forksync.api.snapshot import CONSTRUCTOR, Access, Decl, Kind
@@ -25,7 +25,7 @@ def compare_classes(pair: Pair) -> Iterator[Change]:
         return
     if "final" in now.specifiers - was.specifiers:
         yield found("final_added", "it is final now")
-    if was.bases != now.bases or pair.naming.old != pair.naming.new:
+    if was.bases != now.bases or not pair.naming.is_plain:
         yield from _compare_bases(pair)
     yield from _compare_assertions(pair)
     outlines = [[one.decl.text, *((member.text, member.access) for member in one.decl.members)] for one in (old, new)]
@@ -100,7 +100,8 @@ def is_trap(owner: Entry) -> bool:
     """Whether instantiating it always fails."""
     for one in assertions(owner):
         condition = one.signature.value or ()
-        if any("false" in token.lower() for token in condition[:3]) or not any(
+        named = condition[: find(condition, "<")] if find(condition, "||") is None else ()  # dependent_false<T>
+        if (named and "false" in named[-1].lower() and "!" not in named) or not any(
             value for (value,) in trials([condition])
         ):
             return True
@@ -179,7 +180,7 @@ def _compare_fields(pair: Pair) -> Iterator[Change]:
         yield found("field_order_changed", "it has a new base, which takes the first value of a braced initialiser")
     elif added and not before and not old.signature.bases and not traits.fields_of(old) and _is_tag(old):
         yield found("type_property_lost", f"it is no longer empty, because of its field `{added[0].name}`", added[0])
-    elif added:
+    elif added and kept == old_names:
         yield found("field_appended", f"field `{added[0].name}` was appended, which changes its size", added[0])
 
 

@@ -98,7 +98,7 @@ def _compare_signatures(pair: Pair, old: Function, new: Function, heads: Pairs, 
     was, now = old.signature, new.signature
     if (was.head is None) != (now.head is None):
         callable_as_before = was.head is None and all(
-            one.default or is_deducible(one, new.main) for one in now.head or ()
+            one.default or one.pack or is_deducible(one, new.main) for one in now.head or ()
         )
         message = "it became a template" if was.head is None else "it is no longer a template"
         yield found("signature_widened" if callable_as_before else "template_changed", message)
@@ -110,8 +110,11 @@ def _compare_signatures(pair: Pair, old: Function, new: Function, heads: Pairs, 
                 "template_deduction_lost", f"template parameter {before} can no longer be deduced", (before.name,)
             )
             return
-    yield from _compare_parameters(pair, old, new, parameters)
-    yield from compare_constraints(pair, was.requires, now.requires)
+    changes = list(_compare_parameters(pair, old, new, parameters))
+    yield from changes
+    # A constraint on a parameter that has become generic takes the place of its old type.
+    if not (any(one.rule == "signature_widened" for one in changes) and _bare_parameters(new) > _bare_parameters(old)):
+        yield from compare_constraints(pair, was.requires, now.requires)
     if not pair.same_type(was.type, now.type, (old.canonical[0], new.canonical[0])):
         message = f"it returns `{show(now.type)}` now, not `{show(was.type)}`"
         unknown = was.type in _DEDUCED or now.type in _DEDUCED or "decltype" in (*was.type[:1], *now.type[:1])
@@ -164,6 +167,7 @@ def _compare_parameters(pair: Pair, old: Function, new: Function, pairs: Pairs) 
         canonical = old.canonical[1][index], new.canonical[1][position(after, now)]
         if not pair.same_type(was.type, now.type, canonical) or (was.pack and not now.pack):
             wider = widens(*pair.resolved(was.type, now.type)) or _is_generalised(was.type, now.type, generic, pair)
+            wider = wider or (_is_bare(now, new) and not _is_bare(was, old) and _is_alone(now, new))
             wider = wider or (pair.same(was.type, (*now.type, "&")) and _is_only_read(was, old))
             message = f"parameter {was} is `{show(now.type)}` now, not `{show(was.type)}{'...' * was.pack}`"
             yield found("signature_widened" if wider else "parameter_type_changed", message, (str(index), *now.type))
@@ -174,10 +178,27 @@ def _compare_parameters(pair: Pair, old: Function, new: Function, pairs: Pairs) 
         elif was.default is None and now.default is not None:
             yield found("compatible_change", f"parameter {was} gained a default", (str(index), *now.default))
         elif (
-            was.default and now.default and not pair.same(braced(was.default, was.type), braced(now.default, now.type))
+            was.default and now.default and not same_initialiser(pair, (was.default, was.type), (now.default, now.type))
         ):
             message = f"parameter {was} defaults to `{show(now.default)}` now, not `{show(was.default)}`"
             yield found("default_argument_changed", message, (str(index), *now.default))
+
+
+def _is_bare(parameter: Parameter, function: Function) -> bool:
+    """Whether its type is just one of the function's template parameters, so that it takes anything."""
+    words = [token for token in parameter.type if token not in ("const", "&", "&&")]
+    binds_all = parameter.type[-1:] != ("&",) or "const" in parameter.type
+    return binds_all and len(words) == 1 and any(one.name == words[0] for one in function.signature.head or ())
+
+
+def _is_alone(parameter: Parameter, function: Function) -> bool:
+    """No other parameter has a say in deducing its type."""
+    own = set(parameter.type) & {one.name for one in function.signature.head or ()}
+    return not any(own & set(one.type) for one in function.signature.parameters if one is not parameter)
+
+
+def _bare_parameters(function: Function) -> int:
+    return sum(_is_bare(one, function) for one in function.signature.parameters)
 
 
 def _is_only_read(parameter: Parameter, function: Function) -> bool:
@@ -191,15 +212,16 @@ def _is_generalised(before: Tokens, after: Tokens, generic: set[str], pair: Pair
     """`Ref<C, L>` became `Ref<C, M>` for a new template parameter M."""
     if not generic & set(after):
         return False
-    bare = [token for token in after if token not in ("const", "&", "&&")]
     before, after = plain(before, pair.naming.old), plain(after, pair.naming.new)
-    return len(bare) == 1 or (
-        len(before) == len(after) and all(a == b or b in generic for a, b in zip(before, after, strict=True))
-    )
+    return len(before) == len(after) and all(a == b or b in generic for a, b in zip(before, after, strict=True))
 
 
-def braced(value: Tokens, type_: Tokens) -> Tokens:
-    """`T()`, `T{}` and `{}` are one initialiser."""
+def same_initialiser(pair: Pair, before: tuple[Tokens, Tokens], after: tuple[Tokens, Tokens]) -> bool:
+    """Each side is a value and the type that it initialises. `T()`, `T{}` and `{}` are one initialiser."""
+    return pair.same(before[0], after[0]) or pair.same(_braced(*before), _braced(*after))
+
+
+def _braced(value: Tokens, type_: Tokens) -> Tokens:
     bare = plain([token for token in type_ if token not in ("const", "&", "&&")], {})
     value = plain(value, {})
     if value[: len(bare)] == bare and value[len(bare) : len(bare) + 1] in (("(",), ("{",)):

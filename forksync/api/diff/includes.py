@@ -8,6 +8,7 @@ from forksync.api.change import Change, Effect, change_of
 from forksync.api.side import Entry, Side
 from forksync.api.view import TreeView, View
 
+_FEW = 3
 _MOVED = "it moved to {}, which {} does not include"
 _INSTANTIATION = re.compile(r"template\s+(?:(?:class|struct)\s|[\w:]+[\s*&]+[\w:]+\s*[<(])[^;{]*;")
 
@@ -81,11 +82,23 @@ def _supplies(old: Side, new: Side, header: str, path: str) -> list[str]:
 
 
 def unreachable(moves: Sequence[tuple[Entry, Entry]], new: Side) -> Iterator[Change]:
+    """Many declarations that make the same move are one change."""
+    groups: dict[tuple[str, str], list[Entry]] = {}
     for was, now in moves:
         if was.path in new.tree.views and not was.is_internal and now.path not in new.tree.closure(was.path):
-            homes = (new.tree.resolve.name_of(one.path) for one in (now, was))
-            message = _MOVED.format(*homes)
-            yield replace(change_of("declaration_unreachable", was, None, message), after="")
+            groups.setdefault((now.path, was.path), []).append(was)
+    for paths, group in groups.items():
+        there, here = map(new.tree.resolve.name_of, paths)
+        group.sort(key=lambda one: one.decl.line)
+        for was in group if len(group) <= _FEW else group[:1]:
+            found = change_of("declaration_unreachable", was, None, _MOVED.format(there, here), was.symbol)
+            symbols = tuple(one.symbol for one in group)
+            message = f"{len(group)} of its declarations moved to {there}, which it does not include"
+            yield (
+                found
+                if len(group) <= _FEW
+                else replace(found, symbol=here, key=there, message=message, affected=symbols, marks=symbols)
+            )
 
 
 def unreachable_macros(old: TreeView, new: TreeView) -> Iterator[Change]:

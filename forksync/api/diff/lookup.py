@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.change import Change, change_of, declaration
+from forksync.api.change import Change, change_of, declaration, short
 from forksync.api.diff.overloads import accepts, functions_of
 from forksync.api.printed import plain, show
 from forksync.api.side import Entry, Side
@@ -84,7 +84,7 @@ def _hiding(entries: Sequence[Entry], hidden: Sequence[Entry]) -> Change:
     elif not theirs and not entry.is_private and any(_may_repeat(one, entry) for one in hidden):
         rule = "member_shadowed"
     victim = lost[0].main if lost else hidden[0]
-    found = change_of(rule, None, entry, f"this new member hides the inherited `{victim.symbol}`")
+    found = change_of(rule, None, entry, f"this new member hides the inherited `{short(victim.symbol)}`")
     # What is hidden decides whether this is API: a private member hides a public one all the same.
     return replace(found, before=declaration(victim), old=replace(victim, parent=entry.parent))
 

@@ -1,7 +1,7 @@
 """Macros."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect, shorten
@@ -61,6 +61,36 @@ def compare_macros(old: TreeView, new: TreeView, settings: Settings) -> Iterator
             yield _by_compiler(_added(now, old, settings), old, new, settings)
         elif was and now and was.exported:
             yield from _compare(was, now, {**new.macros, **old.macros}, settings)
+
+
+def unseen_variants(old: TreeView, new: TreeView, paths: Iterable[str]) -> Iterator[Change]:
+    """Definitions in branches that the profile skips, such as those for another compiler or toolkit."""
+    for path in sorted(paths):
+        before, after = old.views[path], new.headers[path]
+        kept = {_spelling(one.rest) for one in after.directives if one.name == "define"}
+        for directive in before.header.directives:
+            name = macro_name(directive) if directive.name == "define" and directive.within not in before.taken else ""
+            now = new.macros.get(name)
+            if now and name in old.macros and now.path == path and _spelling(directive.rest) not in kept:
+                guard = " ".join(next((one.rest for one in before.header.tests(directive) if one.rest), "").split())
+                found = _found(
+                    "macro_variant_changed",
+                    old.macros[name],
+                    now,
+                    f"its definition by `#if {guard}` is gone or different",
+                )
+                yield replace(
+                    found,
+                    before=shorten("#define " + " ".join(directive.rest.split())),
+                    marks=(_spelling(directive.rest),),
+                )
+
+
+def _spelling(definition: str) -> str:
+    """Free of layout and of the names of parameters."""
+    listed = re.match(r"\w+\(([^)]*)\)", definition)
+    numbers = {name.strip(): (f"${index}",) for index, name in enumerate(listed[1].split(","))} if listed else {}
+    return " ".join(substitute(tokenize(definition), numbers))
 
 
 def definitions(header: Header | None, name: str) -> list[tuple[Tokens, list[Tokens]]]:

@@ -23,21 +23,28 @@ def compare_overload_sets(
     names = dict(naming.old), dict(naming.new)
     matches = list(match(old, new, names))
     gone = [was for was, now in matches if was and not now]
+    fresh, kept = [now for was, now in matches if now and not was], [now for was, now in matches if now and was]
     for was, now in matches:
-        if was and now and naming.old == naming.new and untouched(was.entries, now.entries, settings):
+        if was and now and naming.is_plain and untouched(was.entries, now.entries, settings):
             continue
         # What a special member's coming or going does to its class is judged with the class.
         special = any(one and traits.role(one) for one in (was, now))
         if was and now and not (special and (now.is_deleted or now.main.is_private)):
             yield from compare_access(was.main, now.main)
-            yield from compare_functions(was, now, naming, settings)
+            # A default argument may give way to an overload without that parameter.
+            served = any(
+                one.meaning(names[1]) == (*was.meaning(names[0])[: was.signature.required], was.signature.qualifiers)
+                for one in fresh
+            )
+            changes = compare_functions(was, now, naming, settings)
+            yield from (one for one in changes if not (served and one.rule == "default_argument_removed"))
         if was and special and _does_something(was) and (now is None or now.signature.value == ("default",)):
             message = "the compiler's own version takes the place of its body"
             yield change_of("body_changed", was.main, now.main if now else None, message)
         elif was and not now and not special:
             yield from _removed(was, new, sides, names)
         elif now and not was and not special and not any(accepts(now, one, names) for one in gone):
-            yield _added(now, old, names)
+            yield _added(now, old, kept, names)
 
 
 def _does_something(function: Function) -> bool:
@@ -80,7 +87,7 @@ def _changed_friendship(function: Function, old: Side, new: Side) -> bool:
     return after > before
 
 
-def _added(new: Function, old: Sequence[Function], names: Names) -> Change:
+def _added(new: Function, old: Sequence[Function], kept: Sequence[Function], names: Names) -> Change:
     own, entry, types = new.signature, new.main, new.meaning(names[1])
     if own.value == ("0",):
         return lookup.added_pure_virtual(entry)
@@ -88,8 +95,8 @@ def _added(new: Function, old: Sequence[Function], names: Names) -> Change:
         return lookup.compatible_addition(entry, "a new function")
     if entry.decl.has(Flag.SPECIALISATION):
         return lookup.added_specialisation(entry, [one.main for one in old], differs=False)
-    for other in old:
-        theirs, shared = other.meaning(names[0]), max(own.required, other.signature.required)
+    for other in kept:
+        theirs, shared = other.meaning(names[1]), max(own.required, other.signature.required)
         comparable = own.head is None and other.signature.head is None and types[-1] == theirs[-1]
         alike = (
             a in (b, ("const", *b, "&")) or b == ("const", *a, "&")
@@ -99,7 +106,7 @@ def _added(new: Function, old: Sequence[Function], names: Names) -> Change:
         if comparable and same_space and shared < min(len(types), len(theirs)) and not other.is_deleted and all(alike):
             message = f"calls of `{declaration(other.main)}` match this new overload just as well"
             found = change_of("overload_ambiguous", None, entry, message)
-            return replace(found, before=declaration(other.main), old=other.main)
+            return replace(found, before=declaration(other.main), old=old[0].main)
     if new.is_deleted:
         return change_of("overload_added", None, entry, "calls that match this new, deleted overload no longer compile")
     rivals = [one for one in old if one.signature.required <= _most(new) and own.required <= _most(one)]

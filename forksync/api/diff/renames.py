@@ -14,21 +14,21 @@ def without_internal_renames(changes: Sequence[Change]) -> Iterator[Change]:
     gone = [one.old for one in changes if one.effect is Effect.REMOVED and one.old and one.old.is_internal]
     fresh = [one.new for one in changes if one.effect is Effect.ADDED and one.new and one.new.is_internal]
     old_names, new_names = ({one.decl.bare_name for one in side} for side in (gone, fresh))
-    renamed: dict[str, str] = {}
-    for was in gone if fresh else ():
-        for now in fresh:
-            free = was.decl.bare_name not in renamed and now.decl.bare_name not in renamed.values()
-            # Its text may name others that were renamed too.
-            if (
-                free
-                and was.scope == now.scope
-                and _alike(was.source, now.source, lambda a, b: a in old_names and b in new_names)
-            ):
-                renamed[was.decl.bare_name] = now.decl.bare_name
+    renamed: set[tuple[str, str]] = set()
+    for was in gone:
+        # Its text may name others that were renamed too.
+        alike = (
+            one
+            for one in fresh
+            if one.scope == was.scope and _alike(was.source, one.source, lambda a, b: a in old_names and b in new_names)
+        )
+        if now := next(alike, None):
+            renamed.add((was.decl.bare_name, now.decl.bare_name))
+            fresh.remove(now)
     for change in changes:
         if renamed and change.old and change.new and change.effect is not Effect.ADDED:
             before, after = (_text(one, change.rule) for one in (change.old, change.new))
-            if before.split() != after.split() and _alike(before, after, lambda a, b: renamed.get(a) == b):
+            if before.split() != after.split() and _alike(before, after, lambda a, b: (a, b) in renamed):
                 continue
         yield change
 

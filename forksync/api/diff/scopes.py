@@ -44,10 +44,10 @@ class Differ:
         closed = {one.symbol for one in inline}
         for scope, name in names:
             before, after = self.old.declared(scope, name), self.new.declared(scope, name)
-            left_behind = not (before and after) and closed & {scope, *self.new.homes.get(name, ())}
+            moved_in = any(inner.rpartition("::")[0] == scope and self.new.declared(inner, name) for inner in closed)
+            left_behind = (moved_in and not after) or (scope in closed and not before)
             if name not in (Kind.INLINE_NAMESPACE, Kind.ASSERTION) and not left_behind:
-                if before and after and before[0].path not in {one.path for one in after}:
-                    self.moves.append((before[0], after[0]))
+                self.moves += _moves(before, after)
                 yield from self._name(name, before, after, None)
 
     def _inline_namespaces(self, scope: str) -> Iterator[Change]:
@@ -61,7 +61,7 @@ class Differ:
 
     def _name(self, name: str, before: Entries, after: Entries, owner: Pair | None) -> Iterator[Change]:
         naming = owner.naming if owner else self.settings.naming
-        if naming.old == naming.new and untouched(before, after, self.settings):
+        if naming.is_plain and untouched(before, after, self.settings):
             return
         if not before and name not in _IMPLICIT:
             yield from lookup.added(after, owner.old if owner else None, self.old)
@@ -136,7 +136,9 @@ class Differ:
         else:
             pair = paired([was], [now], naming)[0]
             derives = any(pair.same(was.signature.type, base.type) for base in now.signature.bases)
-            yield _other_kind("kind_replaced" if derives else "kind_changed", was, now)
+            # Only instantiation can tell what a dependent alias names.
+            unknown = was.kind is Kind.CLASS and now.kind is Kind.ALIAS and "-parameter-" in now.decl.canonical
+            yield _other_kind("kind_replaced" if derives or unknown else "kind_changed", was, now)
 
     def _pair(self, pair: Pair) -> Iterator[Change]:
         old, new = pair.old, pair.new
@@ -173,6 +175,20 @@ class Differ:
         public = {one.rule for one in (*parts, *whole) if one.entry and not one.entry.is_private}
         explained = public & {"field_changed", "field_removed", "base_changed"}
         return [one for one in whole if not (explained and one.rule == "layout_changed")] + parts
+
+
+def _moves(before: Entries, after: Entries) -> list[tuple[Entry, Entry]]:
+    """A specialisation or an overload can move by itself."""
+    if [one.path for one in before] == [one.path for one in after]:
+        return []
+    found = []
+    for was in {one.path: one for one in before}.values():
+        same = [one for one in after if (one.decl.name, one.decl.canonical) == (was.decl.name, was.decl.canonical)]
+        same = [one for one in same if one.decl.has(Flag.DEFINITION) or not was.decl.has(Flag.DEFINITION)]
+        reached = was.path in after[0].side.tree.views and after[0].side.tree.closure(was.path) if same else ()
+        if same and reached and not any(one.path in reached for one in same):
+            found.append((was, same[0]))
+    return found
 
 
 def _of_kinds(entries: Entries, kinds: tuple[Kind, ...]) -> list[Entry]:

@@ -10,7 +10,7 @@ from forksync.api.diff.classes import is_trap
 from forksync.api.diff.templates import compare_constraints
 from forksync.api.lazy import cached_property
 from forksync.api.meaning import Naming, Pair, conditions_in, resolve
-from forksync.api.printed import lex, plain, show, split
+from forksync.api.printed import find, lex, plain, show, split, substitute
 from forksync.api.side import Entry
 from forksync.api.signature import Parameter
 from forksync.api.snapshot import Flag
@@ -78,19 +78,32 @@ def compare_specialisations(
         old, new = ([one for one in side if one not in matched] for side in (old, new))
     for was in old:
         now, likeness = _likeliest(was, new) if new else (was, 0.0)
-        if likeness < (0.5 if reshaped else 0.7):
+        wider, narrower = _unify(now.pattern, was.pattern), _unify(was.pattern, now.pattern)
+        if likeness < (0.5 if reshaped or wider is not None or narrower is not None else 0.85):
             yield change_of("specialisation_removed", was.entry, None, "this specialisation was removed")
             continue
         new.remove(now)
-        if not reshaped:
+        named = [(one, other) for one in was.parameters for other in now.parameters if one.name == other.name]
+        pair = _pair(was, now, named or list(zip(was.parameters, now.parameters, strict=False)), naming)
+        if wider is not None:
+            pair = _with_old_arguments(pair, was, now, wider)
+        # If only an argument's own template has gained a default, the pattern matches what it matched.
+        followed = wider is not None and sorted(wider.values()) == sorted(
+            (one,) for one in set(was.pattern) if one[0] == "$"
+        )
+        if followed:
+            yield from compare_constraints(pair, was.conditions, now.conditions)
+        elif not reshaped:
             had, has = show(was.entry.signature.arguments), show(now.entry.signature.arguments)
-            harmless = _covers(now.pattern, was.pattern) and not general
-            rule = "specialisation_overlaps" if harmless else "specialisation_pattern_changed"
+            rule = (
+                "specialisation_overlaps"
+                if wider is not None and (now.conditions or not general)
+                else "specialisation_pattern_changed"
+            )
             yield change_of(
                 rule, was.entry, now.entry, f"it applies to `<{has}>` now, not `<{had}>`", " ".join(now.pattern)
             )
-        named = [(one, other) for one in was.parameters for other in now.parameters if one.name == other.name]
-        yield from compare(_pair(was, now, named or list(zip(was.parameters, now.parameters, strict=False)), naming))
+        yield from compare(pair)
     for now in new:
         if lookup.names_something_new(now.entry, now.entry.signature.arguments, before[0].side):
             yield lookup.added_specialisation(now.entry, (), differs=False)
@@ -117,6 +130,14 @@ def _distinct(entries: Sequence[Entry], outer: dict[str, str]) -> list[_Speciali
 def _pair(was: _Specialisation, now: _Specialisation, pairs: list[tuple[Parameter, Parameter]], naming: Naming) -> Pair:
     moved = naming.moved or was.entry.signature.head != now.entry.signature.head
     return Pair(was.entry, now.entry, replace(naming.pairing(pairs), moved=moved))
+
+
+def _with_old_arguments(pair: Pair, was: _Specialisation, now: _Specialisation, values: dict[str, Tokens]) -> Pair:
+    """Binds the parameters that a wider pattern adds to what every old instantiation has in their place."""
+    old_names = {number: (pair.naming.old.get(name, name),) for name, number in was.names.items()}
+    fresh = {name: number for name, number in now.names.items() if name not in pair.naming.new}
+    bound = {name: substitute(values.get(number, ()), old_names) for name, number in fresh.items()}
+    return replace(pair, naming=replace(pair.naming, bound={**pair.naming.bound, **bound}))
 
 
 def _as_instance(source: Entry, entry: Entry, naming: Naming) -> Pair:
@@ -156,13 +177,31 @@ def _likeliest(was: _Specialisation, candidates: Sequence[_Specialisation]) -> t
     return nearest[scores.index(max(scores))], max(scores)
 
 
-def _covers(general: Tokens, special: Tokens) -> bool:
-    """Whether every argument of the first pattern is the second's, or a bare parameter."""
-    wide, narrow = (
-        [["$" if token.startswith("$") else token for token in one] for one in split(side)]
-        for side in (general, special)
-    )
-    return len(wide) == len(narrow) and all(one in (["$"], other) for one, other in zip(wide, narrow, strict=True))
+def _unify(general: Tokens, special: Tokens, values: dict[str, Tokens] | None = None) -> dict[str, Tokens] | None:
+    """What the first pattern's parameters must be for it to become the second, if it can.
+
+    Last arguments that only the first has are taken to be those of a template that has gained defaults.
+    """
+    values = {} if values is None else values
+    wide, narrow = split(general), split(special)
+    if wide and wide[-1][1:] == ("...",) and len(wide) == len(narrow) and "..." not in narrow[-1]:
+        wide[-1] = wide[-1][:1]  # a pack takes one argument too
+    if len(wide) < len(narrow) or any(len(one) > 1 or one[0][0] != "$" for one in wide[len(narrow) :]):
+        return None
+    for ours, theirs in zip(wide, narrow, strict=False):
+        at = find(ours, "<")
+        if len(ours) == 1 and ours[0].startswith("$"):
+            fits = values.setdefault(ours[0], theirs) == theirs
+        elif at is not None and ours[: at + 1] == theirs[: at + 1] and ours[-1] == theirs[-1] == ">":
+            fits = _unify(ours[at + 1 : -1], theirs[at + 1 : -1], values) is not None
+        else:
+            pairs = zip(ours, theirs, strict=False)
+            fits = len(ours) == len(theirs) and all(
+                values.setdefault(a, (b,)) == (b,) if a[0] == "$" else a == b for a, b in pairs
+            )
+        if not fits:
+            return None
+    return values
 
 
 def _may_overlap(first: Tokens, second: Tokens) -> bool:

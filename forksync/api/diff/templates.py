@@ -51,7 +51,10 @@ def name_heads(
         ):
             return Pair(old, new, swapped), list(zip(before, after, strict=True))
         naming = replace(naming, moved=True)
-    return Pair(old, new, naming.pairing(pairs)), pairs
+    naming = naming.pairing(pairs)
+    fresh = [one for one in after if one.name and not any(one is now for _, now in pairs)]
+    defaults = {one.name: plain(one.default, naming.new) for one in fresh if one.default}
+    return Pair(old, new, replace(naming, bound={**naming.bound, **defaults})), pairs
 
 
 def head_of(entries: Sequence[Entry], main: Entry) -> tuple[list[Parameter], list[Tokens]]:

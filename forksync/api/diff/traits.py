@@ -53,11 +53,7 @@ def role(function: Function) -> str | None:
     named = type_[: -1 if reference else None]
     at = find(named, "<")
     arguments = named[at + 1 : -1] if at is not None else None
-    outer = entry.parent.signature
-    own_arguments = (
-        plain(outer.arguments, {})
-        or tuple(t for one in outer.head or () for t in (",", one.name, *("...",) * one.pack))[1:]
-    )
+    own_arguments = plain(entry.parent.signature.own_arguments, {})
     if named[:at][-1] != entry.parent.decl.bare_name or arguments not in (None, own_arguments):
         return None
     if name == CONSTRUCTOR:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from forksync.api.change import Change, change_of
 from forksync.api.diff.attributes import compare_attributes
 from forksync.api.diff.bodies import compare_bodies
-from forksync.api.diff.functions import braced
+from forksync.api.diff.functions import same_initialiser
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.templates import compare_constraints
 from forksync.api.meaning import Pair, conditions_in
-from forksync.api.printed import plain, show
+from forksync.api.printed import BUILTIN_TYPES, lex, plain, show
 from forksync.api.side import Entry, enumerators
 from forksync.api.signature import without_top_const
 from forksync.api.snapshot import Flag, Kind
@@ -36,6 +36,7 @@ def compare_aliases(pair: Pair, settings: Settings) -> Iterator[Change]:
         canonical[0] != canonical[1]
         and pair.spelt_alike(was, now)
         and _is_concrete(canonical)
+        and _builtins(canonical[0]) != _builtins(canonical[1])
         and not settings.across_backends
     ):
         message = f"it names `{canonical[1]}` now, not `{canonical[0]}`"
@@ -44,9 +45,14 @@ def compare_aliases(pair: Pair, settings: Settings) -> Iterator[Change]:
 
 def _is_concrete(canonical: Sequence[str]) -> bool:
     return all(
-        one and not any(word in one for word in ("type-parameter", "typename", "decltype", "dependent"))
+        one and not any(word in one for word in ("-parameter-", "typename", "decltype", "dependent"))
         for one in canonical
     )
+
+
+def _builtins(canonical: str) -> list[str]:
+    """A type less the names in it, which may only have moved."""
+    return [token for token in lex(canonical) if token in BUILTIN_TYPES or not (token.isidentifier() or token == "::")]
 
 
 def _mark(pair: Pair, tokens: Tokens) -> str:
@@ -142,7 +148,7 @@ def _compare_values(pair: Pair, settings: Settings, rule: str) -> Iterator[Chang
         ):
             message = f"its value is {new.decl.value} now, not {old.decl.value}"
             yield replace(change_of(rule, old, new, message, new.decl.value), indirect=pair.spelt_alike(was, now))
-    elif not pair.same(braced(was, old.signature.type), braced(now, new.signature.type)):
+    elif not same_initialiser(pair, (was, old.signature.type), (now, new.signature.type)):
         yield change_of(rule, old, new, f"its value is `{show(now)}` now, not `{show(was)}`", _mark(pair, now))
     elif "[" in was and was[-2:] == ("{", "}"):  # a lambda, whose body clang does not print
         yield from compare_bodies(pair, settings)

@@ -1,0 +1,106 @@
+"""Seeded properties of the tokeniser, of expressions and of the diff."""
+
+import random
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from workbench import write_tree
+
+from forksync.api.expression import as_operators, trials
+from forksync.api.header import Header
+from forksync.api.tokens import tokenize
+from forksync.compare import Comparer
+from forksync.config import load_config
+from forksync.trees import open_source
+
+QUICK = settings(derandomize=True, max_examples=200, deadline=None, database=None)
+TOKENS = st.sampled_from(
+    [
+        "name",
+        "_x1",
+        "0x1F",
+        "1'000",
+        "1.5e-3f",
+        '"a // b"',
+        '"\\"/*"',
+        "'\"'",
+        "'\\''",
+        'R"x(/* ")x"',
+        "::",
+        "->",
+        "<<",
+        "&&",
+        "{",
+        ";",
+        "/",
+        "*",
+    ]
+)
+GAPS = st.sampled_from([" ", "\n", "\t", " /* it's \" */ ", " // 'a\n", " /* a\nb */ ", " \\\n"])
+
+
+@QUICK
+@given(st.lists(st.tuples(TOKENS, GAPS)))
+def test_layout_and_comments_do_not_change_tokens_or_lines(pieces):
+    text = "".join(token + gap for token, gap in pieces)
+    code = Header(text).code
+    assert tokenize(code) == tuple(token for token, _ in pieces)
+    assert code.count("\n") == text.count("\n")
+
+
+@QUICK
+@given(st.text("#if endl()\\/*\"'R\n0é"))
+def test_any_text_has_directives_that_lie_within_it(text):
+    header = Header(text)
+    assert all(header.code[one.start : one.end].lstrip().startswith("#") for one in header.directives)
+    assert header.code.count("\n") == text.count("\n")
+
+
+SUMS = st.recursive(
+    st.integers(0, 9).map(str),
+    lambda inner: st.tuples(inner, st.sampled_from("+-*"), inner, st.sampled_from(["{} {} {}", "({} {} {})"])).map(
+        lambda parts: parts[3].format(*parts[:3])
+    ),
+)
+
+
+@QUICK
+@given(SUMS)
+def test_arithmetic_agrees_with_python(text):
+    assert list(trials([as_operators(tokenize(text))])) == [[eval(text)]]
+
+
+def library(seed, values):
+    """The same API for every seed, in another order and with other names and spellings."""
+    chance = random.Random(seed)
+    parts = []
+    for number, value in enumerate(values):
+        t, n, a = (f"{letter}{chance.randrange(99)}" for letter in "TNa")
+        constant = chance.choice([str(value), hex(value), f"{value - 1} + 1"])
+        members = [
+            chance.choice([f"using type = {t} const *;", f"typedef const {t} *type;"]),
+            f"static constexpr int k = {chance.choice([f'{n} * ({constant})', f'({constant}) * {n}'])};",
+            chance.choice(
+                [f"{t} f({t} {a}) const {{ return {a}; }}", f"auto f(const {t} {a}) const -> {t} {{ return {a}; }}"]
+            ),
+        ]
+        chance.shuffle(members)
+        head = f"template <{chance.choice(['class', 'typename'])} {t}, int {n} = 2>"
+        parts.append(f"{head} struct S{number} {{{chance.choice([' ', chr(10), ' /* */ ']).join(members)}}};")
+    chance.shuffle(parts)
+    return "\n".join(parts)
+
+
+def test_the_diff_finds_just_what_was_changed_however_it_is_spelt(tmp_path):
+    old = list(range(1, 61))
+    changed = set(random.Random(0).sample(range(60), 20))
+    new = [value + (number in changed) for number, value in enumerate(old)]
+    sources = [
+        open_source(write_tree(tmp_path / str(seed), {"lib.h": library(seed, values)}))
+        for seed, values in enumerate((old, new))
+    ]
+    comparer, trees = Comparer(load_config(sources[0])), [source.tree(["."]) for source in sources]
+    for pair in (trees, trees[::-1]):
+        assert sorted(one.symbol for one in comparer.divergence(*pair).findings) == sorted(
+            f"S{number}::k" for number in changed
+        )

@@ -1,0 +1,71 @@
+"""After a small edit, earlier parses are reused. The findings must be those of a cold run."""
+
+import pytest
+
+from forksync.parse.workers import Workers
+
+CORE = """namespace lib {
+constexpr int kTile = 16;
+struct Shape { int rows; int columns; };
+template <class T> int twice(T value) { return value + value; }
+inline int lanes() { return 32; }
+inline int spare() { return 1; }
+}"""
+BASE = {
+    "core.h": CORE,
+    "user.h": '#include "core.h"\nnamespace lib { static_assert(kTile == 16);\ninline int use() { return twice(1); } }',
+    "device.h": '#include "core.h"\nnamespace lib { inline int go() {\n'
+    "#ifdef ARCH\nreturn Shape{1, 2}.rows;\n#endif\nreturn 0; } }",
+}
+FORK = BASE | {
+    "core.h": CORE.replace("inline int spare", "inline int own() { return 3; }\ninline int spare")
+    + "\nUnknown broken();",
+    "device.h": BASE["device.h"].replace("return 0;", "\n#ifdef XE_DEVICE\nreturn own();\n#endif\nreturn 0;"),
+}
+EDITS = {
+    "a comment": ("namespace lib {", "// a comment\n\nnamespace lib {"),
+    "a new function": ("constexpr int kTile", "inline int fresh() { return 0; }\nconstexpr int kTile"),
+    "a guarded function": (
+        "constexpr int kTile",
+        "#ifdef XE\ninline int fresh() { return 0; }\n#endif\nconstexpr int kTile",
+    ),
+    "a function that does not compile": (
+        "constexpr int kTile",
+        "inline int fresh() { return gone; }\nconstexpr int kTile",
+    ),
+    "a function that clashes": ("constexpr int kTile", "inline int use() { return 0; }\nconstexpr int kTile"),
+    "an unused body": ("return 1;", "return 2;"),
+    "an unused signature": ("spare()", "spare(int)"),
+    "a body that fails elsewhere": ("value + value", "value.twice()"),
+    "a constant": ("kTile = 16", "kTile = 8"),
+    "the order of fields": ("int rows; int columns;", "int columns; int rows;"),
+    "what only a device pass uses": ("own()", "mine()"),
+    "a guard around what a device pass uses": (
+        "inline int own() { return 3; }",
+        "#ifndef XE_DEVICE\ninline int own() { return 3; }\n#endif",
+    ),
+    "the fault": ("Unknown broken", "int broken"),
+}
+
+
+def run_change(trees, backend, edit):
+    edited = FORK | {"core.h": FORK["core.h"].replace(*edit)}
+    base, before, after = trees.make(BASE), trees.make(FORK), trees.make(edited, backend)
+    return base, after, trees.comparer.change(base, before, base, after, base)[1]
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_the_fast_path_gives_what_a_cold_run_gives(trees, backend, edit, tmp_path, monkeypatch):
+    base, after, fast = run_change(trees, backend, edit)
+    monkeypatch.setenv("FORKSYNC_CACHE_DIR", str(tmp_path / "cold"))
+    cold = trees.comparer.divergence(base, after)
+    assert [one for one in fast.findings if one.rule != "fork_api_broken"] == list(cold.findings)
+    assert (fast.coverage, fast.parity) == (cold.coverage, cold.parity)
+
+
+def test_an_edit_that_no_other_header_can_notice_parses_no_other(trees, backend, monkeypatch):
+    run_change(trees, backend, EDITS["a comment"])
+    mains, run = [], Workers.run
+    monkeypatch.setattr(Workers, "run", lambda self, job: mains.append(job.main) or run(self, job))
+    run_change(trees, backend, ("return 1;", "return 12345;"))
+    assert mains and not any("user.h" in main and "device.h" in main for main in mains)
