@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from forksync import cache
 from forksync.api.wrappers import Wrappers
 from forksync.commands.check import check_inputs, today
 from forksync.commands.inputs import Src
@@ -14,10 +15,10 @@ from forksync.kernels.merge import merge_reports
 from forksync.kernels.process import default_jobs
 from forksync.kernels.results import read_report
 from forksync.merge import areas
-from forksync.merge.releases import Release, commit_date, count_commits, measure_lag, releases_of
+from forksync.merge.releases import Release, commit_date, count_commits, is_ancestor, measure_lag, releases_of
 from forksync.merge.reported import ExpiringWaiver, MergeCost, ReportResult
 from forksync.merge.semantic.culprit import Culprits
-from forksync.merge.semantic.evidence import Compilers
+from forksync.merge.semantic.evidence import Compilers, Request
 from forksync.merge.semantic.findings import Search
 from forksync.merge.semantic.scene import Blobs
 from forksync.merge.semantic.stage import Stage, Stager
@@ -26,6 +27,7 @@ from forksync.merge.settings import merge_settings
 from forksync.merge.store import open_store
 from forksync.merge.trend import trend
 from forksync.merge.trial import Merger, Trial
+from forksync.parse.parser import Parser
 from forksync.policy.finding import order
 from forksync.policy.result import KernelOutcome
 from forksync.policy.severity import apply_overrides
@@ -40,6 +42,7 @@ class _Tried:
     commit: str
     trial: Trial
     stage: Stage
+    request: Request
 
 
 def report(
@@ -66,23 +69,34 @@ def report(
     checked = check_inputs(inputs, config=config, profiles=profiles, jobs=jobs, progress=progress)
 
     pool = ThreadPoolExecutor(jobs or default_jobs())
-    with open_store(lineage.fork, lineage.upstream) as store:
+    with open_store(lineage.fork, lineage.upstream) as store, cache.scratch() as scratch:
         try:
             merger = Merger(store, settings, lineage.base, lineage.fork_commit)
             blobs = Blobs(store, Wrappers(settings.wrappers))
             stager = Stager(store, merger.rewriter.wrapping, blobs, roots, lineage.base, lineage.fork_commit)
-            compilers = Compilers(settings, profiles, inputs.base_tree, inputs.fork_tree, pool, instantiate, progress)
+            compilers = Compilers(
+                Parser(settings, 1, scratch, progress), profiles, inputs.base_tree, inputs.fork_tree, pool
+            )
             tried = []
             for name, commit in targets.items():
                 progress(f"Trying the merge of {name}")
                 trial = merger.merge(commit, name)
-                tried.append(_Tried(name, commit, trial, stage := stager.stage(trial, commit, name)))
-                compilers.start(stage.target, stage.merged)
+                stage = stager.stage(trial, commit, name)
+                # The releases between the first and the last are searched with less work, unless they are asked for.
+                between = not to and name not in (next(iter(targets)), next(reversed(targets)))
+                reuse = between and is_ancestor(lineage.upstream, commit, lineage.head)
+                no_kernels = f"name {name} with --to for that" if between and settings.preset != "none" else None
+                no_kernels = no_kernels if instantiate else "--no-instantiate was given"
+                request = Request(
+                    stage.target, stage.merged, inputs.upstream_tree if reuse else stage.target, no_kernels
+                )
+                compilers.start(request)
+                tried.append(_Tried(name, commit, trial, stage, request))
             progress("Working out the trend")
             months = merge_settings(settings).trend_months
             points = trend(store, inputs.fork, inputs.upstream, lineage.base, roots, months)
             merges = [_cost(one, lineage, releases, compilers, progress) for one in tried]
-            touching = areas.touching(checked.findings, Uses(stager.today()))
+            touching = areas.touching(checked.findings, Uses(stager.today()), merges[-1].semantic if merges else ())
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -120,7 +134,7 @@ def _cost(
     tried: _Tried, lineage: Lineage, releases: Sequence[Release], compilers: Compilers, progress: Progress
 ) -> MergeCost:
     config, stage, trial = lineage.inputs.config, tried.stage, tried.trial
-    evidence = compilers.evidence(stage.scene, stage.target, stage.merged)
+    evidence = compilers.evidence(stage.scene, tried.request)
     progress(f"Looking for semantic conflicts in the merge of {tried.name}")
     culprits = Culprits(lineage.upstream, lineage.base, tried.commit)
     found = Search(stage.scene, evidence, stage.stand_ins, trial.left_raw, culprits, config.headers.roots).findings()

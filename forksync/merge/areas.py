@@ -11,13 +11,14 @@ from forksync.policy.finding import Category, Finding, Origin, Severity
 _AREA_DEPTH = 2
 
 
-def touching(findings: Sequence[Finding], uses: Uses) -> list[Finding]:
+def touching(findings: Sequence[Finding], uses: Uses, semantic: Sequence[Finding]) -> list[Finding]:
     """Collisions, and the changes to what the fork's own code uses, each with the places in `affected`."""
     found = [finding for finding in findings if finding.category is Category.COLLISION]
     for change in findings:
-        if change.origin is Origin.UPSTREAM and change.before and (places := uses.of(change)):
-            affected = tuple(dict.fromkeys(f"{use.path}:{use.line}" for use in places))
-            found.append(dataclasses.replace(change, affected=affected))
+        if change.origin is Origin.UPSTREAM and change.before:
+            places = [f"{use.path}:{use.line}" for use in uses.of(change)]
+            places = places or [f"{one.path}:{one.line}" for one in semantic if one.symbol == change.symbol]
+            found += [dataclasses.replace(change, affected=tuple(dict.fromkeys(places)))] if places else []
     return sorted(found, key=lambda f: ((f.impact or f.severity).rank, -len(f.affected), f.path, f.line, f.id))
 
 

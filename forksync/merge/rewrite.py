@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
-from forksync.api.tokens import blank_comments, blank_comments_and_literals
+from forksync.api.tokens import blank_comments_and_literals
 from forksync.api.wrappers import Wrappers
 from forksync.merge.calls import Arity, arguments, arity_of, declarations
 from forksync.merge.hunks import split_lines
@@ -41,6 +41,9 @@ class Rewriter:
 
     def rewrite(self, path: str, merged: str, fork: str, headers: Mapping[str, str]) -> Wrapped:
         """Wrap the lines of `merged` that the fork's version of the file does not have."""
+        raw = ([line for line in split_lines(text) if self.wrapping.has_builtins(line)] for text in (merged, fork))
+        if next(raw) == next(raw):
+            return Wrapped(merged, ())
         matcher = difflib.SequenceMatcher(None, split_lines(fork), split_lines(merged))
         new = {at + 1 for tag, _, _, start, end in matcher.get_opcodes() if tag != "equal" for at in range(start, end)}
         reached = self._reach(path, merged, headers)
@@ -54,7 +57,7 @@ class Rewriter:
         while pending:
             path, text = pending.pop()
             if text not in self._includes:
-                self._includes[text] = _INCLUDE.findall(blank_comments(text))
+                self._includes[text] = _INCLUDE.findall(text)
             for name in self._includes[text]:
                 places = (
                     posixpath.normpath(f"{folder}/{name}")

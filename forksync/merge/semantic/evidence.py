@@ -1,26 +1,27 @@
 """What compilers say of a merged tree."""
 
-import functools
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 
-from forksync import cache
+from msgspec.structs import replace
+
 from forksync.api.snapshot import Diagnostic
 from forksync.api.view import TreeView
 from forksync.compare import Comparer
 from forksync.compare.plan import backend_roots
-from forksync.config import Config
 from forksync.kernels.instantiate import Instantiations, check_instantiations
 from forksync.merge.semantic.scene import Scene
 from forksync.parse.parser import Parser
+from forksync.parse.texts import Texts
 from forksync.policy.finding import Finding
-from forksync.progress import Progress
 from forksync.trees import Tree
 
 INSTANTIATED = "dpc++"
 """Stands where a profile's name would, for the errors of instantiated kernels."""
+_MISSING = re.compile(r"'([\w-]+(?:/[\w-]+)*\.\w+)' file not found")
 
 
 @dataclass(frozen=True)
@@ -36,78 +37,107 @@ class Evidence:
     kernels: Instantiations
 
 
-class Compilers:
-    """Runs each parse once, `pool`'s number at a time."""
+@dataclass(frozen=True)
+class Request:
+    target: Tree
+    merged: Tree
+    changes_to: Tree
+    """The target, or a later revision whose API diff is known already."""
+    no_kernels: str | None
+    """Why DPC++ is not to be asked."""
 
-    def __init__(
-        self,
-        config: Config,
-        profiles: Sequence[str],
-        base: Tree,
-        fork: Tree,
-        pool: Executor,
-        instantiate: bool,
-        progress: Progress,
-    ) -> None:
+
+class Compilers:
+    """Runs each parse once, as many at a time as `pool` has threads."""
+
+    def __init__(self, parser: Parser, profiles: Sequence[str], base: Tree, fork: Tree, pool: Executor) -> None:
+        config = self._config = parser.config
         chosen = config.select_profiles(profiles)
         # Profiles of one kind see nearly the same text, so unless they are named, one of each kind is enough.
         kinds = {config.profile[name].against: name for name in reversed(chosen)}
         self.profiles = tuple(name for name in chosen if profiles or name in kinds.values())
-        self._config, self._base, self._fork, self._pool, self._progress = config, base, fork, pool, progress
-        self._instantiate, self._comparer = instantiate, Comparer(config, chosen, 1, progress)
-        self._backends = [name for name in self.profiles if config.profile[name].against]
+        self._parser, self._base, self._fork, self._pool = parser, base, fork, pool
+        self._comparer = Comparer(config, chosen, 1, parser.progress)
+        self._backends = {
+            name: self._forks_headers_first(name) for name in self.profiles if config.profile[name].against
+        }
         self._errors: dict[tuple[str, str], Future[tuple[Diagnostic, ...]]] = {}
         self._changes: dict[str, Future[tuple[Finding, ...]]] = {}
         self._kernels: dict[str, Future[Instantiations]] = {}
 
-    def start(self, target: Tree, merged: Tree) -> None:
+    def start(self, request: Request) -> None:
         for profile in self.profiles:
             self._parse(self._base, self._fork, profile)
-            self._parse(target, merged, profile)
-        if target.digest not in self._changes:
-            self._changes[target.digest] = self._pool.submit(self._comparer.lag, self._base, target)
-        self._instantiated(merged)
+            self._parse(request.target, request.merged, profile)
+        if request.changes_to.digest not in self._changes:
+            self._changes[request.changes_to.digest] = self._pool.submit(
+                self._comparer.lag, self._base, request.changes_to
+            )
+        if not request.no_kernels:
+            self._instantiated(request.merged)
 
-    def evidence(self, scene: Scene, target: Tree, merged: Tree) -> Evidence:
-        self.start(target, merged)
+    def evidence(self, scene: Scene, request: Request) -> Evidence:
+        self.start(request)
+        texts = self._parser.texts(request.merged) if self._backends else None
+        views = {name: self._parser.view(texts, name, self._roots(texts, name)) for name in self._backends if texts}
         errors, broken = {}, set()
         for profile in self.profiles:
             before = self._parse(self._base, self._fork, profile).result()
-            new = _not_among(self._parse(target, merged, profile).result(), before, scene, scene.fork)
-            if any(not scene.is_own(error.path, error.line) for error in new):
-                own = self._config.profile[profile].against or profile
-                new = _not_among(new, self._parse(target, target, own).result(), scene, scene.target)
-            errors[profile] = new
+            after = self._parse(request.target, request.merged, profile).result()
+            errors[profile] = _not_among(after, before, scene, scene.fork)
             broken |= {error.path for error in before if profile in self._backends}
-        kernels = self._instantiated(merged).result()
+        for profile in self.profiles:
+            # The target is parsed only if an error may be its own.
+            own = self._config.profile[profile].against or profile
+            places = (((error.path, error.line), *error.trail) for error in errors.get(own, errors[profile]))
+            if (request.target.digest, own) in self._errors or any(
+                not any(scene.is_own(*at) for at in one) for one in places
+            ):
+                theirs = self._parse(request.target, request.target, own).result()
+                errors[profile] = _not_among(errors[profile], theirs, scene, scene.target)
+        kernels = (
+            Instantiations(request.no_kernels) if request.no_kernels else self._instantiated(request.merged).result()
+        )
         if kernels.errors:
-            after, earlier = (_diagnostics(found) for found in (kernels, self._instantiated(self._fork).result()))
-            errors[INSTANTIATED] = _not_among(after, earlier, scene, scene.fork)
-        changes = self._changes[target.digest].result()
-        return Evidence(errors, changes, self._views(merged), frozenset(broken), kernels)
+            # In a header that the parse faults already, these would be the same errors or follow from them.
+            faulted = {
+                error.path for found in errors.values() for error in found if not scene.is_own(error.path, error.line)
+            }
+            found = [error for error in _diagnostics(kernels) if error.path not in faulted]
+            earlier = _diagnostics(self._instantiated(self._fork).result()) if found else []
+            errors[INSTANTIATED] = _not_among(found, earlier, scene, scene.fork)
+        changes = self._changes[request.changes_to.digest].result()
+        changes = tuple(one for one in changes if scene.base.get(one.path) != scene.target.get(one.path))
+        return Evidence(errors, changes, views, frozenset(broken), kernels)
+
+    def _roots(self, texts: Texts, profile: str) -> tuple[str, ...]:
+        return backend_roots(texts, self._config.profile[profile].exclude)
+
+    def _forks_headers_first(self, profile: str) -> Comparer:
+        """A new header that compiles only after others must not come before them, or it would break them too."""
+        headers = replace(self._config.headers, first=self._roots(self._parser.texts(self._fork), profile))
+        return Comparer(replace(self._config, headers=headers), [profile], 1, self._parser.progress)
 
     def _parse(self, reference: Tree, tree: Tree, profile: str) -> Future[tuple[Diagnostic, ...]]:
         if (key := (tree.digest, profile)) not in self._errors:
-            self._errors[key] = self._pool.submit(self._comparer.build_errors, reference, tree, profile)
+            comparer = self._backends.get(profile, self._comparer)
+            self._errors[key] = self._pool.submit(comparer.build_errors, reference, tree, profile)
         return self._errors[key]
 
     def _instantiated(self, tree: Tree) -> Future[Instantiations]:
-        if tree.digest not in self._kernels:
-            check = functools.partial(check_instantiations, tree, self._config, jobs=1, progress=self._progress)
-            self._kernels[tree.digest] = self._pool.submit(
-                check if self._instantiate else lambda: Instantiations("--no-instantiate was given")
-            )
-        return self._kernels[tree.digest]
+        parses = [[self._errors[one.digest, profile] for profile in self._backends] for one in (tree, self._fork)]
 
-    def _views(self, tree: Tree) -> dict[str, TreeView]:
-        with cache.scratch() as scratch:
-            parser = Parser(self._config, 1, scratch, self._progress)
-            return {
-                name: parser.view(
-                    texts := parser.texts(tree), name, backend_roots(texts, self._config.profile[name].exclude)
-                )
-                for name in self._backends
-            }
+        def check() -> Instantiations:
+            # A compiler stops at a header that it cannot find, so empty files stand in for the new ones.
+            now, before = ({error.message for parse in side for error in parse.result()} for side in parses)
+            folder = (self._config.headers.include_dirs or self._config.headers.roots)[0]
+            empty = {f"{folder}/{one[1]}": b"" for one in map(_MISSING.match, now - before) if one}
+            whole = Tree.of(tree.label, {**empty, **tree.loader(tree.blobs)}) if empty else tree
+            return check_instantiations(whole, self._config, jobs=1, progress=self._parser.progress)
+
+        if tree.digest not in self._kernels:
+            self._kernels[tree.digest] = self._pool.submit(check)
+        return self._kernels[tree.digest]
 
 
 def _diagnostics(found: Instantiations) -> list[Diagnostic]:

@@ -1,6 +1,7 @@
 """Turns the evidence about a merged tree into semantic conflicts."""
 
 import hashlib
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ class Search:
                 commit=self._commit_of_change(change) if change else self._commit_of_error(first),
                 profiles=seen,
                 severity=Severity.WARNING if is_minor else None,
-                about=symbol or "backend",
+                about=(last_names(symbol)[1] if change else symbol) or "backend",
             )
 
     def _errors(self) -> Iterator[tuple[str, Diagnostic]]:
@@ -93,15 +94,24 @@ class Search:
 
     def _suspected(self) -> Iterator[Finding]:
         uses = Uses(self.scene)
+        groups: dict[tuple[str, str], list[tuple[Finding, int, str]]] = {}
         for change in self.evidence.changes:
-            broken = uses.broken_by(change) if change.impact in (Severity.ERROR, Severity.WARNING) else []
-            for path in dict.fromkeys(use.path for use, _ in broken):
-                lines, why = [use.line for use, _ in broken if use.path == path], broken[0][1]
-                message = f"`{self.scene.line(path, lines[0])}` uses `{change.symbol}`, and {why}"
-                commit = self._commit_of_change(change)
-                yield self._finding(
-                    "merge_use_suspect", change.symbol, path, lines, message, change=change, commit=commit
-                )
+            for use, why in uses.broken_by(change) if change.impact in (Severity.ERROR, Severity.WARNING) else ():
+                groups.setdefault((use.path, last_names(change.symbol)[1]), []).append((change, use.line, why))
+        for (path, name), group in groups.items():
+            # Through a template's parameter, a use may mean the member of any of several classes.
+            change, line, why = min(group, key=lambda row: len(row[0].symbol))
+            symbols = " or ".join(dict.fromkeys(f"`{'::'.join(last_names(one.symbol))}`" for one, _, _ in group))
+            yield self._finding(
+                "merge_use_suspect",
+                change.symbol,
+                path,
+                sorted({number for _, number, _ in group}),
+                f"`{self.scene.line(path, line)}` uses {symbols}, and {why}",
+                change=change,
+                commit=self._commit_of_change(change),
+                about=name,
+            )
 
     def _twins(self) -> Iterator[Finding]:
         for twin in stale_twins(self.scene):
@@ -163,7 +173,7 @@ class Search:
     def _name(self, error: Diagnostic) -> str:
         quoted = re.search(r"'([^']+)'", error.message)
         called = re.search(r"(\w+)\s*\(", self.scene.line(error.path, error.line))
-        return quoted[1] if quoted else called[1] if called else error.path
+        return quoted[1] if quoted else called[1] if called else posixpath.basename(error.path)
 
     def _change_behind(self, error: Diagnostic) -> Finding | None:
         """The upstream change that the message, the line and the compiler's notes point to best."""
@@ -222,7 +232,7 @@ class Search:
             rule=rule,
             severity=severity or get_rule(rule).severity,
             origin=Origin.BOTH,
-            category=Category.COLLISION,
+            category=Category.LAG,
             symbol=symbol,
             path=path,
             line=lines[0],

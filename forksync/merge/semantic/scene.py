@@ -11,6 +11,8 @@ from forksync.api.wrappers import Wrappers
 from forksync.files import decode
 from forksync.merge.store import Store
 
+_NAME = re.compile(r"[^\W\d]\w*")
+
 
 class Blobs:
     """Texts by blob id, read once for all targets."""
@@ -19,6 +21,7 @@ class Blobs:
         self._store, self.wrappers = store, wrappers
         self.texts: dict[str, str] = {"": ""}
         self.code = functools.cache(lambda blob: blank_comments_and_literals(self.texts[blob]))
+        self.names = functools.cache(lambda blob: frozenset(_NAME.findall(self.code(blob))))
         self.same_lines = functools.cache(self._same_lines)
 
     def load(self, files: Mapping[str, str]) -> dict[str, str]:
@@ -27,14 +30,17 @@ class Blobs:
         self.texts |= {blob: decode(found.get(blob, b"")) for blob in blobs}
         return dict(files)
 
+    def _plain_lines(self, blob: str) -> list[str]:
+        lines = self.texts[blob].split("\n")
+        if not self.names(blob).isdisjoint(self.wrappers.by_name):
+            lines = [self.wrappers.map_back(line) if "(" in line else line for line in lines]
+        return ["".join(line.split()) for line in lines]
+
     def _same_lines(self, one: str, other: str) -> dict[int, int]:
         """The line of `other` for each line of `one` that it has, blanks and wrappers aside."""
-        sides = [
-            ["".join(line.split()) for line in self.wrappers.map_back(self.texts[blob]).split("\n")]
-            for blob in (one, other)
-        ]
         if one == other:
-            return {line: line for line in range(1, len(sides[0]) + 1)}
+            return {line: line for line in range(1, self.texts[one].count("\n") + 2)}
+        sides = [self._plain_lines(blob) for blob in (one, other)]
         blocks = difflib.SequenceMatcher(None, sides[0], sides[1]).get_matching_blocks()
         return {ours + at + 1: theirs + at + 1 for ours, theirs, size in blocks for at in range(size)}
 
@@ -80,8 +86,10 @@ class Scene:
         """For each name on a line of the fork's own, the files."""
         found: dict[str, list[str]] = {}
         for path in self.own_files:
-            rows = enumerate(self.code(self.merged, path).split("\n"), 1)
-            own = "\n".join(row for number, row in rows if self.is_own(path, number))
-            for name in set(re.findall(r"[^\W\d]\w*", own)):
+            names = self.blobs.names(self.merged[path])
+            if path in self.target:
+                rows = enumerate(self.code(self.merged, path).split("\n"), 1)
+                names = frozenset(_NAME.findall("\n".join(row for at, row in rows if self.is_own(path, at))))
+            for name in names:
                 found.setdefault(name, []).append(path)
         return found

@@ -1,10 +1,11 @@
 """Finds the fork's uses of changed API where no parse sees them: in templates, and outside the headers."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from forksync.api.tokens import is_name, mentions, tokenize
+from forksync.api.tokens import mentions, tokenize
 from forksync.merge.calls import Arity, argument_count, arguments, arity_of, declarations
 from forksync.merge.semantic.scene import Scene
 from forksync.policy.finding import Finding
@@ -22,6 +23,7 @@ class Use:
     """Its arguments, if it is a call."""
 
 
+@functools.lru_cache(maxsize=256)
 def last_names(symbol: str) -> tuple[str, str]:
     """The owner's name and the own name of `a::Owner<T>::name`."""
     while (plain := re.sub(r"<[^<>]*>|\([^()]*\)", "", symbol)) != symbol:
@@ -42,22 +44,27 @@ def uses_in(code: str, path: str, name: str) -> Iterator[Use]:
 class Uses:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        upstream = "\n".join(scene.text(scene.target, path) for path in scene.target)
-        self._namespaces = {
-            name for names in re.findall(r"namespace\s+([\w:]+)\s*\{", upstream) for name in names.split("::")
-        }
+        self._holders: dict[tuple[int, str], list[str]] = {}
+        self._own_uses, self._given_up = functools.cache(self._read_own_uses), functools.cache(self._was_given_up)
+        texts = (scene.text(scene.target, path) for path in scene.target)
+        opened = {names for text in texts for names in re.findall(r"namespace\s+([\w:]+)\s*\{", text)}
+        self._namespaces = {name for names in opened for name in names.split("::")}
 
     def of(self, change: Finding) -> list[Use]:
         """The fork's own uses that can be tied to the changed symbol."""
-        scene, (owner, name) = self._scene, last_names(change.symbol)
-        found = []
-        for path in scene.own_names.get(name, ()) if is_name(name) else ():
-            code = scene.code(scene.merged, path)
-            has_its_own = any(scene.is_own(path, code.count("\n", 0, end) + 1) for end in declarations(code, name))
-            for use in uses_in(code, path, name):
-                if scene.is_own(path, use.line) and self._is_tied(use, code, owner, name, has_its_own):
-                    found.append(use)
-        return found
+        name = last_names(change.symbol)[1]
+        return [
+            use
+            for path in self._scene.own_names.get(name, ())
+            for use, has_its_own in self._own_uses(path, name)
+            if self._is_tied(use, change.symbol, has_its_own)
+        ]
+
+    def _read_own_uses(self, path: str, name: str) -> list[tuple[Use, bool]]:
+        """Each with whether the fork declares the name in that file too."""
+        scene, code = self._scene, self._scene.code(self._scene.merged, path)
+        has_its_own = any(scene.is_own(path, code.count("\n", 0, end) + 1) for end in declarations(code, name))
+        return [(use, has_its_own) for use in uses_in(code, path, name) if scene.is_own(path, use.line)]
 
     def broken_by(self, change: Finding) -> list[tuple[Use, str]]:
         """Those that fit the symbol as it was and not as it is, with the reason."""
@@ -73,6 +80,9 @@ class Uses:
     def _miscounted(self, change: Finding, name: str) -> list[tuple[Use, str]]:
         scene, owner = self._scene, last_names(change.symbol)[0]
         old, new = _arities(change.before, name), _arities(change.after, name)
+        fitting = {use.count for use in self.of(change) if use.count is not None} if old and old != new else set()
+        if not any(_accepts(old, count) and not _accepts(new, count) for count in fitting):
+            return []
         if owner in self._namespaces or not owner:  # any header may hold another overload
             new += [
                 one
@@ -83,9 +93,8 @@ class Uses:
             new += _arities(_body_of(scene.code(scene.merged, change.path), owner), name)
         return [
             (use, f"it no longer takes {use.count} argument{'s' * (use.count != 1)}")
-            for use in (self.of(change) if old else ())
-            if use.count is not None
-            if any(one.accepts(use.count) for one in old) and not any(one.accepts(use.count) for one in new)
+            for use in self.of(change)
+            if use.count is not None and _accepts(old, use.count) and not _accepts(new, use.count)
         ]
 
     def _is_declared(self, owner: str, name: str, path: str) -> bool:
@@ -95,41 +104,60 @@ class Uses:
             return bool(declarations(_body_of(scene.code(scene.merged, path), owner), name))
         return any(declarations(scene.code(scene.merged, other), name) for other in self._holding(scene.merged, name))
 
-    def _is_tied(self, use: Use, code: str, owner: str, name: str, has_its_own: bool) -> bool:
+    def _is_tied(self, use: Use, symbol: str, has_its_own: bool) -> bool:
+        scene, (owner, name) = self._scene, last_names(symbol)
+        code, names = scene.code(scene.merged, use.path), scene.blobs.names(scene.merged[use.path])
+        # Many classes have an `Arguments`, so the file must name what tells this one from the others.
+        is_named = _telling_names(symbol) - self._namespaces <= names
         if not owner or owner in self._namespaces:
-            return use.qualifier == owner if use.qualifier is not None else not has_its_own
-        if use.qualifier and use.qualifier != "this" and owner in _types_behind(code, use.qualifier):
+            return is_named and (use.qualifier == owner if use.qualifier is not None else not has_its_own)
+        names_owner = is_named and not (use.path not in scene.target and _body_of(code, owner))
+        if names_owner and use.qualifier and use.qualifier != "this" and owner in _types_behind(code, use.qualifier):
             return True
-        if has_its_own:
-            return False
         if use.qualifier in (None, "this"):
-            return (
-                re.search(rf"[:,]\s*(public|protected|private)?\s*[\w:]*\b{re.escape(owner)}\b[^;{{(]*\{{", code)
-                is not None
-            )
+            derives = rf"[:,]\s*(public|protected|private)?\s*[\w:]*\b{re.escape(owner)}\b[^;{{(]*\{{"
+            return names_owner and not has_its_own and re.search(derives, code) is not None
         # The type is a template's parameter. Then upstream's own code shows what the spelling means.
-        return self._was_given_up(use, name) or not self._holding(self._scene.target, name)
+        is_gone = not has_its_own and not self._holding(scene.target, name)
+        return is_gone or self._given_up(name, use.qualifier, use.count)
 
-    def _was_given_up(self, use: Use, name: str) -> bool:
-        """Whether base uses the name just so, and upstream has changed every such use."""
+    def _was_given_up(self, name: str, qualifier: str, count: int | None) -> bool:
+        """Whether upstream has changed every use of the name that is spelt like this one."""
+        scene = self._scene
 
         def has(version: Mapping[str, str]) -> bool:
-            found = (uses_in(self._scene.code(version, path), path, name) for path in self._holding(version, name))
-            return any((one.qualifier, one.count) == (use.qualifier, use.count) for uses in found for one in uses)
+            paths = (path for path in self._holding(version, name) if qualifier in scene.blobs.names(version[path]))
+            found = (one for path in paths for one in uses_in(scene.code(version, path), path, name))
+            return any((one.qualifier, one.count) == (qualifier, count) for one in found)
 
-        return bool(use.qualifier) and has(self._scene.base) and not has(self._scene.target)
+        return scene.base is not scene.target and not has(scene.target) and has(scene.base)
 
     def _holding(self, version: Mapping[str, str], name: str) -> list[str]:
-        scene = self._scene
-        return [
-            path for path in version if name in scene.text(version, path) and mentions(scene.code(version, path), name)
-        ]
+        if (key := (id(version), name)) not in self._holders:
+            self._holders[key] = [path for path, blob in version.items() if name in self._scene.blobs.names(blob)]
+        return self._holders[key]
+
+
+@functools.lru_cache(maxsize=256)
+def _telling_names(symbol: str) -> frozenset[str]:
+    """Each class in the symbol, and the first argument of each specialisation."""
+    names, depth, tokens = set(), 0, tokenize(symbol)
+    for before, token in zip(("", *tokens), tokens, strict=False):
+        if token.isidentifier() and (depth == 0 or (depth == 1 and before == "<")):
+            names.add(token)
+        depth += (token == "<") - (token == ">")
+    return frozenset(names)
+
+
+def _accepts(arities: list[Arity], count: int) -> bool:
+    return any(one.accepts(count) for one in arities)
 
 
 def _arities(code: str, name: str) -> list[Arity]:
     return [arity_of(found[0]) for end in declarations(code, name) if (found := arguments(code, end))]
 
 
+@functools.lru_cache(maxsize=4096)
 def _body_of(code: str, owner: str) -> str:
     """The text of each class of this name."""
     bodies = []
@@ -143,6 +171,7 @@ def _body_of(code: str, owner: str) -> str:
     return "\n".join(bodies)
 
 
+@functools.lru_cache(maxsize=4096)
 def _types_behind(code: str, name: str) -> set[str]:
     """The name, the types that this file declares it with, and what those are aliases of."""
     found, pending = {name}, [name]
