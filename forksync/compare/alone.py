@@ -39,10 +39,11 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
             fresh = [
                 one for one in errors if (one.path, one.message) not in known and (errors[0] is one or one.path == path)
             ]
-            if fresh:
+            if fresh and not builds.names_in_error(errors[0]) & lost:
                 return None if errors_of(plan.old_texts, path, max(depth, Depth.DECLARATIONS)) else fresh[0]
         return None
 
+    lost = {one.symbol for one in first.changes if one.rule == "macro_removed"}
     suspects = _suspects(first, parser.config.headers.alone)
     if suspects:
         parser.progress(f"Parsing {len(suspects)} headers first and alone")

@@ -28,7 +28,7 @@ def faults(plan: Plan, new: Side, errors: Sequence[Diagnostic], changes: Sequenc
         return
     suspects = [one for one in changes if one.effect in (Effect.REMOVED, Effect.CHANGED) and _is_breaking(one)]
     explained = set()
-    for cause, followers in builds.root_causes(errors, new).items():
+    for cause, followers in builds.root_causes(errors, new, plan.old.headers).items():
         named = builds.names_in_error(cause, first_only="undeclared" in cause.message or "no member" in cause.message)
         reached = plan.old.closure(cause.path) | plan.new.closure(cause.path)
         if any(_names(one) & named and one.path in reached for one in suspects):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forksync.api.change import Change
 from forksync.api.diff import builds
@@ -36,9 +36,34 @@ def whole_snapshot(parser: Parser, plan: Plan) -> Snapshot:
 
 
 def new_snapshot(parser: Parser, plan: Plan, walk: Collection[str]) -> Snapshot:
-    is_whole = plan.only is None
+    return _parse_new(
+        parser,
+        plan,
+        Unit(
+            plan.new_texts,
+            plan.profile,
+            plan.new.roots,
+            plan.new.views,
+            frozenset(walk),
+            plan.repaired,
+            plan.only is None,
+        ),
+    )
+
+
+def _parse_new(parser: Parser, plan: Plan, unit: Unit) -> Snapshot:
+    """A lost annotation macro derails every declaration that has it. Its loss is the finding, so base's stands in."""
+    found = parser.snapshot(unit)
+    named = {name for error in found.errors for name in builds.names_in_error(error)}
+    lost = [
+        one for name, one in plan.old.macros.items() if name in named and one.exported and name not in plan.new.macros
+    ]
+    if not lost or plan.settings.across_backends:
+        return found
+    others = [one for name, one in plan.old.macros.items() if one.path == lost[0].path and name not in plan.new.macros]
+    used = {one.text for one in others if any(one.name in view.names for view in plan.new.views.values())}
     return parser.snapshot(
-        Unit(plan.new_texts, plan.profile, plan.new.roots, plan.new.views, frozenset(walk), plan.repaired, is_whole)
+        replace(unit, preamble="".join(f"{text}\n" for text in sorted({one.text for one in lost} | used)))
     )
 
 
@@ -85,8 +110,8 @@ def further_pass(parser: Parser, pool: Executor, plan: Plan, first_plan: Plan, f
         )
         pending = None if across else pool.submit(parser.snapshot, old_unit)
         walk = frozenset(own & plan.new.views.keys())
-        after = parser.snapshot(
-            Unit(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
+        after = _parse_new(
+            parser, plan, Unit(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
         )
         before = pending.result() if pending else before
     parent = first.result()

@@ -13,7 +13,7 @@ from forksync.api.view import TreeView, View
 from forksync.api.wrappers import Wrappers
 from forksync.config import Config
 from forksync.parse.parser import Parser
-from forksync.parse.repair import Damage, repair_brackets
+from forksync.parse.repair import Damage, bracketing_macros, repair_brackets
 from forksync.parse.texts import Texts, matches
 
 
@@ -56,7 +56,7 @@ def make_plan(
     parser: Parser, old: Texts, new: Texts, profile: str, is_fork: bool = True, only: str | None = None
 ) -> Plan:
     """A fork's own headers belong to its backend, if it has one: other profiles meet them only through shared ones."""
-    has_backend = any(parser.config.profile[name].against for name in parser.config.profiles)
+    has_backend = any(one.against for one in parser.config.profile.values())
     new_headers = not (is_fork and has_backend)
     return parser.once(
         (old, new, profile, new_headers, only), lambda: _plan(parser, old, new, profile, new_headers, only)
@@ -84,6 +84,7 @@ def _plan(parser: Parser, old: Texts, new: Texts, profile: str, new_headers: boo
         across,
         own.device,
     )
+    bracketing = bracketing_macros(before) | bracketing_macros(after)
     keys, repaired, damage = {}, {}, list(new.damage)
     for path in sorted(before.views.keys() | after.views.keys()):
         was, now = before.views.get(path), after.views.get(path)
@@ -92,7 +93,7 @@ def _plan(parser: Parser, old: Texts, new: Texts, profile: str, new_headers: boo
         pair = view_key(parser, was, settings), view_key(parser, now, settings)
         if pair[0] != pair[1]:
             keys[path] = pair
-            if now and (mended := repair_brackets(path, now, was)):
+            if now and (mended := repair_brackets(path, now, was, bracketing)):
                 repaired[path] = mended[0]
                 damage.append(mended[1])
     return Plan(profile, old_profile, old, new, before, after, settings, keys, repaired, tuple(damage), only)

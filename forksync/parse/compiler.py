@@ -22,7 +22,11 @@ _COMMON = (
     "-Werror=c++11-narrowing",
 )
 _CUDA = ("-nocudainc", "-nocudalib", "-D_ALLOW_UNSUPPORTED_LIBCPP", "-Xclang", "-target-sdk-version=12.9")
-_CUDA_PRELUDE = "__clang_cuda_runtime_wrapper.h"
+# What clang's driver would do for each GPU language if it found the toolkit itself: flags, and a first header.
+_LANGUAGES = {
+    "-xcuda": (_CUDA, "__clang_cuda_runtime_wrapper.h"),
+    "-xhip": (("-nogpuinc", "-nogpulib"), "__clang_hip_runtime_wrapper.h"),
+}
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,16 @@ class Compiler:
 
 def compiler_for(config: Config, name: str, progress: Progress) -> Compiler:
     profile, native = config.profile[name], native_folder()
-    is_cuda = "-xcuda" in profile.flags
+    own_flags, wrapper = next((_LANGUAGES[flag] for flag in profile.flags if flag in _LANGUAGES), ((), None))
     flags = [flag for flag in profile.flags if not flag.startswith("-include")]
-    flags += [*(_CUDA if is_cuda else ()), *(f"-D{define}" for define in profile.defines)]
+    flags += [*own_flags, *(f"-D{define}" for define in profile.defines)]
     prelude = [flag.removeprefix("-include") for flag in profile.flags if flag.startswith("-include")]
     builtin = native / "resource" / "include"
-    folders = [builtin / "cuda_wrappers"] if is_cuda else []
+    folders = [builtin / "cuda_wrappers"] if wrapper else []
     folders += [native / "libcxx", builtin]
     for needed in _sdks(config, name):
         folders += sdk.sdk_folders(needed, config.sdk[needed], progress)
-    return Compiler(tuple(flags), (*([_CUDA_PRELUDE] if is_cuda and profile.sdk else []), *prelude), tuple(folders))
+    return Compiler(tuple(flags), (*([wrapper] if wrapper and profile.sdk else []), *prelude), tuple(folders))
 
 
 def compiler_identity(config: Config, name: str) -> str:

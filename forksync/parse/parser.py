@@ -48,6 +48,8 @@ class Unit:
     is_whole: bool = False
     """Every header's errors count, not only those of the roots and of `walk`."""
     depth: Depth = Depth.BODIES
+    preamble: str = ""
+    """Text that comes before the roots."""
 
     @property
     def replacements(self) -> dict[str, str]:
@@ -114,7 +116,9 @@ class Parser:
     def _key(self, unit: Unit, other_ids: Mapping[str, str]) -> str:
         contents = {path: other_ids.get(path) or unit.texts.ids[path] for path in unit.reached}
         settings = self._identity(unit.profile), unit.texts.include_dirs
-        return cache.digest("unit", settings, contents, unit.replacements, unit.roots, unit.walk, unit.depth)
+        return cache.digest(
+            "unit", settings, contents, unit.replacements, unit.roots, unit.walk, unit.depth, unit.preamble
+        )
 
     def _parse(self, unit: Unit) -> Snapshot:
         texts = unit.texts
@@ -125,7 +129,7 @@ class Parser:
 
         def attempt(emptied: Collection[str]) -> Snapshot | None:
             replaced = unit.replacements | dict.fromkeys(emptied, "")
-            return self._run(texts, unit.profile, folder, unit.roots, unit.depth, replaced, unit.walk)
+            return self._run(texts, unit.profile, folder, unit.roots, unit.depth, replaced, unit.walk, unit.preamble)
 
         return _around_crashes(attempt, sorted(unit.reached))
 
@@ -139,7 +143,11 @@ class Parser:
             (texts, "reach", *edited),
             lambda: max(reach_of_edit(path, near.headers[path], texts.headers[path], texts.headers) for path in edited),
         )
-        if reach > (Reach.NONE if unit.is_whole else Reach.BODIES) or unit.replacements.keys() & edited:
+        if (
+            unit.preamble
+            or reach > (Reach.NONE if unit.is_whole else Reach.BODIES)
+            or unit.replacements.keys() & edited
+        ):
             return None
         ids, walk = {path: near.ids[path] for path in edited}, unit.walk or frozenset()
         # Before the edit a header may have been as in base, and so not walked.
@@ -173,10 +181,15 @@ class Parser:
         depth: Depth,
         replaced: dict[str, str] | None = None,
         walk: frozenset[str] | None = None,
+        preamble: str = "",
     ) -> Snapshot | None:
         compiler = self.once((profile, "compiler"), lambda: compiler_for(self.config, profile, self.progress))
         arguments = compiler.arguments(folder, texts.include_dirs, self._scratch / f"{next(self._numbers)}.json")
-        lines = [f"#include <{name}>\n" for name in compiler.prelude] + [f'#include "{TREE}{path}"\n' for path in roots]
+        lines = (
+            [f"#include <{name}>\n" for name in compiler.prelude]
+            + [preamble]
+            + [f'#include "{TREE}{path}"\n' for path in roots]
+        )
         # Inside a body that is skipped, text is preprocessed and never parsed.
         main = "".join(["void skipped() {\n", *lines, "}\n"] if depth is Depth.DIRECTIVES else lines)
         return self.workers.run(Job(arguments, main, str(folder), replaced or {}, walk, depth < Depth.BODIES))

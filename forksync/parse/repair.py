@@ -2,12 +2,13 @@
 
 import difflib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
 from forksync.api.header import CONTINUES, OPENS, Header
 from forksync.api.tokens import blank_comments_and_literals
-from forksync.api.view import View
+from forksync.api.view import TreeView, View
 
 _MARKER = re.compile(r"\n(?:<{7}|>{7}|\|{7})(?![^ \n])[^\n]*|\n={7} *(?=\n)")
 _BRACKETS = {"{}": "brace", "()": "parenthesis"}
@@ -66,15 +67,33 @@ def _unpaired_directive(header: Header) -> tuple[int, str] | None:
     return (opened[-1].line, f"this #{opened[-1].name} has no #endif") if opened else None
 
 
-def repair_brackets(path: str, view: View, reference: View | None) -> tuple[Header, Damage] | None:
+def bracketing_macros(tree: TreeView) -> dict[str, str]:
+    """Macros such as BEGIN_NAMESPACE, with the brackets that each stands for."""
+    found: dict[str, str] = {}
+    for _ in range(3):  # they may be made of one another
+        for name, macro in tree.macros.items():
+            brackets = "".join(found.get(token, token * (token in "{}()")) for token in macro.body)
+            found |= {name: brackets} if any(_depth([brackets], pair) for pair in _BRACKETS) else {}
+    return found
+
+
+def repair_brackets(
+    path: str, view: View, reference: View | None, macros: Mapping[str, str]
+) -> tuple[Header, Damage] | None:
     """Damage in the branches that one profile takes, found by comparing with the header as it was."""
-    if all(view.text.count(pair[0]) == view.text.count(pair[1]) for pair in _BRACKETS):
+
+    def lines_of(text: str) -> list[str]:
+        bare = blank_comments_and_literals(text)
+        return (re.sub(rf"\b({'|'.join(macros)})\b", lambda found: macros[found[0]], bare) if macros else bare).split(
+            "\n"
+        )
+
+    if not macros and all(view.text.count(pair[0]) == view.text.count(pair[1]) for pair in _BRACKETS):
         return None
-    ours = blank_comments_and_literals(view.text).split("\n")
-    theirs = blank_comments_and_literals(reference.text).split("\n") if reference else []
+    ours, theirs = lines_of(view.text), lines_of(reference.text) if reference else []
     for pair, word in _BRACKETS.items():
         surplus = _depth(ours, pair) - _depth(theirs, pair)
-        if surplus == 0 or _depth(ours, pair) == 0 or _in_macros(view, pair):
+        if surplus == 0 or _depth(ours, pair) == 0:
             continue
         lacking = "closing" if surplus > 0 else "opening"
         message = f"{'a' if surplus > 0 else 'an'} {lacking} {word} is missing"
@@ -98,11 +117,6 @@ def repair_brackets(path: str, view: View, reference: View | None) -> tuple[Head
 
 def _depth(lines: list[str], pair: str) -> int:
     return sum(line.count(pair[0]) - line.count(pair[1]) for line in lines)
-
-
-def _in_macros(view: View, pair: str) -> bool:
-    """A macro such as BEGIN_NAMESPACE may hold the other bracket."""
-    return any(_depth([one.rest], pair) for one in view.directives if one.name == "define")
 
 
 def _guilty_hunk(

@@ -134,3 +134,17 @@ def test_many_declarations_that_make_one_move_are_one_finding(trees):
     text = "struct A {}; struct B {}; struct C {}; struct D {};"
     (found,) = trees.serious({"a.h": text, "b.h": ""}, {"a.h": "", "b.h": text})
     assert (found.rule, found.symbol, found.affected) == ("declaration_unreachable", "a.h", tuple("ABCD"))
+
+
+def test_a_macro_may_hold_the_other_brace(trees):
+    old = {
+        "config.h": "#define LIB_BEGIN namespace lib {\n#define LIB_END }",
+        "a.h": '#include "config.h"\nLIB_BEGIN\nint f();\nLIB_END',
+    }
+    assert not trees.diff(old, old | {"a.h": old["a.h"].replace("LIB_END", "}")}).findings
+
+
+def test_a_lost_annotation_macro_is_one_finding_and_hides_nothing(trees):
+    user = '#include "config.h"\ntemplate <class T>\nLIB_HOST\ntypename T::type\nget(T t, int n = %d) { return t; }'
+    found = trees.serious({"config.h": "#define LIB_HOST inline", "a.h": user % 1}, {"config.h": "", "a.h": user % 2})
+    assert summary(found) == [("default_argument_changed", "get"), ("macro_removed", "LIB_HOST")]

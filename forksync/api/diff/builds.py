@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect, short, shorten
@@ -14,6 +14,8 @@ from forksync.api.view import TreeView
 _QUOTED = re.compile(r"'([^']+)'")
 _WORD = re.compile(r"[^\W\d]\w*")
 _DECLARES = re.compile(r"\b(?:using|struct|class|namespace|enum)\s+(\w+)|(\w+)\s*[;=]")
+# With more separate errors than this in one header, the compiler has most likely lost its way after the first.
+_DERAILED = 5
 _MISSING = "file not found"
 _CONSEQUENCES = ("no matching", "expected ", "requires a type", "type specifier", "does not refer", "non-template")
 
@@ -48,8 +50,13 @@ def enclosing(side: Side, path: str, line: int) -> Entry | None:
     return found
 
 
-def root_causes(errors: Sequence[Diagnostic], side: Side) -> dict[Diagnostic, list[Diagnostic]]:
-    """Each error that no earlier one explains, with those that follow from it."""
+def root_causes(
+    errors: Sequence[Diagnostic], side: Side, shared: Container[str] | None = None
+) -> dict[Diagnostic, list[Diagnostic]]:
+    """Each error that no earlier one explains, with those that follow from it.
+
+    `shared`: base's headers. Any other that reaches a missing include is taken to be meant for another profile.
+    """
     causes: dict[Diagnostic, list[Diagnostic]] = {}
     poisoned: dict[str, Diagnostic] = {}
     lacking: dict[str, Diagnostic] = {}
@@ -64,12 +71,13 @@ def root_causes(errors: Sequence[Diagnostic], side: Side) -> dict[Diagnostic, li
         cause = cause or next(
             (poisoned[name] for name in suspects if name in poisoned and _MISSING not in error.message), None
         )
-        if cause is None:
-            cause = error
+        if cause is None and shared is not None and error.path not in shared:
+            cause = next((one for path, one in lacking.items() if path in side.tree.closure(error.path)), None)
+        cause = cause or error
         causes.setdefault(cause, []).append(error)
         spots[error.path, error.line] = cause
         if _MISSING in error.message:
-            lacking.setdefault(error.path, error)
+            lacking.setdefault(error.path, cause)
         entry = enclosing(side, error.path, error.line)
         in_body = entry is not None and entry.kind is Kind.FUNCTION and not entry.decl.has(Flag.INVALID)
         if not in_body:
@@ -84,11 +92,13 @@ def root_causes(errors: Sequence[Diagnostic], side: Side) -> dict[Diagnostic, li
 def broken_headers(errors: Sequence[Diagnostic], old: TreeView, new: Side, edited: Collection[str]) -> Iterator[Change]:
     """One change for each root cause. The same complaint in many places is one cause."""
     groups: dict[tuple[str, ...], list[Diagnostic]] = {}
-    followers = root_causes(errors, new)
+    followers = root_causes(errors, new, old.headers)
+    per_header = Counter(cause.path for cause in followers)
     for cause in followers:
         entry = enclosing(new, cause.path, cause.line)
         general = "undeclared" in cause.message or "no member" in cause.message or "unknown type" in cause.message
         key = (cause.message,) if general else (cause.path, entry.symbol if entry else "")
+        key = (cause.path,) if per_header[cause.path] > _DERAILED else key
         groups.setdefault((cause.path, cause.message) if _MISSING in cause.message else key, []).append(cause)
     for group in groups.values():
         places = [(one, place) for one in group for place in ((one.path, one.line), *one.trail)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from forksync.api.change import Change, change_of, declaration, short
 from forksync.api.diff.overloads import accepts, functions_of
-from forksync.api.printed import plain, show
+from forksync.api.printed import lex, names_in, plain, show
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Flag, Kind
 
@@ -100,8 +100,13 @@ def _may_repeat(inherited: Entry, own: Entry) -> bool:
 
 def names_something_new(entry: Entry, tokens: Sequence[str], old: Side) -> bool:
     """No program written against base can pass a type that base lacks."""
-    own = {one.name for one in entry.signature.head or ()}
-    return any(token in entry.side.homes and token not in old.homes and token not in own for token in tokens)
+    words = plain(tokens, {one.name: "$" for one in entry.signature.head or ()})
+    for start, end in names_in(words):
+        found = entry.side.lookup(words[start:end], entry.parent or entry.scope)[:1]
+        unseen = not found and any(word in entry.side.homes and word not in old.homes for word in words[start:end])
+        if unseen or any(not old.lookup(("::", *lex(one.symbol.partition("<")[0])), "") for one in found):
+            return True
+    return False
 
 
 def added_specialisation(entry: Entry, sources: Sequence[Entry], differs: bool) -> Change:

@@ -117,7 +117,7 @@ def _by_compiler(change: Change, old: TreeView, new: TreeView, settings: Setting
 
 def _added(now: Macro, old: TreeView, settings: Settings) -> Change:
     name = now.name
-    if name not in old.macros and any(definitions(one, name) for one in old.headers.values() if name in one.code):
+    if name not in old.macros and definitions(old.headers.get(now.path), name):
         return _found("macro_enabled", None, now, "it is defined here now; base leaves it undefined", Effect.ADDED)
     prefixes = settings.api.macro_prefixes or tuple(
         {one.partition("_")[0] + "_" for one in old.macros if "_" in one[1:]}

@@ -110,7 +110,7 @@ def _added(new: Function, old: Sequence[Function], kept: Sequence[Function], nam
     if new.is_deleted:
         return change_of("overload_added", None, entry, "calls that match this new, deleted overload no longer compile")
     rivals = [one for one in old if one.signature.required <= _most(new) and own.required <= _most(one)]
-    written = [token for one in own.parameters for token in one.type]
+    written = [token for one in own.parameters for token in (*one.type, ",")]
     if rivals and not lookup.names_something_new(entry, written, old[0].main.side):
         return change_of("overload_added", None, entry, "this new overload may take calls from the others")
     if len(old) == 1 and entry.decl.name.isidentifier() and old[0].signature.head is None:
