@@ -1,0 +1,126 @@
+"""Times `check` as a user runs it, in seconds and in P, with the peak memory of all its processes together.
+
+python benchmarks/speed.py [--fork SRC] [--upstream SRC] [--base SRC] [--scale]
+
+Run it on an idle machine. It starts from a cache that holds only the downloads.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from unit import measure_p
+
+from forksync import cache
+from forksync.config import load_config
+from forksync.parse.compiler import compiler_for
+from forksync.progress import silent
+from forksync.trees import open_source
+
+CORE, LEAF = "include/cute/layout.hpp", "include/cutlass/gemm/kernel/sm70_gemm.hpp"
+ADDITION = (
+    "\n#if defined(CUTLASS_ENABLE_SYCL)\nnamespace cute { inline int benchmark_lanes() { return 16; } }\n#endif\n"
+)
+CHANGES = {
+    "no header": ("README.md", r"\Z", "A line.\n"),
+    "a guarded addition to cute/layout.hpp": (CORE, r"\Z", ADDITION),
+    "a body in cute/layout.hpp": (
+        CORE,
+        r"return size\(shape<Is\.\.\.>\(layout\)\);",
+        "return +size(shape<Is...>(layout));",
+    ),
+    "a signature in a kernel header": (LEAF, r"get_workspace_size\(Arguments const& args", r"\g<0>, int count"),
+}
+
+
+def timed(label, p, *arguments, cwd=None):
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "forksync", *map(str, arguments), "--format", "json", "--output", os.devnull]
+    with psutil.Popen(command, cwd=cwd, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            try:
+                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+            except psutil.Error:  # one of them has just ended
+                continue
+            time.sleep(0.05)
+    seconds = time.perf_counter() - start
+    if process.returncode not in (0, 1):
+        sys.exit(f"{label}: forksync ended with {process.returncode}. Run {command} to see why.")
+    print(f"| {label} | {seconds:.1f} s | {seconds / p:.2f} P | {peak >> 20} MB |", flush=True)
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def changes(p, tree, folder, others):
+    tree.write_to(folder)
+    (folder / "README.md").write_text("")
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(folder, *arguments)
+    subprocess.run([sys.executable, "-m", "forksync", "check", *others], cwd=folder, capture_output=True, check=False)
+    for label, (path, pattern, replacement) in CHANGES.items():
+        text, found = re.subn(pattern, replacement, (folder / path).read_text(), count=1)
+        if not found:
+            sys.exit(f"{path} no longer has the text that the change '{label}' edits.")
+        (folder / path).write_text(text)
+        timed(f"`--since`: {label}", p, "check", "--since", "HEAD", *others, cwd=folder)
+        git(folder, "checkout", ".")
+
+
+def tenfold(tree, folder):
+    """The headers and nine copies, each with its own folders, namespaces and macros."""
+    tree.write_to(folder)
+    names = re.compile(r"\b(cute|cutlass)\b|\b(CUTE|CUTLASS)(?=_)")
+    texts = tree.read(path for path in tree.blobs if path.startswith("include/"))
+    for copy in "abcdefghi":
+        for path, text in texts.items():
+            target = folder / names.sub(rf"\g<0>{copy}", path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(names.sub(rf"\g<0>{copy}", text))
+    return folder
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--fork", default="pypi:sycl-tla==0.9.1")
+    parser.add_argument("--upstream", default="pypi:nvidia-cutlass==4.2.0.0")
+    parser.add_argument("--base")
+    parser.add_argument("--scale", action="store_true", help="measure a tree with ten times the headers instead")
+    options = parser.parse_args()
+    fork, upstream = open_source(options.fork), open_source(options.upstream)
+    config = load_config(fork)
+    for profile in config.profiles:
+        compiler_for(config, profile, silent)
+    others = ["--upstream", options.upstream, *(["--base", options.base] if options.base else [])]
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Path(scratch)
+        for area in ("sdk", "wheels"):
+            shutil.copytree(cache.area(area), work / "cache" / area)
+        os.environ["FORKSYNC_CACHE_DIR"] = str(work / "cache")
+        headers = upstream.tree(config.headers.roots)
+        p = measure_p(headers, config)
+        print(
+            f"P = {p:.2f} s on {len(os.sched_getaffinity(0))} cores\n\n| job | wall time | | peak memory |\n|---|---|---|---|"
+        )
+        if options.scale:
+            old, new = tenfold(headers, work / "old"), shutil.copytree(work / "old", work / "new")
+            (new / CORE).write_text((new / CORE).read_text() + "\nnamespace cute { struct Added {}; }\n")
+            count = sum(path.is_file() for path in old.rglob("*"))
+            timed(f"first `diff` of {count} headers, `cuda-host`", p, "diff", old, new, "--profile", "cuda-host")
+            return
+        for label in ("first `check`", "the same again"):
+            timed(label, p, "check", "--fork", options.fork, *others)
+        changes(p, fork.tree(config.headers.roots), work / "fork", others)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""The released fork against the upstream release that it is based on."""
+
+import pytest
+
+import forksync
+
+pytestmark = pytest.mark.real
+UPSTREAM, FORK = "pypi:nvidia-cutlass==4.2.0.0", "pypi:sycl-tla==0.9.1"
+GEMM_COMPLEX = "cutlass::reference::%s::GemmComplex"
+ERRORS = [
+    ("header_broken", "cute/tensor.hpp", "sycl_vec.hpp"),
+    ("header_broken", "cute/tensor.hpp", "reorder.hpp"),
+    ("header_broken", "cutlass/detail/collective/mixed_input_utils.hpp", "mixed_input_utils.hpp"),
+    ("header_not_standalone", "cutlass/arch/mma_sm80.h", "mma_sm80.h"),
+    ("header_not_standalone", "cutlass/epilogue/threadblock/epilogue.h", "epilogue.h"),
+    ("header_not_standalone", "cutlass/layout/permute.h", "permute.h"),
+    ("header_not_standalone", "cutlass/layout/tensor.h", "tensor.h"),
+    ("macro_enabled", "CUTE_ARCH_MMA_B1_AND_SM80_ENABLED", "mma_sm80.hpp"),
+    ("macro_enabled", "CUTE_ARCH_MMA_B1_XOR_SM80_ENABLED", "mma_sm80.hpp"),
+    ("parameter_added", "cutlass::dequantize", "mixed_dtype_utils.hpp"),
+    ("parameter_added", "cutlass::dequantize_kernel", "mixed_dtype_utils.hpp"),
+    *(
+        ("template_parameter_added", GEMM_COMPLEX % where, "gemm_complex.h")
+        for where in ("host", "device", "device::kernel")
+    ),
+    (
+        "wrapper_mismatch",
+        "cutlass::gemm::kernel::detail::PersistentTileSchedulerSm100::swizzle_and_rasterize",
+        "sm100_tile_scheduler.hpp",
+    ),
+]
+
+
+def test_the_real_pair():
+    result = forksync.check(FORK, UPSTREAM)
+    findings = result.findings
+    errors = [(one.rule, one.symbol, one.path.rpartition("/")[2]) for one in findings if one.severity == "error"]
+    assert sorted(errors) == sorted(ERRORS)
+    warnings = {(one.rule, one.symbol) for one in findings if one.severity == "warning"}
+    assert warnings >= {
+        ("member_shadowed", "cute::TiledCopy::with"),
+        ("global_name_added", "cutlass/gpu_generics.h"),
+        ("guard_misspelt", "__SYCL_CUDA_ARCH"),
+        ("backend_stub", "ballot_sync"),
+    }
+    leaked = [one for one in findings if one.category == "leaked"]
+    assert not [one for one in leaked if one.symbol == "cutlass::NumThreadsPerWarp" or "sm90_pipeline" in one.path]
+    assert {one.severity for one in leaked if one.symbol == "cute::basis_get"} == {"note"}
+    coverage = result.coverage["cuda-host"]
+    assert coverage.parsed >= 0.99 * (coverage.headers - coverage.broken_in_base)
+
+    same = forksync.diff(UPSTREAM, UPSTREAM, profiles=["cuda-host", "cuda-sm90"])
+    assert not same.findings and same.coverage["cuda-host"].declarations > 90_000

@@ -1,0 +1,27 @@
+import re
+import runpy
+
+import msgspec
+from workbench import PROJECT
+
+from forksync.config import model
+
+
+def test_the_rule_reference_is_current():
+    generator = runpy.run_path(str(PROJECT / "docs" / "generate_rules.py"))
+    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "run python docs/generate_rules.py"
+
+
+def test_every_config_key_is_described():
+    text = "".join((PROJECT / "docs" / name).read_text() for name in ("configuration.md", "gate.md"))
+    tables = (model.Config, model.Headers, model.Api, model.Sdk, model.Profile, model.SeverityOverride, model.Waiver)
+    keys = {field.name for table in tables for field in msgspec.structs.fields(table)}
+    assert not {key for key in keys if not re.search(rf"[`\[]{key}[`\].]", text)}
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in (PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")):
+        targets = re.findall(
+            r"\]\((?!https?:|#)([\w./-]+)[^)]*\)", re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+        )
+        assert not [target for target in targets if not (page.parent / target).exists()], page
