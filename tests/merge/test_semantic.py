@@ -1,7 +1,7 @@
 """Semantic conflicts: each kind is found with its upstream commit, and its near miss is not."""
 
 import pytest
-from workbench import Repo
+from workbench import Repo, write_tree
 
 import forksync
 
@@ -40,6 +40,9 @@ constexpr int kTile = 4;
 struct GroupParams { int log_swizzle; };
 struct PlainParams { int log_swizzle; };
 struct Scheduler { static bool can_run(int args) { return args; } };
+template <class T> struct Mma;
+struct Sm100 {};
+template <> struct Mma<Sm100> { struct Arguments { int stride; }; };
 template <class S> bool launch(int args) { return S::can_run(args); }
 }
 """
@@ -72,7 +75,11 @@ template <class T> struct Group {
   Params held;
 };
 template <class T> int plain(T* self, PlainParams params) { return params.log_swizzle; }
-template <class S> bool xe_launch(int args) { return S::can_run(args); }
+template <class S> struct Xe { static bool can_run(int args) { return S::can_run(args); } };
+template <class T> struct Mma<T*> {
+  struct Arguments { int stride; };
+  static int stride_of(Arguments const& args) { return args.stride; }
+};
 }
 """
 
@@ -166,6 +173,18 @@ def test_uses_in_templates_that_nothing_instantiates(semantic):
         ("use_suspect", "xe.h", "lib::Scheduler::can_run"),
     }
     assert [(finding.line, finding.affected) for finding in merge.semantic] == [(8, ()), (12, ())]
+
+
+def test_a_namesake_in_another_specialisation_is_not_the_forks_concern(semantic):
+    assert semantic("api.h", ("Arguments { int stride; }", "Arguments { int pitch; }"))[1] == set()
+
+
+def test_a_new_header_that_needs_another_first_does_not_break_that_one(semantic, tmp_path):
+    write_tree(
+        tmp_path / "upstream",
+        {"include/a_part.h": "#pragma once\nnamespace lib { template <> struct Limits<int> {}; }\n"},
+    )
+    assert semantic("api.h")[1] == set()
 
 
 def test_a_definition_that_both_sides_added(semantic):

@@ -37,7 +37,8 @@ function row(finding) {
     element("code", "", finding.symbol),
     element("span", "quiet", [...tags, finding.place].filter(Boolean).join(" · ")),
   );
-  const details = element("details", "row", heading, element("p", "", finding.message));
+  const message = finding.message.split("`").map((part, at) => (at % 2 ? element("code", "", part) : part));
+  const details = element("details", "row", heading, element("p", "", ...message));
   if (finding.before || finding.after) {
     const sides = [side("before", finding.before, finding.after), side("after", finding.after, finding.before)];
     details.append(element("div", "sides", ...sides));
