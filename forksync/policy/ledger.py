@@ -13,7 +13,7 @@ from forksync.policy.notice import notice
 from forksync.policy.result import KernelOutcome, is_judged
 from forksync.policy.rules import get_rule
 from forksync.policy.severity import apply_overrides, override_for
-from forksync.policy.since import Known, MergeBase
+from forksync.policy.since import Known, MergeBase, was_compared
 from forksync.policy.waivers import apply_waivers, has_expired, matches, scope, waiver_lines
 
 
@@ -46,6 +46,7 @@ def judge(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None = Non
     existing = merge_base.existing(run.findings) if merge_base else set()
     recorded = Known(ledger.baseline.findings if ledger.baseline else ())
     recorded_earlier = Known(earlier.baseline.findings if earlier and earlier.baseline else ())
+    before = Known(merge_base.findings) if merge_base else recorded
 
     def settle(finding: Finding) -> Finding:
         # An entry that was stale at the merge base must not let its fault back in.
@@ -54,7 +55,15 @@ def judge(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None = Non
             return replace(finding, status=Status.BASELINED)
         if finding.id in existing:
             return replace(finding, status=Status.EXISTING)
-        return _as_introduced(finding, ledger.config) if _is_own(finding, run, ledger, merge_base) else finding
+        if not _is_own(finding, run, ledger, merge_base):
+            return finding
+        # One more error in a header that a backend could not compile anyway takes nothing from its users.
+        was_broken = (
+            finding.category is Category.BACKEND
+            and before.overlaps(finding)
+            and not any(was_compared(finding.path, [profile], run.coverage) for profile in finding.profiles)
+        )
+        return _as_introduced(finding, ledger.config, Severity.WARNING if was_broken else Severity.ERROR)
 
     findings = apply_waivers(map(settle, run.findings), ledger.config.waiver, run.today)
     notices = list(_notices(run, ledger))
@@ -80,8 +89,9 @@ def _is_own(finding: Finding, run: Run, ledger: Ledger, merge_base: MergeBase | 
     return False
 
 
-def _as_introduced(finding: Finding, config: Config) -> Finding:
-    level = get_rule(finding.rule).when_new
+def _as_introduced(finding: Finding, config: Config, at_most: Severity) -> Finding:
+    when_new = get_rule(finding.rule).when_new
+    level = max(when_new, at_most, key=lambda severity: severity.rank) if when_new else None
     if level and level.rank < finding.severity.rank and finding.impact is None and not override_for(config, finding):
         return replace(finding, severity=level)
     return finding

@@ -144,6 +144,16 @@ def test_hiding_api_from_a_backend_or_breaking_it_fails_unless_configured(change
     assert check(change).passed
 
 
+def test_one_more_error_where_a_backend_never_compiled_is_a_warning(change, upstream):
+    unported = '#ifdef XE\n#include "cuda_only.h"\n#endif\ninline int pack(int a) {\n  return a;\n}\n'
+    upstream.commit({"include/half.h": unported})
+    change.git("pull", "--no-rebase", "--no-edit", "upstream", "main")
+    change.edit("include/half.h", "  return", "#ifdef XE\n  a = undeclared(a);\n#endif\n  return")
+    result = forksync.check(change, since="HEAD")
+    assert [(f.path, f.status) for f in result.findings if f.severity == "warning"] == [("include/half.h", "new")]
+    assert result.passed
+
+
 def test_a_break_of_the_fork_s_own_api_is_a_warning(change):
     start = change.edit(PATH, AREA, f"{AREA}#ifdef XE\nint lanes(int a);\n#endif\n").commit()
     result = forksync.check(change.edit(PATH, "lanes(int a)", "lanes(int a, int b)"), since=start)
