@@ -77,11 +77,11 @@ def header_removed(node: Node) -> Edits:
 
 @mutator("error", "macro")
 def macro_renamed(node: Node) -> Edits:
-    return (
-        [insert(node.at + len(node.name), "_V2")]
-        if not node.namesakes and node.name.startswith(("CUT", "LIB"))
-        else None
-    )
+    """Not one with a second definition, which could take over."""
+    definition = re.compile(rf"define\s+{node.name}\b")
+    texts = (text for text in node.library.texts.values() if node.name in text)
+    applies = node.name.startswith("CUT") and sum(len(definition.findall(text)) for text in texts) == 1
+    return [insert(node.at + len(node.name), "_V2")] if applies else None
 
 
 @mutator("error", "class")
@@ -352,7 +352,7 @@ def host_lost(node: Node) -> Edits:
 
 @mutator("error", "function")
 def access_narrowed(node: Node) -> Edits:
-    applies = node.owner and is_only(node) and is_whole(node)
+    applies = node.owner and is_only(node) and is_whole(node) and not is_constructor(node)
     return [insert(node.start, "private:\n"), insert(stop(node), "\npublic:")] if applies else None
 
 
