@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from forksync.api.printed import BUILTIN_TYPES, inside, lex, plain, split
 from forksync.api.side import Entry, Side
@@ -14,12 +15,13 @@ from forksync.witness.usage import Usage, Use, spelt_alone
 
 _TYPES = ("float", "int", "double", "short", "float *", "char", "bool", "void")
 _NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1", "128")
-_USES_TRIED, _OUTERS_TRIED, _MAX_DEPTH = 8, 12, 2
+_USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 6, 2
 
 
 class Arguments:
-    def __init__(self, old: Side, new: Side) -> None:
-        self._usage = Usage(old)
+    def __init__(self, old: Side, new: Side, samples: Mapping[str, Sequence[str]]) -> None:
+        """`samples`: what to pass for the parameters whose names match a pattern."""
+        self._usage, self._samples = Usage(old), samples
         self.stand_ins = StandIns(new, lambda name, role: next(iter(self._usage.called(name, role)), None))
 
     def instances(self, entry: Entry) -> Iterator[Instance]:
@@ -34,10 +36,21 @@ class Arguments:
             yield blank
             return
         harvested = itertools.islice(self._from_uses(blank, 0), _USES_TRIED)
-        for instance in interleaved([self._guesses(blank), harvested]):
+        for instance in itertools.chain(self._sampled(blank), interleaved([self._guesses(blank), harvested])):
             if (key := tuple(instance.arguments)) not in seen:
                 seen.add(key)
                 yield instance
+
+    def _sampled(self, blank: Instance) -> Iterator[Instance]:
+        """With the config's samples, and the types that a specialisation's own conditions ask for."""
+        lists = {one.name: _asked_for(blank.entry, one.name) or self._samples_for(one.name) for one in blank.head}
+        for turn in range(min(max(map(len, lists.values())), _SAMPLES_TRIED)):
+            given = {name: values[turn % len(values)] for name, values in lists.items() if values}
+            if instance := self._filled(blank, given):
+                yield instance
+
+    def _samples_for(self, name: str) -> Sequence[str]:
+        return next((values for pattern, values in self._samples.items() if fnmatchcase(name.strip("_"), pattern)), ())
 
     def _guesses(self, blank: Instance) -> Iterator[Instance]:
         """Each turn takes the next option for every parameter. A spread gives neighbours different ones."""
@@ -106,6 +119,18 @@ class Arguments:
         blank = Instance(user, {}, outer, expanded=True)
         is_open = depth < _MAX_DEPTH and any(one.default is None for one in blank.head)
         return (next(self._from_uses(blank, depth), None) if is_open else None) or self._filled(blank, {})
+
+
+def _asked_for(entry: Entry, name: str) -> list[str]:
+    """The `Tag` of each `is_same_v<Name, Tag>`, and its like, in a specialisation's arguments."""
+    tokens, found = entry.signature.arguments, []
+    for index, token in enumerate(tokens[:-1]):
+        if token.startswith(("is_same", "is_base_of", "is_any_of")) and tokens[index + 1] == "<":
+            operands = split(inside(tokens, index + 1)[0])
+            is_denied = {"!", "not"} & set(tokens[max(index - 3, 0) : index])
+            if (name,) in operands and not is_denied:
+                found += [text for one in operands if (text := spelt_alone(one, entry))]
+    return found
 
 
 def _given(blank: Instance, use: Use, user: Instance) -> dict[str, str] | None:

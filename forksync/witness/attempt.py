@@ -16,7 +16,7 @@ from forksync.witness.probes.changes import Probe
 from forksync.witness.probes.headers import about_headers
 from forksync.witness.search import Result, Search
 
-_OWNERS_TRIED, _PROGRAMS_TRIED = 16, 60
+_OWNERS_TRIED, _PROGRAMS_TRIED = 18, 60
 
 
 def attempt(
@@ -27,7 +27,7 @@ def attempt(
     plan = make_plan(parser, before, parser.texts(fork, before), profile)
     # Findings are plain text. The declarations behind them come from diffing the cached snapshots again.
     found = first_pass(parser, pool, plan)
-    arguments = Arguments(found.old, found.new)
+    arguments = Arguments(found.old, found.new, parser.config.witness_arguments)
     search = Search(parser, pool, plan, Includes(plan, found.old, arguments.stand_ins))
     candidates = {one.id: list(about_headers(one, plan)) for one in findings}
     changes: dict[tuple[str, str], list[Change]] = {}

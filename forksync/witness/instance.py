@@ -10,7 +10,8 @@ from forksync.api.signature import Parameter
 from forksync.api.snapshot import Access, Flag, Kind, qualify
 from forksync.api.tokens import Tokens, is_name
 
-_MAX_DEPTH, _MAX_TEXT = 12, 4000
+_MAX_TEXT = 2000
+_CONSTANTS = (Kind.VARIABLE, Kind.ENUMERATOR)
 _TIGHT_AFTER = ("(", "[", "{", "<", "::", ".", "->", "!", "~")
 _TIGHT_BEFORE = (*")]}>,.<([{;", "->")
 
@@ -68,14 +69,14 @@ class Instance:
     def with_values(self, values: Mapping[str, str]) -> "Instance":
         return replace(self, values={**self.values, **values})
 
-    def spell(self, tokens: Tokens, depth: int = 0) -> str:
+    def spell(self, tokens: Tokens, within: Entry | None = None) -> str:
+        """Tokens of its own declaration, or of the member `within`."""
         tokens = _without_expansions(tokens)
         words = list(tokens)
         for start, end in names_in(tokens):
-            has_arguments = end == start + 1 and tokens[end : end + 1] == ("<",)
-            words[start] = self._word(tokens[start], has_arguments, end > start + 1, depth)
+            words[start] = self._word(tokens[start : end + 1], within or self.entry)
         text = joined(tokens, words)
-        if len(text) > _MAX_TEXT or depth > _MAX_DEPTH:
+        if len(text) > _MAX_TEXT:
             raise UnspellableError
         return text
 
@@ -83,7 +84,8 @@ class Instance:
         yield self
         yield from self.outer._chain() if self.outer else ()
 
-    def _word(self, word: str, has_arguments: bool, is_scope: bool, depth: int) -> str:
+    def _word(self, name: Tokens, within: Entry) -> str:
+        word, following = name[0], "".join(name[1:2])
         for one in self._chain():
             if word in one.values:
                 return one.values[word]
@@ -92,23 +94,35 @@ class Instance:
             if one.entry.kind not in (Kind.CLASS, Kind.ENUM):
                 continue
             if word == one.entry.decl.bare_name:
-                return one.path if has_arguments else one.handle if one is not self else one.name
-            if member := next((own for own in one.entry.members.get(word, ()) if not own.decl.has(Flag.FRIEND)), None):
-                return one._member(member, depth)
-        return _qualified(word, is_scope, self.entry) or self._inherited(word)
+                return one.path if following == "<" else one.handle if one is not self else one.name
+            # A declaration sees only the members before it: `using Shape = Shape<4>` names another `Shape`.
+            members = (own for own in one.entry.members.get(word, ()) if not own.decl.has(Flag.FRIEND))
+            if member := next((own for own in members if _precedes(own, within)), None):
+                return one._member(member)
+        return _qualified(word, following == "::", self.entry) or self._inherited(word)
 
-    def _member(self, member: Entry, depth: int) -> str:
-        own = member.signature
-        if (self.expanded or member.decl.access != Access.PUBLIC) and own.head is None:
-            if member.kind is Kind.ALIAS:
-                return self.spell(own.type, depth + 1)
-            if own.value and member.kind in (Kind.VARIABLE, Kind.ENUMERATOR):
-                return member.decl.value or operand(self.spell(own.value, depth + 1))
-        return f"{self.handle}::{member.decl.bare_name}"
+    def _member(self, member: Entry) -> str:
+        own, name = member.signature, member.decl.bare_name
+        definition = own.type if member.kind is Kind.ALIAS else own.value if member.kind in _CONSTANTS else None
+        if not definition or own.head is not None or (member.decl.access == Access.PUBLIC and not self.expanded):
+            return f"{self.handle}::{name}"
+        if name not in self._expansions:
+            self._expansions[name] = ""  # stays so if spelling fails, or goes in a circle
+            text = member.decl.value or self.spell(definition, member)
+            self._expansions[name] = text if member.kind is Kind.ALIAS else operand(text)
+        if not self._expansions[name]:
+            raise UnspellableError
+        return self._expansions[name]
+
+    @cached_property
+    def _expansions(self) -> dict[str, str]:
+        return {}
 
     def _inherited(self, word: str) -> str:
         owners = (one for one in self._chain() if one.entry.kind is Kind.CLASS and one.entry.inherited(word))
-        return next((f"{one.handle}::{word}" for one in owners), word)
+        # Failing that, it may come through a using-directive further away than lookup follows.
+        homes = self.entry.side.homes.get(word, ())
+        return next((f"{one.handle}::{word}" for one in owners), f"{homes[0]}::{word}" if len(homes) == 1 else word)
 
 
 def key_of(parameter: Parameter, index: int) -> str:
@@ -169,13 +183,17 @@ def headers_named(text: str, side: Side) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _precedes(member: Entry, other: Entry) -> bool:
+    return member.path != other.path or member.decl.start < other.decl.start
+
+
 def _qualified(word: str, is_scope: bool, entry: Entry) -> str:
     scope, side = namespace_of(entry), entry.side
     while True:
         if is_scope and qualify(scope, word) in side.namespaces:
             return qualify(scope, word)
-        if side.within(scope, [word]):
-            return f"{scope}::{word}"
+        if found := side.within(scope, [word]):
+            return f"{namespace_of(found[0])}::{word}"
         if not scope:
             return ""
         scope = scope.rpartition("::")[0]
