@@ -15,7 +15,7 @@ from forksync.witness.usage import Usage, Use, spelt_alone
 
 _TYPES = ("float", "int", "double", "short", "float *", "char", "bool", "void")
 _NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1", "128")
-_USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 6, 2
+_USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 7, 2
 
 
 class Arguments:
@@ -54,6 +54,9 @@ class Arguments:
 
     def _guesses(self, blank: Instance) -> Iterator[Instance]:
         """Each turn takes the next option for every parameter. A spread gives neighbours different ones."""
+        is_class = blank.entry.kind is Kind.CLASS and not blank.entry.decl.has(Flag.SPECIALISATION)
+        if is_class and len(blank.head) == 1 and blank.head[0].pack:
+            yield blank.with_values({key_of(blank.head[0], 0): ""})
         turns = [(0, 0, True, False), (0, 0, True, True), (0, 1, False, False), (1, 1, True, False)]
         for turn, spread, defaults, stand_ins in (*turns, *((turn, 0, False, False) for turn in range(1, len(_TYPES)))):
             if instance := self._filled(blank, {}, turn, spread, defaults, stand_ins):

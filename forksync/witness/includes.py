@@ -26,24 +26,12 @@ class Includes:
         named = headers_named(" ".join((*program.setup, *program.claim)), self._old)
         return replace(program, headers=self._outermost([*program.headers, *named]))
 
-    def pooled(self, programs: Sequence[Program]) -> dict[Program, Program]:
-        """Each with headers that bring its own and those of many others, so that fewer parses confirm them all."""
-        brought = {path for one in self._first for path in self._tree.closure(one)}
-        pending = {one: set(one.headers) - brought for one in programs if not one.alone}
-        roots = sorted(
-            set(self._tree.roots) & self._new.views.keys(), key=lambda one: (len(self._tree.closure(one)), one)
-        )
-        found = {}
-        while pending and roots:
-            root = max(roots, key=lambda one: sum(own <= self._tree.closure(one) for own in pending.values()))
-            served = [one for one, own in pending.items() if own <= self._tree.closure(root)]
-            if len(served) < 2:
-                break
-            for one in served:
-                headers = (*self._first, root) if pending.pop(one) else tuple(self._first)
-                if all(any(path in self._new.closure(top) for top in headers) for path in one.headers):
-                    found[one] = replace(one, headers=headers)
-        return found
+    def pooled(self, program: Program) -> Program:
+        """With the top headers that bring its own. Many programs share those, so fewer parses confirm them."""
+        through = {self._roots.get(path) for path in program.headers}
+        headers = tuple(dict.fromkeys((*self._first, *(path for path in self._tree.roots if path in through))))
+        still_brought = all(any(path in self._new.closure(top) for top in headers) for path in program.headers)
+        return replace(program, headers=headers) if still_brought and not program.alone else program
 
     def choices(self, program: Program) -> list[tuple[str, ...]]:
         """Shortest first. Some headers compile only after others, or only through the one that includes them."""

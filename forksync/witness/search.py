@@ -60,11 +60,9 @@ class Search:
             if harmless := next((one for one in group if one in on_fork and on_fork[one].compiles), None):
                 found[key] = Result(text_of(self._includes.choices(harmless)[0], harmless))
             left[key] = [one for one in group if one.alone or (one in on_fork and _own_error(one, on_fork[one]))]
-        best = [group[0] for group in left.values() if group]
-        pooled = self._includes.pooled(best) if len({one.headers for one in best}) > _FEW_PARSES else {}
-        left = {
-            key: [pooled[group[0]], *group] if group and group[0] in pooled else group for key, group in left.items()
-        }
+        if len({group[0].headers for group in left.values() if group}) > _FEW_PARSES:
+            for group in left.values():
+                group[:] = dict.fromkeys((*map(self._includes.pooled, group[: _ROUNDS - 1]), *group))
         for _ in range(_ROUNDS):
             chosen = {key: group.pop(0) for key, group in left.items() if group}
             confirmed = self._confirm(chosen.values())
@@ -116,7 +114,10 @@ class Search:
 def _compiling(bench: Bench, includes: Sequence[str], programs: list[Program]) -> list[Program]:
     """Those that compile after these includes with no error anywhere."""
     batch = bench.run(includes, programs)
-    kept = [one for one, outcome in zip(programs, batch.outcomes, strict=True) if outcome.compiles]
+    outcomes = dict(zip(programs, batch.outcomes, strict=True))
+    # A faulty instantiation is reported once, so the same claim would fail in the next program next time.
+    faulty = {one.claim for one, own in outcomes.items() if own.claim and own.claim[0].path != CLIENT}
+    kept = [one for one, own in outcomes.items() if own.compiles and one.claim not in faulty]
     if batch.early or not kept or (batch.late and len(programs) == 1):
         return []
     if len(kept) < len(programs):

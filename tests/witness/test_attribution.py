@@ -114,6 +114,22 @@ def test_a_backend_is_judged_against_base_under_upstreams_profile(tmp_path):
     assert repeats(pair, finding)
 
 
+def test_samples_from_the_config(tmp_path):
+    head = "template <int Lanes> struct Warp { static_assert(Lanes == 96);"
+    sides = {"lib.h": f"{head} int gone(); }};"}, {"lib.h": f"{head} }};"}
+    assert [one.proof for one in errors(trees(tmp_path, *sides)).values()] == ["unproved"]
+    (finding,) = errors(trees(tmp_path, *sides, 'witness_arguments = { "Lane*" = ["96"] }')).values()
+    assert "Warp<96>" in finding.witness.program
+
+
+def test_many_headers_are_confirmed_through_the_one_that_brings_them(tmp_path):
+    old = {f"part{n}.h": f"int gone{n}();" for n in range(20)}
+    pair = trees(tmp_path, old | {"all.h": "\n".join(f'#include "{name}"' for name in old)}, dict.fromkeys(old, ""))
+    found = list(errors(pair).values())
+    assert [one.witness.program.splitlines()[0] for one in found] == ["#include <all.h>"] * 20
+    assert repeats(pair, found[0])
+
+
 CASES = {
     "a dependent type": (
         "template <class A, class B> struct S { using type = typename A::type; };",
@@ -152,6 +168,16 @@ CASES = {
     "a conversion": (
         "template <class T> struct S { operator T() const; };",
         "template <class T> struct S { explicit operator T() const; };",
+    ),
+    "an argument in another's place": (
+        "template <class L> struct Ref { int at[L::kRank]; }; struct Row { enum { kRank = 2 }; }; using Layout = Row;"
+        "template <class Layout, class Op = int> void run(Ref<Layout>, Ref<Layout>);",
+        "template <class L> struct Ref { int at[L::kRank]; }; struct Row { enum { kRank = 2 }; }; using Layout = Row;"
+        "template <class Layout, class Out = Layout, class Op = int> void run(Ref<Layout>, Ref<Out>);",
+    ),
+    "a member named like its type": (
+        "template <int N> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: void f(Shape); };",
+        "template <int N> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: void f(int); };",
     ),
     "a constraint": (
         "template <class T> auto f(T t) -> decltype(t.a(), void());",

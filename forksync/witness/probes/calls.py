@@ -70,7 +70,8 @@ class Call:
             return f"{operands[0]}.{member}{head}({listed})"
         if self.is_friend:
             return f"{name}{head}({listed})"
-        return f"{self.owner or self.entry.scope}::{name}{head}({listed})"
+        launch = "<<<1, 1>>>" * ("global" in self.own.attributes)
+        return f"{self.owner or self.entry.scope}::{name}{head}{launch}({listed})"
 
     def in_reach(self) -> bool:
         """Whether argument-dependent lookup may find it."""
@@ -99,6 +100,8 @@ def calls(rule: str, function: Instance) -> Iterator[Program]:
         yield call.program(f"using Result = decltype({expression});", expected=_REFUSED)
     if rule in ("constraint_tightened", "parameter_type_changed", "template_deduction_lost", "function_removed"):
         yield from _with_other_operands(call)
+    if rule in ("template_parameter_added", "template_parameters_reordered"):
+        yield from _with_shifted_arguments(call)
     if rule in ("template_parameter_added", "template_parameters_reordered", "deduction_guide_changed"):
         yield from _result(call)
 
@@ -124,6 +127,14 @@ def _with_other_operands(call: Call) -> Iterator[Program]:
             braced = [*arguments[:index], f"{{{arguments[index]}}}", *arguments[index + 1 :]]
             claim = f"using Result = decltype({call.expression(braced, call.heads()[0])});"
             yield call.program(claim, expected="narrow")
+
+
+def _with_shifted_arguments(call: Call) -> Iterator[Program]:
+    """An argument in another's place fails deep in the library. That counts if the call works without it."""
+    deduced, *explicit = (call.expression(call.arguments(), head) for head in call.heads())
+    for expression in explicit:
+        setup = [f"using Deduced = decltype({deduced});"]
+        yield replace(call.program(f"using Result = decltype({expression});", setup=setup), in_library=True)
 
 
 def _result(call: Call) -> Iterator[Program]:

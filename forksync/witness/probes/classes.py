@@ -60,6 +60,9 @@ def _field_order(instance: Instance) -> Iterator[Program]:
         listed = ", ".join([*["{}"] * index, "1"])
         setup = (*instance.lines, f"constexpr {name} built{{{listed}}};", f"constexpr auto field = built.{field};")
         yield Program(setup=setup, claim=("static_assert(field == 1);",), form="value")
+    for first in fields[:1]:
+        setup = (*instance.lines, f"constexpr auto at = __builtin_offsetof({name}, {first});")
+        yield Program(setup=setup, claim=("static_assert(at == 0);",), form="value")
     for pair in itertools.pairwise(fields):
         setup = (*instance.lines, *(f"constexpr auto at_{one} = __builtin_offsetof({name}, {one});" for one in pair))
         yield Program(setup=setup, claim=("static_assert(at_{} < at_{});".format(*pair),), form="value")
