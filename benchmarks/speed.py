@@ -109,7 +109,8 @@ def main():
         headers = upstream.tree(config.headers.roots)
         p = measure_p(headers, config)
         print(
-            f"P = {p:.2f} s on {len(os.sched_getaffinity(0))} cores\n\n| job | wall time | | peak memory |\n|---|---|---|---|"
+            f"P = {p:.2f} s on {len(os.sched_getaffinity(0))} cores\n\n"
+            "| job | wall time | | peak memory |\n|---|---|---|---|"
         )
         if options.scale:
             old, new = tenfold(headers, work / "old"), shutil.copytree(work / "old", work / "new")

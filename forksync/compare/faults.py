@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect
+from forksync.api.change import Change, Effect, shorten
 from forksync.api.diff import builds
 from forksync.api.diff.places import is_upstreams
 from forksync.api.side import Side
@@ -13,6 +13,8 @@ from forksync.compare.plan import Plan
 from forksync.parse.repair import Harm
 from forksync.policy.finding import Severity
 from forksync.policy.rules import get_rule
+
+_MAX_LISTED = 5
 
 
 def faults(plan: Plan, new: Side, errors: Sequence[Diagnostic], changes: Sequence[Change]) -> Iterator[Change]:
@@ -51,6 +53,14 @@ def _is_breaking(change: Change) -> bool:
     return get_rule(change.rule).severity is Severity.ERROR
 
 
+def _others(errors: Sequence[Diagnostic]) -> str:
+    first_lines = {one.message: one.line for one in reversed(errors)}
+    listed = [
+        f"; line {line}: {shorten(message)}" for message, line in sorted(first_lines.items(), key=lambda one: one[1])
+    ]
+    return "".join(listed[:_MAX_LISTED]) + f"; and {len(listed) - _MAX_LISTED} more" * (len(listed) > _MAX_LISTED)
+
+
 def _backend_faults(plan: Plan, new: Side, errors: Sequence[Diagnostic]) -> Iterator[Change]:
     """Much of upstream is not ported, so its lines are reported by header; the fork's own by function."""
     groups: dict[tuple[str, str | None], list[Diagnostic]] = {}
@@ -64,7 +74,7 @@ def _backend_faults(plan: Plan, new: Side, errors: Sequence[Diagnostic]) -> Iter
         yield replace(
             found,
             symbol=symbol or found.symbol,
-            message=found.message + f" (and {len(group) - 1} more errors)" * (len(group) > 1),
+            message=found.message + _others(group[1:]),
             # Every error is a mark, so that mending a cause does not make what followed from it new.
             marks=tuple(dict.fromkeys(builds.error_mark(one, new) for cause in group for one in followers[cause])),
             blame=tuple((path, one.line, one.line) for one in group),

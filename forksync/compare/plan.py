@@ -1,6 +1,7 @@
 """What to parse: which headers a profile starts from, and in which of them two trees differ."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from forksync.config import Config
 from forksync.parse.parser import Parser
 from forksync.parse.repair import Damage, bracketing_macros, repair_brackets
 from forksync.parse.texts import Texts, matches
+
+_STRING = re.compile(r'"[^"\n]*"')
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +109,7 @@ def view_key(parser: Parser, view: View | None, settings: Settings) -> bytes:
         assert view is not None
         directives = " ".join(f"#{one.name} {one.rest}" for one in view.directives)
         text = f"{settings.wrappers.map_back(view.text)} {directives} {view.header.is_guarded}"
+        text += "".join(found.replace(" ", "_") for found in _STRING.findall(text))  # there, blanks count
         return hashlib.sha1(" ".join(text.split()).encode(errors="replace"), usedforsecurity=False).digest()
 
     return parser.once((view.header, view.taken), compute) if view else b""

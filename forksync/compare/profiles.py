@@ -1,12 +1,14 @@
 """Compares two trees under several profiles at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect
+from forksync.api.diff.assembly import unguarded_assembly
 from forksync.api.diff.guards import lint_guards
 from forksync.api.diff.macros import unseen_variants
+from forksync.api.snapshot import Diagnostic
 from forksync.compare import measure
 from forksync.compare.alone import standalone_faults
 from forksync.compare.divergence import Divergence
@@ -34,53 +36,56 @@ def compare_profiles(
     for name in profiles:
         running[name] = pool.submit(run, name)
     lead = next((name for name in profiles if not config.profile[name].against), None)
-    extra: list[Change] = []
+    extra: dict[str, list[Change]] = {name: [] for name in profiles}
     apart: dict[str, Pass] = {}
+    if is_fork:
+        defines = (one.partition("=")[0] for own in config.profile.values() for one in own.defines)
+        extra[profiles[0]] += lint_guards(old.headers, new.headers, (*config.api.guards, *defines))
     if lead:
         alone = pool.submit(lambda: list(standalone_faults(parser, pool, running[lead].result())) if is_fork else [])
         apart = _apart(parser, pool, running[lead].result())
-        extra = [*alone.result(), *(one for path, found in apart.items() for one in found.changes if one.path == path)]
+        extra[lead] += [
+            *alone.result(),
+            *(one for path, own in apart.items() for one in own.changes if one.path == path),
+        ]
     passes = {name: future.result() for name, future in running.items()}
     sightings, coverage, parity = [], {}, {}
     for name, found in passes.items():
         first, across = passes[firsts[name]], found.plan.settings.across_backends
-        siblings = [
-            one for other, one in passes.items() if firsts[other] == name and one.plan.settings.device and other != name
-        ]
-        changes = [
-            one
-            for one in found.changes
-            if not (name == lead and one.path in apart) and not _never_runs(one, found, siblings)
-        ]
-        errors = list(found.errors)
-        if found is not first:
-            changes += [one for one in first.changes if _holds_too(one, first, found)]
-            errors += [
-                one
-                for one in first.errors
-                if one.path in found.plan.new.views and found.plan.new.views[one.path].takes(one.line)
-            ]
-        changes += extra if name == lead else []
-        if name == profiles[0] and is_fork:
-            guards = (
-                *config.api.guards,
-                *(one.partition("=")[0] for own in config.profile.values() for one in own.defines),
-            )
-            changes += lint_guards(old.headers, new.headers, guards)
-        if name == lead:
-            judged = {
-                one.symbol
-                for other in passes.values()
-                if not other.plan.settings.across_backends
-                for one in other.changes
-            }
-            variants = unseen_variants(found.plan.old, found.plan.new, found.plan.edited & found.plan.old.views.keys())
-            changes += [one for one in variants if one.symbol not in judged]
+        changes, errors = _with_the_family(
+            found, first, [one for other, one in passes.items() if firsts[other] == name]
+        )
+        changes = [one for one in changes if not (name == lead and one.path in apart)] + extra[name]
+        changes += _textual(found, passes[lead], passes.values()) if lead and found is first else ()
         sightings += [Sighting(name, one, across) for one in changes]
         coverage[name] = measure.coverage(replace(found, old=first.old), errors, apart, config.profile[name].exclude)
         if across:
             parity[name] = measure.parity(found, changes, errors)
     return Divergence(findings_of(sightings), coverage, parity)
+
+
+def _with_the_family(found: Pass, first: Pass, followers: Sequence[Pass]) -> tuple[list[Change], list[Diagnostic]]:
+    """A pass's changes and errors, with those of its family's first pass that hold for it too."""
+    if found is first:
+        devices = [one for one in followers if one is not found and one.plan.settings.device]
+        return [one for one in found.changes if not _never_runs(one, found, devices)], list(found.errors)
+    views = found.plan.new.views
+    changes = [*found.changes, *(one for one in first.changes if _holds_too(one, first, found))]
+    return changes, [
+        *found.errors,
+        *(one for one in first.errors if one.path in views and views[one.path].takes(one.line)),
+    ]
+
+
+def _textual(found: Pass, lead: Pass, passes: Iterable[Pass]) -> Iterator[Change]:
+    """What no parse shows, and takes more than one profile to tell."""
+    plan = found.plan
+    if plan.settings.across_backends:
+        yield from unguarded_assembly(plan.old, lead.plan.new, plan.new, plan.edited)
+    elif found is lead:
+        judged = {one.symbol for other in passes if not other.plan.settings.across_backends for one in other.changes}
+        variants = unseen_variants(plan.old, plan.new, plan.edited & plan.old.views.keys())
+        yield from (one for one in variants if one.symbol not in judged)
 
 
 def _apart(parser: Parser, pool: Executor, first: Pass) -> dict[str, Pass]:

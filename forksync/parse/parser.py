@@ -125,7 +125,7 @@ class Parser:
         if len(unit.roots) > 2:
             self.progress(f"Parsing {len(unit.reached)} headers of {texts.tree.label} under {unit.profile}")
         code = {path: header.code for path, header in texts.headers.items()}
-        folder = self.once((id(texts.headers), "folder"), lambda: self._write(code))
+        folder = self.once((texts, "folder"), lambda: self._write(code))
 
         def attempt(emptied: Collection[str]) -> Snapshot | None:
             replaced = unit.replacements | dict.fromkeys(emptied, "")
@@ -164,10 +164,10 @@ class Parser:
         if unit.walk is None:
             return None
         roots = tuple(dict.fromkeys((*texts.settings.first[:1], *edited)))
-        fresh = self.snapshot(
-            Unit(replace(texts, near=None), unit.profile, roots, texts.reach(roots), walk & set(edited), unit.repaired)
+        small = Unit(texts, unit.profile, roots, texts.reach(roots), walk & set(edited), unit.repaired)
+        return (
+            _patched(earlier, concerned, self._parse(small), edited) if len(small.reached) < len(unit.reached) else None
         )
-        return _patched(earlier, concerned, fresh, edited)
 
     def _identity(self, profile: str) -> str:
         return self.once((profile, "identity"), lambda: compiler_identity(self.config, profile))

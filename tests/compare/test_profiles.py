@@ -125,3 +125,27 @@ def test_ids_survive_layout_and_renames_but_not_a_further_change(trees):
     moved = "// a comment\n\nconstexpr int k = 0x2;\ntemplate <typename U>\nint f(U b) {\n  return b + 2;\n}"
     ids = [{one.id for one in trees.diff(old, new).findings} for new in (first, moved, first.replace("2", "3"))]
     assert len(ids[0]) == 2 and ids[0] == ids[1] and not ids[0] & ids[2]
+
+
+def test_new_assembly_needs_a_guard(trees, backend):
+    function = 'inline void fence() {\n%s\nasm volatile("mfence");\n%s\n}'
+    assert not trees.serious("", function % ("#ifndef XE", "#endif"), backend)
+    assert rows(trees.serious("", function % ("", ""), backend)) == [("backend_header_broken", "lib.h", ("xe",))]
+
+
+def test_a_declaration_that_cannot_be_taken_apart_is_reported(trees, monkeypatch):
+    monkeypatch.setattr("forksync.api.diff.scopes.compare_overload_sets", lambda *arguments: [][0])
+    assert rows(trees.serious("int corner();", "long corner();")) == [("declaration_not_compared", "corner", ("cxx",))]
+
+
+def test_ids_are_those_that_baselines_hold(trees):
+    old = "constexpr int k = 1;\nint gone(int);\ninline int f(int a) { return a; }\n#define LIB_N 1\nint g(int a);"
+    new = "constexpr int k = 2;\ninline int f(int a) { return -a; }\n#define LIB_N 2\nint g(long a);\nUnknown h();"
+    assert {one.rule: one.id for one in trees.serious(old, new)} == {
+        "header_broken": "16aa72c21ac8",
+        "constant_changed": "fb401a167661",
+        "function_removed": "51bc162281a4",
+        "macro_value_changed": "c76ec66e98bd",
+        "parameter_type_changed": "55df1f388d2c",
+        "body_changed": "7bc58047be18",
+    }

@@ -81,8 +81,14 @@ def _tokens(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
         if len(kept) > 1 and kept[-1] == "." and kept[-2] in objects:
             kept[-2:] = [f"{kept[-2]}.{token}"]
         elif not (token == ";" and kept and kept[-1] in (";", "{", "}") and kept[-2:-1] != ["("]):
-            kept.append(token)
+            kept.append(_decimal(token) if token[:2] in ("0x", "0X", "0b") else token)
     return tuple(kept)
+
+
+def _decimal(literal: str) -> str:
+    """Above the range of `int` the base decides the type, so those stay as they are."""
+    found = re.fullmatch(r"(0x[0-9a-f]+|0b[01]+)([ul]*)", literal.lower())
+    return f"{int(found[1], 0)}{found[2]}" if found and int(found[1], 0) < 1 << 31 else literal.lower()
 
 
 def _same_but_for_locals(before: Tokens, after: Tokens) -> bool:

@@ -69,7 +69,7 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
     named = {
         one.entry.decl.bare_name
         for one in changes
-        if one.entry and not one.entry.is_internal and one.rule not in _QUIET
+        if one.entry and not one.entry.is_internal and one.rule not in (*_QUIET, "body_changed")
     }
     removed = {one.old for one in changes if one.rule == "class_removed" and one.old and not one.old.is_internal}
     headers = {(one.path, one.effect) for one in changes if one.rule in ("header_removed", "header_added")}

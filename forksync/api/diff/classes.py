@@ -27,6 +27,7 @@ def compare_classes(pair: Pair) -> Iterator[Change]:
         yield found("final_added", "it is final now")
     if was.bases != now.bases or not pair.naming.is_plain:
         yield from _compare_bases(pair)
+        yield from _added_bases(pair)
     yield from _compare_assertions(pair)
     outlines = [[one.decl.text, *((member.text, member.access) for member in one.decl.members)] for one in (old, new)]
     if outlines[0] == outlines[1] and old.decl.value == new.decl.value:
@@ -75,6 +76,32 @@ def _compare_bases(pair: Pair) -> Iterator[Change]:
         twice = now and not now.virtual and any(_is_ancestor(was, pair, only=one) for one in after if one is not now)
         if twice and not any(_is_ancestor(was, unchanged, only=one) for one in before if one is not was):
             yield change_of("base_changed", old, new, f"its base `{show(was.type)}` is ambiguous now", mark)
+
+
+def _added_bases(pair: Pair) -> Iterator[Change]:
+    old, new = pair.old, pair.new
+    known = {one.symbol for one in old.ancestors}
+    for base in new.bases if len(new.signature.bases) > len(old.signature.bases) == len(old.bases) else ():
+        names = (
+            []
+            if base.symbol in known
+            else [name for name in base.members if name not in new.members and name.isidentifier()]
+        )
+        pure = (
+            name
+            for name in names
+            if any(one.kind is Kind.FUNCTION and one.signature.value == ("0",) for one in base.members[name])
+        )
+        twice = (
+            name
+            for name in names
+            if name not in (Kind.ASSERTION, Kind.FRIEND)
+            and any(other is not base and name in other.members for other in new.bases)
+        )
+        if name := next(pure, None):
+            yield change_of("virtual_changed", old, new, f"it is abstract now: its new base has a pure `{name}`", name)
+        elif (name := next(twice, None)) and old.inherited(name):
+            yield change_of("name_ambiguous", old, new, f"two of its bases have a member `{name}` now", name)
 
 
 def _is_ancestor(base: Base, pair: Pair, only: Base | None = None) -> bool:

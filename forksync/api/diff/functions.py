@@ -167,7 +167,12 @@ def _compare_parameters(pair: Pair, old: Function, new: Function, pairs: Pairs) 
         canonical = old.canonical[1][index], new.canonical[1][position(after, now)]
         if not pair.same_type(was.type, now.type, canonical) or (was.pack and not now.pack):
             wider = widens(*pair.resolved(was.type, now.type)) or _is_generalised(was.type, now.type, generic, pair)
-            wider = wider or (_is_bare(now, new) and not _is_bare(was, old) and _is_alone(now, new))
+            wider = wider or (
+                _is_bare(now, new)
+                and (not _is_bare(was, old) or now.type[-1] == "&&")
+                and was.pack <= now.pack
+                and _is_alone(now, new)
+            )
             wider = wider or (pair.same(was.type, (*now.type, "&")) and _is_only_read(was, old))
             message = f"parameter {was} is `{show(now.type)}` now, not `{show(was.type)}{'...' * was.pack}`"
             yield found("signature_widened" if wider else "parameter_type_changed", message, (str(index), *now.type))

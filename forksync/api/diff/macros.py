@@ -1,7 +1,7 @@
 """Macros."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect, shorten
@@ -48,7 +48,9 @@ def _arguments(parameters: Tokens, listed: Tokens) -> dict[str, Tokens]:
     return {name: tuple(value) for name, value in zip(names, values, strict=False)}
 
 
-def compare_macros(old: TreeView, new: TreeView, settings: Settings) -> Iterator[Change]:
+def compare_macros(old: TreeView, new: TreeView, namespaces: Iterable[str], settings: Settings) -> Iterator[Change]:
+    own = (*(name.partition("_")[0] for name in old.macros if "_" in name[1:]), *(name.upper() for name in namespaces))
+    prefixes = settings.api.macro_prefixes or tuple(f"{word}_" for word in own)
     for name in sorted(old.macros.keys() | new.macros.keys()):
         was, now = old.macros.get(name), new.macros.get(name)
         if settings.across_backends and name in settings.api.annotations and was and now:
@@ -58,7 +60,7 @@ def compare_macros(old: TreeView, new: TreeView, settings: Settings) -> Iterator
                 _found("macro_removed", was, None, "it is no longer defined", Effect.REMOVED), old, new, settings
             )
         elif now and now.exported and not (was and was.exported):
-            yield _by_compiler(_added(now, old, settings), old, new, settings)
+            yield _by_compiler(_added(now, old, prefixes), old, new, settings)
         elif was and now and was.exported:
             yield from _compare(was, now, {**new.macros, **old.macros}, settings)
 
@@ -115,20 +117,14 @@ def _by_compiler(change: Change, old: TreeView, new: TreeView, settings: Setting
     return change
 
 
-def _added(now: Macro, old: TreeView, settings: Settings) -> Change:
+def _added(now: Macro, old: TreeView, prefixes: Sequence[str]) -> Change:
     name = now.name
     if name not in old.macros and definitions(old.headers.get(now.path), name):
         return _found("macro_enabled", None, now, "it is defined here now; base leaves it undefined", Effect.ADDED)
-    prefixes = settings.api.macro_prefixes or tuple(
-        {one.partition("_")[0] + "_" for one in old.macros if "_" in one[1:]}
-    )
-    ordinary = not name.startswith(prefixes) and (
-        bool(settings.api.macro_prefixes) or "_" not in name or not name.isupper()
-    )
-    if ordinary and not name.startswith("_"):
-        return _found(
-            "macro_unprefixed", None, now, "this new macro takes over a name that programs may use", Effect.ADDED
-        )
+    # With nothing to go by, any name in the style of a prefixed macro passes.
+    if not (name.startswith(("_", *prefixes)) or (not prefixes and name.isupper() and "_" in name)):
+        message = "this new macro takes over a name that programs may use"
+        return _found("macro_unprefixed", None, now, message, Effect.ADDED)
     return _found("macro_added", None, now, "a new macro", Effect.ADDED)
 
 

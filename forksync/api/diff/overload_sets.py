@@ -29,7 +29,7 @@ def compare_overload_sets(
             continue
         # What a special member's coming or going does to its class is judged with the class.
         special = any(one and traits.role(one) for one in (was, now))
-        if was and now and not (special and (now.is_deleted or now.main.is_private)):
+        if was and now and not (special and (now.is_deleted or now.main.decl.access > was.main.decl.access)):
             yield from compare_access(was.main, now.main)
             # A default argument may give way to an overload without that parameter.
             served = any(

@@ -61,10 +61,15 @@ class Function:
     def canonical(self) -> tuple[str, list[str]]:
         """The return type and the parameters' types as the compiler sees them."""
         tokens = lex(self.main.decl.canonical)
-        outer = [index for index in range(len(tokens)) if tokens[index] == "(" and find(tokens[:index], "(") is None]
-        start = next((index for index in outer if tokens[index - 1] != "decltype" and find(tokens, "(") == index), None)
+        start = find(tokens, "(")
+        start = None if start is None or tokens[start - 1] == "decltype" else start
         listed = split(inside(tokens, start)[0]) if start is not None else []
-        if start is None or len(listed) != len(self.signature.parameters) or "->" in tokens:
+        if (
+            start is None
+            or len(listed) != len(self.signature.parameters)
+            or "->" in tokens
+            or tokens[start + 1] in ("*", "&")
+        ):
             return "", [""] * len(self.signature.parameters)
         return _text(tokens[:start]), [_text(without_top_const(one)) for one in listed]
 

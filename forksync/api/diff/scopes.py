@@ -48,7 +48,17 @@ class Differ:
             left_behind = (moved_in and not after) or (scope in closed and not before)
             if name not in (Kind.INLINE_NAMESPACE, Kind.ASSERTION) and not left_behind:
                 self.moves += _moves(before, after)
-                yield from self._name(name, before, after, None)
+                yield from self._outermost(name, before, after)
+
+    def _outermost(self, name: str, before: Entries, after: Entries) -> list[Change]:
+        """C++ has corners that printed text cannot be taken apart in. One of them must not end the run, or pass."""
+        try:
+            return list(self._name(name, before, after, None))
+        except (LookupError, ValueError, StopIteration, RuntimeError):
+            self._busy.clear()
+            was, now = (next(iter(side), None) for side in (before, after))
+            message = "it differs from base in a way that forksync cannot take apart"
+            return [change_of("declaration_not_compared", was, now, message, "".join(one.decl.text for one in after))]
 
     def _inline_namespaces(self, scope: str) -> Iterator[Change]:
         kept = {one.decl.name for one in self.new.declared(scope, Kind.INLINE_NAMESPACE)}
@@ -84,7 +94,7 @@ class Differ:
                 yield change_of("kind_replaced", old_links[0], now[0], f"it is the library's own {now[0].kind} now")
                 return
         elif old_links or not (was or now):
-            yield from compare_links(old_links, new_links, naming)
+            yield from compare_links(old_links, new_links, self.old, naming)
         yield from self._declarations(was, now, naming)
 
     def _declarations(self, before: Entries, after: Entries, naming: Naming) -> Iterator[Change]:

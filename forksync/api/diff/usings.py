@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from forksync.api.change import Change, change_of
 from forksync.api.meaning import Naming, Pair
 from forksync.api.printed import outermost, show
-from forksync.api.side import Entry
+from forksync.api.side import Entry, Side
 from forksync.api.snapshot import CONSTRUCTOR, Kind
 from forksync.api.tokens import Tokens
 
 LINKS = (Kind.USING, Kind.USING_NAMESPACE, Kind.NAMESPACE_ALIAS, Kind.FRIEND)
 
 
-def compare_links(old: Sequence[Entry], new: Sequence[Entry], naming: Naming) -> Iterator[Change]:
+def compare_links(old: Sequence[Entry], new: Sequence[Entry], before: Side, naming: Naming) -> Iterator[Change]:
     gone = [one for one in old if not any(_same(one, other, naming) for other in new)]
     fresh = [one for one in new if not any(_same(other, one, naming) for other in old)]
     for one in gone:
@@ -31,8 +31,25 @@ def compare_links(old: Sequence[Entry], new: Sequence[Entry], naming: Naming) ->
             )
     for one in fresh if not gone else ():
         if one.kind is Kind.USING_NAMESPACE and not one.is_internal:
-            rule = "declaration_added" if one.scope else "global_name_added"
-            yield change_of(rule, None, one, "a new using-directive", one.decl.text)
+            yield _new_directive(one, before)
+
+
+def _new_directive(entry: Entry, old: Side) -> Change:
+    opened = entry.side.namespace_named(entry)
+    for name in entry.side.scopes.get(opened, ()):
+        # A name that the namespace declares itself wins; one that another directive brought in does not.
+        rivals = [] if old.declared(entry.scope, name) else old.within(entry.scope, [name])
+        if (
+            rivals
+            and rivals[0].kind not in (Kind.FUNCTION, *LINKS)
+            and entry.side.declared(rivals[0].scope, name)
+            and rivals[0].scope != opened
+        ):
+            return change_of(
+                "name_ambiguous", None, entry, f"`{name}` is ambiguous in `{entry.scope or '::'}` now", name
+            )
+    rule = "declaration_added" if entry.scope else "global_name_added"
+    return change_of(rule, None, entry, "a new using-directive", entry.decl.text)
 
 
 def _same(was: Entry, now: Entry, naming: Naming) -> bool:
