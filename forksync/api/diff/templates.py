@@ -73,9 +73,10 @@ def head_of(entries: Sequence[Entry], main: Entry) -> tuple[list[Parameter], lis
             head[index] = replace(one, kind="type", type=())
     if main.kind is Kind.FUNCTION:
         for one in list(head):
-            held = conditions_in(one.type)[1] or (conditions_in(one.default or ())[1] if _unused(one, main) else [])
-            if not held and one.default and one.default[0] == "decltype" and _unused(one, main):
-                held = [("valid", *one.default[1:])]
+            held = conditions_in(one.type)[1]
+            if not held and one.default:
+                tests = conditions_in(one.default)[1] or [("valid", *one.default[1:])] * (one.default[0] == "decltype")
+                held = tests if tests and _unused(one, main) else []
             if held:
                 conditions += held
                 head = [other for other in head if other is not one]
