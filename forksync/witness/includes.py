@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from forksync.api.lazy import cached_property
 from forksync.api.side import Side
+from forksync.api.snapshot import Kind
 from forksync.compare.plan import Plan
 from forksync.witness.instance import headers_named
 from forksync.witness.program import Program
@@ -37,7 +38,8 @@ class Includes:
         """Shortest first. Some headers compile only after others, or only through the one that includes them."""
         own = program.headers
         through = [self._roots[path] for path in own if path in self._roots]
-        lists = (own, (*self._first, *own), (*self._first, *through, *own))
+        opening = self._opening([*own, program.place[0]] if program.place else own)
+        lists = (own, (*self._first, *own), (*self._first, *opening, *through, *own))
         return list(dict.fromkeys(map(self._names, lists)))
 
     def for_all(self, programs: Sequence[Program]) -> tuple[str, ...]:
@@ -45,6 +47,16 @@ class Includes:
         own = dict.fromkeys(path for one in programs for path in one.headers)
         through = {self._roots[path] for path in own if path in self._roots}
         return self._names((*self._first, *(path for path in self._tree.roots if path in through), *own))
+
+    def _opening(self, paths: Sequence[str]) -> list[str]:
+        """A header may lean on a using-directive that others have put in its namespace. The smallest of those."""
+        brought = {path for one in (*self._first, *paths) for path in self._tree.closure(one)}
+        found = []
+        for scope in sorted({decl.scope for path in paths for decl in self._old.decls.get(path, ())}):
+            homes = sorted({one.path for one in self._old.declared(scope, Kind.USING_NAMESPACE)})
+            if homes and brought.isdisjoint(homes):
+                found.append(min(homes, key=lambda path: len(self._tree.closure(path))))
+        return found[:1]
 
     @cached_property
     def _roots(self) -> dict[str, str]:

@@ -11,6 +11,7 @@ from forksync.api.snapshot import Access, Flag, Kind, qualify
 from forksync.api.tokens import Tokens, is_name
 
 _MAX_TEXT = 2000
+_NO_SCOPES = (Kind.FUNCTION, Kind.VARIABLE)
 _CONSTANTS = (Kind.VARIABLE, Kind.ENUMERATOR)
 _TIGHT_AFTER = ("(", "[", "{", "<", "::", ".", "->", "!", "~")
 _TIGHT_BEFORE = (*")]}>,.<([{;", "->")
@@ -192,7 +193,7 @@ def _qualified(word: str, is_scope: bool, entry: Entry) -> str:
     while True:
         if is_scope and qualify(scope, word) in side.namespaces:
             return qualify(scope, word)
-        if found := side.within(scope, [word]):
+        if found := [one for one in side.within(scope, [word]) if not is_scope or one.kind not in _NO_SCOPES]:
             return f"{namespace_of(found[0])}::{word}"
         if not scope:
             return ""

@@ -96,6 +96,14 @@ def test_a_header_that_needs_another_first(tmp_path):
     assert repeats(pair, finding)
 
 
+def test_a_header_that_leans_on_anothers_using_directive(tmp_path):
+    opens = "namespace core { using Index = int; } namespace lib { using namespace core; }"
+    old = {"a.h": opens, "b.h": "namespace lib { Index gone(); Index kept(); }"}
+    pair = trees(tmp_path, old, {"b.h": "namespace lib { Index kept(); }"})
+    (finding,) = errors(pair).values()
+    assert repeats(pair, finding)
+
+
 def test_a_backend_is_judged_against_base_under_upstreams_profile(tmp_path):
     config = """
     profiles = ["cxx", "port"]
@@ -176,8 +184,8 @@ CASES = {
         "template <class Layout, class Out = Layout, class Op = int> void run(Ref<Layout>, Ref<Out>);",
     ),
     "a member named like its type": (
-        "template <int N> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: void f(Shape); };",
-        "template <int N> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: void f(int); };",
+        "template <int N> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: int f(Shape); };",
+        "template <int N> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: int f(int); };",
     ),
     "a constraint": (
         "template <class T> auto f(T t) -> decltype(t.a(), void());",

@@ -127,6 +127,8 @@ class Probe:
 def _subject(change: Change, old: Side) -> Entry | None:
     """An addition harms through what was there before it."""
     was, now = change.old, change.new
+    if change.effect is Effect.BODY:
+        return None  # only running it would show
     if change.rule == "namespace_inline_lost" and was:
         later = (one for one in old.decls[was.path] if one.line >= was.decl.line and one.scope == was.scope)
         return next((Entry(old, was.path, one, one.scope) for one in later if one.kind is not was.kind), None)

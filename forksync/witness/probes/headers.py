@@ -32,12 +32,13 @@ def about_headers(finding: Finding, plan: Plan) -> Iterator[Program]:
 
 def _builds(finding: Finding, plan: Plan) -> Iterator[Program]:
     chain = finding.include_chain or (finding.path,)
-    entries = [chain[0], *plan.new.includers(chain[-1])]
+    includers = plan.new.includers(chain[-1])
+    entries = [chain[0], *(path for path in plan.old.roots if path in includers)]
     if finding.rule == "header_not_standalone":
         entries = sorted(finding.affected, key=lambda path: plan.new.resolve.name_of(path) != finding.symbol)
     # History may have moved the finding to an #include; its first span is always the line that fails.
     path, line, _ = finding.blame[0] if finding.blame else (finding.path, finding.line, 0)
-    for entry in [one for one in dict.fromkeys(entries) if one in plan.old.views][:2]:
+    for entry in [one for one in dict.fromkeys(entries) if one in plan.old.views][:_NAMES_TRIED]:
         claim = (f"#include <{plan.old.resolve.name_of(entry)}>",)
         yield Program(claim=claim, bare=True, in_library=True, place=(path, line, line), form="include")
 
