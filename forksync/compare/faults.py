@@ -1,11 +1,13 @@
 """Joins the headers that do not compile to the changes of the API."""
 
+import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect, shorten
 from forksync.api.diff import builds
+from forksync.api.diff.includes import header_change
 from forksync.api.diff.places import is_upstreams
 from forksync.api.side import Side
 from forksync.api.snapshot import Diagnostic
@@ -28,6 +30,9 @@ def faults(plan: Plan, new: Side, errors: Sequence[Diagnostic], changes: Sequenc
     if plan.settings.across_backends:
         yield from _backend_faults(plan, new, errors)
         return
+    # Where base too lacks an include, any further error may follow from that.
+    lacking = {one.path for one in new.diagnostics if builds.MISSING in one.message and one not in errors}
+    errors = [one for one in errors if one.path not in lacking or builds.MISSING in one.message]
     suspects = [one for one in changes if one.effect in (Effect.REMOVED, Effect.CHANGED) and _is_breaking(one)]
     explained = set()
     for cause, followers in builds.root_causes(errors, new, plan.old.headers).items():
@@ -36,6 +41,19 @@ def faults(plan: Plan, new: Side, errors: Sequence[Diagnostic], changes: Sequenc
         if any(_names(one) & named and one.path in reached for one in suspects):
             explained.update(followers)
     yield from builds.broken_headers([one for one in errors if one not in explained], plan.old, new, plan.edited)
+
+
+def not_compared(plan: Plan, old: Side, apart: Container[str]) -> Iterator[Change]:
+    """An edit among declarations that do not compile in base cannot be judged, and must not pass unseen."""
+    for path in sorted(plan.keys.keys() & old.errors.keys() & plan.new.views.keys()):
+        around = ((one, builds.enclosing(old, path, one.line)) for one in old.errors[path])
+        error = next((one for one, entry in around if not builds.is_in_a_body(entry)), None)
+        if error and path not in apart:
+            message = f"it differs from base, and is compared only in part: in base, {shorten(error.message)}"
+            found = header_change("header_not_compared", plan.new, path, message, Effect.LINT)
+            yield replace(
+                found, marks=(hashlib.sha256("".join(plan.new.views[path].text.split()).encode()).hexdigest(),)
+            )
 
 
 def _names(change: Change) -> set[str]:

@@ -6,17 +6,21 @@ from dataclasses import replace
 
 from forksync.api.change import Change, Effect
 from forksync.api.diff.assembly import unguarded_assembly
+from forksync.api.diff.builds import MISSING
 from forksync.api.diff.guards import lint_guards
 from forksync.api.diff.macros import unseen_variants
 from forksync.api.snapshot import Diagnostic
 from forksync.compare import measure
 from forksync.compare.alone import standalone_faults
 from forksync.compare.divergence import Divergence
+from forksync.compare.faults import not_compared
 from forksync.compare.passes import Pass, first_pass, further_pass
 from forksync.compare.plan import family, make_plan
 from forksync.parse.parser import Parser
 from forksync.parse.texts import Texts, matches
 from forksync.policy.classify import Sighting, findings_of
+
+_AT_ONCE = 16
 
 
 def compare_profiles(
@@ -48,6 +52,7 @@ def compare_profiles(
             *alone.result(),
             *(one for path, own in apart.items() for one in own.changes if one.path == path),
         ]
+        extra[lead] += not_compared(running[lead].result().plan, running[lead].result().old, apart)
     passes = {name: future.result() for name, future in running.items()}
     sightings, coverage, parity = [], {}, {}
     for name, found in passes.items():
@@ -101,12 +106,11 @@ def _apart(parser: Parser, pool: Executor, first: Pass) -> dict[str, Pass]:
     def run(path: str) -> Pass:
         return first_pass(parser, pool, make_plan(parser, plan.old_texts, plan.new_texts, plan.profile, only=path))
 
-    paths = [
-        path for path in paths if not any("file not found" in one.message for one in first.old.errors.get(path, ()))
-    ]
-    return {
-        path: found for path, found in zip(paths, pool.map(run, paths), strict=True) if path not in found.old.errors
-    }
+    paths = [path for path in paths if not any(MISSING in one.message for one in first.old.errors.get(path, ()))]
+    # Each waits for a task of its own in the same pool, so they must never fill it.
+    batches = (paths[start : start + _AT_ONCE] for start in range(0, len(paths), _AT_ONCE))
+    passes = (found for batch in batches for found in pool.map(run, batch))
+    return {path: found for path, found in zip(paths, passes, strict=True) if path not in found.old.errors}
 
 
 def _holds_too(change: Change, first: Pass, further: Pass) -> bool:

@@ -56,12 +56,14 @@ class MergeBase:
         return {found.id for found in findings if known[is_judged(found)].covers(found) or self._was_hidden(found)}
 
     def mended(self, findings: Sequence[Finding], coverage: Mapping[str, Coverage]) -> tuple[Finding, ...]:
-        subjects = {found.subject or found.id for found in findings if is_judged(found)}
+        judged = [found for found in findings if is_judged(found)]
+        places, known = {(found.subject or found.id, found.path) for found in judged}, Known(judged)
         return tuple(
             old
             for old in self.findings
             if old.origin is not Origin.UPSTREAM and old.category is not Category.POLICY and is_judged(old)
-            if (old.subject or old.id) not in subjects and was_compared(old.path, old.profiles, coverage)
+            if (old.subject or old.id, old.path) not in places and not known.overlaps(old)
+            if was_compared(old.path, old.profiles, coverage)
         )
 
     def _was_hidden(self, finding: Finding) -> bool:

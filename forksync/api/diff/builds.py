@@ -16,7 +16,7 @@ _WORD = re.compile(r"[^\W\d]\w*")
 _DECLARES = re.compile(r"\b(?:using|struct|class|namespace|enum)\s+(\w+)|(\w+)\s*[;=]")
 # With more separate errors than this in one header, the compiler has most likely lost its way after the first.
 _DERAILED = 5
-_MISSING = "file not found"
+MISSING = "file not found"
 _CONSEQUENCES = ("no matching", "expected ", "requires a type", "type specifier", "does not refer", "non-template")
 
 
@@ -50,6 +50,11 @@ def enclosing(side: Side, path: str, line: int) -> Entry | None:
     return found
 
 
+def is_in_a_body(around: Entry | None) -> bool:
+    """Whether an error inside this declaration leaves the declaration itself usable."""
+    return around is not None and around.kind is Kind.FUNCTION and not around.decl.has(Flag.INVALID)
+
+
 def root_causes(
     errors: Sequence[Diagnostic], side: Side, shared: Container[str] | None = None
 ) -> dict[Diagnostic, list[Diagnostic]]:
@@ -67,20 +72,19 @@ def root_causes(
         # An error that names what is missing stands on that name alone; any other on its whole line.
         vague = not named or any(word in error.message for word in _CONSEQUENCES)
         suspects = sorted(named | (set(_WORD.findall(text)) if vague else set()))
-        cause = None if _MISSING in error.message else spots.get((error.path, error.line)) or lacking.get(error.path)
+        cause = None if MISSING in error.message else spots.get((error.path, error.line)) or lacking.get(error.path)
         cause = cause or next(
-            (poisoned[name] for name in suspects if name in poisoned and _MISSING not in error.message), None
+            (poisoned[name] for name in suspects if name in poisoned and MISSING not in error.message), None
         )
         if cause is None and shared is not None and error.path not in shared:
             cause = next((one for path, one in lacking.items() if path in side.tree.closure(error.path)), None)
         cause = cause or error
         causes.setdefault(cause, []).append(error)
         spots[error.path, error.line] = cause
-        if _MISSING in error.message:
+        if MISSING in error.message:
             lacking.setdefault(error.path, cause)
         entry = enclosing(side, error.path, error.line)
-        in_body = entry is not None and entry.kind is Kind.FUNCTION and not entry.decl.has(Flag.INVALID)
-        if not in_body:
+        if not is_in_a_body(entry):
             declared = {name for pair in _DECLARES.findall(text) for name in pair if name}
             declared |= {entry.decl.bare_name} if entry and entry.decl.has(Flag.INVALID) else set()
             poisoned |= {name: cause for name in declared if len(name) > 2 and name not in poisoned}
@@ -99,7 +103,7 @@ def broken_headers(errors: Sequence[Diagnostic], old: TreeView, new: Side, edite
         general = "undeclared" in cause.message or "no member" in cause.message or "unknown type" in cause.message
         key = (cause.message,) if general else (cause.path, entry.symbol if entry else "")
         key = (cause.path,) if per_header[cause.path] > _DERAILED else key
-        groups.setdefault((cause.path, cause.message) if _MISSING in cause.message else key, []).append(cause)
+        groups.setdefault((cause.path, cause.message) if MISSING in cause.message else key, []).append(cause)
     for group in groups.values():
         places = [(one, place) for one in group for place in ((one.path, one.line), *one.trail)]
         error, (path, line) = next((item for item in places if item[1][0] in edited), places[0])
