@@ -184,8 +184,8 @@ CASES = {
         "template <class Layout, class Out = Layout, class Op = int> void run(Ref<Layout>, Ref<Out>);",
     ),
     "a member named like its type": (
-        "template <int N> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: int f(Shape); };",
-        "template <int N> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: int f(int); };",
+        "template <int> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: int f(Shape); };",
+        "template <int> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: int f(int); };",
     ),
     "a constraint": (
         "template <class T> auto f(T t) -> decltype(t.a(), void());",
