@@ -47,6 +47,8 @@ def judge(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None = Non
     recorded = Known(ledger.baseline.findings if ledger.baseline else ())
     recorded_earlier = Known(earlier.baseline.findings if earlier and earlier.baseline else ())
     before = Known(merge_base.findings) if merge_base else recorded
+    mended = merge_base.mended(run.findings, run.coverage) if merge_base else ()
+    repaired = {old.path for old in mended if old.rule in ("header_broken", "conflict_marker")}
 
     def settle(finding: Finding) -> Finding:
         # An entry that was stale at the merge base must not let its fault back in.
@@ -58,10 +60,13 @@ def judge(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None = Non
         if not _is_own(finding, run, ledger, merge_base):
             return finding
         # One more error in a header that a backend could not compile anyway takes nothing from its users.
-        was_broken = (
-            finding.category is Category.BACKEND
-            and before.overlaps(finding)
-            and not any(was_compared(finding.path, [profile], run.coverage) for profile in finding.profiles)
+        # Nor do the gaps that show in a header which no one could compile before this change.
+        was_broken = finding.category is Category.BACKEND and (
+            finding.path in repaired
+            or (
+                before.overlaps(finding)
+                and not any(was_compared(finding.path, [profile], run.coverage) for profile in finding.profiles)
+            )
         )
         return _as_introduced(finding, ledger.config, Severity.WARNING if was_broken else Severity.ERROR)
 

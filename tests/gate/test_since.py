@@ -154,6 +154,13 @@ def test_one_more_error_where_a_backend_never_compiled_is_a_warning(change, upst
     assert result.passed
 
 
+def test_a_backend_s_gap_that_shows_once_its_header_is_repaired_fails_nothing(change):
+    change.edit(PATH, AREA, f"#ifndef XE\n{AREA}").commit()
+    result = forksync.check(change.edit(PATH, AREA, f"{AREA}#endif\n"), since="HEAD")
+    assert [f.severity for f in result.findings if f.symbol == "lib::area"] == ["warning"]
+    assert "header_broken" in [f.rule for f in result.mended]
+
+
 def test_a_break_of_the_fork_s_own_api_is_a_warning(change):
     start = change.edit(PATH, AREA, f"{AREA}#ifdef XE\nint lanes(int a);\n#endif\n").commit()
     result = forksync.check(change.edit(PATH, "lanes(int a)", "lanes(int a, int b)"), since=start)
