@@ -21,7 +21,8 @@ from forksync.trees import Tree
 
 INSTANTIATED = "dpc++"
 """Stands where a profile's name would, for the errors of instantiated kernels."""
-_MISSING = re.compile(r"'([\w-]+(?:/[\w-]+)*\.\w+)' file not found")
+_MISSING = re.compile(r"'([\w-]+(?:/[\w-]+)*(?:\.\w+)?)' file not found")
+_ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Compilers:
             name: self._forks_headers_first(name) for name in self.profiles if config.profile[name].against
         }
         self._errors: dict[tuple[str, str], Future[tuple[Diagnostic, ...]]] = {}
+        self._upstreams_own: set[tuple[str, str]] = set()
         self._changes: dict[str, Future[tuple[Finding, ...]]] = {}
         self._kernels: dict[str, Future[Instantiations]] = {}
 
@@ -87,14 +89,15 @@ class Compilers:
             errors[profile] = _not_among(after, before, scene, scene.fork)
             broken |= {error.path for error in before if profile in self._backends}
         for profile in self.profiles:
-            # The target is parsed only if an error may be its own.
-            own = self._config.profile[profile].against or profile
-            places = (((error.path, error.line), *error.trail) for error in errors.get(own, errors[profile]))
-            if (request.target.digest, own) in self._errors or any(
-                not any(scene.is_own(*at) for at in one) for one in places
-            ):
+            errors[profile] = [one for one in errors[profile] if (one.path, one.message) not in self._upstreams_own]
+        for own in {self._config.profile[profile].against or profile for profile in self.profiles}:
+            # The target is parsed only if an error may be its own, and not again for one that an earlier target had.
+            family = [profile for profile in self.profiles if own in (profile, self._config.profile[profile].against)]
+            places = (((error.path, error.line), *error.trail) for error in errors.get(own, errors[family[0]]))
+            if any(not any(scene.is_own(*place) for place in one) for one in places):
                 theirs = self._parse(request.target, request.target, own).result()
-                errors[profile] = _not_among(errors[profile], theirs, scene, scene.target)
+                self._upstreams_own |= {(error.path, error.message) for error in theirs}
+                errors |= {profile: _not_among(errors[profile], theirs, scene, scene.target) for profile in family}
         kernels = (
             Instantiations(request.no_kernels) if request.no_kernels else self._instantiated(request.merged).result()
         )
@@ -130,14 +133,24 @@ class Compilers:
         def check() -> Instantiations:
             # A compiler stops at a header that it cannot find, so empty files stand in for the new ones.
             now, before = ({error.message for parse in side for error in parse.result()} for side in parses)
+            lacking = _missing(now - before)
             folder = (self._config.headers.include_dirs or self._config.headers.roots)[0]
-            empty = {f"{folder}/{one[1]}": b"" for one in map(_MISSING.match, now - before) if one}
-            whole = Tree.of(tree.label, {**empty, **tree.loader(tree.blobs)}) if empty else tree
-            return check_instantiations(whole, self._config, jobs=1, progress=self._parser.progress)
+            for _ in range(_ATTEMPTS):
+                empty = {f"{folder}/{name}": b"" for name in lacking}
+                whole = Tree.of(tree.label, {**empty, **tree.loader(tree.blobs)}) if empty else tree
+                found = check_instantiations(whole, self._config, jobs=1, progress=self._parser.progress)
+                if not (more := _missing(error.message for error in found.errors)):
+                    return found
+                lacking |= more
+            return Instantiations(f"it stops at the missing header {min(more)}")
 
         if tree.digest not in self._kernels:
             self._kernels[tree.digest] = self._pool.submit(check)
         return self._kernels[tree.digest]
+
+
+def _missing(messages: Iterable[str]) -> set[str]:
+    return {found[1] for found in map(_MISSING.match, messages) if found}
 
 
 def _diagnostics(found: Instantiations) -> list[Diagnostic]:

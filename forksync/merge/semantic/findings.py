@@ -104,7 +104,7 @@ class Search:
             symbols = " or ".join(dict.fromkeys(f"`{'::'.join(last_names(one.symbol))}`" for one, _, _ in group))
             yield self._finding(
                 "merge_use_suspect",
-                change.symbol,
+                ", ".join(dict.fromkeys(one.symbol for one, _, _ in group)),
                 path,
                 sorted({number for _, number, _ in group}),
                 f"`{self.scene.line(path, line)}` uses {symbols}, and {why}",
@@ -142,16 +142,18 @@ class Search:
                 if (theirs := scene.line_in(scene.target, path, line))
                 and builtin in scene.line(path, theirs, scene.target)
             ]
-            if new:
-                (line, _, theirs), builtins = new[0], _listed([builtin for _, builtin, _ in new])
+            # A line that upstream only moved or indented is not new.
+            blamed = ((line, theirs, self.culprits.of_line(path, theirs)) for line, _, theirs in new)
+            if first := next((row for row in blamed if row[2]), None):
+                (line, theirs, commit), builtins = first, _listed([builtin for _, builtin, _ in new])
                 yield self._finding(
                     MENDED_BY_SYNC,
                     builtins,
                     path,
-                    [line for line, _, _ in new],
+                    [line, *(number for number, _, _ in new)],
                     f"upstream's new code uses {builtins}; `forksync sync` puts the wrappers in",
                     sides=(scene.line(path, theirs, scene.target), scene.line(path, line)),
-                    commit=self.culprits.of_line(path, theirs),
+                    commit=commit,
                     profiles=self._backends_at(path, line),
                     about="wrapped",
                 )
