@@ -27,20 +27,28 @@ def faults(plan: Plan, new: Side, errors: Sequence[Diagnostic], changes: Sequenc
             found = builds.build_fault(rule, plan.old, plan.new, damage.path, damage.line, damage.message)
             yield replace(found, before=damage.before, after=damage.after)
     yield from changes
+    suspects = [one for one in changes if one.effect in (Effect.REMOVED, Effect.CHANGED) and _is_breaking(one)]
     if plan.settings.across_backends:
-        yield from _backend_faults(plan, new, errors)
+        yield from _backend_faults(
+            plan, new, _unexplained(plan, new, errors, [one for one in suspects if not one.inherited])
+        )
         return
     # Where base too lacks an include, any further error may follow from that.
     lacking = {one.path for one in new.diagnostics if builds.MISSING in one.message and one not in errors}
     errors = [one for one in errors if one.path not in lacking or builds.MISSING in one.message]
-    suspects = [one for one in changes if one.effect in (Effect.REMOVED, Effect.CHANGED) and _is_breaking(one)]
-    explained = set()
-    for cause, followers in builds.root_causes(errors, new, plan.old.headers).items():
+    yield from builds.broken_headers(_unexplained(plan, new, errors, suspects), plan.old, new, plan.edited)
+
+
+def _unexplained(plan: Plan, new: Side, errors: Sequence[Diagnostic], suspects: Sequence[Change]) -> list[Diagnostic]:
+    """Less the errors that only repeat a change of the API."""
+    explained, names = set(), [(_names(one), one.path) for one in suspects]
+    shared = None if plan.settings.across_backends else plan.old.headers
+    for cause, followers in builds.root_causes(errors, new, shared).items() if suspects else ():
         named = builds.names_in_error(cause, first_only="undeclared" in cause.message or "no member" in cause.message)
-        reached = plan.old.closure(cause.path) | plan.new.closure(cause.path)
-        if any(_names(one) & named and one.path in reached for one in suspects):
+        paths = {path for own, path in names if own & named}
+        if paths and paths & (plan.old.closure(cause.path) | plan.new.closure(cause.path)):
             explained.update(followers)
-    yield from builds.broken_headers([one for one in errors if one not in explained], plan.old, new, plan.edited)
+    return [one for one in errors if one not in explained]
 
 
 def not_compared(plan: Plan, old: Side, apart: Container[str]) -> Iterator[Change]:

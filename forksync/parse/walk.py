@@ -32,6 +32,7 @@ _ATTRIBUTES = {413: "device", 414: "global", 415: "host", 440: "nodiscard"}
 _LAUNCH_LIMIT = re.compile(r"\w*(launch_bounds|maxnreg|cluster_dims|reqd_\w+_group_size)\w*\s*(\(.*\))", re.DOTALL)
 _PLACE_IN_NAME = re.compile(r" at /[^()]*:\d+:\d+")
 _INHERITED_CONSTRUCTORS = re.compile(r"\b(\w+)(<.*>)?::\1(<.*>)?$")
+_NOEXCEPT = re.compile(r" noexcept(\(\w+\))?")
 _INSTANTIATION = re.compile(r"(extern\s+)?template\s+[^\s<]")
 _DEFINITION, _INVALID, _INLINE, _VIRTUAL, _STATIC, _SPECIALISATION = (
     int(flag) for flag in (Flag.DEFINITION, Flag.INVALID, Flag.INLINE, Flag.VIRTUAL, Flag.STATIC, Flag.SPECIALISATION)
@@ -127,6 +128,10 @@ class Walker:
         elif kind is Kind.FUNCTION:
             canonical = clang.canonical(clang.type_of(cursor))
             flags |= _INLINE * bool(clang.is_inlined(cursor))
+            implicit = code == _DESTRUCTOR or text.endswith("= default")
+            if implicit and not re.search(rb"(?i)noexcept|throw\s*\(", source.data[start:end].partition(b"{")[0]):
+                # clang works out an unwritten exception specification only once something uses the function.
+                text, canonical = _NOEXCEPT.sub("", text), _NOEXCEPT.sub("", canonical)
             if text.startswith("template"):
                 text = self._lost_attributes(cursor, source) + text
                 flags |= _SPECIALISATION * (code != _FUNCTION_TEMPLATE and "template<>" in text.replace(" <", "<"))

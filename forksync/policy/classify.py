@@ -58,10 +58,10 @@ def _backend_rule(sighting: Sighting) -> str | None:
         return "backend_body_differs"
     if change.effect is Effect.ADDED and change.rule not in ("member_hidden", "overload_ambiguous"):
         return "backend_api_added"
-    if change.inherited:
-        return "backend_not_ported"
     if change.effect is Effect.CHANGED and get_rule(change.rule).severity is not Severity.ERROR:
         return "backend_body_differs"
+    if change.inherited:
+        return "backend_not_ported"
     return {Effect.REMOVED: _GAPS[0], Effect.BUILD: _GAPS[2]}.get(change.effect, _GAPS[1])
 
 

@@ -149,3 +149,9 @@ def test_ids_are_those_that_baselines_hold(trees):
         "parameter_type_changed": "55df1f388d2c",
         "body_changed": "7bc58047be18",
     }
+
+
+def test_a_backends_errors_that_repeat_a_leak_are_no_further_finding(trees, backend):
+    old = {"a.h": "int find(int a);", "b.h": '#include "a.h"\ninline int use() { return find(1); }'}
+    found = trees.diff(old, old | {"a.h": "int find(int a, int b);"}, backend).findings
+    assert [one.rule for one in found] == ["parameter_added"]

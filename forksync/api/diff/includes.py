@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from forksync.api.change import Change, Effect, change_of
 from forksync.api.side import Entry, Side
+from forksync.api.snapshot import Kind
 from forksync.api.view import TreeView, View
 
 _FEW = 3
@@ -72,6 +73,8 @@ def _supplies(old: Side, new: Side, header: str, path: str) -> list[str]:
     reached = new.tree.closure(path)
     names = []
     for scope, name in dict.fromkeys(old.names_of(header)):
+        if name in (Kind.USING_NAMESPACE, Kind.ASSERTION, Kind.INLINE_NAMESPACE):
+            continue
         before, after = old.declared(scope, name), new.declared(scope, name)
         if not before[0].is_internal and sum(one.path in reached for one in after) < sum(
             one.path in old.tree.closure(path) for one in before

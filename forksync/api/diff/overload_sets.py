@@ -56,6 +56,36 @@ def _removed(was: Function, others: Sequence[Function], sides: tuple[Side, Side]
     entry = was.main
     if _changed_friendship(was, *sides):
         return
+    if entry.decl.has(Flag.FRIEND):
+        # Only argument-dependent lookup ever found it, and that may find a new function in an argument's namespace.
+        scopes = [
+            one
+            for one in sides[1].homes.get(entry.decl.name, ())
+            if one.rpartition("::")[2] in entry.scope.partition("<")[2]
+        ]
+        others = [
+            *others,
+            *functions_of(
+                [
+                    one
+                    for scope in scopes
+                    for one in sides[1].declared(scope, entry.decl.name)
+                    if one.kind is Kind.FUNCTION
+                ]
+            ),
+        ]
+        if heir := next(
+            (
+                one
+                for one in others
+                if not one.main.parent and len(one.signature.parameters) == len(was.signature.parameters)
+            ),
+            None,
+        ):
+            yield change_of(
+                "signature_widened", entry, heir.main, "this friend was removed; a free function may take its calls"
+            )
+            return
     taker = next((one for one in others if accepts(one, was, names) and not entry.decl.has(Flag.VIRTUAL)), None)
     if was.is_deleted:
         yield change_of("compatible_change", entry, None, "this deleted overload was removed")

@@ -116,7 +116,9 @@ def compare_heads(
     gone = [one for one in before if not any(one is was for was, _ in pairs)]
     added = [(index, one) for index, one in enumerate(after) if index not in places]
     shape = [(one.kind, one.default is None, one.pack) for one in after]
-    if gone and not (after and after[-1].pack and position(before, gone[0]) >= len(after) - 1):
+    if len(gone) == 1 and gone[0].pack and pair.old.kind is Kind.FUNCTION and _unused(gone[0], pair.old):
+        yield found("signature_widened", f"the unused pack {gone[0]} was removed", shape)
+    elif gone and not (after and after[-1].pack and position(before, gone[0]) >= len(after) - 1):
         yield found("template_parameter_removed", f"template parameter {gone[0]} was removed", shape)
     elif places != sorted(places):
         order = ", ".join(one.name for one in after)
