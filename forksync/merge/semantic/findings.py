@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forksync.api.snapshot import Diagnostic
 from forksync.api.tokens import mentions
@@ -35,7 +35,9 @@ class Search:
     def findings(self) -> list[Finding]:
         """One for each cause in each file. What a compiler confirms takes the place of what the text suggests."""
         found: dict[str, Finding] = {}
-        for finding in (*self._compiled(), *self._suspected(), *self._twins(), *self._wrapped()):
+        suspects = list(self._suspected())
+        compiled = (_with_cause(finding, suspects) for finding in self._compiled())
+        for finding in (*compiled, *suspects, *self._twins(), *self._wrapped()):
             found.setdefault(finding.subject, finding)
         return list(found.values())
 
@@ -247,6 +249,16 @@ class Search:
             affected=tuple(f"{path}:{line}" for line in dict.fromkeys(lines)) if len(set(lines)) > 1 else (),
             subject=subject,
         )
+
+
+def _with_cause(error: Finding, suspects: Sequence[Finding]) -> Finding:
+    """A compiler's message may name no symbol. A suspect use on the same line does."""
+    use = next((one for one in suspects if (one.path, one.line) == (error.path, error.line)), None)
+    if use is None or use.subject == error.subject:
+        return error
+    message = f"{error.message.partition('; upstream changed')[0]}; {use.message}"
+    shown = replace(error, symbol=use.symbol, before=use.before, after=use.after, commit=use.commit, message=message)
+    return replace(shown, subject=use.subject, id=_digest(error.rule, use.id))
 
 
 def _listed(names: Sequence[str]) -> str:
