@@ -71,7 +71,11 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
         for one in changes
         if one.entry and not one.entry.is_internal and one.rule not in (*_QUIET, "body_changed")
     }
-    removed = {one.old for one in changes if one.rule == "class_removed" and one.old and not one.old.is_internal}
+    removed = {
+        one.old
+        for one in changes
+        if one.rule in ("class_removed", "alias_removed") and one.old and not one.old.is_internal
+    }
     headers = {(one.path, one.effect) for one in changes if one.rule in ("header_removed", "header_added")}
     for change in changes:
         was, now = change.old, change.new
@@ -81,7 +85,7 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
             through_a_name = change.rule == "layout_changed" and named & words - {was.decl.bare_name}
             if through_a_macro or through_a_name:
                 continue
-        if was and change.rule in _NAMING_A_TYPE and _named_a_removed_class(was, now, removed):
+        if was and change.rule in _NAMING_A_TYPE and _named_a_removed_type(was, now, removed):
             continue
         if change.indirect and was and (set(tokenize(was.decl.text)) - {was.decl.bare_name}) & (named | macros):
             continue
@@ -93,10 +97,12 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
         yield change
 
 
-def _named_a_removed_class(was: Entry, now: Entry | None, removed: Collection[Entry]) -> bool:
+def _named_a_removed_type(was: Entry, now: Entry | None, removed: Collection[Entry]) -> bool:
     tokens = plain(lex(was.decl.text), {})
     dropped = {one.decl.bare_name for one in removed} - set(lex(now.decl.text) if now else ())
-    names = (tokens[start:end] for start, end in names_in(tokens) if tokens[end - 1] in dropped)
+    names = (
+        tokens[start : at + 1] for start, end in names_in(tokens) for at in range(start, end) if tokens[at] in dropped
+    )
     symbols = {one.symbol for one in removed}
     return any(one.symbol in symbols for name in names for one in was.side.lookup(name, was.parent or was.scope))
 

@@ -58,32 +58,15 @@ def _removed(was: Function, others: Sequence[Function], sides: tuple[Side, Side]
         return
     if entry.decl.has(Flag.FRIEND):
         # Only argument-dependent lookup ever found it, and that may find a new function in an argument's namespace.
-        scopes = [
-            one
-            for one in sides[1].homes.get(entry.decl.name, ())
-            if one.rpartition("::")[2] in entry.scope.partition("<")[2]
-        ]
-        others = [
-            *others,
-            *functions_of(
-                [
-                    one
-                    for scope in scopes
-                    for one in sides[1].declared(scope, entry.decl.name)
-                    if one.kind is Kind.FUNCTION
-                ]
-            ),
-        ]
+        name, (old, new) = entry.decl.name, sides
+        grown = (one for one in new.homes.get(name, ()) if len(new.declared(one, name)) > len(old.declared(one, name)))
+        free = functions_of([one for scope in grown for one in new.declared(scope, name) if one.kind is Kind.FUNCTION])
+        generic = (one for one in free if one.signature.head and name.isidentifier())
         if heir := next(
-            (
-                one
-                for one in others
-                if not one.main.parent and len(one.signature.parameters) == len(was.signature.parameters)
-            ),
-            None,
+            (one for one in generic if len(one.signature.parameters) == len(was.signature.parameters)), None
         ):
             yield change_of(
-                "signature_widened", entry, heir.main, "this friend was removed; a free function may take its calls"
+                "signature_widened", entry, heir.main, "this friend was removed; a template may take its calls"
             )
             return
     taker = next((one for one in others if accepts(one, was, names) and not entry.decl.has(Flag.VIRTUAL)), None)
