@@ -57,6 +57,9 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
             "header_not_standalone", plan.old, plan.new, place, error.line, _cause(plan.new, error)
         )
         affected = tuple(path for path, _ in failures)
+        # The line that fails may be upstream's own, and the fork's edit one of the includes around it.
+        lines = [one.line for one in plan.new.headers[place].directives if one.name in INCLUDES] if place else []
+        found = replace(found, blame=(*found.blame, (place, lines[0], lines[-1]))) if lines else found
         yield replace(found, symbol=plan.new.resolve.name_of(entry), key=f"alone {place}", affected=affected)
 
 

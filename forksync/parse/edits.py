@@ -68,7 +68,7 @@ def _statements(header: Header) -> Iterator[_Statement]:
             names: tuple[str, ...] = (macro_name(one),) if macro_name(one) else ()
             yield _Statement(names, f"#{one.name} {one.rest}", tuple(f"{t.name} {t.rest}" for t in header.tests(one)))
     bare, start, skipped = blank_comments_and_literals(code), 0, 0
-    owners: list[str | None] = []
+    owners: list[str] = []
     depth = body = 0
     for mark in re.finditer(r"[;{}()]", bare):
         at, character = mark.end(), mark[0]
@@ -89,15 +89,15 @@ def _statements(header: Header) -> Iterator[_Statement]:
             if "#" in header.code[at - len(code[start:at].lstrip()) : body or at]
             else code[start : body or at].split()
         )
-        names = _names(head, [owner for owner in owners if owner is not None])
+        names = _names(head, [owner for owner in owners if not _SCOPE.search(owner)])
         is_function = body and _FUNCTION.fullmatch(head)
         text = " ".join(written if is_function or not body else header.code[start:at].split())
-        if head or (character == "}" and owners[-1:] == [None]):
+        if head and not (character == "{" and not opened):  # a namespace shows in the statements within it
             yield _Statement(
                 names, f"{owners} {text}", guards, " ".join(header.code[body:at].split()) if is_function else ""
             )
         if character == "{":
-            owners.append(opened[1] if opened else None)
+            owners.append(opened[1] if opened else " ".join(head.split()))
         elif character == "}" and not body:
             owners = owners[:-1]
         start, body = at, 0

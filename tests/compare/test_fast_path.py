@@ -34,6 +34,8 @@ EDITS = {
         "inline int fresh() { return gone; }\nconstexpr int kTile",
     ),
     "a function that clashes": ("constexpr int kTile", "inline int use() { return 0; }\nconstexpr int kTile"),
+    "a namespace reopened": ("Unknown broken", "namespace lib { inline int fresh() { return 0; } }\nUnknown broken"),
+    "a namespace renamed": ("namespace lib {", "namespace other {"),
     "an unused body": ("return 1;", "return 2;"),
     "an unused signature": ("spare()", "spare(int)"),
     "a body that fails elsewhere": ("value + value", "value.twice()"),
@@ -67,5 +69,5 @@ def test_an_edit_that_no_other_header_can_notice_parses_no_other(trees, backend,
     run_change(trees, backend, EDITS["a comment"])
     mains, run = [], Workers.run
     monkeypatch.setattr(Workers, "run", lambda self, job: mains.append(job.main) or run(self, job))
-    run_change(trees, backend, ("return 1;", "return 12345;"))
+    run_change(trees, backend, ("return 1; }\n}", "return 1; }\n}\nnamespace lib { inline int extra() { return 2; } }"))
     assert mains and not any("user.h" in main and "device.h" in main for main in mains)
