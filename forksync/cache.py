@@ -82,6 +82,29 @@ def store(key: str, value: Any) -> None:
             partial.unlink()
 
 
+def load_file(key: str, target: Path) -> bool:
+    """Put a kept file at `target`, in scratch space, where pruning cannot take it away. False if absent or damaged."""
+    checksum, kept = load(key, int), cache_dir() / "entries" / f"{key}.file"
+    try:
+        target.hardlink_to(kept)
+        if zlib.crc32(target.read_bytes()) == checksum:
+            os.utime(kept)
+            return True
+        target.unlink()
+    except OSError:
+        pass
+    return False
+
+
+def store_file(key: str, source: Path) -> None:
+    """Keep a file of scratch space, where the file system can give it a second name."""
+    kept = area("entries") / f"{key}.file"
+    with contextlib.suppress(OSError):
+        kept.unlink(missing_ok=True)
+        kept.hardlink_to(source)
+        store(key, zlib.crc32(source.read_bytes()))
+
+
 def remember(key: str, kind: type[T], compute: Callable[[], T]) -> T:
     value = load(key, kind)
     if value is None:

@@ -1,5 +1,6 @@
 """One header's text: its code without comments, and its preprocessor directives."""
 
+import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -33,6 +34,10 @@ class Header:
     def __init__(self, text: str) -> None:
         self.code = replace_not_code(text.replace("\0", " "), _without_comment)
         """Line numbers are the file's; offsets everywhere refer to this text."""
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha1(self.code.encode(errors="replace"), usedforsecurity=False).digest()
 
     @cached_property
     def directives(self) -> tuple[Directive, ...]:

@@ -16,6 +16,7 @@ Group = Mapping[str, Sequence["Entry"]]
 """The declarations of one scope, by name."""
 
 _MAX_DEPTH, _NO_BASES, _MAX_ANCESTORS = 8, 2, 200
+_FILED_BY_KIND = frozenset((Kind.GUIDE, Kind.USING_NAMESPACE, Kind.ASSERTION, Kind.FRIEND, Kind.INLINE_NAMESPACE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,9 +152,8 @@ class Side:
     def scopes(self) -> dict[str, dict[str, list[tuple[str, Decl]]]]:
         found: dict[str, dict[str, list[tuple[str, Decl]]]] = {}
         for path in sorted(self.decls):
-            for outer in self.decls[path]:
-                for name, decl in _hoisted((outer,)):
-                    found.setdefault(outer.scope, {}).setdefault(name, []).append((path, decl))
+            for name, decl in _hoisted(self.decls[path]):
+                found.setdefault(decl.scope, {}).setdefault(name, []).append((path, decl))
         return found
 
     @cached_property
@@ -261,9 +261,10 @@ def _hoisted(decls: Sequence[Decl]) -> Iterator[tuple[str, Decl]]:
     """Declarations under the names that lookup finds them by. Unnamed enums and unions lend their members."""
     for decl in decls:
         if decl.name or decl.kind not in (Kind.ENUM, Kind.CLASS):
-            by_kind = decl.kind in (Kind.USING_NAMESPACE, Kind.ASSERTION, Kind.FRIEND, Kind.INLINE_NAMESPACE)
-            name = f"{decl.kind} {decl.name}" if decl.kind is Kind.GUIDE else decl.kind if by_kind else decl.bare_name
-            yield name, decl
+            if decl.kind not in _FILED_BY_KIND:
+                yield decl.bare_name, decl
+            else:
+                yield f"{decl.kind} {decl.name}" if decl.kind is Kind.GUIDE else decl.kind, decl
         else:
             members = enumerators(decl) if decl.kind is Kind.ENUM else decl.members
             access = decl.access

@@ -87,6 +87,8 @@ class Snapshot(Struct, frozen=True):
     decls: dict[str, tuple[Decl, ...]]
     """By header; only the headers that were asked for, and those with errors."""
     errors: tuple[Diagnostic, ...]
+    instantiated: dict[str, frozenset[str]] = {}
+    """By header, the names of the function templates and members of class templates whose bodies were compiled."""
 
 
 CONSTRUCTOR = "(constructor)"

@@ -79,15 +79,17 @@ class Resolver:
         return min((path.removeprefix(f"{folder}/") for folder in self._include_dirs), key=len, default=path)
 
     def __call__(self, path: str, directive: Directive) -> str | None:
-        named = re.match(r'"([^"]+)"|<([^>]+)>', directive.rest) if directive.name in INCLUDES else None
-        if named is None:
+        if directive.name not in INCLUDES:
             return None
-        key = path[: path.rfind("/") + 1], named[0]
+        key = path[: path.rfind("/") + 1], directive.rest
         if key not in self._found:
-            self._found[key] = self._search(path, named)
+            self._found[key] = self._search(path, directive.rest)
         return self._found[key]
 
-    def _search(self, path: str, named: re.Match[str]) -> str | None:
+    def _search(self, path: str, written: str) -> str | None:
+        named = re.match(r'"([^"]+)"|<([^>]+)>', written)
+        if named is None:
+            return None
         for folder in (posixpath.dirname(path), *self._include_dirs) if named[1] else self._include_dirs:
             target = posixpath.normpath(f"{folder or '.'}/{named[1] or named[2]}")
             if target in self._paths:

@@ -3,6 +3,7 @@
 One parse a header would take many minutes, so the include graph picks the suspects and a real parse judges each.
 """
 
+import functools
 import re
 from collections.abc import Iterator
 from concurrent.futures import Executor
@@ -13,10 +14,12 @@ from forksync.api.diff import builds
 from forksync.api.header import INCLUDES
 from forksync.api.side import Side
 from forksync.api.snapshot import Diagnostic
-from forksync.api.view import TreeView, macro_name
+from forksync.api.tokens import mentions
+from forksync.api.view import TreeView, View, macro_name
 from forksync.compare.passes import Pass
-from forksync.parse.parser import Depth, Parser, Unit
+from forksync.parse.parser import Parser
 from forksync.parse.texts import Texts
+from forksync.parse.unit import Depth, Unit
 
 _FEW = 12
 _STANDARD_NAME = re.compile(r"\bstd\s*::\s*(\w+)|\b(u?int\d+_t|size_t|assert|printf|memcpy|memset)\b")
@@ -80,6 +83,7 @@ def _suspects(first: Pass, mode: str) -> list[str]:
     rewired = {path for path in touched if _targets(old, path) != _targets(new, path)}
     losing = {path for path in rewired if path in old.views and set(_targets(old, path)) - set(_targets(new, path))}
     below_a_loss = {path for one in losing for path in old.includers(one)}
+    new_names = functools.cache(lambda path: _new_names(old.views.get(path), new.views[path]))
     found = []
     for path in shared:
         own = [path] if path in touched else []
@@ -90,7 +94,7 @@ def _suspects(first: Pass, mode: str) -> list[str]:
         ]
         if (
             (path in rewired and (_uses_a_macro_early(new, path) or _closes_a_cycle(old, new, path)))
-            or any(_needs_more(first, path, one, homes) for one in own)
+            or any(_needs_more(first, path, new_names(one), homes) for one in own)
             or (path in below_a_loss and _needs_what_it_lost(first, path, homes))
         ):
             found.append(path)
@@ -132,16 +136,21 @@ def _closes_a_cycle(old: TreeView, new: TreeView, path: str) -> bool:
     return bool(after) and before != after
 
 
-def _needs_more(first: Pass, entry: str, path: str, homes: dict[str, set[str]]) -> bool:
-    """Whether `path` has come to use a name that `entry` does not reach."""
-    old, new = first.plan.old, first.plan.new
-    was, now, reached = old.views.get(path), new.views[path], new.closure(entry)
-    if any(name in homes and not homes[name] & reached for name in now.names - (was.names if was else frozenset())):
+def _needs_more(first: Pass, entry: str, names: tuple[set[str], set[str]], homes: dict[str, set[str]]) -> bool:
+    """Whether a header has come to use one of these names, which `entry` does not reach."""
+    old, reached = first.plan.old, first.plan.new.closure(entry)
+    if any(name in homes and not homes[name] & reached for name in names[0]):
         return True
-    standard = {"".join(found) for found in _STANDARD_NAME.findall(now.text)} - (was.names if was else frozenset())
-    return any(
-        not any(name in old.views[one].names for one in old.closure(entry) if one in old.views) for name in standard
-    )
+    before = [old.views[one].text for one in old.closure(entry) if one in old.views] if names[1] else []
+    return any(not any(mentions(text, name) for text in before) for name in names[1])
+
+
+def _new_names(was: View | None, now: View) -> tuple[set[str], set[str]]:
+    """The names that a header has come to use, and the standard library's among them."""
+    before = was.text if was else ""
+    added = "\n".join(set(now.text.split("\n")).difference(before.split("\n")))
+    names = {name for name in set(re.findall(r"[^\W\d]\w*", added)) if not mentions(before, name)}
+    return names, names & {"".join(found) for found in _STANDARD_NAME.findall(added)}
 
 
 def _needs_what_it_lost(first: Pass, path: str, homes: dict[str, set[str]]) -> bool:

@@ -11,9 +11,11 @@ from forksync.api.side import Side
 from forksync.api.snapshot import Diagnostic, Snapshot
 from forksync.api.view import TreeView, View
 from forksync.compare.faults import faults
-from forksync.compare.plan import Plan, make_plan, view_key
-from forksync.parse.parser import Parser, Unit
+from forksync.compare.plan import Plan, make_plan, view_keys
+from forksync.parse.parser import Parser
+from forksync.parse.precompiled import included_in_time
 from forksync.parse.texts import Texts
+from forksync.parse.unit import Unit
 
 
 @dataclass(frozen=True)
@@ -30,29 +32,23 @@ class Pass:
 
 def whole_snapshot(parser: Parser, plan: Plan) -> Snapshot:
     """All of the old tree. It does not depend on the new one, so every later run finds it in the cache."""
-    return parser.snapshot(
-        Unit(plan.old_texts, plan.old_profile, plan.old.roots, plan.old.views, frozenset(plan.old.views))
-    )
+    unit = Unit(plan.old_texts, plan.old_profile, plan.old.roots, plan.old.views, frozenset(plan.old.views), {}, True)
+    return parser.snapshot(_with_precompiled(parser, unit, plan.old))
 
 
 def new_snapshot(parser: Parser, plan: Plan, walk: Collection[str]) -> Snapshot:
-    return _parse_new(
-        parser,
-        plan,
-        Unit(
-            plan.new_texts,
-            plan.profile,
-            plan.new.roots,
-            plan.new.views,
-            frozenset(walk),
-            plan.repaired,
-            plan.only is None,
-        ),
-    )
+    is_whole = plan.only is None
+    unit = Unit(plan.new_texts, plan.profile, plan.new.roots, plan.new.views, frozenset(walk), plan.repaired, is_whole)
+    return _parse_new(parser, plan, unit)
+
+
+def _with_precompiled(parser: Parser, unit: Unit, tree: TreeView) -> Unit:
+    return replace(unit, precompiled=included_in_time(tree, unit.roots, parser.config.profile[unit.profile].precompile))
 
 
 def _parse_new(parser: Parser, plan: Plan, unit: Unit) -> Snapshot:
     """A lost annotation macro derails every declaration that has it. Its loss is the finding, so base's stands in."""
+    unit = replace(_with_precompiled(parser, unit, plan.new), unseen=plan.unseen)
     found = parser.snapshot(unit)
     named = {name for error in found.errors for name in builds.names_in_error(error)}
     lost = [
@@ -88,8 +84,9 @@ def further_pass(parser: Parser, pool: Executor, plan: Plan, first_plan: Plan, f
     """Only the headers in which this profile sees something that its family's first does not."""
     across = plan.settings.across_backends
     if across:
-        views = ((path, view, first_plan.new.views.get(path)) for path, view in plan.new.views.items())
-        own = {path for path, view, other in views if other is None or _differs(parser, plan, view, other)}
+        key_of = view_keys(parser, plan.old_texts, plan.settings)
+        pairs = ((path, view, first_plan.new.views.get(path)) for path, view in plan.new.views.items())
+        own = {path for path, a, b in pairs if b is None or (a.taken != b.taken and key_of(a) != key_of(b))}
     else:
         own = {path for path, keys in plan.keys.items() if first_plan.keys.get(path) != keys}
     starts = [_start(plan, path) for path in sorted(own)]
@@ -108,7 +105,7 @@ def further_pass(parser: Parser, pool: Executor, plan: Plan, first_plan: Plan, f
             plan.old_texts.reach(old_roots),
             frozenset(own & plan.old.views.keys()),
         )
-        pending = None if across else pool.submit(parser.snapshot, old_unit)
+        pending = None if across else pool.submit(parser.snapshot, _with_precompiled(parser, old_unit, plan.old))
         walk = frozenset(own & plan.new.views.keys())
         after = _parse_new(
             parser, plan, Unit(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
@@ -131,10 +128,6 @@ def build_errors(parser: Parser, base: Texts, tree: Texts, profile: str) -> tupl
     side = side_of(parser, plan.new, found, None, _repaired_views(plan))
     damage = (Diagnostic(one.path, one.line, one.message) for one in plan.damage if one.path in plan.new.views)
     return (*damage, *builds.root_causes(_relevant(parser, plan, found.errors), side))
-
-
-def _differs(parser: Parser, plan: Plan, view: View, other: View) -> bool:
-    return view.taken != other.taken and view_key(parser, view, plan.settings) != view_key(parser, other, plan.settings)
 
 
 def _start(plan: Plan, path: str) -> str:

@@ -1,23 +1,19 @@
 """What to parse: which headers a profile starts from, and in which of them two trees differ."""
 
-import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from forksync.api.diff.settings import Settings
 from forksync.api.header import Header
-from forksync.api.lazy import cached_property
 from forksync.api.meaning import Naming
 from forksync.api.printed import lex
 from forksync.api.view import TreeView, View
 from forksync.api.wrappers import Wrappers
+from forksync.compare.view_keys import ViewKeys
 from forksync.config import Config
 from forksync.parse.parser import Parser
 from forksync.parse.repair import Damage, bracketing_macros, repair_brackets
 from forksync.parse.texts import Texts, matches
-
-_STRING = re.compile(r'"[^"\n]*"')
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +34,12 @@ class Plan:
     damage: tuple[Damage, ...]
     only: str | None
     """The one header that it starts from, if it does not cover the whole tree."""
+    unseen: frozenset[str]
+    """The headers that a change has edited only in what this profile does not compile."""
 
-    @cached_property
+    @property
     def edited(self) -> frozenset[str]:
-        old, new = self.old_texts.headers, self.new_texts.headers
-        differing = (path for path in new if path not in old or old[path] is not new[path])
-        return frozenset(
-            path for path in differing if path not in old or old[path].code.split() != new[path].code.split()
-        )
+        return self.new_texts.edited_since(self.old_texts)
 
 
 def family(config: Config, name: str) -> tuple[object, ...]:
@@ -88,31 +82,42 @@ def _plan(parser: Parser, old: Texts, new: Texts, profile: str, new_headers: boo
         own.device,
     )
     bracketing = bracketing_macros(before) | bracketing_macros(after)
+    key_of = view_keys(parser, old, settings)
     keys, repaired, damage = {}, {}, list(new.damage)
     for path in sorted(before.views.keys() | after.views.keys()):
         was, now = before.views.get(path), after.views.get(path)
         if was and now and was.header is now.header and was.taken == now.taken:
             continue
-        pair = view_key(parser, was, settings), view_key(parser, now, settings)
+        pair = key_of(was), key_of(now)
         if pair[0] != pair[1]:
             keys[path] = pair
             if now and (mended := repair_brackets(path, now, was, bracketing)):
                 repaired[path] = mended[0]
                 damage.append(mended[1])
-    return Plan(profile, old_profile, old, new, before, after, settings, keys, repaired, tuple(damage), only)
+    key_of.save()
+    unseen = _unseen(parser, new, profile, after)
+    return Plan(profile, old_profile, old, new, before, after, settings, keys, repaired, tuple(damage), only, unseen)
 
 
-def view_key(parser: Parser, view: View | None, settings: Settings) -> bytes:
-    """Equal for views that differ only in layout, comments, skipped branches and wrappers."""
+def view_keys(parser: Parser, old: Texts, settings: Settings) -> ViewKeys:
+    return parser.once((old, "view keys"), lambda: ViewKeys(settings.wrappers, old.tree.digest))
 
-    def compute() -> bytes:
-        assert view is not None
-        directives = " ".join(f"#{one.name} {one.rest}" for one in view.directives)
-        text = f"{settings.wrappers.map_back(view.text)} {directives} {view.header.is_guarded}"
-        text += "".join(found.replace(" ", "_") for found in _STRING.findall(text))  # there, blanks count
-        return hashlib.sha1(" ".join(text.split()).encode(errors="replace"), usedforsecurity=False).digest()
 
-    return parser.once((view.header, view.taken), compute) if view else b""
+def _unseen(parser: Parser, texts: Texts, profile: str, view: TreeView) -> frozenset[str]:
+    near = texts.near
+    if near is None or not near.headers.keys() >= set(view.roots):
+        return frozenset()
+    earlier = parser.view(near, profile, view.roots).views
+    edited = (path for path in view.views.keys() & earlier.keys() if texts.ids[path] != near.ids[path])
+    return frozenset(path for path in edited if _compiled(earlier[path]) == _compiled(view.views[path]))
+
+
+def _compiled(view: View) -> list[str]:
+    """The lines that take effect, in order. One that asks for its own number makes the empty ones count too."""
+    lines = [line.rstrip() for line in view.text.split("\n")]
+    for one in view.directives:
+        lines[one.line - 1] = f"#{one.name} {one.rest}"
+    return lines if "__LINE__" in view.names else [line for line in lines if line]
 
 
 def _roots(old: Texts, new: Texts, new_headers: bool, exclude: tuple[str, ...]) -> tuple[str, ...]:

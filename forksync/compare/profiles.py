@@ -1,7 +1,7 @@
 """Compares two trees under several profiles at once."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, wait
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect
@@ -28,14 +28,16 @@ def compare_profiles(
 ) -> Divergence:
     """`is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair."""
     config = parser.config
-    plans = {name: pool.submit(make_plan, parser, old, new, name, is_fork) for name in profiles}
     firsts = {name: next(one for one in profiles if family(config, one) == family(config, name)) for name in profiles}
+    plans = {name: pool.submit(make_plan, parser, old, new, name, is_fork) for name in dict.fromkeys(firsts.values())}
     running: dict[str, Future[Pass]] = {}
 
     def run(name: str) -> Pass:
         if firsts[name] == name:
             return first_pass(parser, pool, plans[name].result())
-        return further_pass(parser, pool, plans[name].result(), plans[firsts[name]].result(), running[firsts[name]])
+        wait(plans.values())  # so that the longest parses start first
+        plan = make_plan(parser, old, new, name, is_fork)
+        return further_pass(parser, pool, plan, plans[firsts[name]].result(), running[firsts[name]])
 
     for name in profiles:
         running[name] = pool.submit(run, name)

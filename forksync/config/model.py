@@ -49,6 +49,7 @@ class Profile(Table, frozen=True):
     device: bool = False
     ignore_errors: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    precompile: tuple[str, ...] = ()
 
 
 class SeverityOverride(Table, frozen=True):

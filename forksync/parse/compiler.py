@@ -36,14 +36,20 @@ class Compiler:
     """Headers that come before anything of the tree."""
     folders: tuple[Path, ...]
 
-    def arguments(self, tree: Path, include_dirs: Sequence[str], overlay: Path) -> tuple[str, ...]:
+    def arguments(
+        self, tree: Path, include_dirs: Sequence[str], overlay: Path, precompiled: Path | None = None
+    ) -> tuple[str, ...]:
         """The command line for the tree in this folder. Writes the file `overlay`."""
         mounts = {TREE.rstrip("/"): tree} | {f"/sdk/{number}": folder for number, folder in enumerate(self.folders)}
+        system = [f"-isystem{at}" for at in list(mounts)[1:]]
+        if precompiled:
+            mounts["/precompiled"] = precompiled.parent
+            system += ["-Xclang", "-include-pch", "-Xclang", f"/precompiled/{precompiled.name}"]
+            system += ["-Xclang", "-fno-validate-pch"]  # its key in the cache stands for the SDK and the flags
         roots = [{"name": at, "type": "directory-remap", "external-contents": str(real)} for at, real in mounts.items()]
         settings = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
         overlay.write_text(json.dumps(settings, ensure_ascii=False), encoding="utf-8")
         own = [f"-I{TREE}{folder}".removesuffix("/.") for folder in include_dirs]
-        system = [f"-isystem{at}" for at in list(mounts)[1:]]
         return (*_COMMON, *self.flags, "-ivfsoverlay", str(overlay), *own, *system)
 
 

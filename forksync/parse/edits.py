@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from enum import IntEnum
 
 from forksync.api.header import BRANCHES, Header
 from forksync.api.tokens import blank, blank_comments_and_literals, mentions
@@ -18,14 +17,6 @@ _NAMED = re.compile(r"[^=(\[]*?\b(\w+)\s*(?:=.*)?;?", re.DOTALL)
 _NO_NAMES = ("operator", "decltype", "static_assert", "alignas", "__attribute__", "using", "namespace")
 
 
-class Reach(IntEnum):
-    NONE = 0
-    """It touches only what no other header names."""
-    BODIES = 1
-    """It also changes bodies of functions that other headers name."""
-    ANY = 2
-
-
 @dataclass(frozen=True)
 class _Statement:
     names: tuple[str, ...]
@@ -33,19 +24,32 @@ class _Statement:
     text: str
     guards: tuple[str, ...]
     body: str = ""
+    function: str = ""
+    """The first word of a function's name. Empty if that cannot be told."""
+    is_generic: bool = False
+    """Whether it is a template or lies in one."""
 
 
-def reach_of_edit(path: str, before: Header, after: Header, tree: Mapping[str, Header]) -> Reach:
-    old, new = Counter(_statements(before)), Counter(_statements(after))
-    reach = Reach.NONE
+def exposed_by_edit(path: str, before: Header, tree: Mapping[str, Header]) -> frozenset[str] | None:
+    """The names of the templates whose bodies changed: only a unit that instantiates one can notice the edit.
+
+    None if any header may notice it.
+    """
+    old, new = Counter(_statements(before)), Counter(_statements(tree[path]))
+    exposed: set[str] = set()
     for changed, others in ((old - new, new), (new - old, old)):
-        heads = {(one.text, one.guards) for one in others}
+        heads = {(one.text, one.guards) for one in others if one.body}
         for one in changed:
-            if not one.names or _is_named_elsewhere(one, path, tree):
-                reach = max(reach, Reach.BODIES if one.body and (one.text, one.guards) in heads else Reach.ANY)
+            if one.names and not _is_named_elsewhere(one, path, tree):
+                continue
+            if not (one.body and (one.text, one.guards) in heads and one.function):
+                return None
+            if not one.is_generic and re.search(r"\b(constexpr|consteval|auto)\b", one.text):
+                return None  # its callers see its result
+            exposed.add(one.function)
     # The order of fields and enumerators is meaning too.
     kept = [[one for one in side.elements() if one in old and one in new] for side in (old, new)]
-    return reach if kept[0] == kept[1] else Reach.ANY
+    return frozenset(exposed) if kept[0] == kept[1] else None
 
 
 def _is_named_elsewhere(statement: _Statement, path: str, tree: Mapping[str, Header]) -> bool:
@@ -69,6 +73,7 @@ def _statements(header: Header) -> Iterator[_Statement]:
             yield _Statement(names, f"#{one.name} {one.rest}", tuple(f"{t.name} {t.rest}" for t in header.tests(one)))
     bare, start, skipped = blank_comments_and_literals(code), 0, 0
     owners: list[str] = []
+    generic = [False]
     depth = body = 0
     for mark in re.finditer(r"[;{}()]", bare):
         at, character = mark.end(), mark[0]
@@ -90,18 +95,27 @@ def _statements(header: Header) -> Iterator[_Statement]:
             else code[start : body or at].split()
         )
         names = _names(head, [owner for owner in owners if not _SCOPE.search(owner)])
-        is_function = body and _FUNCTION.fullmatch(head)
+        is_function = body and (_FUNCTION.fullmatch(head) or re.search(r"\boperator\b[^;]*\)[^=]*$", head))
         text = " ".join(written if is_function or not body else header.code[start:at].split())
+        templates = re.findall(r"\btemplate\s*<\s*(>?)", bare[start : body or at])
+        is_generic = templates[-1] != ">" if templates else generic[-1]
         if head and not (character == "{" and not opened):  # a namespace shows in the statements within it
-            yield _Statement(
-                names, f"{owners} {text}", guards, " ".join(header.code[body:at].split()) if is_function else ""
-            )
+            inside = " ".join(header.code[body:at].split()) if is_function else ""
+            yield _Statement(names, f"{owners} {text}", guards, inside, _function_name(head), is_generic)
         if character == "{":
             owners.append(opened[1] if opened else " ".join(head.split()))
+            generic.append(is_generic)
         elif character == "}" and not body:
-            owners = owners[:-1]
+            owners, generic = owners[:-1], generic[:-1] or [False]
         start, body = at, 0
     yield _Statement((), " ".join(code[start:].split()), ())
+
+
+def _function_name(head: str) -> str:
+    function = _FUNCTION.fullmatch(head)
+    if re.search(r"\boperator\b", head):
+        return "operator"
+    return function[1] if function and function[1] not in _NO_NAMES and not function[1].isupper() else ""
 
 
 def _names(head: str, classes: list[str]) -> tuple[str, ...]:

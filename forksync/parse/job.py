@@ -4,7 +4,7 @@ from msgspec import Struct
 
 # Paths inside the virtual file system, which holds the tree and the SDK and nothing else.
 TREE = "/tree/"
-MAIN = "/unit/main.cpp"
+MAIN, PRECOMPILED_MAIN = "/unit/main.cpp", "/unit/sdk.cpp"
 
 
 class Job(Struct, frozen=True):
@@ -17,3 +17,5 @@ class Job(Struct, frozen=True):
     walk: frozenset[str] | None
     """The headers whose declarations are wanted, besides those with errors. None: only the errors are wanted."""
     skip_bodies: bool = False
+    save_as: str = ""
+    """Where to keep the parse as a precompiled header."""

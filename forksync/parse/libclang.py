@@ -7,7 +7,7 @@ from typing import Any
 
 from forksync.parse.native import native_folder
 
-SKIP_BODIES, KEEP_GOING = 0x40, 0x200
+SKIP_BODIES, KEEP_GOING, PRECOMPILE = 0x40, 0x200, 0x2 | 0x10
 
 
 class Cursor(ctypes.Structure):
@@ -69,6 +69,8 @@ _type_spelling = _bind_text("getTypeSpelling", Type)
 message = _bind_text("getDiagnosticSpelling", c_void_p)
 root = _bind("getTranslationUnitCursor", Cursor, c_void_p)
 semantic_parent = _bind("getCursorSemanticParent", Cursor, Cursor)
+template_of = _bind("getSpecializedCursorTemplate", Cursor, Cursor)
+definition = _bind("getCursorDefinition", Cursor, Cursor)
 availability = _bind("getCursorAvailability", c_int, Cursor)
 location = _bind("getCursorLocation", Location, Cursor)
 extent = _bind("getCursorExtent", _Range, Cursor)
@@ -90,6 +92,7 @@ diagnostic_location = _bind("getDiagnosticLocation", Location, c_void_p)
 severity = _bind("getDiagnosticSeverity", c_int, c_void_p)
 notes = _bind("getChildDiagnostics", c_void_p, c_void_p)
 unit_diagnostics = _bind("getDiagnosticSetFromTU", c_void_p, c_void_p)
+save = _bind("saveTranslationUnit", c_int, c_void_p, c_char_p, c_uint)
 _canonical = _bind("getCanonicalType", Type, Type)
 _expansion = _bind("getExpansionLocation", None, Location, c_void_p, c_void_p, c_void_p, c_void_p)
 _visit_children = _bind("visitChildren", c_uint, Cursor, _ChildVisitor, ctypes.py_object)
@@ -108,7 +111,9 @@ def parse(main: str, arguments: Sequence[str], files: Mapping[str, str], options
     contents = [(name.encode(), text.encode()) for name, text in files.items()]
     unsaved = (_Unsaved * len(contents))(*(_Unsaved(name, data, len(data)) for name, data in contents))
     words = (c_char_p * len(arguments))(*(argument.encode() for argument in arguments))
-    index, unit = _bind("createIndex", c_void_p, c_int, c_int)(0, 0), c_void_p()
+    # With the first argument set, a unit's children are what the parser handed on: nothing from a precompiled
+    # header, and every function that it instantiated.
+    index, unit = _bind("createIndex", c_void_p, c_int, c_int)(1, 0), c_void_p()
     call = _bind(
         "parseTranslationUnit2", c_int, c_void_p, c_char_p, c_void_p, c_int, c_void_p, c_uint, c_uint, c_void_p
     )

@@ -59,6 +59,19 @@ class Texts:
         targets = (self.resolve(path, one) for path, header in self.headers.items() for one in header.directives)
         return frozenset(target for target in targets if target)
 
+    def edited_since(self, old: "Texts") -> frozenset[str]:
+        """The headers whose code differs, in any branch."""
+        if old not in self._edited:
+            pairs = ((path, old.headers.get(path), now) for path, now in self.headers.items())
+            self._edited[old] = frozenset(
+                path for path, was, now in pairs if not was or (was is not now and was.code.split() != now.code.split())
+            )
+        return self._edited[old]
+
+    @cached_property
+    def _edited(self) -> dict["Texts", frozenset[str]]:
+        return {}
+
     def reach(self, roots: Iterable[str], unconditional: bool = False) -> set[str]:
         """What these headers can include under any profile, or must include under all."""
         found = list(dict.fromkeys(roots))

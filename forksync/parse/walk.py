@@ -54,14 +54,13 @@ class Source:
 
 class Walker:
     def __init__(self, unit: int, source_of: Callable[[int | None], Source | None]) -> None:
-        self._root, self._source_of = clang.root(unit), source_of
-        self._policy = clang.terse_policy(self._root)
+        self._source_of, self._policy = source_of, clang.terse_policy(clang.root(unit))
         self._scopes: dict[int, tuple[str, bool]] = {}
         self._variables: set[tuple[int, int, str]] = set()
 
-    def walk(self, wanted: Collection[str]) -> dict[str, tuple[Decl, ...]]:
+    def walk(self, top: list[Cursor], wanted: Collection[str]) -> dict[str, tuple[Decl, ...]]:
         found: dict[str, list[Decl]] = {path: [] for path in sorted(wanted)}
-        for cursor, source, c_linkage in self._outermost(self._root, c_linkage=False):
+        for cursor, source, c_linkage in self._outermost(top, c_linkage=False):
             if source.path not in found:
                 continue
             scope, in_class = self._scope(clang.semantic_parent(cursor))
@@ -75,20 +74,20 @@ class Walker:
                 found[source.path].append(replace(decl, scope=scope, text=text, flags=flags))
         return {path: tuple(decls) for path, decls in found.items()}
 
-    def _outermost(self, parent: Cursor, c_linkage: bool) -> Iterator[tuple[Cursor, Source, bool]]:
-        for cursor in clang.children(parent):
+    def _outermost(self, cursors: list[Cursor], c_linkage: bool) -> Iterator[tuple[Cursor, Source, bool]]:
+        for cursor in cursors:
             if cursor.kind not in _KINDS and cursor.kind not in (_NAMESPACE, _LINKAGE):
                 continue
             source = self._source_of(clang.place(clang.location(cursor))[0])
             if source is None:
                 continue
             if cursor.kind == _LINKAGE:
-                yield from self._outermost(cursor, '"C"' in clang.printed(cursor, self._policy)[:12])
+                yield from self._outermost(clang.children(cursor), '"C"' in clang.printed(cursor, self._policy)[:12])
                 continue
             if cursor.kind != _NAMESPACE or clang.is_inline_namespace(cursor):
                 yield cursor, source, c_linkage
             if cursor.kind == _NAMESPACE:
-                yield from self._outermost(cursor, c_linkage)
+                yield from self._outermost(clang.children(cursor), c_linkage)
 
     def _scope(self, cursor: Cursor) -> tuple[str, bool]:
         """The qualified name of a namespace or class, and whether it is a class."""

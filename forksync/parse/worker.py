@@ -14,10 +14,11 @@ import msgspec
 
 from forksync.api.snapshot import Diagnostic, Snapshot
 from forksync.parse import libclang as clang
-from forksync.parse.job import MAIN, TREE, Job
+from forksync.parse.job import MAIN, PRECOMPILED_MAIN, TREE, Job
+from forksync.parse.top import top_of
 from forksync.parse.walk import Source, Walker
 
-_ERROR = 3
+_ERROR, _TRAIL = 3, 8
 _MEMORY_LIMIT = 12 << 30
 
 
@@ -35,9 +36,11 @@ def run(job: Job) -> Snapshot | None:
         data = job.replaced[path].encode() if path in job.replaced else Path(job.folder, path).read_bytes()
         return Source(path, file, data, data.isascii())
 
-    files = {MAIN: job.main} | {TREE + path: text for path, text in job.replaced.items()}
-    unit = clang.parse(MAIN, job.arguments, files, clang.KEEP_GOING | clang.SKIP_BODIES * job.skip_bodies)
-    if unit is None:
+    main = PRECOMPILED_MAIN if job.save_as else MAIN
+    files = {main: job.main} | {TREE + path: text for path, text in job.replaced.items()}
+    options = clang.KEEP_GOING | clang.SKIP_BODIES * job.skip_bodies | clang.PRECOMPILE * bool(job.save_as)
+    unit = clang.parse(main, job.arguments, files, options)
+    if unit is None or (job.save_as and clang.save(unit, os.fsencode(job.save_as), 0)):
         return None
     stacks = functools.cache(lambda: clang.inclusion_stacks(unit))
     errors = []
@@ -52,9 +55,16 @@ def run(job: Job) -> Snapshot | None:
         places = [own, *noted, *(stacks().get(own[0] or 0, ()) if in_sdk else ())]
         trail = [(path, line) for file, line, _ in places if (path := path_of(file))] or [("", 0)]
         message = re.sub(r" at /[^()]*:\d+:\d+", "", clang.message(diagnostic)).replace(TREE, "")
-        errors.append(Diagnostic(*trail[0], message, tuple(trail[1:9]), in_sdk))
+        errors.append(Diagnostic(*trail[0], message, _shortened(trail[1:]), in_sdk))
     wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
-    return Snapshot(Walker(unit, source_of).walk(wanted) if wanted else {}, tuple(errors))
+    top, instantiated = top_of(unit, path_of)
+    return Snapshot(Walker(unit, source_of).walk(top, wanted) if wanted else {}, tuple(errors), instantiated)
+
+
+def _shortened(trail: list[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
+    """Its start, and one place in every other header: any of them may be where an edit set the error off."""
+    kept = {path for path, _ in trail[:_TRAIL]}
+    return (*trail[:_TRAIL], *{path: line for path, line in trail[_TRAIL:] if path not in kept}.items())
 
 
 def main() -> None:

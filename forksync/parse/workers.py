@@ -1,10 +1,12 @@
 """Starts worker processes, a limited number at a time, and leaves none behind."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 
 import msgspec
 
@@ -21,17 +23,17 @@ _CLANG_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRID
 class Workers:
     def __init__(self, jobs: int | None) -> None:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._slots = threading.Semaphore(jobs or min(cores, 4))
+        self._free, self._urgent, self._turn = jobs or min(cores, 4), 0, threading.Condition()
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
 
     def run(self, job: Job) -> Snapshot | None:
-        """The job's result, or None if libclang crashed."""
+        """The job's result, or None if libclang crashed. Call it in a `slot`."""
         limit = _time_limit()
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_CLANG_SETTINGS)}
         command = [sys.executable, "-P", "-m", "forksync.parse.worker", str(os.getpid())]
         pipe = subprocess.PIPE
-        with self._slots, subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment) as process:
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment) as process:
             self._running.add(process)
             try:
                 if self._stopped:
@@ -53,6 +55,22 @@ class Workers:
         if process.returncode < 0:
             raise ForksyncError("A parser process was killed, perhaps for lack of memory. Try again with `--jobs 1`.")
         raise ForksyncError(f"A parser process failed:\n{complaint.decode(errors='replace')[-2000:]}")
+
+    @contextlib.contextmanager
+    def slot(self, urgent: bool) -> Iterator[None]:
+        """Waits for a free core. `urgent`: other work waits for this job, so it goes first."""
+        with self._turn:
+            self._urgent += urgent
+            self._turn.wait_for(lambda: self._free and (urgent or not self._urgent))
+            self._urgent -= urgent
+            self._free -= 1
+            self._turn.notify_all()
+        try:
+            yield
+        finally:
+            with self._turn:
+                self._free += 1
+                self._turn.notify_all()
 
     def stop(self) -> None:
         self._stopped = True

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from forksync.api.header import Header
 from forksync.api.snapshot import Diagnostic
-from forksync.parse.parser import Parser, Unit
+from forksync.parse.parser import Parser
 from forksync.parse.texts import Texts
+from forksync.parse.unit import Unit
 from forksync.witness.program import CLIENT, Program
 
 _MARK = "forksync reached "

@@ -7,7 +7,8 @@ from workbench import write_tree
 
 from forksync.compare import Comparer
 from forksync.config import load_config
-from forksync.parse.parser import Parser, Unit
+from forksync.parse.parser import Parser
+from forksync.parse.unit import Unit
 from forksync.policy.rules import get_rule, rule_ids
 from forksync.progress import silent
 from forksync.trees import open_source

@@ -9,18 +9,27 @@ constexpr int kTile = 16;
 struct Shape { int rows; int columns; };
 template <class T> int twice(T value) { return value + value; }
 inline int lanes() { return 32; }
+template <class T> int thrice(T value) { return 3 * value; }
+template <class T> constexpr int rank(T) { return 2; }
+template <class T> struct Box { T kept; T get() const { return kept; } T operator-() const { return -kept; } };
+constexpr int width() { return 4; }
 inline int spare() { return 1; }
 }"""
 BASE = {
     "core.h": CORE,
     "user.h": '#include "core.h"\nnamespace lib { static_assert(kTile == 16);\ninline int use() { return twice(1); } }',
+    "generic.h": '#include "core.h"\nnamespace lib { template <class T> int f(T a) { return thrice(a) + lanes(); } }',
     "device.h": '#include "core.h"\nnamespace lib { inline int go() {\n'
     "#ifdef ARCH\nreturn Shape{1, 2}.rows;\n#endif\nreturn 0; } }",
 }
 FORK = BASE | {
     "core.h": CORE.replace("inline int spare", "inline int own() { return 3; }\ninline int spare")
     + "\nUnknown broken();",
-    "device.h": BASE["device.h"].replace("return 0;", "\n#ifdef XE_DEVICE\nreturn own();\n#endif\nreturn 0;"),
+    "device.h": BASE["device.h"].replace(
+        "return 0;",
+        "\n#ifdef XE_DEVICE\nstatic_assert(rank(1) == 2 && width() == 4);\n"
+        "return own() + Box<int>{}.get() + -Box<int>{};\n#endif\nreturn 0;",
+    ),
 }
 EDITS = {
     "a comment": ("namespace lib {", "// a comment\n\nnamespace lib {"),
@@ -39,6 +48,17 @@ EDITS = {
     "an unused body": ("return 1;", "return 2;"),
     "an unused signature": ("spare()", "spare(int)"),
     "a body that fails elsewhere": ("value + value", "value.twice()"),
+    "a body that nothing instantiates": ("3 * value", "value.thrice()"),
+    "a body that is no template": ("return 32;", "return 16;"),
+    "a body that instantiates a faulty template": ("return 32;", "return twice(Shape{});"),
+    "a template's result that only a device pass asks for": ("(T) { return 2;", "(T) { return 3;"),
+    "a result that only a device pass asks for": ("return 4;", "return 5;"),
+    "a member that only a device pass instantiates": ("{ return kept; }", "{ return kept.get(); }"),
+    "an operator that only a device pass instantiates": ("-kept", "-kept.get()"),
+    "a signature that only the backend sees": (
+        "constexpr int kTile",
+        "#ifdef XE\nint lanes(int = 0);\n#endif\nconstexpr int kTile",
+    ),
     "a constant": ("kTile = 16", "kTile = 8"),
     "the order of fields": ("int rows; int columns;", "int columns; int rows;"),
     "what only a device pass uses": ("own()", "mine()"),
@@ -65,9 +85,20 @@ def test_the_fast_path_gives_what_a_cold_run_gives(trees, backend, edit, tmp_pat
     assert (fast.coverage, fast.parity) == (cold.coverage, cold.parity)
 
 
-def test_an_edit_that_no_other_header_can_notice_parses_no_other(trees, backend, monkeypatch):
+@pytest.mark.parametrize(
+    ("edit", "whole_parses"),
+    [
+        (("return 1; }\n}", "return 1; }\n}\nnamespace lib { inline int extra() { return 2; } }"), 0),
+        (("3 * value", "value * 3"), 0),
+        (("return 32;", "return 64;"), 0),
+        (("value + value", "2 * value"), 2),
+        (("constexpr int kTile", "#ifdef XE\nint lanes(int);\n#endif\nconstexpr int kTile"), 1),
+    ],
+)
+def test_only_profiles_that_can_notice_an_edit_parse_the_whole_tree(trees, backend, monkeypatch, edit, whole_parses):
     run_change(trees, backend, EDITS["a comment"])
-    mains, run = [], Workers.run
-    monkeypatch.setattr(Workers, "run", lambda self, job: mains.append(job.main) or run(self, job))
-    run_change(trees, backend, ("return 1; }\n}", "return 1; }\n}\nnamespace lib { inline int extra() { return 2; } }"))
-    assert mains and not any("user.h" in main and "device.h" in main for main in mains)
+    jobs, run = [], Workers.run
+    monkeypatch.setattr(Workers, "run", lambda self, job: jobs.append(job) or run(self, job))
+    run_change(trees, backend, edit)
+    parses = [job.main for job in jobs if not job.skip_bodies]
+    assert parses and sum("user.h" in main and "device.h" in main for main in parses) == whole_parses

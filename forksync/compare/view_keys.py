@@ -1,0 +1,39 @@
+"""Digests that are equal for views that differ only in layout, comments, skipped branches and wrappers."""
+
+import hashlib
+import re
+
+from forksync import cache
+from forksync.api.view import View
+from forksync.api.wrappers import Wrappers
+
+_STRING = re.compile(r'"[^"\n]*"')
+_MAX_KEPT = 20_000
+
+
+class ViewKeys:
+    """Most of a fork's edits are the same from run to run, so the digests are kept, in one entry for each base."""
+
+    def __init__(self, wrappers: Wrappers, base: str) -> None:
+        self._wrappers = wrappers
+        self._entry = cache.digest("view keys", cache.code_digest("api", "compare/view_keys.py"), wrappers.table, base)
+        kept = cache.load(self._entry, dict[str, bytes]) or {}
+        self._keys = kept if len(kept) < _MAX_KEPT else {}
+        self._saved = len(self._keys)
+
+    def __call__(self, view: View | None) -> bytes:
+        if view is None:
+            return b""
+        name = cache.digest(view.header.digest, view.taken)
+        if name not in self._keys:
+            directives = " ".join(f"#{one.name} {one.rest}" for one in view.directives)
+            text = f"{self._wrappers.map_back(view.text)} {directives} {view.header.is_guarded}"
+            text += "".join(found.replace(" ", "_") for found in _STRING.findall(text))  # there, blanks count
+            words = " ".join(text.split()).encode(errors="replace")
+            self._keys[name] = hashlib.sha1(words, usedforsecurity=False).digest()
+        return self._keys[name]
+
+    def save(self) -> None:
+        if len(self._keys) > self._saved:
+            self._saved = len(self._keys)
+            cache.store(self._entry, dict(self._keys))
