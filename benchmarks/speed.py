@@ -6,9 +6,11 @@ Run it on an idle machine. It starts from a cache that holds only the downloads.
 """
 
 import argparse
+import contextlib
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,23 +26,20 @@ from forksync.parse.compiler import compiler_for
 from forksync.progress import silent
 from forksync.trees import open_source
 
+RUNS = 3
 CORE, LEAF = "include/cute/layout.hpp", "include/cutlass/gemm/kernel/sm70_gemm.hpp"
-ADDITION = (
-    "\n#if defined(CUTLASS_ENABLE_SYCL)\nnamespace cute { inline int benchmark_lanes() { return 16; } }\n#endif\n"
-)
+ADDITION = "\n#if defined(CUTLASS_ENABLE_SYCL)\nnamespace cute { inline int lanes_@() { return 16; } }\n#endif\n"
+# Each run puts its number for `@`, so that it finds nothing of the run before in the cache.
 CHANGES = {
-    "no header": ("README.md", r"\Z", "A line.\n"),
+    "no header": ("README.md", r"\Z", "Line @.\n"),
     "a guarded addition to cute/layout.hpp": (CORE, r"\Z", ADDITION),
-    "a body in cute/layout.hpp": (
-        CORE,
-        r"return size\(shape<Is\.\.\.>\(layout\)\);",
-        "return +size(shape<Is...>(layout));",
-    ),
-    "a signature in a kernel header": (LEAF, r"get_workspace_size\(Arguments const& args", r"\g<0>, int count"),
+    "a body in cute/layout.hpp": (CORE, r"auto result = logical_product\(append<R>\(block\)", r"int a@; \g<0>"),
+    "a signature in a kernel header": (LEAF, r"get_workspace_size\(Arguments const& args", r"\g<0>, int count@"),
+    "worst case: the body of cute::size": (CORE, r"return size\(shape<Is\.\.\.>\(layout\)\);", r"(void)@; \g<0>"),
 }
 
 
-def timed(label, p, *arguments, cwd=None):
+def timed(*arguments, cwd=None):
     start, peak = time.perf_counter(), 0
     command = [sys.executable, "-m", "forksync", *map(str, arguments), "--format", "json", "--output", os.devnull]
     with psutil.Popen(command, cwd=cwd, stderr=subprocess.DEVNULL) as process:
@@ -49,10 +48,16 @@ def timed(label, p, *arguments, cwd=None):
                 peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
             except psutil.Error:  # one of them has just ended
                 continue
-            time.sleep(0.05)
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.25)  # listing processes more often would take a good part of a core
     seconds = time.perf_counter() - start
     if process.returncode not in (0, 1):
-        sys.exit(f"{label}: forksync ended with {process.returncode}. Run {command} to see why.")
+        sys.exit(f"forksync ended with {process.returncode}. Run {command} to see why.")
+    return seconds, peak
+
+
+def show(label, p, *runs):
+    seconds, peak = statistics.median(one[0] for one in runs), max(one[1] for one in runs)
     print(f"| {label} | {seconds:.1f} s | {seconds / p:.2f} P | {peak >> 20} MB |", flush=True)
 
 
@@ -68,12 +73,15 @@ def changes(p, tree, folder, others):
         git(folder, *arguments)
     subprocess.run([sys.executable, "-m", "forksync", "check", *others], cwd=folder, capture_output=True, check=False)
     for label, (path, pattern, replacement) in CHANGES.items():
-        text, found = re.subn(pattern, replacement, (folder / path).read_text(), count=1)
-        if not found:
-            sys.exit(f"{path} no longer has the text that the change '{label}' edits.")
-        (folder / path).write_text(text)
-        timed(f"`--since`: {label}", p, "check", "--since", "HEAD", *others, cwd=folder)
-        git(folder, "checkout", ".")
+        runs = []
+        for number in range(RUNS):
+            text, found = re.subn(pattern, replacement.replace("@", str(number)), (folder / path).read_text(), count=1)
+            if not found:
+                sys.exit(f"{path} no longer has the text that the change '{label}' edits.")
+            (folder / path).write_text(text)
+            runs.append(timed("check", "--since", "HEAD", *others, cwd=folder))
+            git(folder, "checkout", ".")
+        show(f"`--since`: {label}", p, *runs)
 
 
 def tenfold(tree, folder):
@@ -106,6 +114,9 @@ def main():
         for area in ("sdk", "wheels"):
             shutil.copytree(cache.area(area), work / "cache" / area)
         os.environ["FORKSYNC_CACHE_DIR"] = str(work / "cache")
+        # An installed package has its bytecode, whatever this shell says about writing any.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(work / "bytecode")
         headers = upstream.tree(config.headers.roots)
         p = measure_p(headers, config)
         print(
@@ -116,10 +127,10 @@ def main():
             old, new = tenfold(headers, work / "old"), shutil.copytree(work / "old", work / "new")
             (new / CORE).write_text((new / CORE).read_text() + "\nnamespace cute { struct Added {}; }\n")
             count = sum(path.is_file() for path in old.rglob("*"))
-            timed(f"first `diff` of {count} headers, `cuda-host`", p, "diff", old, new, "--profile", "cuda-host")
+            show(f"first `diff` of {count} headers, `cuda-host`", p, timed("diff", old, new, "--profile", "cuda-host"))
             return
         for label in ("first `check`", "the same again"):
-            timed(label, p, "check", "--fork", options.fork, *others)
+            show(label, p, timed("check", "--fork", options.fork, *others))
         changes(p, fork.tree(config.headers.roots), work / "fork", others)
 
 

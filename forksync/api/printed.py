@@ -63,6 +63,8 @@ def unwrap(tokens: Tokens) -> Tokens:
 def plain(tokens: Sequence[str], names: Mapping[str, str]) -> Tokens:
     """Without the keywords that carry no meaning, and with `names` renamed wherever they are not members."""
     kept = [token for token in tokens if token not in NOISE]
+    if not names or names.keys().isdisjoint(kept):
+        return tuple(kept)
     return tuple(
         names[token] if token in names and (not index or kept[index - 1] not in ("::", ".", "->")) else token
         for index, token in enumerate(kept)

@@ -100,4 +100,4 @@ def qualify(scope: str, name: str) -> str:
 
 
 def count(decls: tuple[Decl, ...]) -> int:
-    return len(decls) + sum(count(decl.members) for decl in decls if decl.members)
+    return len(decls) + sum([count(decl.members) for decl in decls if decl.members])

@@ -32,7 +32,7 @@ _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 def blank(text: str) -> str:
     """Spaces of the same length, with the line breaks kept."""
-    return "\n".join(" " * len(line) for line in text.split("\n"))
+    return "\n".join([" " * len(line) for line in text.split("\n")]) if "\n" in text else " " * len(text)
 
 
 def blank_comments(text: str) -> str:

@@ -9,6 +9,8 @@ from forksync.api.tokens import blank_comments_and_literals, tokenize
 # After one of these a name is called; after any other word it is being declared.
 _BEFORE_A_CALL = ("return", "else", "do", "case", "co_return", "throw", "and", "or", "not")
 
+_SHORT = 200  # below this length one search for all names is faster than one for each
+
 
 @dataclass(frozen=True)
 class Use:
@@ -23,6 +25,8 @@ class Wrappers:
     def __init__(self, table: Mapping[str, str]) -> None:
         self.table = {wrapper: builtin for wrapper, builtin in table.items() if builtin and tokenize(wrapper)}
         self.by_name = {tokenize(wrapper.partition("(")[0])[-1]: builtin for wrapper, builtin in self.table.items()}
+        self.objects = {builtin.partition(".")[0] for builtin in self.table.values() if "." in builtin}
+        self._names = re.compile("|".join(map(re.escape, self.by_name)) or "(?!)")
         self._builtins = {tokenize(wrapper): builtin for wrapper, builtin in self.table.items()}
         spellings = sorted(self._builtins, key=lambda tokens: -len("".join(tokens)))
         # A bare name is a wrapper only where it is called: `int ffs = 0` declares a variable.
@@ -31,7 +35,7 @@ class Wrappers:
 
     def uses(self, text: str) -> list[Use]:
         """Calls of wrappers, outside comments and literals. Members and declarations of that name are none."""
-        if not any(name in text for name in self.by_name):
+        if not (self._names.search(text) if len(text) < _SHORT else any(name in text for name in self.by_name)):
             return []
         code = blank_comments_and_literals(text)
         uses = []

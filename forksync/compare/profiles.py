@@ -32,10 +32,14 @@ def compare_profiles(
     plans = {name: pool.submit(make_plan, parser, old, new, name, is_fork) for name in dict.fromkeys(firsts.values())}
     running: dict[str, Future[Pass]] = {}
 
+    def after_the_longest_have_started() -> None:
+        wait(plans.values())
+        parser.folder(new)  # a thread that writes files loses the interpreter to any other at each of them
+
     def run(name: str) -> Pass:
         if firsts[name] == name:
             return first_pass(parser, pool, plans[name].result())
-        wait(plans.values())  # so that the longest parses start first
+        after_the_longest_have_started()
         plan = make_plan(parser, old, new, name, is_fork)
         return further_pass(parser, pool, plan, plans[firsts[name]].result(), running[firsts[name]])
 
@@ -45,6 +49,7 @@ def compare_profiles(
     extra: dict[str, list[Change]] = {name: [] for name in profiles}
     apart: dict[str, Pass] = {}
     if is_fork:
+        after_the_longest_have_started()
         defines = (one.partition("=")[0] for own in config.profile.values() for one in own.defines)
         extra[profiles[0]] += lint_guards(old.headers, new.headers, (*config.api.guards, *defines))
     if lead:

@@ -59,8 +59,11 @@ class Parser:
         skeletons = self.once((texts, "skeletons"), lambda: cache.digest(texts.skeletons))
         key = cache.digest("outline", self._identity(profile), skeletons, texts.include_dirs, roots)
 
+        def folder() -> Path:
+            return self.once((skeletons, "folder"), lambda: self._write(texts.skeletons))
+
         def outline() -> dict[str, frozenset[int]]:
-            found = self._run(Unit(texts, profile, roots, (), depth=Depth.DIRECTIVES), skeletons, texts.skeletons, {})
+            found = self._run(Unit(texts, profile, roots, (), depth=Depth.DIRECTIVES), folder, {})
             if found is None:
                 raise ForksyncError(f"libclang crashed while preprocessing {texts.tree.label} under {profile}.")
             if fault := next((one for one in found.errors if not one.path and "file not found" in one.message), None):
@@ -91,14 +94,17 @@ class Parser:
 
         return self.once(key, lambda: cache.remember(key, Snapshot, compute))
 
+    def folder(self, texts: Texts) -> Path:
+        """Where the workers read the headers."""
+        return self.once((texts, "folder"), lambda: self._write({at: one.code for at, one in texts.headers.items()}))
+
     def _parse(self, unit: Unit) -> Snapshot:
         texts = unit.texts
         if len(unit.roots) > 2:
             self.progress(f"Parsing {len(unit.reached)} headers of {texts.tree.label} under {unit.profile}")
-        code = {path: header.code for path, header in texts.headers.items()}
 
         def attempt(emptied: Collection[str]) -> Snapshot | None:
-            return self._run(unit, texts, code, unit.replacements | dict.fromkeys(emptied, ""))
+            return self._run(unit, lambda: self.folder(texts), unit.replacements | dict.fromkeys(emptied, ""))
 
         return _around_crashes(attempt, sorted(unit.reached))
 
@@ -108,8 +114,7 @@ class Parser:
     def _compiler(self, profile: str) -> Compiler:
         return self.once((profile, "compiler"), lambda: compiler_for(self.config, profile, self.progress))
 
-    def _run(self, unit: Unit, name: Hashable, files: Mapping[str, str], replaced: dict[str, str]) -> Snapshot | None:
-        """`files` are written once for each `name`."""
+    def _run(self, unit: Unit, write: Callable[[], Path], replaced: dict[str, str]) -> Snapshot | None:
         compiler = self._compiler(unit.profile)
         kept = self._precompiled(unit.profile, unit.precompiled) if unit.precompiled else None
         lines = [f"#include <{one}>\n" for one in (() if kept else (*compiler.prelude, *unit.precompiled))]
@@ -117,7 +122,7 @@ class Parser:
         # Inside a body that is skipped, text is preprocessed and never parsed.
         main = "".join(["void skipped() {\n", *lines, "}\n"] if unit.depth is Depth.DIRECTIVES else lines)
         with self.workers.slot(urgent=unit.is_whole or unit.depth is Depth.DIRECTIVES):
-            folder = self.once((name, "folder"), lambda: self._write(files))
+            folder = write()
             arguments = compiler.arguments(folder, unit.texts.include_dirs, self._new_path(), kept)
             return self.workers.run(Job(arguments, main, str(folder), replaced, unit.walk, unit.depth < Depth.BODIES))
 

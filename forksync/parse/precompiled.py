@@ -22,7 +22,8 @@ def included_in_time(tree: TreeView, roots: Sequence[str], headers: Sequence[str
         entered[path] = directive.start
         name = directive.rest[1:-1]
         if directive.name in INCLUDES and name in headers:
-            namespace, open_ = re.compile(rf"\b{re.escape(name.partition('/')[0])}\s*::"), tree.includers(path)
+            namespace = re.compile(rf"\b{re.escape(name.partition('/')[0])}\s*::")
+            open_ = {one for one in entered if path in tree.closure(one)} if "/" in name else ()
             read = (tree.views[one].text[: at if one in open_ else None] for one, at in entered.items())
             found.append("" if "/" in name and any(map(namespace.search, read)) else name)
             headers = [one for one in headers if one != name]

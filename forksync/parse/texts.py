@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from forksync import cache
-from forksync.api.header import BRANCHES, INCLUDES, Header
+from forksync.api.header import BRANCHES, INCLUDES, Directive, Header
 from forksync.api.lazy import cached_property
 from forksync.api.view import Resolver
 from forksync.config.model import Headers
@@ -56,8 +56,14 @@ class Texts:
     @cached_property
     def included(self) -> frozenset[str]:
         """The headers that some `#include` names, in any branch."""
-        targets = (self.resolve(path, one) for path, header in self.headers.items() for one in header.directives)
-        return frozenset(target for target in targets if target)
+        return frozenset(target for includes in self._includes.values() for _, target in includes if target)
+
+    @cached_property
+    def _includes(self) -> dict[str, list[tuple[Directive, str | None]]]:
+        return {
+            path: [(one, self.resolve(path, one)) for one in header.directives if one.name in INCLUDES]
+            for path, header in self.headers.items()
+        }
 
     def edited_since(self, old: "Texts") -> frozenset[str]:
         """The headers whose code differs, in any branch."""
@@ -78,10 +84,9 @@ class Texts:
         seen = set(found)
         for path in found:
             header = self.headers[path]
-            for directive in header.directives:
-                if directive.name in INCLUDES and directive.rest.isidentifier() and not unconditional:
+            for directive, target in self._includes[path]:
+                if directive.rest.isidentifier() and not unconditional:
                     return set(self.headers)  # a macro names the file
-                target = self.resolve(path, directive)
                 if target and target not in seen and not (unconditional and any(header.conditions(directive))):
                     seen.add(target)
                     found.append(target)

@@ -43,7 +43,7 @@ def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
         return  # upstream's own guards
     before, after = _tokens(texts[0], pair.naming.old, settings), _tokens(texts[1], pair.naming.new, settings)
     after = bind(after, pair.naming.bound)
-    if _same_but_for_locals(before, after) or _same_when_expanded(pair, texts, settings):
+    if before == after or _same_but_for_locals(before, after) or _same_when_expanded(pair, texts, settings):
         return
     hunks = [one for one in difflib.SequenceMatcher(None, before, after, False).get_opcodes() if one[0] != "equal"]
     if settings.across_backends and is_stub(after, settings) and not is_stub(before, settings):
@@ -75,13 +75,14 @@ def is_stub(body: Tokens, settings: Settings) -> bool:
 
 def _tokens(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
     tokens = plain(tokenize(_INERT.sub(" ", settings.wrappers.map_back(text))), names)
-    objects = {builtin.partition(".")[0] for builtin in settings.wrappers.table.values() if "." in builtin}
+    objects = settings.wrappers.objects
     kept: list[str] = []
+    last = ""
     for token in tokens:
-        if len(kept) > 1 and kept[-1] == "." and kept[-2] in objects:
-            kept[-2:] = [f"{kept[-2]}.{token}"]
-        elif not (token == ";" and kept and kept[-1] in (";", "{", "}") and kept[-2:-1] != ["("]):
-            kept.append(_decimal(token) if token[:2] in ("0x", "0X", "0b") else token)
+        if last == "." and len(kept) > 1 and kept[-2] in objects:
+            kept[-2:] = [last := f"{kept[-2]}.{token}"]
+        elif token != ";" or last not in (";", "{", "}") or kept[-2:-1] == ["("]:
+            kept.append(last := _decimal(token) if token[0] == "0" and token[1:2] in ("x", "X", "b") else token)
     return tuple(kept)
 
 

@@ -47,7 +47,8 @@ def _meant(name: str, known: list[str]) -> str | None:
 
     if alike := next((one for one in known if core(one) == core(name) and len(core(name)) > 3), None):
         return alike
-    for one in difflib.get_close_matches(name, known, n=3, cutoff=0.85) if len(name) >= _MIN_LENGTH_FOR_A_TYPO else ():
+    near = [one for one in known if abs(len(one) - len(name)) <= 2 and len(name) >= _MIN_LENGTH_FOR_A_TYPO]
+    for one in difflib.get_close_matches(name, near, n=3, cutoff=0.85):
         opcodes = difflib.SequenceMatcher(None, name, one).get_opcodes()
         edits = "".join(name[a:b] + one[c:d] for tag, a, b, c, d in opcodes if tag != "equal")
         # SM80 and SM90 are two macros, and so are USE_A and USE_B.
