@@ -7,14 +7,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from forksync.api.printed import GREATER, LESS, SHIFT_RIGHT, inside, split
+from forksync.api.printed import GREATER, LESS, SHIFT_RIGHT, find, inside, split, unwrap
 from forksync.api.tokens import Tokens, closing, is_name
 
 Number = int | float
 Values = Callable[[Tokens], Number]
 Expression = Callable[[Values], Number]
 
-_TRIALS = 400
+_TRIALS, _ENOUGH = 400, 3
 
 
 def _divide(left: Any, right: Any) -> Number:
@@ -201,7 +201,24 @@ def same_value(first: Tokens, second: Tokens) -> bool:
 
 
 def implies(first: Tokens, second: Tokens) -> bool:
-    return all(other or not one for one, other in trials([first, second]))
+    outcomes = [bool(other) for one, other in trials([first, second]) if one]
+    parts = _conjuncts(first)
+    if len(outcomes) < _ENOUGH and len(parts) > 1 and all(outcomes):
+        # Chance seldom meets many narrow conditions at once, so they are taken one at a time.
+        return all(any(implies(part, wanted) for part in parts) for wanted in _conjuncts(second))
+    return all(outcomes)
+
+
+def is_never_true(condition: Tokens) -> bool:
+    """Chance may miss the one value that an equation allows, so no equation with an unknown counts."""
+    parts = (one for one in _conjuncts(condition) if "==" not in one or not any(is_name(t.lstrip("$")) for t in one))
+    return any(not any(value for (value,) in trials([one])) for one in parts)
+
+
+def _conjuncts(condition: Tokens) -> list[Tokens]:
+    condition = unwrap(condition)
+    parts = split(condition, "&&") if find(condition, "||", "?", "or") is None else []
+    return [inner for part in parts for inner in _conjuncts(part)] if len(parts) > 1 and all(parts) else [condition]
 
 
 def all_of(conditions: Sequence[Tokens]) -> Tokens:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from forksync.api.expression import all_of, implies, same_value, trials
+from forksync.api.novelty import for_old_programs
 from forksync.api.printed import (
     BUILTIN_TYPES,
     QUALIFIERS,
@@ -84,7 +85,8 @@ class Pair:
         old = resolve(_injected(self.equivalent(plain(before, naming.old)), self.old, naming.old), self.old, naming.old)
         new = resolve(_injected(self.equivalent(plain(after, naming.new)), self.new, naming.new), self.new, naming.new)
         bound = {name: resolve(value, self.new, naming.new) for name, value in naming.bound.items() if name in new}
-        return self.equivalent(old), self.equivalent(bind(new, bound))
+        new = for_old_programs(bind(new, bound), self.old.side, self.new.side)
+        return self.equivalent(old), self.equivalent(new)
 
     def equivalent(self, tokens: Tokens) -> Tokens:
         for theirs, ours in self.naming.equivalents.items():
@@ -98,7 +100,7 @@ class Pair:
         if before is None or after is None:
             return before is after
         return (
-            self.spelt_alike(before, after) or _alike(*self.resolved(before, after)) or self._same_today(before, after)
+            self.spelt_alike(before, after) or alike(*self.resolved(before, after)) or self._same_today(before, after)
         )
 
     def _same_today(self, before: Tokens, after: Tokens) -> bool:
@@ -154,7 +156,7 @@ def _is_dependent(canonical: str) -> bool:
     return "type-parameter" in canonical or "<" in canonical or "decltype" in canonical or "auto" in canonical
 
 
-def _alike(before: Tokens, after: Tokens) -> bool:
+def alike(before: Tokens, after: Tokens) -> bool:
     return (
         before == after
         or (_is_expression(before) and _is_expression(after) and same_value(before, after))
@@ -173,7 +175,7 @@ def _alike_inside(before: Tokens, after: Tokens) -> bool:
         return False
     (was, was_end), (now, now_end) = inside(before, at), inside(after, at)
     old, new = split(was), split(now)
-    return len(old) == len(new) and all(map(_alike, old, new)) and _alike(before[was_end:], after[now_end:])
+    return len(old) == len(new) and all(map(alike, old, new)) and alike(before[was_end:], after[now_end:])
 
 
 def resolve(tokens: Tokens, entry: Entry, names: Mapping[str, str], depth: int = 0) -> Tokens:
@@ -199,6 +201,8 @@ def _meaning(
     targets = entry.side.lookup(name, entry.parent or entry.scope) if depth < _MAX_DEPTH else []
     target = main_of(targets[:4]) if targets else None
     listed = () if arguments is None else ("<", *[token for one in arguments for token in (",", *one)][1:], ">")
+    if target is None and depth < _MAX_DEPTH and _starts_with_an_alias(name, entry):
+        return (*_meaning(name[:1], None, entry, names, depth), *name[1:], *listed)
     if target is None or target.kind is Kind.USING or target.decl is entry.decl:
         return _standard(target.signature.type if target and target.kind is Kind.USING else name, listed)
     signature = target.signature
@@ -223,6 +227,12 @@ def _meaning(
         *lex(target.decl.bare_name if in_class else f"{target.scope}::{target.decl.bare_name}".removeprefix("::")),
         *listed,
     )
+
+
+def _starts_with_an_alias(name: Tokens, entry: Entry) -> bool:
+    """As in `Mainloop::Shape`, where only an instantiation has the members of what `Mainloop` names."""
+    found = entry.side.lookup(name[:1], entry.parent or entry.scope) if len(name) > 2 and name[0] != "::" else []
+    return len(found) == 1 and found[0].kind is Kind.ALIAS and found[0].decl is not entry.decl
 
 
 def _without_defaults(listed: Tokens, arguments: list[Tokens], targets: list[Entry]) -> Tokens:

@@ -232,6 +232,9 @@ class Side:
         for one in found if len(parts) > 1 else ():
             if one.kind is Kind.NAMESPACE_ALIAS:
                 return self.within(self.namespace_named(one), parts[1:], depth + 1)
+            if one.kind is Kind.ALIAS and "<" not in one.signature.type and one.signature.head is None:
+                targets = one.classes_named(one.signature.type, depth + 1)
+                one = next((target for target in targets if target.signature.head is None), one)
             if one.decl.members and one.signature.head is None:
                 return self.within(one, parts[1:], depth + 1)
         return found if len(parts) == 1 else []

@@ -15,6 +15,7 @@ from forksync.witness.usage import Usage, Use, spelt_alone
 
 _TYPES = ("float", "int", "double", "short", "float *", "char", "bool", "void")
 _NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1", "128")
+_ALIASES_TRIED, _OWNERS_TRIED = 4, 18
 _USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 7, 2
 
 
@@ -22,12 +23,29 @@ class Arguments:
     def __init__(self, old: Side, new: Side, samples: Mapping[str, Sequence[str]]) -> None:
         """`samples`: what to pass for the parameters whose names match a pattern."""
         self._usage, self._samples = Usage(old), samples
+        self._owners: dict[tuple[str, str], list[Instance]] = {}
         self.stand_ins = StandIns(new, lambda name, role: next(iter(self._usage.called(name, role)), None))
 
     def instances(self, entry: Entry) -> Iterator[Instance]:
         """With instances of the classes around it too."""
         outers = list(itertools.islice(self.instances(entry.parent), _OUTERS_TRIED)) if entry.parent else [None]
         return interleaved([self.within(entry, outer) for outer in outers])
+
+    def owners(self, entry: Entry) -> list[Instance]:
+        """Instances of a class whose members are in question. They are shared, so each is compiled once."""
+        key = entry.path, entry.symbol
+        if key not in self._owners:
+            sources = self.instances(entry), self.aliased(entry)
+            self._owners[key] = [one for source in sources for one in itertools.islice(source, _OWNERS_TRIED)]
+        return self._owners[key]
+
+    def aliased(self, entry: Entry) -> Iterator[Instance]:
+        """Instances that the library's own aliases name, such as a builder's result."""
+        if entry.parent:
+            return (own for outer in self.aliased(entry.parent) if (own := next(self.within(entry, outer), None)))
+        users = self._usage.aliases(entry) if entry.signature.head else []
+        found = interleaved([itertools.islice(self.instances(one), _SAMPLES_TRIED) for one in users[:_ALIASES_TRIED]])
+        return (Instance(entry, {}, through=one) for one in found)
 
     def within(self, entry: Entry, outer: Instance | None) -> Iterator[Instance]:
         """The likeliest first."""

@@ -16,7 +16,7 @@ from forksync.witness.probes.changes import Probe
 from forksync.witness.probes.headers import about_headers
 from forksync.witness.search import Result, Search
 
-_OWNERS_TRIED, _PROGRAMS_TRIED = 18, 60
+_PROGRAMS_TRIED = 80
 
 
 def attempt(
@@ -39,7 +39,7 @@ def attempt(
         if not candidates[one.id] and (change := _behind(one, changes.get((one.symbol, one.before), ())))
     }
     parser.progress(f"Looking for witnesses of {len(findings)} errors under {profile}")
-    owners = search.usable({key: list(itertools.islice(one.owners(), _OWNERS_TRIED)) for key, one in probes.items()})
+    owners = search.usable({key: one.owners() for key, one in probes.items()})
     candidates |= {
         key: list(itertools.islice(one.programs(owners[key]), _PROGRAMS_TRIED)) for key, one in probes.items()
     }

@@ -19,9 +19,12 @@ class Includes:
         self._first = [path for path in plan.old_texts.settings.first if path in plan.old.views]
 
     def completed(self, program: Program) -> Program:
-        """With its stand-ins, and the headers of what it names, less those that another of them brings."""
+        """With its stand-ins and its headers."""
         needed = self._stand_ins.definitions(" ".join((*program.setup, *program.claim)))
-        program = replace(program, setup=(*needed, *program.setup))
+        return self.with_headers(replace(program, setup=(*needed, *program.setup)))
+
+    def with_headers(self, program: Program) -> Program:
+        """With the headers of what it names, less those that another of them brings."""
         if program.alone:
             return replace(program, headers=program.headers[-1:])
         named = headers_named(" ".join((*program.setup, *program.claim)), self._old)

@@ -29,6 +29,8 @@ class Instance:
     outer: "Instance | None" = None
     expanded: bool = False
     """Members are replaced by their definitions, so that naming them instantiates nothing."""
+    through: "Instance | None" = None
+    """An alias that names this class. Programs write that, so they need not know the class's own parameters."""
 
     @cached_property
     def head(self) -> tuple[Parameter, ...]:
@@ -47,23 +49,57 @@ class Instance:
         name = self.entry.decl.bare_name
         return f"{self.outer.handle}::{name}" if self.outer else f"{self.entry.scope}::{name}"
 
-    @property
+    @cached_property
     def name(self) -> str:
         own = self.entry.signature
+        if self.through:
+            return self.through.name
         if self.entry.decl.has(Flag.SPECIALISATION):
             return f"{self.path}<{self.spell(own.arguments)}>"
         return f"{self.path}<{', '.join(self.arguments)}>" if own.head else self.path
 
-    @property
+    @cached_property
     def handle(self) -> str:
         """What later lines call it: `lines` gives a class template's instance a short name."""
         is_aliased = self.entry.signature.head is not None and self.entry.kind is Kind.CLASS and not self.expanded
-        return self.entry.decl.bare_name if is_aliased else self.name
+        if not is_aliased:
+            return self.name
+        # A builder's result may be another class of the builder's name.
+        taken = self.through is not None and any(f"using {self.entry.decl.bare_name} " in one for one in self._before)
+        return self.entry.decl.bare_name + "Itself" * taken
 
     @property
+    def _before(self) -> tuple[str, ...]:
+        first = self.through or self
+        return first.outer.lines if first.outer else ()
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        """The last is its own."""
+        first = self.through or self.outer
+        return tuple(dict.fromkeys((*(first.headers if first else ()), self.entry.path)))
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        """Lines that compile if its alias leads to this very specialisation."""
+        if self.through is None:
+            return self.outer.selection if self.outer else ()
+        own = self.entry.signature
+        if not self.entry.decl.has(Flag.SPECIALISATION):
+            return ()
+        open_ = Instance(self.entry, {one.name: one.name for one in self.head}, self.outer)
+        sorts = {"type": "class", "value": "auto", "template": "template <class...> class"}
+        head = (f"{sorts[one.kind]} {one.name}" for one in self.head)
+        return (
+            "template <class> struct Selects;",
+            f"template <{', '.join(head)}> struct Selects<{open_.path}<{open_.spell(own.arguments)}>> {{}};",
+            f"static_assert(sizeof(Selects<{self.handle}>) > 0);",
+        )
+
+    @cached_property
     def lines(self) -> tuple[str, ...]:
         """Instantiates it, if it is a class, and the classes around it."""
-        around, handle = self.outer.lines if self.outer else (), self.handle
+        around, handle = self._before, self.handle
         alias = (f"using {handle} = {self.name};",) if handle != self.name else ()
         return (*around, *alias, *([f"static_assert(sizeof({handle}) > 0);"] if self.entry.kind is Kind.CLASS else ()))
 
@@ -91,7 +127,7 @@ class Instance:
             if word in one.values:
                 return one.values[word]
             if any(word == parameter.name for parameter in one.head):
-                raise UnspellableError
+                return one._handed_on(word)
             if one.entry.kind not in (Kind.CLASS, Kind.ENUM):
                 continue
             if word == one.entry.decl.bare_name:
@@ -101,6 +137,14 @@ class Instance:
             if member := next((own for own in members if _precedes(own, within)), None):
                 return one._member(member)
         return _qualified(word, following == "::", self.entry) or self._inherited(word)
+
+    def _handed_on(self, parameter: str) -> str:
+        """The public member that repeats a parameter whose value is not known."""
+        for name, (member, *_) in self.entry.members.items() if self.through else ():
+            repeats = member.kind in (Kind.ALIAS, Kind.VARIABLE) and member.decl.access == Access.PUBLIC
+            if repeats and (parameter,) in (member.signature.type, member.signature.value):
+                return f"{self.handle}::{name}"
+        raise UnspellableError
 
     def _member(self, member: Entry) -> str:
         own, name = member.signature, member.decl.bare_name

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 Lines = tuple[str, ...]
 CLIENT = "witness.cpp"
 """The path under which a program joins the tree."""
+RECORDED = "@recorded@"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,8 @@ class Program:
     """The error lies in a header that the claim includes or instantiates, and not on the claim's line."""
     place: tuple[str, int, int] | None = None
     """The path, first and last line of what the error must name."""
+    recorded: tuple[str, ...] = ()
+    """Types. The claim's `RECORDED` stands for what the first is against base. Each must be another in the fork."""
     form: str = "use"
     """What kind of program it is, for the benchmark."""
 

@@ -3,10 +3,11 @@
 Candidates are sifted many to a parse. The one chosen is then compiled with no header but its own.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forksync.api.snapshot import Diagnostic
 from forksync.compare.plan import Plan
@@ -15,6 +16,7 @@ from forksync.witness.bench import Bench, Errors, Outcome, shown
 from forksync.witness.includes import Includes
 from forksync.witness.instance import Instance
 from forksync.witness.program import CLIENT, Program, text_of
+from forksync.witness.record import with_records
 
 _BATCH, _ROUNDS, _OWNERS_KEPT, _FEW_PARSES = 10_000, 3, 4, 16
 
@@ -39,20 +41,29 @@ class Search:
         def program(one: Instance) -> Program:
             # clang reports a faulty instantiation once, and lets everything about it pass afterwards.
             alive = f"static_assert(sizeof({one.handle}) == 0);"
-            return self._includes.completed(Program(headers=(one.entry.path,), setup=one.lines, claim=(alive,)))
+            return self._includes.completed(Program(headers=one.headers, setup=one.lines, claim=(alive,)))
 
         programs = {one: program(one) for group in instances.values() for one in group if _is_generic(one)}
         good = list(programs.values())
         for bench in (self._base, self._fork):
             good = [one for one, outcome in self._sift(bench, good).items() if outcome.claim and not outcome.setup]
+        # Another name for a class may lead to any of its specialisations.
         kept = set(good)
+        tests = {one: replace(own, claim=one.selection) for one, own in programs.items() if own in kept}
+        outcomes = self._sift(self._base, (own for own in tests.values() if own.claim))
+        kept_instances = {one for one, own in tests.items() if not own.claim or outcomes[own].compiles}
         return {
-            key: [one for one in group if one not in programs or programs[one] in kept][:_OWNERS_KEPT]
+            key: [one for one in group if one not in programs or one in kept_instances][:_OWNERS_KEPT]
             for key, group in instances.items()
         }
 
     def results(self, candidates: Mapping[str, Sequence[Program]]) -> dict[str, Result]:
         groups = {key: list(dict.fromkeys(map(self._includes.completed, group))) for key, group in candidates.items()}
+        open_ = (one for group in groups.values() for one in group if one.recorded)
+        filled = with_records(open_, *(functools.partial(self._sift, bench) for bench in (self._base, self._fork)))
+        for key, group in groups.items():
+            kept = (self._includes.with_headers(filled[one]) if one in filled else one for one in group)
+            groups[key] = [one for one in kept if not one.recorded]
         on_base = self._sift(self._base, (one for group in groups.values() for one in group if not one.alone))
         on_fork = self._sift(self._fork, (one for one, outcome in on_base.items() if outcome.compiles))
         found, left = {}, {}

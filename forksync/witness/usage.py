@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from forksync.api.lazy import cached_property
-from forksync.api.printed import inside, lex, names_in, plain, split
+from forksync.api.printed import find, inside, lex, names_in, plain, split
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Flag, Kind
-from forksync.api.tokens import Tokens
+from forksync.api.tokens import Tokens, mentions
 from forksync.witness.instance import Instance, UnspellableError, operand
 
 _TEMPLATE = re.compile(r"(\w+)<")
@@ -35,6 +35,22 @@ class Usage:
             users = sorted(self._index[0].get(key[1], ()), key=_open_parameters)[:_USERS_READ]
             self._uses[key] = [use for user in users for use in _uses_in(user, template)]
         return self._uses[key]
+
+    def aliases(self, template: Entry) -> list[Entry]:
+        """The public aliases that name an instance of it; for a specialisation, those that may name that one."""
+        name, found = template.decl.bare_name, []
+        for user in self._index[0].get(name, ()):
+            type_ = plain(user.signature.type, {}) if user.kind is Kind.ALIAS and not user.is_private else ()
+            span = next(names_in(type_), (1, 1))
+            if (
+                span[0] == 0
+                and type_[span[1] - 1] == name
+                and type_[-1] == ">"
+                and find(type_[span[1] :], "::") is None
+            ):
+                found += [user] * any(_uses_in(user, template))
+        tags = {one for one in template.signature.arguments if one in self._side.homes}
+        return sorted(found, key=lambda one: -sum(mentions((one.parent or one).source, tag) for tag in tags))
 
     def called(self, name: str, role: str) -> list[str]:
         """The commonest types or values that aliases, constants and defaulted parameters of this name stand for."""

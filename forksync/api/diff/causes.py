@@ -7,7 +7,7 @@ from dataclasses import replace
 from forksync.api.change import Change, Effect, body_start, declaration, short
 from forksync.api.diff.exposure import Exposure
 from forksync.api.diff.macros import definitions
-from forksync.api.printed import lex, names_in, plain
+from forksync.api.printed import lex, names_in, plain, split
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import mentions, tokenize
@@ -15,8 +15,10 @@ from forksync.api.tokens import mentions, tokenize
 _QUIET = ("compatible_change", "declaration_added", "macro_added")
 _NAMING_A_TYPE = (
     *("base_changed", "alias_target_changed", "parameter_type_changed", "return_type_changed", "field_changed"),
+    "definition_rewritten",
     *("variable_type_changed", "template_default_changed", "specialisation_removed", "specialisation_pattern_changed"),
 )
+_UNNAMEABLE, _TYPES = ("class_removed", "template_changed", "kind_changed"), (Kind.CLASS, Kind.ENUM)
 _ALWAYS_PUBLIC = ("wrapper_mismatch", "body_changed", "backend_stub", "member_hidden")
 
 
@@ -76,6 +78,7 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
         for one in changes
         if one.rule in ("class_removed", "alias_removed") and one.old and not one.old.is_internal
     }
+    unnameable = {one.symbol for one in changes if one.rule in _UNNAMEABLE and one.old and one.old.kind in _TYPES}
     headers = {(one.path, one.effect) for one in changes if one.rule in ("header_removed", "header_added")}
     for change in changes:
         was, now = change.old, change.new
@@ -86,6 +89,8 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
             if through_a_macro or through_a_name:
                 continue
         if was and change.rule in _NAMING_A_TYPE and _named_a_removed_type(was, now, removed):
+            continue
+        if was and was.parent and _lies_in_a_specialisation_for(was.parent, unnameable):
             continue
         if change.indirect and was and (set(tokenize(was.decl.text)) - {was.decl.bare_name}) & (named | macros):
             continue
@@ -105,6 +110,16 @@ def _named_a_removed_type(was: Entry, now: Entry | None, removed: Collection[Ent
     )
     symbols = {one.symbol for one in removed}
     return any(one.symbol in symbols for name in names for one in was.side.lookup(name, was.parent or was.scope))
+
+
+def _lies_in_a_specialisation_for(owner: Entry, types: Collection[str]) -> bool:
+    """No program can reach a specialisation for a type that is gone, so what became of its members is no news."""
+    patterns = split(plain(owner.signature.arguments, {})) if types and owner.decl.has(Flag.SPECIALISATION) else []
+    names = (one[slice(*span)] for one in patterns if (span := next(names_in(one), None)))
+    found = (one for name in names for one in owner.side.lookup(name, owner.parent or owner.scope))
+    return any(one.symbol in types for one in found) or bool(
+        owner.parent and _lies_in_a_specialisation_for(owner.parent, types)
+    )
 
 
 def _follows_a_macro(change: Change, old: Side, new: Side, changed: set[str]) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from forksync.api.change import Change, change_of
 from forksync.api.diff import traits
 from forksync.api.diff.overloads import functions_of
-from forksync.api.expression import all_of, trials
+from forksync.api.diff.undecided import is_undecided
+from forksync.api.expression import all_of, is_never_true
 from forksync.api.meaning import Pair, resolve
 from forksync.api.printed import find, lex, plain, show
 from forksync.api.side import Entry
@@ -63,9 +64,8 @@ def _compare_bases(pair: Pair) -> Iterator[Change]:
             others = [one for one in after if not any(pair.same(other.type, one.type) for other in before)]
             replaced = f"`{show(others[0].type)}` instead" if others else "it no longer"
             message = f"it derived from `{show(was.type)}`, and derives from {replaced}"
-            yield change_of(
-                "base_changed", old, new, message.replace("derives from it no longer", "no longer does"), mark
-            )
+            rule = "internal_changed" if others and _is_replaced_helper(was, pair) else "base_changed"
+            yield change_of(rule, old, new, message.replace("derives from it no longer", "no longer does"), mark)
             return
         if now and (now.virtual != was.virtual or (now.access != was.access and now.access != "public")):
             message = f"its base `{show(was.type)}` is {now.access}{' and virtual' * now.virtual} now"
@@ -76,6 +76,15 @@ def _compare_bases(pair: Pair) -> Iterator[Change]:
         twice = now and not now.virtual and any(_is_ancestor(was, pair, only=one) for one in after if one is not now)
         if twice and not any(_is_ancestor(was, unchanged, only=one) for one in before if one is not was):
             yield change_of("base_changed", old, new, f"its base `{show(was.type)}` is ambiguous now", mark)
+
+
+def _is_replaced_helper(base: Base, pair: Pair) -> bool:
+    """Whether an internal base is gone from the tree, and the class still offers all that it brought."""
+    helpers, new = pair.old.classes_named(base.type), pair.new
+    if not helpers or any(not one.is_internal or new.side.declared(one.scope, one.decl.bare_name) for one in helpers):
+        return False
+    offered = (name for one in helpers for name, own in one.members.items() if not own[0].is_private)
+    return all(name in new.members or new.inherited(name) for name in offered if name.isidentifier())
 
 
 def _added_bases(pair: Pair) -> Iterator[Change]:
@@ -128,9 +137,7 @@ def is_trap(owner: Entry) -> bool:
     for one in assertions(owner):
         condition = one.signature.value or ()
         named = condition[: find(condition, "<")] if find(condition, "||") is None else ()  # dependent_false<T>
-        if (named and "false" in named[-1].lower() and "!" not in named) or not any(
-            value for (value,) in trials([condition])
-        ):
+        if (named and "false" in named[-1].lower() and "!" not in named) or is_never_true(condition):
             return True
         if condition[:1] == ("sizeof",) and condition[-2:] in (("==", "0"), (" < ", "0")):
             return True
@@ -155,10 +162,12 @@ def _compare_assertions(pair: Pair) -> Iterator[Change]:
             message = (
                 "every use of it fails a static_assert now" if is_trap(pair.new) else f"it now asserts `{show(test)}`"
             )
-            found = change_of(
-                "static_assert_added", pair.old, pair.new, message, " ".join(plain(test, pair.naming.new))
-            )
             was = [one for one in before if not any(inner.spelt_alike(one.signature.value or (), t) for t in new_tests)]
+            # The same message marks the same check, made in another way.
+            heirs = [one for one in was if _reason(one) and _reason(one) == _reason(entry)]
+            rewritten = any(is_undecided(inner, one.signature.value or (), test) for one in heirs)
+            rule, was = ("definition_rewritten", heirs) if rewritten else ("static_assert_added", was)
+            found = change_of(rule, pair.old, pair.new, message, " ".join(plain(test, pair.naming.new)))
             lines = (entry.path, *entry.lines)
             yield replace(
                 found,
@@ -167,6 +176,10 @@ def _compare_assertions(pair: Pair) -> Iterator[Change]:
                 after=entry.decl.text,
                 blame=(lines,),
             )
+
+
+def _reason(assertion: Entry) -> list[str]:
+    return [token for token in lex(assertion.decl.text) if token[0] == '"']
 
 
 def _compare_fields(pair: Pair) -> Iterator[Change]:

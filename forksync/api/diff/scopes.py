@@ -23,6 +23,7 @@ Entries = Sequence[Entry]
 _TYPES = (Kind.CLASS, Kind.ENUM, Kind.ALIAS, Kind.CONCEPT)
 _VALUES = (Kind.VARIABLE, Kind.FIELD, Kind.ENUMERATOR)
 _CALLABLES = (Kind.FUNCTION, Kind.GUIDE)
+_OTHER_ARGUMENTS = ("template_changed", "template_parameter_added", "template_parameter_removed")
 # A class has these whether it declares them or not, so the first of them is no new name.
 _IMPLICIT = (CONSTRUCTOR, DESTRUCTOR, "operator=", Kind.FRIEND, Kind.USING_NAMESPACE)
 
@@ -139,7 +140,9 @@ class Differ:
                 one for one in self.new.lookup(now.signature.type, now.parent or now.scope) if one.kind is Kind.ENUM
             ]
         if targets:
-            yield _other_kind("kind_replaced", was, now)
+            # Whatever it is now, programs write the same arguments after its name.
+            broken = [one for one in paired([was], [now], naming)[1] if one.rule in _OTHER_ARGUMENTS]
+            yield from broken or [_other_kind("kind_replaced", was, now)]
             target = main_of(targets)
             if target.kind is was.kind and len(target.signature.head or ()) == len(was.signature.head or ()):
                 yield from self._pair(paired([was], [target], naming)[0])

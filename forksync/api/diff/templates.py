@@ -54,6 +54,7 @@ def name_heads(
     naming = naming.pairing(pairs)
     fresh = [one for one in after if one.name and not any(one is now for _, now in pairs)]
     defaults = {one.name: plain(one.default, naming.new) for one in fresh if one.default}
+    defaults |= {one.name: () for one in fresh if one.pack and one is after[-1] and old.kind is Kind.FUNCTION}
     return Pair(old, new, replace(naming, bound={**naming.bound, **defaults})), pairs
 
 

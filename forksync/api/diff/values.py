@@ -9,6 +9,7 @@ from forksync.api.diff.bodies import compare_bodies
 from forksync.api.diff.functions import same_initialiser
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.templates import compare_constraints
+from forksync.api.diff.undecided import is_undecided
 from forksync.api.meaning import Pair, conditions_in
 from forksync.api.printed import BUILTIN_TYPES, lex, plain, show
 from forksync.api.side import Entry, enumerators
@@ -30,8 +31,7 @@ def compare_aliases(pair: Pair, settings: Settings) -> Iterator[Change]:
         if (old_tests or new_tests) and pair.same(old_type, new_type):
             yield from compare_constraints(pair, old_tests, new_tests)
         else:
-            message = f"it names `{show(now)}` now, not `{show(was)}`"
-            yield change_of("alias_target_changed", old, new, message, _mark(pair, now))
+            yield _redefined(pair, "alias_target_changed", "it names", was, now)
     elif (
         canonical[0] != canonical[1]
         and pair.spelt_alike(was, now)
@@ -41,6 +41,14 @@ def compare_aliases(pair: Pair, settings: Settings) -> Iterator[Change]:
     ):
         message = f"it names `{canonical[1]}` now, not `{canonical[0]}`"
         yield replace(change_of("alias_target_changed", old, new, message, canonical[1]), indirect=True)
+
+
+def _redefined(pair: Pair, rule: str, verb: str, was: Tokens, now: Tokens) -> Change:
+    before, after = (was, now) if was != now else pair.resolved(was, now)  # a word in it means something else
+    message = f"{verb} `{show(after)}` now, not `{show(before)}`"
+    if is_undecided(pair, was, now):
+        rule, message = "definition_rewritten", f"{message}; only an instantiation can tell whether that is the same"
+    return change_of(rule, pair.old, pair.new, message, _mark(pair, now))
 
 
 def _is_concrete(canonical: Sequence[str]) -> bool:
@@ -149,7 +157,7 @@ def _compare_values(pair: Pair, settings: Settings, rule: str) -> Iterator[Chang
             message = f"its value is {new.decl.value} now, not {old.decl.value}"
             yield replace(change_of(rule, old, new, message, new.decl.value), indirect=pair.spelt_alike(was, now))
     elif not same_initialiser(pair, (was, old.signature.type), (now, new.signature.type)):
-        yield change_of(rule, old, new, f"its value is `{show(now)}` now, not `{show(was)}`", _mark(pair, now))
+        yield _redefined(pair, rule, "its value is", was, now)
     elif "[" in was and was[-2:] == ("{", "}"):  # a lambda, whose body clang does not print
         yield from compare_bodies(pair, settings)
 

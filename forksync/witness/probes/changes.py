@@ -34,10 +34,9 @@ class Probe:
         self.subject = _subject(change, old)
         """The old declaration that programs use."""
 
-    def owners(self) -> Iterator[Instance]:
+    def owners(self) -> list[Instance]:
         """Instances of the class around the subject. Those that compile go to `programs`."""
-        if self.subject and self.subject.parent:
-            yield from self._arguments.instances(self.subject.parent)
+        return self._arguments.owners(self.subject.parent) if self.subject and self.subject.parent else []
 
     def programs(self, owners: Sequence[Instance]) -> Iterator[Program]:
         """The most ordinary first."""
@@ -47,21 +46,19 @@ class Probe:
         outers: Sequence[Instance | None] = owners if subject.parent else [None]
         for outer in outers:
             if self.change.effect is Effect.REMOVED or self.change.rule in _BY_NAME:
-                yield from self._placed(names.by_name(subject, outer))
+                yield from self._placed(names.by_name(subject, outer), outer)
         for make in (self._uses, self._last_resorts):
             for instance in interleaved([self._instances(subject, outer) for outer in outers]):
                 try:
-                    yield from self._placed(make(instance))
+                    yield from self._placed(make(instance), instance.outer)
                 except UnspellableError:
                     continue
 
-    def _placed(self, programs: Iterator[Program]) -> Iterator[Program]:
+    def _placed(self, programs: Iterator[Program], outer: Instance | None) -> Iterator[Program]:
         assert self.subject is not None
-        home = self.subject.parent.path if self.subject.parent else self.subject.path
-        for program in programs:
-            yield replace(
-                program, headers=(home, self.subject.path), exact=self.change.rule == "declaration_unreachable"
-            )
+        headers = (*(outer.headers if outer else ()), self.subject.path)
+        exact = self.change.rule == "declaration_unreachable"
+        return (replace(one, headers=headers, exact=exact) for one in programs)
 
     def _instances(self, subject: Entry, outer: Instance | None) -> Iterator[Instance]:
         new = self.change.new
@@ -105,6 +102,13 @@ class Probe:
             yield from names.abilities(instance)
         if not rule.endswith(("_removed", "_lost")) or rule == "specialisation_removed":
             yield from names.meanings(instance)
+        if rule in ("alias_target_changed", "constant_changed"):
+            yield from names.as_recorded(instance, self._shown_by(instance))
+
+    def _shown_by(self, instance: Instance) -> Entry | None:
+        """For a private member, the public one of its class that depends on it."""
+        exposer, owner = self.change.exposer, instance.entry.parent
+        return exposer if exposer and owner and exposer.parent and exposer.parent.decl is owner.decl else None
 
     def _on_a_class(self, instance: Instance) -> Iterator[Program]:
         rule = self.change.rule
@@ -137,8 +141,6 @@ def _subject(change: Change, old: Side) -> Entry | None:
         return replace(was, parent=owner) if owner else None
     if was and was.kind in (Kind.USING, Kind.USING_NAMESPACE):
         return _brought_in(was, old) or was
-    if was and was.parent and was.is_private and was.symbol != change.symbol:  # a public member exposes it
-        return next(iter(was.parent.members.get(change.symbol.rpartition("::")[2], ())), was)
     if was or now is None:
         return was
     if change.rule == "virtual_changed" and now.parent:

@@ -9,7 +9,7 @@ from forksync.api.side import Entry
 from forksync.api.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, Kind
 from forksync.witness.instance import Instance, key_of, operand
 from forksync.witness.probes.calls import ANY
-from forksync.witness.program import Program
+from forksync.witness.program import RECORDED, Program
 
 _VALUES = (Kind.VARIABLE, Kind.FIELD, Kind.ENUMERATOR)
 _GONE = "no (member|type|template) named|private|protected|undeclared|expected namespace|ambiguous"
@@ -91,6 +91,18 @@ def meanings(instance: Instance) -> Iterator[Program]:
     if value:
         typed = f"decltype(actual) expected{value}" if value[0] == "{" else f"auto expected = {operand(value)}"
         yield program(f"constexpr auto actual = {name};", f"constexpr {typed};", "static_assert(actual == expected);")
+
+
+def as_recorded(instance: Instance, exposer: Entry | None) -> Iterator[Program]:
+    """It must stay what the compiler says that it is against base. A private member is seen through `exposer`."""
+    shown = Instance(exposer, {}, instance.outer) if exposer and instance.entry.is_private else instance
+    if shown.entry.is_private or shown.entry.kind not in (Kind.ALIAS, *_VALUES):
+        return
+    lines, is_type = instance.outer.lines if instance.outer else (), shown.entry.kind is Kind.ALIAS
+    recorded = (one.name if one.entry.kind is Kind.ALIAS else f"Value<{one.name}>" for one in (shown, instance))
+    setup = f"using Actual = {shown.name};" if is_type else f"constexpr auto actual = {shown.name};"
+    claim = f"static_assert(__is_same(Actual, {RECORDED}));" if is_type else f"static_assert(actual == {RECORDED});"
+    yield Program(setup=(*lines, setup), claim=(claim,), recorded=tuple(dict.fromkeys(recorded)), form="recorded")
 
 
 def _enumerator(instance: Instance) -> str:
