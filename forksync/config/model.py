@@ -91,6 +91,7 @@ class Config(Table, frozen=True):
     kernels: dict[str, Any] = {}
     merge: dict[str, Any] = {}
     witness_arguments: dict[str, tuple[str, ...]] = {}
+    witness_types: tuple[str, ...] = ()
 
     def select_profiles(self, names: Sequence[str] = ()) -> tuple[str, ...]:
         """The named profiles, or the default ones, in the order of their definition."""

@@ -1,28 +1,30 @@
 """Guesses template arguments. The compiler sorts out which guesses work."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from forksync.api.printed import BUILTIN_TYPES, inside, lex, plain, split
-from forksync.api.side import Entry, Side
+from forksync.api.side import Entry, Side, main_of
 from forksync.api.signature import Parameter
 from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import Tokens
-from forksync.witness.instance import Instance, UnspellableError, joined, key_of, operand
+from forksync.witness.instance import Instance, UnspellableError, joined, key_of, operand, siblings
+from forksync.witness.seeds import Seeds
 from forksync.witness.stand_ins import StandIns
 from forksync.witness.usage import Usage, Use, spelt_alone
 
 _TYPES = ("float", "int", "double", "short", "float *", "char", "bool", "void")
 _NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1", "128")
-_ALIASES_TRIED, _OWNERS_TRIED = 4, 18
-_USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 7, 2
+_ALIASES_TRIED, _OWNERS_TRIED = 4, 60
+_USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 16, 2
 
 
 class Arguments:
-    def __init__(self, old: Side, new: Side, samples: Mapping[str, Sequence[str]]) -> None:
-        """`samples`: what to pass for the parameters whose names match a pattern."""
-        self._usage, self._samples = Usage(old), samples
+    def __init__(self, old: Side, new: Side, samples: Mapping[str, Sequence[str]], types: Sequence[str]) -> None:
+        """`samples`: what to pass for the parameters whose names match a pattern. `types`: instances that compile."""
+        self._usage, self._samples, self._seeds = Usage(old), samples, Seeds(types, samples)
         self._owners: dict[tuple[str, str], list[Instance]] = {}
         self.stand_ins = StandIns(new, lambda name, role: next(iter(self._usage.called(name, role)), None))
 
@@ -44,8 +46,11 @@ class Arguments:
         if entry.parent:
             return (own for outer in self.aliased(entry.parent) if (own := next(self.within(entry, outer), None)))
         users = self._usage.aliases(entry) if entry.signature.head else []
-        found = interleaved([itertools.islice(self.instances(one), _SAMPLES_TRIED) for one in users[:_ALIASES_TRIED]])
-        return (Instance(entry, {}, through=one) for one in found)
+        seeded = (
+            Instance(one, {}, outer) for one in users if not one.signature.head for outer in self._seeded_around(one)
+        )
+        guessed = interleaved([itertools.islice(self.instances(one), _USES_TRIED) for one in users[:_ALIASES_TRIED]])
+        return (Instance(entry, {}, through=one) for one in itertools.chain(seeded, guessed))
 
     def within(self, entry: Entry, outer: Instance | None) -> Iterator[Instance]:
         """The likeliest first."""
@@ -54,14 +59,34 @@ class Arguments:
             yield blank
             return
         harvested = itertools.islice(self._from_uses(blank, 0), _USES_TRIED)
-        for instance in itertools.chain(self._sampled(blank), interleaved([self._guesses(blank), harvested])):
+        for instance in itertools.chain(
+            self._seeded(blank), self._sampled(blank), interleaved([self._guesses(blank), harvested])
+        ):
             if (key := tuple(instance.arguments)) not in seen:
                 seen.add(key)
                 yield instance
 
+    def _seeded(self, blank: Instance, depth: int = 0) -> Iterator[Instance]:
+        """With the arguments that it has in the config's types, or that a class there passes on to it."""
+        entry = blank.entry
+        if entry.parent or entry.kind is not Kind.CLASS or not blank.head:
+            return
+        options = [_bound(blank, one) for one in self._seeds.arguments(entry.scope, entry.decl.bare_name)]
+        for use in self._usage.uses(entry) if not options and not depth and self._seeds else ():
+            users = (Instance(use.user, {}, outer, True) for outer in self._seeded_around(use.user, depth + 1))
+            options += [_given(blank, use, one) for one in itertools.islice(users, _USES_TRIED)]
+        yield from (one for given in options if given is not None and (one := self._filled(blank, given)))
+
+    def _seeded_around(self, member: Entry, depth: int = 0) -> Iterator[Instance]:
+        """`depth`: its members will be spelt out, since they may be private."""
+        return self._seeded(Instance(member.parent, {}, expanded=depth > 0), depth) if member.parent else iter(())
+
     def _sampled(self, blank: Instance) -> Iterator[Instance]:
         """With the config's samples, and the types that a specialisation's own conditions ask for."""
-        lists = {one.name: _asked_for(blank.entry, one.name) or self._samples_for(one.name) for one in blank.head}
+        lists = {
+            one.name: _asked_for(blank.entry, one.name) or [s for s in self._samples_for(one.name) if _suits(s, one)]
+            for one in blank.head
+        }
         for turn in range(min(max(map(len, lists.values())), _SAMPLES_TRIED)):
             given = {name: values[turn % len(values)] for name, values in lists.items() if values}
             if instance := self._filled(blank, given):
@@ -142,6 +167,11 @@ class Arguments:
         return (next(self._from_uses(blank, depth), None) if is_open else None) or self._filled(blank, {})
 
 
+def _suits(sample: str, parameter: Parameter) -> bool:
+    """One name may stand for a number in one template and for a type in another."""
+    return parameter.kind == "value" or not sample.isdigit()
+
+
 def _asked_for(entry: Entry, name: str) -> list[str]:
     """The `Tag` of each `is_same_v<Name, Tag>`, and its like, in a specialisation's arguments."""
     tokens, found = entry.signature.arguments, []
@@ -159,12 +189,27 @@ def _given(blank: Instance, use: Use, user: Instance) -> dict[str, str] | None:
         arguments = [user.spell(one) for one in use.arguments]
     except UnspellableError:
         return None
+    return _bound(blank, arguments)
+
+
+def _bound(blank: Instance, arguments: Sequence[str]) -> dict[str, str] | None:
+    """The values of its parameters, if it can be what its template's name with these arguments selects."""
     if not blank.entry.decl.has(Flag.SPECIALISATION):
         pairs = enumerate(zip(blank.head, arguments, strict=False))
         return {key_of(one, index): operand(text) if one.kind == "value" else text for index, (one, text) in pairs}
     found: dict[str, str] = {}
     patterns = split(blank.entry.signature.arguments)
-    return found if _match(patterns, list(map(lex, arguments)), blank, found) else None
+    return found if _match(patterns, list(map(lex, _with_defaults(blank.entry, arguments))), blank, found) else None
+
+
+def _with_defaults(specialisation: Entry, arguments: Sequence[str]) -> list[str]:
+    primary, found = Instance(main_of(siblings(specialisation)), {}), list(arguments)
+    with contextlib.suppress(UnspellableError):
+        for index, one in enumerate(primary.head):
+            if index == len(found) and one.default:
+                found.append(primary.spell(one.default))
+            primary = primary.with_values(dict(zip([key_of(one, index)], found[index:], strict=False)))
+    return found
 
 
 def _match(patterns: Sequence[Tokens], arguments: Sequence[Tokens], blank: Instance, found: dict[str, str]) -> bool:

@@ -27,7 +27,7 @@ def attempt(
     plan = make_plan(parser, before, parser.texts(fork, before), profile)
     # Findings are plain text. The declarations behind them come from diffing the cached snapshots again.
     found = first_pass(parser, pool, plan)
-    arguments = Arguments(found.old, found.new, parser.config.witness_arguments)
+    arguments = Arguments(found.old, found.new, parser.config.witness_arguments, parser.config.witness_types)
     search = Search(parser, pool, plan, Includes(plan, found.old, arguments.stand_ins))
     candidates = {one.id: list(about_headers(one, plan)) for one in findings}
     changes: dict[tuple[str, str], list[Change]] = {}

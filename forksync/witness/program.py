@@ -27,7 +27,7 @@ class Program:
     place: tuple[str, int, int] | None = None
     """The path, first and last line of what the error must name."""
     recorded: tuple[str, ...] = ()
-    """Types. The claim's `RECORDED` stands for what the first is against base. Each must be another in the fork."""
+    """Types, or `Value<constant>`. The claim's `RECORDED` is what the first is against base. Each must change."""
     form: str = "use"
     """What kind of program it is, for the benchmark."""
 

@@ -74,7 +74,7 @@ class Prover:
             cache.code_digest("witness", "api", "compare"),
             [compiler_identity(config, name) for name in used],
             (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles),
-            list(config.witness_arguments.items()),
+            (list(config.witness_arguments.items()), config.witness_types),
             (self.base.digest, self.fork.digest),
             {profile: [one.id for one in group] for profile, group in by_profile.items()},
         )

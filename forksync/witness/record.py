@@ -9,9 +9,8 @@ from forksync.witness.program import CLIENT, RECORDED, Program
 
 Sift = Callable[[Iterable[Program]], Mapping[Program, Outcome]]
 
-VALUE = "template <auto> struct Value;"
-"""Makes a type of a constant."""
-_ANSWER = re.compile(r"explicit instantiation of undefined template '(?:\w+::)?Shown<(.*)>'", re.DOTALL)
+_VALUE = "template <auto> struct Value;"
+_ANSWER = re.compile(r"implicit instantiation of undefined template '(?:\w+::)?Is<(.*)>'", re.DOTALL)
 _LONGEST = 4000
 
 
@@ -32,7 +31,7 @@ def with_records(programs: Iterable[Program], base: Sift, fork: Sift) -> dict[Pr
 
 def _question(program: Program, type_: str) -> Program:
     """The error names the type in full. An explicit instantiation may name private members."""
-    setup = (*program.setup, "template <class> struct Shown;", VALUE)
+    setup = (*program.setup, "template <class> struct Is; template <class T> struct Shown { Is<T> is; };", _VALUE)
     return Program(headers=program.headers, setup=setup, claim=(f"template struct Shown<{type_}>;",))
 
 

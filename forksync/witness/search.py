@@ -18,7 +18,7 @@ from forksync.witness.instance import Instance
 from forksync.witness.program import CLIENT, Program, text_of
 from forksync.witness.record import with_records
 
-_BATCH, _ROUNDS, _OWNERS_KEPT, _FEW_PARSES = 10_000, 3, 4, 16
+_BATCH, _ROUNDS, _OWNERS_KEPT, _FEW_PARSES = 10_000, 3, 8, 16
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,13 @@ class Search:
         return found
 
     def _sift(self, bench: Bench, programs: Iterable[Program]) -> dict[Program, Outcome]:
-        distinct = list(dict.fromkeys(programs))
+        # Twins must share one outcome: a faulty instantiation is reported only for the first of them.
+        texts = {one: Program(headers=one.headers, setup=one.setup, claim=one.claim) for one in programs}
+        distinct = list(dict.fromkeys(texts.values()))
         batches = [distinct[start : start + _BATCH] for start in range(0, len(distinct), _BATCH)]
         done = self._pool.map(lambda batch: bench.run(self._includes.for_all(batch), batch).outcomes, batches)
-        return dict(zip(distinct, (one for outcomes in done for one in outcomes), strict=True))
+        found = dict(zip(distinct, (one for outcomes in done for one in outcomes), strict=True))
+        return {one: found[text] for one, text in texts.items()}
 
     def _confirm(self, programs: Iterable[Program]) -> dict[Program, Result]:
         groups: dict[object, list[Program]] = {}

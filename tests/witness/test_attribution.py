@@ -71,6 +71,44 @@ def test_a_member_is_not_proved_by_its_class(tmp_path):
     assert found["alias_removed", "Tile::Element"].proof == "unproved"
 
 
+def test_a_member_is_reached_through_an_alias_where_its_class_takes_other_arguments(tmp_path):
+    pick = "struct Row {}; template <class T> struct Pick { using Chosen = Tile<T@>; };"
+    old = {"lib.h": "template <class T> struct Tile { using Element = T; int rows; };" + pick.replace("@", "")}
+    new = {"lib.h": "template <class T, class Layout> struct Tile { int rows; };" + pick.replace("@", ", Row")}
+    pair = trees(tmp_path, old, new)
+    found = errors(pair)
+    assert "'Element'" in found["alias_removed", "Tile::Element"].witness.error
+    assert all(repeats(pair, one) for one in found.values())
+
+
+def test_an_alias_that_leads_to_another_specialisation_proves_nothing(tmp_path):
+    shared = "template <int N> struct Fast {}; template <class T> struct Op { using A = int; };"
+    shared += "template <class T> struct Pick { using Chosen = Op<T>; };"
+    own = "template <int N> struct Op<Fast<N>> { static_assert(N == 77); @ };"
+    old = {"lib.h": shared + own.replace("@", "using A = int;")}
+    found = errors(trees(tmp_path, old, {"lib.h": shared.replace("using A = int;", "") + own.replace("@", "")}))
+    assert {symbol: one.proof for (_, symbol), one in found.items()} == {
+        "Op::A": "proved",
+        "Op<Fast<N>>::A": "unproved",
+    }
+
+
+def test_a_private_member_counts_only_if_it_has_changed_itself(tmp_path):
+    text = """template <int N> struct Of {}; template <int N> class S {
+    static constexpr int a = N == 77 ? 1 : 0; static constexpr int b = 2 * N;
+    public: using Both = Of<a + b>; };"""
+    pair = trees(tmp_path, {"lib.h": text}, {"lib.h": text.replace("? 1", "? 2").replace("2 * N", "3 * N")})
+    found = [one for one in forksync.diff(*pair, prove=True).findings if one.severity == "error"]
+    assert {"::b`" in one.message: one.proof for one in found} == {True: "proved", False: "unproved"}
+
+
+def test_whole_types_from_the_config(tmp_path):
+    head = "namespace lib { template <int M, int N> struct Warp { static_assert(M == 96 && N == 7);"
+    sides = {"lib.h": f"{head} int gone(); }}; }}"}, {"lib.h": f"{head} }}; }}"}
+    (finding,) = errors(trees(tmp_path, *sides, 'witness_types = ["lib::Warp<96, 7>"]')).values()
+    assert "Warp<96, 7>" in finding.witness.program
+
+
 def test_a_false_alarm_has_no_witness(tmp_path, monkeypatch):
     """The header that the finding calls removed is there, and broken in another way."""
     pair = trees(tmp_path, {"lib.h": "int f();"}, {"lib.h": "#include <absent.h>\nint f();"})
@@ -186,6 +224,14 @@ CASES = {
     "a member named like its type": (
         "template <int> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: int f(Shape); };",
         "template <int> struct Shape {}; template <int N> class S { using Shape = Shape<N>; public: int f(int); };",
+    ),
+    "a parameter of a private type": (
+        "template <class T> class S { struct Own {}; public: static int f(Own &, int); };",
+        "template <class T> class S { struct Own {}; public: static int f(Own &); };",
+    ),
+    "two assertions": (
+        "template <int N> struct S {};",
+        "template <int N> struct S { static_assert(N != 4);\nstatic_assert(N != 8); };",
     ),
     "a constraint": (
         "template <class T> auto f(T t) -> decltype(t.a(), void());",

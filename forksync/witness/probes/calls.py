@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.printed import lex, plain
+from forksync.api.signature import Parameter
 from forksync.api.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, Kind
-from forksync.witness.instance import Instance, key_of
+from forksync.witness.instance import Instance, UnspellableError, key_of
 from forksync.witness.program import Program
 
 ANY = "template <class T> T &&any();"
 """`std::declval`, less its header."""
+_ANYTHING = "Anything"
 _REFUSED = (
     "no matching|too (few|many)|no member|no viable|deleted|unavailable|private|protected|ambiguous|cannot|undeclared"
     "|bind|drops|invalid operands|invalid argument|not marked const|is an [lr]value|without an object|requires"
@@ -25,11 +27,12 @@ class Call:
 
     def __init__(self, function: Instance) -> None:
         self.function, self.entry, self.own = function, function.entry, function.entry.signature
-        self.types = [function.spell(one.type) for one in self.own.parameters if plain(one.type, {}) != ("...",)]
+        self.types = [_type_for(function, one) for one in self.own.parameters if plain(one.type, {}) != ("...",)]
         self.owner = function.outer.handle if function.outer else ""
         self.is_friend = self.entry.decl.has(Flag.FRIEND)
         self.needs_object = bool(self.owner) and not self.is_friend and "static" not in self.own.specifiers
         lines = [*(function.outer.lines if function.outer else ()), ANY]
+        lines += [f"struct {_ANYTHING} {{ template <class T> operator T &(); }};"] * (_ANYTHING in self.types)
         if self.entry.decl.access == Access.PROTECTED and self.entry.decl.name.isidentifier():
             lines.append(f"struct Derived : {self.owner} {{ using {self.owner}::{self.entry.decl.name}; }};")
             self.owner = "Derived"
@@ -41,7 +44,7 @@ class Call:
     def heads(self) -> list[str]:
         """Explicit template arguments: none, those that cannot be deduced, and all."""
         function = self.function
-        if self.own.arguments:
+        if self.own.arguments and self.entry.decl.name != CONSTRUCTOR:
             return [f"<{function.spell(self.own.arguments)}>"]
         if not function.head or not self.entry.decl.name.isidentifier():
             return [""]
@@ -89,6 +92,20 @@ class Call:
 
     def program(self, *claim: str, setup: Sequence[str] = (), expected: str = "") -> Program:
         return Program(setup=(*self.setup, *setup), claim=claim, expected=expected, form="call")
+
+
+def _type_for(function: Instance, parameter: Parameter) -> str:
+    """What converts to anything stands in for a type that a program cannot name."""
+    entry = function.entry
+    members = entry.parent.members if entry.parent else {}
+    if any(one.kind is Kind.CLASS and one.is_private for word in parameter.type for one in members.get(word, ())):
+        return _ANYTHING
+    try:
+        return function.spell(parameter.type)
+    except UnspellableError:
+        if {one.name for one in function.head} & set(parameter.type):
+            raise
+        return _ANYTHING
 
 
 def calls(rule: str, function: Instance) -> Iterator[Program]:

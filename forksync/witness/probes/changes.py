@@ -1,5 +1,6 @@
 """Chooses, for a change of a declaration, the class that must be instantiated and the programs to try on it."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,13 +9,14 @@ from forksync.api.change import Change, Effect
 from forksync.api.printed import split
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Kind
+from forksync.api.tokens import mentions
 from forksync.witness.arguments import Arguments, interleaved
 from forksync.witness.instance import Instance, UnspellableError, counterpart, key_of
 from forksync.witness.probes import calls, classes, names
 from forksync.witness.program import Program
 
 _CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
-_OWN_INSTANCES = 12
+_OWN_INSTANCES = 24
 _BY_NAME = ("access_narrowed", "kind_changed", "member_hidden", "name_ambiguous")
 _OF_HEADS = ("template_changed", "template_default_removed", "constraint_tightened", "kind_changed", "access_narrowed")
 _INSTANTIATED = {
@@ -100,15 +102,13 @@ class Probe:
             yield from names.types(instance)
         if rule in ("constexpr_lost", "memory_space_changed", "field_changed", "definition_removed"):
             yield from names.abilities(instance)
-        if not rule.endswith(("_removed", "_lost")) or rule == "specialisation_removed":
-            yield from names.meanings(instance)
-        if rule in ("alias_target_changed", "constant_changed"):
-            yield from names.as_recorded(instance, self._shown_by(instance))
-
-    def _shown_by(self, instance: Instance) -> Entry | None:
-        """For a private member, the public one of its class that depends on it."""
-        exposer, owner = self.change.exposer, instance.entry.parent
-        return exposer if exposer and owner and exposer.parent and exposer.parent.decl is owner.decl else None
+        if instance.entry.is_private:
+            yield from names.as_recorded(instance, _public_user(instance.entry))
+        elif not rule.endswith(("_removed", "_lost")) or rule == "specialisation_removed":
+            with contextlib.suppress(UnspellableError):
+                yield from names.meanings(instance)
+            if rule in ("alias_target_changed", "constant_changed"):
+                yield from names.as_recorded(instance, instance.entry)
 
     def _on_a_class(self, instance: Instance) -> Iterator[Program]:
         rule = self.change.rule
@@ -149,6 +149,19 @@ def _subject(change: Change, old: Side) -> Entry | None:
         rival = next(iter(old.within(now.scope, [now.decl.bare_name])), None)
         return replace(rival, scope=now.scope) if rival else None
     return counterpart(now, old, primary=change.rule == "specialisation_added")
+
+
+def _public_user(member: Entry) -> Entry | None:
+    others = [own[0] for own in member.parent.members.values()] if member.parent else []
+    used = [member]
+    for one in used:
+        for other in others:
+            is_user = other.kind in (Kind.ALIAS, Kind.VARIABLE) and mentions(other.decl.text, one.decl.bare_name)
+            if is_user and not any(other.decl is known.decl for known in used):
+                if not other.is_private and other.signature.head is None:
+                    return other
+                used.append(other)
+    return None
 
 
 def _brought_in(link: Entry, old: Side) -> Entry | None:

@@ -94,10 +94,10 @@ def meanings(instance: Instance) -> Iterator[Program]:
 
 
 def as_recorded(instance: Instance, exposer: Entry | None) -> Iterator[Program]:
-    """It must stay what the compiler says that it is against base. A private member is seen through `exposer`."""
-    shown = Instance(exposer, {}, instance.outer) if exposer and instance.entry.is_private else instance
-    if shown.entry.is_private or shown.entry.kind not in (Kind.ALIAS, *_VALUES):
+    """It must stay what the compiler says that it is against base. Programs see it as `exposer`."""
+    if exposer is None or not {exposer.kind, instance.entry.kind} <= {Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR}:
         return
+    shown = replace(instance, entry=exposer)
     lines, is_type = instance.outer.lines if instance.outer else (), shown.entry.kind is Kind.ALIAS
     recorded = (one.name if one.entry.kind is Kind.ALIAS else f"Value<{one.name}>" for one in (shown, instance))
     setup = f"using Actual = {shown.name};" if is_type else f"constexpr auto actual = {shown.name};"
