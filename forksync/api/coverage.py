@@ -14,6 +14,8 @@ class Coverage:
     """Why each header of `not_compared` is there."""
     broken_in_base: int
     """How many of `not_compared` do not compile in base either."""
+    stood_in: tuple[str, ...] = ()
+    """Those of `not_compared` that are so damaged that base's text was parsed in their place."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,8 @@ def coverage(found: Pass, errors: Iterable[Diagnostic], apart: Collection[str], 
     }
     declarations = sum(count(decls) for path, decls in found.new.decls.items() if path in plan.new.views)
     broken = len(reasons.keys() & in_base.keys())
-    return Coverage(len(headers), len(headers) - len(reasons), declarations, tuple(reasons), reasons, broken)
+    stood_in = tuple(sorted({one.path for one in plan.damage if not one.compared} & reasons.keys()))
+    return Coverage(len(headers), len(headers) - len(reasons), declarations, tuple(reasons), reasons, broken, stood_in)
 
 
 def parity(found: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]) -> tuple[Parity, ...]:

@@ -68,9 +68,7 @@ class MergeBase:
 
     def _was_hidden(self, finding: Finding) -> bool:
         """Mending one header brings others into the comparison. Their faults are not the mender's."""
-        damaged = {old.path for old in self.findings if old.rule in ("header_broken", "conflict_marker")}
-        reasons = [self.coverage[p].reasons.get(finding.path) for p in finding.profiles if p in self.coverage]
-        stood_in = finding.path in damaged and any(one and not one.startswith("does not compile") for one in reasons)
+        stood_in = any(finding.path in self.coverage[p].stood_in for p in finding.profiles if p in self.coverage)
         if stood_in and finding.category is Category.BACKEND:
             return True  # base's text stood in for the damaged header, so its gaps could not be seen
         paths = {finding.path, *finding.include_chain, *(path for path, _, _ in finding.blame)}

@@ -1,13 +1,14 @@
 """Matches the functions of one name across two trees."""
 
-import difflib
+import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from forksync.api.diff.attributes import execution_space
-from forksync.api.diff.templates import head_of
+from forksync.api.diff.matching import likeness, pair_off
+from forksync.api.diff.templates import head_of, is_deducible, packs_of_one
 from forksync.api.lazy import cached_property
-from forksync.api.meaning import conditions_in, resolve
+from forksync.api.meaning import bind, conditions_in, resolve
 from forksync.api.printed import find, inside, lex, plain, split
 from forksync.api.side import Entry
 from forksync.api.signature import Signature, without_top_const
@@ -40,11 +41,13 @@ class Function:
         own = self.main.signature
         head, conditions = head_of(self.entries, self.main)
         returns, more = conditions_in(own.type)
+        single = packs_of_one(self.main)
+        head = [replace(one, pack=False) if one.name in single else one for one in head]
         parameters = []
         for index, one in enumerate(own.parameters):
             defaults = (other.signature.parameters[index : index + 1] for other in self.entries)
             default = next((found[0].default for found in defaults if found and found[0].default), None)
-            type_, held = conditions_in(one.type)
+            type_, held = conditions_in(bind(one.type, {name: (name,) for name in single}))
             more += held
             if not (held and default and not one.name):
                 parameters.append(replace(one, type=type_, default=default))
@@ -138,12 +141,12 @@ def _head_text(entry: Entry) -> list[Tokens]:
     return [plain(one.type, names) for one in head if conditions_in(one.type)[1]]
 
 
-_KEYS: tuple[Callable[[Function, dict[str, str]], Hashable], ...] = (
-    lambda one, names: (one.main.decl.text, one.main.source),
-    lambda one, names: (one.main.decl.canonical, one.main.source),
-    lambda one, names: one.spelling(names),
-    lambda one, names: one.spelling(names)[:-1],
-    lambda one, names: (one.main.decl.canonical, one.spelling(names)[len(one.signature.parameters) :]),
+_KEYS: tuple[Callable[[dict[str, str], Function], Hashable], ...] = (
+    lambda names, one: (one.main.decl.text, one.main.source),
+    lambda names, one: (one.main.decl.canonical, one.main.source),
+    lambda names, one: one.spelling(names),
+    lambda names, one: one.spelling(names)[:-1],
+    lambda names, one: (one.main.decl.canonical, one.spelling(names)[len(one.signature.parameters) :]),
 )
 
 
@@ -153,16 +156,8 @@ def match(
     """Pairs, then what is left of either side. The surest evidence is used first."""
     before, after = list(old), list(new)
     for key in _KEYS:
-        if not (before and after):
-            break
-        waiting: dict[object, list[Function]] = {}
-        for one in after:
-            waiting.setdefault(key(one, outer[1]), []).append(one)
-        for one in list(before):
-            if partners := waiting.get(key(one, outer[0])):
-                before.remove(one)
-                after.remove(partners[0])
-                yield one, partners.pop(0)
+        keys = tuple(functools.partial(key, side) for side in outer)
+        yield from pair_off(before, after, keys, lambda _, partners: partners[0])
     scores = sorted(
         (-_likeness(one, other, outer), first, second)
         for first, one in enumerate(before[:60])
@@ -179,12 +174,17 @@ def match(
 
 
 def _likeness(old: Function, new: Function, outer: Names) -> float:
-    def ratio(first: Sequence[str], second: Sequence[str]) -> float:
-        return difflib.SequenceMatcher(None, first[:400], second[:400], False).ratio()
-
     same_calls = old.meaning(outer[0]) == new.meaning(outer[1])
-    texts = ratio(lex(old.main.decl.text), lex(new.main.decl.text))
-    return 2 * same_calls + texts + ratio(old.main.source.split(), new.main.source.split()) * 0.9
+    written = [
+        [one.kind for one in side.signature.head or () if not (one.pack or one.default or is_deducible(one, side.main))]
+        for side in (old, new)
+    ]
+    texts = likeness(lex(old.main.decl.text), lex(new.main.decl.text))
+    return (
+        (2 + (written[0] == written[1])) * same_calls
+        + texts
+        + likeness(old.main.source.split(), new.main.source.split()) * 0.9
+    )
 
 
 def accepts(new: Function, old: Function, outer: Names) -> bool:

@@ -1,12 +1,12 @@
 """Matches the specialisations of one class or variable template across two trees."""
 
-import difflib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.change import Change, change_of
 from forksync.api.diff import lookup
 from forksync.api.diff.classes import is_trap
+from forksync.api.diff.matching import likeness, pair_off
 from forksync.api.diff.templates import compare_constraints
 from forksync.api.lazy import cached_property
 from forksync.api.meaning import Naming, Pair, conditions_in, resolve
@@ -62,24 +62,15 @@ def compare_specialisations(
     general = [one for one in before if not one.decl.has(Flag.SPECIALISATION) and one.decl.has(Flag.DEFINITION)]
     general = [one for one in general if not is_trap(one)]
     for key in _KEYS:
-        waiting: dict[Hashable, list[_Specialisation]] = {}
-        for one in new if old else ():
-            waiting.setdefault(key(one), []).append(one)
-        matched = set()
-        for was in old if new else ():
-            if partners := waiting.get(key(was)):
-                now = _likeliest(was, partners)[0] if len(partners) > 1 else partners[0]
-                partners.remove(now)
-                matched |= {was, now}
-                if was.entry.decl is not now.entry.decl or was.entry.symbol in was.entry.side.owners:
-                    pair = _pair(was, now, list(zip(was.parameters, now.parameters, strict=False)), naming)
-                    yield from compare_constraints(pair, was.conditions, now.conditions)
-                    yield from compare(pair)
-        old, new = ([one for one in side if one not in matched] for side in (old, new))
+        for was, now in pair_off(old, new, (key,), lambda one, partners: _likeliest(one, partners)[0]):
+            if was.entry.decl is not now.entry.decl or was.entry.symbol in was.entry.side.owners:
+                pair = _pair(was, now, list(zip(was.parameters, now.parameters, strict=False)), naming)
+                yield from compare_constraints(pair, was.conditions, now.conditions)
+                yield from compare(pair)
     for was in old:
-        now, likeness = _likeliest(was, new) if new else (was, 0.0)
+        now, score = _likeliest(was, new) if new else (was, 0.0)
         wider, narrower = _unify(now.pattern, was.pattern), _unify(was.pattern, now.pattern)
-        if likeness < (0.5 if reshaped or wider is not None or narrower is not None else 0.85):
+        if score < (0.5 if reshaped or wider is not None or narrower is not None else 0.85):
             yield change_of("specialisation_removed", was.entry, None, "this specialisation was removed")
             continue
         new.remove(now)
@@ -164,15 +155,12 @@ def _shows_in_the_interface(change: Change) -> bool:
 
 
 def _likeliest(was: _Specialisation, candidates: Sequence[_Specialisation]) -> tuple[_Specialisation, float]:
-    def ratio(first: Sequence[str], second: Sequence[str]) -> float:
-        return difflib.SequenceMatcher(None, first[:300], second[:300], False).ratio()
-
     own = set(was.pattern)
     nearest = sorted(candidates, key=lambda one: len(own ^ set(one.pattern)))[:_MAX_CANDIDATES]
     old = was.entry
     scores = [
-        (ratio(lex(old.decl.text), lex(one.entry.decl.text)) + ratio(old.source.split(), one.entry.source.split())) / 2
-        for one in nearest
+        (likeness(lex(old.decl.text), lex(new.decl.text)) + likeness(old.source.split(), new.source.split())) / 2
+        for new in (one.entry for one in nearest)
     ]
     return nearest[scores.index(max(scores))], max(scores)
 

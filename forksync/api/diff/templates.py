@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from forksync.api.change import Change, change_of
 from forksync.api.meaning import Naming, Pair, conditions_in
-from forksync.api.printed import plain, show
+from forksync.api.printed import inside, names_in, plain, show, split
 from forksync.api.side import Entry, main_of
 from forksync.api.signature import Parameter
-from forksync.api.snapshot import Kind
+from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import Tokens, tokenize
 
 Head = Sequence[Parameter]
@@ -84,6 +84,20 @@ def head_of(entries: Sequence[Entry], main: Entry) -> tuple[list[Parameter], lis
     return head, conditions
 
 
+def packs_of_one(function: Entry) -> set[str]:
+    """Its packs that end the arguments of a class template, every definition of which leaves them just one."""
+    packs, found = {one.name for one in function.signature.head or () if one.pack}, set()
+    for type_ in (plain(one.type, {}) for one in function.signature.parameters if packs):
+        for start, end in names_in(type_):
+            *before, last = (split(inside(type_, end)[0]) if type_[end : end + 1] == ("<",) else []) or [()]
+            if last[1:] == ("...",) and last[0] in packs and not any(one[-1] == "..." for one in before):
+                named = function.side.lookup(type_[start:end], function.parent or function.scope)
+                patterns = [split(one.signature.arguments) for one in named if one.decl.has(Flag.DEFINITION)]
+                fixed = (len(own) == len(before) + 1 and all(one[-1] != "..." for one in own) for own in patterns)
+                found |= {last[0]} if patterns and all(fixed) else set()
+    return found
+
+
 def _unused(parameter: Parameter, entry: Entry) -> bool:
     return not parameter.name or tokenize(entry.source).count(parameter.name) < 2
 
@@ -126,7 +140,10 @@ def compare_heads(
         yield found("template_parameters_reordered", f"the template parameters are now in the order {order}", places)
     elif added:
         one = next((one for _, one in added if one.default is None and not one.pack), added[0][1])
-        if added[0][0] < max(places, default=-1):
+        # A pack in front of what calls deduce takes only arguments that no call wrote.
+        later = [other for other in after[added[0][0] :] if not other.pack]
+        takes_none = added[0][1].pack and all(is_deducible(other, pair.new) for other in later)
+        if added[0][0] < max(places, default=-1) and not takes_none:
             shifted = after[min(place for place in places if place > added[0][0])]
             message = f"template parameter {added[0][1]} was inserted before {shifted}"
             yield found("template_parameter_added", message + ", which shifts explicit arguments", shape)
