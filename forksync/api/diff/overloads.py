@@ -180,11 +180,11 @@ def _likeness(old: Function, new: Function, outer: Names) -> float:
         for side in (old, new)
     ]
     texts = likeness(lex(old.main.decl.text), lex(new.main.decl.text))
-    return (
-        (2 + (written[0] == written[1])) * same_calls
-        + texts
-        + likeness(old.main.source.split(), new.main.source.split()) * 0.9
-    )
+    sources = likeness(old.main.source.split(), new.main.source.split())
+    # Where a body has moved to a helper overload, the arguments that calls write say more than the text.
+    counts = {len(side.signature.parameters) for side in (old, new)}
+    same_heads = bool(written[0]) and written[0] == written[1] and len(counts) == 1
+    return 2 * same_calls + 0.8 * same_heads + texts + 0.9 * sources
 
 
 def accepts(new: Function, old: Function, outer: Names) -> bool:
