@@ -77,13 +77,14 @@ def report(
             compilers = Compilers(
                 Parser(settings, 1, scratch, progress), profiles, inputs.base_tree, inputs.fork_tree, pool
             )
-            tried = []
-            for name, commit in targets.items():
+            tried, ends = {}, (*list(targets)[:1], *list(targets)[-1:])
+            for name in dict.fromkeys((*ends, *targets)):  # those with the longest steps start first
+                commit = targets[name]
                 progress(f"Trying the merge of {name}")
                 trial = merger.merge(commit, name)
                 stage = stager.stage(trial, commit, name)
                 # The releases between the first and the last are searched with less work, unless they are asked for.
-                between = not to and name not in (next(iter(targets)), next(reversed(targets)))
+                between = not to and name not in ends
                 reuse = between and is_ancestor(lineage.upstream, commit, lineage.head)
                 no_kernels = f"name {name} with --to for that" if between and settings.preset != "none" else None
                 no_kernels = no_kernels if instantiate else "--no-instantiate was given"
@@ -91,11 +92,11 @@ def report(
                     stage.target, stage.merged, inputs.upstream_tree if reuse else stage.target, no_kernels
                 )
                 compilers.start(request)
-                tried.append(_Tried(name, commit, trial, stage, request))
+                tried[name] = _Tried(name, commit, trial, stage, request)
             progress("Working out the trend")
             months = merge_settings(settings).trend_months
             points = trend(store, inputs.fork, inputs.upstream, lineage.base, roots, months)
-            merges = [_cost(one, lineage, releases, compilers, progress) for one in tried]
+            merges = [_cost(tried[name], lineage, releases, compilers, progress) for name in targets]
             touching = areas.touching(checked.findings, Uses(stager.today()), merges[-1].semantic if merges else ())
         finally:
             pool.shutdown(cancel_futures=True)

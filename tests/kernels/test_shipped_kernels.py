@@ -4,8 +4,9 @@ import uuid
 
 import pytest
 from msgspec.structs import replace
-from workbench import run_cli
+from workbench import Repo, run_cli
 
+import forksync
 from forksync import run_kernels
 from forksync.config import load_config
 from forksync.kernels.instantiate import check_instantiations
@@ -56,3 +57,23 @@ def test_a_renamed_member_shows_once_the_grouped_gemm_is_instantiated():
     ours = [error for error in found.errors if error.path == "include/cutlass/gemm/kernel/xe_tile_scheduler_group.hpp"]
     assert ours and all(error.kernels == ("xe_grouped_gemm",) and error.in_tree for error in ours)
     assert all("log_swizzle_size_" in tree.text(error.path).splitlines()[error.line - 1] for error in ours)
+
+
+def test_a_report_finds_what_only_an_instantiated_kernel_shows(tmp_path):
+    def headers(source):
+        tree = open_source(source).tree(("include", "tools/util/include"))
+        return {path: tree.text(path) for path in tree.blobs}
+
+    theirs = headers("pypi:nvidia-cutlass==4.2.0.0")
+    upstream = Repo.create(tmp_path / "upstream", theirs)
+    fork = upstream.clone(tmp_path / "fork")
+    fork.commit(headers(FORK) | {"forksync.toml": 'kernels.skip = ["xe_gemm"]\nheaders.alone = "none"\n'})
+    path = "include/cutlass/gemm/kernel/tile_scheduler_params.h"
+    upstream.commit({path: theirs[path].replace("log_swizzle_size_", "renamed_")})
+    (merge,) = forksync.report(fork.path, upstream.path, profiles=["sycl-intel"]).merges
+    assert merge.instantiated == ("xe_grouped_gemm",)
+    found = [one for one in merge.semantic if "dpc++" in one.profiles]
+    assert [(one.rule, one.path.rpartition("/")[2]) for one in found] == [
+        ("merge_use_broken", "xe_tile_scheduler_group.hpp")
+    ]
+    assert "log_swizzle_size_" in found[0].message and found[0].commit

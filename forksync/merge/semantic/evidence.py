@@ -1,6 +1,7 @@
 """What compilers say of a merged tree."""
 
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future
@@ -66,6 +67,7 @@ class Compilers:
         self._upstreams_own: set[tuple[str, str]] = set()
         self._changes: dict[str, Future[tuple[Finding, ...]]] = {}
         self._kernels: dict[str, Future[Instantiations]] = {}
+        self._lock = threading.Lock()
 
     def start(self, request: Request) -> None:
         for profile in self.profiles:
@@ -140,12 +142,15 @@ class Compilers:
                 whole = Tree.of(tree.label, {**empty, **tree.loader(tree.blobs)}) if empty else tree
                 found = check_instantiations(whole, self._config, jobs=1, progress=self._parser.progress)
                 if not (more := _missing(error.message for error in found.errors)):
+                    if found.errors:
+                        self._instantiated(self._fork)  # they will be set against the fork's own
                     return found
                 lacking |= more
             return Instantiations(f"it stops at the missing header {min(more)}")
 
-        if tree.digest not in self._kernels:
-            self._kernels[tree.digest] = self._pool.submit(check)
+        with self._lock:
+            if tree.digest not in self._kernels:
+                self._kernels[tree.digest] = self._pool.submit(check)
         return self._kernels[tree.digest]
 
 

@@ -36,7 +36,9 @@ def uses_in(code: str, path: str, name: str) -> Iterator[Use]:
     declared = set(declarations(code, name))
     for found in re.finditer(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code):
         if found.end() not in declared:
-            qualifier = _QUALIFIER.search(code[max(0, found.start() - 120) : found.start()])
+            before = code[max(0, found.start() - 120) : found.start()]
+            is_member = before.rstrip().endswith((".", "->", "::", "template"))
+            qualifier = _QUALIFIER.search(before) if is_member else None
             line = code.count("\n", 0, found.start()) + 1
             yield Use(path, line, qualifier and (qualifier[1] or ""), argument_count(code, found.end()))
 
