@@ -119,11 +119,9 @@ def build_token(side: Path, headers: Sequence[str], flags: Sequence[str]) -> Non
     subprocess.run(command, cwd=side, capture_output=True, check=False)
 
 
-def run_abicheck(
-    program: str, frontend: str, folder: Path, standard: str, options: Sequence[str], scope: str = ""
-) -> Run:
+def run_abicheck(program: str, frontend: str, folder: Path, standard: str, options: Sequence[str]) -> Run:
     report = folder / f"abicheck-{frontend}.json"
-    settings = f"compile:\n  frontend: {frontend}\n  std: {standard}\n{scope}"
+    settings = f"compile:\n  frontend: {frontend}\n  std: {standard}\n"
     (folder / "abicheck.yml").write_text(settings, encoding="utf-8")
     command = [program, "compare", *(f"{side}/libtoken.so" for side in SIDES), "--depth=source", "--contract=all"]
     command += [f"--sources={side}={side}" for side in SIDES]
@@ -188,9 +186,8 @@ def header(options: argparse.Namespace, folder: Path) -> None:
     }
     places = [f"--header={side}={side}/include/{options.header}" for side in SIDES]
     places += [*(f"--include={side}={side}/include" for side in SIDES), *(f"--include={one}" for one in sdk)]
-    scope = f"scope:\n  public_header_dirs: {json.dumps([str(folder / side / 'include') for side in SIDES])}\n"
     for frontend in options.frontend or ("clang",):
-        runs[f"abicheck {frontend}"] = run_abicheck(options.abicheck, frontend, folder, "c++17", places, scope)
+        runs[f"abicheck {frontend}"] = run_abicheck(options.abicheck, frontend, folder, "c++17", places)
     for tool, run in runs.items():
         print(f"\n{tool}: {run.worst}; {cost_of([run])}")
         for (level, kind), count in sorted(Counter(one[:2] for one in run.findings or ()).items()):

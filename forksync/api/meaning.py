@@ -32,6 +32,8 @@ _FIXED_WIDTH = {
     **{f"int{bits}_t": name for bits, name in ((8, "signed char"), (16, "short"), (32, "int"), (64, "long"))},
     **{f"uint{bits}_t": f"unsigned {name}" for bits, name in ((8, "char"), (16, "short"), (32, "int"), (64, "long"))},
 }
+# Libraries write these with a fold, which cannot be followed.
+_ONE_OF = ("is_any_of_v", "is_one_of_v")
 _STANDARD_ALIASES = {
     "true_type": "std::integral_constant<bool, true>",
     "false_type": "std::integral_constant<bool, false>",
@@ -198,6 +200,9 @@ def resolve(tokens: Tokens, entry: Entry, names: Mapping[str, str], depth: int =
 def _meaning(
     name: Tokens, arguments: list[Tokens] | None, entry: Entry, names: Mapping[str, str], depth: int
 ) -> Tokens:
+    if name[-1] in _ONE_OF and arguments and len(arguments) > 1 and not any("..." in one for one in arguments):
+        tests = (_standard(lex("std::is_same_v"), ("<", *arguments[0], ",", *one, ">")) for one in arguments[1:])
+        return ("(", *[token for test in tests for token in ("||", *test)][1:], ")")
     targets = entry.side.lookup(name, entry.parent or entry.scope) if depth < _MAX_DEPTH else []
     target = main_of(targets[:4]) if targets else None
     listed = () if arguments is None else ("<", *[token for one in arguments for token in (",", *one)][1:], ">")

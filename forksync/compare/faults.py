@@ -95,7 +95,10 @@ def _backend_faults(plan: Plan, new: Side, errors: Sequence[Diagnostic]) -> Iter
         entry, before = builds.enclosing(new, cause.path, cause.line), plan.old.headers.get(cause.path)
         inherited = before is not None and is_upstreams(plan.new.headers[cause.path].line(cause.line), before)
         groups.setdefault((cause.path, None if inherited else entry.symbol if entry else ""), []).append(cause)
+    stood_in = {one.path for one in plan.damage if not one.compared}
     for (path, symbol), group in groups.items():
+        if symbol is None and stood_in & plan.new.closure(path):
+            continue  # base's text stands in for a damaged header there, without the backend's port of it
         found = builds.build_fault("header_broken", plan.new, plan.new, path, group[0].line, group[0].message)
         yield replace(
             found,

@@ -148,3 +148,22 @@ def test_a_lost_annotation_macro_is_one_finding_and_hides_nothing(trees):
     user = '#include "config.h"\ntemplate <class T>\nLIB_HOST\ntypename T::type\nget(T t, int n = %d) { return t; }'
     found = trees.serious({"config.h": "#define LIB_HOST inline", "a.h": user % 1}, {"config.h": "", "a.h": user % 2})
     assert summary(found) == [("default_argument_changed", "get"), ("macro_removed", "LIB_HOST")]
+
+
+def test_a_damaged_header_does_not_make_its_users_look_unported(trees, backend):
+    complex_ = "#ifdef XE\n@\n#else\nstruct Complex { int re; };\n#endif"
+    base = {"complex.h": complex_.replace("@", ""), "user.h": '#include "complex.h"\nint real(Complex);'}
+    fork = base | {"complex.h": "#if 1\n" + complex_.replace("@", "struct Complex { int re; };")}
+    found = trees.diff(base, fork, backend)
+    assert [one.rule for one in found.findings if one.path == "include/user.h"] == []
+    assert found.coverage["xe"].stood_in == ("include/complex.h",)
+
+
+def test_a_lost_include_that_brought_only_a_specialisation(trees):
+    base = {
+        "op.h": "template <class T> struct Op;",
+        "fast.h": '#include "op.h"\ntemplate <> struct Op<int> {};',
+        "all.h": '#include "op.h"\n#include "fast.h"',
+    }
+    (finding,) = trees.serious(base, base | {"all.h": '#include "op.h"'})
+    assert "lose a specialisation of `Op`" in finding.message

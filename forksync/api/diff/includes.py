@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.change import Change, Effect, change_of
-from forksync.api.side import Entry, Side
-from forksync.api.snapshot import Kind
+from forksync.api.side import Entry, Side, main_of
+from forksync.api.snapshot import Flag, Kind, qualify
 from forksync.api.view import TreeView, View
 
 _FEW = 3
@@ -61,9 +61,15 @@ def _dropped_includes(old: Side, new: Side, path: str) -> Iterator[Change]:
         names = [name for one in lost for name in _supplies(old, new, one, path)]
         if names:
             name = new.tree.resolve.name_of(target)
-            message = f"it no longer includes {name}, so programs lose `{names[0]}`" + f" and {len(names) - 1} more" * (
-                len(names) > 1
-            )
+            own = [
+                one
+                for header in lost
+                for one in old.decls.get(header, ())
+                if names[0] == qualify(one.scope, one.bare_name)
+            ]
+            what = "a specialisation of " * (bool(own) and all(one.has(Flag.SPECIALISATION) for one in own))
+            others = f" and {len(names) - 1} more" * (len(names) > 1)
+            message = f"it no longer includes {name}, so programs lose {what}`{names[0]}`{others}"
             found = header_change("include_removed", new.tree, path, message, Effect.REMOVED, include.directive.line)
             yield replace(found, key=name, before=f"#include {include.directive.rest}", affected=tuple(names[:50]))
 
@@ -79,7 +85,7 @@ def _supplies(old: Side, new: Side, header: str, path: str) -> list[str]:
         if not before[0].is_internal and sum(one.path in reached for one in after) < sum(
             one.path in old.tree.closure(path) for one in before
         ):
-            names.append(before[0].symbol)
+            names.append(main_of(before).symbol)
     macros = [name for name, one in old.tree.macros.items() if one.path == header and one.exported]
     return names + [name for name in macros if name in new.tree.macros and new.tree.macros[name].path not in reached]
 
