@@ -30,10 +30,9 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
     known = {(one.path, one.message) for one in first.errors}
 
     def errors_of(texts: Texts, path: str, depth: Depth) -> tuple[Diagnostic, ...]:
-        repaired = plan.repaired if texts is plan.new_texts else {}
-        return parser.snapshot(
-            Unit(texts, plan.profile, [path], texts.reach([path]), None, repaired, depth=depth)
-        ).errors
+        repaired, unseen = (plan.repaired, plan.unseen) if texts is plan.new_texts else ({}, frozenset())
+        unit = Unit(texts, plan.profile, [path], texts.reach([path]), None, repaired, depth=depth, unseen=unseen)
+        return parser.snapshot(unit).errors
 
     def first_error(path: str) -> Diagnostic | None:
         for depth in (Depth.DIRECTIVES, Depth.BODIES) if _uses_a_macro_early(plan.new, path) else (Depth.BODIES,):
