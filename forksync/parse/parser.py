@@ -14,7 +14,7 @@ from forksync.api.view import Outline, TreeView
 from forksync.config import Config
 from forksync.errors import ForksyncError
 from forksync.parse.compiler import Compiler, compiler_for, compiler_identity
-from forksync.parse.edits import exposed_by_edit
+from forksync.parse.edits import Edit, edit_of
 from forksync.parse.job import TREE, Job
 from forksync.parse.precompiled import precompile
 from forksync.parse.reuse import from_before_the_edit
@@ -84,13 +84,13 @@ class Parser:
         compiler, texts = self._identity(unit.profile), unit.texts
         key = unit.key(compiler)
 
-        def exposed(path: str) -> frozenset[str] | None:
+        def edit(path: str) -> Edit:
             assert texts.near is not None
             before = texts.near.headers[path]
-            return self.once((texts, "exposed", path), lambda: exposed_by_edit(path, before, texts.headers))
+            return self.once((texts, "edit", path), lambda: edit_of(path, before, texts.headers))
 
         def compute() -> Snapshot:
-            return from_before_the_edit(unit, compiler, exposed, self._parse) or self._parse(unit)
+            return from_before_the_edit(unit, compiler, edit, self._parse) or self._parse(unit)
 
         return self.once(key, lambda: cache.remember(key, Snapshot, compute))
 
@@ -116,7 +116,8 @@ class Parser:
 
     def _run(self, unit: Unit, write: Callable[[], Path], replaced: dict[str, str]) -> Snapshot | None:
         compiler = self._compiler(unit.profile)
-        kept = self._precompiled(unit.profile, unit.precompiled) if unit.precompiled else None
+        worth_keeping = unit.precompiled or (compiler.prelude and unit.depth is Depth.BODIES)
+        kept = self._precompiled(unit.profile, unit.precompiled) if worth_keeping else None
         lines = [f"#include <{one}>\n" for one in (() if kept else (*compiler.prelude, *unit.precompiled))]
         lines += [unit.preamble, *(f'#include "{TREE}{path}"\n' for path in unit.roots)]
         # Inside a body that is skipped, text is preprocessed and never parsed.

@@ -1,57 +1,89 @@
-"""After a small edit: a unit's cached snapshot from before it, with the edited headers parsed again."""
+"""After a small edit: a unit's cached snapshot from before it, with as little as possible parsed again."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from forksync import cache
 from forksync.api.snapshot import Diagnostic, Snapshot
+from forksync.api.tokens import mentions
+from forksync.parse.edits import Edit
 from forksync.parse.unit import Unit
 
 _MAX_EDITED = 4
+# The parse of an edit's users is wasted if their errors change, so it must be well below the whole.
+_MAX_SHARE = 2 / 3
 
 
 def from_before_the_edit(
-    unit: Unit, compiler: str, exposed: Callable[[str], frozenset[str] | None], parse: Callable[[Unit], Snapshot]
+    unit: Unit, compiler: str, edit_of: Callable[[str], Edit], parse: Callable[[Unit], Snapshot]
 ) -> Snapshot | None:
-    """None if only a parse of the whole unit will do. `exposed` is `exposed_by_edit`."""
+    """None if only a parse of the whole unit will do."""
     texts, near = unit.texts, unit.texts.near
     edited = sorted(path for path in unit.reached if near and texts.ids[path] != near.ids.get(path))
     if near is None or not 0 < len(edited) <= _MAX_EDITED or any(path not in near.ids for path in edited):
         return None
     if unit.preamble or unit.replacements.keys() & edited:
         return None
-    compiled = {path: exposed(path) for path in edited if path not in unit.unseen}
-    if None in compiled.values():
-        return None
     ids, walk = {path: near.ids[path] for path in edited}, unit.walk or frozenset()
     # Before the edit a header may have been as in base, and so not walked.
     walks = (unit.walk, walk - set(edited)) if unit.is_whole else (unit.walk,)
     found = (cache.load(replace(unit, walk=one).key(compiler, ids), Snapshot) for one in dict.fromkeys(walks))
     earlier = next((one for one in found if one), None)
-    if earlier is None or any(earlier.instantiated.get(path, set()) & (own or set()) for path, own in compiled.items()):
+    if earlier is None:
         return None
+    compiled = {path: edit_of(path) for path in edited if path not in unit.unseen}
     # What a profile does not compile can only move what it does.
     if not compiled and walk.isdisjoint(edited) and not _errors_about(earlier, edited):
         return earlier
     if unit.walk is None:
         return None
-    roots = tuple(dict.fromkeys((*texts.settings.first[:1], *edited)))
-    small = replace(unit, roots=roots, reached=texts.reach(roots), walk=walk & set(edited), is_whole=False)
-    return _patched(earlier, parse(small), edited) if len(small.reached) < len(unit.reached) else None
+    used = earlier.instantiated
+    showing = [one for path, one in compiled.items() if one.bodies is None or one.bodies & used.get(path, set())]
+    if showing:
+        return _with_the_users(unit, earlier, edited, showing, parse)
+    small = _part(unit, [*texts.settings.first[:1], *edited], edited)
+    return _patched(earlier, parse(small), edited, edited) if len(small.reached) < len(unit.reached) else None
+
+
+def _with_the_users(
+    unit: Unit, earlier: Snapshot, edited: Sequence[str], edits: Sequence[Edit], parse: Callable[[Unit], Snapshot]
+) -> Snapshot | None:
+    """Parses the headers that include an edited one or name what changed. Their errors must be those they had."""
+    if any(edit.names is None for edit in edits):
+        return None
+    texts, names = unit.texts, {name for edit in edits for name in edit.names or ()}
+    naming = [path for path in unit.reached if any(mentions(texts.headers[path].code, name) for name in names)]
+    users = texts.reaching([*edited, *naming])
+    small = _part(unit, [path for path in unit.roots if path in users or path in texts.settings.first], users)
+    if len(set(small.reached).intersection(unit.reached)) > _MAX_SHARE * len(unit.reached):
+        return None
+
+    def elsewhere(errors: Iterable[Diagnostic]) -> set[tuple[str, int, str]]:
+        """Without their trails, which have the way by which a header was first included."""
+        return {(one.path, one.line, one.message) for one in errors if one.path not in edited}
+
+    fresh = parse(small)
+    same = elsewhere(earlier.errors) >= elsewhere(fresh.errors) >= elsewhere(_errors_about(earlier, users))
+    return _patched(earlier, fresh, edited, users) if same else None
+
+
+def _part(unit: Unit, roots: Sequence[str], wanted: Collection[str]) -> Unit:
+    roots, walk = tuple(dict.fromkeys(roots)), frozenset(unit.walk or ()).intersection(wanted)
+    return replace(unit, roots=roots, reached=unit.texts.reach(roots), walk=walk, is_whole=False)
 
 
 def _errors_about(snapshot: Snapshot, paths: Collection[str]) -> list[Diagnostic]:
     return [one for one in snapshot.errors if one.path in paths or any(path in paths for path, _ in one.trail)]
 
 
-def _patched(earlier: Snapshot, fresh: Snapshot, edited: Collection[str]) -> Snapshot | None:
+def _patched(earlier: Snapshot, fresh: Snapshot, edited: Collection[str], renewed: Collection[str]) -> Snapshot | None:
     """None unless the edited headers have just the errors that they had: any other needs the whole parse to judge."""
     before, now = _errors_about(earlier, edited), _errors_about(fresh, edited)
     if [(one.path, one.message) for one in now] != [(one.path, one.message) for one in before]:
         return None
     moved = dict(zip(before, now, strict=True))
-    decls = {path: found for path, found in earlier.decls.items() if path not in edited}
-    decls |= {path: found for path, found in fresh.decls.items() if path in edited}
+    decls = {path: found for path, found in earlier.decls.items() if path not in renewed}
+    decls |= {path: found for path, found in fresh.decls.items() if path in renewed}
     instantiated = dict(earlier.instantiated)
     for path, names in fresh.instantiated.items():
         instantiated[path] = names | instantiated.get(path, frozenset())

@@ -92,6 +92,21 @@ class Texts:
                     found.append(target)
         return seen
 
+    def reaching(self, targets: Iterable[str]) -> set[str]:
+        """These headers, and all that can include one of them under any profile."""
+        includers: dict[str | None, list[str]] = {}
+        found = list(targets)
+        for path, includes in self._includes.items():
+            for directive, target in includes:
+                includers.setdefault(target, []).append(path)
+                found += [path] if directive.rest.isidentifier() else []  # a macro names the file
+        seen = set(found)
+        for path in found:
+            fresh = [one for one in includers.get(path, ()) if one not in seen]
+            seen.update(fresh)
+            found += fresh
+        return seen
+
 
 def read_texts(tree: Tree, settings: Headers, known: dict[str, Header], fallback: Texts | None) -> Texts:
     """`known` holds headers by content id, and grows. A header beyond repair is replaced by `fallback`'s."""

@@ -14,6 +14,8 @@ template <class T> constexpr int rank(T) { return 2; }
 template <class T> struct Box { T kept; T get() const { return kept; } T operator-() const { return -kept; } };
 constexpr int width() { return 4; }
 inline int spare() { return 1; }
+struct Pitch { int step; };
+inline int pace(int step) { return step; }
 }"""
 BASE = {
     "core.h": CORE,
@@ -21,9 +23,16 @@ BASE = {
     "generic.h": '#include "core.h"\nnamespace lib { template <class T> int f(T a) { return thrice(a) + lanes(); } }',
     "device.h": '#include "core.h"\nnamespace lib { inline int go() {\n'
     "#ifdef ARCH\nreturn Shape{1, 2}.rows;\n#endif\nreturn 0; } }",
+    "stages.h": '#include "core.h"\nnamespace lib { constexpr int kStages = 3; using Step = Pitch; }',
+    "without.h": "namespace lib { inline int walk() { return pace(1); } }",
+    **{f"other{number}.h": f"namespace lib {{ struct Other{number} {{}}; }}" for number in range(6)},
 }
 FORK = BASE | {
-    "core.h": CORE.replace("inline int spare", "inline int own() { return 3; }\ninline int spare")
+    "stages.h": BASE["stages.h"].replace("3", "kDepth + 1")
+    + "\ninline int own_step() { return lib::Step{}.step + lib::Step{}.later; }",
+    "core.h": CORE.replace(
+        "inline int spare", "constexpr int kDepth = 2;\ninline int own() { return 3; }\ninline int spare"
+    )
     + "\nUnknown broken();",
     "device.h": BASE["device.h"].replace(
         "return 0;",
@@ -67,6 +76,12 @@ EDITS = {
         "#ifndef XE_DEVICE\ninline int own() { return 3; }\n#endif",
     ),
     "the fault": ("Unknown broken", "int broken"),
+    "a constant that another header's follows": ("kDepth = 2", "kDepth = 3"),
+    "a field that another header uses": ("{ int step; }", "{ int stride; }"),
+    "a field that another header lacked": ("{ int step; }", "{ int step; int later; }"),
+    "a signature that its users still fit": ("pace(int step)", "pace(int step, int = 0)"),
+    "a signature that a header uses without including it": ("pace(int step)", "pace(int step, int)"),
+    "a new include": ("namespace lib {", '#include "other0.h"\nnamespace lib {'),
 }
 
 
@@ -86,19 +101,24 @@ def test_the_fast_path_gives_what_a_cold_run_gives(trees, backend, edit, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("edit", "whole_parses"),
+    ("edit", "with_users", "whole"),
     [
-        (("return 1; }\n}", "return 1; }\n}\nnamespace lib { inline int extra() { return 2; } }"), 0),
-        (("3 * value", "value * 3"), 0),
-        (("return 32;", "return 64;"), 0),
-        (("value + value", "2 * value"), 2),
-        (("constexpr int kTile", "#ifdef XE\nint lanes(int);\n#endif\nconstexpr int kTile"), 1),
+        (("return 1; }", "return 1; }\ninline int extra() { return 2; }"), 0, 0),
+        (("3 * value", "value * 3"), 0, 0),
+        (("return 32;", "return 64;"), 0, 0),
+        (("value + value", "2 * value"), 2, 0),
+        (("constexpr int kTile", "#ifdef XE\nint lanes(int);\n#endif\nconstexpr int kTile"), 1, 0),
+        (EDITS["a constant that another header's follows"], 2, 0),
+        (EDITS["a field that another header uses"], 2, 2),
+        (EDITS["the order of fields"], 0, 2),
     ],
 )
-def test_only_profiles_that_can_notice_an_edit_parse_the_whole_tree(trees, backend, monkeypatch, edit, whole_parses):
+def test_a_profile_parses_only_what_can_notice_an_edit(trees, backend, tmp_path, monkeypatch, edit, with_users, whole):
+    monkeypatch.setenv("FORKSYNC_CACHE_DIR", str(tmp_path / "own"))
     run_change(trees, backend, EDITS["a comment"])
     jobs, run = [], Workers.run
     monkeypatch.setattr(Workers, "run", lambda self, job: jobs.append(job) or run(self, job))
     run_change(trees, backend, edit)
     parses = [job.main for job in jobs if not job.skip_bodies]
-    assert parses and sum("user.h" in main and "device.h" in main for main in parses) == whole_parses
+    wide = ["other0.h" in main for main in parses if "user.h" in main and "device.h" in main]
+    assert parses and (wide.count(False), wide.count(True)) == (with_users, whole)
