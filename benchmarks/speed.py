@@ -2,11 +2,11 @@
 
 python benchmarks/speed.py [--fork SRC] [--upstream SRC] [--base SRC] [--scale]
 
-Run it on an idle machine. It starts from a cache that holds only the downloads.
+Run it on an idle machine. It starts from a cache that holds only the downloads, and measures P before each run.
 """
 
 import argparse
-import contextlib
+import functools
 import os
 import re
 import shutil
@@ -14,16 +14,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import psutil
+from timing import start_afresh, timed
 from unit import measure_p
 
-from forksync import cache
 from forksync.config import load_config
-from forksync.parse.compiler import compiler_for
-from forksync.progress import silent
 from forksync.trees import open_source
 
 RUNS = 3
@@ -39,26 +35,9 @@ CHANGES = {
 }
 
 
-def timed(*arguments, cwd=None):
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "forksync", *map(str, arguments), "--format", "json", "--output", os.devnull]
-    with psutil.Popen(command, cwd=cwd, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            try:
-                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
-            except psutil.Error:  # one of them has just ended
-                continue
-            with contextlib.suppress(psutil.TimeoutExpired):
-                process.wait(0.25)  # listing processes more often would take a good part of a core
-    seconds = time.perf_counter() - start
-    if process.returncode not in (0, 1):
-        sys.exit(f"forksync ended with {process.returncode}. Run {command} to see why.")
-    return seconds, peak
-
-
-def show(label, p, *runs):
-    seconds, peak = statistics.median(one[0] for one in runs), max(one[1] for one in runs)
-    print(f"| {label} | {seconds:.1f} s | {seconds / p:.2f} P | {peak >> 20} MB |", flush=True)
+def show(label, *runs):
+    seconds, in_p = (statistics.median(column) for column in zip(*((s, s / p) for p, s, _ in runs), strict=True))
+    print(f"| {label} | {seconds:.1f} s | {in_p:.2f} P | {max(peak for *_, peak in runs) >> 20} MB |", flush=True)
 
 
 def git(folder, *arguments):
@@ -79,9 +58,9 @@ def changes(p, tree, folder, others):
             if not found:
                 sys.exit(f"{path} no longer has the text that the change '{label}' edits.")
             (folder / path).write_text(text)
-            runs.append(timed("check", "--since", "HEAD", *others, cwd=folder))
+            runs.append((p(), *timed("check", "--since", "HEAD", *others, cwd=folder)))
             git(folder, "checkout", ".")
-        show(f"`--since`: {label}", p, *runs)
+        show(f"`--since`: {label}", *runs)
 
 
 def tenfold(tree, folder):
@@ -106,31 +85,23 @@ def main():
     options = parser.parse_args()
     fork, upstream = open_source(options.fork), open_source(options.upstream)
     config = load_config(fork)
-    for profile in config.profiles:
-        compiler_for(config, profile, silent)
     others = ["--upstream", options.upstream, *(["--base", options.base] if options.base else [])]
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
-        for area in ("sdk", "wheels"):
-            shutil.copytree(cache.area(area), work / "cache" / area)
-        os.environ["FORKSYNC_CACHE_DIR"] = str(work / "cache")
-        # An installed package has its bytecode, whatever this shell says about writing any.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = str(work / "bytecode")
+        start_afresh(work, config)
         headers = upstream.tree(config.headers.roots)
-        p = measure_p(headers, config)
-        print(
-            f"P = {p:.2f} s on {len(os.sched_getaffinity(0))} cores\n\n"
-            "| job | wall time | | peak memory |\n|---|---|---|---|"
-        )
+        p = functools.partial(measure_p, headers, config, runs=1)
+        print(f"P = {p(runs=3):.2f} s on {len(os.sched_getaffinity(0))} cores\n")
+        print("| job | wall time | | peak memory |\n|---|---|---|---|")
         if options.scale:
             old, new = tenfold(headers, work / "old"), shutil.copytree(work / "old", work / "new")
             (new / CORE).write_text((new / CORE).read_text() + "\nnamespace cute { struct Added {}; }\n")
             count = sum(path.is_file() for path in old.rglob("*"))
-            show(f"first `diff` of {count} headers, `cuda-host`", p, timed("diff", old, new, "--profile", "cuda-host"))
+            run = p(runs=3), *timed("diff", old, new, "--profile", "cuda-host")
+            show(f"first `diff` of {count} headers, `cuda-host`", run)
             return
         for label in ("first `check`", "the same again"):
-            show(label, p, timed("check", "--fork", options.fork, *others))
+            show(label, (p(runs=3), *timed("check", "--fork", options.fork, *others)))
         changes(p, fork.tree(config.headers.roots), work / "fork", others)
 
 

@@ -1,0 +1,43 @@
+"""Runs forksync as a user does, and takes its wall time and the peak memory of all its processes together."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import psutil
+
+from forksync import cache
+from forksync.parse.compiler import compiler_for
+from forksync.progress import silent
+
+
+def start_afresh(folder, config):
+    """From here on the cache is a new one in this folder, which holds only the downloads."""
+    for profile in config.profiles:
+        compiler_for(config, profile, silent)
+    for area in ("sdk", "wheels"):
+        shutil.copytree(cache.area(area), folder / "cache" / area)
+    os.environ["FORKSYNC_CACHE_DIR"] = str(folder / "cache")
+    # An installed package has its bytecode, whatever this shell says about writing any.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+
+
+def timed(*arguments, cwd=None, output=os.devnull):
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "forksync", *map(str, arguments), "--format", "json", "--output", str(output)]
+    with psutil.Popen(command, cwd=cwd, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            try:
+                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+            except psutil.Error:  # one of them has just ended
+                continue
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.25)  # listing processes more often would take a good part of a core
+    seconds = time.perf_counter() - start
+    if process.returncode not in (0, 1):
+        sys.exit(f"forksync ended with {process.returncode}. Run {command} to see why.")
+    return seconds, peak
