@@ -108,12 +108,14 @@ def _unseen(parser: Parser, texts: Texts, profile: str, view: TreeView) -> froze
     if near is None or not near.headers.keys() >= set(view.roots):
         return frozenset()
     earlier = parser.view(near, profile, view.roots).views
-    edited = (path for path in view.views.keys() & earlier.keys() if texts.ids[path] != near.ids[path])
-    return frozenset(path for path in edited if _compiled(earlier[path]) == _compiled(view.views[path]))
+    edited = (path for path, blob in texts.ids.items() if blob != near.ids.get(path, blob))
+    return frozenset(path for path in edited if _compiled(earlier.get(path)) == _compiled(view.views.get(path)))
 
 
-def _compiled(view: View) -> list[str]:
+def _compiled(view: View | None) -> list[str] | None:
     """The lines that take effect, in order. One that asks for its own number makes the empty ones count too."""
+    if view is None:
+        return None
     lines = [line.rstrip() for line in view.text.split("\n")]
     for one in view.directives:
         lines[one.line - 1] = f"#{one.name} {one.rest}"

@@ -1,6 +1,6 @@
 """After a small edit: a unit's cached snapshot from before it, with as little as possible parsed again."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from forksync import cache
@@ -41,8 +41,20 @@ def from_before_the_edit(
     showing = [one for path, one in compiled.items() if one.bodies is None or one.bodies & used.get(path, set())]
     if showing:
         return _with_the_users(unit, earlier, edited, showing, parse)
-    small = _part(unit, [*texts.settings.first[:1], *edited], edited)
-    return _patched(earlier, parse(small), edited, edited) if len(small.reached) < len(unit.reached) else None
+    parts = (_part(unit, roots, edited) for roots in _ways_to(unit, edited))
+    patched = (_patched(earlier, parse(one), edited, edited) for one in parts if len(one.reached) < len(unit.reached))
+    return next(filter(None, patched), None)
+
+
+def _ways_to(unit: Unit, edited: Sequence[str]) -> Iterator[list[str]]:
+    """By themselves, where that is much the cheaper. Then as the unit meets them, since many need what came before."""
+    texts, first = unit.texts, unit.texts.settings.first
+    if texts.reach(edited).isdisjoint(first[1:]):
+        yield [*first[:1], *edited]
+    includers = (texts.reaching([path]) for path in edited)
+    leading = {next((root for root in unit.roots if root in found), "") for found in includers}
+    last = max((index for index, root in enumerate(unit.roots) if root in leading), default=0)
+    yield [*(root for root in unit.roots[: last + 1] if root in leading or root in first), *edited]
 
 
 def _with_the_users(

@@ -122,3 +122,23 @@ def test_a_profile_parses_only_what_can_notice_an_edit(trees, backend, tmp_path,
     parses = [job.main for job in jobs if not job.skip_bodies]
     wide = ["other0.h" in main for main in parses if "user.h" in main and "device.h" in main]
     assert parses and (wide.count(False), wide.count(True)) == (with_users, whole)
+
+
+PART = "namespace lib { template <class T> int padded(T value) { return value + kTile; } }"
+
+
+@pytest.mark.parametrize("body", ["kTile + value", "value + kGone"])
+def test_a_header_that_needs_what_came_before_is_parsed_through_its_includer(trees, backend, monkeypatch, body):
+    def fork(part):
+        return FORK | {"part.h": part, "user.h": FORK["user.h"] + '\n#ifdef XE\n#include "part.h"\n#endif'}
+
+    base, before = trees.make(BASE), trees.make(fork(PART))
+    after = trees.make(fork(PART.replace("value + kTile", body)), backend)
+    earlier = trees.comparer.divergence(base, before).findings
+    jobs, run = [], Workers.run
+    monkeypatch.setattr(Workers, "run", lambda self, job: jobs.append(job) or run(self, job))
+    found = trees.comparer.change(base, before, base, after, base)[1].findings
+    fresh = [one.path for one in found if one not in earlier]
+    assert jobs and all("-DXE" in job.arguments for job in jobs)
+    whole = any("other0.h" in job.main for job in jobs)
+    assert (whole, fresh) == ((True, ["include/part.h"]) if "kGone" in body else (False, []))
