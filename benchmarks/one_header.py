@@ -66,7 +66,7 @@ def main():
 
         for commit, header in reversed(chosen.values()):
             check(gate, f"{commit}^")
-            p, seconds = measure_p(headers, config, runs=1), check(gate, commit, "--since", f"{commit}^")
+            p, seconds = measure_p(headers, config), check(gate, commit, "--since", f"{commit}^")
             check(cold, commit)
             differences = sorted(found_in(gate / "found.json") ^ found_in(cold / "found.json"))
             times.append(seconds / p)
