@@ -68,12 +68,12 @@ def test_a_report_finds_what_only_an_instantiated_kernel_shows(tmp_path):
     upstream = Repo.create(tmp_path / "upstream", theirs)
     fork = upstream.clone(tmp_path / "fork")
     fork.commit(headers(FORK) | {"forksync.toml": 'kernels.skip = ["xe_gemm"]\nheaders.alone = "none"\n'})
-    path = "include/cutlass/gemm/kernel/tile_scheduler_params.h"
-    upstream.commit({path: theirs[path].replace("log_swizzle_size_", "renamed_")})
+    old = "log_swizzle_size_"
+    upstream.commit({path: text.replace(old, "renamed_") for path, text in theirs.items() if old in text})
     (merge,) = forksync.report(fork.path, upstream.path, profiles=["sycl-intel"]).merges
     assert merge.instantiated == ("xe_grouped_gemm",)
     found = [one for one in merge.semantic if "dpc++" in one.profiles]
     assert [(one.rule, one.path.rpartition("/")[2]) for one in found] == [
         ("merge_use_broken", "xe_tile_scheduler_group.hpp")
     ]
-    assert "log_swizzle_size_" in found[0].message and found[0].commit
+    assert old in found[0].message and found[0].commit
