@@ -104,6 +104,7 @@ def test_the_fast_path_gives_what_a_cold_run_gives(trees, backend, edit, tmp_pat
     ("edit", "with_users", "whole"),
     [
         (("return 1; }", "return 1; }\ninline int extra() { return 2; }"), 0, 0),
+        (EDITS["a namespace reopened"], 0, 0),
         (("3 * value", "value * 3"), 0, 0),
         (("return 32;", "return 64;"), 0, 0),
         (("value + value", "2 * value"), 2, 0),
