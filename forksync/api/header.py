@@ -35,6 +35,13 @@ class Header:
         self.code = replace_not_code(text.replace("\0", " "), _without_comment)
         """Line numbers are the file's; offsets everywhere refer to this text."""
 
+    @staticmethod
+    def restored(code: str, directives: tuple[Directive, ...]) -> "Header":
+        """From what another `Header` has worked out."""
+        header = Header("")
+        vars(header).update(code=code, directives=directives)
+        return header
+
     @cached_property
     def digest(self) -> bytes:
         return hashlib.sha1(self.code.encode(errors="replace"), usedforsecurity=False).digest()

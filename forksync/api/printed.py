@@ -24,7 +24,7 @@ _OPENERS, _CLOSERS = frozenset("([{<"), frozenset(")]}>")
 
 @functools.lru_cache(maxsize=1 << 16)
 def lex(text: str) -> Tokens:
-    return tuple(found[0] for found in _TOKEN.finditer(text))
+    return tuple([found[0] for found in _TOKEN.finditer(text)])
 
 
 def outermost(tokens: Sequence[str]) -> Iterator[int]:
@@ -40,12 +40,16 @@ def outermost(tokens: Sequence[str]) -> Iterator[int]:
 
 
 def find(tokens: Sequence[str], *wanted: str) -> int | None:
+    if not any(map(tokens.__contains__, wanted)):
+        return None
     return next((index for index in outermost(tokens) if tokens[index] in wanted), None)
 
 
 def split(tokens: Tokens, separator: str = ",") -> list[Tokens]:
+    if separator not in tokens:
+        return [tokens] if tokens else []
     cuts = [-1, *(index for index in outermost(tokens) if tokens[index] == separator), len(tokens)]
-    return [tokens[start + 1 : end] for start, end in itertools.pairwise(cuts)] if tokens else []
+    return [tokens[start + 1 : end] for start, end in itertools.pairwise(cuts)]
 
 
 def inside(tokens: Tokens, start: int) -> tuple[Tokens, int]:

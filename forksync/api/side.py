@@ -183,7 +183,7 @@ class Side:
     def declared(self, scope: str, name: str) -> list[Entry]:
         if (scope, name) not in self._entries:
             found = self.scopes.get(scope, {}).get(name, ())
-            self._entries[scope, name] = [Entry(self, path, decl, scope) for path, decl in found]
+            self._entries.setdefault((scope, name), [Entry(self, path, decl, scope) for path, decl in found])
         return self._entries[scope, name]
 
     def names_of(self, path: str) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ from forksync.api.tokens import Tokens, closing, is_name
 _SPECIFIERS = frozenset(
     "static extern inline virtual explicit constexpr consteval constinit mutable thread_local friend typedef".split()  # noqa: SIM905
 )
+_OPENS_AN_ATTRIBUTE = frozenset(("__attribute__", "alignas", "["))
 _TAIL_WORDS = ("override", "final", "requires", "=")
 
 
@@ -101,10 +102,13 @@ def _parse(kind: Kind, name: str, text: str) -> Signature:
 
 
 def _without_attributes(tokens: Tokens) -> tuple[Tokens, frozenset[str]]:
+    if _OPENS_AN_ATTRIBUTE.isdisjoint(tokens):
+        return tokens, frozenset()
     kept: list[str] = []
     attributes, index = set(), 0
     while index < len(tokens):
-        first, second = tokens[index], "".join(tokens[index + 1 : index + 2])
+        first = tokens[index]
+        second = "".join(tokens[index + 1 : index + 2]) if first in _OPENS_AN_ATTRIBUTE else ""
         if (first in ("__attribute__", "alignas") and second == "(") or first == second == "[":
             start = index if first == "[" else index + 1
             end = closing(tokens, start)
@@ -131,6 +135,7 @@ def _end_of_constraint(tokens: Tokens) -> int:
     return index
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def _template_parameter(tokens: Tokens) -> Parameter:
     found = _parameter(tokens, keep_const=False)
     declared = tuple(token for token in tokens[: find(tokens, "=")] if token != "...")
@@ -147,6 +152,7 @@ def _template_parameter(tokens: Tokens) -> Parameter:
     return found
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def _parameter(tokens: Tokens, keep_const: bool = False) -> Parameter:
     equals = find(tokens, "=")
     declared, default = (tokens, None) if equals is None else (tokens[:equals], tokens[equals + 1 :])

@@ -100,9 +100,8 @@ class Resolver:
 class TreeView:
     """A tree under one profile."""
 
-    def __init__(self, headers: Mapping[str, Header], outline: Outline, roots: Sequence[str], resolve: Resolver):
-        self.headers, self.roots, self.resolve = headers, roots, resolve
-        self.views = {path: View(headers[path], taken) for path, taken in outline.items()}
+    def __init__(self, headers: Mapping[str, Header], views: Mapping[str, View], roots: Sequence[str], resolve: Resolver):
+        self.headers, self.views, self.roots, self.resolve = headers, views, roots, resolve
         self._includes: dict[str, tuple[Include, ...]] = {}
         self._closures: dict[str, frozenset[str]] = {}
 
@@ -163,16 +162,20 @@ class TreeView:
                     stack.pop()
                     continue
                 yield path, directive
-                target = self.resolve(path, directive)
+                target = self.resolve(path, directive) if directive.name in INCLUDES else None
                 if target in self.views and target not in seen:
                     seen.add(target)
                     stack.append((target, iter(self.views[target].directives)))
 
     @cached_property
+    def order(self) -> list[tuple[str, Directive]]:
+        return list(self.in_order(self.roots))
+
+    @cached_property
     def macros(self) -> dict[str, Macro]:
         """Each macro's last definition. Include guards are none."""
         last: dict[str, tuple[str, Directive, bool]] = {}
-        for path, directive in self.in_order(self.roots):
+        for path, directive in self.order:
             name = macro_name(directive)
             guard = self.headers[path].guard if name else None
             if directive.name == "undef" and name in last:

@@ -68,8 +68,7 @@ def first_sides(parser: Parser, pool: Executor, plan: Plan) -> tuple[Side, Side]
     pending = pool.submit(whole_snapshot, parser, plan)
     untouched = plan.profile == plan.old_profile and not plan.keys and not plan.edited
     after = pending.result() if untouched else new_snapshot(parser, plan, plan.keys.keys() & plan.new.views.keys())
-    before = pending.result()
-    old = side_of(parser, plan.old, before, None, {})
+    old = parser.once((plan.old, "side"), lambda: side_of(parser, plan.old, pending.result(), None, {}))
     new = side_of(parser, plan.new, after, old, _repaired_views(plan), keep_unreached=plan.settings.across_backends)
     return old, new
 
@@ -140,7 +139,7 @@ def _start(plan: Plan, path: str) -> str:
 
 def _in_order(tree: TreeView, paths: Collection[str]) -> list[str]:
     """As the whole tree's parse meets them."""
-    order = dict.fromkeys(path for path, _ in tree.in_order(tree.roots))
+    order = dict.fromkeys(path for path, _ in tree.order)
     return [path for path in dict.fromkeys((*order, *paths)) if path in paths]
 
 

@@ -1,24 +1,24 @@
 """Tree and profile in, view and snapshot out; everything cached by content."""
 
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from forksync import cache
-from forksync.api.header import Header
 from forksync.api.snapshot import Diagnostic, Snapshot
-from forksync.api.view import Outline, TreeView
+from forksync.api.view import Outline, TreeView, View
 from forksync.config import Config
 from forksync.errors import ForksyncError
 from forksync.parse.compiler import Compiler, compiler_for, compiler_identity
 from forksync.parse.edits import Edit, edit_of
 from forksync.parse.job import TREE, Job
 from forksync.parse.precompiled import precompile
+from forksync.parse.reading import Reader
 from forksync.parse.reuse import from_before_the_edit
-from forksync.parse.texts import MARK, Texts, read_texts
+from forksync.parse.texts import MARK, Texts
 from forksync.parse.unit import Depth, Unit
 from forksync.parse.workers import Workers
 from forksync.progress import Progress
@@ -35,7 +35,8 @@ class Parser:
     def __init__(self, config: Config, jobs: int | None, scratch: Path, progress: Progress) -> None:
         self.config, self.progress, self.workers = config, progress, Workers(jobs)
         self._scratch, self._numbers = scratch, itertools.count()
-        self._known: dict[str, Header] = {}
+        self._reader = Reader(config.headers)
+        self._view_of = functools.cache(View)  # most headers look the same in every tree and profile
         self._results: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -48,11 +49,7 @@ class Parser:
 
     def texts(self, tree: Tree, fallback: Texts | None = None, near: Texts | None = None) -> Texts:
         """`near`: the tree before a small edit, whose cached parses may spare some work."""
-
-        def read() -> Texts:
-            return replace(read_texts(tree, self.config.headers, self._known, fallback), near=near)
-
-        return self.once((tree.digest, fallback), read)
+        return self.once((tree.digest, fallback), lambda: self._reader.texts(tree, fallback, near))
 
     def view(self, texts: Texts, profile: str, roots: Sequence[str]) -> TreeView:
         """Which text is compiled, from a quick pass over the directives alone."""
@@ -76,7 +73,8 @@ class Parser:
 
         def build() -> TreeView:
             found: Outline = cache.remember(key, dict[str, frozenset[int]], outline)
-            return TreeView(texts.headers, found, roots, texts.resolve)
+            views = {path: self._view_of(texts.headers[path], taken) for path, taken in found.items()}
+            return TreeView(texts.headers, views, roots, texts.resolve)
 
         return self.once((key, texts), build)
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from forksync import cache
 from forksync.api.header import BRANCHES, INCLUDES, Directive, Header
 from forksync.api.lazy import cached_property
 from forksync.api.view import Resolver
 from forksync.config.model import Headers
-from forksync.parse.repair import Damage, repair_directives
+from forksync.parse.repair import Damage
 from forksync.trees.tree import FRAGMENT_SUFFIXES, Tree
 
 _KEPT_PRAGMAS = ("once", "push_macro", "pop_macro")
@@ -106,19 +105,6 @@ class Texts:
             seen.update(fresh)
             found += fresh
         return seen
-
-
-def read_texts(tree: Tree, settings: Headers, known: dict[str, Header], fallback: Texts | None) -> Texts:
-    """`known` holds headers by content id, and grows. A header beyond repair is replaced by `fallback`'s."""
-    for path, text in tree.read(path for path, blob in tree.blobs.items() if blob not in known).items():
-        known.setdefault(tree.blobs[path], Header(text))
-    headers, ids, damage = {path: known[blob] for path, blob in tree.blobs.items()}, dict(tree.blobs), []
-    for path, header in headers.items():
-        if repaired := repair_directives(path, header, fallback.headers.get(path) if fallback else None):
-            headers[path], fault = repaired
-            ids[path] = cache.digest(headers[path].code)
-            damage.append(fault)
-    return Texts(tree, settings, headers, ids, tuple(damage))
 
 
 def matches(path: str, patterns: tuple[str, ...]) -> bool:

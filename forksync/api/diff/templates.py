@@ -92,8 +92,9 @@ def packs_of_one(function: Entry) -> set[str]:
             *before, last = (split(inside(type_, end)[0]) if type_[end : end + 1] == ("<",) else []) or [()]
             if last[1:] == ("...",) and last[0] in packs and not any(one[-1] == "..." for one in before):
                 named = function.side.lookup(type_[start:end], function.parent or function.scope)
-                patterns = [split(one.signature.arguments) for one in named if one.decl.has(Flag.DEFINITION)]
-                fixed = (len(own) == len(before) + 1 and all(one[-1] != "..." for one in own) for own in patterns)
+                patterns = [one for one in named if one.decl.has(Flag.DEFINITION)]
+                lists = (split(one.signature.arguments) for one in patterns)
+                fixed = (len(own) == len(before) + 1 and all(one[-1] != "..." for one in own) for own in lists)
                 found |= {last[0]} if patterns and all(fixed) else set()
     return found
 
