@@ -83,6 +83,9 @@ class Header:
     def is_guarded(self) -> bool:
         return bool(self.guard) or any(one[:2] == ("pragma", "once") for one in self.directives)
 
+    def has_the_directives_of(self, other: "Header | None") -> bool:
+        return other is not None and [one[:2] for one in self.directives] == [one[:2] for one in other.directives]
+
     def conditions(self, directive: Directive) -> Iterator[Directive]:
         """The branches around a directive, innermost first, less the include guard."""
         while directive.within != TOP and not (self.guard and directive.within == self.guard[0]):

@@ -23,7 +23,7 @@ from forksync.api.signature import Parameter
 from forksync.api.snapshot import Flag, Kind
 from forksync.api.tokens import Tokens, is_name
 
-_MAX_DEPTH, _MAX_TOKENS = 5, 400
+_MAX_DEPTH, _STEPS_IN_A_DEFAULT, _MAX_TOKENS = 5, 2, 400
 _FIXED_WIDTH = {
     "size_t": "unsigned long",
     "ptrdiff_t": "long",
@@ -245,7 +245,7 @@ def _without_defaults(listed: Tokens, arguments: list[Tokens], targets: list[Ent
     primary = next((one for one in targets if not one.decl.has(Flag.SPECIALISATION)), None)
     head, kept = primary.signature.head or () if primary else (), list(arguments)
     while primary and kept and len(kept) <= len(head) and (default := head[len(kept) - 1].default):
-        if _folded(resolve(default, primary, {}, _MAX_DEPTH - 2)) != kept[-1]:
+        if _folded(resolve(default, primary, {}, _MAX_DEPTH - _STEPS_IN_A_DEFAULT)) != kept[-1]:
             break
         kept.pop()
     return listed if len(kept) == len(arguments) else ("<", *[token for one in kept for token in (",", *one)][1:], ">")

@@ -9,9 +9,6 @@ from forksync.api.header import BRANCHES, INCLUDES, TOP, Directive, Header
 from forksync.api.lazy import cached_property
 from forksync.api.tokens import Tokens, blank, tokenize
 
-Outline = Mapping[str, frozenset[int]]
-"""For each header that a profile reaches, the branches that it takes."""
-
 
 @dataclass(frozen=True)
 class Include:
@@ -100,7 +97,9 @@ class Resolver:
 class TreeView:
     """A tree under one profile."""
 
-    def __init__(self, headers: Mapping[str, Header], views: Mapping[str, View], roots: Sequence[str], resolve: Resolver):
+    def __init__(
+        self, headers: Mapping[str, Header], views: Mapping[str, View], roots: Sequence[str], resolve: Resolver
+    ):
         self.headers, self.views, self.roots, self.resolve = headers, views, roots, resolve
         self._includes: dict[str, tuple[Include, ...]] = {}
         self._closures: dict[str, frozenset[str]] = {}
@@ -163,7 +162,7 @@ class TreeView:
                     continue
                 yield path, directive
                 target = self.resolve(path, directive) if directive.name in INCLUDES else None
-                if target in self.views and target not in seen:
+                if target and target in self.views and target not in seen:
                     seen.add(target)
                     stack.append((target, iter(self.views[target].directives)))
 

@@ -17,6 +17,7 @@ from forksync.api.snapshot import Diagnostic
 from forksync.api.tokens import mentions
 from forksync.api.view import TreeView, View, macro_name
 from forksync.compare.passes import Pass
+from forksync.compare.plan import Plan
 from forksync.parse.parser import Parser
 from forksync.parse.texts import Texts
 from forksync.parse.unit import Depth, Unit
@@ -30,19 +31,26 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
     known = {(one.path, one.message) for one in first.errors}
 
     def errors_of(texts: Texts, path: str, depth: Depth) -> tuple[Diagnostic, ...]:
-        repaired, unseen = (plan.repaired, plan.unseen) if texts is plan.new_texts else ({}, frozenset())
+        repaired = {} if texts is plan.old_texts else plan.repaired
+        unseen = plan.unseen if texts is plan.new_texts else frozenset()
         unit = Unit(texts, plan.profile, [path], texts.reach([path]), None, repaired, depth=depth, unseen=unseen)
         return parser.snapshot(unit).errors
 
+    def own_error(texts: Texts, path: str, depth: Depth) -> Diagnostic | None:
+        errors = errors_of(texts, path, depth)
+        # Errors after one that the whole tree has too may follow from it, unless they lie in this very header.
+        fresh = (
+            one for one in errors if (one.path, one.message) not in known and (errors[0] is one or one.path == path)
+        )
+        return None if errors and builds.names_in_error(errors[0]) & lost else next(fresh, None)
+
     def first_error(path: str) -> Diagnostic | None:
         for depth in (Depth.DIRECTIVES, Depth.BODIES) if _uses_a_macro_early(plan.new, path) else (Depth.BODIES,):
-            errors = errors_of(plan.new_texts, path, depth)
-            # Errors after one that the whole tree has too may follow from it, unless they lie in this very header.
-            fresh = [
-                one for one in errors if (one.path, one.message) not in known and (errors[0] is one or one.path == path)
-            ]
-            if fresh and not builds.names_in_error(errors[0]) & lost:
-                return None if errors_of(plan.old_texts, path, max(depth, Depth.DECLARATIONS)) else fresh[0]
+            near = plan.new_texts.near
+            if near and _meets_the_edit_as_the_whole_does(plan, near, path) and not own_error(near, path, depth):
+                continue
+            if error := own_error(plan.new_texts, path, depth):
+                return None if errors_of(plan.old_texts, path, max(depth, Depth.DECLARATIONS)) else error
         return None
 
     lost = {one.symbol for one in first.changes if one.rule == "macro_removed"}
@@ -63,6 +71,19 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
         lines = [one.line for one in plan.new.headers[place].directives if one.name in INCLUDES] if place else []
         found = replace(found, blame=(*found.blame, (place, lines[0], lines[-1]))) if lines else found
         yield replace(found, symbol=plan.new.resolve.name_of(entry), key=f"alone {place}", affected=affected)
+
+
+def _meets_the_edit_as_the_whole_does(plan: Plan, near: Texts, path: str) -> bool:
+    """Whether its parse reads the same text as the whole tree's from the edit on, and so can show no other error."""
+    tree, edited = plan.new, plan.new_texts.edited_since(near) & plan.new.closure(path)
+    if any(
+        one in plan.repaired or not tree.headers[one].has_the_directives_of(near.headers.get(one)) for one in edited
+    ):
+        return False
+    alone = list(tree.in_order([path]))
+    whole = tree.order[: len(alone)]
+    differing = (index + 1 for index, step in enumerate(alone) if step != whole[index])
+    return path in near.headers and set(alone) == set(whole) and plan.starts_as_before(max(differing, default=0))
 
 
 def _cause(tree: TreeView, error: Diagnostic) -> str:

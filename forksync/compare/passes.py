@@ -13,7 +13,7 @@ from forksync.api.view import TreeView, View
 from forksync.compare.faults import faults
 from forksync.compare.plan import Plan, make_plan, view_keys
 from forksync.parse.parser import Parser
-from forksync.parse.precompiled import included_in_time
+from forksync.parse.precompiled import included_in_time, steps_to
 from forksync.parse.texts import Texts
 from forksync.parse.unit import Unit
 
@@ -33,12 +33,18 @@ class Pass:
 def whole_snapshot(parser: Parser, plan: Plan) -> Snapshot:
     """All of the old tree. It does not depend on the new one, so every later run finds it in the cache."""
     unit = Unit(plan.old_texts, plan.old_profile, plan.old.roots, plan.old.views, frozenset(plan.old.views), {}, True)
-    return parser.snapshot(_with_precompiled(parser, unit, plan.old))
+    return parser.snapshot(unit if plan.only else _with_precompiled(parser, unit, plan.old))
 
 
 def new_snapshot(parser: Parser, plan: Plan, walk: Collection[str]) -> Snapshot:
     is_whole = plan.only is None
     unit = Unit(plan.new_texts, plan.profile, plan.new.roots, plan.new.views, frozenset(walk), plan.repaired, is_whole)
+    quick = _with_precompiled(parser, unit, plan.new) if is_whole else unit
+    if plan.settings.across_backends:
+        return _parse_new(parser, plan, quick)
+    # This is the parse that must show a use of the SDK before its include, so the text up to there is read in order.
+    if quick.precompiled and plan.starts_as_before(steps_to(plan.new, quick.precompiled[-1])):
+        unit = replace(unit, precompiled_since=quick.precompiled)
     return _parse_new(parser, plan, unit)
 
 
@@ -48,7 +54,7 @@ def _with_precompiled(parser: Parser, unit: Unit, tree: TreeView) -> Unit:
 
 def _parse_new(parser: Parser, plan: Plan, unit: Unit) -> Snapshot:
     """A lost annotation macro derails every declaration that has it. Its loss is the finding, so base's stands in."""
-    unit = replace(_with_precompiled(parser, unit, plan.new), unseen=plan.unseen)
+    unit = replace(unit, unseen=plan.unseen)
     found = parser.snapshot(unit)
     named = {name for error in found.errors for name in builds.names_in_error(error)}
     lost = [
@@ -106,9 +112,8 @@ def further_pass(parser: Parser, pool: Executor, plan: Plan, first_plan: Plan, f
         )
         pending = None if across else pool.submit(parser.snapshot, _with_precompiled(parser, old_unit, plan.old))
         walk = frozenset(own & plan.new.views.keys())
-        after = _parse_new(
-            parser, plan, Unit(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
-        )
+        new_unit = Unit(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
+        after = _parse_new(parser, plan, _with_precompiled(parser, new_unit, plan.new))
         before = pending.result() if pending else before
     parent = first.result()
     errors = builds.new_errors((*before.errors, *parent.new.diagnostics), _relevant(parser, plan, after.errors))

@@ -41,6 +41,18 @@ class Plan:
     def edited(self) -> frozenset[str]:
         return self.new_texts.edited_since(self.old_texts)
 
+    def starts_as_before(self, steps: int) -> bool:
+        """Whether a change has left alone all the text that comes before this many of `new.order`'s directives."""
+        near, order = self.new_texts.near, self.new.order
+        if near is None:
+            return False
+        entered = {one for step in order[:steps] for one in (step[0], self.new.resolve(*step)) if one}
+        for path in entered & self.new_texts.edited_since(near):
+            resumed = next((directive.start for one, directive in order[steps:] if one == path), None)
+            if path not in near.headers or near.headers[path].code[:resumed] != self.new.headers[path].code[:resumed]:
+                return False
+        return True
+
 
 def family(config: Config, name: str) -> tuple[object, ...]:
     """Profiles of one family differ only in their macros, so they agree wherever their views do."""

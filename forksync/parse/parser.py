@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import math
+import re
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any, TypeVar
 
 from forksync import cache
 from forksync.api.snapshot import Diagnostic, Snapshot
-from forksync.api.view import Outline, TreeView, View
+from forksync.api.view import TreeView, View
 from forksync.config import Config
 from forksync.errors import ForksyncError
 from forksync.parse.compiler import Compiler, compiler_for, compiler_identity
@@ -27,6 +29,7 @@ from forksync.trees import Tree
 T = TypeVar("T")
 CRASH = "libclang crashed on this header"
 _MAX_CRASHES = 8
+_RAISED = re.compile(r"diagnostic\s+(?:error|fatal)")
 
 
 class Parser:
@@ -60,6 +63,7 @@ class Parser:
             return self.once((skeletons, "folder"), lambda: self._write(texts.skeletons))
 
         def outline() -> dict[str, frozenset[int]]:
+            """For each header that the profile reaches, the branches that it takes."""
             found = self._run(Unit(texts, profile, roots, (), depth=Depth.DIRECTIVES), folder, {})
             if found is None:
                 raise ForksyncError(f"libclang crashed while preprocessing {texts.tree.label} under {profile}.")
@@ -72,7 +76,7 @@ class Parser:
             return {path: frozenset(branches) for path, branches in sorted(taken.items())}
 
         def build() -> TreeView:
-            found: Outline = cache.remember(key, dict[str, frozenset[int]], outline)
+            found = cache.remember(key, dict[str, frozenset[int]], outline)
             views = {path: self._view_of(texts.headers[path], taken) for path, taken in found.items()}
             return TreeView(texts.headers, views, roots, texts.resolve)
 
@@ -120,10 +124,18 @@ class Parser:
         lines += [unit.preamble, *(f'#include "{TREE}{path}"\n' for path in unit.roots)]
         # Inside a body that is skipped, text is preprocessed and never parsed.
         main = "".join(["void skipped() {\n", *lines, "}\n"] if unit.depth is Depth.DIRECTIVES else lines)
-        with self.workers.slot(urgent=unit.is_whole or unit.depth is Depth.DIRECTIVES):
+        # Other work waits for a pass over the directives.
+        with self.workers.slot(math.inf if unit.depth is Depth.DIRECTIVES else len(unit.reached)):
             folder = write()
             arguments = compiler.arguments(folder, unit.texts.include_dirs, self._new_path(), kept)
+            arguments += () if self._may_raise_a_warning(unit) else ("-w",)
             return self.workers.run(Job(arguments, main, str(folder), replaced, unit.walk, unit.depth < Depth.BODIES))
+
+    def _may_raise_a_warning(self, unit: Unit) -> bool:
+        """`-w` spares clang the analyses behind its warnings, but also silences one that is made an error."""
+        codes = (unit.repaired.get(path, unit.texts.headers[path]).code for path in unit.reached)
+        flags = self.config.profile[unit.profile].flags
+        return any(flag.startswith(("-W", "-pedantic")) for flag in flags) or any(map(_RAISED.search, codes))
 
     def _precompiled(self, profile: str, headers: tuple[str, ...]) -> Path | None:
         # A backend's errors inside its SDK do not count, so neither do the bodies there.

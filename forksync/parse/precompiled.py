@@ -32,6 +32,11 @@ def included_in_time(tree: TreeView, roots: Sequence[str], headers: Sequence[str
     return tuple(filter(None, found))
 
 
+def steps_to(tree: TreeView, header: str) -> int:
+    """How many of the tree's directives come before its first include of an SDK's header."""
+    return next(index for index, (_, one) in enumerate(tree.order) if one.name in INCLUDES and one.rest[1:-1] == header)
+
+
 def precompile(
     workers: Workers, compiler: Compiler, headers: Sequence[str], skip_bodies: bool, key: str, folder: Path
 ) -> Path | None:
@@ -43,7 +48,7 @@ def precompile(
         return target
     main = "".join(f"#include <{name}>\n" for name in (*compiler.prelude, *headers))
     arguments = (*compiler.arguments(empty, (), folder / "overlay.json"), *_PORTABLE)
-    with workers.slot(urgent=True):
+    with workers.slot():
         found = workers.run(Job(arguments, main, str(empty), {}, None, skip_bodies, str(target)))
     if found is None or not target.exists() or any("file not found" in one.message for one in found.errors):
         return None

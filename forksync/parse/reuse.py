@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from forksync import cache
+from forksync.api.diff import builds
 from forksync.api.snapshot import Diagnostic, Snapshot
 from forksync.api.tokens import mentions
 from forksync.parse.edits import Edit
@@ -27,8 +28,8 @@ def from_before_the_edit(
     ids, walk = {path: near.ids[path] for path in edited}, unit.walk or frozenset()
     # Before the edit a header may have been as in base, and so not walked.
     walks = (unit.walk, walk - set(edited)) if unit.is_whole else (unit.walk,)
-    found = (cache.load(replace(unit, walk=one).key(compiler, ids), Snapshot) for one in dict.fromkeys(walks))
-    earlier = next((one for one in found if one), None)
+    kept = (cache.load(replace(unit, walk=one).key(compiler, ids), Snapshot) for one in dict.fromkeys(walks))
+    earlier = next((one for one in kept if one), None)
     if earlier is None:
         return None
     compiled = {path: edit_of(path) for path in edited if path not in unit.unseen}
@@ -39,22 +40,31 @@ def from_before_the_edit(
         return None
     used = earlier.instantiated
     showing = [one for path, one in compiled.items() if one.bodies is None or one.bodies & used.get(path, set())]
+    unit = replace(unit, precompiled=unit.precompiled or unit.precompiled_since)
     if showing:
-        return _with_the_users(unit, earlier, edited, showing, parse)
-    parts = (_part(unit, roots, edited) for roots in _ways_to(unit, edited))
-    patched = (_patched(earlier, parse(one), edited, edited) for one in parts if len(one.reached) < len(unit.reached))
-    return next(filter(None, patched), None)
+        found = _with_the_users(unit, earlier, edited, showing, parse)
+    else:
+        parts = (_part(unit, roots, edited) for roots in dict.fromkeys(_ways_to(unit, edited)))
+        shorter = (one for one in parts if len(one.reached) < len(unit.reached))
+        found = next(filter(None, (_patched(earlier, parse(one), edited, edited) for one in shorter)), None)
+    return found or (_if_nothing_is_hidden(earlier, parse(unit)) if unit.precompiled_since else None)
 
 
-def _ways_to(unit: Unit, edited: Sequence[str]) -> Iterator[list[str]]:
+def _if_nothing_is_hidden(earlier: Snapshot, fresh: Snapshot) -> Snapshot | None:
+    """An error that is gone may have been a use of a precompiled header before its include."""
+    return None if builds.new_errors(fresh.errors, earlier.errors) else fresh
+
+
+def _ways_to(unit: Unit, edited: Sequence[str]) -> Iterator[tuple[str, ...]]:
     """By themselves, where that is much the cheaper. Then as the unit meets them, since many need what came before."""
     texts, first = unit.texts, unit.texts.settings.first
     if texts.reach(edited).isdisjoint(first[1:]):
-        yield [*first[:1], *edited]
+        yield tuple(dict.fromkeys((*first[:1], *edited)))
     includers = (texts.reaching([path]) for path in edited)
     leading = {next((root for root in unit.roots if root in found), "") for found in includers}
     last = max((index for index, root in enumerate(unit.roots) if root in leading), default=0)
-    yield [*(root for root in unit.roots[: last + 1] if root in leading or root in first), *edited]
+    before = (root for root in unit.roots[: last + 1] if root in leading or root in first)
+    yield tuple(dict.fromkeys((*before, *edited)))
 
 
 def _with_the_users(
@@ -80,8 +90,8 @@ def _with_the_users(
 
 
 def _part(unit: Unit, roots: Sequence[str], wanted: Collection[str]) -> Unit:
-    roots, walk = tuple(dict.fromkeys(roots)), frozenset(unit.walk or ()).intersection(wanted)
-    return replace(unit, roots=roots, reached=unit.texts.reach(roots), walk=walk, is_whole=False)
+    walk = frozenset(unit.walk or ()).intersection(wanted)
+    return replace(unit, roots=tuple(roots), reached=unit.texts.reach(roots), walk=walk, is_whole=False)
 
 
 def _errors_about(snapshot: Snapshot, paths: Collection[str]) -> list[Diagnostic]:

@@ -14,6 +14,7 @@ from forksync.trees.tree import FRAGMENT_SUFFIXES, Tree
 
 _KEPT_PRAGMAS = ("once", "push_macro", "pop_macro")
 MARK = "forksync branch"
+_ANY = ""  # the target of an include whose file a macro names
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,18 +94,21 @@ class Texts:
 
     def reaching(self, targets: Iterable[str]) -> set[str]:
         """These headers, and all that can include one of them under any profile."""
-        includers: dict[str | None, list[str]] = {}
-        found = list(targets)
-        for path, includes in self._includes.items():
-            for directive, target in includes:
-                includers.setdefault(target, []).append(path)
-                found += [path] if directive.rest.isidentifier() else []  # a macro names the file
+        found = [*targets, *self._includers.get(_ANY, ())]
         seen = set(found)
         for path in found:
-            fresh = [one for one in includers.get(path, ()) if one not in seen]
+            fresh = [one for one in self._includers.get(path, ()) if one not in seen]
             seen.update(fresh)
             found += fresh
         return seen
+
+    @cached_property
+    def _includers(self) -> dict[str | None, list[str]]:
+        found: dict[str | None, list[str]] = {}
+        for path, includes in self._includes.items():
+            for directive, target in includes:
+                found.setdefault(_ANY if directive.rest.isidentifier() else target, []).append(path)
+        return found
 
 
 def matches(path: str, patterns: tuple[str, ...]) -> bool:

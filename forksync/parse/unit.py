@@ -32,6 +32,8 @@ class Unit:
     """Text that comes before the roots."""
     precompiled: tuple[str, ...] = ()
     """Headers of the SDK that come before all else, from a parse that is kept."""
+    precompiled_since: tuple[str, ...] = ()
+    """The same for a parse after an edit only: all that comes before their includes is as in `texts.near`."""
     unseen: frozenset[str] = frozenset()
     """Headers that differ from `texts.near` only in what this profile does not compile."""
 

@@ -1,6 +1,7 @@
 """Starts worker processes, a limited number at a time, and leaves none behind."""
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -23,7 +24,8 @@ _CLANG_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRID
 class Workers:
     def __init__(self, jobs: int | None) -> None:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._free, self._urgent, self._turn = jobs or min(cores, 4), 0, threading.Condition()
+        self._free, self._turn = jobs or min(cores, 4), threading.Condition()
+        self._waiting: list[float] = []
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
 
@@ -57,12 +59,12 @@ class Workers:
         raise ForksyncError(f"A parser process failed:\n{complaint.decode(errors='replace')[-2000:]}")
 
     @contextlib.contextmanager
-    def slot(self, urgent: bool) -> Iterator[None]:
-        """Waits for a free core. `urgent`: other work waits for this job, so it goes first."""
+    def slot(self, weight: float = math.inf) -> Iterator[None]:
+        """Waits for a free core. The heaviest job goes first, so that short ones fill the end of the run."""
         with self._turn:
-            self._urgent += urgent
-            self._turn.wait_for(lambda: self._free and (urgent or not self._urgent))
-            self._urgent -= urgent
+            self._waiting.append(weight)
+            self._turn.wait_for(lambda: self._free and weight == max(self._waiting))
+            self._waiting.remove(weight)
             self._free -= 1
             self._turn.notify_all()
         try:

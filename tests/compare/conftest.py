@@ -5,6 +5,7 @@ from workbench import write_tree
 
 from forksync.compare import Comparer
 from forksync.config import load_config
+from forksync.parse.workers import Workers
 from forksync.trees import open_source
 
 
@@ -32,6 +33,14 @@ class Trees:
 @pytest.fixture
 def trees(tmp_path):
     return Trees(tmp_path)
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """Every parse that is run."""
+    found, run = [], Workers.run
+    monkeypatch.setattr(Workers, "run", lambda self, job: found.append(job) or run(self, job))
+    return found
 
 
 @pytest.fixture

@@ -167,3 +167,34 @@ def test_a_lost_include_that_brought_only_a_specialisation(trees):
     }
     (finding,) = trees.serious(base, base | {"all.h": '#include "op.h"'})
     assert "lose a specialisation of `Op`" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("pragma", "flags", "is_fault"),
+    [
+        ("", [], False),
+        ("", ["-Werror=unused-variable"], True),
+        ('#pragma GCC diagnostic error "-Wunused-variable"\n', [], True),
+    ],
+)
+def test_a_warning_is_a_fault_where_it_is_made_an_error(trees, pragma, flags, is_fault):
+    old = pragma + "inline void f() { }"
+    config = f'profiles = ["cxx"]\nprofile.cxx.flags = {["-xc++", *flags]}'
+    found = trees.serious(old, old.replace("{ }", "{ int unused; }"), config)
+    assert any(one.rule == "header_broken" for one in found) == is_fault
+
+
+def test_narrowing_is_a_fault(trees):
+    old = "inline int f(long wide) { return int(wide); }"
+    assert [one.rule for one in trees.serious(old, old.replace("int(wide)", "int{wide}"))] == ["header_broken"]
+
+
+def test_a_tree_that_is_read_from_the_cache_has_the_same_faults(trees, cold_cache, monkeypatch):
+    old = {f"h{number}.h": f"constexpr int n{number} = 1;" for number in range(60)}
+    new = {name: text + " // ported" for name, text in old.items()} | {"h1.h": "#if 1\n" + old["h1.h"]}
+    pair = trees.make(old), trees.make(new)
+    first = trees.comparer.divergence(*pair)
+    trees.make(new, 'api.internal_namespaces = ["other"]')
+    monkeypatch.setattr(type(pair[0]), "read", lambda _, paths: dict.fromkeys(paths) and pytest.fail("read again"))
+    assert summary(first.findings) == [("header_broken", "h1.h")]
+    assert trees.comparer.divergence(*pair).findings == first.findings

@@ -2,8 +2,6 @@
 
 import pytest
 
-from forksync.parse.workers import Workers
-
 CORE = """namespace lib {
 constexpr int kTile = 16;
 struct Shape { int rows; int columns; };
@@ -40,6 +38,8 @@ FORK = BASE | {
         "return own() + Box<int>{}.get() + -Box<int>{};\n#endif\nreturn 0;",
     ),
 }
+HELPER = """template <class T> int times(T value) { return 3 * value; }
+template <class T> int thrice(T value) { return times(value); }"""
 EDITS = {
     "a comment": ("namespace lib {", "// a comment\n\nnamespace lib {"),
     "a new function": ("constexpr int kTile", "inline int fresh() { return 0; }\nconstexpr int kTile"),
@@ -81,6 +81,9 @@ EDITS = {
     "a field that another header lacked": ("{ int step; }", "{ int step; int later; }"),
     "a signature that its users still fit": ("pace(int step)", "pace(int step, int = 0)"),
     "a signature that a header uses without including it": ("pace(int step)", "pace(int step, int)"),
+    "a helper taken out of a body": ("template <class T> int thrice(T value) { return 3 * value; }", HELPER),
+    "a new member that an instantiated class cannot declare": ("T kept;", "T kept; typename T::Row row() const;"),
+    "a variable after a class": ("{ int step; };", "{ int step; } use;"),
     "a new include": ("namespace lib {", '#include "other0.h"\nnamespace lib {'),
 }
 
@@ -106,6 +109,7 @@ def test_the_fast_path_gives_what_a_cold_run_gives(trees, backend, edit, tmp_pat
         (("return 1; }", "return 1; }\ninline int extra() { return 2; }"), 0, 0),
         (EDITS["a namespace reopened"], 0, 0),
         (("3 * value", "value * 3"), 0, 0),
+        (EDITS["a helper taken out of a body"], 0, 0),
         (("return 32;", "return 64;"), 0, 0),
         (("value + value", "2 * value"), 2, 0),
         (("constexpr int kTile", "#ifdef XE\nint lanes(int);\n#endif\nconstexpr int kTile"), 1, 0),
@@ -114,11 +118,9 @@ def test_the_fast_path_gives_what_a_cold_run_gives(trees, backend, edit, tmp_pat
         (EDITS["the order of fields"], 0, 2),
     ],
 )
-def test_a_profile_parses_only_what_can_notice_an_edit(trees, backend, tmp_path, monkeypatch, edit, with_users, whole):
-    monkeypatch.setenv("FORKSYNC_CACHE_DIR", str(tmp_path / "own"))
+def test_a_profile_parses_only_what_can_notice_an_edit(trees, backend, cold_cache, jobs, edit, with_users, whole):
     run_change(trees, backend, EDITS["a comment"])
-    jobs, run = [], Workers.run
-    monkeypatch.setattr(Workers, "run", lambda self, job: jobs.append(job) or run(self, job))
+    jobs.clear()
     run_change(trees, backend, edit)
     parses = [job.main for job in jobs if not job.skip_bodies]
     wide = ["other0.h" in main for main in parses if "user.h" in main and "device.h" in main]
@@ -129,17 +131,47 @@ PART = "namespace lib { template <class T> int padded(T value) { return value + 
 
 
 @pytest.mark.parametrize("body", ["kTile + value", "value + kGone"])
-def test_a_header_that_needs_what_came_before_is_parsed_through_its_includer(trees, backend, monkeypatch, body):
+def test_a_header_that_needs_what_came_before_is_parsed_through_its_includer(trees, backend, jobs, body):
     def fork(part):
         return FORK | {"part.h": part, "user.h": FORK["user.h"] + '\n#ifdef XE\n#include "part.h"\n#endif'}
 
     base, before = trees.make(BASE), trees.make(fork(PART))
     after = trees.make(fork(PART.replace("value + kTile", body)), backend)
     earlier = trees.comparer.divergence(base, before).findings
-    jobs, run = [], Workers.run
-    monkeypatch.setattr(Workers, "run", lambda self, job: jobs.append(job) or run(self, job))
+    jobs.clear()
     found = trees.comparer.change(base, before, base, after, base)[1].findings
     fresh = [one.path for one in found if one not in earlier]
     assert jobs and all("-DXE" in job.arguments for job in jobs)
     whole = any("other0.h" in job.main for job in jobs)
     assert (whole, fresh) == ((True, ["include/part.h"]) if "kGone" in body else (False, []))
+
+
+ORDERED = {
+    "early.h": "constexpr int kEarly = 1;",
+    "helper.h": "constexpr int kHelper = 1;",
+    "late.h": "constexpr int kLate = 1;",
+    "top.h": '#include "early.h"\n#include "helper.h"\n#include "late.h"\nstatic_assert(kEarly + kLate > 0);',
+}
+
+
+@pytest.mark.parametrize(
+    ("header", "before", "after", "is_parsed", "broken"),
+    [
+        ("late.h", "2", "kHelper", False, ["late.h"]),
+        ("early.h", "2", "kHelper", True, ["early.h"]),
+        ("early.h", "kHelper", "2", True, []),
+    ],
+)
+def test_a_header_is_parsed_alone_unless_it_meets_the_edit_as_the_whole_tree_does(
+    trees, cold_cache, jobs, header, before, after, is_parsed, broken
+):
+    def fork(value):
+        return trees.make(ORDERED | {header: ORDERED[header].replace("1", value)}, config)
+
+    config = 'headers.first = ["include/helper.h", "include/top.h"]'
+    base, old, new = trees.make(ORDERED), fork(before), fork(after)
+    trees.comparer.divergence(base, old)
+    jobs.clear()
+    found = trees.comparer.change(base, old, base, new, base)[1].findings
+    assert any(job.main == '#include "/tree/include/top.h"\n' for job in jobs) == is_parsed
+    assert [one.symbol for one in found if one.rule == "header_not_standalone"] == broken

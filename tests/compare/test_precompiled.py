@@ -5,8 +5,6 @@ import os
 import pytest
 from workbench import write_tree
 
-from forksync.parse.workers import Workers
-
 BASE = {"lib.h": "namespace lib { inline int lanes() { return 32; } }"}
 PORT = "#ifdef XE\n#include <xe/xe.hpp>\nnamespace lib { inline int width() { return xe::width(); } }\n#endif\n"
 
@@ -20,13 +18,6 @@ profiles = ["cxx", "xe"]
 sdk.xe.include = ["{sdk}"]
 profile.xe = {{ against = "cxx", defines = ["XE"], sdk = "xe", precompile = ["xe/xe.hpp"] }}
 """
-
-
-@pytest.fixture
-def jobs(monkeypatch):
-    found, run = [], Workers.run
-    monkeypatch.setattr(Workers, "run", lambda self, job: found.append(job) or run(self, job))
-    return found
 
 
 def rules(trees, config, port):
@@ -57,3 +48,39 @@ def test_it_still_fits_an_sdk_whose_files_have_another_date(trees, config, tmp_p
     rules(trees, config, PORT)
     os.utime(tmp_path / "include" / "xe" / "xe.hpp", (1, 1))
     assert rules(trees, config, PORT.replace("int width", "int other")) == []
+
+
+UPSTREAM = "constexpr int early = 1;\n#include <xe/xe.hpp>\nconstexpr int late = 1;\nstatic_assert(early + late > 0);"
+USE = "sizeof(xe::width())"
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "is_precompiled", "is_broken"),
+    [
+        ("late", "2", USE, True, False),
+        ("late", "2", "xe::gone", True, True),
+        ("early", "2", USE, False, True),
+        ("early", USE, "2", False, False),
+    ],
+)
+def test_under_upstreams_profile_it_serves_an_edit_behind_its_include(
+    trees, config, jobs, name, before, after, is_precompiled, is_broken
+):
+    def fork(value):
+        return trees.make(UPSTREAM.replace(f"{name} = 1", f"{name} = {value}"), config)
+
+    config = config.replace('"cxx", "xe"', '"xe"').replace('against = "cxx", ', "") + 'headers.alone = "none"'
+    base, old, new = trees.make(UPSTREAM), fork(before), fork(after)
+    trees.comparer.divergence(base, old)
+    jobs.clear()
+    found = trees.comparer.change(base, old, base, new, base)[1].findings
+    assert {"-include-pch" in job.arguments for job in jobs} == {is_precompiled}
+    assert any(one.rule == "header_broken" for one in found) == is_broken
+
+
+def test_a_fault_before_the_include_is_not_mended_by_an_edit_behind_it(trees, config):
+    config = config.replace('"cxx", "xe"', '"xe"').replace('against = "cxx", ', "") + 'headers.alone = "none"'
+    broken = UPSTREAM.replace("early = 1", f"early = {USE}")
+    base, old, new = (trees.make(one, config) for one in (UPSTREAM, broken, broken.replace("late = 1", "late = 2")))
+    found = trees.comparer.change(base, old, base, new, base)[1].findings
+    assert [one.line for one in found if one.rule == "header_broken"] == [2]
