@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from replay import open_clone
 from timing import start_afresh, timed
 from unit import measure_p
 
@@ -45,9 +46,7 @@ def main():
     parser.add_argument("--last", type=int, default=12)
     parser.add_argument("--each-header-once", action="store_true", help="take only the latest commit of each header")
     options = parser.parse_args()
-    fork = open_source(options.fork)
-    if fork.repository is None or fork.commit is None:
-        parser.error(f"{options.fork} has no history. Name a clone.")
+    fork = open_clone(options.fork)
     config, chosen = load_config(fork), {}
     for commit, header in one_header_commits(fork, config.headers.roots):
         chosen.setdefault(header if options.each_header_once else commit, (commit, header))

@@ -18,14 +18,19 @@ from forksync.commands.inputs import open_inputs
 from forksync.config import load_config
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.render.json import render
-from forksync.trees import open_source
+from forksync.trees import Source, open_source
+
+
+def open_clone(fork: str) -> Source:
+    source = open_source(fork)
+    if source.repository is None or source.commit is None:
+        raise forksync.ForksyncError(f"{fork} has no history. Name a clone.")
+    return source
 
 
 def history(fork: str, last: int) -> tuple[list[str], list[str]]:
     """All the fork's commits, and the last first-parent ones that touch headers. Both are oldest first."""
-    source = open_source(fork)
-    if source.repository is None or source.commit is None:
-        raise forksync.ForksyncError(f"{fork} has no history. Name a clone.")
+    source = open_clone(fork)
     listing, roots = ("rev-list", "--reverse", source.commit), load_config(source).headers.roots
     latest = source.repository.lines(*listing, "--first-parent", f"--max-count={last}", "--", *roots)
     return source.repository.lines(*listing), latest

@@ -23,6 +23,7 @@ from forksync.config import load_config
 from forksync.trees import open_source
 
 RUNS = 3
+FIRST = "include/cutlass/cutlass.h"
 CORE, LEAF = "include/cute/layout.hpp", "include/cutlass/gemm/kernel/sm70_gemm.hpp"
 ADDITION = "\n#if defined(CUTLASS_ENABLE_SYCL)\nnamespace cute { inline int lanes_@() { return 16; } }\n#endif\n"
 # Each run puts its number for `@`, so that it finds nothing of the run before in the cache.
@@ -31,7 +32,8 @@ CHANGES = {
     "a guarded addition to cute/layout.hpp": (CORE, r"\Z", ADDITION),
     "a body in cute/layout.hpp": (CORE, r"auto result = logical_product\(append<R>\(block\)", r"int a@; \g<0>"),
     "a signature in a kernel header": (LEAF, r"get_workspace_size\(Arguments const& args", r"\g<0>, int count@"),
-    "worst case: the body of cute::size": (CORE, r"return size\(shape<Is\.\.\.>\(layout\)\);", r"(void)@; \g<0>"),
+    "the body of cute::size": (CORE, r"return size\(shape<Is\.\.\.>\(layout\)\);", r"(void)@; \g<0>"),
+    "an enumerator in cutlass.h, the first header": (FIRST, r"\n  kInvalid\b", r"\n  kOther@,\g<0>"),
 }
 
 
@@ -91,7 +93,7 @@ def main():
         start_afresh(work, config)
         headers = upstream.tree(config.headers.roots)
         p = functools.partial(measure_p, headers, config, runs=1)
-        print(f"P = {p(runs=3):.2f} s on {len(os.sched_getaffinity(0))} cores\n")
+        print(f"On {len(os.sched_getaffinity(0))} cores\n")
         print("| job | wall time | | peak memory |\n|---|---|---|---|")
         if options.scale:
             old, new = tenfold(headers, work / "old"), shutil.copytree(work / "old", work / "new")

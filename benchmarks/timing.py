@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -18,8 +17,9 @@ def start_afresh(folder, config):
     """From here on the cache is a new one in this folder, which holds only the downloads."""
     for profile in config.profiles:
         compiler_for(config, profile, silent)
-    for area in ("sdk", "wheels"):
-        shutil.copytree(cache.area(area), folder / "cache" / area)
+    (folder / "cache").mkdir(parents=True)
+    for area in ("sdk", "wheels", "toolchains", "repos"):
+        (folder / "cache" / area).symlink_to(cache.area(area).resolve())
     os.environ["FORKSYNC_CACHE_DIR"] = str(folder / "cache")
     # An installed package has its bytecode, whatever this shell says about writing any.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
