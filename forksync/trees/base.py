@@ -191,10 +191,12 @@ class _Lines:
         self._read(edited, older, newer)
         for path in sorted(edited):
             before, after, now = (self._texts[side.get(path, "")] for side in (older, newer, self._fork.blobs))
-            has = ((after - before) & (now - before)).total() + ((before - after) & (before - now)).total()
-            lacks = ((after - before) & (after - now)).total() + ((before - after) & (now - after)).total()
-            taken += has / (has + lacks or 1)
-            missing += lacks / (has + lacks or 1)
+            changed = {line: after[line] - before[line] for line, _ in before.items() ^ after.items()}
+            # Of each line's change in count, the part that the fork's count has followed.
+            has = sum(abs(sorted((0, now[line] - before[line], count))[1]) for line, count in changed.items())
+            total = sum(map(abs, changed.values()))
+            taken += has / (total or 1)
+            missing += (total - has) / (total or 1)
         return taken, missing
 
     def _read(self, paths: list[str], *sides: Mapping[str, str]) -> None:
