@@ -1,5 +1,6 @@
 """After a small edit: a unit's cached snapshot from before it, with as little as possible parsed again."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -44,9 +45,7 @@ def from_before_the_edit(
     if showing:
         found = _with_the_users(unit, earlier, edited, showing, parse)
     else:
-        parts = (_part(unit, roots, edited) for roots in dict.fromkeys(_ways_to(unit, edited)))
-        shorter = (one for one in parts if len(one.reached) < len(unit.reached))
-        found = next(filter(None, (_patched(earlier, parse(one), edited, edited) for one in shorter)), None)
+        found = _without_the_users(unit, earlier, edited, parse)
     return found or (_if_nothing_is_hidden(earlier, parse(unit)) if unit.precompiled_since else None)
 
 
@@ -55,16 +54,43 @@ def _if_nothing_is_hidden(earlier: Snapshot, fresh: Snapshot) -> Snapshot | None
     return None if builds.new_errors(fresh.errors, earlier.errors) else fresh
 
 
-def _ways_to(unit: Unit, edited: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """By themselves, where that is much the cheaper. Then as the unit meets them, since many need what came before."""
+def _without_the_users(
+    unit: Unit, earlier: Snapshot, edited: Sequence[str], parse: Callable[[Unit], Snapshot]
+) -> Snapshot | None:
+    """Parses the edited headers with ever more of what came before them, until they have the errors that they had."""
+    tried: dict[tuple[str, ...], Snapshot] = {}
+    for way in _ways_to(unit, edited, tried.values()):
+        roots = tuple(dict.fromkeys((*way, *edited)))
+        part = _part(unit, roots, edited)
+        if roots not in tried and len(part.reached) < len(unit.reached):
+            tried[roots] = parse(part)
+            if found := _patched(earlier, tried[roots], edited, edited):
+                return found
+    return None
+
+
+def _ways_to(unit: Unit, edited: Sequence[str], failed: Iterable[Snapshot]) -> Iterator[Sequence[str]]:
+    """By themselves, where that is much the cheaper. Then as the unit meets them. Then behind what they lacked."""
     texts, first = unit.texts, unit.texts.settings.first
     if texts.reach(edited).isdisjoint(first[1:]):
-        yield tuple(dict.fromkeys((*first[:1], *edited)))
+        yield first[:1]
     includers = (texts.reaching([path]) for path in edited)
     leading = {next((root for root in unit.roots if root in found), "") for found in includers}
-    last = max((index for index, root in enumerate(unit.roots) if root in leading), default=0)
-    before = (root for root in unit.roots[: last + 1] if root in leading or root in first)
-    yield tuple(dict.fromkeys((*before, *edited)))
+    places = [index for index, root in enumerate(unit.roots) if root in leading] or [0]
+    way = [root for root in unit.roots[: places[-1] + 1] if root in leading or root in first]
+    yield way
+    errors = (error for snapshot in list(failed)[-1:] for error in _errors_about(snapshot, edited))
+    suppliers = _declaring(unit, texts.reach(unit.roots[: places[0]]) - texts.reach(edited), errors)
+    yield [*(root for root in way if root in first), *suppliers, *way]
+
+
+def _declaring(unit: Unit, paths: Collection[str], errors: Iterable[Diagnostic]) -> list[str]:
+    """Those that declare a type or macro which an error names, and which its header used before the edit too."""
+    before = unit.texts.near.headers if unit.texts.near else {}
+    lacking = ((before.get(error.path), name) for error in errors for name in builds.names_in_error(error))
+    names = sorted({re.escape(name) for header, name in lacking if header and mentions(header.code, name)})
+    declares = re.compile(rf"(?:struct|class|enum|define)\s+(?:{'|'.join(names)})\b(?!\s*[<>,=;])")
+    return [path for path in sorted(paths) if declares.search(unit.texts.headers[path].code)] if names else []
 
 
 def _with_the_users(

@@ -175,3 +175,21 @@ def test_a_header_is_parsed_alone_unless_it_meets_the_edit_as_the_whole_tree_doe
     found = trees.comparer.change(base, old, base, new, base)[1].findings
     assert any(job.main == '#include "/tree/include/top.h"\n' for job in jobs) == is_parsed
     assert [one.symbol for one in found if one.rule == "header_not_standalone"] == broken
+
+
+@pytest.mark.parametrize(("body", "broken"), [("Lent{}.size + 1", []), ("Lent{}.size + Later{}.size", ["needy.h"])])
+def test_a_header_that_forgets_an_include_is_parsed_behind_what_it_lacks(trees, cold_cache, jobs, body, broken):
+    files = BASE | {
+        "lender.h": "struct Lent { int size; };",
+        "needy.h": "inline int need() { return Lent{}.size; }",
+        "z.h": "struct Later { int size; };",
+    }
+    base, before, after = (
+        trees.make(files | {"needy.h": files["needy.h"].replace("Lent{}.size", one)})
+        for one in ("Lent{}.size", "-Lent{}.size", body)
+    )
+    trees.comparer.divergence(base, before)
+    jobs.clear()
+    found = trees.comparer.change(base, before, base, after, base)[1].findings
+    assert [one.symbol for one in found if one.rule == "header_broken"] == broken
+    assert any("other0.h" in job.main and not job.skip_bodies for job in jobs) == bool(broken)
