@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import re
 import threading
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from pathlib import Path
@@ -29,7 +28,6 @@ from forksync.trees import Tree
 T = TypeVar("T")
 CRASH = "libclang crashed on this header"
 _MAX_CRASHES = 8
-_RAISED = re.compile(r"diagnostic\s+(?:error|fatal)")
 
 
 class Parser:
@@ -128,14 +126,7 @@ class Parser:
         with self.workers.slot(math.inf if unit.depth is Depth.DIRECTIVES else len(unit.reached)):
             folder = write()
             arguments = compiler.arguments(folder, unit.texts.include_dirs, self._new_path(), kept)
-            arguments += () if self._may_raise_a_warning(unit) else ("-w",)
             return self.workers.run(Job(arguments, main, str(folder), replaced, unit.walk, unit.depth < Depth.BODIES))
-
-    def _may_raise_a_warning(self, unit: Unit) -> bool:
-        """`-w` spares clang the analyses behind its warnings, but also silences one that is made an error."""
-        codes = (unit.repaired.get(path, unit.texts.headers[path]).code for path in unit.reached)
-        flags = self.config.profile[unit.profile].flags
-        return any(flag.startswith(("-W", "-pedantic")) for flag in flags) or any(map(_RAISED.search, codes))
 
     def _precompiled(self, profile: str, headers: tuple[str, ...]) -> Path | None:
         # A backend's errors inside its SDK do not count, so neither do the bodies there.
