@@ -1,7 +1,7 @@
 """After a small edit: a unit's cached snapshot from before it, with as little as possible parsed again."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from forksync import cache
@@ -58,30 +58,30 @@ def _without_the_users(
     unit: Unit, earlier: Snapshot, edited: Sequence[str], parse: Callable[[Unit], Snapshot]
 ) -> Snapshot | None:
     """Parses the edited headers with ever more of what came before them, until they have the errors that they had."""
+    texts, first = unit.texts, unit.texts.settings.first
     tried: dict[tuple[str, ...], Snapshot] = {}
-    for way in _ways_to(unit, edited, tried.values()):
+
+    def behind(*way: str) -> Snapshot | None:
         roots = tuple(dict.fromkeys((*way, *edited)))
         part = _part(unit, roots, edited)
-        if roots not in tried and len(part.reached) < len(unit.reached):
-            tried[roots] = parse(part)
-            if found := _patched(earlier, tried[roots], edited, edited):
-                return found
-    return None
+        if roots in tried or len(part.reached) >= len(unit.reached):
+            return None
+        tried[roots] = parse(part)
+        return _patched(earlier, tried[roots], edited, edited)
 
-
-def _ways_to(unit: Unit, edited: Sequence[str], failed: Iterable[Snapshot]) -> Iterator[Sequence[str]]:
-    """By themselves, where that is much the cheaper. Then as the unit meets them. Then behind what they lacked."""
-    texts, first = unit.texts, unit.texts.settings.first
-    if texts.reach(edited).isdisjoint(first[1:]):
-        yield first[:1]
+    # By themselves, where that is much the cheaper. Then as the unit meets them. Then behind what they lacked.
+    included = texts.reach(edited)
+    if included.isdisjoint(first[1:]) and (found := behind(*first[:1])):
+        return found
     includers = (texts.reaching([path]) for path in edited)
-    leading = {next((root for root in unit.roots if root in found), "") for found in includers}
+    leading = {next((root for root in unit.roots if root in paths), "") for paths in includers}
     places = [index for index, root in enumerate(unit.roots) if root in leading] or [0]
     way = [root for root in unit.roots[: places[-1] + 1] if root in leading or root in first]
-    yield way
-    errors = (error for snapshot in list(failed)[-1:] for error in _errors_about(snapshot, edited))
-    suppliers = _declaring(unit, texts.reach(unit.roots[: places[0]]) - texts.reach(edited), errors)
-    yield [*(root for root in way if root in first), *suppliers, *way]
+    if (found := behind(*way)) or not tried:
+        return found
+    errors = _errors_about(list(tried.values())[-1], edited)
+    suppliers = _declaring(unit, texts.reach(unit.roots[: places[0]]) - included, errors)
+    return behind(*(root for root in way if root in first), *suppliers, *way)
 
 
 def _declaring(unit: Unit, paths: Collection[str], errors: Iterable[Diagnostic]) -> list[str]:
