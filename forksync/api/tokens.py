@@ -27,6 +27,7 @@ TOKEN_PATTERN = (
     r"|::|->\*?|\.\.\.|\+\+|--|<<=?|&&|\|\||##|[-+*/%&|^!=<>]=|[^\s\\]"
 )
 _TOKEN = re.compile(TOKEN_PATTERN)
+_WORD = re.compile(r"[^\W\d]\w*")
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -60,6 +61,11 @@ def scan(code: str, start: int = 0, end: int | None = None) -> Iterator[re.Match
 
 def tokenize(code: str) -> Tokens:
     return tuple([found[0] for found in scan(code)])
+
+
+def words(text: str) -> list[str]:
+    """All that could be a name, in order. Comments and literals count as text."""
+    return _WORD.findall(text)
 
 
 def is_name(token: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from forksync.api.header import BRANCHES, INCLUDES, TOP, Directive, Header
 from forksync.api.lazy import cached_property
-from forksync.api.tokens import Tokens, blank, tokenize
+from forksync.api.tokens import Tokens, blank, tokenize, words
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class View:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset(re.findall(r"[^\W\d]\w*", self.text))
+        return frozenset(words(self.text))
 
     def takes(self, line: int) -> bool:
         return self.header.branch_at(line) in self.taken

@@ -14,7 +14,7 @@ from forksync.api.diff import builds
 from forksync.api.header import INCLUDES
 from forksync.api.side import Side
 from forksync.api.snapshot import Diagnostic
-from forksync.api.tokens import mentions
+from forksync.api.tokens import mentions, words
 from forksync.api.view import TreeView, View, macro_name
 from forksync.compare.passes import Pass
 from forksync.compare.plan import Plan
@@ -45,9 +45,10 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
         return None if errors and builds.names_in_error(errors[0]) & lost else next(fresh, None)
 
     def first_error(path: str) -> Diagnostic | None:
+        near = plan.new_texts.near
+        is_covered = near is not None and _meets_the_edit_as_the_whole_does(plan, near, path)
         for depth in (Depth.DIRECTIVES, Depth.BODIES) if _uses_a_macro_early(plan.new, path) else (Depth.BODIES,):
-            near = plan.new_texts.near
-            if near and _meets_the_edit_as_the_whole_does(plan, near, path) and not own_error(near, path, depth):
+            if near and is_covered and not own_error(near, path, depth):
                 continue
             if error := own_error(plan.new_texts, path, depth):
                 return None if errors_of(plan.old_texts, path, max(depth, Depth.DECLARATIONS)) else error
@@ -169,7 +170,7 @@ def _new_names(was: View | None, now: View) -> tuple[set[str], set[str]]:
     """The names that a header has come to use, and the standard library's among them."""
     before = was.text if was else ""
     added = "\n".join(set(now.text.split("\n")).difference(before.split("\n")))
-    names = {name for name in set(re.findall(r"[^\W\d]\w*", added)) if not mentions(before, name)}
+    names = {name for name in set(words(added)) if not mentions(before, name)}
     return names, names & {"".join(found) for found in _STANDARD_NAME.findall(added)}
 
 

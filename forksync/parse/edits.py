@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from forksync.api.header import Header
 from forksync.api.printed import BUILTIN_TYPES, NOISE, QUALIFIERS
-from forksync.api.tokens import mentions
+from forksync.api.tokens import mentions, words
 from forksync.parse.statements import Statement, statements
 
-_WORD = re.compile(r"[^\W\d]\w*")
 _KEYWORDS = BUILTIN_TYPES | NOISE | QUALIFIERS | {"static", "constexpr", "inline", "public", "protected", "private"}
 
 
@@ -57,8 +56,8 @@ def _depends_on_its_class(member: Statement, header: Collection[Statement]) -> b
     if not member.in_template:
         return False
     parts = (one for one in header if one.name == member.owner and not one.function)
-    dependent = {word for one in parts for word in _WORD.findall(one.text)} - _KEYWORDS | {"decltype", "this"}
-    return not dependent.isdisjoint(_WORD.findall(member.text))
+    dependent = {word for one in parts for word in words(one.text)} - _KEYWORDS | {"decltype", "this"}
+    return not dependent.isdisjoint(words(member.text))
 
 
 def _is_named(name: str, kept: Collection[Statement], others: list[Header]) -> bool:

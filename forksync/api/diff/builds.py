@@ -9,10 +9,10 @@ from dataclasses import replace
 from forksync.api.change import Change, Effect, short, shorten
 from forksync.api.side import Entry, Side
 from forksync.api.snapshot import Diagnostic, Flag, Kind
+from forksync.api.tokens import words
 from forksync.api.view import TreeView
 
 _QUOTED = re.compile(r"'([^']+)'")
-_WORD = re.compile(r"[^\W\d]\w*")
 _DECLARES = re.compile(r"\b(?:using|struct|class|namespace|enum)\s+(\w+)|(\w+)\s*[;=]")
 # With more separate errors than this in one header, the compiler has most likely lost its way after the first.
 _DERAILED = 5
@@ -32,9 +32,7 @@ def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> lis
 
 def names_in_error(error: Diagnostic, first_only: bool = True) -> set[str]:
     quoted = _QUOTED.findall(error.message)
-    return set(
-        _WORD.findall(quoted[0].partition("<")[0])[-1:] if first_only and quoted else _WORD.findall(" ".join(quoted))
-    )
+    return set(words(quoted[0].partition("<")[0])[-1:] if first_only and quoted else words(" ".join(quoted)))
 
 
 def enclosing(side: Side, path: str, line: int) -> Entry | None:
@@ -71,7 +69,7 @@ def root_causes(
         named = names_in_error(error)
         # An error that names what is missing stands on that name alone; any other on its whole line.
         vague = not named or any(word in error.message for word in _CONSEQUENCES)
-        suspects = sorted(named | (set(_WORD.findall(text)) if vague else set()))
+        suspects = sorted(named | (set(words(text)) if vague else set()))
         cause = None if MISSING in error.message else spots.get((error.path, error.line)) or lacking.get(error.path)
         cause = cause or next(
             (poisoned[name] for name in suspects if name in poisoned and MISSING not in error.message), None

@@ -2,16 +2,13 @@
 
 import difflib
 import functools
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from forksync.api.tokens import blank_comments_and_literals
+from forksync.api.tokens import blank_comments_and_literals, words
 from forksync.api.wrappers import Wrappers
 from forksync.files import decode
 from forksync.merge.store import Store
-
-_NAME = re.compile(r"[^\W\d]\w*")
 
 
 class Blobs:
@@ -21,7 +18,7 @@ class Blobs:
         self._store, self.wrappers = store, wrappers
         self.texts: dict[str, str] = {"": ""}
         self.code = functools.cache(lambda blob: blank_comments_and_literals(self.texts[blob]))
-        self.names = functools.cache(lambda blob: frozenset(_NAME.findall(self.code(blob))))
+        self.names = functools.cache(lambda blob: frozenset(words(self.code(blob))))
         self.same_lines = functools.cache(self._same_lines)
 
     def load(self, files: Mapping[str, str]) -> dict[str, str]:
@@ -89,7 +86,7 @@ class Scene:
             names = self.blobs.names(self.merged[path])
             if path in self.target:
                 rows = enumerate(self.code(self.merged, path).split("\n"), 1)
-                names = frozenset(_NAME.findall("\n".join(row for at, row in rows if self.is_own(path, at))))
+                names = frozenset(words("\n".join(row for at, row in rows if self.is_own(path, at))))
             for name in names:
                 found.setdefault(name, []).append(path)
         return found

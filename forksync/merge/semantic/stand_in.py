@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.api.tokens import blank_comments_and_literals
+from forksync.api.tokens import blank_comments_and_literals, words
 from forksync.merge.hunks import Hunk, Lines, Piece
 from forksync.merge.wrapping import Wrapping
 
@@ -48,7 +48,7 @@ def stand_in(pieces: Sequence[Piece], upstream: str, wrapping: Wrapping) -> Stan
 
 
 def _names(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"[^\W\d]\w*", blank_comments_and_literals(text)))
+    return frozenset(words(blank_comments_and_literals(text)))
 
 
 def _is_paired(text: str) -> bool:
