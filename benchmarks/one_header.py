@@ -17,6 +17,7 @@ from replay import open_clone
 from timing import start_afresh, timed
 from unit import measure_p
 
+from forksync import ForksyncError
 from forksync.config import load_config
 from forksync.trees import open_source
 
@@ -46,7 +47,10 @@ def main():
     parser.add_argument("--last", type=int, default=12)
     parser.add_argument("--each-header-once", action="store_true", help="take only the latest commit of each header")
     options = parser.parse_args()
-    fork = open_clone(options.fork)
+    try:
+        fork = open_clone(options.fork)
+    except ForksyncError as error:
+        parser.error(str(error))
     config, chosen = load_config(fork), {}
     for commit, header in one_header_commits(fork, config.headers.roots):
         chosen.setdefault(header if options.each_header_once else commit, (commit, header))

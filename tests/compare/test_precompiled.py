@@ -54,6 +54,11 @@ UPSTREAM = "constexpr int early = 1;\n#include <xe/xe.hpp>\nconstexpr int late =
 USE = "sizeof(xe::width())"
 
 
+@pytest.fixture
+def as_upstream(config):
+    return config.replace('"cxx", "xe"', '"xe"').replace('against = "cxx", ', "") + 'headers.alone = "none"'
+
+
 @pytest.mark.parametrize(
     ("name", "before", "after", "is_precompiled", "is_broken"),
     [
@@ -64,12 +69,11 @@ USE = "sizeof(xe::width())"
     ],
 )
 def test_under_upstreams_profile_it_serves_an_edit_behind_its_include(
-    trees, config, jobs, name, before, after, is_precompiled, is_broken
+    trees, as_upstream, jobs, name, before, after, is_precompiled, is_broken
 ):
     def fork(value):
-        return trees.make(UPSTREAM.replace(f"{name} = 1", f"{name} = {value}"), config)
+        return trees.make(UPSTREAM.replace(f"{name} = 1", f"{name} = {value}"), as_upstream)
 
-    config = config.replace('"cxx", "xe"', '"xe"').replace('against = "cxx", ', "") + 'headers.alone = "none"'
     base, old, new = trees.make(UPSTREAM), fork(before), fork(after)
     trees.comparer.divergence(base, old)
     jobs.clear()
@@ -78,9 +82,10 @@ def test_under_upstreams_profile_it_serves_an_edit_behind_its_include(
     assert any(one.rule == "header_broken" for one in found) == is_broken
 
 
-def test_a_fault_before_the_include_is_not_mended_by_an_edit_behind_it(trees, config):
-    config = config.replace('"cxx", "xe"', '"xe"').replace('against = "cxx", ', "") + 'headers.alone = "none"'
+def test_a_fault_before_the_include_is_not_mended_by_an_edit_behind_it(trees, as_upstream):
     broken = UPSTREAM.replace("early = 1", f"early = {USE}")
-    base, old, new = (trees.make(one, config) for one in (UPSTREAM, broken, broken.replace("late = 1", "late = 2")))
+    base, old, new = (
+        trees.make(one, as_upstream) for one in (UPSTREAM, broken, broken.replace("late = 1", "late = 2"))
+    )
     found = trees.comparer.change(base, old, base, new, base)[1].findings
     assert [one.line for one in found if one.rule == "header_broken"] == [2]
