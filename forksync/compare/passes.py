@@ -41,20 +41,20 @@ def new_snapshot(parser: Parser, plan: Plan, walk: Collection[str]) -> Snapshot:
     unit = Unit(plan.new_texts, plan.profile, plan.new.roots, plan.new.views, frozenset(walk), plan.repaired, is_whole)
     quick = _with_precompiled(parser, unit, plan.new) if is_whole else unit
     if plan.settings.across_backends:
-        return _parse_new(parser, plan, quick)
+        return _parse_new(parser, plan, quick, plan)
     # This is the parse that must show a use of the SDK before its include, so the text up to there is read in order.
     if quick.precompiled and plan.starts_as_before(steps_to(plan.new, quick.precompiled[-1])):
         unit = replace(unit, precompiled_since=quick.precompiled)
-    return _parse_new(parser, plan, unit)
+    return _parse_new(parser, plan, unit, plan)
 
 
 def _with_precompiled(parser: Parser, unit: Unit, tree: TreeView) -> Unit:
     return replace(unit, precompiled=included_in_time(tree, unit.roots, parser.config.profile[unit.profile].precompile))
 
 
-def _parse_new(parser: Parser, plan: Plan, unit: Unit) -> Snapshot:
+def _parse_new(parser: Parser, plan: Plan, unit: Unit, first_plan: Plan) -> Snapshot:
     """A lost annotation macro derails every declaration that has it. Its loss is the finding, so base's stands in."""
-    unit = replace(unit, unseen=plan.unseen)
+    unit = replace(unit, unseen=plan.unseen, surroundings=(plan.new, lambda: whole_snapshot(parser, first_plan)))
     found = parser.snapshot(unit)
     named = {name for error in found.errors for name in builds.names_in_error(error)}
     lost = [
@@ -113,7 +113,7 @@ def further_pass(parser: Parser, pool: Executor, plan: Plan, first_plan: Plan, f
         pending = None if across else pool.submit(parser.snapshot, _with_precompiled(parser, old_unit, plan.old))
         walk = frozenset(own & plan.new.views.keys())
         new_unit = Unit(plan.new_texts, plan.profile, roots, plan.new_texts.reach(roots), walk, plan.repaired)
-        after = _parse_new(parser, plan, _with_precompiled(parser, new_unit, plan.new))
+        after = _parse_new(parser, plan, _with_precompiled(parser, new_unit, plan.new), first_plan)
         before = pending.result() if pending else before
     parent = first.result()
     errors = builds.new_errors((*before.errors, *parent.new.diagnostics), _relevant(parser, plan, after.errors))

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from forksync.api.header import Header
 from forksync.api.printed import BUILTIN_TYPES, NOISE, QUALIFIERS
-from forksync.api.tokens import mentions, words
+from forksync.api.tokens import blank_comments_and_literals, mentions, words
 from forksync.parse.statements import Statement, statements
 
 _KEYWORDS = BUILTIN_TYPES | NOISE | QUALIFIERS | {"static", "constexpr", "inline", "public", "protected", "private"}
+# Also within a macro's name, as in `LIB_CONSTEXPR_17`.
+_SHOWS_ITS_RESULT = re.compile(r"(?i:constexpr|consteval)|\bauto\b")
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,14 @@ class Edit:
     """Only a unit that instantiates one of these templates can notice it from outside. None: any unit may."""
     names: frozenset[str] | None
     """The classes, and the other names outside classes, whose declarations it touches. None: that cannot be told."""
+    words: frozenset[str] = frozenset()
+    """Those on the lines that it adds or changes."""
+    scopes: frozenset[str] = frozenset()
+    """The names of the namespaces and classes around what it adds."""
 
 
 def edit_of(path: str, before: Header, tree: Mapping[str, Header]) -> Edit:
-    listed = [list(statements(one)) for one in (before, tree[path])]
+    listed = [statements(one) for one in (before, tree[path])]
     old, new = map(Counter, listed)
     # The order of fields and enumerators is meaning too.
     kept = [[one for one in side if one in old and one in new] for side in listed]
@@ -30,7 +36,16 @@ def edit_of(path: str, before: Header, tree: Mapping[str, Header]) -> Edit:
         return Edit(None, None)
     names = frozenset(one.owner or one.name for one in (old - new) + (new - old))
     others = [header for other, header in tree.items() if other != path]
-    return Edit(_exposed_bodies(old, new, others), None if "" in names else names)
+    return Edit(
+        _exposed_bodies(old, new, others),
+        None if "" in names else names,
+        frozenset(word for line in _lines(tree[path]) - _lines(before) for word in words(line)),
+        frozenset(word for one in new - old for word in words(" ".join(one.scopes))),
+    )
+
+
+def _lines(header: Header) -> Counter[str]:
+    return Counter(line.strip() for line in blank_comments_and_literals(header.code).split("\n"))
 
 
 def _exposed_bodies(old: Counter[Statement], new: Counter[Statement], others: list[Header]) -> frozenset[str] | None:
@@ -38,16 +53,18 @@ def _exposed_bodies(old: Counter[Statement], new: Counter[Statement], others: li
     kept = old & new
     for own, opposite in ((old, new), (new, old)):
         heads = {one.head for one in opposite if one.body}
+        # A template that is specialised here and declared nowhere in the tree is the SDK's, which uses it unseen.
+        foreign = {one.name for one in own if one.specialises} - {
+            one.name for one in own if not (one.specialises or one.owner)
+        }
         for one in own - opposite:
             only_the_body = bool(one.body) and one.head in heads
-            name = one.name if only_the_body or not _depends_on_its_class(one, own) else one.owner
-            if name and not _is_named(name, kept, others):
+            if only_the_body and one.function and (one.is_generic or not _SHOWS_ITS_RESULT.search(one.text)):
+                exposed.add(one.function)
                 continue
-            if not (only_the_body and one.function):
+            name = one.name if only_the_body or not _depends_on_its_class(one, own) else one.owner
+            if not name or name in foreign or _is_named(name, kept, others):
                 return None
-            if not one.is_generic and re.search(r"\b(constexpr|consteval|auto)\b", one.text):
-                return None  # its callers see its result
-            exposed.add(one.function)
     return frozenset(exposed)
 
 

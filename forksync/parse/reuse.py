@@ -9,16 +9,16 @@ from forksync.api.diff import builds
 from forksync.api.snapshot import Diagnostic, Snapshot
 from forksync.api.tokens import mentions
 from forksync.parse.edits import Edit
+from forksync.parse.rivals import Rivals
 from forksync.parse.unit import Unit
 
 _MAX_EDITED = 4
 # The parse of an edit's users is wasted if their errors change, so it must be well below the whole.
 _MAX_SHARE = 2 / 3
+Parse = Callable[[Unit], Snapshot]
 
 
-def from_before_the_edit(
-    unit: Unit, compiler: str, edit_of: Callable[[str], Edit], parse: Callable[[Unit], Snapshot]
-) -> Snapshot | None:
+def from_before_the_edit(unit: Unit, compiler: str, edit_of: Callable[[str], Edit], parse: Parse) -> Snapshot | None:
     """None if only a parse of the whole unit will do."""
     texts, near = unit.texts, unit.texts.near
     edited = sorted(path for path in unit.reached if near and texts.ids[path] != near.ids.get(path))
@@ -37,15 +37,16 @@ def from_before_the_edit(
     # What a profile does not compile can only move what it does.
     if not compiled and walk.isdisjoint(edited) and not _errors_about(earlier, edited):
         return earlier
-    if unit.walk is None:
+    if unit.walk is None or unit.surroundings is None:
         return None
-    used = earlier.instantiated
+    (tree, unwalked), used = unit.surroundings, earlier.instantiated
+    rivals = Rivals(compiled, tree, unit.roots, unwalked().decls | earlier.decls)
     showing = [one for path, one in compiled.items() if one.bodies is None or one.bodies & used.get(path, set())]
     unit = replace(unit, precompiled=unit.precompiled or unit.precompiled_since)
     if showing:
-        found = _with_the_users(unit, earlier, edited, showing, parse)
+        found = _with_the_users(unit, earlier, edited, showing, rivals, parse)
     else:
-        found = _without_the_users(unit, earlier, edited, parse)
+        found = _without_the_users(unit, earlier, edited, rivals, parse)
     return found or (_if_nothing_is_hidden(earlier, parse(unit)) if unit.precompiled_since else None)
 
 
@@ -55,7 +56,7 @@ def _if_nothing_is_hidden(earlier: Snapshot, fresh: Snapshot) -> Snapshot | None
 
 
 def _without_the_users(
-    unit: Unit, earlier: Snapshot, edited: Sequence[str], parse: Callable[[Unit], Snapshot]
+    unit: Unit, earlier: Snapshot, edited: Sequence[str], rivals: Rivals, parse: Parse
 ) -> Snapshot | None:
     """Parses the edited headers with ever more of what came before them, until they have the errors that they had."""
     texts, first = unit.texts, unit.texts.settings.first
@@ -71,12 +72,14 @@ def _without_the_users(
 
     # By themselves, where that is much the cheaper. Then as the unit meets them. Then behind what they lacked.
     included = texts.reach(edited)
-    if included.isdisjoint(first[1:]) and (found := behind(*first[:1])):
+    stand_alone = included.isdisjoint(first[1:]) and not rivals.missed_by((*first[:1], *edited))
+    if stand_alone and (found := behind(*first[:1])):
         return found
     includers = (texts.reaching([path]) for path in edited)
     leading = {next((root for root in unit.roots if root in paths), "") for paths in includers}
     places = [index for index, root in enumerate(unit.roots) if root in leading] or [0]
     way = [root for root in unit.roots[: places[-1] + 1] if root in leading or root in first]
+    way = _with_rivals(unit, way, edited, rivals)
     if (found := behind(*way)) or not tried:
         return found
     errors = _errors_about(list(tried.values())[-1], edited)
@@ -94,7 +97,7 @@ def _declaring(unit: Unit, paths: Collection[str], errors: Iterable[Diagnostic])
 
 
 def _with_the_users(
-    unit: Unit, earlier: Snapshot, edited: Sequence[str], edits: Sequence[Edit], parse: Callable[[Unit], Snapshot]
+    unit: Unit, earlier: Snapshot, edited: Sequence[str], edits: Sequence[Edit], rivals: Rivals, parse: Parse
 ) -> Snapshot | None:
     """Parses the headers that include an edited one or name what changed. Their errors must be those they had."""
     if any(edit.names is None for edit in edits):
@@ -102,7 +105,8 @@ def _with_the_users(
     texts, names = unit.texts, {name for edit in edits for name in edit.names or ()}
     naming = [path for path in unit.reached if any(mentions(texts.headers[path].code, name) for name in names)]
     users = texts.reaching([*edited, *naming])
-    small = _part(unit, [path for path in unit.roots if path in users or path in texts.settings.first], users)
+    roots = [path for path in unit.roots if path in users or path in texts.settings.first]
+    small = _part(unit, _with_rivals(unit, roots, edited, rivals), users)
     if len(set(small.reached).intersection(unit.reached)) > _MAX_SHARE * len(unit.reached):
         return None
 
@@ -113,6 +117,11 @@ def _with_the_users(
     fresh = parse(small)
     same = elsewhere(earlier.errors) >= elsewhere(fresh.errors) >= elsewhere(_errors_about(earlier, users))
     return _patched(earlier, fresh, edited, users) if same else None
+
+
+def _with_rivals(unit: Unit, roots: Collection[str], edited: Sequence[str], rivals: Rivals) -> list[str]:
+    wanted = rivals.missed_by((*roots, *edited)).union(roots)
+    return [root for root in unit.roots if root in wanted]
 
 
 def _part(unit: Unit, roots: Sequence[str], wanted: Collection[str]) -> Unit:

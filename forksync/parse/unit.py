@@ -1,11 +1,13 @@
 """Headers that are parsed together."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from forksync import cache
 from forksync.api.header import Header
+from forksync.api.snapshot import Snapshot
+from forksync.api.view import TreeView
 from forksync.parse.texts import Texts
 
 
@@ -36,6 +38,8 @@ class Unit:
     """The same for a parse after an edit only: all that comes before their includes is as in `texts.near`."""
     unseen: frozenset[str] = frozenset()
     """Headers that differ from `texts.near` only in what this profile does not compile."""
+    surroundings: tuple[TreeView, Callable[[], Snapshot]] | None = None
+    """The profile's view of the tree, and what has the declarations of the headers that `walk` leaves out."""
 
     @property
     def replacements(self) -> dict[str, str]:
