@@ -53,10 +53,7 @@ def _exposed_bodies(old: Counter[Statement], new: Counter[Statement], others: li
     kept = old & new
     for own, opposite in ((old, new), (new, old)):
         heads = {one.head for one in opposite if one.body}
-        # A template that is specialised here and declared nowhere in the tree is the SDK's, which uses it unseen.
-        foreign = {one.name for one in own if one.specialises} - {
-            one.name for one in own if not (one.specialises or one.owner)
-        }
+        foreign = _for_the_sdk(list(own))
         for one in own - opposite:
             only_the_body = bool(one.body) and one.head in heads
             if only_the_body and one.function and (one.is_generic or not _SHOWS_ITS_RESULT.search(one.text)):
@@ -66,6 +63,14 @@ def _exposed_bodies(old: Counter[Statement], new: Counter[Statement], others: li
             if not name or name in foreign or _is_named(name, kept, others):
                 return None
     return frozenset(exposed)
+
+
+def _for_the_sdk(header: list[Statement]) -> set[str]:
+    """What an SDK may use unseen: macros defined before an include, and templates that are only specialised here."""
+    last = max((at for at, one in enumerate(header) if re.match(r"#include <", one.text)), default=0)
+    declared = {one.name for one in header if not (one.specialises or one.owner)}
+    specialised = {one.name for one in header if one.specialises} - declared
+    return specialised | {one.name for one in header[:last] if one.text.startswith("#")}
 
 
 def _depends_on_its_class(member: Statement, header: Collection[Statement]) -> bool:

@@ -41,6 +41,11 @@ USED = {
         ("using type", "using kind"),
         "inline int a() { auto [x, y] = Pair{}; return x + y; }",
     ),
+    "a macro that only the SDK reads": (
+        "#define NDEBUG\n#include <assert.h>",
+        ("#define NDEBUG", ""),
+        "inline void a() { assert(undeclared); }",
+    ),
     "a declaration moved past a macro": (
         "constexpr int kRows = 1;\nconstexpr int kTile = kRows;\n#define kRows 2\nint later;",
         ("constexpr int kTile = kRows;\n#define kRows 2", "#define kRows 2\nconstexpr int kTile = kRows;"),
