@@ -3,6 +3,7 @@
 python benchmarks/report_speed.py FORK UPSTREAM [OPTION OF REPORT]...
 """
 
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -17,10 +18,13 @@ def main(fork: str, upstream: str, *options: str) -> None:
     inputs = open_inputs(fork, upstream)
     with tempfile.TemporaryDirectory() as scratch:
         start_afresh(Path(scratch), inputs.config)
+        output = Path(scratch, "report.json")
         for run in ("first", "again"):
             p = measure_p(inputs.base_tree, inputs.config)
-            seconds, _ = timed("report", "--fork", fork, "--upstream", upstream, *options)
+            seconds, _ = timed("report", "--fork", fork, "--upstream", upstream, *options, output=output)
             print(f"{run}: {seconds:.0f} s = {seconds / p:.1f} P, with P = {p:.1f} s")
+        for merge in json.loads(output.read_text(encoding="utf-8"))["merges"]:
+            print(*(f"{merge['target']}, not checked: {reason}\n" for reason in merge["not_checked"]), sep="", end="")
 
 
 if __name__ == "__main__":

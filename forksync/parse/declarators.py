@@ -36,13 +36,13 @@ def declarator(head: str) -> Declarator:
 def _read(outline: str) -> Declarator:
     if re.search(r"\boperator\b", outline):
         return Declarator("operator", is_function=True)
+    if (found := _TYPE.search(outline)) and (found := _TYPE.fullmatch(outline, found.start())):
+        last = re.search(r"(\w+) ?(\$?)$", found[2])
+        return Declarator(last[1] if last else "", found[1], specialises=bool(last and last[2]))
     if function := _FUNCTION.fullmatch(outline):
         name = function[1]
         is_name = not (name.isupper() or name in BUILTIN_TYPES or name == "static_assert")
         return Declarator(name, is_function=True) if is_name else Declarator()
-    if (found := _TYPE.search(outline)) and (found := _TYPE.fullmatch(outline, found.start())):
-        name = re.search(r"(\w+) ?(\$?)$", found[2])
-        return Declarator(name[1] if name else "", found[1], specialises=bool(name and name[2]))
     variable = _VARIABLE.fullmatch(outline)
     return Declarator(variable[1] if variable and "namespace" not in outline.split() else "")
 
