@@ -1,6 +1,7 @@
 """Headers that give the words of an edit a meaning. Beside one of them it may fail, though it compiles without."""
 
 import itertools
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from forksync.api.snapshot import Decl, Flag, Kind
@@ -25,25 +26,36 @@ class Rivals:
         return {next(root for root in self._roots if not paths.isdisjoint(closure(root))) for paths in missed}
 
 
-def _before(tree: TreeView, roots: Sequence[str], path: str) -> set[str]:
-    entered = (one for step in tree.in_order(roots) for one in (step[0], tree.resolve(*step)) if one in tree.views)
-    return {one for one in itertools.takewhile(path.__ne__, entered) if one}
+def _before(tree: TreeView, roots: Sequence[str], path: str) -> dict[str, float]:
+    """Each header that is entered before this one, and the line that it is read up to by then."""
+    entered_at: dict[str, tuple[str, int] | None] = {}
+    for header, directive in tree.in_order(roots):
+        entered_at.setdefault(header, None)
+        if (target := tree.resolve(header, directive)) and target in tree.views:
+            entered_at.setdefault(target, (header, directive.line))
+        if path in entered_at:
+            break
+    ends = dict.fromkeys(itertools.takewhile(path.__ne__, entered_at), math.inf)
+    while place := entered_at.get(path):
+        path, ends[place[0]] = place
+    return ends
 
 
-def _rivals(edit: Edit, tree: TreeView, paths: Collection[str], decls: Mapping[str, Sequence[Decl]]) -> list[set[str]]:
-    """Sets of these paths. The words mean all that they can in a parse that has one header of each set."""
-    found: dict[object, set[str]] = {}
+def _rivals(
+    edit: Edit, tree: TreeView, ends: Mapping[str, float], decls: Mapping[str, Sequence[Decl]]
+) -> list[set[str]]:
+    """Sets of headers. The words mean all that they can in a parse that has one header of each set."""
     scopes_of: dict[str, set[str]] = {}
-    for path, declared in decls.items():
-        for name, scope in _named(declared, edit.words):
-            scopes_of.setdefault(name, set()).add(scope)
-            if path in paths:
-                found[path] = {path}
+    for name, scope in _named(itertools.chain.from_iterable(decls.values()), edit.words):
+        scopes_of.setdefault(name, set()).add(scope)
     twice = {scope.rpartition("::")[2] for scopes in scopes_of.values() if len(scopes) > 1 for scope in scopes}
-    for path in paths:
-        if any(macro_name(one) in edit.words for one in tree.views[path].directives):
+    found: dict[object, set[str]] = {}
+    for path, end in ends.items():
+        declared = [one for one in decls.get(path, ()) if one.line < end]
+        macros = (macro_name(one) for one in tree.views[path].directives if one.line < end)
+        if any(_named(declared, edit.words)) or not edit.words.isdisjoint(macros):
             found[path] = {path}
-        for effect in _on_lookup(edit, decls.get(path, ()), twice):
+        for effect in _on_lookup(edit, declared, twice):
             found.setdefault(effect, set()).add(path)
     return list(found.values())
 

@@ -193,3 +193,15 @@ def test_a_header_that_forgets_an_include_is_parsed_behind_what_it_lacks(trees, 
     found = trees.comparer.change(base, before, base, after, base)[1].findings
     assert [one.symbol for one in found if one.rule == "header_broken"] == broken
     assert any("other0.h" in job.main and not job.skip_bodies for job in jobs) == bool(broken)
+
+
+@pytest.mark.parametrize(
+    ("top", "is_parsed"), [('int pick(char);\n#include "z.h"', True), ('#include "z.h"\nint pick(char);', False)]
+)
+def test_an_includer_is_parsed_if_it_declares_an_edits_word_before_the_include(trees, cold_cache, jobs, top, is_parsed):
+    body = "int pick(long);\ninline int picked() { return pick(@L); }"
+    base, before, after = (trees.make(BASE | {"top.h": top, "z.h": body.replace("@", one)}) for one in "123")
+    trees.comparer.divergence(base, before)
+    jobs.clear()
+    trees.comparer.change(base, before, base, after, base)
+    assert [job.main.count("top.h") for job in jobs if job.walk is not None] == [is_parsed]
