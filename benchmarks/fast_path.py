@@ -91,7 +91,7 @@ def main():
             differing += bool(differences)
             breaking += cold.coverage != before.coverage
             print(f"{number} {path}: {what}", *(one[:400] for one in differences), sep="\n  ", flush=True)
-    print(f"{options.count} edits, {breaking} of which change what compiles; {differing} differ from a cold run")
+    print(f"{options.count} edits, {breaking} of which change the coverage; {differing} differ from a cold run")
     return int(bool(differing))
 
 
