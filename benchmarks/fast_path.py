@@ -16,9 +16,9 @@ from pathlib import Path
 
 from timing import start_afresh
 
-from forksync.api.header import Header
 from forksync.compare import Comparer
 from forksync.config import load_config
+from forksync.cxx.directives import Header
 from forksync.trees import Tree, open_source
 
 DECLARED = r"\b(?:struct|class|using|enum|define) +(\w+)|\b(\w+)\([^()]*\w \w[^()]*\)"

@@ -7,9 +7,9 @@ import argparse
 import difflib
 from collections import Counter
 
-from forksync.api.tokens import blank_comments, tokenize
-from forksync.api.wrappers import Wrappers
 from forksync.config import load_config
+from forksync.cxx.tokens import blank_comments, tokenize
+from forksync.cxx.wrappers import Wrappers
 from forksync.merge.hunks import is_cxx
 from forksync.merge.store import open_store
 from forksync.merge.trial import Merger

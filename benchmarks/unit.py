@@ -5,8 +5,8 @@ import time
 
 from forksync import cache
 from forksync.config import Config
+from forksync.parse.clang.job import TREE, Job
 from forksync.parse.compiler import compiler_for
-from forksync.parse.job import TREE, Job
 from forksync.parse.workers import Workers
 from forksync.progress import silent
 from forksync.trees import Tree

@@ -10,8 +10,8 @@ from collections import Counter
 
 from forksync.compare import Comparer
 from forksync.config import load_config
+from forksync.probe.prover import Prover, is_provable
 from forksync.trees import open_source
-from forksync.witness.prover import Prover, is_provable
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -22,6 +23,7 @@ DEFAULT_LIMIT_MB = 4096
 # Only these folders are forksync's: the cache may be pointed at a folder that holds other things.
 _PRUNED = ("entries", "kernels")
 _KEPT = ("wheels", "sdk", "repos", "toolchains", "scratch")
+_IMPORT = re.compile(r"from (forksync[\w.]*) import (\([^)]*\)|.*)")
 
 
 def cache_dir() -> Path:
@@ -49,11 +51,29 @@ def digest(*parts: object) -> str:
 
 
 @functools.cache
-def code_digest(*parts: str) -> str:
-    """Identifies the code in these files or folders of the package, so that no entry outlives the code behind it."""
-    places = [Path(__file__).parent / part for part in parts]
-    sources = [source for place in places for source in (sorted(place.rglob("*.py")) if place.is_dir() else [place])]
-    return digest([source.read_bytes() for source in sources])
+def code_digest(*modules: str) -> str:
+    """Identifies these modules and all that they import from forksync, so that no entry outlives the code behind it."""
+    pending, sources = list(modules), {}
+    while pending:
+        name = pending.pop()
+        if name not in sources:
+            sources[name], imported = _read_module(name)
+            pending += imported
+    return digest(sources)
+
+
+@functools.cache
+def _read_module(name: str) -> tuple[bytes, list[str]]:
+    """A digest of a module's source, and the modules that it may import. A name that is no module has neither."""
+    path = Path(__file__).parent.joinpath(*name.split(".")[1:])
+    file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    if name == __package__ or not file.is_file():
+        return b"", []
+    source = file.read_text(encoding="utf-8")
+    imported = []
+    for module, names in _IMPORT.findall(source):
+        imported += [module, *(f"{module}.{member}" for member in re.findall(r"\b[a-z]\w*", names))]
+    return hashlib.sha256(source.encode()).digest(), imported
 
 
 def load(key: str, kind: type[T]) -> T | None:

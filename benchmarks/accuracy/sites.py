@@ -17,8 +17,8 @@ from typing import Any
 from clang import cindex
 
 from forksync.config import Config
+from forksync.parse.clang.job import MAIN, TREE
 from forksync.parse.compiler import compiler_for
-from forksync.parse.job import MAIN, TREE
 from forksync.progress import silent
 
 KINDS = {

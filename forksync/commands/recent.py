@@ -34,7 +34,7 @@ def pick(findings: Sequence[Finding], finding_id: str) -> Finding | None:
 
 
 def _index() -> str:
-    return cache.digest("recent", cache.code_digest("policy/finding.py"))
+    return cache.digest("recent", cache.code_digest(Finding.__module__))
 
 
 def _keys() -> list[str]:

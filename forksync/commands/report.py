@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forksync import cache
-from forksync.api.wrappers import Wrappers
 from forksync.commands.check import check_inputs, today
 from forksync.commands.inputs import Src
 from forksync.commands.merging import Lineage, open_lineage
 from forksync.config import Config
+from forksync.cxx.wrappers import Wrappers
 from forksync.kernels.merge import merge_reports
 from forksync.kernels.process import default_jobs
 from forksync.kernels.results import read_report

@@ -21,7 +21,7 @@ from forksync.trees import Source, Tree, open_source
 from forksync.trees.sources import is_remote
 
 if TYPE_CHECKING:
-    from forksync.witness import Replay
+    from forksync.probe import Replay
 
 
 def compile_witness(
@@ -35,7 +35,7 @@ def compile_witness(
     progress: Progress = silent,
 ) -> Replay:
     """Compile a finding's witness, or the program in a file, against `old` and against `new`."""
-    from forksync.witness import Prover
+    from forksync.probe import Prover
 
     older, newer = open_source(old), open_source(new)
     settings = load_config(newer, Path(config) if config else None)
@@ -66,7 +66,7 @@ def with_witnesses(
     progress: Progress,
 ) -> tuple[Finding, ...]:
     """Proves the errors between base and fork. A repeat command names local paths, so no report has it."""
-    from forksync.witness import Prover
+    from forksync.probe import Prover
 
     proved = Prover(settings, *trees, jobs, progress).prove(findings)
     file = config_file(sources[1], Path(config) if config else None)[1]

@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 
-from forksync.api.change import Change
 from forksync.api.diff import builds
-from forksync.api.header import INCLUDES
-from forksync.api.side import Side
-from forksync.api.snapshot import Diagnostic
-from forksync.api.tokens import mentions, words
-from forksync.api.view import TreeView, View, macro_name
+from forksync.api.model.change import Change
+from forksync.api.model.snapshot import Diagnostic
+from forksync.api.model.symbols import SymbolTable
 from forksync.compare.passes import Pass
 from forksync.compare.plan import Plan
+from forksync.cxx.directives import INCLUDES
+from forksync.cxx.tokens import mentions, words
+from forksync.cxx.view import TreeView, View, macro_name
+from forksync.parse.header_set import HeaderSet
 from forksync.parse.parser import Parser
-from forksync.parse.texts import Texts
 from forksync.parse.unit import Depth, Unit
 
 _FEW = 12
@@ -30,13 +30,13 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
     plan = first.plan
     known = {(one.path, one.message) for one in first.errors}
 
-    def errors_of(texts: Texts, path: str, depth: Depth) -> tuple[Diagnostic, ...]:
+    def errors_of(texts: HeaderSet, path: str, depth: Depth) -> tuple[Diagnostic, ...]:
         repaired = {} if texts is plan.old_texts else plan.repaired
         unseen = plan.unseen if texts is plan.new_texts else frozenset()
         unit = Unit(texts, plan.profile, [path], texts.reach([path]), None, repaired, depth=depth, unseen=unseen)
         return parser.snapshot(unit).errors
 
-    def own_error(texts: Texts, path: str, depth: Depth) -> Diagnostic | None:
+    def own_error(texts: HeaderSet, path: str, depth: Depth) -> Diagnostic | None:
         errors = errors_of(texts, path, depth)
         # Errors after one that the whole tree has too may follow from it, unless they lie in this very header.
         fresh = (
@@ -74,7 +74,7 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
         yield replace(found, symbol=plan.new.resolve.name_of(entry), key=f"alone {place}", affected=affected)
 
 
-def _meets_the_edit_as_the_whole_does(plan: Plan, near: Texts, path: str) -> bool:
+def _meets_the_edit_as_the_whole_does(plan: Plan, near: HeaderSet, path: str) -> bool:
     """Whether its parse reads the same text as the whole tree's from the edit on, and so can show no other error."""
     tree, edited = plan.new, plan.new_texts.edited_since(near) & plan.new.closure(path)
     if any(
@@ -126,7 +126,7 @@ def _targets(tree: TreeView, path: str) -> list[str]:
     return [one.target or one.directive.rest for one in tree.includes(path)]
 
 
-def _homes(side: Side) -> dict[str, set[str]]:
+def _homes(side: SymbolTable) -> dict[str, set[str]]:
     """For each macro and each name outside classes, the headers that declare it."""
     homes: dict[str, set[str]] = {}
     for names in side.scopes.values():

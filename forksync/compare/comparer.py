@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from forksync import cache
-from forksync.api.snapshot import Diagnostic
+from forksync.api.model.snapshot import Diagnostic
 from forksync.compare.divergence import Divergence
 from forksync.config import Config
 from forksync.parse.compiler import compiler_identity
@@ -23,8 +23,8 @@ from forksync.shipped import shipped
 from forksync.trees import Tree
 
 if TYPE_CHECKING:
+    from forksync.parse.header_set import HeaderSet
     from forksync.parse.parser import Parser
-    from forksync.parse.texts import Texts
 
 T = TypeVar("T")
 Work = Callable[["Parser", Executor], T]
@@ -140,7 +140,9 @@ class Comparer:
         return cache.digest(what, _engine_digest(), compilers, profiles, settings, [tree.digest for tree in trees])
 
 
-def _texts(parser: Parser, old: Tree, new: Tree, earlier: tuple[Tree, Tree] | None = None) -> tuple[Texts, Texts]:
+def _texts(
+    parser: Parser, old: Tree, new: Tree, earlier: tuple[Tree, Tree] | None = None
+) -> tuple[HeaderSet, HeaderSet]:
     """`earlier`: the same two before a change."""
     before = parser.texts(old)
     near = _texts(parser, *earlier)[1] if earlier else None
@@ -150,4 +152,4 @@ def _texts(parser: Parser, old: Tree, new: Tree, earlier: tuple[Tree, Tree] | No
 @functools.cache
 def _engine_digest() -> str:
     rules = [file.read_bytes() for file in sorted(shipped("rules").glob("*.toml"))]
-    return cache.digest(cache.code_digest("api", "compare", "policy/classify.py", "policy/finding.py"), rules)
+    return cache.digest(cache.code_digest(__name__), rules)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from forksync.api.coverage import Coverage, Parity
+from forksync.api.model.coverage import Coverage, Parity
 from forksync.policy.finding import Finding
 
 

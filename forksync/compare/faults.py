@@ -5,12 +5,12 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect, shorten
 from forksync.api.diff import builds
-from forksync.api.diff.includes import header_change
 from forksync.api.diff.places import is_upstreams
-from forksync.api.side import Side
-from forksync.api.snapshot import Diagnostic
+from forksync.api.diff.preprocessor.includes import header_change
+from forksync.api.model.change import Change, Effect, shorten
+from forksync.api.model.snapshot import Diagnostic
+from forksync.api.model.symbols import SymbolTable
 from forksync.compare.plan import Plan
 from forksync.parse.repair import Harm
 from forksync.policy.finding import Severity
@@ -19,7 +19,7 @@ from forksync.policy.rules import get_rule
 _MAX_LISTED = 5
 
 
-def faults(plan: Plan, new: Side, errors: Sequence[Diagnostic], changes: Sequence[Change]) -> Iterator[Change]:
+def faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic], changes: Sequence[Change]) -> Iterator[Change]:
     """`changes`, and a change for each fault that none of them explains."""
     for damage in plan.damage:
         rule = "conflict_marker" if damage.harm is Harm.CONFLICT_MARKER else "header_broken"
@@ -39,7 +39,9 @@ def faults(plan: Plan, new: Side, errors: Sequence[Diagnostic], changes: Sequenc
     yield from builds.broken_headers(_unexplained(plan, new, errors, suspects), plan.old, new, plan.edited)
 
 
-def _unexplained(plan: Plan, new: Side, errors: Sequence[Diagnostic], suspects: Sequence[Change]) -> list[Diagnostic]:
+def _unexplained(
+    plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic], suspects: Sequence[Change]
+) -> list[Diagnostic]:
     """Less the errors that only repeat a change of the API."""
     explained, names = set(), [(_names(one), one.path) for one in suspects]
     shared = None if plan.settings.across_backends else plan.old.headers
@@ -51,7 +53,7 @@ def _unexplained(plan: Plan, new: Side, errors: Sequence[Diagnostic], suspects: 
     return [one for one in errors if one not in explained]
 
 
-def not_compared(plan: Plan, old: Side, apart: Container[str]) -> Iterator[Change]:
+def not_compared(plan: Plan, old: SymbolTable, apart: Container[str]) -> Iterator[Change]:
     """An edit among declarations that do not compile in base cannot be judged, and must not pass unseen."""
     for path in sorted(plan.keys.keys() & old.errors.keys() & plan.new.views.keys()):
         around = ((one, builds.enclosing(old, path, one.line)) for one in old.errors[path])
@@ -60,7 +62,7 @@ def not_compared(plan: Plan, old: Side, apart: Container[str]) -> Iterator[Chang
             message = f"it differs from base, and is compared only in part: in base, {shorten(error.message)}"
             found = header_change("header_not_compared", plan.new, path, message, Effect.LINT)
             yield replace(
-                found, marks=(hashlib.sha256("".join(plan.new.views[path].text.split()).encode()).hexdigest(),)
+                found, fingerprints=(hashlib.sha256("".join(plan.new.views[path].text.split()).encode()).hexdigest(),)
             )
 
 
@@ -87,7 +89,7 @@ def _others(errors: Sequence[Diagnostic]) -> str:
     return "".join(listed[:_MAX_LISTED]) + f"; and {len(listed) - _MAX_LISTED} more" * (len(listed) > _MAX_LISTED)
 
 
-def _backend_faults(plan: Plan, new: Side, errors: Sequence[Diagnostic]) -> Iterator[Change]:
+def _backend_faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic]) -> Iterator[Change]:
     """Much of upstream is not ported, so its lines are reported by header; the fork's own by function."""
     groups: dict[tuple[str, str | None], list[Diagnostic]] = {}
     followers = builds.root_causes(errors, new)
@@ -105,7 +107,9 @@ def _backend_faults(plan: Plan, new: Side, errors: Sequence[Diagnostic]) -> Iter
             symbol=symbol or found.symbol,
             message=found.message + _others(group[1:]),
             # Every error is a mark, so that mending a cause does not make what followed from it new.
-            marks=tuple(dict.fromkeys(builds.error_mark(one, new) for cause in group for one in followers[cause])),
+            fingerprints=tuple(
+                dict.fromkeys(builds.error_mark(one, new) for cause in group for one in followers[cause])
+            ),
             blame=tuple((path, one.line, one.line) for one in group),
             affected=(),
             include_chain=(),

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from forksync.api.change import Change, Effect
-from forksync.api.coverage import Coverage, Parity
 from forksync.api.diff.builds import enclosing
-from forksync.api.side import Entry
-from forksync.api.snapshot import Decl, Diagnostic, Flag, Kind, count
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.coverage import Coverage, Parity
+from forksync.api.model.snapshot import Decl, Diagnostic, Flag, Kind, count
+from forksync.api.model.symbols import Symbol
 from forksync.compare.passes import Pass
-from forksync.parse.texts import matches
+from forksync.parse.header_set import matches
 from forksync.policy.finding import Severity
 from forksync.policy.rules import get_rule
 
@@ -47,7 +47,7 @@ def parity(found: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic])
     plan = found.plan
     lacking: dict[tuple[str, str, str], str] = {}
 
-    def mark(entry: Entry | None, how: str) -> None:
+    def mark(entry: Symbol | None, how: str) -> None:
         while entry and entry.parent:
             entry, how = entry.parent, "different" if how == "missing" else how
         if entry:

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect
 from forksync.api.diff.sides import diff_sides
-from forksync.api.side import Entry, Side
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.compare.passes import first_sides
 from forksync.compare.plan import make_plan
+from forksync.parse.header_set import HeaderSet
 from forksync.parse.parser import Parser
-from forksync.parse.texts import Texts
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.finding import Category, Finding, Severity
 from forksync.policy.rules import get_rule
 
 
 def own_breaks(
-    parser: Parser, pool: Executor, trees: Sequence[tuple[Texts, Texts]], profile: str
+    parser: Parser, pool: Executor, trees: Sequence[tuple[HeaderSet, HeaderSet]], profile: str
 ) -> tuple[Finding, ...]:
     """`trees` has base and fork before the change, and after it. The parses are those of the two checks."""
     plans = [make_plan(parser, base, fork, profile) for base, fork in trees]
@@ -33,18 +33,22 @@ def own_breaks(
         )
         if breaking and not _is_upstreams(change, old[0]):
             sightings.append(
-                Sighting(profile, replace(change, rule="fork_api_broken", marks=(change.rule, *change.marks)), False)
+                Sighting(
+                    profile,
+                    replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints)),
+                    False,
+                )
             )
     return tuple(replace(one, category=Category.BACKEND) for one in findings_of(sightings))
 
 
-def _is_upstreams(change: Change, base: Side) -> bool:
+def _is_upstreams(change: Change, base: SymbolTable) -> bool:
     if change.old is None:
         return change.symbol in base.tree.macros if change.key == "macro" else change.path in base.tree.headers
     return bool(_counterparts(change.old, base))
 
 
-def _counterparts(entry: Entry, base: Side) -> list[Entry]:
+def _counterparts(entry: Symbol, base: SymbolTable) -> list[Symbol]:
     name = entry.decl.bare_name
     owners = _counterparts(entry.parent, base) if entry.parent else []
     found = (

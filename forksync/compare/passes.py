@@ -4,25 +4,25 @@ from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 
-from forksync.api.change import Change
 from forksync.api.diff import builds
 from forksync.api.diff.sides import diff_sides
-from forksync.api.side import Side
-from forksync.api.snapshot import Diagnostic, Snapshot
-from forksync.api.view import TreeView, View
+from forksync.api.model.change import Change
+from forksync.api.model.snapshot import Diagnostic, Snapshot
+from forksync.api.model.symbols import SymbolTable
 from forksync.compare.faults import faults
 from forksync.compare.plan import Plan, make_plan, view_keys
+from forksync.cxx.view import TreeView, View
+from forksync.parse.header_set import HeaderSet
 from forksync.parse.parser import Parser
 from forksync.parse.precompiled import included_in_time, steps_to
-from forksync.parse.texts import Texts
 from forksync.parse.unit import Unit
 
 
 @dataclass(frozen=True)
 class Pass:
     plan: Plan
-    old: Side
-    new: Side
+    old: SymbolTable
+    new: SymbolTable
     changes: tuple[Change, ...]
     errors: tuple[Diagnostic, ...]
     """The new tree's compiler errors that the old one does not have."""
@@ -69,7 +69,7 @@ def _parse_new(parser: Parser, plan: Plan, unit: Unit, first_plan: Plan) -> Snap
     )
 
 
-def first_sides(parser: Parser, pool: Executor, plan: Plan) -> tuple[Side, Side]:
+def first_sides(parser: Parser, pool: Executor, plan: Plan) -> tuple[SymbolTable, SymbolTable]:
     """Every header is parsed. Only those whose views differ are walked: the others hold what they held."""
     pending = pool.submit(whole_snapshot, parser, plan)
     untouched = plan.profile == plan.old_profile and not plan.keys and not plan.edited
@@ -126,7 +126,7 @@ def further_pass(parser: Parser, pool: Executor, plan: Plan, first_plan: Plan, f
     return _finish(plan, old, new, own & plan.keys.keys(), errors, frozenset(own))
 
 
-def build_errors(parser: Parser, base: Texts, tree: Texts, profile: str) -> tuple[Diagnostic, ...]:
+def build_errors(parser: Parser, base: HeaderSet, tree: HeaderSet, profile: str) -> tuple[Diagnostic, ...]:
     plan = make_plan(parser, base, tree, profile)
     found = new_snapshot(parser, plan, ())
     side = side_of(parser, plan.new, found, None, _repaired_views(plan))
@@ -171,10 +171,10 @@ def side_of(
     parser: Parser,
     tree: TreeView,
     snapshot: Snapshot,
-    under: Side | None,
+    under: SymbolTable | None,
     repaired: Mapping[str, View],
     keep_unreached: bool = False,
-) -> Side:
+) -> SymbolTable:
     """The snapshot's declarations, laid over those of `under`."""
     kept = (
         [path for path in under.decls if path in tree.views or (keep_unreached and path in tree.headers)]
@@ -186,11 +186,16 @@ def side_of(
     }
     views = {path: under.view(path) for path in kept if under}
     views |= {path: repaired.get(path) or tree.views[path] for path in snapshot.decls if path in tree.views}
-    return Side(tree, decls, views, snapshot.errors, parser.config.api.internal_namespaces)
+    return SymbolTable(tree, decls, views, snapshot.errors, parser.config.api.internal_namespaces)
 
 
 def _finish(
-    plan: Plan, old: Side, new: Side, paths: Collection[str], errors: list[Diagnostic], own: frozenset[str] | None
+    plan: Plan,
+    old: SymbolTable,
+    new: SymbolTable,
+    paths: Collection[str],
+    errors: list[Diagnostic],
+    own: frozenset[str] | None,
 ) -> Pass:
     lost = {one.path for one in plan.damage if not one.compared}
     changes = [

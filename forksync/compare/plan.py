@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from forksync.api.diff.settings import Settings
-from forksync.api.header import Header
-from forksync.api.meaning import Naming
-from forksync.api.printed import lex
-from forksync.api.view import TreeView, View
-from forksync.api.wrappers import Wrappers
+from forksync.api.model.meaning import ParameterMap
+from forksync.api.model.printed import lex
 from forksync.compare.view_keys import ViewKeys
 from forksync.config import Config
+from forksync.cxx.directives import Header
+from forksync.cxx.view import TreeView, View
+from forksync.cxx.wrappers import Wrappers
+from forksync.parse.header_set import HeaderSet, matches
 from forksync.parse.parser import Parser
 from forksync.parse.repair import Damage, bracketing_macros, repair_brackets
-from forksync.parse.texts import Texts, matches
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,8 @@ class Plan:
     profile: str
     old_profile: str
     """What the old tree is parsed under: another profile than `profile` for a backend."""
-    old_texts: Texts
-    new_texts: Texts
+    old_texts: HeaderSet
+    new_texts: HeaderSet
     old: TreeView
     new: TreeView
     settings: Settings
@@ -62,7 +62,7 @@ def family(config: Config, name: str) -> tuple[object, ...]:
 
 
 def make_plan(
-    parser: Parser, old: Texts, new: Texts, profile: str, is_fork: bool = True, only: str | None = None
+    parser: Parser, old: HeaderSet, new: HeaderSet, profile: str, is_fork: bool = True, only: str | None = None
 ) -> Plan:
     """A fork's own headers belong to its backend, if it has one: other profiles meet them only through shared ones."""
     has_backend = any(one.against for one in parser.config.profile.values())
@@ -72,7 +72,7 @@ def make_plan(
     )
 
 
-def _plan(parser: Parser, old: Texts, new: Texts, profile: str, new_headers: bool, only: str | None) -> Plan:
+def _plan(parser: Parser, old: HeaderSet, new: HeaderSet, profile: str, new_headers: bool, only: str | None) -> Plan:
     config = parser.config
     own = config.profile[profile]
     old_profile = own.against or profile
@@ -89,7 +89,7 @@ def _plan(parser: Parser, old: Texts, new: Texts, profile: str, new_headers: boo
     settings = Settings(
         config.api,
         parser.once("wrappers", lambda: Wrappers(config.wrappers)),
-        Naming(equivalents=equivalents),
+        ParameterMap(equivalents=equivalents),
         across,
         own.device,
     )
@@ -111,11 +111,11 @@ def _plan(parser: Parser, old: Texts, new: Texts, profile: str, new_headers: boo
     return Plan(profile, old_profile, old, new, before, after, settings, keys, repaired, tuple(damage), only, unseen)
 
 
-def view_keys(parser: Parser, old: Texts, settings: Settings) -> ViewKeys:
+def view_keys(parser: Parser, old: HeaderSet, settings: Settings) -> ViewKeys:
     return parser.once((old, "view keys"), lambda: ViewKeys(settings.wrappers, old.tree.digest))
 
 
-def _unseen(parser: Parser, texts: Texts, profile: str, view: TreeView) -> frozenset[str]:
+def _unseen(parser: Parser, texts: HeaderSet, profile: str, view: TreeView) -> frozenset[str]:
     near = texts.near
     if near is None or not near.headers.keys() >= set(view.roots):
         return frozenset()
@@ -134,7 +134,7 @@ def _compiled(view: View | None) -> list[str] | None:
     return lines if "__LINE__" in view.names else [line for line in lines if line]
 
 
-def _roots(old: Texts, new: Texts, new_headers: bool, exclude: tuple[str, ...]) -> tuple[str, ...]:
+def _roots(old: HeaderSet, new: HeaderSet, new_headers: bool, exclude: tuple[str, ...]) -> tuple[str, ...]:
     """In base's order, because some headers compile only after others."""
     again = new.included
     shared = [
@@ -144,7 +144,7 @@ def _roots(old: Texts, new: Texts, new_headers: bool, exclude: tuple[str, ...]) 
     return tuple(path for path in (*shared, *fresh) if not matches(path, exclude))
 
 
-def backend_roots(texts: Texts, exclude: tuple[str, ...]) -> tuple[str, ...]:
+def backend_roots(texts: HeaderSet, exclude: tuple[str, ...]) -> tuple[str, ...]:
     """A header that is included only under guards is parsed where those guards let it in."""
     entries = [path for path in texts.entries if not matches(path, exclude)]
     tops = [path for path in entries if path not in texts.included or path in texts.settings.first]

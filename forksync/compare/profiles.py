@@ -4,27 +4,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, wait
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect
-from forksync.api.diff.assembly import unguarded_assembly
 from forksync.api.diff.builds import MISSING
-from forksync.api.diff.guards import lint_guards
-from forksync.api.diff.macros import unseen_variants
-from forksync.api.snapshot import Diagnostic
+from forksync.api.diff.preprocessor.assembly import unguarded_assembly
+from forksync.api.diff.preprocessor.guards import lint_guards
+from forksync.api.diff.preprocessor.macros import unseen_variants
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.snapshot import Diagnostic
 from forksync.compare import measure
 from forksync.compare.alone import standalone_faults
 from forksync.compare.divergence import Divergence
 from forksync.compare.faults import not_compared
 from forksync.compare.passes import Pass, first_pass, further_pass
 from forksync.compare.plan import family, make_plan
+from forksync.parse.header_set import HeaderSet, matches
 from forksync.parse.parser import Parser
-from forksync.parse.texts import Texts, matches
 from forksync.policy.classify import Sighting, findings_of
 
 _AT_ONCE = 16
 
 
 def compare_profiles(
-    parser: Parser, pool: Executor, old: Texts, new: Texts, profiles: Sequence[str], is_fork: bool = True
+    parser: Parser, pool: Executor, old: HeaderSet, new: HeaderSet, profiles: Sequence[str], is_fork: bool = True
 ) -> Divergence:
     """`is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair."""
     config = parser.config

@@ -4,8 +4,8 @@ import hashlib
 import re
 
 from forksync import cache
-from forksync.api.view import View
-from forksync.api.wrappers import Wrappers
+from forksync.cxx.view import View
+from forksync.cxx.wrappers import Wrappers
 
 _STRING = re.compile(r'"[^"\n]*"')
 _MAX_KEPT = 20_000
@@ -16,7 +16,7 @@ class ViewKeys:
 
     def __init__(self, wrappers: Wrappers, base: str) -> None:
         self._wrappers = wrappers
-        self._entry = cache.digest("view keys", cache.code_digest("api", "compare/view_keys.py"), wrappers.table, base)
+        self._entry = cache.digest("view keys", cache.code_digest(__name__), wrappers.table, base)
         kept = cache.load(self._entry, dict[str, bytes]) or {}
         self._keys = kept if len(kept) < _MAX_KEPT else {}
         self._saved = len(self._keys)

@@ -4,7 +4,7 @@ import functools
 import re
 from dataclasses import dataclass
 
-from forksync.api.tokens import is_name, scan
+from forksync.cxx.tokens import is_name, scan
 
 _NOT_A_TYPE = ("return", "else", "do", "case", "co_return", "throw", "and", "or", "not", "sizeof", "new", "delete")
 

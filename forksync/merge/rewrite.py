@@ -5,8 +5,8 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
-from forksync.api.tokens import blank_comments_and_literals
-from forksync.api.wrappers import Wrappers
+from forksync.cxx.tokens import blank_comments_and_literals
+from forksync.cxx.wrappers import Wrappers
 from forksync.merge.calls import Arity, arguments, arity_of, declarations
 from forksync.merge.hunks import split_lines
 from forksync.merge.wrapping import Wrapped, Wrapping

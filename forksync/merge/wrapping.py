@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from forksync.api.tokens import blank_comments_and_literals, tokenize
-from forksync.api.wrappers import Wrappers
+from forksync.cxx.tokens import blank_comments_and_literals, tokenize
+from forksync.cxx.wrappers import Wrappers
 from forksync.merge.calls import Arity, argument_count, declares
 
 

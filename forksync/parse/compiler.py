@@ -9,8 +9,8 @@ from pathlib import Path
 from forksync import cache
 from forksync.config import Config
 from forksync.parse import sdk
-from forksync.parse.job import TREE
-from forksync.parse.native import native_folder
+from forksync.parse.clang.job import TREE
+from forksync.parse.clang.native import native_folder
 from forksync.progress import Progress
 
 _COMMON = (
@@ -71,7 +71,7 @@ def compiler_identity(config: Config, name: str) -> str:
     """Everything but the tree that a parse depends on."""
     profile = config.profile[name]
     sdks = [sdk.identity(needed, config.sdk[needed]) for needed in _sdks(config, name)]
-    code = cache.code_digest("parse", "api/snapshot.py", "api/header.py", "api/tokens.py")
+    code = cache.code_digest(__name__, "forksync.parse.clang.worker")
     return cache.digest(code, metadata.version("libclang-ng"), profile.flags, profile.defines, sdks)
 
 

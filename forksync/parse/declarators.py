@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from forksync.api.printed import BUILTIN_TYPES
+from forksync.api.model.printed import BUILTIN_TYPES
 
 _LABEL = re.compile(r"\b(?:public|protected|private)\s*:(?!:)")
 _OPERATOR = re.compile(r"\boperator\s*(?:\(\s*\)|\[\s*\]|[^\w\s(:]+)")

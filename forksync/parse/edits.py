@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from forksync.api.header import Header
-from forksync.api.printed import BUILTIN_TYPES, NOISE, QUALIFIERS
-from forksync.api.tokens import blank_comments_and_literals, mentions, words
+from forksync.api.model.printed import BUILTIN_TYPES, NOISE, QUALIFIERS
+from forksync.cxx.directives import Header
+from forksync.cxx.tokens import blank_comments_and_literals, mentions, words
 from forksync.parse.statements import Statement, statements
 
 _KEYWORDS = BUILTIN_TYPES | NOISE | QUALIFIERS | {"static", "constexpr", "inline", "public", "protected", "private"}

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from forksync import cache
-from forksync.api.snapshot import Diagnostic, Snapshot
-from forksync.api.view import TreeView, View
+from forksync.api.model.snapshot import Diagnostic, Snapshot
 from forksync.config import Config
+from forksync.cxx.view import TreeView, View
 from forksync.errors import ForksyncError
+from forksync.parse.clang.job import TREE, Job
 from forksync.parse.compiler import Compiler, compiler_for, compiler_identity
 from forksync.parse.edits import Edit, edit_of
-from forksync.parse.job import TREE, Job
+from forksync.parse.header_set import MARK, HeaderSet
 from forksync.parse.precompiled import precompile
 from forksync.parse.reading import Reader
 from forksync.parse.reuse import from_before_the_edit
-from forksync.parse.texts import MARK, Texts
 from forksync.parse.unit import Depth, Unit
 from forksync.parse.workers import Workers
 from forksync.progress import Progress
@@ -48,11 +48,11 @@ class Parser:
         result: T = self._results[key]
         return result
 
-    def texts(self, tree: Tree, fallback: Texts | None = None, near: Texts | None = None) -> Texts:
+    def texts(self, tree: Tree, fallback: HeaderSet | None = None, near: HeaderSet | None = None) -> HeaderSet:
         """`near`: the tree before a small edit, whose cached parses may spare some work."""
         return self.once((tree.digest, fallback), lambda: self._reader.texts(tree, fallback, near))
 
-    def view(self, texts: Texts, profile: str, roots: Sequence[str]) -> TreeView:
+    def view(self, texts: HeaderSet, profile: str, roots: Sequence[str]) -> TreeView:
         """Which text is compiled, from a quick pass over the directives alone."""
         skeletons = self.once((texts, "skeletons"), lambda: cache.digest(texts.skeletons))
         key = cache.digest("outline", self._identity(profile), skeletons, texts.include_dirs, roots)
@@ -94,7 +94,7 @@ class Parser:
 
         return self.once(key, lambda: cache.remember(key, Snapshot, compute))
 
-    def folder(self, texts: Texts) -> Path:
+    def folder(self, texts: HeaderSet) -> Path:
         """Where the workers read the headers."""
         return self.once((texts, "folder"), lambda: self._write({at: one.code for at, one in texts.headers.items()}))
 

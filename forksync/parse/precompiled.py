@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from forksync import cache
-from forksync.api.header import INCLUDES
-from forksync.api.view import TreeView
+from forksync.cxx.directives import INCLUDES
+from forksync.cxx.view import TreeView
+from forksync.parse.clang.job import Job
 from forksync.parse.compiler import Compiler
-from forksync.parse.job import Job
 from forksync.parse.workers import Workers
 
 # Without timestamps the file still fits an SDK that was downloaded again, or restored from a CI cache.

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from forksync import cache
-from forksync.api.header import Directive, Header
 from forksync.config.model import Headers
+from forksync.cxx.directives import Directive, Header
+from forksync.parse.header_set import HeaderSet
 from forksync.parse.repair import repair_directives
-from forksync.parse.texts import Texts
 from forksync.trees.tree import Tree
 
 # A header's code, its directives, and whether it needs repair.
@@ -21,7 +21,7 @@ class Reader:
         self._settings = settings
         self._known: dict[str, tuple[Header, bool]] = {}
 
-    def texts(self, tree: Tree, fallback: Texts | None, near: Texts | None) -> Texts:
+    def texts(self, tree: Tree, fallback: HeaderSet | None, near: HeaderSet | None) -> HeaderSet:
         """A header beyond repair is replaced by `fallback`'s. `near`: the tree before a small edit."""
         seen = {blob for other in (fallback, near) if other for blob in other.tree.blobs.values()}
         self._learn(tree, {blob: path for path, blob in tree.blobs.items() if blob not in seen})
@@ -33,7 +33,7 @@ class Reader:
                 headers[path], fault = repaired
                 ids[path] = cache.digest(headers[path].code)
                 damage.append(fault)
-        return Texts(tree, self._settings, headers, ids, tuple(damage), near)
+        return HeaderSet(tree, self._settings, headers, ids, tuple(damage), near)
 
     def _learn(self, tree: Tree, paths: Mapping[str, str]) -> None:
         """`paths` has one path for each content id."""
@@ -45,7 +45,7 @@ class Reader:
                 for blob, one in found.items()
             }
 
-        code = cache.code_digest("parse", "api/header.py", "api/tokens.py", "files.py")
+        code = cache.code_digest(__name__)
         key = cache.digest("headers", code, sorted(paths))
         found = cache.remember(key, dict[str, _Read], read) if len(paths) >= _WORTH_KEEPING else read()
         for blob, (text, directives, is_damaged) in found.items():

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
-from forksync.api.header import CONTINUES, OPENS, Header
-from forksync.api.tokens import blank_comments_and_literals
-from forksync.api.view import TreeView, View
+from forksync.cxx.directives import CONTINUES, OPENS, Header
+from forksync.cxx.tokens import blank_comments_and_literals
+from forksync.cxx.view import TreeView, View
 
 _MARKER = re.compile(r"\n(?:<{7}|>{7}|\|{7})(?![^ \n])[^\n]*|\n={7} *(?=\n)")
 _BRACKETS = {"{}": "brace", "()": "parenthesis"}

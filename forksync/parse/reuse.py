@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from forksync import cache
 from forksync.api.diff import builds
-from forksync.api.snapshot import Diagnostic, Snapshot
-from forksync.api.tokens import mentions
+from forksync.api.model.snapshot import Diagnostic, Snapshot
+from forksync.cxx.tokens import mentions
 from forksync.parse.edits import Edit
 from forksync.parse.rivals import Rivals
 from forksync.parse.unit import Unit

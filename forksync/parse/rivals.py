@@ -4,9 +4,9 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from forksync.api.snapshot import Decl, Flag, Kind
-from forksync.api.tokens import words
-from forksync.api.view import TreeView, macro_name
+from forksync.api.model.snapshot import Decl, Flag, Kind
+from forksync.cxx.tokens import words
+from forksync.cxx.view import TreeView, macro_name
 from forksync.parse.edits import Edit
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from forksync.api.header import BRANCHES, Header
-from forksync.api.tokens import blank, blank_comments_and_literals
-from forksync.api.view import macro_name
+from forksync.cxx.directives import BRANCHES, Header
+from forksync.cxx.tokens import blank, blank_comments_and_literals
+from forksync.cxx.view import macro_name
 from forksync.parse.declarators import Declarator, declarator
 
 _SCOPE = re.compile(r'\b(?:namespace\b[\w\s:]*|extern\s*(?:"C")?\s*)$')

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from forksync import cache
-from forksync.api.header import Header
-from forksync.api.snapshot import Snapshot
-from forksync.api.view import TreeView
-from forksync.parse.texts import Texts
+from forksync.api.model.snapshot import Snapshot
+from forksync.cxx.directives import Header
+from forksync.cxx.view import TreeView
+from forksync.parse.header_set import HeaderSet
 
 
 class Depth(IntEnum):
@@ -19,7 +19,7 @@ class Depth(IntEnum):
 
 @dataclass(frozen=True)
 class Unit:
-    texts: Texts
+    texts: HeaderSet
     profile: str
     roots: Sequence[str]
     reached: Collection[str]

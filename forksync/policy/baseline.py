@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from forksync.api.coverage import Coverage
+from forksync.api.model.coverage import Coverage
 from forksync.config import convert
 from forksync.errors import ForksyncError
 from forksync.policy.finding import Category, Finding, Severity, Status

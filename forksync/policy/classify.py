@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from forksync.api.change import Change, Effect
+from forksync.api.model.change import Change, Effect
 from forksync.policy.finding import Category, Finding, Severity, order
 from forksync.policy.rules import get_rule
 
@@ -25,18 +25,20 @@ def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
     backend: dict[tuple[str, ...], list[Sighting]] = {}
     for sighting in sorted(sightings, key=lambda one: one.under_backend):
         change, key = sighting.change, _identity(sighting.change)
-        known = {mark for one in leaked.get(key, ()) for mark in one.change.marks}
-        if not sighting.under_backend or change.effect is Effect.LINT or (known and set(change.marks) <= known):
+        known = {mark for one in leaked.get(key, ()) for mark in one.change.fingerprints}
+        if not sighting.under_backend or change.effect is Effect.LINT or (known and set(change.fingerprints) <= known):
             leaked.setdefault(key, []).append(sighting)
         elif rule := _backend_rule(sighting):
-            marks = tuple(f"{change.rule} {mark}" for mark in change.marks)
+            marks = tuple(f"{change.rule} {mark}" for mark in change.fingerprints)
             # What is hidden from one backend profile today may be hidden from another tomorrow.
             marks = (
                 tuple(f"{sighting.profile} {mark}" for mark in marks)
                 if rule in (*_GAPS, "backend_not_ported")
                 else marks
             )
-            found = replace(sighting, change=replace(change, rule=rule, marks=marks, message=_reworded(change.message)))
+            found = replace(
+                sighting, change=replace(change, rule=rule, fingerprints=marks, message=_reworded(change.message))
+            )
             backend.setdefault((rule, *key[1:]), []).append(found)
     findings = [_finding(group, Category.LEAKED) for group in leaked.values()]
     findings += [_finding(group, Category.BACKEND) for group in backend.values()]
@@ -45,7 +47,7 @@ def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
 
 def _identity(change: Change) -> tuple[str, ...]:
     several = change.effect in (Effect.CHANGED, Effect.LINT) or change.rule in ("header_broken", "wrapper_mismatch")
-    return change.rule, change.symbol, change.key, change.marks[0] if several and change.marks else ""
+    return change.rule, change.symbol, change.key, change.fingerprints[0] if several and change.fingerprints else ""
 
 
 def _backend_rule(sighting: Sighting) -> str | None:
@@ -80,7 +82,7 @@ def _reworded(message: str) -> str:
 def _finding(group: Sequence[Sighting], category: Category) -> Finding:
     change, rule = group[0].change, get_rule(group[0].change.rule)
     kind = "" if category is Category.BACKEND else rule.id
-    marks = tuple(sorted({digest(kind, mark) for one in group for mark in one.change.marks}))
+    marks = tuple(sorted({digest(kind, mark) for one in group for mark in one.change.fingerprints}))
     by_place = change.key.startswith(("build ", "globals "))
     subject = digest(category is Category.BACKEND, "" if by_place else change.symbol, change.key)
     if category is Category.BACKEND and change.effect is Effect.BUILD:

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from forksync.api.coverage import Coverage
+from forksync.api.model.coverage import Coverage
 from forksync.config import CONFIG_NAME, Config, Waiver
 from forksync.policy import baseline as baselines
 from forksync.policy.edits import baseline_edits, config_edits

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from forksync.api.coverage import Coverage, Parity
+from forksync.api.model.coverage import Coverage, Parity
 from forksync.policy.finding import Finding, Severity, Status
 
 Level = Literal["error", "warning", "note", "never"]

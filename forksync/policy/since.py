@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from forksync.api.coverage import Coverage
+from forksync.api.model.coverage import Coverage
 from forksync.policy.finding import Category, Finding, Origin
 from forksync.policy.result import is_judged
 

@@ -14,7 +14,7 @@ from forksync.render.terminal import finding_in_full, grid
 from forksync.render.text import one_line, printable
 
 if TYPE_CHECKING:
-    from forksync.witness import Replay
+    from forksync.probe import Replay
 
 _ERRORS_SHOWN = 8
 

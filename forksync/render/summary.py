@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from forksync.api.coverage import Coverage, Parity
+from forksync.api.model.coverage import Coverage, Parity
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.render.text import count

@@ -38,7 +38,7 @@ def find_base(fork: Source, upstream: Source, roots: Sequence[str], fork_tree: T
     tips = _upstream_tips(fork, repository, head)
     merge_base, cut = _merge_base(fork, repository, tips), repository.shallow_commits()
     # The fork's commit is no part of this key, so that a commit which touches no header costs no search.
-    key = cache.digest("base", cache.code_digest("trees"), tree.digest, merge_base, tips, roots, cut)
+    key = cache.digest("base", cache.code_digest(__name__), tree.digest, merge_base, tips, roots, cut)
     equals, evidence = cache.remember(
         key, tuple[list[str], str], lambda: _search(tree, repository, tips, roots, merge_base)
     )

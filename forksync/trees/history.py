@@ -56,7 +56,7 @@ class History:
         self._repository, self._commit, self._tree, self._roots = repository, commit, tree, roots
         self._floor = [f"^{shared}"] if shared and repository.find(shared) else []
         self._cut = repository.shallow_commits()
-        self._key = cache.digest("history", cache.code_digest("trees/history.py"), self._floor, self._cut, roots)
+        self._key = cache.digest("history", cache.code_digest(__name__), self._floor, self._cut, roots)
 
     def trace(self, causes: Sequence[Cause], jobs: int = 2) -> list[Trace]:
         """The newest commit behind each cause."""

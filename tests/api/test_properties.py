@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from workbench import write_tree
 
-from forksync.api.expression import as_operators, trials
-from forksync.api.header import Header
-from forksync.api.tokens import tokenize
+from forksync.api.model.expression import as_operators, trials
 from forksync.compare import Comparer
 from forksync.config import load_config
+from forksync.cxx.directives import Header
+from forksync.cxx.tokens import tokenize
 from forksync.trees import open_source
 
 QUICK = settings(derandomize=True, max_examples=200, deadline=None, database=None)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from forksync.api.header import Header
+from forksync.cxx.directives import Header
 from forksync.parse.statements import statements
 
 NAMES = {

@@ -15,7 +15,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from forksync.api.coverage import Coverage, Parity
+from forksync.api.model.coverage import Coverage, Parity
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status, Witness
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.policy.rules import get_rule

@@ -2,7 +2,7 @@
 
 import pytest
 
-from forksync.api.wrappers import Wrappers
+from forksync.cxx.wrappers import Wrappers
 from forksync.merge.calls import Arity
 from forksync.merge.hunks import Sides, with_markers
 from forksync.merge.settings import RESOLVERS

@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forksync.api.tokens import not_code
+from forksync.cxx.tokens import not_code
 from forksync.merge.align import realign
 from forksync.merge.hunks import Hunk
 

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect, short, shorten
-from forksync.api.side import Entry, Side
-from forksync.api.snapshot import Diagnostic, Flag, Kind
-from forksync.api.tokens import words
-from forksync.api.view import TreeView
+from forksync.api.model.change import Change, Effect, short, shorten
+from forksync.api.model.snapshot import Diagnostic, Flag, Kind
+from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.tokens import words
+from forksync.cxx.view import TreeView
 
 _QUOTED = re.compile(r"'([^']+)'")
 _DECLARES = re.compile(r"\b(?:using|struct|class|namespace|enum)\s+(\w+)|(\w+)\s*[;=]")
@@ -35,7 +35,7 @@ def names_in_error(error: Diagnostic, first_only: bool = True) -> set[str]:
     return set(words(quoted[0].partition("<")[0])[-1:] if first_only and quoted else words(" ".join(quoted)))
 
 
-def enclosing(side: Side, path: str, line: int) -> Entry | None:
+def enclosing(side: SymbolTable, path: str, line: int) -> Symbol | None:
     """The innermost declaration around a line."""
     if path not in side.decls:
         return None
@@ -44,17 +44,17 @@ def enclosing(side: Side, path: str, line: int) -> Entry | None:
     end = start + len(header.lines[line - 1]) if line <= len(header.lines) else start
     found, candidates = None, side.decls[path]
     while decl := next((one for one in candidates if one.start < end and start < one.end), None):
-        found, candidates = Entry(side, path, decl, found.symbol if found else decl.scope, found), decl.members
+        found, candidates = Symbol(side, path, decl, found.symbol if found else decl.scope, found), decl.members
     return found
 
 
-def is_in_a_body(around: Entry | None) -> bool:
+def is_in_a_body(around: Symbol | None) -> bool:
     """Whether an error inside this declaration leaves the declaration itself usable."""
     return around is not None and around.kind is Kind.FUNCTION and not around.decl.has(Flag.INVALID)
 
 
 def root_causes(
-    errors: Sequence[Diagnostic], side: Side, shared: Container[str] | None = None
+    errors: Sequence[Diagnostic], side: SymbolTable, shared: Container[str] | None = None
 ) -> dict[Diagnostic, list[Diagnostic]]:
     """Each error that no earlier one explains, with those that follow from it.
 
@@ -91,7 +91,9 @@ def root_causes(
     return causes
 
 
-def broken_headers(errors: Sequence[Diagnostic], old: TreeView, new: Side, edited: Collection[str]) -> Iterator[Change]:
+def broken_headers(
+    errors: Sequence[Diagnostic], old: TreeView, new: SymbolTable, edited: Collection[str]
+) -> Iterator[Change]:
     """One change for each root cause. The same complaint in many places is one cause."""
     groups: dict[tuple[str, ...], list[Diagnostic]] = {}
     followers = root_causes(errors, new, old.headers)
@@ -111,12 +113,12 @@ def broken_headers(errors: Sequence[Diagnostic], old: TreeView, new: Side, edite
         yield replace(
             found,
             message=found.message + (f" (in `{short(entry.symbol)}`)" if entry else ""),
-            marks=tuple(dict.fromkeys(error_mark(one, new) for one in group)),
+            fingerprints=tuple(dict.fromkeys(error_mark(one, new) for one in group)),
             affected=_taken_down(hit, old, new.tree),
         )
 
 
-def error_mark(error: Diagnostic, side: Side) -> str:
+def error_mark(error: Diagnostic, side: SymbolTable) -> str:
     entry = enclosing(side, error.path, error.line)
     return f"{error.path} {entry.symbol if entry else ''} {error.message}"
 
@@ -125,7 +127,13 @@ def build_fault(rule: str, old: TreeView, new: TreeView, path: str, line: int, c
     """A header that does not compile, named by the nearest header of base that reaches it."""
     if path not in new.headers:
         return Change(
-            rule=rule, effect=Effect.BUILD, symbol="", path=min(new.headers), line=1, message=cause, marks=(cause,)
+            rule=rule,
+            effect=Effect.BUILD,
+            symbol="",
+            path=min(new.headers),
+            line=1,
+            message=cause,
+            fingerprints=(cause,),
         )
     steps = new.includers(path)
     chain = [next((one for one in steps if one in old.headers), path)]
@@ -150,7 +158,7 @@ def build_fault(rule: str, old: TreeView, new: TreeView, path: str, line: int, c
         message=f"it {verb}{through}: {shorten(cause)}",
         after=shorten(new.headers[path].line(line)),
         key=f"build {path}",
-        marks=(cause,),
+        fingerprints=(cause,),
         blame=tuple(blame),
         include_chain=tuple(chain),
         affected=_taken_down([path], old, new),

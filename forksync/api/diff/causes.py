@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect, body_start, declaration, short
 from forksync.api.diff.exposure import Exposure
-from forksync.api.diff.macros import definitions
-from forksync.api.printed import lex, names_in, plain, split
-from forksync.api.side import Entry, Side
-from forksync.api.snapshot import Flag, Kind
-from forksync.api.tokens import mentions, tokenize
+from forksync.api.diff.preprocessor.macros import definitions
+from forksync.api.model.change import Change, Effect, body_start, declaration, short
+from forksync.api.model.printed import lex, names_in, plain, split
+from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.tokens import mentions, tokenize
 
 _QUIET = ("compatible_change", "declaration_added", "macro_added")
 _NAMING_A_TYPE = (
@@ -22,7 +22,7 @@ _UNNAMEABLE, _TYPES = ("class_removed", "template_changed", "kind_changed"), (Ki
 _ALWAYS_PUBLIC = ("wrapper_mismatch", "body_changed", "backend_stub", "member_hidden")
 
 
-def without_the_unparsed(changes: Iterable[Change], old: Side, new: Side) -> Iterator[Change]:
+def without_the_unparsed(changes: Iterable[Change], old: SymbolTable, new: SymbolTable) -> Iterator[Change]:
     """What the compiler could not make sense of is not compared. It is never removed or changed."""
     for change in changes:
         was, now = change.old, change.new
@@ -35,7 +35,7 @@ def without_the_unparsed(changes: Iterable[Change], old: Side, new: Side) -> Ite
         yield change
 
 
-def _is_tainted(entry: Entry) -> bool:
+def _is_tainted(entry: Symbol) -> bool:
     if entry.decl.has(Flag.INVALID) and entry.kind is not Kind.CLASS:
         return True
     if entry.path not in entry.side.errors:
@@ -48,14 +48,14 @@ def _is_tainted(entry: Entry) -> bool:
     return any(not _in_body(entry, one.message) for one in errors)
 
 
-def _in_body(entry: Entry, message: str) -> bool:
+def _in_body(entry: Symbol, message: str) -> bool:
     """For a function on one line, whether the name that an error quotes stands in its body only."""
     quoted = re.search(r"'(\w+)'", message)
     head = entry.source[: body_start(entry.source, True)]
     return entry.kind is Kind.FUNCTION and head != entry.source and not (quoted and mentions(head, quoted[1]))
 
 
-def _is_still_written(entry: Entry, other: Side) -> bool:
+def _is_still_written(entry: Symbol, other: SymbolTable) -> bool:
     view = other.tree.views.get(entry.path)
     text = " ".join(view.text.split()) if view else ""
     name = re.escape(entry.decl.bare_name)
@@ -65,7 +65,9 @@ def _is_still_written(entry: Entry, other: Side) -> bool:
     )
 
 
-def without_consequences(changes: Sequence[Change], old: Side, new: Side, across_backends: bool) -> Iterator[Change]:
+def without_consequences(
+    changes: Sequence[Change], old: SymbolTable, new: SymbolTable, across_backends: bool
+) -> Iterator[Change]:
     """Drops what only repeats a changed macro, constant or alias, or a removed class or header."""
     macros = {one.symbol for one in changes if one.key == "macro" and one.rule != "macro_added"}
     named = {
@@ -102,7 +104,7 @@ def without_consequences(changes: Sequence[Change], old: Side, new: Side, across
         yield change
 
 
-def _named_a_removed_type(was: Entry, now: Entry | None, removed: Collection[Entry]) -> bool:
+def _named_a_removed_type(was: Symbol, now: Symbol | None, removed: Collection[Symbol]) -> bool:
     tokens = plain(lex(was.decl.text), {})
     dropped = {one.decl.bare_name for one in removed} - set(lex(now.decl.text) if now else ())
     names = (
@@ -112,7 +114,7 @@ def _named_a_removed_type(was: Entry, now: Entry | None, removed: Collection[Ent
     return any(one.symbol in symbols for name in names for one in was.side.lookup(name, was.parent or was.scope))
 
 
-def _lies_in_a_specialisation_for(owner: Entry, types: Collection[str]) -> bool:
+def _lies_in_a_specialisation_for(owner: Symbol, types: Collection[str]) -> bool:
     """No program can reach a specialisation for a type that is gone, so what became of its members is no news."""
     patterns = split(plain(owner.signature.arguments, {})) if types and owner.decl.has(Flag.SPECIALISATION) else []
     names = (one[slice(*span)] for one in patterns if (span := next(names_in(one), None)))
@@ -122,14 +124,14 @@ def _lies_in_a_specialisation_for(owner: Entry, types: Collection[str]) -> bool:
     )
 
 
-def _follows_a_macro(change: Change, old: Side, new: Side, changed: set[str]) -> bool:
+def _follows_a_macro(change: Change, old: SymbolTable, new: SymbolTable, changed: set[str]) -> bool:
     """Whether a macro is defined as it always was, under a guard that tests another that has changed."""
     before, after = (definitions(side.tree.headers.get(change.path), change.symbol) for side in (old, new))
     tested = {word for _, guards in after for guard in guards for word in guard}
     return before == after and bool(tested & changed - {change.symbol})
 
 
-def with_exposure(changes: Sequence[Change], old: Side, new: Side) -> Iterator[Change]:
+def with_exposure(changes: Sequence[Change], old: SymbolTable, new: SymbolTable) -> Iterator[Change]:
     """A change of something internal is reported at the public name that exposes it, else only as a changed view."""
     exposures = Exposure(old), Exposure(new)
     reported = {one.symbol for one in changes if one.entry and not one.entry.is_internal and one.rule not in _QUIET}
@@ -147,10 +149,12 @@ def with_exposure(changes: Sequence[Change], old: Side, new: Side) -> Iterator[C
                 yield _at_exposer(change, entry, exposer)
         else:
             rule = "internal_changed" if change.old and change.new else "internal_removed"
-            yield replace(change, rule=rule, marks=tuple(f"{change.rule} {mark}" for mark in change.marks))
+            yield replace(
+                change, rule=rule, fingerprints=tuple(f"{change.rule} {mark}" for mark in change.fingerprints)
+            )
 
 
-def _exposer(change: Change, before: Exposure, after: Exposure) -> Entry | None:
+def _exposer(change: Change, before: Exposure, after: Exposure) -> Symbol | None:
     """It must be exposed on both sides: a helper that is renamed along with its users harms nobody."""
     if change.old is None:
         return after.exposer(change.new) if change.new else None
@@ -165,7 +169,7 @@ def _exposer(change: Change, before: Exposure, after: Exposure) -> Entry | None:
     return found if still else None
 
 
-def _at_exposer(change: Change, entry: Entry, exposer: Entry) -> Change:
+def _at_exposer(change: Change, entry: Symbol, exposer: Symbol) -> Change:
     valued = entry.kind in (Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR) and change.effect is Effect.CHANGED
     if valued and (exposer.kind is not Kind.CLASS and entry.decl.bare_name in exposer.decl.text):
         return replace(
@@ -177,7 +181,7 @@ def _at_exposer(change: Change, entry: Entry, exposer: Entry) -> Change:
     return replace(change, message=f"{change.message}; `{short(exposer.symbol)}` exposes it")
 
 
-def global_names_by_header(changes: Sequence[Change], new: Side) -> Iterator[Change]:
+def global_names_by_header(changes: Sequence[Change], new: SymbolTable) -> Iterator[Change]:
     groups: dict[str, list[Change]] = {}
     for change in changes:
         if change.rule == "global_name_added":
@@ -188,7 +192,10 @@ def global_names_by_header(changes: Sequence[Change], new: Side) -> Iterator[Cha
         group.sort(key=lambda one: one.line)
         names = tuple(one.symbol for one in group)
         found = replace(
-            group[0], key=f"globals {path}", marks=names, blame=tuple(span for one in group for span in one.blame)
+            group[0],
+            key=f"globals {path}",
+            fingerprints=names,
+            blame=tuple(span for one in group for span in one.blame),
         )
         message = f"{len(names)} new names in the global namespace: {', '.join(names)}"
         yield (

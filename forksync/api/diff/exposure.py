@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from forksync.api.printed import inside, names_in, plain
-from forksync.api.side import Entry, Side
-from forksync.api.snapshot import Flag, Kind
-from forksync.api.tokens import Tokens
+from forksync.api.model.printed import inside, names_in, plain
+from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.tokens import Tokens
 
 _MAX_STEPS = 3
 
 
 class Exposure:
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: SymbolTable) -> None:
         self.side = side
-        self._users: dict[str, list[tuple[Entry, str | None, bool]]] = {}
+        self._users: dict[str, list[tuple[Symbol, str | None, bool]]] = {}
 
-    def exposer(self, entry: Entry, steps: int = 0) -> Entry | None:
+    def exposer(self, entry: Symbol, steps: int = 0) -> Symbol | None:
         """A public declaration through which programs meet this one."""
         if not entry.is_internal:
             return entry
@@ -32,24 +32,24 @@ class Exposure:
             entry, member = entry.parent, entry.decl.bare_name
         return None
 
-    def _users_of(self, entry: Entry) -> list[tuple[Entry, str | None, bool]]:
+    def _users_of(self, entry: Symbol) -> list[tuple[Symbol, str | None, bool]]:
         """Who names it, the member that they pick from it, and whether it is the very type that they give out."""
         name = entry.decl.bare_name
         key = f"{entry.scope}::{name}"
         if key not in self._users:
             if entry.kind is Kind.FUNCTION or entry.kind is Kind.FIELD or not name.isidentifier():
-                candidates: list[Entry] = []
+                candidates: list[Symbol] = []
             elif entry.parent:
                 candidates = list(_with_members(entry.parent, name))
             else:
                 paths = (path for path in sorted(self.side.decls) if name in self.side.view(path).header.code)
-                outer = (Entry(self.side, path, decl, decl.scope) for path in paths for decl in self.side.decls[path])
+                outer = (Symbol(self.side, path, decl, decl.scope) for path in paths for decl in self.side.decls[path])
                 candidates = [inner for one in outer for inner in _with_members(one, name)]
             self._users[key] = [use for user in candidates if user.decl is not entry.decl for use in _uses(user, entry)]
         return self._users[key]
 
 
-def _with_members(entry: Entry, name: str) -> Iterator[Entry]:
+def _with_members(entry: Symbol, name: str) -> Iterator[Symbol]:
     if (
         name in entry.decl.text
         and entry.kind not in (Kind.ASSERTION, Kind.FRIEND)
@@ -58,10 +58,10 @@ def _with_members(entry: Entry, name: str) -> Iterator[Entry]:
         yield entry
     for decl in entry.decl.members:
         if decl.members or name in decl.text:
-            yield from _with_members(Entry(entry.side, entry.path, decl, entry.symbol, entry), name)
+            yield from _with_members(Symbol(entry.side, entry.path, decl, entry.symbol, entry), name)
 
 
-def _uses(user: Entry, used: Entry) -> Iterator[tuple[Entry, str | None, bool]]:
+def _uses(user: Symbol, used: Symbol) -> Iterator[tuple[Symbol, str | None, bool]]:
     own = user.signature
     given = [own.type, *(base.type for base in own.bases if base.access != "private")]
     others: list[Tokens | None] = [own.value, *(one.default for one in own.head or ())]

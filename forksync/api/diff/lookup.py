@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.change import Change, change_of, declaration, short
-from forksync.api.diff.overloads import accepts, functions_of
-from forksync.api.printed import lex, names_in, plain, show
-from forksync.api.side import Entry, Side
-from forksync.api.snapshot import Flag, Kind
+from forksync.api.diff.declarations.overloads import accepts, functions_of
+from forksync.api.model.change import Change, change_of, declaration, short
+from forksync.api.model.printed import lex, names_in, plain, show
+from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.symbols import Symbol, SymbolTable
 
 _REMOVED = {
     Kind.CLASS: "class_removed",
@@ -22,7 +22,7 @@ _REMOVED = {
 }
 
 
-def removed(entry: Entry, new: Side) -> Change:
+def removed(entry: Symbol, new: SymbolTable) -> Change:
     name = entry.decl.bare_name
     arrivals = [scope for scope in new.homes.get(name, ()) if scope not in entry.side.homes.get(name, ())]
     moved = f"it moved to `{arrivals[0] or '::'}`, and nothing is left in its place" if arrivals else ""
@@ -31,16 +31,16 @@ def removed(entry: Entry, new: Side) -> Change:
     )
 
 
-def compatible_addition(entry: Entry, message: str) -> Change:
+def compatible_addition(entry: Symbol, message: str) -> Change:
     """Its mark lets the same addition be told from another of that name, when upstream makes one too."""
     return change_of("declaration_added", None, entry, message, entry.decl.value or entry.decl.canonical)
 
 
-def added_pure_virtual(entry: Entry) -> Change:
+def added_pure_virtual(entry: Symbol) -> Change:
     return change_of("virtual_changed", None, entry, "a new pure virtual function, which derived classes must define")
 
 
-def added(entries: Sequence[Entry], owner: Entry | None, old: Side) -> Iterator[Change]:
+def added(entries: Sequence[Symbol], owner: Symbol | None, old: SymbolTable) -> Iterator[Change]:
     """A name that is new in its scope. `owner` is the class as it was."""
     entry, name = entries[0], entries[0].decl.bare_name
     if entry.decl.has(Flag.FRIEND) and old.declared(entry.namespace, name):
@@ -67,11 +67,11 @@ def added(entries: Sequence[Entry], owner: Entry | None, old: Side) -> Iterator[
         yield compatible_addition(entry, f"a new {entry.kind}")
 
 
-def _keeps_to_namespaces(side: Side) -> bool:
+def _keeps_to_namespaces(side: SymbolTable) -> bool:
     return 2 * len(side.scopes.get("", ())) <= len(side.homes) > 0
 
 
-def _hiding(entries: Sequence[Entry], hidden: Sequence[Entry]) -> Change:
+def _hiding(entries: Sequence[Symbol], hidden: Sequence[Symbol]) -> Change:
     entry, rule = entries[0], "member_hidden"
     ours, theirs = (functions_of([one for one in side if one.kind is Kind.FUNCTION]) for side in (entries, hidden))
     lost = [one for one in theirs if not any(accepts(own, one, ({}, {})) for own in ours)]
@@ -89,7 +89,7 @@ def _hiding(entries: Sequence[Entry], hidden: Sequence[Entry]) -> Change:
     return replace(found, before=declaration(victim), old=replace(victim, parent=entry.parent))
 
 
-def _may_repeat(inherited: Entry, own: Entry) -> bool:
+def _may_repeat(inherited: Symbol, own: Symbol) -> bool:
     """Whether the new member means what the inherited one does, or may do so once its class is instantiated."""
     if inherited.kind is not own.kind or own.kind is Kind.FIELD:
         return False
@@ -98,7 +98,7 @@ def _may_repeat(inherited: Entry, own: Entry) -> bool:
     return was == now or own.decl.name in now or bool(head and (head & set(was) or not inherited.decl.value))
 
 
-def names_something_new(entry: Entry, tokens: Sequence[str], old: Side) -> bool:
+def names_something_new(entry: Symbol, tokens: Sequence[str], old: SymbolTable) -> bool:
     """No program written against base can pass a type that base lacks."""
     words = plain(tokens, {one.name: "$" for one in entry.signature.head or ()})
     for start, end in names_in(words):
@@ -109,7 +109,7 @@ def names_something_new(entry: Entry, tokens: Sequence[str], old: Side) -> bool:
     return False
 
 
-def added_specialisation(entry: Entry, sources: Sequence[Entry], differs: bool) -> Change:
+def added_specialisation(entry: Symbol, sources: Sequence[Symbol], differs: bool) -> Change:
     """`sources`: what it may take instantiations from. `differs`: it gives them another interface."""
     if not sources or names_something_new(entry, entry.signature.arguments, sources[0].side):
         return compatible_addition(entry, "a new specialisation")

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from forksync.api.change import Change, Effect
-from forksync.api.header import Header
+from forksync.api.model.change import Change, Effect
+from forksync.cxx.directives import Header
 
 _SWITCHES = ("macro_enabled", "macro_differs_for_clang")
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from forksync.api.change import Change, Effect, body_start
-from forksync.api.side import Entry
-from forksync.api.snapshot import Kind
-from forksync.api.tokens import tokenize
+from forksync.api.model.change import Change, Effect, body_start
+from forksync.api.model.snapshot import Kind
+from forksync.api.model.symbols import Symbol
+from forksync.cxx.tokens import tokenize
 
 _OF_A_HEAD = ("base_changed", "template_default_changed", "constraint_tightened", "constraint_loosened")
 
@@ -33,7 +33,7 @@ def without_internal_renames(changes: Sequence[Change]) -> Iterator[Change]:
         yield change
 
 
-def _text(entry: Entry, rule: str) -> str:
+def _text(entry: Symbol, rule: str) -> str:
     source = entry.source
     return (
         source[: body_start(source, is_function=False)] if entry.kind is Kind.CLASS and rule in _OF_A_HEAD else source

@@ -2,24 +2,24 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from forksync.api.change import Change, change_of
 from forksync.api.diff import lookup
-from forksync.api.diff.attributes import compare_access, compare_attributes
-from forksync.api.diff.bodies import check_wrapper
-from forksync.api.diff.classes import compare_classes, is_trap
-from forksync.api.diff.overload_sets import compare_overload_sets
+from forksync.api.diff.declarations.attributes import compare_access, compare_attributes
+from forksync.api.diff.declarations.bodies import check_wrapper
+from forksync.api.diff.declarations.classes import compare_classes, is_trap
+from forksync.api.diff.declarations.overload_sets import compare_overload_sets
+from forksync.api.diff.declarations.specialisations import compare_specialisations
+from forksync.api.diff.declarations.templates import paired
+from forksync.api.diff.declarations.usings import LINKS, compare_links
+from forksync.api.diff.declarations.values import compare_aliases, compare_enums, compare_variables
 from forksync.api.diff.settings import Settings
-from forksync.api.diff.specialisations import compare_specialisations
-from forksync.api.diff.templates import paired
 from forksync.api.diff.untouched import untouched
-from forksync.api.diff.usings import LINKS, compare_links
-from forksync.api.diff.values import compare_aliases, compare_enums, compare_variables
-from forksync.api.meaning import Naming, Pair
-from forksync.api.printed import BUILTIN_TYPES
-from forksync.api.side import Entry, Side, main_of
-from forksync.api.snapshot import CONSTRUCTOR, DESTRUCTOR, Flag, Kind, qualify
+from forksync.api.model.change import Change, change_of
+from forksync.api.model.meaning import Pair, ParameterMap
+from forksync.api.model.printed import BUILTIN_TYPES
+from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Flag, Kind, qualify
+from forksync.api.model.symbols import Symbol, SymbolTable, main_of
 
-Entries = Sequence[Entry]
+Entries = Sequence[Symbol]
 _TYPES = (Kind.CLASS, Kind.ENUM, Kind.ALIAS, Kind.CONCEPT)
 _VALUES = (Kind.VARIABLE, Kind.FIELD, Kind.ENUMERATOR)
 _CALLABLES = (Kind.FUNCTION, Kind.GUIDE)
@@ -29,9 +29,9 @@ _IMPLICIT = (CONSTRUCTOR, DESTRUCTOR, "operator=", Kind.FRIEND, Kind.USING_NAMES
 
 
 class Differ:
-    def __init__(self, old: Side, new: Side, settings: Settings) -> None:
+    def __init__(self, old: SymbolTable, new: SymbolTable, settings: Settings) -> None:
         self.old, self.new, self.settings = old, new, settings
-        self.moves: list[tuple[Entry, Entry]] = []
+        self.moves: list[tuple[Symbol, Symbol]] = []
         """Declarations that are in another header now."""
         self._busy: set[tuple[int, int]] = set()
 
@@ -98,7 +98,7 @@ class Differ:
             yield from compare_links(old_links, new_links, self.old, naming)
         yield from self._declarations(was, now, naming)
 
-    def _declarations(self, before: Entries, after: Entries, naming: Naming) -> Iterator[Change]:
+    def _declarations(self, before: Entries, after: Entries, naming: ParameterMap) -> Iterator[Change]:
         old, new = ([_of_kinds(side, kinds) for kinds in (_TYPES, _VALUES, _CALLABLES)] for side in (before, after))
         if before and after and not any(was and now for was, now in zip(old, new, strict=True)):
             was, now = main_of(before), main_of(after)
@@ -114,7 +114,7 @@ class Differ:
                 yield lookup.removed(main_of(were), self.new)
         yield from compare_overload_sets(old[2], new[2], (self.old, self.new), naming, self.settings)
 
-    def _template_and_specialisations(self, before: Entries, after: Entries, naming: Naming) -> Iterator[Change]:
+    def _template_and_specialisations(self, before: Entries, after: Entries, naming: ParameterMap) -> Iterator[Change]:
         old, new = ([one for one in side if not one.decl.has(Flag.SPECIALISATION)] for side in (before, after))
         head_changes: list[Change] = []
         if old and new:
@@ -132,7 +132,7 @@ class Differ:
         reshaped = any(one.rule.startswith(("template_parameter", "template_changed")) for one in head_changes)
         yield from compare_specialisations(before, after, naming, reshaped, self._pair)
 
-    def _replaced(self, was: Entry, now: Entry, naming: Naming) -> Iterator[Change]:
+    def _replaced(self, was: Symbol, now: Symbol, naming: ParameterMap) -> Iterator[Change]:
         """A type that is another kind of type now."""
         targets = now.classes_named(now.signature.type) if now.kind is Kind.ALIAS else []
         if was.kind is Kind.ENUM and now.kind is Kind.ALIAS:
@@ -190,7 +190,7 @@ class Differ:
         return [one for one in whole if not (explained and one.rule == "layout_changed")] + parts
 
 
-def _moves(before: Entries, after: Entries) -> list[tuple[Entry, Entry]]:
+def _moves(before: Entries, after: Entries) -> list[tuple[Symbol, Symbol]]:
     """A specialisation or an overload can move by itself."""
     if [one.path for one in before] == [one.path for one in after]:
         return []
@@ -204,11 +204,11 @@ def _moves(before: Entries, after: Entries) -> list[tuple[Entry, Entry]]:
     return found
 
 
-def _of_kinds(entries: Entries, kinds: tuple[Kind, ...]) -> list[Entry]:
+def _of_kinds(entries: Entries, kinds: tuple[Kind, ...]) -> list[Symbol]:
     found = [one for one in entries if one.decl.kind in kinds]
     return [one for one in found if one.decl.kind is not Kind.ALIAS] or found  # `typedef struct X X` is X
 
 
-def _other_kind(rule: str, was: Entry, now: Entry) -> Change:
+def _other_kind(rule: str, was: Symbol, now: Symbol) -> Change:
     article = "an" if now.kind[0] in "ae" else "a"
     return change_of(rule, was, now, f"this {was.kind} is {article} {now.kind} now", now.kind)

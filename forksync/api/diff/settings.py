@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from forksync.api.meaning import Naming
-from forksync.api.wrappers import Wrappers
+from forksync.api.model.meaning import ParameterMap
 from forksync.config.model import Api
+from forksync.cxx.wrappers import Wrappers
 
 
 @dataclass(frozen=True)
 class Settings:
     api: Api
     wrappers: Wrappers
-    naming: Naming
+    naming: ParameterMap
     """Holds the equivalent types, when a backend is compared with upstream's CUDA API."""
     across_backends: bool
     device: bool

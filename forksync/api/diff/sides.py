@@ -2,17 +2,18 @@
 
 from collections.abc import Collection
 
-from forksync.api.change import Change
-from forksync.api.diff import causes, includes
-from forksync.api.diff.macros import compare_macros
+from forksync.api.diff import causes
 from forksync.api.diff.places import placed_in_fork
+from forksync.api.diff.preprocessor import includes
+from forksync.api.diff.preprocessor.macros import compare_macros
 from forksync.api.diff.renames import without_internal_renames
 from forksync.api.diff.scopes import Differ
 from forksync.api.diff.settings import Settings
-from forksync.api.side import Side
+from forksync.api.model.change import Change
+from forksync.api.model.symbols import SymbolTable
 
 
-def diff_sides(old: Side, new: Side, paths: Collection[str], settings: Settings) -> list[Change]:
+def diff_sides(old: SymbolTable, new: SymbolTable, paths: Collection[str], settings: Settings) -> list[Change]:
     """`paths` are the headers whose views differ."""
     differ = Differ(old, new, settings)
     changes = list(causes.without_the_unparsed(differ.changes(paths), old, new))

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from forksync.api.diff.settings import Settings
-from forksync.api.side import Entry
-from forksync.api.snapshot import Decl
+from forksync.api.model.snapshot import Decl
+from forksync.api.model.symbols import Symbol
 
 
-def untouched(before: Sequence[Entry], after: Sequence[Entry], settings: Settings) -> bool:
+def untouched(before: Sequence[Symbol], after: Sequence[Symbol], settings: Settings) -> bool:
     return len(before) == len(after) and all(
         _identical(was, now, settings) for was, now in zip(before, after, strict=True)
     )
 
 
-def _identical(was: Entry, now: Entry, settings: Settings) -> bool:
+def _identical(was: Symbol, now: Symbol, settings: Settings) -> bool:
     if was.decl is not now.decl and (was.source != now.source or not _mean_the_same([was.decl], [now.decl], settings)):
         return False
     return not was.decl.members or not (was.symbol in was.side.owners or now.symbol in now.side.owners)

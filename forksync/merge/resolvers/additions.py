@@ -5,7 +5,7 @@ Statements, enumerators and data members are left to a person, because their ord
 
 from collections.abc import Sequence
 
-from forksync.api.tokens import Tokens, blank_comments, blank_comments_and_literals, tokenize
+from forksync.cxx.tokens import Tokens, blank_comments, blank_comments_and_literals, tokenize
 from forksync.merge.hunks import Hunk, Lines, Piece
 from forksync.merge.outline import Unit, scope_after, units
 from forksync.merge.resolvers.place import Place

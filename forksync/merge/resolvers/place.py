@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from forksync.api.tokens import not_code
+from forksync.cxx.tokens import not_code
 from forksync.merge.hunks import Hunk, Sides, is_cxx
 from forksync.merge.wrapping import Wrapping
 

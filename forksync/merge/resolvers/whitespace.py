@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from forksync.api.tokens import tokenize
+from forksync.cxx.tokens import tokenize
 from forksync.merge.align import realign
 from forksync.merge.hunks import Hunk, Piece
 from forksync.merge.resolvers.place import Place

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from forksync.api.snapshot import Diagnostic
-from forksync.api.view import TreeView
+from forksync.api.model.snapshot import Diagnostic
 from forksync.compare import Comparer
 from forksync.compare.plan import backend_roots
+from forksync.cxx.view import TreeView
 from forksync.kernels.instantiate import Instantiations, check_instantiations
 from forksync.merge.semantic.scene import Scene
+from forksync.parse.header_set import HeaderSet
 from forksync.parse.parser import Parser
-from forksync.parse.texts import Texts
 from forksync.policy.finding import Finding
 from forksync.trees import Tree
 
@@ -115,7 +115,7 @@ class Compilers:
         changes = tuple(one for one in changes if scene.base.get(one.path) != scene.target.get(one.path))
         return Evidence(errors, changes, views, frozenset(broken), kernels)
 
-    def _roots(self, texts: Texts, profile: str) -> tuple[str, ...]:
+    def _roots(self, texts: HeaderSet, profile: str) -> tuple[str, ...]:
         return backend_roots(texts, self._config.profile[profile].exclude)
 
     def _forks_headers_first(self, profile: str) -> Comparer:

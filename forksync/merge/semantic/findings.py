@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from forksync.api.snapshot import Diagnostic
-from forksync.api.tokens import mentions
+from forksync.api.model.snapshot import Diagnostic
+from forksync.cxx.tokens import mentions
 from forksync.merge.outcome import Adjustment
 from forksync.merge.reported import MENDED_BY_SYNC
 from forksync.merge.semantic.culprit import Culprits

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from forksync.api.header import CONTINUES, OPENS, Header
-from forksync.api.tokens import Tokens, blank_comments_and_literals, is_name, scan, tokenize
+from forksync.cxx.directives import CONTINUES, OPENS, Header
+from forksync.cxx.tokens import Tokens, blank_comments_and_literals, is_name, scan, tokenize
 from forksync.merge.outline import is_function, name_end, without_template_head
 
 _SCOPES = ("namespace", "struct", "class", "union")

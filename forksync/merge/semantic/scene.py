@@ -5,8 +5,8 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from forksync.api.tokens import blank_comments_and_literals, words
-from forksync.api.wrappers import Wrappers
+from forksync.cxx.tokens import blank_comments_and_literals, words
+from forksync.cxx.wrappers import Wrappers
 from forksync.files import decode
 from forksync.merge.store import Store
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.api.tokens import blank_comments_and_literals, words
+from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.merge.hunks import Hunk, Lines, Piece
 from forksync.merge.wrapping import Wrapping
 

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.api.header import BRANCHES, OPENS, TOP, Header
-from forksync.api.tokens import tokenize
+from forksync.cxx.directives import BRANCHES, OPENS, TOP, Header
+from forksync.cxx.tokens import tokenize
 from forksync.merge.semantic.functions import Function, functions_of
 from forksync.merge.semantic.scene import Scene
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from forksync.api.tokens import mentions, tokenize
+from forksync.cxx.tokens import mentions, tokenize
 from forksync.merge.calls import Arity, argument_count, arguments, arity_of, declarations
 from forksync.merge.semantic.scene import Scene
 from forksync.policy.finding import Finding

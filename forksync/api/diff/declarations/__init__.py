@@ -1,0 +1,1 @@
+"""Compares matched declarations, one module for each kind."""

@@ -1,0 +1,1 @@
+"""Compares what the preprocessor sees: macros, includes, guards and inline assembly."""

@@ -1,0 +1,1 @@
+"""What libclang reports of a tree, and the symbol table built from it."""

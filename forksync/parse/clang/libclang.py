@@ -1,0 +1,182 @@
+"""The few libclang calls that forksync makes, bound directly: `clang.cindex` makes a walk several times slower."""
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_longlong, c_uint, c_ulong, c_ulonglong, c_void_p
+from typing import Any
+
+from forksync.parse.clang.native import native_folder
+
+SKIP_BODIES, KEEP_GOING, PRECOMPILE = 0x40, 0x200, 0x2 | 0x10
+
+
+class Cursor(ctypes.Structure):
+    _fields_ = (("kind", c_int), ("xdata", c_int), ("data", c_void_p * 3))
+
+
+class Type(ctypes.Structure):
+    _fields_ = (("kind", c_int), ("data", c_void_p * 2))
+
+
+class Location(ctypes.Structure):
+    _fields_ = (("data", c_void_p * 2), ("offset", c_uint))
+
+
+class _Range(ctypes.Structure):
+    _fields_ = (("data", c_void_p * 2), ("begin", c_uint), ("end", c_uint))
+
+
+class _String(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("flags", c_uint))
+
+
+class _Unsaved(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("contents", c_char_p), ("length", c_ulong))
+
+
+_ChildVisitor = ctypes.CFUNCTYPE(c_int, Cursor, Cursor, ctypes.py_object)
+_InclusionVisitor = ctypes.CFUNCTYPE(None, c_void_p, POINTER(Location), c_uint, c_void_p)
+_library = ctypes.PyDLL(str(next(native_folder().glob("libclang*.*"))))
+
+
+def _bind(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    function: Any = getattr(_library, f"clang_{name}")
+    function.restype, function.argtypes = result, arguments
+    bound: Callable[..., Any] = function
+    return bound
+
+
+_c_string, _dispose_string = _bind("getCString", c_char_p, _String), _bind("disposeString", None, _String)
+
+
+def _bind_text(name: str, *arguments: Any) -> Callable[..., str]:
+    function = _bind(name, _String, *arguments)
+
+    def call(*values: Any) -> str:
+        string = function(*values)
+        data: bytes = _c_string(string) or b""
+        _dispose_string(string)
+        return data.decode(errors="replace")
+
+    return call
+
+
+spelling = _bind_text("getCursorSpelling", Cursor)
+display_name = _bind_text("getCursorDisplayName", Cursor)
+printed = _bind_text("getCursorPrettyPrinted", Cursor, c_void_p)
+file_name = _bind_text("getFileName", c_void_p)
+_type_spelling = _bind_text("getTypeSpelling", Type)
+message = _bind_text("getDiagnosticSpelling", c_void_p)
+root = _bind("getTranslationUnitCursor", Cursor, c_void_p)
+semantic_parent = _bind("getCursorSemanticParent", Cursor, Cursor)
+template_of = _bind("getSpecializedCursorTemplate", Cursor, Cursor)
+definition = _bind("getCursorDefinition", Cursor, Cursor)
+availability = _bind("getCursorAvailability", c_int, Cursor)
+location = _bind("getCursorLocation", Location, Cursor)
+extent = _bind("getCursorExtent", _Range, Cursor)
+range_start, range_end = _bind("getRangeStart", Location, _Range), _bind("getRangeEnd", Location, _Range)
+access = _bind("getCXXAccessSpecifier", c_int, Cursor)
+is_definition = _bind("isCursorDefinition", c_uint, Cursor)
+is_invalid = _bind("isInvalidDeclaration", c_uint, Cursor)
+is_inlined = _bind("Cursor_isFunctionInlined", c_uint, Cursor)
+is_virtual = _bind("CXXMethod_isVirtual", c_uint, Cursor)
+is_static = _bind("CXXMethod_isStatic", c_uint, Cursor)
+is_inline_namespace = _bind("Cursor_isInlineNamespace", c_uint, Cursor)
+type_of = _bind("getCursorType", Type, Cursor)
+aliased_type = _bind("getTypedefDeclUnderlyingType", Type, Cursor)
+enum_type = _bind("getEnumDeclIntegerType", Type, Cursor)
+enumerator_value = _bind("getEnumConstantDeclValue", c_longlong, Cursor)
+size_of, align_of = _bind("Type_getSizeOf", c_longlong, Type), _bind("Type_getAlignOf", c_longlong, Type)
+is_plain_data = _bind("isPODType", c_uint, Type)
+diagnostic_location = _bind("getDiagnosticLocation", Location, c_void_p)
+severity = _bind("getDiagnosticSeverity", c_int, c_void_p)
+notes = _bind("getChildDiagnostics", c_void_p, c_void_p)
+unit_diagnostics = _bind("getDiagnosticSetFromTU", c_void_p, c_void_p)
+save = _bind("saveTranslationUnit", c_int, c_void_p, c_char_p, c_uint)
+_canonical = _bind("getCanonicalType", Type, Type)
+_expansion = _bind("getExpansionLocation", None, Location, c_void_p, c_void_p, c_void_p, c_void_p)
+_visit_children = _bind("visitChildren", c_uint, Cursor, _ChildVisitor, ctypes.py_object)
+_evaluate = _bind("Cursor_Evaluate", c_void_p, Cursor)
+_result_kind = _bind("EvalResult_getKind", c_int, c_void_p)
+_is_unsigned = _bind("EvalResult_isUnsignedInt", c_uint, c_void_p)
+_as_signed = _bind("EvalResult_getAsLongLong", c_longlong, c_void_p)
+_as_unsigned = _bind("EvalResult_getAsUnsigned", c_ulonglong, c_void_p)
+_as_double = _bind("EvalResult_getAsDouble", c_double, c_void_p)
+_set_size = _bind("getNumDiagnosticsInSet", c_uint, c_void_p)
+_set_item = _bind("getDiagnosticInSet", c_void_p, c_void_p, c_uint)
+
+
+def parse(main: str, arguments: Sequence[str], files: Mapping[str, str], options: int) -> int | None:
+    """The translation unit, or None if libclang gave up. `files` are laid over the disk."""
+    contents = [(name.encode(), text.encode()) for name, text in files.items()]
+    unsaved = (_Unsaved * len(contents))(*(_Unsaved(name, data, len(data)) for name, data in contents))
+    words = (c_char_p * len(arguments))(*(argument.encode() for argument in arguments))
+    # With the first argument set, a unit's children are what the parser handed on: nothing from a precompiled
+    # header, and every function that it instantiated.
+    index, unit = _bind("createIndex", c_void_p, c_int, c_int)(1, 0), c_void_p()
+    call = _bind(
+        "parseTranslationUnit2", c_int, c_void_p, c_char_p, c_void_p, c_int, c_void_p, c_uint, c_uint, c_void_p
+    )
+    failed = call(index, main.encode(), words, len(words), unsaved, len(unsaved), options, byref(unit))
+    return None if failed else unit.value
+
+
+def _collect(cursor: Cursor, parent: Cursor, found: list[Cursor]) -> int:
+    found.append(cursor)
+    return 1
+
+
+_COLLECT = _ChildVisitor(_collect)
+
+
+def children(cursor: Cursor) -> list[Cursor]:
+    found: list[Cursor] = []
+    _visit_children(cursor, _COLLECT, found)
+    return found
+
+
+_file, _line, _offset = c_void_p(), c_uint(), c_uint()
+_PLACE = (byref(_file), byref(_line), None, byref(_offset))
+
+
+def place(where: Location) -> tuple[int | None, int, int]:
+    """File, line and byte offset; for text from a macro, those of the macro's use."""
+    _expansion(where, *_PLACE)
+    return _file.value, _line.value, _offset.value
+
+
+def canonical(type_: Type) -> str:
+    return _type_spelling(_canonical(type_)) if type_.kind else ""
+
+
+def constant(cursor: Cursor) -> str:
+    """A variable's value, if it is a number that the compiler knows."""
+    result = _evaluate(cursor)
+    kind = _result_kind(result) if result else 0
+    if kind == 1:
+        return str(_as_unsigned(result) if _is_unsigned(result) else _as_signed(result))
+    return repr(_as_double(result)) if kind == 2 else ""
+
+
+def terse_policy(cursor: Cursor) -> int:
+    policy: int = _bind("getCursorPrintingPolicy", c_void_p, Cursor)(cursor)
+    set_property = _bind("PrintingPolicy_setProperty", None, c_void_p, c_int, c_uint)
+    anonymous_tag_locations, terse_output = 8, 17
+    set_property(policy, anonymous_tag_locations, 0)
+    set_property(policy, terse_output, 1)
+    return policy
+
+
+def each_diagnostic(diagnostics: int | None) -> list[int]:
+    return [_set_item(diagnostics, index) for index in range(_set_size(diagnostics) if diagnostics else 0)]
+
+
+def inclusion_stacks(unit: int) -> dict[int, list[tuple[int | None, int, int]]]:
+    """For each file, the `#include` lines that first led to it, innermost first."""
+    stacks: dict[int, list[tuple[int | None, int, int]]] = {}
+
+    def visit(file: int, stack: Any, depth: int, data: Any) -> None:
+        stacks.setdefault(file, [place(stack[level]) for level in range(depth)])
+
+    _bind("getInclusions", None, c_void_p, _InclusionVisitor, c_void_p)(unit, _InclusionVisitor(visit), None)
+    return stacks

@@ -1,0 +1,88 @@
+"""Runs one parse in a process of its own, so that a crash of libclang ends nothing else."""
+
+import ctypes
+import functools
+import gc
+import os
+import re
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import msgspec
+
+from forksync.api.model.snapshot import Diagnostic, Snapshot
+from forksync.parse.clang import libclang as clang
+from forksync.parse.clang.job import MAIN, PRECOMPILED_MAIN, TREE, Job
+from forksync.parse.clang.top import top_of
+from forksync.parse.clang.walk import Source, Walker
+
+_ERROR, _TRAIL = 3, 8
+_MEMORY_LIMIT = 12 << 30
+
+
+def run(job: Job) -> Snapshot | None:
+    @functools.cache
+    def path_of(file: int | None) -> str | None:
+        name = os.path.normpath(clang.file_name(file)) if file else ""
+        return name.removeprefix(TREE) if name.startswith(TREE) else None
+
+    @functools.cache
+    def source_of(file: int | None) -> Source | None:
+        path = path_of(file)
+        if file is None or path is None:
+            return None
+        data = job.replaced[path].encode() if path in job.replaced else Path(job.folder, path).read_bytes()
+        return Source(path, file, data, data.isascii())
+
+    main = PRECOMPILED_MAIN if job.save_as else MAIN
+    files = {main: job.main} | {TREE + path: text for path, text in job.replaced.items()}
+    options = clang.KEEP_GOING | clang.SKIP_BODIES * job.skip_bodies | clang.PRECOMPILE * bool(job.save_as)
+    unit = clang.parse(main, job.arguments, files, options)
+    if unit is None or (job.save_as and clang.save(unit, os.fsencode(job.save_as), 0)):
+        return None
+    stacks = functools.cache(lambda: clang.inclusion_stacks(unit))
+    errors = []
+    for diagnostic in clang.each_diagnostic(clang.unit_diagnostics(unit)):
+        if clang.severity(diagnostic) < _ERROR:
+            continue
+        own = clang.place(clang.diagnostic_location(diagnostic))
+        noted = [
+            clang.place(clang.diagnostic_location(note)) for note in clang.each_diagnostic(clang.notes(diagnostic))
+        ]
+        in_sdk = path_of(own[0]) is None
+        places = [own, *noted, *(stacks().get(own[0] or 0, ()) if in_sdk else ())]
+        trail = [(path, line) for file, line, _ in places if (path := path_of(file))] or [("", 0)]
+        message = re.sub(r" at /[^()]*:\d+:\d+", "", clang.message(diagnostic)).replace(TREE, "")
+        errors.append(Diagnostic(*trail[0], message, _shortened(trail[1:]), in_sdk))
+    wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
+    top, instantiated = top_of(unit, path_of)
+    return Snapshot(Walker(unit, source_of).walk(top, wanted) if wanted else {}, tuple(errors), instantiated)
+
+
+def _shortened(trail: list[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
+    """Its start, and one place in every other header: any of them may be where an edit set the error off."""
+    kept = {path for path, _ in trail[:_TRAIL]}
+    return (*trail[:_TRAIL], *{path: line for path, line in trail[_TRAIL:] if path not in kept}.items())
+
+
+def main() -> None:
+    gc.disable()
+    if sys.platform == "linux":
+        die_with_parent = 1
+        ctypes.CDLL(None).prctl(die_with_parent, signal.SIGKILL)
+        hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_LIMIT if hard < 0 else min(hard, _MEMORY_LIMIT), hard))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if os.getppid() != int(sys.argv[1]):
+        return
+    snapshot = run(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job))
+    sys.stdout.buffer.write(msgspec.msgpack.encode(snapshot))
+    sys.stdout.buffer.flush()
+    os._exit(0)  # freeing the unit would take a second
+
+
+if __name__ == "__main__":
+    main()

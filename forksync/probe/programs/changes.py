@@ -1,0 +1,178 @@
+"""Chooses, for a change of a declaration, the class that must be instantiated and the programs to try on it."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.printed import split
+from forksync.api.model.snapshot import Kind
+from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.tokens import mentions
+from forksync.probe.arguments import Arguments, interleaved
+from forksync.probe.instance import Instance, UnspellableError, counterpart, key_of
+from forksync.probe.program import Program
+from forksync.probe.programs import calls, classes, names
+
+_CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
+_OWN_INSTANCES = 24
+_BY_NAME = ("access_narrowed", "kind_changed", "member_hidden", "name_ambiguous")
+_OF_HEADS = ("template_changed", "template_default_removed", "constraint_tightened", "kind_changed", "access_narrowed")
+_INSTANTIATED = {
+    "static_assert_added": "static assertion failed",
+    "definition_removed": "incomplete type|undefined template",
+    "specialisation_removed": "incomplete type|undefined template|static assertion failed",
+    "specialisation_pattern_changed": "incomplete type|undefined template|static assertion failed|ambiguous partial",
+    "specialisation_added": "incomplete type|undefined template|static assertion failed|ambiguous partial",
+    "constraint_tightened": "incomplete type|undefined template|static assertion failed|constraints not",
+}
+_SHIFTED = ("template_parameter_added", "template_parameter_removed", "template_parameters_reordered")
+
+
+class Probe:
+    def __init__(self, change: Change, old: SymbolTable, arguments: Arguments) -> None:
+        self.change, self._arguments = change, arguments
+        self.subject = _subject(change, old)
+        """The old declaration that programs use."""
+
+    def owners(self) -> list[Instance]:
+        """Instances of the class around the subject. Those that compile go to `programs`."""
+        return self._arguments.owners(self.subject.parent) if self.subject and self.subject.parent else []
+
+    def programs(self, owners: Sequence[Instance]) -> Iterator[Program]:
+        """The most ordinary first."""
+        subject = self.subject
+        if subject is None:
+            return
+        outers: Sequence[Instance | None] = owners if subject.parent else [None]
+        for outer in outers:
+            if self.change.effect is Effect.REMOVED or self.change.rule in _BY_NAME:
+                yield from self._placed(names.by_name(subject, outer), outer)
+        for make in (self._uses, self._last_resorts):
+            for instance in interleaved([self._instances(subject, outer) for outer in outers]):
+                try:
+                    yield from self._placed(make(instance), instance.outer)
+                except UnspellableError:
+                    continue
+
+    def _placed(self, programs: Iterator[Program], outer: Instance | None) -> Iterator[Program]:
+        assert self.subject is not None
+        headers = (*(outer.headers if outer else ()), self.subject.path)
+        exact = self.change.rule == "declaration_unreachable"
+        return (replace(one, headers=headers, exact=exact) for one in programs)
+
+    def _instances(self, subject: Symbol, outer: Instance | None) -> Iterator[Instance]:
+        new = self.change.new
+        if self.change.rule == "specialisation_added" and new:
+            found: Iterator[Instance] = self._taken_over(subject, new, outer)
+        else:
+            found = self._arguments.within(subject, outer)
+        return itertools.islice(found, _OWN_INSTANCES)
+
+    def _taken_over(self, primary: Symbol, new: Symbol, outer: Instance | None) -> Iterator[Instance]:
+        """The primary template with arguments that the new specialisation matches."""
+        for pattern in self._arguments.within(new, outer):
+            instance = Instance(primary, {}, outer)
+            try:
+                given = [pattern.spell(one) for one in split(new.signature.arguments)]
+                for index, one in enumerate(instance.head):
+                    value = given[index] if index < len(given) else instance.spell(one.default or ())
+                    instance = instance.with_values(
+                        {key_of(one, index): ", ".join(given[index:]) if one.pack else value}
+                    )
+            except UnspellableError:
+                continue
+            yield instance
+
+    def _uses(self, instance: Instance) -> Iterator[Program]:
+        rule, kind = self.change.rule, instance.entry.kind
+        if kind in _CALLABLE:
+            yield from calls.calls(rule, instance)
+            return
+        of_head = rule in _OF_HEADS or rule.startswith("template_parameter")
+        if of_head or rule == "member_hidden":
+            yield from names.uses(instance)
+        if rule in (*_SHIFTED, "template_default_changed"):
+            yield from names.defaults(instance)
+        if kind in (Kind.CLASS, Kind.ENUM):
+            yield from self._on_a_class(instance)
+            return
+        if rule in ("variable_type_changed", "field_changed", "member_hidden") and kind is not Kind.ALIAS:
+            yield from names.types(instance)
+        if rule in ("constexpr_lost", "memory_space_changed", "field_changed", "definition_removed"):
+            yield from names.abilities(instance)
+        if instance.entry.is_private:
+            yield from names.as_recorded(instance, _public_user(instance.entry))
+        elif not rule.endswith(("_removed", "_lost")) or rule == "specialisation_removed":
+            with contextlib.suppress(UnspellableError):
+                yield from names.meanings(instance)
+            if rule in ("alias_target_changed", "constant_changed"):
+                yield from names.as_recorded(instance, instance.entry)
+
+    def _on_a_class(self, instance: Instance) -> Iterator[Program]:
+        rule = self.change.rule
+        yield from classes.properties(rule, instance)
+        if rule == "virtual_changed":
+            yield from classes.stays_concrete(instance)
+        if rule in _INSTANTIATED:
+            place = self.change.blame[0] if rule == "static_assert_added" else None
+            yield from (replace(one, place=place) for one in classes.completes(instance, _INSTANTIATED[rule]))
+        if rule in _SHIFTED or rule.startswith("specialisation_") or rule == "constraint_tightened":
+            yield from classes.contents(instance, None if rule == "specialisation_added" else self.change.new)
+
+    def _last_resorts(self, instance: Instance) -> Iterator[Program]:
+        if instance.entry.kind is Kind.FUNCTION:
+            yield from calls.by_address(self.change.rule, instance)
+        elif self.change.rule == "base_changed":
+            yield from classes.by_braces(instance)
+
+
+def _subject(change: Change, old: SymbolTable) -> Symbol | None:
+    """An addition harms through what was there before it."""
+    was, now = change.old, change.new
+    if change.effect is Effect.BODY:
+        return None  # only running it would show
+    if change.rule == "namespace_inline_lost" and was:
+        later = (one for one in old.decls[was.path] if one.line >= was.decl.line and one.scope == was.scope)
+        return next((Symbol(old, was.path, one, one.scope) for one in later if one.kind is not was.kind), None)
+    if change.rule == "member_hidden" and was and now and now.parent:
+        owner = counterpart(now.parent, old)
+        return replace(was, parent=owner) if owner else None
+    if was and was.kind in (Kind.USING, Kind.USING_NAMESPACE):
+        return _brought_in(was, old) or was
+    if was or now is None:
+        return was
+    if change.rule == "virtual_changed" and now.parent:
+        return counterpart(now.parent, old)
+    if change.rule == "name_ambiguous":
+        rival = next(iter(old.within(now.scope, [now.decl.bare_name])), None)
+        return replace(rival, scope=now.scope) if rival else None
+    return counterpart(now, old, primary=change.rule == "specialisation_added")
+
+
+def _public_user(member: Symbol) -> Symbol | None:
+    others = [own[0] for own in member.parent.members.values()] if member.parent else []
+    used = [member]
+    for one in used:
+        for other in others:
+            is_user = other.kind in (Kind.ALIAS, Kind.VARIABLE) and mentions(other.decl.text, one.decl.bare_name)
+            if is_user and not any(other.decl is known.decl for known in used):
+                if not other.is_private and other.signature.head is None:
+                    return other
+                used.append(other)
+    return None
+
+
+def _brought_in(link: Symbol, old: SymbolTable) -> Symbol | None:
+    """What a using-declaration or a using-directive offers, as if it were declared in its place."""
+    if link.kind is Kind.USING_NAMESPACE:
+        scope = old.namespace_named(link)
+        found = [one for name in old.scopes.get(scope, {}) for one in old.declared(scope, name)]
+    elif link.parent:
+        found = link.parent.inherited(link.decl.name)
+    else:
+        found = old.lookup(link.signature.type, link.scope)
+    # Of inherited constructors, one that takes nothing is no loss.
+    found.sort(key=lambda one: not one.signature.parameters)
+    return replace(found[0], scope=link.scope, parent=link.parent, path=link.path) if found else None

@@ -1,0 +1,120 @@
+"""Programs about a complete class or enum."""
+
+import itertools
+from collections.abc import Iterator
+
+from forksync.api.diff.declarations.traits import fields_of
+from forksync.api.model.snapshot import Access, Flag, Kind
+from forksync.api.model.symbols import Symbol
+from forksync.probe.instance import Instance, UnspellableError
+from forksync.probe.program import Program
+from forksync.probe.programs import names
+from forksync.probe.programs.calls import ANY
+
+_MEMBERS_TRIED = 6
+_TRAITS = {
+    "special_member_lost": (
+        "__is_constructible({0})",
+        "__is_constructible({0}, const {0} &)",
+        "__is_constructible({0}, {0} &&)",
+        "__is_assignable({0} &, const {0} &)",
+        "__is_assignable({0} &, {0} &&)",
+        "__is_destructible({0})",
+    ),
+    "type_property_lost": ("__is_trivially_copyable({0})", "__is_empty({0})"),
+    "aggregate_lost": ("__is_aggregate({0})",),
+    "final_added": ("!__is_final({0})",),
+    "virtual_changed": ("!__is_abstract({0})",),
+    "kind_changed": ("__is_union({0})", "__is_class({0})", "__is_enum({0})"),
+    "enum_changed": ("__is_convertible({0}, int)",),
+}
+
+
+def properties(rule: str, instance: Instance) -> Iterator[Program]:
+    entry, name = instance.entry, instance.handle
+    claims = [one.format(name) for one in _TRAITS.get(rule, ())]
+    setup: list[str] = []
+    if rule == "type_property_lost":
+        known = entry.decl.value.split()[1:2]
+        claims += [f"alignof({name}) == {one}" for one in known or (1, 2, 4, 8, 16, 32, 64, 128)]
+    elif rule == "enum_changed" and entry.decl.canonical:
+        claims.append(f"__is_same(__underlying_type({name}), {entry.decl.canonical})")
+    elif rule == "base_changed":
+        for number, base in enumerate(one for one in entry.signature.bases if one.access == "public"):
+            setup = [f"using Base{number} = {instance.spell(base.type)};"]
+            claim = f"static_assert(__is_convertible({name} *, Base{number} *));"
+            yield Program(setup=(*instance.lines, *setup), claim=(claim,), form="trait")
+    elif rule == "field_order_changed":
+        yield from _field_order(instance)
+    for claim in claims:
+        yield Program(setup=instance.lines, claim=(f"static_assert({claim});",), form="trait")
+
+
+def _field_order(instance: Instance) -> Iterator[Program]:
+    name, fields = instance.handle, [one.name for one in fields_of(instance.entry)]
+    values = ", ".join(f"any<decltype({name}::{one})>()" for one in fields)
+    named = f"using Fields = void({', '.join(f'decltype({name}::{one}) *' for one in fields)});"
+    yield Program(setup=(*instance.lines, ANY, named), claim=(f"using Built = decltype({name}{{{values}}});",))
+    # Where every value still converts, it lands in another field.
+    for index, field in enumerate(fields):
+        listed = ", ".join([*["{}"] * index, "1"])
+        setup = (*instance.lines, f"constexpr {name} built{{{listed}}};", f"constexpr auto field = built.{field};")
+        yield Program(setup=setup, claim=("static_assert(field == 1);",), form="value")
+    for first in fields[:1]:
+        setup = (*instance.lines, f"constexpr auto at = __builtin_offsetof({name}, {first});")
+        yield Program(setup=setup, claim=("static_assert(at == 0);",), form="value")
+    for pair in itertools.pairwise(fields):
+        setup = (*instance.lines, *(f"constexpr auto at_{one} = __builtin_offsetof({name}, {one});" for one in pair))
+        yield Program(setup=setup, claim=("static_assert(at_{} < at_{});".format(*pair),), form="value")
+
+
+def by_braces(instance: Instance) -> Iterator[Program]:
+    """The last resort, where the lost base can no longer be named: an aggregate takes an initialiser for each."""
+    listed = ", ".join(["{}"] * (len(instance.entry.signature.bases) + len(fields_of(instance.entry))))
+    claim = f"using Built = decltype({instance.handle}{{{listed}}});"
+    yield Program(setup=instance.lines, claim=(claim,), expected="excess elements", form="braces")
+
+
+def stays_concrete(instance: Instance) -> Iterator[Program]:
+    """A class that overrides every pure virtual function of old."""
+    members = [one for group in instance.entry.members.values() for one in group]
+    pure = [one for one in members if one.kind is Kind.FUNCTION and one.signature.value == ("0",)]
+    overrides = [
+        f"{instance.spell(one.signature.type)} {one.decl.name}"
+        f"({', '.join(instance.spell(parameter.type) for parameter in one.signature.parameters)}) "
+        f"{' '.join(one.signature.qualifiers)};"
+        for one in pure
+        if one.signature.type
+    ]
+    mine = f"struct Mine : {instance.handle} {{ {' '.join(overrides)} }};"
+    yield Program(setup=(*instance.lines, mine), claim=("static_assert(!__is_abstract(Mine));",), form="trait")
+
+
+def completes(instance: Instance, expected: str) -> Iterator[Program]:
+    *setup, claim = instance.lines if instance.entry.kind is Kind.CLASS else ("",)
+    if claim:
+        yield Program(setup=tuple(setup), claim=(claim,), expected=expected, in_library=True, form="instantiation")
+
+
+def contents(instance: Instance, other: Symbol | None) -> Iterator[Program]:
+    """Its members, which show whether these arguments still select this definition, and in the same roles.
+
+    Members that `other`, the new definition, lacks or defines otherwise are left to their own findings.
+    """
+    members = [group[0] for group in instance.entry.members.values() if group[0].decl.access == Access.PUBLIC]
+    members = [
+        one for one in members if one.kind in (Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR, Kind.FUNCTION, Kind.FIELD)
+    ]
+    if other:
+        texts = {one.decl.text for group in other.members.values() for one in group}
+        members = [one for one in members if one.decl.text in texts]
+    for member in members[:_MEMBERS_TRIED]:
+        yield from names.by_name(member, instance)
+        if member.kind is not Kind.FUNCTION and member.signature.head is None and not member.decl.has(Flag.FRIEND):
+            try:
+                yield from (names.types if member.kind is Kind.FIELD else names.meanings)(
+                    Instance(member, {}, instance)
+                )
+            except UnspellableError:
+                continue
+    yield from properties("base_changed", instance)

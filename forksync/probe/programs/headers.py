@@ -1,0 +1,75 @@
+"""Programs about headers and macros. They need no declaration, only the two trees' views."""
+
+import re
+from collections.abc import Iterator
+
+from forksync.compare.plan import Plan
+from forksync.policy.finding import Finding
+from forksync.probe.program import Program
+
+_BUILDS = ("header_broken", "header_not_standalone", "backend_header_broken", "conflict_marker")
+_NAMES_TRIED = 3
+
+
+def about_headers(finding: Finding, plan: Plan) -> Iterator[Program]:
+    name_of, path = plan.old.resolve.name_of, finding.path
+    include = f"#include <{name_of(path)}>"
+    if finding.rule in _BUILDS:
+        yield from _builds(finding, plan)
+    elif finding.rule == "header_removed":
+        yield Program(claim=(include,), bare=True, expected="file not found", form="include")
+    elif finding.rule == "include_guard_removed":
+        yield Program(
+            headers=(path,), claim=(include,), bare=True, expected="redefinition", in_library=True, form="include"
+        )
+    elif finding.rule == "include_removed":
+        for name in finding.affected[:_NAMES_TRIED]:
+            claim = _needs_macro(name) if name in plan.old.macros else (f"using ::{name};",)
+            yield Program(headers=(path,), claim=claim, exact=True, form="name")
+    elif finding.symbol in plan.old.macros or finding.symbol in plan.new.macros:
+        yield from _macros(finding, plan)
+
+
+def _builds(finding: Finding, plan: Plan) -> Iterator[Program]:
+    chain = finding.include_chain or (finding.path,)
+    includers = plan.new.includers(chain[-1])
+    entries = [chain[0], *(path for path in plan.old.roots if path in includers)]
+    if finding.rule == "header_not_standalone":
+        entries = sorted(finding.affected, key=lambda path: plan.new.resolve.name_of(path) != finding.symbol)
+    # History may have moved the finding to an #include; its first span is always the line that fails.
+    path, line, _ = finding.blame[0] if finding.blame else (finding.path, finding.line, 0)
+    for entry in [one for one in dict.fromkeys(entries) if one in plan.old.views][:_NAMES_TRIED]:
+        claim = (f"#include <{plan.old.resolve.name_of(entry)}>",)
+        yield Program(claim=claim, bare=True, in_library=True, place=(path, line, line), form="include")
+
+
+def _macros(finding: Finding, plan: Plan) -> Iterator[Program]:
+    name, was = finding.symbol, plan.old.macros.get(finding.symbol)
+    path = was.path if was else finding.path
+
+    def program(*claim: str, setup: tuple[str, ...] = ()) -> Program:
+        return Program(headers=(path,), setup=setup, claim=claim, form="macro")
+
+    if was is None or finding.rule == "macro_enabled":
+        yield program(f"#ifdef {name}", f"#error {name} is defined", "#endif")
+        return
+    use = name if was.parameters is None else f"{name}({', '.join(map(str, range(1, len(was.parameters) + 1)))})"
+    if finding.rule in ("macro_removed", "backend_api_missing", "declaration_unreachable"):
+        exact = finding.rule == "declaration_unreachable"
+        yield Program(headers=(path,), claim=_needs_macro(name), exact=exact, form="macro")
+    elif finding.rule == "macro_override_lost":
+        own = (f"#define {use} 12345", f"#include <{plan.old.resolve.name_of(path)}>")
+        yield Program(setup=own, claim=(f"static_assert({use} == 12345);",), bare=True, form="macro")
+    else:
+        numbers = {one: str(number) for number, one in enumerate(was.parameters or (), 1)}
+        rest = was.directive.rest[len(name) :]
+        body = re.sub(r"\w+", lambda word: numbers.get(word[0], word[0]), rest.partition(")")[2] if numbers else rest)
+        body = " ".join(body.removeprefix("()" if was.parameters == () else "").split())
+        if body and not set(body) & set("#;{}") and body.count("(") == body.count(")"):
+            yield program(f"static_assert({use} == ({body}));", setup=(f"using Value = decltype({body});",))
+            yield program(f"static_assert(64 * {use} == 64 * {body});", setup=(f"using Value = decltype({body});",))
+            yield program(f"static_assert(__is_same({use}, Type));", setup=(f"using Type = {body};",))
+
+
+def _needs_macro(name: str) -> tuple[str, ...]:
+    return f"#ifndef {name}", f"#error {name} is not defined", "#endif"

@@ -1,0 +1,107 @@
+"""What commands ask for: witnesses for a run's errors, and one program compiled again."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from forksync import cache
+from forksync.config import Config
+from forksync.parse.compiler import compiler_identity
+from forksync.parse.parser import Parser
+from forksync.policy.finding import Category, Finding, Severity, Witness
+from forksync.probe.attempt import attempt
+from forksync.probe.bench import Bench, shown
+from forksync.probe.search import Result
+from forksync.progress import Progress, silent
+from forksync.trees import Tree
+
+_THREADS = 16  # they wait for worker processes, whose number `jobs` limits
+_ELSEWHERE = ("fork_api_broken",)  # between two revisions of the fork
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One program, compiled by itself against both trees."""
+
+    program: str
+    profile: str
+    base_errors: tuple[str, ...]
+    fork_errors: tuple[str, ...]
+    expected: str | None = None
+    """The error that a finding's witness was attached for."""
+
+    @property
+    def shows_break(self) -> bool:
+        return not self.base_errors and (self.expected in self.fork_errors if self.expected else bool(self.fork_errors))
+
+
+@dataclass(frozen=True)
+class Prover:
+    config: Config
+    base: Tree
+    fork: Tree
+    jobs: int | None = None
+    progress: Progress = silent
+
+    def prove(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+        """The same findings, with each error about the headers `proved` or `unproved`."""
+        results = self.results(findings)
+
+        def marked(finding: Finding) -> Finding:
+            result = results.get(finding.id)
+            if result is None or not result.error:
+                return replace(finding, proof="unproved")
+            return replace(finding, proof="proved", witness=Witness(result.program, finding.profiles[0], result.error))
+
+        return tuple(marked(one) if is_provable(one) else one for one in findings)
+
+    def results(self, findings: Sequence[Finding]) -> Mapping[str, Result]:
+        """By id: each witness, and for some errors that have none, a program that compiles against both trees."""
+        by_profile: dict[str, list[Finding]] = {}
+        for finding in sorted(filter(is_provable, findings), key=lambda one: one.id):
+            by_profile.setdefault(finding.profiles[0], []).append(finding)
+
+        def search() -> dict[str, Result]:
+            with self._engine() as (parser, pool):
+                found = (attempt(parser, pool, self.base, self.fork, *item) for item in by_profile.items())
+                return {key: result for results in found for key, result in results.items()}
+
+        config = self.config
+        used = sorted({name for one in by_profile for name in (one, config.profile[one].against) if name})
+        key = cache.digest(
+            "witnesses",
+            cache.code_digest(__name__),
+            [compiler_identity(config, name) for name in used],
+            (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles),
+            (list(config.witness_arguments.items()), config.witness_types),
+            (self.base.digest, self.fork.digest),
+            {profile: [one.id for one in group] for profile, group in by_profile.items()},
+        )
+        return cache.remember(key, dict[str, Result], search) if by_profile else {}
+
+    def replay(self, program: str, profile: str, expected: str | None = None) -> Replay:
+        with self._engine() as (parser, pool):
+            before = parser.texts(self.base)
+            benches = (
+                Bench(parser, before, self.config.profile[profile].against or profile, {}),
+                Bench(parser, parser.texts(self.fork, before), profile, {}),
+            )
+            base, fork = pool.map(lambda bench: tuple(map(shown, bench.as_written().errors(program))), benches)
+        return Replay(program, profile, base, fork, expected)
+
+    @contextlib.contextmanager
+    def _engine(self) -> Iterator[tuple[Parser, Executor]]:
+        with cache.scratch() as scratch:
+            parser, pool = Parser(self.config, self.jobs, scratch, self.progress), ThreadPoolExecutor(_THREADS)
+            try:
+                yield parser, pool
+            finally:
+                parser.workers.stop()
+                pool.shutdown(cancel_futures=True)
+
+
+def is_provable(finding: Finding) -> bool:
+    """An error that the headers of base and fork show: no lag, no kernel's result, no matter of the ledger."""
+    is_divergence = finding.category not in (Category.LAG, Category.POLICY) and finding.rule not in _ELSEWHERE
+    return finding.severity is Severity.ERROR and is_divergence and bool(finding.profiles)

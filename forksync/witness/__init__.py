@@ -1,5 +1,0 @@
-"""Proves findings with client programs that compile against base and not against the fork."""
-
-from forksync.witness.prover import Prover, Replay
-
-__all__ = ["Prover", "Replay"]
