@@ -10,7 +10,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from forksync.api.diff import builds
-from forksync.api.model.change import Change
+from forksync.api.model.change import Change, Subject
 from forksync.api.model.snapshot import Diagnostic
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.passes import Pass
@@ -71,7 +71,13 @@ def standalone_faults(parser: Parser, pool: Executor, first: Pass) -> Iterator[C
         # The line that fails may be upstream's own, and the fork's edit one of the includes around it.
         lines = [one.line for one in plan.new.headers[place].directives if one.name in INCLUDES] if place else []
         found = replace(found, blame=(*found.blame, (place, lines[0], lines[-1]))) if lines else found
-        yield replace(found, symbol=plan.new.resolve.name_of(entry), key=f"alone {place}", affected=affected)
+        yield replace(
+            found,
+            symbol=plan.new.resolve.name_of(entry),
+            subject=Subject.STANDALONE_BUILD,
+            key=str(place),
+            affected=affected,
+        )
 
 
 def _meets_the_edit_as_the_whole_does(plan: Plan, near: HeaderSet, path: str) -> bool:

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from forksync.api.diff.sides import diff_sides
-from forksync.api.model.change import Change, Effect
+from forksync.api.model.change import Change, Effect, Subject
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.compare.passes import first_sides
 from forksync.compare.plan import make_plan
@@ -44,7 +44,9 @@ def own_breaks(
 
 def _is_upstreams(change: Change, base: SymbolTable) -> bool:
     if change.old is None:
-        return change.symbol in base.tree.macros if change.key == "macro" else change.path in base.tree.headers
+        return (
+            change.symbol in base.tree.macros if change.subject is Subject.MACRO else change.path in base.tree.headers
+        )
     return bool(_counterparts(change.old, base))
 
 

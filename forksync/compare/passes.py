@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from forksync.api.diff import builds
 from forksync.api.diff.sides import diff_sides
-from forksync.api.model.change import Change
+from forksync.api.model.change import Change, Subject
 from forksync.api.model.snapshot import Diagnostic, Snapshot
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.faults import faults
@@ -204,5 +204,5 @@ def _finish(
         if one.path not in lost
     ]
     if own is not None and not plan.settings.across_backends:
-        changes = [one for one in changes if one.path in own or one.key == "macro"]
+        changes = [one for one in changes if one.path in own or one.subject is Subject.MACRO]
     return Pass(plan, old, new, tuple(faults(plan, new, errors, changes)), tuple(errors), own)

@@ -8,7 +8,7 @@ from forksync.api.diff.builds import MISSING
 from forksync.api.diff.preprocessor.assembly import unguarded_assembly
 from forksync.api.diff.preprocessor.guards import lint_guards
 from forksync.api.diff.preprocessor.macros import unseen_variants
-from forksync.api.model.change import Change, Effect
+from forksync.api.model.change import Change, Effect, Subject
 from forksync.api.model.snapshot import Diagnostic
 from forksync.compare import measure
 from forksync.compare.alone import standalone_faults
@@ -124,8 +124,8 @@ def _holds_too(change: Change, first: Pass, further: Pass) -> bool:
     """Whether what a family's first pass found is there under another of its profiles."""
     path, plan = change.path, further.plan
     if change.effect is Effect.BUILD:
-        return path in plan.new.views and plan.new.views[path].takes(change.line) and change.key.startswith("build")
-    if change.key == "macro" or path in (further.own or ()):
+        return path in plan.new.views and plan.new.views[path].takes(change.line) and change.subject is Subject.BUILD
+    if change.subject is Subject.MACRO or path in (further.own or ()):
         return False
     return path in plan.new.views if plan.settings.across_backends else plan.keys.get(path) == first.plan.keys.get(path)
 

@@ -5,12 +5,19 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from forksync.api.model.change import Change, Effect
+from forksync.api.model.change import Change, Effect, Subject
 from forksync.policy.finding import Category, Finding, Severity, order
 from forksync.policy.rules import get_rule
 
 _GAPS = ("backend_api_missing", "backend_api_differs", "backend_header_broken")
 _NO_GAP = ("compatible_change", "internal_removed", "version_changed", "layout_changed", "linkage_changed")
+_KEY_PREFIXES = {
+    Subject.MACRO: "macro",
+    Subject.HEADER: "header",
+    Subject.GLOBAL_NAMES: "globals ",
+    Subject.BUILD: "build ",
+    Subject.STANDALONE_BUILD: "alone ",
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,11 @@ def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
 
 def _identity(change: Change) -> tuple[str, ...]:
     several = change.effect in (Effect.CHANGED, Effect.LINT) or change.rule in ("header_broken", "wrapper_mismatch")
-    return change.rule, change.symbol, change.key, change.fingerprints[0] if several and change.fingerprints else ""
+    return change.rule, change.symbol, _key(change), change.fingerprints[0] if several and change.fingerprints else ""
+
+
+def _key(change: Change) -> str:
+    return _KEY_PREFIXES.get(change.subject, "") + change.key
 
 
 def _backend_rule(sighting: Sighting) -> str | None:
@@ -83,8 +94,8 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
     change, rule = group[0].change, get_rule(group[0].change.rule)
     kind = "" if category is Category.BACKEND else rule.id
     marks = tuple(sorted({digest(kind, mark) for one in group for mark in one.change.fingerprints}))
-    by_place = change.key.startswith(("build ", "globals "))
-    subject = digest(category is Category.BACKEND, "" if by_place else change.symbol, change.key)
+    by_place = change.subject in (Subject.BUILD, Subject.GLOBAL_NAMES)
+    subject = digest(category is Category.BACKEND, "" if by_place else change.symbol, _key(change))
     if category is Category.BACKEND and change.effect is Effect.BUILD:
         subject = digest("backend build")  # its marks name their places, and may pass from one cause to another
     return Finding(

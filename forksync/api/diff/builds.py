@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.model.change import Change, Effect, short, shorten
+from forksync.api.model.change import Change, Effect, Subject, short, shorten
 from forksync.api.model.snapshot import Diagnostic, Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import words
@@ -157,7 +157,8 @@ def build_fault(rule: str, old: TreeView, new: TreeView, path: str, line: int, c
         line=line,
         message=f"it {verb}{through}: {shorten(cause)}",
         after=shorten(new.headers[path].line(line)),
-        key=f"build {path}",
+        subject=Subject.BUILD,
+        key=path,
         fingerprints=(cause,),
         blame=tuple(blame),
         include_chain=tuple(chain),

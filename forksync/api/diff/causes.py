@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from forksync.api.diff.exposure import Exposure
 from forksync.api.diff.preprocessor.macros import definitions
-from forksync.api.model.change import Change, Effect, body_start, declaration, short
+from forksync.api.model.change import Change, Effect, Subject, body_start, declaration, short
 from forksync.api.model.printed import lex, names_in, plain, split
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
@@ -69,7 +69,7 @@ def without_consequences(
     changes: Sequence[Change], old: SymbolTable, new: SymbolTable, across_backends: bool
 ) -> Iterator[Change]:
     """Drops what only repeats a changed macro, constant or alias, or a removed class or header."""
-    macros = {one.symbol for one in changes if one.key == "macro" and one.rule != "macro_added"}
+    macros = {one.symbol for one in changes if one.subject is Subject.MACRO and one.rule != "macro_added"}
     named = {
         one.entry.decl.bare_name
         for one in changes
@@ -96,10 +96,10 @@ def without_consequences(
             continue
         if change.indirect and was and (set(tokenize(was.decl.text)) - {was.decl.bare_name}) & (named | macros):
             continue
-        if change.key == "macro" and not across_backends and _follows_a_macro(change, old, new, macros):
+        if change.subject is Subject.MACRO and not across_backends and _follows_a_macro(change, old, new, macros):
             continue
         whole = change.effect is Effect.REMOVED or change.rule in _QUIET
-        if whole and (change.path, change.effect) in headers and change.key != "header":
+        if whole and (change.path, change.effect) in headers and change.subject is not Subject.HEADER:
             continue
         yield change
 
@@ -193,7 +193,8 @@ def global_names_by_header(changes: Sequence[Change], new: SymbolTable) -> Itera
         names = tuple(one.symbol for one in group)
         found = replace(
             group[0],
-            key=f"globals {path}",
+            subject=Subject.GLOBAL_NAMES,
+            key=path,
             fingerprints=names,
             blame=tuple(span for one in group for span in one.blame),
         )

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from forksync.api.model.change import Change, Effect
+from forksync.api.model.change import Change, Effect, Subject
 from forksync.cxx.directives import Header
 
 _SWITCHES = ("macro_enabled", "macro_differs_for_clang")
@@ -25,7 +25,7 @@ def placed_in_fork(changes: Iterable[Change], old: Mapping[str, Header], new: Ma
             placed = replace(change, line=line, blame=((change.path, line, line),))
             guarded = _with_new_guard(placed, before, after) if kept else placed
             # Feature macros are meant to differ between compilers.
-            optional = change.key == "macro" and bool(before.tests_at(change.line))
+            optional = change.subject is Subject.MACRO and bool(before.tests_at(change.line))
             yield replace(guarded, inherited=kept and (guarded is placed or optional))
         elif change.rule in _SWITCHES:
             yield _with_new_guard(change, before, after)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 
 from forksync.api.model.printed import plain
 from forksync.api.model.snapshot import Kind
@@ -21,6 +21,26 @@ class Effect(Enum):
     LINT = "lint"
 
 
+class Subject(Enum):
+    """What sort of thing a change is about."""
+
+    DECLARATION = auto()
+    MACRO = auto()
+    HEADER = auto()
+    INCLUDE = auto()
+    """What one header reaches in another; the key names the other."""
+    INSTANTIATION = auto()
+    """An explicit instantiation; the key is its text."""
+    CONDITION = auto()
+    """An `#if`; the key is its header."""
+    GLOBAL_NAMES = auto()
+    """All that one header adds to the global namespace; the key is the header."""
+    BUILD = auto()
+    """A compile error; the key is its header."""
+    STANDALONE_BUILD = auto()
+    """A compile error that shows only when a header is included first; the key is its place."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Change:
     rule: str
@@ -31,8 +51,9 @@ class Change:
     message: str
     before: str = ""
     after: str = ""
+    subject: Subject = Subject.DECLARATION
     key: str = ""
-    """Tells overloads of one symbol apart."""
+    """Tells subjects with the same symbol apart, such as overloads."""
     fingerprints: tuple[str, ...] = ()
     """What is wrong, free of places, layout and parameter names: one entry for each separate fault."""
     blame: tuple[tuple[str, int, int], ...] = ()

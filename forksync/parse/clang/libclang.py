@@ -3,11 +3,55 @@
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_longlong, c_uint, c_ulong, c_ulonglong, c_void_p
+from enum import IntEnum
 from typing import Any
 
 from forksync.parse.clang.native import native_folder
 
 SKIP_BODIES, KEEP_GOING, PRECOMPILE = 0x40, 0x200, 0x2 | 0x10
+
+
+class CursorKind(IntEnum):
+    """The values of `CXCursorKind` that forksync tells apart."""
+
+    UNEXPOSED = 1
+    STRUCT = 2
+    UNION = 3
+    CLASS = 4
+    ENUM = 5
+    FIELD = 6
+    ENUMERATOR = 7
+    FUNCTION = 8
+    VARIABLE = 9
+    TYPEDEF = 20
+    METHOD = 21
+    NAMESPACE = 22
+    LINKAGE = 23
+    CONSTRUCTOR = 24
+    DESTRUCTOR = 25
+    CONVERSION = 26
+    FUNCTION_TEMPLATE = 30
+    CLASS_TEMPLATE = 31
+    PARTIAL_SPECIALISATION = 32
+    NAMESPACE_ALIAS = 33
+    USING_NAMESPACE = 34
+    USING = 35
+    ALIAS = 36
+    NONE = 70
+    UNKNOWN_ATTRIBUTE = 400
+    DEVICE_ATTRIBUTE = 413
+    GLOBAL_ATTRIBUTE = 414
+    HOST_ATTRIBUTE = 415
+    NODISCARD_ATTRIBUTE = 440
+    ALIAS_TEMPLATE = 601
+    STATIC_ASSERT = 602
+    FRIEND = 603
+    CONCEPT = 604
+
+
+PLAIN_FUNCTIONS = frozenset(
+    (CursorKind.FUNCTION, CursorKind.METHOD, CursorKind.CONSTRUCTOR, CursorKind.DESTRUCTOR, CursorKind.CONVERSION)
+)
 
 
 class Cursor(ctypes.Structure):

@@ -4,9 +4,7 @@ import re
 from collections.abc import Callable
 
 from forksync.parse.clang import libclang as clang
-from forksync.parse.clang.libclang import Cursor
-
-_FUNCTIONS, _NO_CURSOR = (8, 21, 24, 25, 26), 70
+from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor, CursorKind
 
 
 def top_of(unit: int, path_of: Callable[[int | None], str | None]) -> tuple[list[Cursor], dict[str, frozenset[str]]]:
@@ -16,10 +14,10 @@ def top_of(unit: int, path_of: Callable[[int | None], str | None]) -> tuple[list
     seen: set[int] = set()
     for cursor in clang.children(clang.root(unit)):
         location = clang.location(cursor)
-        if cursor.kind in _FUNCTIONS and location.offset in seen:
+        if cursor.kind in PLAIN_FUNCTIONS and location.offset in seen:
             continue
         path = path_of(clang.place(location)[0])
-        if cursor.kind in _FUNCTIONS and (path is None or _is_instantiation(cursor, location.offset)):
+        if cursor.kind in PLAIN_FUNCTIONS and (path is None or _is_instantiation(cursor, location.offset)):
             seen.add(location.offset)
             if path and (name := re.search(r"\w+", clang.spelling(cursor))):
                 instantiated.setdefault(path, set()).add(name[0])
@@ -30,7 +28,7 @@ def top_of(unit: int, path_of: Callable[[int | None], str | None]) -> tuple[list
 
 def _is_instantiation(function: Cursor, place: int) -> bool:
     """An instantiation stands where its template does; an explicit specialisation has a place of its own."""
-    while (function := clang.template_of(function)).kind != _NO_CURSOR:
+    while (function := clang.template_of(function)).kind != CursorKind.NONE:
         if place in (clang.location(one).offset for one in (function, clang.definition(function))):
             return True
     return False

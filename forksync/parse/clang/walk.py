@@ -8,27 +8,32 @@ from msgspec.structs import replace
 
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Decl, Flag, Kind, qualify
 from forksync.parse.clang import libclang as clang
-from forksync.parse.clang.libclang import Cursor
+from forksync.parse.clang.libclang import Cursor, CursorKind
 
-_UNEXPOSED, _ENUM, _ENUMERATOR, _NAMESPACE, _LINKAGE, _CONSTRUCTOR, _DESTRUCTOR = 1, 5, 7, 22, 23, 24, 25
-_FUNCTION_TEMPLATE, _CLASS_TEMPLATE, _ALIAS_TEMPLATE, _FRIEND, _UNKNOWN_ATTRIBUTE = 30, 31, 601, 603, 400
-_CLASSES = (2, 3, 4, _CLASS_TEMPLATE, 32)
-_KINDS = {
+_CLASS_TEMPLATES = frozenset((CursorKind.CLASS_TEMPLATE, CursorKind.PARTIAL_SPECIALISATION))
+_CLASSES = frozenset((CursorKind.STRUCT, CursorKind.UNION, CursorKind.CLASS, *_CLASS_TEMPLATES))
+_KINDS: dict[int, Kind] = {
     **dict.fromkeys(_CLASSES, Kind.CLASS),
-    **dict.fromkeys((8, 21, _CONSTRUCTOR, _DESTRUCTOR, 26, _FUNCTION_TEMPLATE), Kind.FUNCTION),
-    **dict.fromkeys((20, 36, _ALIAS_TEMPLATE), Kind.ALIAS),
-    **dict.fromkeys((9, _UNEXPOSED), Kind.VARIABLE),  # libclang has no cursor kind for variable templates
-    _ENUM: Kind.ENUM,
-    6: Kind.FIELD,
-    _ENUMERATOR: Kind.ENUMERATOR,
-    33: Kind.NAMESPACE_ALIAS,
-    34: Kind.USING_NAMESPACE,
-    35: Kind.USING,
-    602: Kind.ASSERTION,
-    _FRIEND: Kind.FRIEND,
-    604: Kind.CONCEPT,
+    **dict.fromkeys((*clang.PLAIN_FUNCTIONS, CursorKind.FUNCTION_TEMPLATE), Kind.FUNCTION),
+    **dict.fromkeys((CursorKind.TYPEDEF, CursorKind.ALIAS, CursorKind.ALIAS_TEMPLATE), Kind.ALIAS),
+    CursorKind.VARIABLE: Kind.VARIABLE,
+    CursorKind.UNEXPOSED: Kind.VARIABLE,  # libclang has no cursor kind for variable templates
+    CursorKind.ENUM: Kind.ENUM,
+    CursorKind.FIELD: Kind.FIELD,
+    CursorKind.ENUMERATOR: Kind.ENUMERATOR,
+    CursorKind.NAMESPACE_ALIAS: Kind.NAMESPACE_ALIAS,
+    CursorKind.USING_NAMESPACE: Kind.USING_NAMESPACE,
+    CursorKind.USING: Kind.USING,
+    CursorKind.STATIC_ASSERT: Kind.ASSERTION,
+    CursorKind.FRIEND: Kind.FRIEND,
+    CursorKind.CONCEPT: Kind.CONCEPT,
 }
-_ATTRIBUTES = {413: "device", 414: "global", 415: "host", 440: "nodiscard"}
+_ATTRIBUTES: dict[int, str] = {
+    CursorKind.DEVICE_ATTRIBUTE: "device",
+    CursorKind.GLOBAL_ATTRIBUTE: "global",
+    CursorKind.HOST_ATTRIBUTE: "host",
+    CursorKind.NODISCARD_ATTRIBUTE: "nodiscard",
+}
 _LAUNCH_LIMIT = re.compile(r"\w*(launch_bounds|maxnreg|cluster_dims|reqd_\w+_group_size)\w*\s*(\(.*\))", re.DOTALL)
 _PLACE_IN_NAME = re.compile(r" at /[^()]*:\d+:\d+")
 _INHERITED_CONSTRUCTORS = re.compile(r"\b(\w+)(<.*>)?::\1(<.*>)?$")
@@ -64,7 +69,7 @@ class Walker:
             if source.path not in found:
                 continue
             scope, in_class = self._scope(clang.semantic_parent(cursor))
-            if cursor.kind == _NAMESPACE:
+            if cursor.kind == CursorKind.NAMESPACE:
                 name, line = clang.spelling(cursor), clang.place(clang.location(cursor))[1]
                 text = f"inline namespace {name}"
                 found[source.path].append(Decl(Kind.INLINE_NAMESPACE, name, scope, text, "", "", 0, 0, line, 0, 0))
@@ -76,22 +81,22 @@ class Walker:
 
     def _outermost(self, cursors: list[Cursor], c_linkage: bool) -> Iterator[tuple[Cursor, Source, bool]]:
         for cursor in cursors:
-            if cursor.kind not in _KINDS and cursor.kind not in (_NAMESPACE, _LINKAGE):
+            if cursor.kind not in _KINDS and cursor.kind not in (CursorKind.NAMESPACE, CursorKind.LINKAGE):
                 continue
             source = self._source_of(clang.place(clang.location(cursor))[0])
             if source is None:
                 continue
-            if cursor.kind == _LINKAGE:
+            if cursor.kind == CursorKind.LINKAGE:
                 yield from self._outermost(clang.children(cursor), '"C"' in clang.printed(cursor, self._policy)[:12])
                 continue
-            if cursor.kind != _NAMESPACE or clang.is_inline_namespace(cursor):
+            if cursor.kind != CursorKind.NAMESPACE or clang.is_inline_namespace(cursor):
                 yield cursor, source, c_linkage
-            if cursor.kind == _NAMESPACE:
+            if cursor.kind == CursorKind.NAMESPACE:
                 yield from self._outermost(clang.children(cursor), c_linkage)
 
     def _scope(self, cursor: Cursor) -> tuple[str, bool]:
         """The qualified name of a namespace or class, and whether it is a class."""
-        if cursor.kind not in (*_CLASSES, _NAMESPACE, _LINKAGE):
+        if cursor.kind not in (*_CLASSES, CursorKind.NAMESPACE, CursorKind.LINKAGE):
             return "", False
         key = cursor.data[0]
         if key not in self._scopes:
@@ -99,7 +104,7 @@ class Walker:
             if cursor.kind in _CLASSES:
                 self._scopes[key] = qualify(outer, _class_name(cursor)), True
             else:
-                visible = cursor.kind == _NAMESPACE and not clang.is_inline_namespace(cursor)
+                visible = cursor.kind == CursorKind.NAMESPACE and not clang.is_inline_namespace(cursor)
                 self._scopes[key] = qualify(outer, clang.spelling(cursor) if visible else ""), False
         return self._scopes[key]
 
@@ -127,16 +132,24 @@ class Walker:
         elif kind is Kind.FUNCTION:
             canonical = clang.canonical(clang.type_of(cursor))
             flags |= _INLINE * bool(clang.is_inlined(cursor))
-            implicit = code == _DESTRUCTOR or text.endswith("= default")
+            implicit = code == CursorKind.DESTRUCTOR or text.endswith("= default")
             if implicit and not re.search(rb"(?i)noexcept|throw\s*\(", source.data[start:end].partition(b"{")[0]):
                 # clang works out an unwritten exception specification only once something uses the function.
                 text, canonical = _NOEXCEPT.sub("", text), _NOEXCEPT.sub("", canonical)
             if text.startswith("template"):
                 text = self._lost_attributes(cursor, source) + text
-                flags |= _SPECIALISATION * (code != _FUNCTION_TEMPLATE and "template<>" in text.replace(" <", "<"))
+                flags |= _SPECIALISATION * (
+                    code != CursorKind.FUNCTION_TEMPLATE and "template<>" in text.replace(" <", "<")
+                )
             if owner is not None:
                 flags |= _VIRTUAL * bool(clang.is_virtual(cursor)) | _STATIC * bool(clang.is_static(cursor))
-                name = DESTRUCTOR if code == _DESTRUCTOR else CONSTRUCTOR if name.partition("<")[0] == owner else name
+                name = (
+                    DESTRUCTOR
+                    if code == CursorKind.DESTRUCTOR
+                    else CONSTRUCTOR
+                    if name.partition("<")[0] == owner
+                    else name
+                )
         elif kind is Kind.CLASS or kind is Kind.ENUM:
             name = "" if name.startswith("(") else name
             if _INSTANTIATION.match(source.data[start : start + 40].decode(errors="ignore")):
@@ -145,10 +158,10 @@ class Walker:
             flags |= _SPECIALISATION * ("<" in name)
             if kind is Kind.ENUM:
                 canonical = clang.canonical(clang.enum_type(cursor))
-            elif code < _CLASS_TEMPLATE and not flags & _INVALID:
+            elif code not in _CLASS_TEMPLATES and not flags & _INVALID:
                 value = _layout(cursor)
         elif kind is Kind.ALIAS:
-            plain = clang.children(cursor)[-1] if code == _ALIAS_TEMPLATE else cursor
+            plain = clang.children(cursor)[-1] if code == CursorKind.ALIAS_TEMPLATE else cursor
             canonical = clang.canonical(clang.aliased_type(plain))
         elif kind is Kind.VARIABLE:
             # An implicit instantiation shows up as a second declaration in its template's place.
@@ -156,7 +169,7 @@ class Walker:
                 return None
             self._variables.add((source.file, at, name))
             canonical = clang.canonical(clang.type_of(cursor))
-            if code != _UNEXPOSED:
+            if code != CursorKind.UNEXPOSED:
                 value = clang.constant(cursor) if canonical.startswith("const") and not flags & _INVALID else ""
             elif canonical and start < at < end:  # a specialisation: clang prints it with no head and no arguments
                 text = " ".join(source.data[start:end].decode(errors="replace").split())
@@ -186,7 +199,7 @@ class Walker:
 
     def _in_template(self, cursor: Cursor) -> bool:
         while (cursor := clang.semantic_parent(cursor)).kind in _CLASSES:
-            if cursor.kind >= _CLASS_TEMPLATE:
+            if cursor.kind in _CLASS_TEMPLATES:
                 return True
         return False
 
@@ -196,7 +209,7 @@ class Walker:
         for child in clang.children(cursor):
             if child.kind in _ATTRIBUTES:
                 found.append(_ATTRIBUTES[child.kind])
-            elif child.kind == _UNKNOWN_ATTRIBUTE:
+            elif child.kind == CursorKind.UNKNOWN_ATTRIBUTE:
                 extent = clang.extent(child)
                 start, end = clang.place(clang.range_start(extent))[2], clang.place(clang.range_end(extent))[2]
                 written = source.data[start:end].decode(errors="ignore")
@@ -208,7 +221,7 @@ class Walker:
 
 
 def _class_name(cursor: Cursor) -> str:
-    return clang.spelling(cursor) if cursor.kind == _CLASS_TEMPLATE else clang.display_name(cursor)
+    return clang.spelling(cursor) if cursor.kind == CursorKind.CLASS_TEMPLATE else clang.display_name(cursor)
 
 
 def _layout(cursor: Cursor) -> str:

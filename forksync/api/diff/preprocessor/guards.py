@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Collection, Iterator, Mapping
 
-from forksync.api.model.change import Change, Effect
+from forksync.api.model.change import Change, Effect, Subject
 from forksync.api.model.expression import as_operators, trials
 from forksync.api.model.printed import split, unwrap
 from forksync.cxx.directives import BRANCHES, Directive, Header
@@ -118,6 +118,7 @@ def _found(rule: str, symbol: str, path: str, directive: Directive, message: str
         line=directive.line,
         message=message,
         after=f"#{directive.name} {' '.join(directive.rest.split())}",
+        subject=Subject.CONDITION,
         key=path,
         fingerprints=("".join(directive.rest.split()) if rule == "guard_always_true" else "",),
         blame=((path, directive.line, directive.line + directive.rest.count("\n")),),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.model.change import Change, Effect, change_of
+from forksync.api.model.change import Change, Effect, Subject, change_of
 from forksync.api.model.snapshot import Flag, Kind, qualify
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
 from forksync.cxx.view import TreeView, View
@@ -17,7 +17,14 @@ _INSTANTIATION = re.compile(r"template\s+(?:(?:class|struct)\s|[\w:]+[\s*&]+[\w:
 def header_change(rule: str, tree: TreeView, path: str, message: str, effect: Effect, line: int = 1) -> Change:
     symbol = tree.resolve.name_of(path)
     return Change(
-        rule=rule, effect=effect, symbol=symbol, path=path, line=line, message=message, fingerprints=("",), key="header"
+        rule=rule,
+        effect=effect,
+        symbol=symbol,
+        path=path,
+        line=line,
+        message=message,
+        fingerprints=("",),
+        subject=Subject.HEADER,
     )
 
 
@@ -73,7 +80,13 @@ def _dropped_includes(old: SymbolTable, new: SymbolTable, path: str) -> Iterator
             others = f" and {len(names) - 1} more" * (len(names) > 1)
             message = f"it no longer includes {name}, so programs lose {what}`{names[0]}`{others}"
             found = header_change("include_removed", new.tree, path, message, Effect.REMOVED, include.directive.line)
-            yield replace(found, key=name, before=f"#include {include.directive.rest}", affected=tuple(names[:50]))
+            yield replace(
+                found,
+                subject=Subject.INCLUDE,
+                key=name,
+                before=f"#include {include.directive.rest}",
+                affected=tuple(names[:50]),
+            )
 
 
 def _supplies(old: SymbolTable, new: SymbolTable, header: str, path: str) -> list[str]:
@@ -108,7 +121,15 @@ def unreachable(moves: Sequence[tuple[Symbol, Symbol]], new: SymbolTable) -> Ite
             yield (
                 found
                 if len(group) <= _FEW
-                else replace(found, symbol=here, key=there, message=message, affected=symbols, fingerprints=symbols)
+                else replace(
+                    found,
+                    symbol=here,
+                    subject=Subject.INCLUDE,
+                    key=there,
+                    message=message,
+                    affected=symbols,
+                    fingerprints=symbols,
+                )
             )
 
 
@@ -122,7 +143,7 @@ def unreachable_macros(old: TreeView, new: TreeView) -> Iterator[Change]:
                 found = header_change(
                     "declaration_unreachable", new, was.path, message, Effect.REMOVED, was.directive.line
                 )
-                yield replace(found, symbol=name, key="macro", before=was.text)
+                yield replace(found, symbol=name, subject=Subject.MACRO, before=was.text)
 
 
 def _compare_text(old: TreeView, new: TreeView, path: str) -> Iterator[Change]:
@@ -141,7 +162,9 @@ def _compare_text(old: TreeView, new: TreeView, path: str) -> Iterator[Change]:
             named = re.search(r"([\w:]+)\s*[<(]", text)
             message = "programs need a definition from elsewhere now" if external else "this instantiation was removed"
             rule = "extern_template_added" if external or f"extern{key}" in now else "linkage_changed"
-            found = replace(header_change(rule, new, path, message, Effect.CHANGED, line), key=key)
+            found = replace(
+                header_change(rule, new, path, message, Effect.CHANGED, line), subject=Subject.INSTANTIATION, key=key
+            )
             found = replace(found, symbol=named[1]) if named else found
             yield replace(found, before=text) if key in was else replace(found, after=text, blame=((path, line, line),))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from forksync.api.diff.settings import Settings
-from forksync.api.model.change import Change, Effect, shorten
+from forksync.api.model.change import Change, Effect, Subject, shorten
 from forksync.api.model.expression import as_operators, same_value
 from forksync.api.model.printed import SHIFT_RIGHT, find, substitute
 from forksync.cxx.directives import Header
@@ -190,7 +190,7 @@ def _found(rule: str, was: Macro | None, now: Macro | None, message: str, effect
         message=message,
         before=shorten(was.text) if was else "",
         after=shorten(now.text) if now else "",
-        key="macro",
+        subject=Subject.MACRO,
         fingerprints=(re.sub(r"\s+", "", " ".join(_numbered(now))) if now and was else "",),
     )
     return replace(found, blame=((macro.path, line, line),)) if now else found
