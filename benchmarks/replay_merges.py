@@ -11,8 +11,8 @@ from forksync.config import load_config
 from forksync.cxx.tokens import blank_comments, tokenize
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.hunks import is_cxx
-from forksync.merge.store import open_store
-from forksync.merge.trial import Merger
+from forksync.merge.trial.merger import Merger
+from forksync.merge.trial.store import open_store
 from forksync.trees import find_base, open_source
 
 VERDICTS = ("identical", "same but for blanks or comments", "same but for wrappers", "different")

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from forksync.commands.waive import waive as waive
     from forksync.commands.witness import compile_witness as compile_witness
     from forksync.kernels.results import KernelReport as KernelReport
-    from forksync.merge.reported import ReportResult as ReportResult
-    from forksync.merge.synced import SyncResult as SyncResult
+    from forksync.merge.report.result import ReportResult as ReportResult
+    from forksync.merge.sync.result import SyncResult as SyncResult
     from forksync.policy.finding import Finding as Finding
     from forksync.policy.result import CheckResult as CheckResult
 
@@ -41,8 +41,8 @@ _EXPORTS = {
     "compile_witness": "commands.witness",
     "check": "commands.check",
     "diff": "commands.diff",
-    "ReportResult": "merge.reported",
-    "SyncResult": "merge.synced",
+    "ReportResult": "merge.report.result",
+    "SyncResult": "merge.sync.result",
     "report": "commands.report",
     "sync": "commands.sync",
     "doctor": "commands.doctor",

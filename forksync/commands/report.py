@@ -14,19 +14,19 @@ from forksync.cxx.wrappers import Wrappers
 from forksync.kernels.merge import merge_reports
 from forksync.kernels.process import default_jobs
 from forksync.kernels.results import read_report
-from forksync.merge import areas
 from forksync.merge.releases import Release, commit_date, count_commits, is_ancestor, measure_lag, releases_of
-from forksync.merge.reported import ExpiringWaiver, MergeCost, ReportResult
+from forksync.merge.report import areas
+from forksync.merge.report.result import ExpiringWaiver, MergeCost, ReportResult
+from forksync.merge.report.trend import trend
 from forksync.merge.semantic.culprit import Culprits
 from forksync.merge.semantic.evidence import Compilers, Request
 from forksync.merge.semantic.findings import Search
-from forksync.merge.semantic.scene import Blobs
-from forksync.merge.semantic.stage import Stage, Stager
+from forksync.merge.semantic.inputs import InputBuilder, MergeInputs
 from forksync.merge.semantic.uses import Uses
+from forksync.merge.semantic.versions import BlobTexts
 from forksync.merge.settings import merge_settings
-from forksync.merge.store import open_store
-from forksync.merge.trend import trend
-from forksync.merge.trial import Merger, Trial
+from forksync.merge.trial.merger import Merger, Trial
+from forksync.merge.trial.store import open_store
 from forksync.parse.parser import Parser
 from forksync.policy.finding import order
 from forksync.policy.result import KernelOutcome
@@ -41,7 +41,7 @@ class _Tried:
     name: str
     commit: str
     trial: Trial
-    stage: Stage
+    merge_inputs: MergeInputs
     request: Request
 
 
@@ -72,8 +72,8 @@ def report(
     with open_store(lineage.fork, lineage.upstream) as store, cache.scratch() as scratch:
         try:
             merger = Merger(store, settings, lineage.base, lineage.fork_commit)
-            blobs = Blobs(store, Wrappers(settings.wrappers))
-            stager = Stager(store, merger.rewriter.wrapping, blobs, roots, lineage.base, lineage.fork_commit)
+            blobs = BlobTexts(store, Wrappers(settings.wrappers))
+            builder = InputBuilder(store, merger.rewriter.wrapping, blobs, roots, lineage.base, lineage.fork_commit)
             compilers = Compilers(
                 Parser(settings, 1, scratch, progress), profiles, inputs.base_tree, inputs.fork_tree, pool
             )
@@ -82,22 +82,25 @@ def report(
                 commit = targets[name]
                 progress(f"Trying the merge of {name}")
                 trial = merger.merge(commit, name)
-                stage = stager.stage(trial, commit, name)
+                merge_inputs = builder.build(trial, commit, name)
                 # The releases between the first and the last are searched with less work, unless they are asked for.
                 between = not to and name not in ends
                 reuse = between and is_ancestor(lineage.upstream, commit, lineage.head)
                 no_kernels = f"name {name} with --to for that" if between and settings.preset != "none" else None
                 no_kernels = no_kernels if instantiate else "--no-instantiate was given"
                 request = Request(
-                    stage.target, stage.merged, inputs.upstream_tree if reuse else stage.target, no_kernels
+                    merge_inputs.target,
+                    merge_inputs.merged,
+                    inputs.upstream_tree if reuse else merge_inputs.target,
+                    no_kernels,
                 )
                 compilers.start(request)
-                tried[name] = _Tried(name, commit, trial, stage, request)
+                tried[name] = _Tried(name, commit, trial, merge_inputs, request)
             progress("Working out the trend")
             months = merge_settings(settings).trend_months
             points = trend(store, inputs.fork, inputs.upstream, lineage.base, roots, months)
             merges = [_cost(tried[name], lineage, releases, compilers, progress) for name in targets]
-            touching = areas.touching(checked.findings, Uses(stager.today()), merges[-1].semantic if merges else ())
+            touching = areas.touching(checked.findings, Uses(builder.today()), merges[-1].semantic if merges else ())
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -134,11 +137,13 @@ def _pending(lineage: Lineage, releases: Sequence[Release], names: Sequence[str]
 def _cost(
     tried: _Tried, lineage: Lineage, releases: Sequence[Release], compilers: Compilers, progress: Progress
 ) -> MergeCost:
-    config, stage, trial = lineage.inputs.config, tried.stage, tried.trial
-    evidence = compilers.evidence(stage.scene, tried.request)
+    config, merge_inputs, trial = lineage.inputs.config, tried.merge_inputs, tried.trial
+    evidence = compilers.evidence(merge_inputs.versions, tried.request)
     progress(f"Looking for semantic conflicts in the merge of {tried.name}")
     culprits = Culprits(lineage.upstream, lineage.base, tried.commit)
-    found = Search(stage.scene, evidence, stage.stand_ins, trial.left_raw, culprits, config.headers.roots).findings()
+    found = Search(
+        merge_inputs.versions, evidence, merge_inputs.stand_ins, trial.left_raw, culprits, config.headers.roots
+    ).findings()
     skipped = evidence.kernels.skipped
     return MergeCost(
         target=tried.name,
@@ -149,7 +154,7 @@ def _cost(
         conflicts=trial.conflicts,
         adjustments=trial.adjustments,
         semantic=tuple(sorted(apply_waivers(apply_overrides(config, found), config.waiver, today()), key=order)),
-        parsed_as=stage.parsed_as,
+        parsed_as=merge_inputs.parsed_as,
         profiles=compilers.profiles,
         instantiated=evidence.kernels.kernels,
         not_checked=(f"Kernels were not instantiated with DPC++: {skipped.rstrip('.')}.",) if skipped else (),

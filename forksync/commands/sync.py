@@ -12,12 +12,12 @@ from forksync.commands.merging import Lineage, open_lineage
 from forksync.config import CONFIG_NAME, load_config
 from forksync.errors import ForksyncError
 from forksync.merge.outcome import by_resolver
-from forksync.merge.record import Record, Records, slug
 from forksync.merge.releases import count_commits, is_ancestor
-from forksync.merge.store import open_store
-from forksync.merge.synced import SyncResult
-from forksync.merge.trial import Merger, Trial
-from forksync.merge.worktree import Worktree, copy_objects
+from forksync.merge.sync.record import Record, Records, slug
+from forksync.merge.sync.result import SyncResult
+from forksync.merge.sync.worktree import Worktree, copy_objects
+from forksync.merge.trial.merger import Merger, Trial
+from forksync.merge.trial.store import open_store
 from forksync.policy.result import CheckResult
 from forksync.progress import Progress, silent
 from forksync.trees import Base, GitSource, Repository, Source, open_source

@@ -10,7 +10,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from forksync.merge.outcome import Adjustment, Conflict, by_resolver
-from forksync.merge.synced import SyncResult
+from forksync.merge.sync.result import SyncResult
 from forksync.render import json as check_json
 from forksync.render import markdown as check_markdown
 from forksync.render import terminal as check_terminal

@@ -5,9 +5,9 @@ import pytest
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.calls import Arity
 from forksync.merge.hunks import Sides, with_markers
+from forksync.merge.resolvers.text import TextMerger
 from forksync.merge.settings import RESOLVERS
-from forksync.merge.store import Store
-from forksync.merge.text import TextMerger
+from forksync.merge.trial.store import Store
 from forksync.merge.wrapping import Wrapping
 from forksync.trees import Repository
 

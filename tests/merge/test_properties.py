@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forksync.cxx.tokens import not_code
-from forksync.merge.align import realign
 from forksync.merge.hunks import Hunk
+from forksync.merge.resolvers.align import realign
 
 
 def seeded(examples):

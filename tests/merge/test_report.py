@@ -17,7 +17,7 @@ from workbench import GIT_ENVIRONMENT, LIBRARY, PROJECT, Repo, run_cli, write_tr
 
 import forksync
 from forksync.merge.outcome import Conflict
-from forksync.merge.reported import advise
+from forksync.merge.report.result import advise
 from forksync.render.report import html, markdown
 
 HEADER = "include/lib.h"

@@ -5,8 +5,8 @@ from workbench import Repo
 
 from forksync import ForksyncError
 from forksync.config import load_config
-from forksync.merge.store import open_store
-from forksync.merge.trial import Merger
+from forksync.merge.trial.merger import Merger
+from forksync.merge.trial.store import open_store
 from forksync.trees import open_source
 
 LICENCE = "".join(f"# Copyright and licence, clause {number} of many.\n" for number in range(30))

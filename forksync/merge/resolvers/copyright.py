@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from forksync.merge.align import realign
 from forksync.merge.hunks import Hunk, Piece
+from forksync.merge.resolvers.align import realign
 from forksync.merge.resolvers.place import Place
 
 _NOTICE = re.compile(

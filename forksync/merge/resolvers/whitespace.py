@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from forksync.cxx.tokens import tokenize
-from forksync.merge.align import realign
 from forksync.merge.hunks import Hunk, Piece
+from forksync.merge.resolvers.align import realign
 from forksync.merge.resolvers.place import Place
 
 # Here a blank between two tokens has a meaning: `#define F (x)`, `"text" _suffix`, a comment's `/ /` or `* /`.

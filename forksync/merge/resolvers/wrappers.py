@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Sequence
 
-from forksync.merge.align import realign
 from forksync.merge.hunks import Hunk, Piece, split_lines
 from forksync.merge.resolvers import whitespace
+from forksync.merge.resolvers.align import realign
 from forksync.merge.resolvers.place import Place
 
 

@@ -14,7 +14,7 @@ from forksync.compare import Comparer
 from forksync.compare.plan import backend_roots
 from forksync.cxx.view import TreeView
 from forksync.kernels.instantiate import Instantiations, check_instantiations
-from forksync.merge.semantic.scene import Scene
+from forksync.merge.semantic.versions import MergeVersions
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.parser import Parser
 from forksync.policy.finding import Finding
@@ -80,7 +80,7 @@ class Compilers:
         if not request.no_kernels:
             self._instantiated(request.merged)
 
-    def evidence(self, scene: Scene, request: Request) -> Evidence:
+    def evidence(self, versions: MergeVersions, request: Request) -> Evidence:
         self.start(request)
         texts = self._parser.texts(request.merged) if self._backends else None
         views = {name: self._parser.view(texts, name, self._roots(texts, name)) for name in self._backends if texts}
@@ -88,7 +88,7 @@ class Compilers:
         for profile in self.profiles:
             before = self._parse(self._base, self._fork, profile).result()
             after = self._parse(request.target, request.merged, profile).result()
-            errors[profile] = _not_among(after, before, scene, scene.fork)
+            errors[profile] = _not_among(after, before, versions, versions.fork)
             broken |= {error.path for error in before if profile in self._backends}
         for profile in self.profiles:
             errors[profile] = [one for one in errors[profile] if (one.path, one.message) not in self._upstreams_own]
@@ -96,23 +96,28 @@ class Compilers:
             # The target is parsed only if an error may be its own, and not again for one that an earlier target had.
             family = [profile for profile in self.profiles if own in (profile, self._config.profile[profile].against)]
             places = (((error.path, error.line), *error.trail) for error in errors.get(own, errors[family[0]]))
-            if any(not any(scene.is_own(*place) for place in one) for one in places):
+            if any(not any(versions.is_own(*place) for place in one) for one in places):
                 theirs = self._parse(request.target, request.target, own).result()
                 self._upstreams_own |= {(error.path, error.message) for error in theirs}
-                errors |= {profile: _not_among(errors[profile], theirs, scene, scene.target) for profile in family}
+                errors |= {
+                    profile: _not_among(errors[profile], theirs, versions, versions.target) for profile in family
+                }
         kernels = (
             Instantiations(request.no_kernels) if request.no_kernels else self._instantiated(request.merged).result()
         )
         if kernels.errors:
             # In a header that the parse faults already, these would be the same errors or follow from them.
             faulted = {
-                error.path for found in errors.values() for error in found if not scene.is_own(error.path, error.line)
+                error.path
+                for found in errors.values()
+                for error in found
+                if not versions.is_own(error.path, error.line)
             }
             found = [error for error in _diagnostics(kernels) if error.path not in faulted]
             earlier = _diagnostics(self._instantiated(self._fork).result()) if found else []
-            errors[INSTANTIATED] = _not_among(found, earlier, scene, scene.fork)
+            errors[INSTANTIATED] = _not_among(found, earlier, versions, versions.fork)
         changes = self._changes[request.changes_to.digest].result()
-        changes = tuple(one for one in changes if scene.base.get(one.path) != scene.target.get(one.path))
+        changes = tuple(one for one in changes if versions.base.get(one.path) != versions.target.get(one.path))
         return Evidence(errors, changes, views, frozenset(broken), kernels)
 
     def _roots(self, texts: HeaderSet, profile: str) -> tuple[str, ...]:
@@ -163,14 +168,14 @@ def _diagnostics(found: Instantiations) -> list[Diagnostic]:
 
 
 def _not_among(
-    errors: Iterable[Diagnostic], known: Sequence[Diagnostic], scene: Scene, version: Mapping[str, str]
+    errors: Iterable[Diagnostic], known: Sequence[Diagnostic], versions: MergeVersions, version: Mapping[str, str]
 ) -> list[Diagnostic]:
     """An error is known if that version has one on the same line, or else the same one in the same file."""
     lines = {(error.path, error.line): error for error in known}
     spare = Counter((error.path, error.message) for error in known)
     moved = []
     for error in errors:
-        if old := lines.get((error.path, scene.line_in(version, error.path, error.line) or 0)):
+        if old := lines.get((error.path, versions.line_in(version, error.path, error.line) or 0)):
             spare[old.path, old.message] -= 1
         else:
             moved.append(error)

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from forksync.api.model.snapshot import Diagnostic
 from forksync.cxx.tokens import mentions
 from forksync.merge.outcome import Adjustment
-from forksync.merge.reported import MENDED_BY_SYNC
+from forksync.merge.report.result import MENDED_BY_SYNC
 from forksync.merge.semantic.culprit import Culprits
 from forksync.merge.semantic.evidence import INSTANTIATED, Evidence
-from forksync.merge.semantic.scene import Scene
 from forksync.merge.semantic.stand_in import StandIn
 from forksync.merge.semantic.twins import stale_twins
 from forksync.merge.semantic.uses import Uses, last_names
+from forksync.merge.semantic.versions import MergeVersions
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.rules import get_rule
 
@@ -25,7 +25,7 @@ _NAMES_SHOWN = 6
 
 @dataclass(frozen=True)
 class Search:
-    scene: Scene
+    versions: MergeVersions
     evidence: Evidence
     stand_ins: Mapping[str, StandIn]
     left_raw: Sequence[Adjustment]
@@ -42,7 +42,7 @@ class Search:
         return list(found.values())
 
     def _compiled(self) -> Iterator[Finding]:
-        scene, evidence = self.scene, self.evidence
+        versions, evidence = self.versions, self.evidence
         profiles: dict[tuple[str, int], list[str]] = {}
         errors: dict[tuple[str, int], Diagnostic] = {}
         for profile, error in self._errors():
@@ -55,7 +55,7 @@ class Search:
                 error = self._at_forks_place(error)
                 profiles[error.path, error.line] = profiles[place]
                 key = "merge_definition_duplicated", error.path, self._name(error)
-            elif scene.is_own(error.path, error.line):
+            elif versions.is_own(error.path, error.line):
                 changes[error] = change = self._change_behind(error)
                 key = "merge_use_broken", error.path, change.symbol if change else self._name(error)
             elif all(name in evidence.backends or name == INSTANTIATED for name in profiles[place]):
@@ -95,7 +95,7 @@ class Search:
                 yield profile, Diagnostic(raw.path, raw.line or 1, f"'{builtin}' cannot be given its wrapper: {why}")
 
     def _suspected(self) -> Iterator[Finding]:
-        uses = Uses(self.scene)
+        uses = Uses(self.versions)
         groups: dict[tuple[str, str], list[tuple[Finding, int, str]]] = {}
         for change in self.evidence.changes:
             for use, why in uses.broken_by(change) if change.impact in (Severity.ERROR, Severity.WARNING) else ():
@@ -109,14 +109,14 @@ class Search:
                 ", ".join(dict.fromkeys(one.symbol for one, _, _ in group)),
                 path,
                 sorted({number for _, number, _ in group}),
-                f"`{self.scene.line(path, line)}` uses {symbols}, and {why}",
+                f"`{self.versions.line(path, line)}` uses {symbols}, and {why}",
                 change=change,
                 commit=self._commit_of_change(change),
                 about=name,
             )
 
     def _twins(self) -> Iterator[Finding]:
-        for twin in stale_twins(self.scene):
+        for twin in stale_twins(self.versions):
             where = "" if twin.path == twin.upstream_path else f" in {twin.upstream_path}"
             commit = self.culprits.of_line(twin.upstream_path, twin.changed_line) if twin.changed_line else None
             yield self._finding(
@@ -131,18 +131,18 @@ class Search:
             )
 
     def _wrapped(self) -> Iterator[Finding]:
-        scene = self.scene
-        for path in scene.own_files:
-            if path not in scene.target or scene.merged[path] == scene.fork.get(path):
+        versions = self.versions
+        for path in versions.own_files:
+            if path not in versions.target or versions.merged[path] == versions.fork.get(path):
                 continue
-            text = scene.text(scene.merged, path)
-            uses = [(text.count("\n", 0, use.start) + 1, use.replacement) for use in scene.blobs.wrappers.uses(text)]
+            text = versions.text(versions.merged, path)
+            uses = [(text.count("\n", 0, use.start) + 1, use.replacement) for use in versions.blobs.wrappers.uses(text)]
             new = [
                 (line, builtin, theirs)
                 for line, builtin in uses
-                if not scene.line_in(scene.fork, path, line) and self._backends_at(path, line)
-                if (theirs := scene.line_in(scene.target, path, line))
-                and builtin in scene.line(path, theirs, scene.target)
+                if not versions.line_in(versions.fork, path, line) and self._backends_at(path, line)
+                if (theirs := versions.line_in(versions.target, path, line))
+                and builtin in versions.line(path, theirs, versions.target)
             ]
             # A line that upstream only moved or indented is not new.
             blamed = ((line, theirs, self.culprits.of_line(path, theirs)) for line, _, theirs in new)
@@ -154,7 +154,7 @@ class Search:
                     path,
                     [line, *(number for number, _, _ in new)],
                     f"upstream's new code uses {builtins}; `forksync sync` puts the wrappers in",
-                    sides=(scene.line(path, theirs, scene.target), scene.line(path, line)),
+                    sides=(versions.line(path, theirs, versions.target), versions.line(path, line)),
                     commit=commit,
                     profiles=self._backends_at(path, line),
                     about="wrapped",
@@ -166,22 +166,22 @@ class Search:
 
     def _worked_before(self, path: str) -> bool:
         includers = {one for tree in self.evidence.backends.values() for one in tree.includers(path)}
-        return path not in self.evidence.broken_before and not includers.isdisjoint(self.scene.fork)
+        return path not in self.evidence.broken_before and not includers.isdisjoint(self.versions.fork)
 
     def _at_forks_place(self, error: Diagnostic) -> Diagnostic:
         """The compiler may complain at upstream's line, and name the fork's only in a note."""
-        scene, places = self.scene, ((error.path, error.line), *error.trail)
-        path, line = next((one for one in places if one[0] in scene.merged and scene.is_own(*one)), places[0])
+        versions, places = self.versions, ((error.path, error.line), *error.trail)
+        path, line = next((one for one in places if one[0] in versions.merged and versions.is_own(*one)), places[0])
         return Diagnostic(path, line, error.message, tuple(one for one in places if one != (path, line)))
 
     def _name(self, error: Diagnostic) -> str:
         quoted = re.search(r"'([^']+)'", error.message)
-        called = re.search(r"(\w+)\s*\(", self.scene.line(error.path, error.line))
+        called = re.search(r"(\w+)\s*\(", self.versions.line(error.path, error.line))
         return quoted[1] if quoted else called[1] if called else posixpath.basename(error.path)
 
     def _change_behind(self, error: Diagnostic) -> Finding | None:
         """The upstream change that the message, the line and the compiler's notes point to best."""
-        line = self.scene.line(error.path, error.line)
+        line = self.versions.line(error.path, error.line)
         noted = {path for path, _ in error.trail}
 
         def fit(change: Finding) -> tuple[bool, bool, bool, int]:
@@ -207,9 +207,11 @@ class Search:
 
     def _commit_of_error(self, error: Diagnostic) -> str | None:
         """Upstream's new line among those that the compiler names; else the last change of the name."""
-        scene = self.scene
+        versions = self.versions
         for path, line in ((error.path, error.line), *error.trail):
-            if (theirs := scene.line_in(scene.target, path, line)) and (commit := self.culprits.of_line(path, theirs)):
+            if (theirs := versions.line_in(versions.target, path, line)) and (
+                commit := self.culprits.of_line(path, theirs)
+            ):
                 return commit
         name = last_names(self._name(error))[1]
         return self.culprits.of_text(name, self.roots) if name.isidentifier() else None
@@ -229,7 +231,7 @@ class Search:
         severity: Severity | None = None,
         about: str | None = None,
     ) -> Finding:
-        before, after = sides or ((change.before, change.after) if change else ("", self.scene.line(path, lines[0])))
+        before, after = sides or ((change.before, change.after) if change else ("", self.versions.line(path, lines[0])))
         subject = _digest(path, about or symbol)
         return Finding(
             id=_digest(rule, subject, symbol, before, after),

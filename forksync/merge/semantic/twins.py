@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from forksync.cxx.directives import BRANCHES, OPENS, TOP, Header
 from forksync.cxx.tokens import tokenize
 from forksync.merge.semantic.functions import Function, functions_of
-from forksync.merge.semantic.scene import Scene
+from forksync.merge.semantic.versions import MergeVersions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,31 +31,31 @@ def _read(text: str) -> tuple[Header, list[Function]]:
     return header, functions_of(header)
 
 
-def stale_twins(scene: Scene) -> Iterator[StaleTwin]:
-    for path in scene.own_files:
+def stale_twins(versions: MergeVersions) -> Iterator[StaleTwin]:
+    for path in versions.own_files:
         if (
-            path not in scene.base
-            or path not in scene.fork
-            or scene.base[path] == scene.target.get(path, scene.base[path])
+            path not in versions.base
+            or path not in versions.fork
+            or versions.base[path] == versions.target.get(path, versions.base[path])
         ):
             continue
         own = {
             at
-            for at, directive in enumerate(Header(scene.text(scene.merged, path)).directives)
-            if directive.name in BRANCHES and scene.is_own(path, directive.line)
+            for at, directive in enumerate(Header(versions.text(versions.merged, path)).directives)
+            if directive.name in BRANCHES and versions.is_own(path, directive.line)
         }
         if not own:
             continue
-        header, merged = _read(scene.text(scene.merged, path))
-        for old, new in _changed(scene, path):
+        header, merged = _read(versions.text(versions.merged, path))
+        for old, new in _changed(versions, path):
             namesakes = [function for function in merged if function.symbol == new.symbol]
             if not namesakes:
                 continue
-            original = max(namesakes, key=lambda function: _upstream_lines(scene, path, function, new))
-            before, after, changed = _difference(scene, path, old, new)
-            places = [*_inside(scene, path, header, own, original)]
+            original = max(namesakes, key=lambda function: _upstream_lines(versions, path, function, new))
+            before, after, changed = _difference(versions, path, old, new)
+            places = [*_inside(versions, path, header, own, original)]
             if _is_fenced(header, own, original.first):
-                places += _beside(scene, path, original)
+                places += _beside(versions, path, original)
             for where, line in places[:1]:
                 yield StaleTwin(
                     symbol=new.symbol,
@@ -70,9 +70,9 @@ def stale_twins(scene: Scene) -> Iterator[StaleTwin]:
                 )
 
 
-def _changed(scene: Scene, path: str) -> Iterator[tuple[Function, Function]]:
+def _changed(versions: MergeVersions, path: str) -> Iterator[tuple[Function, Function]]:
     """Each function that upstream changed, with its likeliest earlier form."""
-    old, new = (_read(scene.text(version, path))[1] for version in (scene.base, scene.target))
+    old, new = (_read(versions.text(version, path))[1] for version in (versions.base, versions.target))
     kept = {function.tokens for function in old} & {function.tokens for function in new}
     for function in new:
         earlier = [one for one in old if one.symbol == function.symbol and one.tokens not in kept]
@@ -80,8 +80,8 @@ def _changed(scene: Scene, path: str) -> Iterator[tuple[Function, Function]]:
             yield max(earlier, key=lambda one: len(set(one.tokens) & set(function.tokens))), function
 
 
-def _upstream_lines(scene: Scene, path: str, function: Function, theirs: Function) -> int:
-    lines = (scene.line_in(scene.target, path, line) or 0 for line in range(function.first, function.last + 1))
+def _upstream_lines(versions: MergeVersions, path: str, function: Function, theirs: Function) -> int:
+    lines = (versions.line_in(versions.target, path, line) or 0 for line in range(function.first, function.last + 1))
     return sum(theirs.first <= line <= theirs.last for line in lines)
 
 
@@ -105,28 +105,30 @@ def _is_fenced(header: Header, own: set[int], line: int) -> bool:
     return any(own.intersection(_chain(header, branch)) for branch in _around(header, line))
 
 
-def _inside(scene: Scene, path: str, header: Header, own: set[int], function: Function) -> Iterator[tuple[str, int]]:
+def _inside(
+    versions: MergeVersions, path: str, header: Header, own: set[int], function: Function
+) -> Iterator[tuple[str, int]]:
     """A branch of the fork's in the function's body, beside a branch that the merge changed."""
     lines = [line for line in range(function.first, function.last + 1) if header.line(line)[:1] not in ("", "#")]
     around = {line: _around(header, line) for line in lines}
     touched = {
         branch
         for line in range(function.first + 1, function.last + 1)
-        if _is_touched(scene, path, header, line)
+        if _is_touched(versions, path, header, line)
         for branch in _around(header, line - header.line(line).startswith("#"))
         if header.directives[branch].line > function.first
     }
     for branch in sorted(touched):
         for sibling in _chain(header, branch) if own.intersection(_chain(header, branch)) else ():
             code = [line for line in lines if sibling in around[line]]
-            if sibling not in touched and code and 2 * sum(scene.is_own(path, line) for line in code) >= len(code):
+            if sibling not in touched and code and 2 * sum(versions.is_own(path, line) for line in code) >= len(code):
                 yield path, code[0]
 
 
-def _is_touched(scene: Scene, path: str, header: Header, line: int) -> bool:
+def _is_touched(versions: MergeVersions, path: str, header: Header, line: int) -> bool:
     """Whether the merge changed this line, or removed code just above it."""
-    ours = _read(scene.text(scene.fork, path))[0]
-    was, above = (scene.line_in(scene.fork, path, number) for number in (line, line - 1))
+    ours = _read(versions.text(versions.fork, path))[0]
+    was, above = (versions.line_in(versions.fork, path, number) for number in (line, line - 1))
     if was is None:
         return bool(header.line(line)) and not any(
             tokenize(header.line(line)) == tokenize(one) for one in _near(ours, above)
@@ -139,27 +141,29 @@ def _near(header: Header, above: int | None) -> list[str]:
     return [] if above is None else [header.line(above + 1)]
 
 
-def _beside(scene: Scene, path: str, original: Function) -> Iterator[tuple[str, int]]:
+def _beside(versions: MergeVersions, path: str, original: Function) -> Iterator[tuple[str, int]]:
     """Another definition of the same name that is the fork's own, and that the merge left as it was."""
     name = original.symbol.rpartition("::")[2]
-    theirs = {function.tokens for function in _read(scene.text(scene.target, path))[1]}
-    others = (other for other in scene.own_names.get(name, ()) if other not in scene.target and other in scene.fork)
+    theirs = {function.tokens for function in _read(versions.text(versions.target, path))[1]}
+    others = (
+        other for other in versions.own_names.get(name, ()) if other not in versions.target and other in versions.fork
+    )
     for where in (path, *others):
-        header, functions = _read(scene.text(scene.merged, where))
-        unchanged = {function.tokens for function in _read(scene.text(scene.fork, where))[1]}
+        header, functions = _read(versions.text(versions.merged, where))
+        unchanged = {function.tokens for function in _read(versions.text(versions.fork, where))[1]}
         for function in functions:
             apart = where != path or header.branch_at(function.first) != header.branch_at(original.first)
-            plain = tokenize(scene.blobs.wrappers.map_back(" ".join(function.tokens)))
+            plain = tokenize(versions.blobs.wrappers.map_back(" ".join(function.tokens)))
             if function.symbol == original.symbol and apart and function.tokens in unchanged and plain not in theirs:
                 yield where, function.first
 
 
-def _difference(scene: Scene, path: str, old: Function, new: Function) -> tuple[str, str, int]:
+def _difference(versions: MergeVersions, path: str, old: Function, new: Function) -> tuple[str, str, int]:
     def rows(version: Mapping[str, str], function: Function) -> Sequence[str]:
-        header = _read(scene.text(version, path))[0]
+        header = _read(versions.text(version, path))[0]
         return [header.line(line) for line in range(function.first, function.last + 1)]
 
-    before, after = rows(scene.base, old), rows(scene.target, new)
+    before, after = rows(versions.base, old), rows(versions.target, new)
     edits = [edit for edit in difflib.SequenceMatcher(None, before, after, False).get_opcodes() if edit[0] != "equal"]
     gone = [row for _, start, end, _, _ in edits for row in before[start:end] if row]
     come = [at for _, _, _, start, end in edits for at in range(start, end) if after[at]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from forksync.cxx.tokens import mentions, tokenize
 from forksync.merge.calls import Arity, argument_count, arguments, arity_of, declarations
-from forksync.merge.semantic.scene import Scene
+from forksync.merge.semantic.versions import MergeVersions
 from forksync.policy.finding import Finding
 
 _QUALIFIER = re.compile(r"(\w+)?\s*(<[^;(){}]*>|\([^;(){}]*\)|\[[^;]*\])?\s*(\.|->|::)\s*(?:template\s+)?\Z")
@@ -44,11 +44,11 @@ def uses_in(code: str, path: str, name: str) -> Iterator[Use]:
 
 
 class Uses:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, versions: MergeVersions) -> None:
+        self._scene = versions
         self._holders: dict[tuple[int, str], list[str]] = {}
         self._own_uses, self._given_up = functools.cache(self._read_own_uses), functools.cache(self._was_given_up)
-        texts = (scene.text(scene.target, path) for path in scene.target)
+        texts = (versions.text(versions.target, path) for path in versions.target)
         opened = {names for text in texts for names in re.findall(r"namespace\s+([\w:]+)\s*\{", text)}
         self._namespaces = {name for names in opened for name in names.split("::")}
 
@@ -64,14 +64,14 @@ class Uses:
 
     def _read_own_uses(self, path: str, name: str) -> list[tuple[Use, bool]]:
         """Each with whether the fork declares the name in that file too."""
-        scene, code = self._scene, self._scene.code(self._scene.merged, path)
-        has_its_own = any(scene.is_own(path, code.count("\n", 0, end) + 1) for end in declarations(code, name))
-        return [(use, has_its_own) for use in uses_in(code, path, name) if scene.is_own(path, use.line)]
+        versions, code = self._scene, self._scene.code(self._scene.merged, path)
+        has_its_own = any(versions.is_own(path, code.count("\n", 0, end) + 1) for end in declarations(code, name))
+        return [(use, has_its_own) for use in uses_in(code, path, name) if versions.is_own(path, use.line)]
 
     def broken_by(self, change: Finding) -> list[tuple[Use, str]]:
         """Those that fit the symbol as it was and not as it is, with the reason."""
-        scene, (owner, name) = self._scene, last_names(change.symbol)
-        if name not in scene.own_names or not mentions(change.before, name):
+        versions, (owner, name) = self._scene, last_names(change.symbol)
+        if name not in versions.own_names or not mentions(change.before, name):
             return []
         if not mentions(change.after, name):
             if self._is_declared(owner, name, change.path):
@@ -80,7 +80,7 @@ class Uses:
         return self._miscounted(change, name)
 
     def _miscounted(self, change: Finding, name: str) -> list[tuple[Use, str]]:
-        scene, owner = self._scene, last_names(change.symbol)[0]
+        versions, owner = self._scene, last_names(change.symbol)[0]
         old, new = _arities(change.before, name), _arities(change.after, name)
         fitting = {use.count for use in self.of(change) if use.count is not None} if old and old != new else set()
         if not any(_accepts(old, count) and not _accepts(new, count) for count in fitting):
@@ -88,11 +88,11 @@ class Uses:
         if owner in self._namespaces or not owner:  # any header may hold another overload
             new += [
                 one
-                for path in self._holding(scene.merged, name)
-                for one in _arities(scene.code(scene.merged, path), name)
+                for path in self._holding(versions.merged, name)
+                for one in _arities(versions.code(versions.merged, path), name)
             ]
         else:
-            new += _arities(_body_of(scene.code(scene.merged, change.path), owner), name)
+            new += _arities(_body_of(versions.code(versions.merged, change.path), owner), name)
         return [
             (use, f"it no longer takes {use.count} argument{'s' * (use.count != 1)}")
             for use in self.of(change)
@@ -101,38 +101,40 @@ class Uses:
 
     def _is_declared(self, owner: str, name: str, path: str) -> bool:
         """Whether the merged tree still has the name there: as another overload, or as the fork's own copy."""
-        scene = self._scene
+        versions = self._scene
         if owner and owner not in self._namespaces:
-            return bool(declarations(_body_of(scene.code(scene.merged, path), owner), name))
-        return any(declarations(scene.code(scene.merged, other), name) for other in self._holding(scene.merged, name))
+            return bool(declarations(_body_of(versions.code(versions.merged, path), owner), name))
+        return any(
+            declarations(versions.code(versions.merged, other), name) for other in self._holding(versions.merged, name)
+        )
 
     def _is_tied(self, use: Use, symbol: str, has_its_own: bool) -> bool:
-        scene, (owner, name) = self._scene, last_names(symbol)
-        code, names = scene.code(scene.merged, use.path), scene.blobs.names(scene.merged[use.path])
+        versions, (owner, name) = self._scene, last_names(symbol)
+        code, names = versions.code(versions.merged, use.path), versions.blobs.names(versions.merged[use.path])
         # Many classes have an `Arguments`, so the file must name what tells this one from the others.
         is_named = _telling_names(symbol) - self._namespaces <= names
         if not owner or owner in self._namespaces:
             return is_named and (use.qualifier == owner if use.qualifier is not None else not has_its_own)
-        names_owner = is_named and not (use.path not in scene.target and _body_of(code, owner))
+        names_owner = is_named and not (use.path not in versions.target and _body_of(code, owner))
         if names_owner and use.qualifier and use.qualifier != "this" and owner in _types_behind(code, use.qualifier):
             return True
         if use.qualifier in (None, "this"):
             derives = rf"[:,]\s*(public|protected|private)?\s*[\w:]*\b{re.escape(owner)}\b[^;{{(]*\{{"
             return names_owner and not has_its_own and re.search(derives, code) is not None
         # The type is a template's parameter. Then upstream's own code shows what the spelling means.
-        is_gone = not has_its_own and not self._holding(scene.target, name)
+        is_gone = not has_its_own and not self._holding(versions.target, name)
         return is_gone or self._given_up(name, use.qualifier, use.count)
 
     def _was_given_up(self, name: str, qualifier: str, count: int | None) -> bool:
         """Whether upstream has changed every use of the name that is spelt like this one."""
-        scene = self._scene
+        versions = self._scene
 
         def has(version: Mapping[str, str]) -> bool:
-            paths = (path for path in self._holding(version, name) if qualifier in scene.blobs.names(version[path]))
-            found = (one for path in paths for one in uses_in(scene.code(version, path), path, name))
+            paths = (path for path in self._holding(version, name) if qualifier in versions.blobs.names(version[path]))
+            found = (one for path in paths for one in uses_in(versions.code(version, path), path, name))
             return any((one.qualifier, one.count) == (qualifier, count) for one in found)
 
-        return scene.base is not scene.target and not has(scene.target) and has(scene.base)
+        return versions.base is not versions.target and not has(versions.target) and has(versions.base)
 
     def _holding(self, version: Mapping[str, str], name: str) -> list[str]:
         if (key := (id(version), name)) not in self._holders:

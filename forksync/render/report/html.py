@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from forksync.merge.reported import ReportResult
+from forksync.merge.report.result import ReportResult
 from forksync.policy.finding import Finding, Origin, Severity
 from forksync.render import summary
 from forksync.render.report import charts, words

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from forksync.merge.outcome import by_resolver
-from forksync.merge.reported import MergeCost, ReportResult
+from forksync.merge.report.result import MergeCost, ReportResult
 from forksync.policy.finding import Severity
 from forksync.render import json as check_json
 from forksync.render.json import SCHEMA, dumps, finding_json

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from forksync.merge.reported import MergeCost, ReportResult
+from forksync.merge.report.result import MergeCost, ReportResult
 from forksync.policy.finding import Finding
 from forksync.render import summary
 from forksync.render.markdown import LIMIT_BYTES

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from forksync.merge.reported import MergeCost, ReportResult
+from forksync.merge.report.result import MergeCost, ReportResult
 from forksync.render import summary
 from forksync.render.report import words
 from forksync.render.terminal import finding_in_full, grid

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from forksync.merge.outcome import by_resolver
-from forksync.merge.reported import MENDED_BY_SYNC, ExpiringWaiver, MergeCost, ReportResult
-from forksync.merge.trend import Point
+from forksync.merge.report.result import MENDED_BY_SYNC, ExpiringWaiver, MergeCost, ReportResult
+from forksync.merge.report.trend import Point
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.result import is_judged
 from forksync.render import summary

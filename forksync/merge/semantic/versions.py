@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.cxx.wrappers import Wrappers
 from forksync.files import decode
-from forksync.merge.store import Store
+from forksync.merge.trial.store import Store
 
 
-class Blobs:
+class BlobTexts:
     """Texts by blob id, read once for all targets."""
 
     def __init__(self, store: Store, wrappers: Wrappers) -> None:
@@ -43,10 +43,10 @@ class Blobs:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class MergeVersions:
     """Each version maps a path to a blob. Beside the headers, `merged` has the C++ files that only the fork has."""
 
-    blobs: Blobs
+    blobs: BlobTexts
     base: Mapping[str, str]
     fork: Mapping[str, str]
     target: Mapping[str, str]

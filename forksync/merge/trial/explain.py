@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 
 from forksync.merge.hunks import Hunk, with_markers
 from forksync.merge.outcome import Conflict, Excerpt, excerpt, shown
+from forksync.merge.resolvers.text import MergedText
 from forksync.merge.settings import RESOLVERS
-from forksync.merge.text import MergedText
 from forksync.trees.repository import Entry
 
 _DONE = {

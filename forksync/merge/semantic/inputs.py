@@ -4,37 +4,37 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from forksync.merge.hunks import is_cxx
-from forksync.merge.semantic.scene import Blobs, Scene
 from forksync.merge.semantic.stand_in import StandIn, stand_in
-from forksync.merge.store import Store
-from forksync.merge.trial import Trial
+from forksync.merge.semantic.versions import BlobTexts, MergeVersions
+from forksync.merge.trial.merger import Trial
+from forksync.merge.trial.store import Store
 from forksync.merge.wrapping import Wrapping
 from forksync.trees import GitSource, Tree
 from forksync.trees.repository import Entry
 
 
 @dataclass(frozen=True)
-class Stage:
-    scene: Scene
+class MergeInputs:
+    versions: MergeVersions
     target: Tree
     merged: Tree
     stand_ins: Mapping[str, StandIn]
     parsed_as: Mapping[str, str]
 
 
-class Stager:
-    def __init__(self, store: Store, wrapping: Wrapping, blobs: Blobs, roots: Sequence[str], base: str, fork: str):
+class InputBuilder:
+    def __init__(self, store: Store, wrapping: Wrapping, blobs: BlobTexts, roots: Sequence[str], base: str, fork: str):
         self._store, self._wrapping, self._blobs, self._roots = store, wrapping, blobs, roots
         self._base, self._fork = (self._load(self._tree(commit, "")) for commit in (base, fork))
         theirs, ours = store.files(base), store.files(fork)
         self._own = {path: entry for path, entry in ours.items() if path not in theirs and is_cxx(path)}
 
-    def today(self) -> Scene:
+    def today(self) -> MergeVersions:
         """The fork as it is: the merge of its own base."""
         own = self._blobs.load({path: entry.blob for path, entry in self._own.items()})
-        return Scene(self._blobs, self._base, self._fork, self._base, own | self._fork)
+        return MergeVersions(self._blobs, self._base, self._fork, self._base, own | self._fork)
 
-    def stage(self, trial: Trial, target: str, name: str) -> Stage:
+    def build(self, trial: Trial, target: str, name: str) -> MergeInputs:
         upstream = self._tree(target, name)
         theirs, headers = self._load(upstream), self._tree(trial.tree, "").blobs
         stand_ins = {
@@ -50,11 +50,15 @@ class Stager:
             for path, entry in self._own.items()
             if files.get(path) == entry and path not in trial.stages
         }
-        scene = Scene(self._blobs, self._base, self._fork, theirs, self._blobs.load(own) | self._load(merged))
+        versions = MergeVersions(
+            self._blobs, self._base, self._fork, theirs, self._blobs.load(own) | self._load(merged)
+        )
         parsed_as = {
             path: "as git leaves it, since its conflict is not one of text" for path in trial.stages if path in headers
         }
-        return Stage(scene, upstream, merged, stand_ins, parsed_as | {path: one.how for path, one in stand_ins.items()})
+        return MergeInputs(
+            versions, upstream, merged, stand_ins, parsed_as | {path: one.how for path, one in stand_ins.items()}
+        )
 
     def _tree(self, name: str, label: str) -> Tree:
         return GitSource(self._store.repository, name, label).tree(self._roots)

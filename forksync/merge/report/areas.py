@@ -4,7 +4,7 @@ import dataclasses
 import posixpath
 from collections.abc import Sequence
 
-from forksync.merge.reported import Area
+from forksync.merge.report.result import Area
 from forksync.merge.semantic.uses import Uses
 from forksync.policy.finding import Category, Finding, Origin, Severity
 

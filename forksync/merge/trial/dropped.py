@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.merge.store import Change, Store
+from forksync.merge.trial.store import Change, Store
 
 _LEADING_COMMENT = re.compile(r"(?:\s*(?:/\*.*?\*/|(?://|#(?![a-z]))[^\n]*))*+", re.DOTALL)
 _REAL_RENAME = 0.5

@@ -8,10 +8,10 @@ from forksync import cache
 from forksync.errors import ForksyncError
 from forksync.files import write_atomically
 from forksync.merge.hunks import has_markers
-from forksync.merge.record import Record
 from forksync.merge.releases import is_ancestor
-from forksync.merge.store import IDENTITY, Store, as_bytes, as_text, git_path
-from forksync.merge.trial import Trial
+from forksync.merge.sync.record import Record
+from forksync.merge.trial.merger import Trial
+from forksync.merge.trial.store import IDENTITY, Store, as_bytes, as_text, git_path
 from forksync.trees.repository import Repository
 
 

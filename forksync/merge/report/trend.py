@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from forksync.merge.releases import commit_date, count_commits
-from forksync.merge.store import Store
+from forksync.merge.trial.store import Store
 from forksync.trees import GitSource, Repository, Source, find_base
 from forksync.trees.tree import is_source_file
 

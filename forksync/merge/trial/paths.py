@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from forksync.merge.dropped import Moves, folders_of, known_folder
 from forksync.merge.outcome import Adjustment, Conflict, shown
-from forksync.merge.store import GitMerge
+from forksync.merge.trial.dropped import Moves, folders_of, known_folder
+from forksync.merge.trial.store import GitMerge
 from forksync.trees.repository import Entry
 
 _LOOK_ALIKE = "git pairs it with an upstream file that shares little but a licence; it stays as the fork has it"

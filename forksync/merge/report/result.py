@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from forksync.merge.outcome import Adjustment, Conflict
 from forksync.merge.releases import Lag
-from forksync.merge.trend import Point
+from forksync.merge.report.trend import Point
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.policy.result import CheckResult, KernelOutcome
 

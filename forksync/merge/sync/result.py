@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from forksync.merge.record import Record
+from forksync.merge.sync.record import Record
 from forksync.policy.result import CheckResult
 
 

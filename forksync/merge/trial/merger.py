@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from forksync.config import Config
-from forksync.merge.dropped import Dropped, Moves, find_moves
-from forksync.merge.explain import explain_left, explain_resolved, explain_structure
 from forksync.merge.hunks import Piece, Sides, as_upstream, is_cxx, with_markers
 from forksync.merge.outcome import Adjustment, Conflict, shown
-from forksync.merge.paths import Paths
-from forksync.merge.rewrite import Rewriter
+from forksync.merge.resolvers.text import TextMerger
 from forksync.merge.settings import merge_settings
-from forksync.merge.store import GitMerge, Store
-from forksync.merge.text import TextMerger
+from forksync.merge.trial.dropped import Dropped, Moves, find_moves
+from forksync.merge.trial.explain import explain_left, explain_resolved, explain_structure
+from forksync.merge.trial.paths import Paths
+from forksync.merge.trial.rewrite import Rewriter
+from forksync.merge.trial.store import GitMerge, Store
 from forksync.trees.repository import Entry
 from forksync.trees.tree import is_source_file
 

@@ -1,0 +1,1 @@
+"""The parts of `report` that need no merge, and its result."""

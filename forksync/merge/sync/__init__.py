@@ -1,0 +1,1 @@
+"""What `sync` keeps in the fork: its record and its worktree, and the audit of the finished merge."""

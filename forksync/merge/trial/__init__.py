@@ -1,0 +1,1 @@
+"""The trial merge: made with git in a scratch repository, for `report` and `sync` alike."""
