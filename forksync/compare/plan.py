@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from forksync.api.diff.settings import Settings
 from forksync.api.model.meaning import ParameterMap
-from forksync.api.model.printed import lex
 from forksync.compare.view_keys import ViewKeys
 from forksync.config import Config
 from forksync.cxx.directives import Header
+from forksync.cxx.tokens import tokenize_printed
 from forksync.cxx.view import TreeView, View
 from forksync.cxx.wrappers import Wrappers
 from forksync.parse.header_set import HeaderSet, matches
@@ -85,7 +85,9 @@ def _plan(parser: Parser, old: HeaderSet, new: HeaderSet, profile: str, new_head
         old_roots = tuple(path for path in old.entries if not matches(path, config.profile[old_profile].exclude))
     before, after = parser.view(old, old_profile, old_roots), parser.view(new, profile, roots)
     across = old_profile != profile
-    equivalents = {lex(theirs): lex(ours) for theirs, ours in config.equivalents.items() if across}
+    equivalents = {
+        tokenize_printed(theirs): tokenize_printed(ours) for theirs, ours in config.equivalents.items() if across
+    }
     settings = Settings(
         config.api,
         parser.once("wrappers", lambda: Wrappers(config.wrappers)),

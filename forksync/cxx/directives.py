@@ -1,4 +1,4 @@
-"""One header's text: its code without comments, and its preprocessor directives."""
+"""The directive scanner: a header's code without comments, and its preprocessor directives."""
 
 import hashlib
 import re
@@ -16,7 +16,7 @@ INCLUDES = ("include", "include_next", "import")
 TOP = -1
 """The branch that holds whatever no conditional does."""
 
-_DIRECTIVE = re.compile(r"\n[ \t]*+#[ \t]*+(\w*+)((?:[^\\\n]++|\\[ \t]*\n|\\)*+)")
+_DIRECTIVE = re.compile(r"\n[ \t\f\v]*+(?:#|%:)[ \t\f\v]*+(\w*+)((?:[^\\\n]++|\\[ \t]*\n|\\)*+)")
 _SPLICE = re.compile(r"\\[ \t]*\n")
 
 
@@ -48,40 +48,40 @@ class Header:
 
     @cached_property
     def directives(self) -> tuple[Directive, ...]:
-        found: list[Directive] = []
+        directives: list[Directive] = []
         stack, line, position = [TOP], 1, 0
         raw_strings = blank_comments_and_literals(self.code) if 'R"' in self.code else None
         for match in _DIRECTIVE.finditer("\n" + self.code):
             start, end, name = match.start(), match.end() - 1, match[1]
-            if raw_strings and "#" not in raw_strings[start:end]:
+            if raw_strings and raw_strings[start:end].lstrip()[:1] not in ("#", "%"):
                 continue
             line += self.code.count("\n", position, start)
             position = start
             if name in (*CONTINUES, "endif") and len(stack) > 1:
                 stack.pop()
-            found.append(Directive(name, _SPLICE.sub("", match[2]).strip(), line, start, end, stack[-1]))
+            directives.append(Directive(name, _SPLICE.sub("", match[2]).strip(), line, start, end, stack[-1]))
             if name in BRANCHES:
-                stack.append(len(found) - 1)
-        return tuple(found)
+                stack.append(len(directives) - 1)
+        return tuple(directives)
 
     @cached_property
     def guard(self) -> tuple[int, str] | None:
         """The branch and the macro of a classic include guard."""
-        own = [(at, one) for at, one in enumerate(self.directives) if one.name != "pragma"]
-        if len(own) < 3 or own[1][1].name != "define" or own[-1][1].name != "endif":
+        rest = [directive for directive in self.directives if directive.name != "pragma"]
+        if len(rest) < 3 or (rest[1].name, rest[-1].name) != ("define", "endif") or rest[0].name not in OPENS:
             return None
-        (index, first), name = own[0], own[1][1].rest.split(" ")[0]
-        tested = first.rest if first.name == "ifndef" else re.sub(r"^!\s*defined|[\s()]", "", first.rest)
-        whole = first.name in OPENS and all(one.within != TOP for _, one in own[1:-1])
-        before = re.sub(r"#\s*pragma.*", "", self.code[: first.start])
-        alone = not before.strip() and not self.code[own[-1][1].end :].strip()
+        test, define, endif = rest[0], rest[1], rest[-1]
+        name = define.rest.split(" ")[0]
+        tested = test.rest if test.name == "ifndef" else re.sub(r"^!\s*defined|[\s()]", "", test.rest)
+        outside = re.sub(r"#\s*pragma.*", "", self.code[: test.start]) + self.code[endif.end :]
+        encloses_all = not outside.strip() and all(directive.within != TOP for directive in rest[1:-1])
         # `#ifndef N / #define N 4 / #endif` and nothing else is a default value.
-        default = len(own) == 3 and own[1][1].rest != name and not self.code[own[1][1].end : own[2][1].start].strip()
-        return (index, name) if tested == name and whole and alone and not default else None
+        is_default = len(rest) == 3 and define.rest != name and not self.code[define.end : endif.start].strip()
+        return (self.index_of(test), name) if tested == name and encloses_all and not is_default else None
 
     @property
     def is_guarded(self) -> bool:
-        return bool(self.guard) or any(one[:2] == ("pragma", "once") for one in self.directives)
+        return bool(self.guard) or any(directive[:2] == ("pragma", "once") for directive in self.directives)
 
     def has_the_directives_of(self, other: "Header | None") -> bool:
         return other is not None and [one[:2] for one in self.directives] == [one[:2] for one in other.directives]
@@ -94,23 +94,25 @@ class Header:
 
     def tests(self, directive: Directive) -> list[Directive]:
         """Every conditional that decides whether a directive takes effect."""
-        return [test for branch in self.conditions(directive) for test in self._chain(branch)]
+        return [test for branch in self.conditions(directive) for test in self.chain(branch)]
 
     def tests_at(self, line: int) -> list[Directive]:
         return self.tests(Directive("", "", line, 0, 0, self.branch_at(line)))
 
-    def _chain(self, branch: Directive) -> list[Directive]:
-        """A branch and the earlier ones of its `#if`."""
-        found = [branch]
-        for earlier in reversed(self.directives[: self.directives.index(branch)]):
-            if found[-1].name in OPENS:
-                break
+    def chain(self, branch: Directive) -> list[Directive]:
+        """A branch and the earlier ones of its `#if`, latest first."""
+        branches, index = [branch], self.index_of(branch)
+        while branches[-1].name not in OPENS and (index := index - 1) >= 0:
+            earlier = self.directives[index]
             if earlier.within == branch.within and earlier.name in BRANCHES:
-                found.append(earlier)
-        return found
+                branches.append(earlier)
+        return branches
+
+    def index_of(self, directive: Directive) -> int:
+        return bisect_right(self.directives, directive.start, key=lambda other: other.start) - 1
 
     def branch_at(self, line: int) -> int:
-        index = bisect_right(self.directives, line, key=lambda one: one.line) - 1
+        index = bisect_right(self.directives, line, key=lambda directive: directive.line) - 1
         if index < 0:
             return TOP
         return index if self.directives[index].name in BRANCHES else self.directives[index].within
@@ -126,16 +128,16 @@ class Header:
         return self.lines[number - 1].strip() if 0 < number <= len(self.lines) else ""
 
 
-def _without_comment(found: re.Match[str]) -> str:
-    text = found[0]
+def _without_comment(match: re.Match[str]) -> str:
+    text = match[0]
     if text[0] != "/":
         return text
     breaks = text.count("\n")
     if breaks and text[1] == "*":
         # A directive goes on after a comment that spans lines.
-        start = found.string.rfind("\n", 0, found.start())
-        if found.string[max(start, 0) : found.start()].lstrip().startswith("#") or (
-            start > 0 and found.string[start - 1] == "\\"
+        start = match.string.rfind("\n", 0, match.start())
+        if match.string[max(start, 0) : match.start()].lstrip().startswith("#") or (
+            start > 0 and match.string[start - 1] == "\\"
         ):
             return " " + "\\\n" * breaks
     return " " + "\n" * breaks

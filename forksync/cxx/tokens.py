@@ -1,7 +1,8 @@
-"""C++ text as tokens."""
+"""The tokeniser, for source text and for text that clang printed."""
 
+import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 Tokens = tuple[str, ...]
 
@@ -22,13 +23,19 @@ _NOT_CODE = re.compile(
     )
 )
 # `>>` is two tokens, so that `> >` is the same text.
-TOKEN_PATTERN = (
+_TOKEN_PATTERN = (
     rf"(?:u8|[uUL])?(?:{_RAW_STRING}|{_STRING}|{_CHARACTER})|[^\W\d][\w$]*|\.?\d(?:[eEpP][+-]|'\w|[\w.])*"
     r"|::|->\*?|\.\.\.|\+\+|--|<<=?|&&|\|\||##|[-+*/%&|^!=<>]=|[^\s\\]"
 )
-_TOKEN = re.compile(TOKEN_PATTERN)
+_TOKEN = re.compile(_TOKEN_PATTERN)
+# clang prints spaces around these operators. They stay in the token, so that every bare `<` or `>` is a bracket.
+LESS, GREATER, SHIFT_RIGHT = " < ", " > ", " >> "
+_OPERATOR_NAME = (
+    r'operator\s*(?:\(\)|\[\]|""\s?\w+|(?<=\s)(?:new|delete)\b(?:\[\])?|<=>|<<=?|>>=?|->\*?|&&|\|\||\+\+|--'
+    r"|[-+*/%^&|~!=<>]=?|,)"
+)
+_PRINTED_TOKEN = re.compile(rf"{_OPERATOR_NAME}| (?:<|>>?) |type-parameter-\d+-\d+|{_TOKEN_PATTERN}")
 _WORD = re.compile(r"[^\W\d]\w*")
-_CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
 def blank(text: str) -> str:
@@ -38,11 +45,11 @@ def blank(text: str) -> str:
 
 def blank_comments(text: str) -> str:
     """The text with its comments turned to spaces; every offset and line number stays."""
-    return _NOT_CODE.sub(lambda found: blank(found[0]) if found[0][0] == "/" else found[0], text)
+    return _NOT_CODE.sub(lambda match: blank(match[0]) if match[0][0] == "/" else match[0], text)
 
 
 def blank_comments_and_literals(text: str) -> str:
-    return _NOT_CODE.sub(lambda found: blank(found[0]), text)
+    return _NOT_CODE.sub(lambda match: blank(match[0]), text)
 
 
 def not_code(text: str) -> Iterator[re.Match[str]]:
@@ -60,7 +67,13 @@ def scan(code: str, start: int = 0, end: int | None = None) -> Iterator[re.Match
 
 
 def tokenize(code: str) -> Tokens:
-    return tuple([found[0] for found in scan(code)])
+    return tuple([match[0] for match in scan(code)])
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def tokenize_printed(text: str) -> Tokens:
+    """Tokens of text that clang printed. An operator's name, such as `operator<`, is one token."""
+    return tuple([match[0] for match in _PRINTED_TOKEN.finditer(text)])
 
 
 def words(text: str) -> list[str]:
@@ -70,17 +83,6 @@ def words(text: str) -> list[str]:
 
 def is_name(token: str) -> bool:
     return token.isidentifier()
-
-
-def closing(tokens: Sequence[str], start: int) -> int:
-    """The index of the bracket that closes the one at `start`, or the last index if none does."""
-    opener = tokens[start]
-    closer, depth = _CLOSER[opener], 0
-    for index in range(start, len(tokens)):
-        depth += (tokens[index] == opener) - (tokens[index] == closer)
-        if depth == 0:
-            return index
-    return len(tokens) - 1
 
 
 def mentions(code: str, name: str) -> bool:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from forksync.cxx.tokens import Tokens, blank_comments, blank_comments_and_literals, closing, is_name, tokenize
+from forksync.cxx.brackets import closing
+from forksync.cxx.tokens import Tokens, blank_comments, blank_comments_and_literals, is_name, tokenize
 from forksync.merge.hunks import Lines, split_lines
 
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:\\\r?\n|.)*)", re.MULTILINE)

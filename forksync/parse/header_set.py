@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from forksync.config.model import Headers
 from forksync.cxx.directives import BRANCHES, INCLUDES, Directive, Header
-from forksync.cxx.view import Resolver
+from forksync.cxx.includes import Resolver
 from forksync.lazy import cached_property
 from forksync.parse.repair import Damage
 from forksync.trees.tree import FRAGMENT_SUFFIXES, Tree

@@ -5,11 +5,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from forksync.api.model.printed import BUILTIN_TYPES, inside, lex, plain, split
+from forksync.api.model.printed import BUILTIN_TYPES, plain
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
-from forksync.cxx.tokens import Tokens
+from forksync.cxx.brackets import inside, split
+from forksync.cxx.tokens import Tokens, tokenize_printed
 from forksync.probe.instance import Instance, UnspellableError, joined, key_of, operand, siblings
 from forksync.probe.seeds import Seeds
 from forksync.probe.stand_ins import StandIns
@@ -201,7 +202,11 @@ def _bound(blank: Instance, arguments: Sequence[str]) -> dict[str, str] | None:
         return {key_of(one, index): operand(text) if one.kind == "value" else text for index, (one, text) in pairs}
     found: dict[str, str] = {}
     patterns = split(blank.entry.signature.arguments)
-    return found if _match(patterns, list(map(lex, _with_defaults(blank.entry, arguments))), blank, found) else None
+    return (
+        found
+        if _match(patterns, list(map(tokenize_printed, _with_defaults(blank.entry, arguments))), blank, found)
+        else None
+    )
 
 
 def _with_defaults(specialisation: Symbol, arguments: Sequence[str]) -> list[str]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from forksync.api.model.printed import GREATER, LESS, QUALIFIERS, SHIFT_RIGHT, lex, names_in
+from forksync.api.model.printed import QUALIFIERS, names_in
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Access, Flag, Kind, qualify
 from forksync.api.model.symbols import Symbol, SymbolTable
-from forksync.cxx.tokens import Tokens, is_name
+from forksync.cxx.tokens import GREATER, LESS, SHIFT_RIGHT, Tokens, is_name, tokenize_printed
 from forksync.lazy import cached_property
 
 _MAX_TEXT = 2000
@@ -215,7 +215,7 @@ def head_with_defaults(entry: Symbol) -> tuple[Parameter, ...]:
 
 def headers_named(text: str, side: SymbolTable) -> list[str]:
     """Where the qualified names in a program are defined."""
-    tokens, found = lex(text), []
+    tokens, found = tokenize_printed(text), []
     for start, end in names_in(tokens):
         parts = [token for token in tokens[start:end] if token != "::"]
         length = next((at for at in range(len(parts)) if "::".join(parts[: at + 1]) not in side.namespaces), None)

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from forksync.api.model.printed import inside, lex, names_in, split
+from forksync.api.model.printed import names_in
+from forksync.cxx.brackets import inside, split
+from forksync.cxx.tokens import tokenize_printed
 from forksync.probe.instance import joined
 
 
@@ -10,7 +12,7 @@ class Seeds:
     def __init__(self, types: Sequence[str], samples: Mapping[str, Sequence[str]]) -> None:
         self._found: dict[str, dict[tuple[str, ...], None]] = {}
         for text in (*types, *(one for own in samples.values() for one in own)):
-            tokens = lex(text)
+            tokens = tokenize_printed(text)
             for start, end in names_in(tokens):
                 if tokens[end : end + 1] == ("<",):
                     arguments = tuple(joined(one, one) for one in split(inside(tokens, end)[0]))

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from forksync.api.model.printed import inside, lex, plain
+from forksync.api.model.printed import plain
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Decl, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
-from forksync.cxx.tokens import Tokens, is_name
+from forksync.cxx.brackets import inside
+from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
 from forksync.probe.instance import counterpart
 
 _NAME = re.compile(r"\bAny\w+")
@@ -73,7 +74,7 @@ def _add_demands(entry: Symbol, name: str, root: _Member) -> None:
     types = {name: root}
     objects = {one.name for one in entry.signature.parameters if name in one.type and "<" not in one.type}
     for decl in _declarations(entry.decl):
-        tokens, last = lex(decl.text), None
+        tokens, last = tokenize_printed(decl.text), None
         for index, token in enumerate(tokens):
             if token in types and tokens[index - 1] not in ("::", "."):
                 last = _follow(tokens, index, types[token])

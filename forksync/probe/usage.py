@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from forksync.api.model.printed import find, inside, lex, names_in, plain, split
+from forksync.api.model.printed import names_in, plain
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
-from forksync.cxx.tokens import Tokens, mentions
+from forksync.cxx.brackets import find, inside, split
+from forksync.cxx.tokens import Tokens, mentions, tokenize_printed
 from forksync.lazy import cached_property
 from forksync.probe.instance import Instance, UnspellableError, operand
 
@@ -118,7 +119,7 @@ def _open_parameters(entry: Symbol) -> int:
 
 
 def _uses_in(user: Symbol, template: Symbol) -> Iterator[Use]:
-    tokens = lex(user.decl.text)
+    tokens = tokenize_printed(user.decl.text)
     for start, end in names_in(tokens):
         if tokens[end - 1] == template.decl.bare_name and tokens[end : end + 1] == ("<",):
             found = user.side.lookup(plain(tokens[start:end], {}), user.parent or user.scope)

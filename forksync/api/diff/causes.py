@@ -7,10 +7,11 @@ from dataclasses import replace
 from forksync.api.diff.exposure import Exposure
 from forksync.api.diff.preprocessor.macros import definitions
 from forksync.api.model.change import Change, Effect, Subject, body_start, declaration, short
-from forksync.api.model.printed import lex, names_in, plain, split
+from forksync.api.model.printed import names_in, plain
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
-from forksync.cxx.tokens import mentions, tokenize
+from forksync.cxx.brackets import split
+from forksync.cxx.tokens import mentions, tokenize, tokenize_printed
 
 _QUIET = ("compatible_change", "declaration_added", "macro_added")
 _NAMING_A_TYPE = (
@@ -105,8 +106,8 @@ def without_consequences(
 
 
 def _named_a_removed_type(was: Symbol, now: Symbol | None, removed: Collection[Symbol]) -> bool:
-    tokens = plain(lex(was.decl.text), {})
-    dropped = {one.decl.bare_name for one in removed} - set(lex(now.decl.text) if now else ())
+    tokens = plain(tokenize_printed(was.decl.text), {})
+    dropped = {one.decl.bare_name for one in removed} - set(tokenize_printed(now.decl.text) if now else ())
     names = (
         tokens[start : at + 1] for start, end in names_in(tokens) for at in range(start, end) if tokens[at] in dropped
     )

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from forksync.api.model.printed import inside, names_in, plain
+from forksync.api.model.printed import names_in, plain
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.brackets import inside
 from forksync.cxx.tokens import Tokens
 
 _MAX_STEPS = 3

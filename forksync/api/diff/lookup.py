@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from forksync.api.diff.declarations.overloads import accepts, functions_of
 from forksync.api.model.change import Change, change_of, declaration, short
-from forksync.api.model.printed import lex, names_in, plain, show
+from forksync.api.model.printed import names_in, plain, show
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.tokens import tokenize_printed
 
 _REMOVED = {
     Kind.CLASS: "class_removed",
@@ -104,7 +105,7 @@ def names_something_new(entry: Symbol, tokens: Sequence[str], old: SymbolTable) 
     for start, end in names_in(words):
         found = entry.side.lookup(words[start:end], entry.parent or entry.scope)[:1]
         unseen = not found and any(word in entry.side.homes and word not in old.homes for word in words[start:end])
-        if unseen or any(not old.lookup(("::", *lex(one.symbol.partition("<")[0])), "") for one in found):
+        if unseen or any(not old.lookup(("::", *tokenize_printed(one.symbol.partition("<")[0])), "") for one in found):
             return True
     return False
 

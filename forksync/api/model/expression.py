@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from forksync.api.model.printed import GREATER, LESS, SHIFT_RIGHT, find, inside, split, unwrap
-from forksync.cxx.tokens import Tokens, closing, is_name
+from forksync.cxx.brackets import closing, find, inside, split, unwrap
+from forksync.cxx.tokens import GREATER, LESS, SHIFT_RIGHT, Tokens, is_name
 
 Number = int | float
 Values = Callable[[Tokens], Number]

@@ -6,22 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from forksync.api.model.expression import all_of, implies, same_value, trials
 from forksync.api.model.novelty import for_old_programs
-from forksync.api.model.printed import (
-    BUILTIN_TYPES,
-    QUALIFIERS,
-    find,
-    inside,
-    lex,
-    names_in,
-    plain,
-    split,
-    substitute,
-    unwrap,
-)
+from forksync.api.model.printed import BUILTIN_TYPES, QUALIFIERS, names_in, plain, substitute
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, main_of
-from forksync.cxx.tokens import Tokens, is_name
+from forksync.cxx.brackets import find, inside, split, unwrap
+from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
 
 _MAX_DEPTH, _STEPS_IN_A_DEFAULT, _MAX_TOKENS = 5, 2, 400
 _FIXED_WIDTH = {
@@ -118,7 +108,7 @@ class Pair:
             return True
         # Canonical types number template parameters by position.
         if all(canonical) and "dependent" not in canonical[0] and not self.naming.moved:
-            if self.equivalent(lex(canonical[0])) == self.equivalent(lex(canonical[1])):
+            if self.equivalent(tokenize_printed(canonical[0])) == self.equivalent(tokenize_printed(canonical[1])):
                 return True
             if not self.naming.equivalents and not any(map(_is_dependent, canonical)):
                 return self._same_today(before, after)
@@ -201,7 +191,9 @@ def _meaning(
     name: Tokens, arguments: list[Tokens] | None, entry: Symbol, names: Mapping[str, str], depth: int
 ) -> Tokens:
     if name[-1] in _ONE_OF and arguments and len(arguments) > 1 and not any("..." in one for one in arguments):
-        tests = (_standard(lex("std::is_same_v"), ("<", *arguments[0], ",", *one, ">")) for one in arguments[1:])
+        tests = (
+            _standard(tokenize_printed("std::is_same_v"), ("<", *arguments[0], ",", *one, ">")) for one in arguments[1:]
+        )
         return ("(", *[token for test in tests for token in ("||", *test)][1:], ")")
     targets = entry.side.lookup(name, entry.parent or entry.scope) if depth < _MAX_DEPTH else []
     target = main_of(targets[:4]) if targets else None
@@ -215,7 +207,11 @@ def _meaning(
         target.kind is Kind.VARIABLE and {"constexpr", "const"} & {*signature.specifiers, *signature.type[:1]}
     )
     if is_constant and target.decl.value and arguments is None:
-        return lex(target.decl.value) if target.decl.value[0] != "-" else ("(", *lex(target.decl.value), ")")
+        return (
+            tokenize_printed(target.decl.value)
+            if target.decl.value[0] != "-"
+            else ("(", *tokenize_printed(target.decl.value), ")")
+        )
     body = signature.type if target.kind in (Kind.ALIAS, Kind.CONCEPT) else signature.value if is_constant else None
     values = _bound(signature.head or (), arguments or [])
     enclosing = target.parent is None or _encloses(target.parent, entry) or target.parent.signature.head is None
@@ -229,7 +225,9 @@ def _meaning(
         listed = _without_defaults(listed, arguments, targets)
     in_class = target.parent is not None and _encloses(target.parent, entry)
     return (
-        *lex(target.decl.bare_name if in_class else f"{target.scope}::{target.decl.bare_name}".removeprefix("::")),
+        *tokenize_printed(
+            target.decl.bare_name if in_class else f"{target.scope}::{target.decl.bare_name}".removeprefix("::")
+        ),
         *listed,
     )
 
@@ -275,7 +273,11 @@ def _folded(tokens: Tokens) -> Tokens:
         and tokens[0][0] not in "\"'"
     ):
         for (value,) in trials([tokens]):
-            return lex(str(int(value))) if re.search(r"\d", "".join(tokens)) and isinstance(value, int) else tokens
+            return (
+                tokenize_printed(str(int(value)))
+                if re.search(r"\d", "".join(tokens)) and isinstance(value, int)
+                else tokens
+            )
     return tokens
 
 
@@ -283,11 +285,11 @@ def _standard(name: Tokens, listed: Tokens) -> Tokens:
     """One spelling for the standard library's shorthands."""
     last = name[-1]
     if last in _FIXED_WIDTH:
-        return lex(_FIXED_WIDTH[last])
+        return tokenize_printed(_FIXED_WIDTH[last])
     if "std" in name and last in _STANDARD_ALIASES:
-        return lex(_STANDARD_ALIASES[last])
+        return tokenize_printed(_STANDARD_ALIASES[last])
     if "std" in name and last == "bool_constant" and listed:
-        return (*lex("std::integral_constant<bool,"), *listed[1:])
+        return (*tokenize_printed("std::integral_constant<bool,"), *listed[1:])
     if last in ("is_same", "is_same_v", "same_as") and len(arguments := sorted(split(listed[1:-1]))) == 2:
         listed = ("<", *arguments[0], ",", *arguments[1], ">")
     if listed and last.endswith(("_t", "_v")) and last != "void_t":

@@ -1,9 +1,10 @@
 """No program written against base can name a class that only the new tree has, so a test for one is false."""
 
 from forksync.api.model.expression import trials
-from forksync.api.model.printed import inside, names_in, split, unwrap
+from forksync.api.model.printed import names_in
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.brackets import inside, split, unwrap
 from forksync.cxx.tokens import Tokens, is_name
 
 _TESTS = ("is_same", "is_base_of")

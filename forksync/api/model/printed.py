@@ -1,67 +1,14 @@
-"""Tokens of text that clang printed. It puts spaces around operators, so here every bare `<` is a bracket."""
+"""Helpers for the tokens of types and expressions that clang printed."""
 
-import functools
-import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from forksync.cxx.tokens import TOKEN_PATTERN, Tokens, closing, is_name
+from forksync.cxx.tokens import Tokens, is_name
 
-LESS, GREATER, SHIFT_RIGHT = " < ", " > ", " >> "
 BUILTIN_TYPES = frozenset(
     "void bool char short int long signed unsigned float double wchar_t char8_t char16_t char32_t auto __int128".split()  # noqa: SIM905
 )
 QUALIFIERS = frozenset(("const", "volatile", "__restrict", "__restrict__", "restrict"))
 NOISE = frozenset(("typename", "template", "struct", "class", "enum", "union"))
-
-_OPERATOR = (
-    r'operator\s*(?:\(\)|\[\]|""\s?\w+|(?<=\s)(?:new|delete)\b(?:\[\])?|<=>|<<=?|>>=?|->\*?|&&|\|\||\+\+|--'
-    r"|[-+*/%^&|~!=<>]=?|,)"
-)
-_TOKEN = re.compile(rf"{_OPERATOR}| (?:<|>>?) |type-parameter-\d+-\d+|{TOKEN_PATTERN}")
-_OPENERS, _CLOSERS = frozenset("([{<"), frozenset(")]}>")
-
-
-@functools.lru_cache(maxsize=1 << 16)
-def lex(text: str) -> Tokens:
-    return tuple([found[0] for found in _TOKEN.finditer(text)])
-
-
-def outermost(tokens: Sequence[str]) -> Iterator[int]:
-    """The indexes of the tokens outside all brackets, and of the opening brackets there."""
-    depth = 0
-    for index, token in enumerate(tokens):
-        if token in _CLOSERS:
-            depth = max(depth - 1, 0)
-            continue
-        if depth == 0:
-            yield index
-        depth += token in _OPENERS
-
-
-def find(tokens: Sequence[str], *wanted: str) -> int | None:
-    if not any(map(tokens.__contains__, wanted)):
-        return None
-    return next((index for index in outermost(tokens) if tokens[index] in wanted), None)
-
-
-def split(tokens: Tokens, separator: str = ",") -> list[Tokens]:
-    if separator not in tokens:
-        return [tokens] if tokens else []
-    cuts = [-1, *(index for index in outermost(tokens) if tokens[index] == separator), len(tokens)]
-    return [tokens[start + 1 : end] for start, end in itertools.pairwise(cuts)]
-
-
-def inside(tokens: Tokens, start: int) -> tuple[Tokens, int]:
-    """What the bracket at `start` holds, and the index after its partner."""
-    end = closing(tokens, start)
-    return tokens[start + 1 : end], end + 1
-
-
-def unwrap(tokens: Tokens) -> Tokens:
-    while tokens[:1] == ("(",) and closing(tokens, 0) == len(tokens) - 1:
-        tokens = tokens[1:-1]
-    return tokens
 
 
 def plain(tokens: Sequence[str], names: Mapping[str, str]) -> Tokens:

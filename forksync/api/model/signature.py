@@ -4,9 +4,10 @@ import functools
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from forksync.api.model.printed import BUILTIN_TYPES, NOISE, QUALIFIERS, find, inside, lex, outermost, show, split
+from forksync.api.model.printed import BUILTIN_TYPES, NOISE, QUALIFIERS, show
 from forksync.api.model.snapshot import Decl, Kind
-from forksync.cxx.tokens import Tokens, closing, is_name
+from forksync.cxx.brackets import closing, find, inside, outermost, split
+from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
 
 _SPECIFIERS = frozenset(
     "static extern inline virtual explicit constexpr consteval constinit mutable thread_local friend typedef".split()  # noqa: SIM905
@@ -77,7 +78,7 @@ def signature_of(decl: Decl) -> Signature:
 
 @functools.lru_cache(maxsize=1 << 16)
 def _parse(kind: Kind, name: str, text: str) -> Signature:
-    tokens, attributes = _without_attributes(lex(text))
+    tokens, attributes = _without_attributes(tokenize_printed(text))
     found = Signature(attributes=attributes)
     if tokens[:2] == ("extern", '"C"'):
         tokens, found = tokens[2:], replace(found, attributes=attributes | {'extern "C"'})

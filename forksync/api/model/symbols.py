@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from forksync.api.model.printed import find, lex, names_in, outermost, plain
+from forksync.api.model.printed import names_in, plain
 from forksync.api.model.signature import Signature, signature_of
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Diagnostic, Flag, Kind, qualify
-from forksync.cxx.tokens import Tokens, is_name
+from forksync.cxx.brackets import find, outermost
+from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
 from forksync.cxx.view import TreeView, View
 from forksync.lazy import cached_property
 
@@ -42,7 +43,7 @@ class Symbol:
         name, owner = self.decl.name, self.scope.partition("<")[0].rpartition("::")[2]
         owner = self.parent.decl.bare_name if self.parent else owner
         if self.kind in (Kind.USING_NAMESPACE, Kind.FRIEND):
-            words = plain(lex(self.decl.text), {})
+            words = plain(tokenize_printed(self.decl.text), {})
             name = [words[index] for index in outermost(words) if is_name(words[index])][-1]
         return qualify(self.scope, {CONSTRUCTOR: owner, DESTRUCTOR: "~" + owner}.get(name, name))
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.model.printed import lex, plain
+from forksync.api.model.printed import plain
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, Kind
+from forksync.cxx.tokens import tokenize_printed
 from forksync.probe.instance import Instance, UnspellableError, key_of
 from forksync.probe.program import Program
 
@@ -83,7 +84,7 @@ class Call:
     def converts_to(self) -> tuple[str, ...]:
         """clang's name for a conversion to a template parameter does not say which, so the source is read."""
         written = re.search(r"\boperator\s+([^(]+)", self.entry.source)
-        return lex(written[1] if written else self.entry.decl.name.removeprefix("operator "))
+        return tokenize_printed(written[1] if written else self.entry.decl.name.removeprefix("operator "))
 
     def expressions(self) -> list[str]:
         """With every argument, and with the fewest."""

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.model.change import Change, Effect
-from forksync.api.model.printed import split
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.brackets import split
 from forksync.cxx.tokens import mentions
 from forksync.probe.arguments import Arguments, interleaved
 from forksync.probe.instance import Instance, UnspellableError, counterpart, key_of

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from forksync.api.diff.declarations.values import is_constant
-from forksync.api.model.printed import lex
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, Kind
 from forksync.api.model.symbols import Symbol
+from forksync.cxx.tokens import tokenize_printed
 from forksync.probe.instance import Instance, key_of, operand
 from forksync.probe.program import RECORDED, Program
 from forksync.probe.programs.calls import ANY
@@ -113,12 +113,14 @@ def _enumerator(instance: Instance) -> str:
     members = entry.parent.decl.members
     at = [one.name for one in members].index(entry.decl.name)
     start = max((index for index in range(at + 1) if "=" in members[index].text), default=None)
-    return str(at) if start is None else f"({instance.spell(lex(members[start].text)[2:])}) + {at - start}"
+    return str(at) if start is None else f"({instance.spell(tokenize_printed(members[start].text)[2:])}) + {at - start}"
 
 
 def types(instance: Instance) -> Iterator[Program]:
     entry, lines = instance.entry, instance.outer.lines if instance.outer else ()
-    written = instance.spell(lex(entry.decl.canonical) if "auto" in entry.signature.type else entry.signature.type)
+    written = instance.spell(
+        tokenize_printed(entry.decl.canonical) if "auto" in entry.signature.type else entry.signature.type
+    )
     expected = f"using Expected = {written};"
     setup = (*lines, f"using Actual = decltype({instance.name});", expected)
     const = "const " * is_constant(entry)

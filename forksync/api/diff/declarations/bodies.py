@@ -9,10 +9,11 @@ from forksync.api.diff.preprocessor.macros import expand
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, body_start, change_of, shorten
 from forksync.api.model.meaning import Pair, bind
-from forksync.api.model.printed import BUILTIN_TYPES, NOISE, lex, plain, split
+from forksync.api.model.printed import BUILTIN_TYPES, NOISE, plain
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol
-from forksync.cxx.tokens import Tokens, is_name, scan, tokenize
+from forksync.cxx.brackets import split
+from forksync.cxx.tokens import Tokens, is_name, scan, tokenize, tokenize_printed
 
 # Statements and attributes that only keep a compiler quiet.
 _INERT = re.compile(
@@ -164,7 +165,7 @@ def _bare(tokens: Tokens) -> Tokens:
 def _same_result(pair: Pair, texts: Sequence[str]) -> bool:
     """`return a + b;` and `return (a + b);`."""
     results = [re.fullmatch(r"\{\s*return\b\s*([^;]*);\s*\}", text.strip()) for text in texts]
-    inner = [lex(found[1].strip().removeprefix("(").removesuffix(")")) for found in results if found]
+    inner = [tokenize_printed(found[1].strip().removeprefix("(").removesuffix(")")) for found in results if found]
     return len(inner) == 2 and pair.spelt_alike(*inner) and "decltype" not in pair.new.signature.type
 
 

@@ -9,10 +9,12 @@ from forksync.api.diff.declarations.undecided import is_undecided
 from forksync.api.model.change import Change, change_of
 from forksync.api.model.expression import all_of, is_never_true
 from forksync.api.model.meaning import Pair, resolve
-from forksync.api.model.printed import find, lex, plain, show
+from forksync.api.model.printed import plain, show
 from forksync.api.model.signature import Base
 from forksync.api.model.snapshot import CONSTRUCTOR, Access, Decl, Kind
 from forksync.api.model.symbols import Symbol
+from forksync.cxx.brackets import find
+from forksync.cxx.tokens import tokenize_printed
 
 
 def compare_classes(pair: Pair) -> Iterator[Change]:
@@ -42,7 +44,9 @@ def compare_classes(pair: Pair) -> Iterator[Change]:
     alignments = [sorted(one.attribute("alignas", "packed")) for one in (was, now)]
     sizes = old.decl.value.split(), new.decl.value.split()
     laid_out_alike = all(sizes) and sizes[0][:2] == sizes[1][:2]
-    if not laid_out_alike and not pair.same(lex(" ".join(alignments[0])), lex(" ".join(alignments[1]))):
+    if not laid_out_alike and not pair.same(
+        tokenize_printed(" ".join(alignments[0])), tokenize_printed(" ".join(alignments[1]))
+    ):
         before, after = (", ".join(one) or "natural" for one in alignments)
         changes.append(found("type_property_lost", f"its alignment was {before}, and is {after} now"))
     yield from changes
@@ -179,7 +183,7 @@ def _compare_assertions(pair: Pair) -> Iterator[Change]:
 
 
 def _reason(assertion: Symbol) -> list[str]:
-    return [token for token in lex(assertion.decl.text) if token[0] == '"']
+    return [token for token in tokenize_printed(assertion.decl.text) if token[0] == '"']
 
 
 def _compare_fields(pair: Pair) -> Iterator[Change]:

@@ -8,11 +8,12 @@ from forksync.api.diff.declarations.attributes import execution_space
 from forksync.api.diff.declarations.matching import likeness, pair_off
 from forksync.api.diff.declarations.templates import head_of, is_deducible, packs_of_one
 from forksync.api.model.meaning import bind, conditions_in, resolve
-from forksync.api.model.printed import find, inside, lex, plain, split
+from forksync.api.model.printed import plain
 from forksync.api.model.signature import Signature, without_top_const
 from forksync.api.model.snapshot import Flag
 from forksync.api.model.symbols import Symbol
-from forksync.cxx.tokens import Tokens
+from forksync.cxx.brackets import find, inside, split
+from forksync.cxx.tokens import Tokens, tokenize_printed
 from forksync.lazy import cached_property
 
 Names = tuple[dict[str, str], dict[str, str]]
@@ -63,7 +64,7 @@ class Function:
     @cached_property
     def canonical(self) -> tuple[str, list[str]]:
         """The return type and the parameters' types as the compiler sees them."""
-        tokens = lex(self.main.decl.canonical)
+        tokens = tokenize_printed(self.main.decl.canonical)
         start = find(tokens, "(")
         start = None if start is None or tokens[start - 1] == "decltype" else start
         listed = split(inside(tokens, start)[0]) if start is not None else []
@@ -179,7 +180,7 @@ def _likeness(old: Function, new: Function, outer: Names) -> float:
         [one.kind for one in side.signature.head or () if not (one.pack or one.default or is_deducible(one, side.main))]
         for side in (old, new)
     ]
-    texts = likeness(lex(old.main.decl.text), lex(new.main.decl.text))
+    texts = likeness(tokenize_printed(old.main.decl.text), tokenize_printed(new.main.decl.text))
     sources = likeness(old.main.source.split(), new.main.source.split())
     # Where a body has moved to a helper overload, the arguments that calls write say more than the text.
     counts = {len(side.signature.parameters) for side in (old, new)}

@@ -9,11 +9,12 @@ from forksync.api.diff.declarations.matching import likeness, pair_off
 from forksync.api.diff.declarations.templates import compare_constraints
 from forksync.api.model.change import Change, change_of
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in, resolve
-from forksync.api.model.printed import find, lex, plain, show, split, substitute
+from forksync.api.model.printed import plain, show, substitute
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag
 from forksync.api.model.symbols import Symbol
-from forksync.cxx.tokens import Tokens
+from forksync.cxx.brackets import find, split
+from forksync.cxx.tokens import Tokens, tokenize_printed
 from forksync.lazy import cached_property
 
 Compare = Callable[[Pair], Iterable[Change]]
@@ -161,7 +162,11 @@ def _likeliest(was: _Specialisation, candidates: Sequence[_Specialisation]) -> t
     nearest = sorted(candidates, key=lambda one: len(own ^ set(one.pattern)))[:_MAX_CANDIDATES]
     old = was.entry
     scores = [
-        (likeness(lex(old.decl.text), lex(new.decl.text)) + likeness(old.source.split(), new.source.split())) / 2
+        (
+            likeness(tokenize_printed(old.decl.text), tokenize_printed(new.decl.text))
+            + likeness(old.source.split(), new.source.split())
+        )
+        / 2
         for new in (one.entry for one in nearest)
     ]
     return nearest[scores.index(max(scores))], max(scores)

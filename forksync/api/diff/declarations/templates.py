@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from forksync.api.model.change import Change, change_of
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in
-from forksync.api.model.printed import inside, names_in, plain, show, split
+from forksync.api.model.printed import names_in, plain, show
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, main_of
+from forksync.cxx.brackets import inside, split
 from forksync.cxx.tokens import Tokens, tokenize
 
 Head = Sequence[Parameter]

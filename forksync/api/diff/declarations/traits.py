@@ -1,10 +1,11 @@
 """What a class can do without being told: construction, copying, and the properties that follow from its members."""
 
 from forksync.api.diff.declarations.overloads import Function, functions_of
-from forksync.api.model.printed import find, plain
+from forksync.api.model.printed import plain
 from forksync.api.model.signature import without_top_const
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Flag, Kind
 from forksync.api.model.symbols import Symbol
+from forksync.cxx.brackets import find
 
 DEFAULT, COPY, MOVE = "default construction", "copying", "moving"
 COPY_ASSIGN, MOVE_ASSIGN, DESTROY = "copy assignment", "move assignment", "destruction"

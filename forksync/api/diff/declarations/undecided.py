@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from forksync.api.model.meaning import Pair, alike
-from forksync.api.model.printed import find, inside, names_in, plain, split, unwrap
+from forksync.api.model.printed import names_in, plain
+from forksync.cxx.brackets import find, inside, split, unwrap
 from forksync.cxx.tokens import Tokens, is_name
 
 _CASTS = ("static_cast", "sizeof", "alignof", "int", "long", "bool", "unsigned")

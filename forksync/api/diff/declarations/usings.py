@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from forksync.api.model.change import Change, change_of
 from forksync.api.model.meaning import Pair, ParameterMap
-from forksync.api.model.printed import outermost, show
+from forksync.api.model.printed import show
 from forksync.api.model.snapshot import CONSTRUCTOR, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.brackets import outermost
 from forksync.cxx.tokens import Tokens
 
 LINKS = (Kind.USING, Kind.USING_NAMESPACE, Kind.NAMESPACE_ALIAS, Kind.FRIEND)

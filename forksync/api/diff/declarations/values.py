@@ -11,11 +11,11 @@ from forksync.api.diff.declarations.undecided import is_undecided
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, change_of
 from forksync.api.model.meaning import Pair, conditions_in
-from forksync.api.model.printed import BUILTIN_TYPES, lex, plain, show
+from forksync.api.model.printed import BUILTIN_TYPES, plain, show
 from forksync.api.model.signature import without_top_const
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, enumerators
-from forksync.cxx.tokens import Tokens, tokenize
+from forksync.cxx.tokens import Tokens, tokenize, tokenize_printed
 
 
 def compare_aliases(pair: Pair, settings: Settings) -> Iterator[Change]:
@@ -60,7 +60,11 @@ def _is_concrete(canonical: Sequence[str]) -> bool:
 
 def _builtins(canonical: str) -> list[str]:
     """A type less the names in it, which may only have moved."""
-    return [token for token in lex(canonical) if token in BUILTIN_TYPES or not (token.isidentifier() or token == "::")]
+    return [
+        token
+        for token in tokenize_printed(canonical)
+        if token in BUILTIN_TYPES or not (token.isidentifier() or token == "::")
+    ]
 
 
 def _mark(pair: Pair, tokens: Tokens) -> str:

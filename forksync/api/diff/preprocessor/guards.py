@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from forksync.api.model.change import Change, Effect, Subject
 from forksync.api.model.expression import as_operators, trials
-from forksync.api.model.printed import split, unwrap
+from forksync.cxx.brackets import split, unwrap
 from forksync.cxx.directives import BRANCHES, Directive, Header
 from forksync.cxx.tokens import Tokens, is_name, tokenize
 from forksync.cxx.view import macro_name

@@ -7,9 +7,10 @@ from dataclasses import replace
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, Subject, shorten
 from forksync.api.model.expression import as_operators, same_value
-from forksync.api.model.printed import SHIFT_RIGHT, find, substitute
+from forksync.api.model.printed import substitute
+from forksync.cxx.brackets import closing, find
 from forksync.cxx.directives import Header
-from forksync.cxx.tokens import Tokens, closing, is_name, tokenize
+from forksync.cxx.tokens import SHIFT_RIGHT, Tokens, is_name, tokenize
 from forksync.cxx.view import Macro, TreeView, macro_name
 
 _MAX_TOKENS = 20_000
