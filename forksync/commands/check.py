@@ -22,6 +22,7 @@ from forksync.policy.severity import apply_overrides
 from forksync.policy.since import MergeBase
 from forksync.progress import Progress, silent
 from forksync.trees import GitSource, Source, Tree
+from forksync.trees.base import moved_back
 
 
 def check(
@@ -55,6 +56,9 @@ def check(
         older = _merge_base(now.fork, since)
         old_config = LedgerFiles.find(now.fork, now.config, config, baseline).read_at(older, with_baseline=False).config
         earlier = _inputs_then(now, older, old_config, upstream, base)
+        if moved_back(now.base, earlier.base, now.fork_tree, earlier.fork_tree, now.config.headers.roots):
+            kept = replace(earlier.base, evidence=f"the base of {since}, which a change cannot move back")
+            now = replace(now, base=kept, base_tree=earlier.base_tree)
     return check_inputs(
         now,
         earlier,

@@ -9,9 +9,9 @@ from forksync.config import load_config
 from forksync.errors import ForksyncError
 from forksync.merge.releases import is_ancestor, refuse_going_back, resolve_target
 from forksync.merge.settings import merge_settings
-from forksync.merge.trial.store import git_path
 from forksync.progress import Progress
 from forksync.trees import GitSource, Repository, Source
+from forksync.trees.base import git_path
 
 
 @dataclass(frozen=True, kw_only=True)

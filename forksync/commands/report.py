@@ -34,6 +34,7 @@ from forksync.policy.severity import apply_overrides
 from forksync.policy.waivers import apply_waivers, scope
 from forksync.progress import Progress, silent
 from forksync.trees import open_source
+from forksync.trees.base import upstream_refs
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def report(
     lineage = open_lineage(open_source(fork), upstream, base, config, progress)
     inputs, settings = lineage.inputs, lineage.inputs.config
     roots = settings.headers.roots
-    releases = releases_of(lineage.upstream, lineage.base, lineage.head, lineage.fork_commit)
+    releases = releases_of(upstream_refs(inputs.fork, lineage.upstream, lineage.head))
     lag = measure_lag(lineage.upstream, releases, lineage.base, lineage.head)
     targets = {name: lineage.target(name) for name in to} or _pending(lineage, releases, lag.releases)
     checked = check_inputs(inputs, config=config, profiles=profiles, jobs=jobs, progress=progress)

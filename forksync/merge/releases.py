@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from forksync.errors import ForksyncError
@@ -41,24 +42,16 @@ def is_ancestor(repository: Repository, older: str, newer: str) -> bool:
     return repository.attempt("merge-base", "--is-ancestor", older, newer).status == 0
 
 
-def releases_of(upstream: Repository, base: str, head: str, fork: str) -> list[Release]:
-    """Upstream's release tags, oldest version first. The fork's own tags may lie in the same repository."""
-    own: list[str] = []
-    if upstream.find(fork):
-        own = upstream.lines("rev-list", "--first-parent", fork, f"^{head}", f"^{base}")
-    filters = [f"--no-contains={own[-1]}"] if own else []
-    later = set(upstream.lines("tag", f"--contains={head}")) - set(upstream.lines("tag", f"--points-at={head}"))
-    rows = upstream.lines("tag", *filters, "--format=%(refname:lstrip=2) %(*objectname) %(objectname)")
-    tags = (row.split()[:2] for row in rows)
-    found = [
-        Release(name, commit, version) for name, commit in tags if name not in later and (version := _version(name))
-    ]
-    return sorted(found, key=lambda release: (release.version, release.name))
+def releases_of(refs: Mapping[str, str]) -> list[Release]:
+    """The release tags among upstream's refs, oldest version first."""
+    tags = {name.removeprefix("refs/tags/"): commit for name, commit in refs.items() if name.startswith("refs/tags/")}
+    releases = [Release(name, commit, version) for name, commit in tags.items() if (version := _version(name))]
+    return sorted(releases, key=lambda release: (release.version, release.name))
 
 
 def _version(tag: str) -> tuple[int, ...]:
-    found = _RELEASE.fullmatch(tag)
-    return tuple(int(part or 0) for part in found.groups()) if found else ()
+    match = _RELEASE.fullmatch(tag)
+    return tuple(int(part or 0) for part in match.groups()) if match else ()
 
 
 def _version_at(upstream: Repository, commit: str) -> tuple[int, ...]:
@@ -72,7 +65,11 @@ def pending(upstream: Repository, releases: list[Release], base: str, head: str)
     descend = set(upstream.lines("tag", f"--contains={start}")) if start else set()
     # A head that is itself a release is as far as the user wants to look.
     last = max((release.version for release in releases if release.commit == head), default=None)
-    later = [one for one in releases if current < one.version <= (last or one.version) and one.name in descend]
+    later = [
+        release
+        for release in releases
+        if current < release.version <= (last or release.version) and release.name in descend
+    ]
     minors = {release.version[:2]: release for release in reversed(later) if release.version[:2] > current[:2]}
     first = sorted(minors.values(), key=lambda release: release.version)
     return first, [release for release in later if release not in first]

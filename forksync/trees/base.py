@@ -1,8 +1,10 @@
 """Finds the upstream revision that a fork last took in. Forks squash their merges, so content decides."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from forksync import cache
 from forksync.files import decode
@@ -10,10 +12,12 @@ from forksync.trees.repository import Repository
 from forksync.trees.sources import GitSource, Source
 from forksync.trees.tree import Tree, is_source_file
 
+HEADS = ("HEAD", "main", "master")
+"""The names under which a remote's default branch is looked for."""
 _FINALISTS = 24
 # A later revision is the base only if the fork has this many of its changed lines for each that it lacks.
 # Anything less is a cherry-pick, and calling it the base would make the fork look as if it had reverted the rest.
-_TAKEN_PER_MISSING = 3
+TAKEN_PER_MISSING = 3
 
 
 @dataclass(frozen=True)
@@ -60,15 +64,67 @@ def shared_commit(fork: Source, upstream: Source) -> str | None:
     return _merge_base(fork, upstream.repository, _upstream_tips(fork, upstream.repository, upstream.commit))
 
 
-def _upstream_tips(fork: Source, repository: Repository, head: str) -> list[str]:
-    """Upstream's head, then its tags and release branches, less those that are the fork's own."""
-    filters = [f"--no-contains={head}"]
-    refs = ["refs/tags", "refs/heads/release*", "refs/heads/release/*", "refs/remotes/*/release/*"]
+def moved_back(now: Base, then: Base, fork_now: Tree, fork_then: Tree, roots: Sequence[str]) -> bool:
+    """Whether a change made an older revision fit better, by undoing upstream's work and taking none that is new."""
+    repository, new, old = now.source.repository, now.source.commit, then.source.commit
+    branch_point = repository.merge_base(old, new) if repository and old and new else None
+    if repository is None or branch_point is None or branch_point == old:
+        return False
+    if branch_point == new or now.method == "pinned":
+        return branch_point == new
+    older = GitSource(repository, branch_point, "upstream").files(roots, is_source_file).blobs
+    newer = now.source.tree(roots).blobs
+    taken_now, taken_then = (_Lines(repository, fork).uptake(older, newer)[0] for fork in (fork_now, fork_then))
+    return taken_now <= taken_then
+
+
+def upstream_refs(fork: Source, repository: Repository, head: str) -> dict[str, str]:
+    """Upstream's tags and release branches with their commits. The fork's own may lie in the same repository."""
+    rows = repository.lines("for-each-ref", "--format=%(refname) %(*objectname) %(objectname)")
+    refs = {words[0]: words[1] for words in map(str.split, rows)}
+    prefixes = _branch_prefixes(fork, repository, refs, head)
+    branches = {name: commit for name, commit in refs.items() if name.startswith(("refs/heads/", "refs/remotes/"))}
+    theirs = [head, *(commit for name, commit in branches.items() if name.startswith(prefixes))]
+    ours = [commit for name, commit in branches.items() if not name.startswith(prefixes)]
+    own_commits = _first_parents(repository, ours, theirs)
+    release_prefixes = tuple(f"{prefix}release" for prefix in prefixes)
+    released = [commit for name, commit in branches.items() if name.startswith(release_prefixes)]
     if fork.commit and repository.find(fork.commit):
-        own = repository.lines("rev-list", "--first-parent", fork.commit, f"^{head}")
-        filters += [f"--no-contains={own[-1]}"] if own else []
-    listed = repository.lines("for-each-ref", *filters, "--format=%(*objectname) %(objectname)", *refs)
-    return [head, *sorted({line.split()[0] for line in listed})]
+        own_commits |= _first_parents(repository, [fork.commit], [head, *released])
+    # Whatever is built on a commit of the fork's is the fork's too, and what is built on the head comes later.
+    first_own = [commit for commit, parent in own_commits.items() if parent not in own_commits]
+    patterns = ["refs/tags", *(prefix + name for prefix in prefixes for name in ("release*", "release/*"))]
+    filters = [f"--no-contains={commit}" for commit in first_own]
+    later = set(repository.lines("for-each-ref", "--format=%(refname)", f"--contains={head}", *patterns))
+    names = repository.lines("for-each-ref", "--format=%(refname)", *filters, *patterns)
+    return {name: refs[name] for name in names if name not in later or refs[name] == head}
+
+
+def _branch_prefixes(fork: Source, repository: Repository, refs: Mapping[str, str], head: str) -> tuple[str, ...]:
+    """Where this repository keeps upstream's branches."""
+    if any(name.startswith("refs/remotes/upstream/") for name in refs):
+        return ("refs/remotes/upstream/",)
+    at_head = (name.split("/") for name, commit in refs.items() if commit == head)
+    remotes = tuple({f"refs/remotes/{parts[2]}/" for parts in at_head if parts[1] == "remotes" and parts[-1] in HEADS})
+    if fork.repository and git_path(fork.repository, "objects") == git_path(repository, "objects"):
+        return remotes
+    return ("refs/heads/", "refs/remotes/origin/", *remotes)
+
+
+def _first_parents(repository: Repository, tips: Sequence[str], without: Sequence[str]) -> dict[str, str]:
+    """The commits made on these branches, as opposed to merged into them, each with its first parent."""
+    wanted = "\n".join([*tips, *(f"^{commit}" for commit in without)])
+    rows = repository.run("rev-list", "--first-parent", "--parents", "--stdin", stdin=wanted.encode()).text
+    return {words[0]: "".join(words[1:2]) for words in map(str.split, rows.splitlines())}
+
+
+def git_path(repository: Repository, name: str) -> Path:
+    """Where the repository keeps one of git's own files."""
+    return Path(os.fsdecode(repository.run("rev-parse", "--path-format=absolute", "--git-path", name).stdout[:-1]))
+
+
+def _upstream_tips(fork: Source, repository: Repository, head: str) -> list[str]:
+    return [head, *sorted(set(upstream_refs(fork, repository, head).values()) - {head})]
 
 
 def _search(
@@ -91,7 +147,7 @@ def _search(
     best = min(range(len(finalists)), key=lambda index: (not listings[index], index))
     for index in range(best + 1, len(finalists)):
         taken, missing = lines.uptake(listings[best], listings[index])
-        if taken > _TAKEN_PER_MISSING * missing or merge_base in finalists[index]:
+        if taken > TAKEN_PER_MISSING * missing or merge_base in finalists[index]:
             best = index
     same = sum(tree.blobs.get(path) == blob for path, blob in listings[best].items())
     evidence = f"{same} of its {len(listings[best])} headers are identical in the fork"

@@ -3,10 +3,8 @@
 from pathlib import Path
 
 from forksync.errors import ForksyncError
-from forksync.trees.base import Base
+from forksync.trees.base import HEADS, Base
 from forksync.trees.sources import GitSource, Source, open_source
-
-_HEADS = ("HEAD", "main", "master")
 
 
 def remote_url(fork: Source) -> str | None:
@@ -20,7 +18,7 @@ def remote_url(fork: Source) -> str | None:
 def remote_upstream(fork: Source) -> Source | None:
     """The remote's default branch as last fetched; if it never was, or only in part, the remote itself."""
     if fork.repository and not fork.repository.is_shallow():
-        for head in _HEADS:
+        for head in HEADS:
             if commit := fork.repository.find(f"refs/remotes/upstream/{head}"):
                 return GitSource(fork.repository, commit, f"upstream/{head}")
     url = remote_url(fork)

@@ -1,7 +1,7 @@
 import pytest
 from workbench import Repo, write_tree
 
-from forksync import ForksyncError
+from forksync import ForksyncError, check
 from forksync.commands.inputs import open_inputs
 
 
@@ -93,3 +93,37 @@ def test_upstream_comes_from_the_option_then_the_config_then_the_remote(fork, up
 def test_a_shallow_upstream_is_said_to_be_so(fork, upstream, tmp_path):
     shallow = upstream.clone(tmp_path / "shallow", "--depth=1")
     assert "git fetch --unshallow" in open_inputs(fork, shallow).base.evidence
+
+
+@pytest.mark.parametrize("ref", ["refs/heads/release/1", "refs/remotes/origin/release/1", "refs/heads/stable"])
+def test_a_branch_of_the_fork_and_its_tags_are_no_base(fork, ref):
+    fork.git("switch", "--detach", "v1")
+    fork.git("update-ref", ref, fork.commit({"include/a.h": "int a;\n"}))
+    fork.git("tag", "v1.0.1")
+    fork.git("switch", "main")
+    fork.commit({"include/a.h": "int a;\n"})
+    assert open_inputs(fork).base.tag == "v1"
+
+
+def test_a_fork_that_starts_on_a_release_branch_has_it_as_its_base(fork):
+    fork.git("reset", "--hard", "v2.1")
+    fork.commit({"include/own.h": "int own;\n"})
+    assert open_inputs(fork).base.tag == "v2.1"
+
+
+@pytest.mark.parametrize("config", ["", 'base = "v2"\n'])
+def test_a_change_cannot_move_the_base_back(fork, config):
+    fork.commit(release(2) | release(21, "ab") | {"forksync.toml": ""})
+    fork.git("switch", "--create", "change")
+    fork.commit(release(2) | {"forksync.toml": config})
+    result = check(fork, since="main")
+    assert (result.trees["base"].tag, result.passed) == ("v2.1", False)
+    assert {"include/a.h", "include/b.h"} <= {finding.path for finding in result.failing}
+
+
+def test_a_change_may_move_the_base_from_a_release_branch_to_the_next_release(fork):
+    fork.commit(release(2) | release(21, "ab"))
+    fork.git("switch", "--create", "change")
+    fork.commit(release(3))
+    result = check(fork, since="main")
+    assert (result.trees["base"].tag, result.passed) == ("v3", True)

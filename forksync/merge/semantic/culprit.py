@@ -13,7 +13,7 @@ class Culprits:
         self._repository, self._range = repository, (target, f"^{base}")
 
     def of_line(self, path: str, line: int) -> str | None:
-        options = ("--porcelain", "-w", "--no-textconv", "--ignore-revs-file=", f"-L{line},{line}")
+        options = ("--porcelain", "-w", "--no-textconv", "--no-ignore-revs-file", f"-L{line},{line}")
         blamed = self._repository.attempt("blame", *options, *self._range, "--", path).text
         return blamed.split()[0] if blamed and "\nboundary\n" not in blamed else None
 

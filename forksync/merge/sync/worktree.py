@@ -11,7 +11,8 @@ from forksync.merge.hunks import has_markers
 from forksync.merge.releases import is_ancestor
 from forksync.merge.sync.record import Record
 from forksync.merge.trial.merger import Trial
-from forksync.merge.trial.store import IDENTITY, Store, as_bytes, as_text, git_path
+from forksync.merge.trial.store import IDENTITY, Store, as_bytes, as_text
+from forksync.trees.base import git_path
 from forksync.trees.repository import Repository
 
 

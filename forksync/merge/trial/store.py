@@ -5,11 +5,11 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from forksync import cache
 from forksync.errors import ForksyncError
 from forksync.merge.hunks import MARKER_SIZE, Piece, Sides, parse
+from forksync.trees.base import git_path
 from forksync.trees.repository import Entry, Repository
 
 IDENTITY = {
@@ -132,10 +132,6 @@ class Store:
         blobs = {row[at + 2] for row in rows for at in (0, 1) if row[at].lstrip(":").startswith(("10", "12"))}
         for blob in blobs - self.repository.sizes(blobs).keys():
             self.repository.run("update-ref", f"refs/replace/{blob}", self.write(f"\0{blob}"))
-
-
-def git_path(repository: Repository, name: str) -> Path:
-    return Path(os.fsdecode(repository.run("rev-parse", "--path-format=absolute", "--git-path", name).stdout[:-1]))
 
 
 @contextlib.contextmanager
