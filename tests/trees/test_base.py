@@ -112,11 +112,11 @@ def test_a_fork_that_starts_on_a_release_branch_has_it_as_its_base(fork):
 
 
 @pytest.mark.parametrize("config", ["", 'base = "v2"\n'])
-def test_a_change_cannot_move_the_base_back(fork, config):
+def test_a_change_cannot_move_the_base_back(fork, upstream, config):
     fork.commit(release(2) | release(21, "ab") | {"forksync.toml": ""})
     fork.git("switch", "--create", "change")
     fork.commit(release(2) | {"forksync.toml": config})
-    result = check(fork, since="main")
+    result = check(fork, f"{upstream}#v2.1", since="main")
     assert (result.trees["base"].tag, result.passed) == ("v2.1", False)
     assert {"include/a.h", "include/b.h"} <= {finding.path for finding in result.failing}
 
