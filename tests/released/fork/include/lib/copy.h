@@ -1,0 +1,5 @@
+#pragma once
+#include <backend/runtime.h>
+namespace lib {
+int copy_size();
+}

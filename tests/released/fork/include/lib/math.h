@@ -1,0 +1,5 @@
+#pragma once
+namespace lib {
+int math_size();
+Undeclared helper();
+}
