@@ -23,7 +23,7 @@ from forksync.cli.options import (
     show,
 )
 from forksync.errors import ForksyncError
-from forksync.render.formats import Format, Listing, render
+from forksync.render.check.formats import Format, Listing, render
 
 if TYPE_CHECKING:
     from forksync.policy.result import CheckResult
@@ -122,7 +122,7 @@ def _outputs(formats: Sequence[Format], files: Sequence[Path], also: Sequence[st
 def _finish(result: "CheckResult", outputs: Sequence[tuple[Format, Path | None]], listed: Sequence[Listing]) -> None:
     for chosen, file in outputs:
         if chosen is Format.TERMINAL:
-            from forksync.render.terminal import report
+            from forksync.render.check.terminal import report
 
             show(report(result, listed), file)
         else:

@@ -167,7 +167,7 @@ def install(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Accept the licences without being asked.")] = False,
 ) -> None:
     """Install DPC++, or CUDA 12.9 for NVIDIA's targets, from conda-forge into the cache."""
-    from forksync.kernels.install import install_toolchains
+    from forksync.run.toolchains.install import install_toolchains
 
     def confirm() -> bool:
         return yes or (sys.stdin.isatty() and typer.confirm("Install?", err=True))

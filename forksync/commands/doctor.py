@@ -11,13 +11,13 @@ from typing import Literal
 
 from forksync import cache
 from forksync.errors import ForksyncError
-from forksync.kernels.build import DEFAULT_CUDA_ARCH, build_probe
-from forksync.kernels.process import execute
-from forksync.kernels.run import Runner, RunOptions
-from forksync.kernels.runtime import environment
-from forksync.kernels.targets import Target, parse_targets
-from forksync.kernels.toolchains import MissingToolchain, Toolchain, find_toolchain, local_cuda_arch
+from forksync.kernels.running import Runner, RunOptions
+from forksync.kernels.sources import build_probe, probe_path
 from forksync.progress import Progress, silent
+from forksync.run.process import execute
+from forksync.run.targets import Target, parse_targets
+from forksync.run.toolchains.find import MissingToolchain, Toolchain, default_cuda_arch, find_toolchain
+from forksync.run.toolchains.runtime import environment
 from forksync.version import __version__
 
 _OLDEST_GIT = (2, 38)  # `merge-tree --write-tree`
@@ -27,14 +27,14 @@ _OLDEST_GIT = (2, 38)  # `merge-tree --write-tree`
 class Diagnosis:
     name: str
     state: Literal["ok", "absent", "broken"]
-    """`absent` is something that only some jobs need. `broken` must be mended."""
+    """`absent` is something that only some jobs need. `broken` must be fixed."""
     detail: str
 
 
 def doctor(*, targets: Sequence[str] = (), probe: bool = False, progress: Progress = silent) -> tuple[Diagnosis, ...]:
     """Look at this machine. With `probe`, also build and run a tiny kernel for each target that has a compiler."""
     chosen = parse_targets(targets) or tuple(Target)
-    found = [
+    checks = [
         Diagnosis("forksync", "ok", f"{__version__}, Python {platform.python_version()}, {platform.platform()}"),
         _git(),
         _libclang(),
@@ -42,8 +42,8 @@ def doctor(*, targets: Sequence[str] = (), probe: bool = False, progress: Progre
         _program("cmake", "only kernels built by CMake need it"),
     ]
     for target in chosen:
-        found += _target(target, probe, progress)
-    return tuple(found)
+        checks += _target(target, probe, progress)
+    return tuple(checks)
 
 
 def _git() -> Diagnosis:
@@ -61,10 +61,10 @@ def _libclang() -> Diagnosis:
         version = metadata.version("libclang-ng")
     except metadata.PackageNotFoundError:
         return Diagnosis("libclang", "broken", "the package libclang-ng is missing; install forksync again")
-    for rival in ("libclang", "clang"):
-        if any(metadata.distributions(name=rival)):
+    for package in ("libclang", "clang"):
+        if any(metadata.distributions(name=package)):
             advice = "give forksync a virtual environment of its own"
-            return Diagnosis("libclang", "broken", f"the package {rival} overwrites libclang-ng's files; {advice}")
+            return Diagnosis("libclang", "broken", f"the package {package} overwrites libclang-ng's files; {advice}")
     return Diagnosis("libclang", "ok", version)
 
 
@@ -92,19 +92,19 @@ def _target(target: Target, probe: bool, progress: Progress) -> Iterator[Diagnos
         yield Diagnosis(f"{target} compiler", "absent", str(missing))
     name = f"{target} device"
     if probe and toolchain:
-        yield _probed(name, target, toolchain, progress)
+        yield _probed(name, toolchain, progress)
     elif devices := _devices(target):
         yield Diagnosis(name, "ok", "; ".join(devices))
     else:
         yield Diagnosis(name, "absent", _why_no_device(target))
 
 
-def _probed(name: str, target: Target, toolchain: Toolchain, progress: Progress) -> Diagnosis:
+def _probed(name: str, toolchain: Toolchain, progress: Progress) -> Diagnosis:
     with cache.scratch() as folder:
-        built = build_probe(target, toolchain, local_cuda_arch() or DEFAULT_CUDA_ARCH, folder, progress)
+        built = build_probe(toolchain, default_cuda_arch(), folder, progress)
         if built.failure:
             return Diagnosis(name, "broken", f"the compiler cannot build a kernel: {built.failure}")
-        runner = Runner(target, folder, f"{target}/probe", RunOptions())
+        runner = Runner(toolchain.target, folder, probe_path(toolchain.target), RunOptions())
         if runner.ready:
             return Diagnosis(name, "ok", f"{runner.device.device} ran a kernel")
         return Diagnosis(name, "broken" if runner.device.fault else "absent", runner.device.reason)

@@ -1,8 +1,8 @@
 """`forksync kernels`: rebuild kernels against the fork's headers, and run them."""
 
 import contextlib
-import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,18 +11,30 @@ from forksync import cache
 from forksync.commands.inputs import Src, inputs_of
 from forksync.config import load_config
 from forksync.errors import ForksyncError
-from forksync.kernels import timings as stored_timings
-from forksync.kernels.build import Selection, build_bundle
-from forksync.kernels.bundle import Bundle, pack, unpack
-from forksync.kernels.install import install_toolchains as install_toolchains
+from forksync.kernels.build import BuildOptions, build_bundle
+from forksync.kernels.bundle import open_bundle
 from forksync.kernels.manifest import load_suite
 from forksync.kernels.merge import merge_reports
-from forksync.kernels.results import KernelInfo, KernelReport, Shard, read_report
-from forksync.kernels.run import RunOptions, run_bundle, runner_faults, select
-from forksync.kernels.targets import Target, parse_targets
+from forksync.kernels.plan import BuildPlan, Selection, plan_build
+from forksync.kernels.results import KernelInfo, KernelReport, read_report
+from forksync.kernels.running import RunOptions, run_bundle, runner_faults, select
+from forksync.kernels.timings import TimingFile
 from forksync.progress import Progress, silent
+from forksync.run.bundle import pack
+from forksync.run.launcher import Launcher
+from forksync.run.shards import Shard
+from forksync.run.targets import Target, parse_targets
+from forksync.run.toolchains.install import install_toolchains as install_toolchains
 from forksync.trees import open_source
 from forksync.trees.upstream import remote_url
+
+
+@dataclass(frozen=True)
+class _Sources:
+    fork: Src | None
+    upstream: Src | None
+    base: Src | None
+    config: Src | None
 
 
 def list_kernels(
@@ -38,7 +50,7 @@ def list_kernels(
             kernel.targets,
             kernel in suite.builtin,
             kernel.source,
-            {target: known.reason for target in kernel.targets if (known := kernel.expected_on(target))},
+            {target: expected.reason for target in kernel.targets if (expected := kernel.expected_on(target))},
         )
         for kernel in suite.kernels
         if chosen & set(kernel.targets)
@@ -64,16 +76,17 @@ def build_kernels(
     selection = Selection(targets=targets, kernels=kernels, shard=_shard(shard), cuda_arch=cuda_arch)
     if bundle is not None and Path(bundle).is_dir():
         raise ForksyncError(f"{bundle} is a folder. A bundle is one file: name it, as in --bundle kernels.zip.")
+    plan = _plan(_Sources(fork, upstream, base, config), selection, progress)
+    options = BuildOptions(jobs=jobs, progress=progress, with_runtime=runtime and bundle is not None)
     with _scratch() as folder:
-        with_runtime = runtime and bundle is not None
-        built = _build(fork, upstream, base, config, selection, folder, with_runtime, jobs, progress)
-        report = built.built
-        unbuilt = (f"{r.target}: {r.reason}" for r in report.results if r.target not in report.toolchains)
-        problems = tuple(dict.fromkeys((*unbuilt, *runner_faults(report))))
+        index = build_bundle(plan, folder, options)
+        report = index.built
+        unbuilt = [result for result in report.results if result.target not in report.toolchains]
+        problems = (*(f"{result.target}: {result.reason}" for result in unbuilt), *runner_faults(report))
         if bundle is not None and not problems:
             progress(f"Writing {bundle}")
-            pack(built, folder, Path(bundle))
-    return replace(report, problems=problems)
+            pack(index, folder, Path(bundle))
+    return replace(report, problems=tuple(dict.fromkeys(problems)))
 
 
 def run_kernels(
@@ -104,55 +117,44 @@ def run_kernels(
     if not queue_timeout > 0 or (timeout is not None and not timeout > 0):
         raise ForksyncError("A time limit must be above 0. Give it in seconds.")
     selection = Selection(targets=targets, kernels=kernels, shard=_shard(shard), cuda_arch=cuda_arch)
-    stored = _read_timings(timings, save_timings)
+    timing_file = TimingFile.open(timings, save=save_timings)
     options = RunOptions(
-        launcher=_words(launcher),
+        launcher=Launcher.parse(launcher, queue_timeout),
         require_device=require_device,
         timeout=timeout,
-        queue_timeout=queue_timeout,
-        runs=stored_timings.RUNS if stored else 1,
+        runs=timing_file.RUNS if timing_file else 1,
     )
     with _scratch() as folder:
         if bundle is None:
-            built = _build(fork, upstream, base, config, selection, folder, False, jobs, progress)
+            plan = _plan(_Sources(fork, upstream, base, config), selection, progress)
+            index = build_bundle(plan, folder, BuildOptions(jobs=jobs, progress=progress))
         else:
             progress(f"Unpacking {bundle}")
-            built = select(unpack(Path(bundle), folder), targets, kernels, selection.shard)
-        report = run_bundle(built, folder, options, progress)
-    return _with_timings(report, stored, timings if save_timings else None)
+            index = select(open_bundle(Path(bundle), folder), selection)
+        report = run_bundle(index, folder, options, progress)
+    return timing_file.apply(report) if timing_file else report
 
 
 def merge_kernel_results(
     files: Sequence[Src], *, timings: Src | None = None, save_timings: bool = False
 ) -> KernelReport:
     """One report from the JSON of several runners or shards."""
-    stored = _read_timings(timings, save_timings)
+    timing_file = TimingFile.open(timings, save=save_timings)
     report = merge_reports([read_report(Path(file)) for file in files])
-    return _with_timings(report, stored, timings if save_timings else None)
+    return timing_file.apply(report) if timing_file else report
 
 
-def _build(
-    fork: Src | None,
-    upstream: Src | None,
-    base: Src | None,
-    config: Src | None,
-    selection: Selection,
-    folder: Path,
-    with_runtime: bool,
-    jobs: int | None,
-    progress: Progress,
-) -> Bundle:
-    parse_targets(selection.targets)  # a slip here should not cost a download
+def _plan(sources: _Sources, selection: Selection, progress: Progress) -> BuildPlan:
+    parse_targets(selection.targets)  # a misspelt target should not cost a download
     progress("Reading the fork")
-    source = open_source(fork)
-    settings, found = load_config(source, Path(config) if config else None), None
-    if Target.CUDA in load_suite(settings).targets(selection.targets) and (
-        upstream or base or settings.upstream or settings.base or remote_url(source)
+    fork = open_source(sources.fork)
+    config = load_config(fork, Path(sources.config) if sources.config else None)
+    base = None
+    if Target.CUDA in load_suite(config).targets(selection.targets) and (
+        sources.upstream or sources.base or config.upstream or config.base or remote_url(fork)
     ):
-        found = inputs_of(source, settings, upstream, base, progress).base.source
-    return build_bundle(
-        source, found, settings, selection, folder, with_runtime=with_runtime, jobs=jobs, progress=progress
-    )
+        base = inputs_of(fork, config, sources.upstream, sources.base, progress).base.source
+    return plan_build(fork, base, config, selection)
 
 
 @contextlib.contextmanager
@@ -164,23 +166,3 @@ def _scratch() -> Iterator[Path]:
 
 def _shard(text: str | None) -> Shard | None:
     return None if text is None else Shard.parse(text)
-
-
-def _words(launcher: str | Sequence[str]) -> Sequence[str]:
-    try:
-        return shlex.split(launcher) if isinstance(launcher, str) else launcher
-    except ValueError as error:
-        raise ForksyncError(f"Cannot split the launcher {launcher!r} into words: {error}. Mend its quotes.") from error
-
-
-def _read_timings(path: Src | None, save: bool) -> stored_timings.Timings | None:
-    if save and path is None:
-        raise ForksyncError("--save-timings needs a file. Add --timings FILE.")
-    return None if path is None else stored_timings.read_timings(Path(path), may_be_new=save)
-
-
-def _with_timings(report: KernelReport, stored: stored_timings.Timings | None, save_to: Src | None) -> KernelReport:
-    report = stored_timings.flag_slowdowns(report, stored) if stored else report
-    if save_to is not None:
-        stored_timings.save_timings(report, Path(save_to))
-    return report

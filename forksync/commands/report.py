@@ -12,7 +12,6 @@ from forksync.commands.merging import Lineage, open_lineage
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
 from forksync.kernels.merge import merge_reports
-from forksync.kernels.process import default_jobs
 from forksync.kernels.results import read_report
 from forksync.merge.releases import Release, commit_date, count_commits, is_ancestor, measure_lag, releases_of
 from forksync.merge.report import areas
@@ -33,6 +32,7 @@ from forksync.policy.result import KernelOutcome
 from forksync.policy.severity import apply_overrides
 from forksync.policy.waivers import apply_waivers, scope
 from forksync.progress import Progress, silent
+from forksync.run.process import default_jobs
 from forksync.trees import open_source
 from forksync.trees.base import upstream_refs
 

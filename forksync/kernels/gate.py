@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from forksync import cache
 from forksync.config import Config
 from forksync.errors import ForksyncError
-from forksync.kernels.build import Selection, build_bundle
+from forksync.kernels.build import BuildOptions, build_bundle
+from forksync.kernels.plan import Selection, plan_build
 from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
-from forksync.kernels.run import RunOptions, run_bundle
+from forksync.kernels.running import RunOptions, run_bundle
 from forksync.policy.finding import Category, Finding
 from forksync.policy.rules import get_rule
 from forksync.progress import Progress, silent
@@ -28,9 +29,9 @@ def check_kernels(
     progress: Progress = silent,
 ) -> tuple[KernelReport, tuple[Finding, ...]]:
     """Build and run the kernels for `targets`, by default the config's. Without a compiler they are `skipped`."""
-    selection = Selection(targets=targets, sources_must_exist=False)
+    plan = plan_build(fork, base, config, Selection(targets=targets, sources_must_exist=False))
     with cache.scratch() as folder:
-        bundle = build_bundle(fork, base, config, selection, folder, jobs=jobs, progress=progress)
+        bundle = build_bundle(plan, folder, BuildOptions(jobs=jobs, progress=progress))
         report = run_bundle(bundle, folder, RunOptions(), progress)
     if report.problems:
         raise ForksyncError(f"The kernels could not be checked. {report.problems[0]}\nRun `forksync doctor`.")
@@ -51,7 +52,7 @@ def _causes(result: KernelResult) -> Iterator[tuple[str, str, str]]:
     if result.fault == "base":
         return
     if result.status is KernelStatus.BUILD_FAILED and result.line:
-        yield "kernel_build_failed", result.path or "", result.reason.partition(f":{result.line}: ")[2]
+        yield "kernel_build_failed", result.path or "", result.compiler_error
     elif result.status is KernelStatus.BUILD_FAILED:
         yield "kernel_build_failed", result.kernel, _SCRATCH_NAME.sub("", result.reason)
     elif result.status is KernelStatus.FAILED:
@@ -68,9 +69,9 @@ def _finding(rule_id: str, symbol: str, detail: str, results: list[KernelResult]
     messages = {
         "kernel_build_failed": f"Cannot build {who} for {', '.join(targets)}: {detail or first.reason}",
         "kernel_failed": f"{who} fails on {', '.join(targets)}: {first.reason}",
-        "kernel_ptx_changed": f"nvcc makes other PTX of {who} against the fork than against base",
+        "kernel_ptx_changed": f"nvcc generates different PTX for {who} against the fork than against base",
     }
-    marks = tuple(sorted({cache.digest(rule_id, r.kernel, str(r.target), detail)[:16] for r in results}))
+    marks = tuple(sorted({cache.digest(rule_id, result.kernel, str(result.target), detail)[:16] for result in results}))
     subject = cache.digest(rule_id, symbol, detail)[:16]
     return Finding(
         id=cache.digest(subject, marks)[:12],

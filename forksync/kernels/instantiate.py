@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 from forksync import cache
 from forksync.config import Config
-from forksync.kernels.compiler import Compiled, command_for, compile_cached
-from forksync.kernels.diagnostics import Diagnostic
 from forksync.kernels.manifest import Kernel, load_suite, shipped_suite
-from forksync.kernels.process import default_jobs, in_parallel
-from forksync.kernels.targets import Target
-from forksync.kernels.toolchains import MissingToolchain, find_dpcpp
-from forksync.kernels.workspace import Workspace
+from forksync.kernels.sources import KernelFlags, kernel_workspace
 from forksync.progress import Progress, silent
+from forksync.run.compile.cached import compile_cached
+from forksync.run.compile.compiler import Compiled
+from forksync.run.compile.diagnostics import Diagnostic
+from forksync.run.process import default_jobs, in_parallel
+from forksync.run.targets import Target
+from forksync.run.toolchains.find import MissingToolchain, find_dpcpp
 from forksync.trees import Tree
 
 
@@ -42,29 +43,33 @@ def check_instantiations(
     if not kernels or config.preset == "none":
         return Instantiations("no shipped kernel applies to this library")
     try:
-        toolchain = find_dpcpp()
+        toolchain = find_dpcpp(Target.SYCL_INTEL_GPU)
     except MissingToolchain as missing:
         return Instantiations(str(missing))
-    folders = config.headers.include_dirs or config.headers.roots
+    flags = KernelFlags(suite, config.headers.include_dirs or config.headers.roots)
     with cache.scratch() as folder:
-        workspace = Workspace(folder, tree)
+        workspace = kernel_workspace(folder, tree)
 
         def check(kernel: Kernel) -> Compiled:
-            command = command_for(suite, kernel, Target.SYCL_INTEL_GPU, toolchain, folders, "", links=False)
+            command = flags.command(kernel, toolchain, links=False)
             step = f"Instantiating {kernel.name} in {tree.label}"
             return compile_cached(command, workspace, folder / kernel.name, lambda: progress(step))
 
         outcomes = dict(zip(kernels, in_parallel(check, kernels, jobs or default_jobs()), strict=True))
+    return _by_error(outcomes)
+
+
+def _by_error(outcomes: dict[Kernel, Compiled]) -> Instantiations:
     users: dict[Diagnostic, list[str]] = {}
     for kernel, compiled in outcomes.items():
         for error in compiled.errors:
             users.setdefault(error, []).append(kernel.name)
-    unchecked = {kernel: found.failure for kernel, found in outcomes.items() if found.failure and not found.errors}
+    unchecked = {kernel: build.failure for kernel, build in outcomes.items() if build.failure and not build.errors}
     return Instantiations(
         "; ".join(f"{kernel.name}: {failure}" for kernel, failure in unchecked.items()) or None,
-        tuple(kernel.name for kernel in kernels if kernel not in unchecked),
+        tuple(kernel.name for kernel in outcomes if kernel not in unchecked),
         tuple(
-            LocatedError(error.path.removeprefix("../"), error.line, error.message, tuple(names), error.in_tree)
+            LocatedError(error.shown_path, error.line, error.message, tuple(names), error.in_tree)
             for error, names in users.items()
         ),
     )

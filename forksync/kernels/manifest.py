@@ -13,7 +13,7 @@ from msgspec import Meta, field
 from forksync.config import Config, convert
 from forksync.config.model import Table, suggestion
 from forksync.errors import ForksyncError
-from forksync.kernels.targets import Target, parse_targets
+from forksync.run.targets import Target, parse_targets
 from forksync.shipped import shipped
 
 CUDA_ARCH = r"^sm_\d{2,3}[af]?$"
@@ -96,9 +96,9 @@ class Suite:
         return parse_targets(names or self.settings.targets)
 
     def target_settings(self, target: Target) -> TargetSettings:
-        ours, theirs = (table.get(target, TargetSettings()) for table in (self.builtin_targets, self.settings.target))
+        preset, user = (table.get(target, TargetSettings()) for table in (self.builtin_targets, self.settings.target))
         return TargetSettings(
-            ours.flags + theirs.flags, ours.native_flags + theirs.native_flags, ours.cmake + theirs.cmake
+            preset.flags + user.flags, preset.native_flags + user.native_flags, preset.cmake + user.cmake
         )
 
 
@@ -109,15 +109,15 @@ def shipped_suite() -> Suite:
 
 
 def load_suite(config: Config) -> Suite:
-    settings, ours = convert(config.kernels, Settings, _WHERE), shipped_suite()
+    settings, stock = convert(config.kernels, Settings, _WHERE), shipped_suite()
     names = [kernel.name for kernel in settings.kernel]
     for kernel in settings.kernel:
         _validate(kernel, f"{_WHERE}: kernel {kernel.name!r}")
-        if names.count(kernel.name) > 1 or any(kernel.name == other.name for other in ours.builtin):
+        if names.count(kernel.name) > 1 or any(kernel.name == other.name for other in stock.builtin):
             raise ForksyncError(f"{_WHERE}: two kernels are named {kernel.name!r}. Rename yours.")
     is_cutlass = config.preset != "none"
     builtin = is_cutlass or not settings.kernel if settings.builtin is None else settings.builtin
-    return Suite(settings, ours.builtin if builtin else (), ours.builtin_targets if builtin or is_cutlass else {})
+    return Suite(settings, stock.builtin if builtin else (), stock.builtin_targets if builtin or is_cutlass else {})
 
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> set[str]:
@@ -144,4 +144,4 @@ def _validate(kernel: Kernel, where: str) -> None:
         try:
             re.compile(pattern)
         except re.error as error:
-            raise ForksyncError(f"{where}: {pattern!r} is not a regular expression ({error}). Mend it.") from error
+            raise ForksyncError(f"{where}: {pattern!r} is not a regular expression ({error}). Fix it.") from error

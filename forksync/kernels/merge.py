@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from forksync.errors import ForksyncError
-from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
-from forksync.kernels.targets import Target
+from forksync.kernels.results import KernelReport, KernelResult, KernelStatus, TreeStamp
+from forksync.run.shards import missing_shards
+from forksync.run.targets import Target
 
 # Of two results for one kernel on one device, the earlier in this order stands: a retry must not hide a failure.
 _PRECEDENCE = (
@@ -19,19 +20,15 @@ _PRECEDENCE = (
 def merge_reports(reports: Sequence[KernelReport]) -> KernelReport:
     if not reports:
         raise ForksyncError("There are no results to merge. Name the JSON files that `forksync kernels run` wrote.")
-    forks = {report.fork.digest: report.fork for report in reports if report.fork}
-    if len(forks) > 1:
-        names = " and ".join(f"{fork.label} ({(fork.commit or fork.digest)[:9]})" for fork in forks.values())
-        raise ForksyncError(f"These results are of different headers: {names}. Merge the results of one revision.")
     shards = tuple(dict.fromkeys(shard for report in reports for shard in report.shards))
     problems = [problem for report in reports for problem in report.problems]
-    for target, count in dict.fromkeys((target, shard.count) for shard in shards for target in shard.targets):
-        seen = {shard.index for shard in shards if shard.count == count and target in shard.targets}
-        if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in seen]:
-            problems.append(f"{target}: there are no results of shard {', '.join(missing)}; run it and merge again")
+    for target, missing in missing_shards(shards):
+        problems.append(
+            f"{target}: there are no results of shard {', '.join(map(str, missing))}; run it and merge again"
+        )
     return KernelReport(
         results=_distinct([result for report in reports for result in report.results]),
-        fork=next(iter(forks.values()), None),
+        fork=_common_fork(reports),
         base=next((report.base for report in reports if report.base), None),
         toolchains={target: version for report in reports for target, version in report.toolchains.items()},
         shards=shards,
@@ -40,8 +37,16 @@ def merge_reports(reports: Sequence[KernelReport]) -> KernelReport:
     )
 
 
+def _common_fork(reports: Sequence[KernelReport]) -> TreeStamp | None:
+    forks = {report.fork.digest: report.fork for report in reports if report.fork}
+    if len(forks) > 1:
+        names = " and ".join(f"{fork.label} ({(fork.commit or fork.digest)[:9]})" for fork in forks.values())
+        raise ForksyncError(f"These results are of different headers: {names}. Merge the results of one revision.")
+    return next(iter(forks.values()), None)
+
+
 def _distinct(results: Sequence[KernelResult]) -> tuple[KernelResult, ...]:
-    """One result for each kernel, target and device. That a kernel was not run somewhere gives way to a run of it."""
+    """One result for each kernel, target and device. A run replaces a record that the kernel was not run."""
     ran = {(result.target, result.kernel) for result in results if result.device}
     kept: dict[tuple[int, str, str], KernelResult] = {}
     for result in results:
@@ -52,4 +57,6 @@ def _distinct(results: Sequence[KernelResult]) -> tuple[KernelResult, ...]:
 
 
 def _rank(result: KernelResult) -> float:
-    return 2.5 if result.expected_failure else _PRECEDENCE.index(result.status)
+    if result.expected_failure:  # it ran, so it counts for more than `built-only`
+        return _PRECEDENCE.index(KernelStatus.PASSED) + 0.5
+    return _PRECEDENCE.index(result.status)

@@ -2,24 +2,21 @@
 
 import collections
 import json
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from forksync.config import convert
-from forksync.errors import ForksyncError
 from forksync.files import read_text
-from forksync.kernels.targets import Target
+from forksync.run.shards import Shard
+from forksync.run.stored import StoredFormat
+from forksync.run.targets import Target
 
 SCHEMA = 1
 Comparison = Literal["identical", "different", "not-compared"]
-T = TypeVar("T")
 
 
 class KernelStatus(StrEnum):
@@ -32,6 +29,10 @@ class KernelStatus(StrEnum):
     @property
     def is_failure(self) -> bool:
         return self in (KernelStatus.FAILED, KernelStatus.BUILD_FAILED)
+
+    @property
+    def has_run(self) -> bool:
+        return self in (KernelStatus.PASSED, KernelStatus.FAILED)
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class KernelResult(Struct, frozen=True, kw_only=True):
     path: str | None = None
     """Where the first compiler error lies, else the kernel's source."""
     line: int | None = None
+    compiler_error: str = ""
+    """The compiler's message at that line."""
     cached: bool = False
     """No compiler ran for it."""
     max_error: float | None = None
@@ -86,22 +89,6 @@ class TreeStamp(Struct, frozen=True):
     label: str
     digest: str
     commit: str | None = None
-
-
-class Shard(Struct, frozen=True):
-    index: int
-    count: int
-    targets: tuple[Target, ...] = ()
-
-    @staticmethod
-    def parse(text: str) -> "Shard":
-        found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
-        if not found or not 1 <= int(found[1]) <= int(found[2]):
-            raise ForksyncError(f"{text!r} is not a shard. Write I/N with I from 1 to N, such as 2/4.")
-        return Shard(int(found[1]), int(found[2]))
-
-    def take(self, items: Sequence[T]) -> list[T]:
-        return list(items[self.index - 1 :: self.count])
 
 
 class KernelReport(Struct, frozen=True, kw_only=True):
@@ -135,22 +122,4 @@ def to_json(report: KernelReport) -> dict[str, Any]:
 
 def read_report(path: Path) -> KernelReport:
     advice = "Give a file that `forksync kernels run --format json` wrote."
-    return convert_stored(read_text(path), "schema", SCHEMA, KernelReport, str(path), advice)
-
-
-def convert_stored(text: str | bytes, key: str, version: int, kind: type[T], where: str, advice: str) -> T:
-    """Read JSON whose format version is under `key`."""
-    try:
-        data = msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ForksyncError(f"{where} is not valid JSON ({error}). {advice}") from error
-    if not isinstance(data, dict) or not isinstance(data.get(key), int):
-        raise ForksyncError(f"{where} has no `{key}` number. {advice}")
-    if data[key] != version:
-        raise ForksyncError(
-            f"{where} has format version {data[key]}, and this forksync reads version {version}. Upgrade forksync."
-        )
-    try:
-        return convert(data, kind, where)
-    except ForksyncError as error:
-        raise ForksyncError(f"{error} {advice}") from error
+    return StoredFormat(KernelReport, "schema", SCHEMA, advice).parse(read_text(path), str(path))

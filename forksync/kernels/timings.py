@@ -1,8 +1,10 @@
 """Stored timings for each device, and the slowdowns that they show."""
 
+import os
 import statistics
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -10,10 +12,10 @@ from msgspec.structs import replace
 
 from forksync.errors import ForksyncError
 from forksync.files import read_text, write_atomically
-from forksync.kernels.results import KernelReport, KernelResult, KernelStatus, convert_stored
+from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
+from forksync.run.stored import StoredFormat
 
 FORMAT_VERSION = 1
-RUNS = 5
 _KEPT_RUNS = 20
 _NOISE_FACTOR = 3
 _SMALLEST_RISE = 0.10
@@ -30,25 +32,50 @@ class Timings(Struct, frozen=True, forbid_unknown_fields=True):
     """Device → `TARGET/KERNEL` → its timing."""
 
 
-def read_timings(path: Path, *, may_be_new: bool) -> Timings:
-    if not path.exists():
-        if not may_be_new:
+_FORMAT = StoredFormat(Timings, "version", FORMAT_VERSION, "Give a file that --save-timings wrote, or a new path.")
+
+
+@dataclass(frozen=True)
+class TimingFile:
+    """What `--timings` and `--save-timings` ask for."""
+
+    RUNS: ClassVar[int] = 5
+    path: Path
+    stored: Timings
+    save: bool
+
+    @staticmethod
+    def open(path: str | os.PathLike[str] | None, *, save: bool) -> "TimingFile | None":
+        """Read the file now, so that a bad one is refused before any kernel runs."""
+        if path is None:
+            if save:
+                raise ForksyncError("--save-timings needs a file. Add --timings FILE.")
+            return None
+        if not (save or Path(path).exists()):
             raise ForksyncError(f"There are no timings in {path} yet. Add --save-timings to record them.")
-        return Timings(FORMAT_VERSION, {})
-    advice = "Give a file that --save-timings wrote, or a new path."
-    return convert_stored(read_text(path), "version", FORMAT_VERSION, Timings, str(path), advice)
+        return TimingFile(Path(path), _read(Path(path)), save)
+
+    def apply(self, report: KernelReport) -> KernelReport:
+        """The report with its slowdowns flagged. With `save`, its times are stored too."""
+        if self.save:
+            _save(report, self.path)
+        return _flag_slowdowns(report, self.stored)
 
 
-def flag_slowdowns(report: KernelReport, stored: Timings) -> KernelReport:
+def _read(path: Path) -> Timings:
+    return _FORMAT.parse(read_text(path), str(path)) if path.exists() else Timings(FORMAT_VERSION, {})
+
+
+def _flag_slowdowns(report: KernelReport, stored: Timings) -> KernelReport:
     results = tuple(replace(result, slowdown=_slowdown(result, stored)) for result in report.results)
     unknown = sorted({result.device or "" for result in results if _is_timed(result)} - stored.devices.keys())
     notes = (f"No timings were stored for {device}, so none was compared." for device in unknown)
     return replace(report, results=results, notes=tuple(dict.fromkeys((*report.notes, *notes))))
 
 
-def save_timings(report: KernelReport, path: Path) -> None:
+def _save(report: KernelReport, path: Path) -> None:
     """Add these runs to the file. Saving a kernel whose time has really changed accepts the new time."""
-    stored = read_timings(path, may_be_new=True)
+    stored = _read(path)
     devices = {device: dict(timings) for device, timings in stored.devices.items()}
     for result in filter(_is_timed, report.results):
         timings, medians = devices.setdefault(result.device or "", {}), result.run_medians_ms

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from forksync.policy.finding import Finding
 from forksync.policy.rules import Rule
-from forksync.render.terminal import finding_in_full, grid
+from forksync.render.check.terminal import finding_in_full, grid
 from forksync.render.text import one_line, printable
 
 if TYPE_CHECKING:

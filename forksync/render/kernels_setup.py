@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from forksync.kernels.results import KernelInfo
-from forksync.kernels.targets import Target
 from forksync.render.text import one_line
+from forksync.run.targets import Target
 
 _STYLES = {"ok": "green", "absent": "yellow", "broken": "bold red"}
 

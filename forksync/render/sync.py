@@ -12,8 +12,8 @@ from rich.text import Text
 from forksync.merge.outcome import Adjustment, Conflict, by_resolver
 from forksync.merge.sync.result import SyncResult
 from forksync.render import json as check_json
-from forksync.render import markdown as check_markdown
-from forksync.render import terminal as check_terminal
+from forksync.render.check import markdown as check_markdown
+from forksync.render.check import terminal as check_terminal
 from forksync.render.text import code, count, escape, one_line, prose
 
 _FEW = 3

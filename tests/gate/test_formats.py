@@ -19,8 +19,9 @@ from forksync.api.model.coverage import Coverage, Parity
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status, Witness
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.policy.rules import get_rule
-from forksync.render import explain, sarif, terminal, text
-from forksync.render.formats import Format, Listing, render
+from forksync.render import explain, text
+from forksync.render.check import sarif, terminal
+from forksync.render.check.formats import Format, Listing, render
 
 HOSTILE = "a<img src=x>|`b``` [l](http://x.invalid) @team #12 [red]\x1b[2J\u202e\n::error::forged\r%0A ]]> {0}\\"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from workbench import write_tree
 
-from forksync.kernels.toolchains import MissingToolchain, find_dpcpp, find_nvcc
+from forksync.run.toolchains.find import MissingToolchain, find_dpcpp, find_nvcc
 
 FOUND = {}
 for variable, find in (("FORKSYNC_DPCPP", find_dpcpp), ("FORKSYNC_NVCC", find_nvcc)):

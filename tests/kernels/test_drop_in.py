@@ -7,8 +7,8 @@ from forksync import run_kernels
 from forksync.kernels.bundle import Bundle, Program
 from forksync.kernels.gate import kernel_findings
 from forksync.kernels.results import DropIn, KernelReport, KernelResult, KernelStatus
-from forksync.kernels.run import RunOptions, run_bundle
-from forksync.kernels.targets import Target
+from forksync.kernels.running import RunOptions, run_bundle
+from forksync.run.targets import Target
 
 HEADER = """#include <assert.h>
 namespace { __device__ float kept; }

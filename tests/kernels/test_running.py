@@ -9,12 +9,12 @@ from xml.etree import ElementTree
 
 import psutil
 import pytest
-from workbench import FORKSYNC, Repo, run_cli, write_tree
+from workbench import FORKSYNC, PROJECT, Repo, run_cli, write_tree
 
-from forksync import ForksyncError, build_kernels, cache, doctor, run_kernels
+from forksync import ForksyncError, build_kernels, cache, check, doctor, run_kernels
 from forksync.config import load_config
 from forksync.kernels.gate import check_kernels
-from forksync.kernels.toolchains import find_dpcpp
+from forksync.run.toolchains.find import find_dpcpp
 from forksync.trees import open_source
 
 pytestmark = pytest.mark.usefixtures("dpcpp")
@@ -282,3 +282,11 @@ def test_doctor_sees_the_cpu_device_and_runs_a_kernel_on_it():
         found = {check.name: check for check in doctor(targets=["sycl-cpu"], probe=probe)}
         assert found["sycl-cpu compiler"].state == found["sycl-cpu device"].state == "ok"
         assert ("ran a kernel" in found["sycl-cpu device"].detail) == probe
+
+
+def test_the_first_release_s_baseline_still_accepts_its_kernel_finding(tmp_path):
+    fork = shutil.copytree(PROJECT / "tests/released", tmp_path / "released") / "fork"
+    findings = check(fork, kernels=True).findings
+    assert [(finding.id, finding.status) for finding in findings if finding.rule == "kernel_build_failed"] == [
+        ("8a4cb83c2ba1", "baselined")
+    ]

@@ -9,13 +9,14 @@ from workbench import run_cli, write_tree
 
 from forksync import ForksyncError, build_kernels, list_kernels, merge_kernel_results, run_kernels
 from forksync.config import load_config
-from forksync.kernels import diagnostics
-from forksync.kernels.compiler import failure_of
 from forksync.kernels.instantiate import check_instantiations
-from forksync.kernels.process import Outcome
-from forksync.kernels.results import KernelReport, KernelResult, KernelStatus, Shard, TreeStamp, to_json
-from forksync.kernels.targets import Target
+from forksync.kernels.results import KernelReport, KernelResult, KernelStatus, TreeStamp, to_json
 from forksync.render.kernels import markdown
+from forksync.run.compile import diagnostics
+from forksync.run.compile.compiler import failure_of
+from forksync.run.process import Outcome
+from forksync.run.shards import Shard
+from forksync.run.targets import Target
 from forksync.shipped import shipped
 from forksync.trees import open_source
 

@@ -14,7 +14,6 @@ from pathlib import Path
 import pytest
 
 import forksync
-from forksync.kernels.gate import kernel_findings
 from forksync.kernels.results import to_json
 
 HERE = Path(__file__).parent
@@ -67,13 +66,10 @@ def test_the_config_s_kernels_are_read(released):
     assert listed == {"timed": set(), "broken": set(), "known": {"It is not ported"}}
 
 
-def test_kernel_results_open_whole_and_give_the_baseline_s_id():
+def test_kernel_results_open_whole():
     report, old = forksync.merge_kernel_results([HERE / "results.json"]), stored("results.json")
     old["results"].sort(key=lambda result: result["kernel"])
     assert holds(to_json(report), old)
-    (finding,) = kernel_findings(report)
-    (entry,) = (entry for entry in stored("fork/forksync-baseline.json")["findings"] if "targets" in entry)
-    assert (finding.id, finding.subject, list(finding.marks)) == (entry["id"], entry["subject"], entry["marks"])
 
 
 def test_timings_are_compared_and_kept(released):

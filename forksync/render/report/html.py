@@ -10,7 +10,7 @@ import jinja2
 
 from forksync.merge.report.result import ReportResult
 from forksync.policy.finding import Finding, Origin, Severity
-from forksync.render import summary
+from forksync.render.check import summary
 from forksync.render.report import charts, words
 from forksync.render.text import cut, printable
 

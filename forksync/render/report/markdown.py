@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from forksync.merge.report.result import MergeCost, ReportResult
 from forksync.policy.finding import Finding
-from forksync.render import summary
-from forksync.render.markdown import LIMIT_BYTES
+from forksync.render.check import summary
+from forksync.render.check.markdown import LIMIT_BYTES
 from forksync.render.report import words
 from forksync.render.text import code, count, cut, escape, fence, prose
 

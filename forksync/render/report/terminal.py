@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from forksync.merge.report.result import MergeCost, ReportResult
-from forksync.render import summary
+from forksync.render.check import summary
+from forksync.render.check.terminal import finding_in_full, grid
 from forksync.render.report import words
-from forksync.render.terminal import finding_in_full, grid
 from forksync.render.text import one_line
 
 _ROWS = 8

@@ -8,7 +8,7 @@ from forksync.merge.report.result import MENDED_BY_SYNC, ExpiringWaiver, MergeCo
 from forksync.merge.report.trend import Point
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.result import is_judged
-from forksync.render import summary
+from forksync.render.check import summary
 from forksync.render.text import count
 
 MERGE_COLUMNS = ("merge to", "date", "commits", "git conflicts", "automatic", "for a person", "semantic")

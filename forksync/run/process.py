@@ -1,4 +1,4 @@
-"""Runs compilers and kernels under a time limit, and leaves none of their processes behind."""
+"""Runs compilers and built programs under a time limit, and leaves none of their processes behind."""
 
 import contextlib
 import os
@@ -90,18 +90,18 @@ def execute(
     except OSError as error:
         return Outcome(None, f"{command[0]}: {error.strerror}", started=False)
     assert process.stdout is not None
-    capture, family, started = _Capture(keep), set[psutil.Process](), queue is None
+    capture, descendants, started = _Capture(keep), set[psutil.Process](), queue is None
     deadline = time.monotonic() + (queue.limit if queue else limit)
-    next_census = 0.0
+    next_scan = 0.0
     with _ending_on_sigterm(), process.stdout as pipe, selectors.DefaultSelector() as selector:
         try:
             selector.register(pipe, selectors.EVENT_READ)
             while process.poll() is None and time.monotonic() < deadline:
                 if getattr(_worker, "stop", None) and _worker.stop.is_set():
                     raise KeyboardInterrupt
-                if time.monotonic() >= next_census:
-                    family |= _descendants(process.pid)
-                    next_census = time.monotonic() + 1
+                if time.monotonic() >= next_scan:
+                    descendants |= _descendants(process.pid)
+                    next_scan = time.monotonic() + 1
                 if not selector.get_map():
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         process.wait(_POLL_SECONDS)
@@ -114,7 +114,7 @@ def execute(
                     started, deadline = True, time.monotonic() + limit
         finally:
             status = process.poll()
-            _end(process, family)
+            _end(process, descendants)
         os.set_blocking(pipe.fileno(), False)
         with contextlib.suppress(BlockingIOError):
             capture.add(os.read(pipe.fileno(), 1 << 20))
@@ -131,17 +131,17 @@ def _descendants(pid: int) -> set[psutil.Process]:
         return set()
 
 
-def _end(process: "subprocess.Popen[bytes]", family: set[psutil.Process]) -> None:
+def _end(process: "subprocess.Popen[bytes]", descendants: set[psutil.Process]) -> None:
     """End the process group, and those descendants that left it."""
     if process.poll() is None:
-        family = family | _descendants(process.pid)
+        descendants = descendants | _descendants(process.pid)
         # A launcher needs SIGTERM and a moment to cancel its job on the other machine.
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             os.killpg(process.pid, signal.SIGTERM)
             process.wait(_GRACE_SECONDS)
     with contextlib.suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
-    for member in family:
+    for member in descendants:
         with contextlib.suppress(psutil.Error):
             member.kill()
     with contextlib.suppress(subprocess.TimeoutExpired):  # a process stuck in a GPU driver outlives SIGKILL

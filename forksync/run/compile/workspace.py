@@ -1,7 +1,6 @@
 """The files that a compiler sees, and which of them one compilation depended on."""
 
 import contextlib
-import functools
 import hashlib
 import os
 import posixpath
@@ -13,11 +12,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from forksync import cache
-from forksync.shipped import shipped
 from forksync.trees import Tree
 
-SUITE = "../kernels_sycl"
-"""The shipped kernels lie beside the tree. Compilers run at its root, so no output names a scratch folder."""
 _HAS_INCLUDE = re.compile(rb"__has_include(?:_next)?\s*\(\s*[<\"]([^>\"]+)")
 
 
@@ -32,7 +28,7 @@ class Workspace:
     """Trees laid over one another, written to `folder` only once something must be compiled."""
 
     def __init__(self, folder: Path, *trees: Tree) -> None:
-        self._folder, self._trees = folder.resolve(), (*trees, _shipped_sources())
+        self._folder, self._trees = folder.resolve(), trees
         self._ids = {path: blob for tree in self._trees for path, blob in tree.blobs.items()}
         self._outside: dict[str, str | None] = {}
         self._lock, self._written = threading.Lock(), False
@@ -59,7 +55,8 @@ class Workspace:
         # The driver's temporary headers are gone by now.
         outside = {path for path in real if not Path(path).is_relative_to(self._folder) and Path(path).is_file()}
         files = inside & self._ids.keys()
-        asked = {*not_found, *(os.fsdecode(n) for f in files for n in _HAS_INCLUDE.findall((root / f).read_bytes()))}
+        tested = (name for path in files for name in _HAS_INCLUDE.findall((root / path).read_bytes()))
+        asked = {*not_found, *map(os.fsdecode, tested)}
         folders = {path[: path.rindex("/include/") + 8] for path in outside if "/include/" in path}
         folders |= {"/usr/include", "/usr/local/include", *search}
         files |= outside | {posixpath.join(folder, name) for folder in folders for name in asked}
@@ -74,15 +71,8 @@ class Workspace:
         if not path.startswith("/"):
             return self._ids.get(path)
         if path not in self._outside:
-            found = None
+            digest = None
             with contextlib.suppress(OSError):
-                found = hashlib.sha256(Path(path).read_bytes()).hexdigest()
-            self._outside[path] = found
+                digest = hashlib.sha256(Path(path).read_bytes()).hexdigest()
+            self._outside[path] = digest
         return self._outside[path]
-
-
-@functools.cache
-def _shipped_sources() -> Tree:
-    folder = shipped("kernels_sycl")
-    files = {f"{SUITE}/{file.relative_to(folder).as_posix()}": file.read_bytes() for file in folder.rglob("*.[ch]pp")}
-    return Tree.of("the shipped kernels", files)

@@ -13,7 +13,7 @@ _HEADER = re.compile(r"^\.+ (.+)\n", re.MULTILINE)
 _GUARD_ADVICE = re.compile(r"^Multiple include guards may be useful for:\n(?:[^:(\n]*/[^:(\n]*\n)*", re.MULTILINE)
 _NOT_FOUND = re.compile(r"'(.+)' file not found|(\S+): No such file or directory|cannot open source file \"(.+)\"")
 # DPC++ also says this of every function whose body had an error.
-_KNOCK_ON = "cannot call an undefined function"
+_FOLLOW_ON_ERROR = "cannot call an undefined function"
 _QUOTED_SOURCE = re.compile(r"^ .*", re.MULTILINE)
 _EXHAUSTED = re.compile(
     r"^.*(No space left on device|Disk quota exceeded|[Oo]ut of memory|Cannot allocate memory|"
@@ -32,6 +32,15 @@ class Diagnostic:
     def in_tree(self) -> bool:
         return not self.path.startswith(("/", "../", "<"))
 
+    @property
+    def shown_path(self) -> str:
+        """A file that was laid beside the tree is shown as if it were inside."""
+        return self.path.removeprefix("../")
+
+    @property
+    def brief(self) -> str:
+        return self.message[:400]
+
 
 def split_headers(output: str) -> tuple[list[str], str]:
     """The files that `-H` listed, and the rest of the output."""
@@ -40,28 +49,28 @@ def split_headers(output: str) -> tuple[list[str], str]:
 
 def errors(output: str) -> list[Diagnostic]:
     """Each error once. One that lies in a system header is moved to the tree's line that led to it."""
-    found: list[Diagnostic] = []
+    listed: list[Diagnostic] = []
     for line in output.splitlines():
         if located := _LOCATED.fullmatch(line) or _NVCC_CONTEXT.fullmatch(line):
             fields = located.groupdict()
             place = posixpath.normpath(fields["path"]), int(fields["line"] or fields["nvcc"])
             if fields.get("kind", "note") != "note":
-                found.append(Diagnostic(*place, fields["text"].strip()))
-            elif found and found[-1].path.startswith("/") and Diagnostic(*place, "").in_tree:
-                found[-1] = Diagnostic(*place, found[-1].message)
-    causes = [error for error in found if _KNOCK_ON not in error.message]
-    return list(dict.fromkeys(causes or found))
+                listed.append(Diagnostic(*place, fields["text"].strip()))
+            elif listed and listed[-1].path.startswith("/") and Diagnostic(*place, "").in_tree:
+                listed[-1] = Diagnostic(*place, listed[-1].message)
+    causes = [error for error in listed if _FOLLOW_ON_ERROR not in error.message]
+    return list(dict.fromkeys(causes or listed))
 
 
 def missing_headers(output: str) -> list[str]:
-    found = (_NOT_FOUND.search(error.message) for error in errors(output))
-    return [next(filter(None, match.groups())) for match in found if match]
+    matches = (_NOT_FOUND.search(error.message) for error in errors(output))
+    return [next(filter(None, match.groups())) for match in matches if match]
 
 
 def exhaustion(output: str) -> str | None:
     """The line which says that the machine ran out of disk or memory."""
-    found = _EXHAUSTED.search(_QUOTED_SOURCE.sub("", output))
-    return found[0].strip() if found else None
+    match = _EXHAUSTED.search(_QUOTED_SOURCE.sub("", output))
+    return match[0].strip() if match else None
 
 
 def gist(output: str) -> str:

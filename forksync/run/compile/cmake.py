@@ -1,70 +1,67 @@
-"""Builds a selection of the fork's own CMake project, and lets its CTest tests run from another folder."""
+"""Builds part of a CMake project, and lets its CTest tests run from another folder."""
 
 import contextlib
 import os
 import re
 import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from forksync import cache
-from forksync.kernels.compiler import Compiled, failure_of
-from forksync.kernels.manifest import CMake
-from forksync.kernels.process import execute
-from forksync.kernels.targets import Target
-from forksync.kernels.toolchains import Toolchain
+from forksync.run.compile.compiler import Compiled, failure_of
+from forksync.run.process import execute
+from forksync.run.toolchains.find import Toolchain
 from forksync.trees import Source
 
-_HERE = b"@FORKSYNC_BUILD@"
+_BUILD_FOLDER = b"@FORKSYNC_BUILD@"
 _NOT_FOR_TESTS = shutil.ignore_patterns("CMakeFiles", "Testing", ".git", "*.o", "*.a", "*.ninja", ".ninja_*")
 _VERDICT = re.compile(r"Test +#\d+: (.+?) \.\.+(.*?) +[\d.]+ sec$", re.MULTILINE)
 
 
-def build_project(
-    selection: CMake,
-    options: Sequence[str],
-    fork: Source,
-    target: Target,
-    toolchain: Toolchain,
-    *,
-    destination: Path,
-    jobs: int,
-    limit: float,
-) -> Compiled:
+@dataclass(frozen=True)
+class Project:
+    source: Source
+    directory: str
+    options: Sequence[str]
+    targets: Sequence[str]
+    """CMake's targets. Without any, all are built."""
+
+
+def build_project(project: Project, toolchain: Toolchain, destination: Path, *, jobs: int, limit: float) -> Compiled:
     """Build in a folder that is kept, so that CMake rebuilds only what changed, and copy out what the tests need."""
     if not shutil.which("cmake"):
         return Compiled(failure="cmake is not on PATH; install it", runner_fault=True)
-    language = "CXX" if target.is_sycl else "CUDA"
+    source, language = project.source, "CXX" if toolchain.target.is_sycl else "CUDA"
     settings = [f"-DCMAKE_{language}_COMPILER={toolchain.compiler}", "-DCMAKE_BUILD_TYPE=Release"]
     settings += [f"-DCMAKE_CUDA_HOST_COMPILER={toolchain.host_compiler}"] if toolchain.host_compiler else []
-    settings += options
-    key = cache.digest(toolchain.identity, settings, selection.directory, str(fork.directory or fork.label))
+    settings += project.options
+    key = cache.digest(toolchain.identity, settings, project.directory, str(source.directory or source.label))
     home = cache.area("kernels").resolve() / f"cmake-{key}"
     build = home / "build"
     with cache.locked(home):
         build.mkdir(parents=True, exist_ok=True)
         os.utime(home)
-        root = fork.directory or _export(fork, home / "source")
-        targets = ["--target", *selection.build] if selection.build else []
+        root = source.directory or _export(source, home / "source")
+        targets = ["--target", *project.targets] if project.targets else []
         for step in (
-            ["cmake", "-S", str(root / selection.directory), "-B", str(build), *settings],
+            ["cmake", "-S", str(root / project.directory), "-B", str(build), *settings],
             ["cmake", "--build", str(build), "--parallel", str(jobs), *targets],
         ):
             outcome = execute(step, limit=limit, env=toolchain.environment)
             if outcome.status != 0:
                 return failure_of(outcome, outcome.output.replace(f"{root}/", ""), "cmake")
         shutil.copytree(build, destination, ignore=_NOT_FOR_TESTS, ignore_dangling_symlinks=True)
-    _rewrite(destination, os.fsencode(build), _HERE)
+    _rewrite(destination, os.fsencode(build), _BUILD_FOLDER)
     return Compiled(cached=not re.search(r"\b(Building|Linking) \w+ ", outcome.output))
 
 
-def ctest_arguments(selection: CMake) -> tuple[str, ...]:
-    tests = ("-R", selection.tests) if selection.tests else ()
-    return (*tests, *(("-L", selection.labels) if selection.labels else ()))
+def ctest_selection(tests: str | None, labels: str | None) -> tuple[str, ...]:
+    return (*(("-R", tests) if tests else ()), *(("-L", labels) if labels else ()))
 
 
 def ctest_command(folder: Path, arguments: Sequence[str]) -> list[str]:
-    _rewrite(folder, _HERE, os.fsencode(folder))
+    _rewrite(folder, _BUILD_FOLDER, os.fsencode(folder))
     return ["ctest", "--test-dir", str(folder), "--output-on-failure", "--no-tests=error", *arguments]
 
 
@@ -87,9 +84,9 @@ def _rewrite(folder: Path, old: bytes, new: bytes) -> None:
             script.write_bytes(script.read_bytes().replace(old, new))
 
 
-def _export(fork: Source, folder: Path) -> Path:
+def _export(source: Source, folder: Path) -> Path:
     """Bring `folder` up to date, leaving unchanged files alone: CMake goes by their times."""
-    tree = fork.files(["."], lambda path: True)
+    tree = source.files(["."], lambda path: True)
     for file in list(folder.rglob("*")):
         if file.is_file() and file.relative_to(folder).as_posix() not in tree.blobs:
             file.unlink()

@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from forksync.errors import ForksyncError
-from forksync.kernels.targets import Target, parse_targets
-from forksync.kernels.toolchains import CUDA_FOLDER, CUDA_VIEW, DPCPP_FOLDER, INSTALLED_MARK, installed, toolchains_dir
+from forksync.run.targets import Target, parse_targets
+from forksync.run.toolchains.find import CUDA_FOLDER, CUDA_VIEW, DPCPP_FOLDER, INSTALLED_MARK, installed, toolchains_dir
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def install_toolchains(
     Sizes and licences go to `progress`, and then `confirm` is asked, before anything is downloaded.
     """
     chosen = parse_targets(targets) or (Target.SYCL_CPU,)
-    recipes = [_DPCPP] * any(t.is_sycl for t in chosen) + [_CUDA] * any(t.is_nvidia for t in chosen)
+    recipes = [_DPCPP] * any(target.is_sycl for target in chosen)
+    recipes += [_CUDA] * any(target.is_nvidia for target in chosen)
     root = toolchains_dir().resolve()
     wanted = [recipe for recipe in recipes if not installed(recipe.folder)]
     if wanted and (sys.platform, platform.machine()) != ("linux", "x86_64"):

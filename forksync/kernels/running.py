@@ -2,54 +2,57 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from forksync.errors import ForksyncError
-from forksync.kernels import cmake, diagnostics
-from forksync.kernels.bundle import Bundle, Program, runtime_folder
+from forksync.kernels.bundle import Bundle, Program
 from forksync.kernels.manifest import matching
-from forksync.kernels.process import Outcome, Queue, execute
-from forksync.kernels.results import KernelReport, KernelResult, KernelStatus, Shard
-from forksync.kernels.runtime import environment
-from forksync.kernels.targets import Target, parse_targets
-from forksync.kernels.verdict import excused, judge
+from forksync.kernels.plan import Selection
+from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
+from forksync.kernels.verdict import apply_expected_failure, judge
 from forksync.progress import Progress, silent
+from forksync.run.bundle import runtime_folder
+from forksync.run.compile import cmake, diagnostics
+from forksync.run.launcher import Launcher
+from forksync.run.targets import Target, parse_targets
+from forksync.run.toolchains.runtime import environment
 
-_STARTED = "forksync-started"
 _PROBE_SECONDS = 120
-# Exit status 127 is the shell's and the loader's; a scheduler adds its own words when it takes a job away.
-_NOT_THE_KERNEL = ("error while loading shared libraries", "GLIBC_", "GLIBCXX_", "not found", "No such file")
-_EVICTED = ("DUE TO PREEMPTION", "DUE TO NODE FAILURE", "DUE TO TIME LIMIT", "Node failure")
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    launcher: Sequence[str] = ()
+    launcher: Launcher = field(default_factory=Launcher)
     require_device: bool = False
     timeout: float | None = None
-    queue_timeout: float = 3600
     runs: int = 1
     """Processes for each timed kernel. Times differ more between processes than within one."""
 
 
-def select(bundle: Bundle, targets: Sequence[str], kernels: Sequence[str], shard: Shard | None) -> Bundle:
+def select(bundle: Bundle, selection: Selection) -> Bundle:
     """The part of a bundle that this runner is to run."""
-    results, shards = bundle.built.results, bundle.built.shards
-    held = parse_targets([target for shard in shards for target in shard.targets] + [r.target for r in results])
-    chosen = parse_targets(targets) or held
+    targets, shard, shards = _targets(bundle.built, selection.targets), selection.shard, bundle.built.shards
+    results = [result for result in bundle.built.results if result.target in targets]
+    names = matching(selection.kernels, [result.kernel for result in results])
+    results = [result for result in results if result.kernel in names]
+    if shard and not shards:
+        results, shards = shard.take(results), (shard,)
+    elif shard and (shard.index, shard.count) != (shards[0].index, shards[0].count):
+        raise ForksyncError(f"The bundle holds only shard {shards[0]}. Leave --shard out.")
+    shards = tuple(replace(shard, targets=targets) for shard in shards)
+    return replace(bundle, built=replace(bundle.built, results=tuple(results), shards=shards))
+
+
+def _targets(built: KernelReport, names: Sequence[str]) -> tuple[Target, ...]:
+    of_shards = [target for shard in built.shards for target in shard.targets]
+    held = parse_targets([*of_shards, *(result.target for result in built.results)])
+    chosen = parse_targets(names) or held
     if absent := [target for target in chosen if target not in held]:
         raise ForksyncError(f"The bundle holds {', '.join(held)}, not {absent[0]}. Build it with --target {absent[0]}.")
-    names = matching(kernels, [result.kernel for result in results if result.target in chosen])
-    wanted = [result for result in results if result.target in chosen and result.kernel in names]
-    if shard and shards and (shard.index, shard.count) != (shards[0].index, shards[0].count):
-        raise ForksyncError(f"The bundle holds only shard {shards[0].index}/{shards[0].count}. Leave --shard out.")
-    if shard and not shards:
-        wanted, shards = shard.take(wanted), (shard,)
-    shards = tuple(replace(shard, targets=chosen) for shard in shards)
-    return replace(bundle, built=replace(bundle.built, results=tuple(wanted), shards=shards))
+    return chosen
 
 
 def run_bundle(bundle: Bundle, folder: Path, options: RunOptions, progress: Progress = silent) -> KernelReport:
@@ -73,7 +76,8 @@ def run_bundle(bundle: Bundle, folder: Path, options: RunOptions, progress: Prog
 
 
 def runner_faults(report: KernelReport) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(f"{r.target}: {r.reason}" for r in report.results if r.fault == "runner"))
+    faulty = (result for result in report.results if result.fault == "runner")
+    return tuple(dict.fromkeys(f"{result.target}: {result.reason}" for result in faulty))
 
 
 class Runner:
@@ -89,11 +93,11 @@ class Runner:
         """The probe's result."""
         if self._device is None:
             blank = KernelResult(kernel="probe", target=self._target, status=KernelStatus.BUILT_ONLY)
-            found = self._once(blank, self._probe)
-            if found.status is KernelStatus.FAILED:
-                reason = f"this machine cannot run a kernel that includes nothing from the fork: {found.reason}"
-                found = replace(found, reason=reason, fault="runner")
-            self._device = found
+            probed = self._once(blank, self._probe)
+            if probed.status is KernelStatus.FAILED:
+                reason = f"this machine cannot run a kernel that includes nothing from the fork: {probed.reason}"
+                probed = replace(probed, reason=reason, fault="runner")
+            self._device = probed
         return self._device
 
     @property
@@ -118,9 +122,9 @@ class Runner:
         elif result.median_ms is not None:
             medians = tuple(median for run in runs for median in run.run_medians_ms)
             result = replace(result, median_ms=statistics.median(medians), run_medians_ms=medians)
-        if program.base_path and result.status in (KernelStatus.PASSED, KernelStatus.FAILED):
+        if program.base_path and result.status.has_run:
             result = self._against_base(result, built, program)
-        return excused(result, program.expected_failure)
+        return apply_expected_failure(result, program.expected_failure)
 
     def _against_base(self, result: KernelResult, built: KernelResult, program: Program) -> KernelResult:
         on_base = replace(program, path=program.base_path)
@@ -145,26 +149,11 @@ class Runner:
         return result
 
     def _once(self, built: KernelResult, program: Program) -> KernelResult:
-        outcome = self._execute(program)
-        unloadable = outcome.status in (126, 127) and any(text in outcome.output for text in _NOT_THE_KERNEL)
-        evicted = self._options.launcher and outcome.status != 0 and any(text in outcome.output for text in _EVICTED)
-        if outcome.started and not (unloadable or evicted):
-            return judge(built, program, outcome)
-        who = "the launcher" if self._options.launcher and not unloadable else "the program"
-        how = "could not be loaded" if unloadable else outcome.ending
-        when = " before it began the kernel" if who == "the launcher" and not outcome.started else ""
-        reason = f"{who} {how}{when}: {diagnostics.gist(outcome.output)}".removesuffix(": ")
-        return replace(built, reason=reason, fault="runner", output=diagnostics.excerpt(outcome.output))
-
-    def _execute(self, program: Program) -> Outcome:
         path, runtime = self._folder / program.path, runtime_folder(self._folder, self._target)
         command = cmake.ctest_command(path, program.args) if program.ctest else [str(path), *program.args]
         libraries = cmake.library_folders(path) if program.ctest else []
         settings = environment(self._target, [*libraries, *([runtime] if runtime.is_dir() else [])])
-        if not self._options.launcher:
-            return execute(command, limit=program.timeout, cwd=self._folder, env=settings)
-        # A launcher need not pass its environment on. The script says when the wait in the queue is over.
-        script = f'cd "$0" || exit; until [ "$1" = -- ]; do export "$1"; shift; done; shift; echo {_STARTED}; exec "$@"'
-        inner = ["/bin/sh", "-c", script, str(self._folder), *(f"{k}={v}" for k, v in settings.items()), "--", *command]
-        queue = Queue(_STARTED, self._options.queue_timeout)
-        return execute([*self._options.launcher, *inner], limit=program.timeout, queue=queue)
+        outcome = self._options.launcher.run(command, self._folder, settings, program.timeout)
+        if reason := self._options.launcher.machine_fault(outcome):
+            return replace(built, reason=reason, fault="runner", output=diagnostics.excerpt(outcome.output))
+        return judge(built, program, outcome)

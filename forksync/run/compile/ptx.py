@@ -18,12 +18,12 @@ def ptx_difference(base: bytes, fork: bytes) -> str | None:
     same = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
     window = slice(max(same - 2, 0), same + 200)  # difflib is quadratic, and PTX is long
     lines = list(difflib.unified_diff(old[window], new[window], lineterm="", n=2))[3:]
-    head = f"{len(old)} lines against base, {len(new)} against the fork; they part at line {same + 1}"
+    head = f"{len(old)} lines against base, {len(new)} against the fork; they first differ at line {same + 1}"
     return "\n".join([head, *(line[:200] for line in lines[:_SHOWN_LINES])])
 
 
 def _code(compressed: bytes) -> list[str]:
-    """Less comments, private hashes, and the line numbers that assertions would print."""
+    """The lines of PTX, without comments, private hashes, and the line numbers that assertions would print."""
     text = re.sub(r"//.*", "", zlib.decompress(compressed).decode(errors="replace"))
     text = _ASSERT_LINE.sub(r"\1LINE\2", _PRIVATE.sub(r"\1\2", text))
     return [

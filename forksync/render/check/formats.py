@@ -32,5 +32,5 @@ class Listing(StrEnum):
 
 
 def render(result: "CheckResult", chosen: Format) -> str:
-    text: str = importlib.import_module(f"forksync.render.{chosen}").render(result)
+    text: str = importlib.import_module(f"forksync.render.check.{chosen}").render(result)
     return text

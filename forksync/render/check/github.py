@@ -2,7 +2,7 @@
 
 from forksync.policy.finding import Finding, Severity
 from forksync.policy.result import CheckResult
-from forksync.render import summary
+from forksync.render.check import summary
 from forksync.render.text import count, cut, one_line, printable
 
 _COMMANDS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from forksync.policy.finding import Finding, Status
 from forksync.policy.result import CheckResult
 from forksync.policy.rules import get_rule
-from forksync.render import summary
+from forksync.render.check import summary
 from forksync.render.json import dumps
 from forksync.render.text import count, cut, printable
 from forksync.version import __version__

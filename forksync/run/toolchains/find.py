@@ -4,16 +4,17 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from forksync.cache import cache_dir
-from forksync.kernels.process import execute
-from forksync.kernels.targets import Target
+from forksync.run.process import execute
+from forksync.run.targets import Target
 
 DPCPP_FOLDER = "dpcpp-2025.3.2"
 CUDA_FOLDER = "cuda-12.9"
+DEFAULT_CUDA_ARCH = "sm_90"
 INSTALLED_MARK = "forksync-installed"
 CUDA_VIEW = "toolkit"
 """A folder of links, inside the installed CUDA tools, laid out as NVIDIA's own installer would."""
@@ -25,6 +26,7 @@ class MissingToolchain(Exception):
 
 @dataclass(frozen=True)
 class Toolchain:
+    target: Target
     compiler: Path
     version: str
     identity: str
@@ -37,8 +39,8 @@ class Toolchain:
     @property
     def environment(self) -> dict[str, str]:
         """Conda's DPC++ asks PATH for `ld`, though it brings one. The messages that are parsed must be English."""
-        own_tools = [str(folder) for folder in self.compiler.parent.parent.glob("*-conda-linux-gnu/bin")]
-        return {"PATH": os.pathsep.join([*own_tools, os.environ.get("PATH", os.defpath)]), "LC_ALL": "C"}
+        bundled_tools = [str(folder) for folder in self.compiler.parent.parent.glob("*-conda-linux-gnu/bin")]
+        return {"PATH": os.pathsep.join([*bundled_tools, os.environ.get("PATH", os.defpath)]), "LC_ALL": "C"}
 
 
 def toolchains_dir() -> Path:
@@ -61,9 +63,8 @@ def find_toolchain(target: Target) -> Toolchain:
     if not target.is_nvidia:
         return dpcpp
     path, release = find_cuda_for_sycl()
-    return Toolchain(
-        dpcpp.compiler, f"{dpcpp.version}, CUDA {release}", dpcpp.identity + release, dpcpp.libraries, path
-    )
+    version = f"{dpcpp.version}, CUDA {release}"
+    return replace(dpcpp, version=version, identity=dpcpp.identity + release, cuda_path=path)
 
 
 def find_dpcpp(target: Target = Target.SYCL_CPU) -> Toolchain:
@@ -74,26 +75,28 @@ def find_dpcpp(target: Target = Target.SYCL_CPU) -> Toolchain:
     for compiler in _candidates("FORKSYNC_DPCPP", names, places):
         libraries = compiler.resolve().parent.parent / "lib"
         if any(libraries.glob("libsycl.so*")) and (banner := _banner(compiler)):
-            return Toolchain(compiler, banner.splitlines()[0], _stamp(compiler, banner), libraries)
+            return Toolchain(target, compiler, banner.splitlines()[0], _stamp(compiler, banner), libraries)
     raise _missing("DPC++", "FORKSYNC_DPCPP", target)
 
 
 def find_nvcc() -> Toolchain:
-    own = installed(CUDA_FOLDER)
-    for compiler in _candidates("FORKSYNC_NVCC", ("bin/nvcc",), [shutil.which("nvcc"), own, *_cuda_homes()]):
+    prefix = installed(CUDA_FOLDER)
+    for compiler in _candidates("FORKSYNC_NVCC", ("bin/nvcc",), [shutil.which("nvcc"), prefix, *_cuda_homes()]):
         if banner := _banner(compiler):
-            host = next(own.glob("bin/*-linux-gnu-g++"), None) if own and compiler.is_relative_to(own) else None
+            host = (
+                next(prefix.glob("bin/*-linux-gnu-g++"), None) if prefix and compiler.is_relative_to(prefix) else None
+            )
             host_banner = _banner(host or Path(os.environ.get("NVCC_CCBIN") or "g++")) or ""
             release = re.search(r"V(\d[\d.]*)", banner)
             version = f"nvcc {release[1]}" if release else banner.splitlines()[0]
-            return Toolchain(compiler, version, _stamp(compiler, banner + host_banner), host_compiler=host)
+            return Toolchain(Target.CUDA, compiler, version, _stamp(compiler, banner + host_banner), host_compiler=host)
     raise _missing("nvcc", "FORKSYNC_NVCC", Target.CUDA)
 
 
 def find_cuda_for_sycl() -> tuple[Path, str]:
     """A CUDA toolkit older than 13, whose `fatbinary` no longer takes DPC++'s options, and its release."""
-    own = installed(CUDA_FOLDER)
-    places = [own and own / CUDA_VIEW, *_cuda_homes(), *sorted(Path("/usr/local").glob("cuda-12*"), reverse=True)]
+    prefix = installed(CUDA_FOLDER)
+    places = [prefix and prefix / CUDA_VIEW, *_cuda_homes(), *sorted(Path("/usr/local").glob("cuda-12*"), reverse=True)]
     for ptxas in _candidates("FORKSYNC_CUDA_PATH", ("bin/ptxas",), places):
         home = ptxas.parent.parent
         release = re.search(r"release (\d+)\.\d+", _banner(ptxas) or "")
@@ -102,11 +105,11 @@ def find_cuda_for_sycl() -> tuple[Path, str]:
     raise _missing("CUDA 12 toolkit", "FORKSYNC_CUDA_PATH", Target.SYCL_NVIDIA)
 
 
-def local_cuda_arch() -> str | None:
-    """The architecture of this machine's first NVIDIA GPU."""
+def default_cuda_arch() -> str:
+    """The architecture of this machine's first NVIDIA GPU, if it has one."""
     outcome = execute(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"], limit=30)
-    found = re.match(r"(\d+)\.(\d)\s", outcome.output) if outcome.status == 0 else None
-    return f"sm_{found[1]}{found[2]}" if found else None
+    match = re.match(r"(\d+)\.(\d)\s", outcome.output) if outcome.status == 0 else None
+    return f"sm_{match[1]}{match[2]}" if match else DEFAULT_CUDA_ARCH
 
 
 def _cuda_homes() -> list[str | None]:
@@ -140,8 +143,8 @@ def _stamp(compiler: Path, banner: str) -> str:
 
 
 def _banner(program: Path) -> str | None:
-    found = shutil.which(program)
-    return _cached_banner(found, Path(found).stat().st_mtime_ns) if found else None
+    path = shutil.which(program)
+    return _cached_banner(path, Path(path).stat().st_mtime_ns) if path else None
 
 
 @cache

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from forksync.policy.finding import Status
 from forksync.policy.result import CheckResult
-from forksync.render import summary
+from forksync.render.check import summary
 from forksync.render.text import one_line, printable
 
 

@@ -1,4 +1,4 @@
-"""What a built kernel needs around it: the SYCL runtime's libraries, and a choice of device."""
+"""What a built program needs around it: the SYCL runtime's libraries, and a choice of device."""
 
 import contextlib
 import os
@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from forksync.kernels.process import execute
-from forksync.kernels.targets import Target
-from forksync.kernels.toolchains import MissingToolchain, find_dpcpp
+from forksync.run.process import execute
+from forksync.run.targets import Target
+from forksync.run.toolchains.find import MissingToolchain, Toolchain, find_dpcpp
 
 # The devices that a target takes unless the user narrows them, and those that it never takes.
 _SELECTORS = {
@@ -39,10 +39,12 @@ def environment(target: Target, libraries: Sequence[str | Path] = ()) -> dict[st
     return settings
 
 
-def copy_runtime(target: Target, libraries: Path, programs: Sequence[Path], destination: Path) -> None:
-    """Copy those of the toolchain's libraries that a GPU machine needs. Its driver is its own."""
-    if target not in _PLUG_INS:
+def copy_runtime(toolchain: Toolchain, built: Path, destination: Path) -> None:
+    """Copy those of the toolchain's libraries that the programs in `built` need on a GPU machine with its driver."""
+    target, libraries = toolchain.target, toolchain.libraries
+    if target not in _PLUG_INS or libraries is None:
         return
+    programs = [file for file in built.rglob("*") if file.is_file() and _is_elf(file)]
     plug_ins = [file for pattern in _PLUG_INS[target] for file in libraries.glob(pattern)]
     users = [*programs, *(file for file in plug_ins if file.suffix != ".spv")]
     listing = execute(["ldd", *users], limit=120, env={"LD_LIBRARY_PATH": str(libraries)}, keep=16 << 20).output
@@ -51,3 +53,8 @@ def copy_runtime(target: Target, libraries: Path, programs: Sequence[Path], dest
     for file in {file.name: file for file in (*plug_ins, *needed)}.values():
         if file.parent.resolve() == libraries.resolve():
             shutil.copyfile(file, destination / file.name)
+
+
+def _is_elf(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(4) == b"\x7fELF"

@@ -2,7 +2,7 @@
 
 from forksync.policy.finding import Severity
 from forksync.policy.result import CheckResult
-from forksync.render import summary
+from forksync.render.check import summary
 from forksync.render.json import dumps
 from forksync.render.text import cut, one_line
 

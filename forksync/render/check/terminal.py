@@ -9,8 +9,8 @@ from rich.text import Text
 
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.policy.result import CheckResult
-from forksync.render import summary
-from forksync.render.formats import Listing
+from forksync.render.check import summary
+from forksync.render.check.formats import Listing
 from forksync.render.text import count, excerpt, one_line
 
 _COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold blue"}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from forksync.policy.finding import Finding, Severity
 from forksync.policy.result import CheckResult
-from forksync.render import summary
+from forksync.render.check import summary
 from forksync.render.text import code, count, cut, escape, excerpt, fence, prose
 
 MARKER = "<!-- forksync -->"

@@ -1,4 +1,4 @@
-"""The four places where a kernel can run."""
+"""The four places where a program can run."""
 
 from collections.abc import Sequence
 from enum import StrEnum

@@ -1,0 +1,1 @@
+"""The formats of `check` and `diff`, one to a module."""

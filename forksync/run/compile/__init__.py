@@ -1,0 +1,1 @@
+"""Calls compilers and CMake, reads what they print, and caches what they build."""

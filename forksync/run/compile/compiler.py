@@ -1,0 +1,118 @@
+"""Runs DPC++ or nvcc on one source."""
+
+import hashlib
+import os
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from forksync import cache
+from forksync.run.compile import diagnostics
+from forksync.run.compile.diagnostics import Diagnostic
+from forksync.run.compile.workspace import Inputs, Workspace
+from forksync.run.process import Outcome, execute
+from forksync.run.targets import Target
+from forksync.run.toolchains.find import Toolchain
+
+SEARCH_PATH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+_LIBRARY = re.compile(r"/.*\.(a|o|so[.\d]*)")
+_KILLED = -9
+
+
+@dataclass(frozen=True)
+class Command:
+    toolchain: Toolchain
+    source: str
+    arguments: tuple[str, ...]
+    """All of them, the source included, but not the output's name."""
+    limit: float
+    links: bool = True
+
+
+class Compiled(Struct, frozen=True, kw_only=True):
+    failure: str | None = None
+    """Why there is no program."""
+    runner_fault: bool = False
+    """The failure is this machine's, and says nothing about the code."""
+    errors: tuple[Diagnostic, ...] = ()
+    output: str = ""
+    ptx: bytes = b""
+    """Compressed."""
+    checksum: str = ""
+    cached: bool = False
+
+
+def target_flags(toolchain: Toolchain, cuda_arch: str, *, links: bool = True) -> list[str]:
+    """What every compilation for the toolchain's target needs. `-H` lists the headers read, for the build cache."""
+    if not toolchain.target.is_sycl:
+        virtual = cuda_arch.replace("sm_", "compute_")
+        flags = ["-x", "cu", "-Xcompiler=-H", f"-gencode=arch={virtual},code=[{cuda_arch},{virtual}]"]
+        return flags + ([f"-ccbin={toolchain.host_compiler}"] if toolchain.host_compiler else [])
+    # Intel's driver takes liberties with floating point by default, and NaN is among the values checked.
+    flags = ["-fsycl", "-ffp-model=precise", "-fno-color-diagnostics", "-H"]
+    if links:
+        # A RUNPATH, unlike an RPATH, gives way to LD_LIBRARY_PATH on the machine that runs a bundle.
+        flags += [f"-Wl,--enable-new-dtags,-rpath,{toolchain.libraries}"]
+    else:
+        flags += ["-fsycl-device-only", "-fsyntax-only", "-ferror-limit=200"]
+    if toolchain.target is Target.SYCL_NVIDIA:
+        flags += ["-fsycl-targets=nvptx64-nvidia-cuda", "-Xsycl-target-backend", f"--cuda-gpu-arch={cuda_arch}"]
+        flags += [f"--cuda-path={toolchain.cuda_path}"]
+    return flags
+
+
+def compile_source(command: Command, workspace: Workspace, program: Path) -> tuple[Compiled, Inputs | None]:
+    """Write the program, if there is one, to `program`. The inputs are None if they alone do not decide the outcome."""
+    toolchain = command.toolchain
+    with cache.scratch() as temporary:
+        words = [str(toolchain.compiler), *command.arguments]
+        words += ["-o", str(temporary / "program")] if command.links else []
+        words += [] if toolchain.target.is_sycl else ["--keep", f"--keep-dir={temporary}"]
+        environment = {**toolchain.environment, "TMPDIR": str(temporary)}
+        outcome = execute(words, limit=command.limit, cwd=workspace.root(), env=environment, keep=64 << 20)
+        headers, output = diagnostics.split_headers(outcome.output)
+        if outcome.status != 0:
+            compiled = failure_of(outcome, output, toolchain.compiler.name)
+        else:
+            compiled = _collect(temporary, program) if command.links else Compiled()
+    if compiled.failure and not compiled.errors:
+        return compiled, None
+    files = [*headers, command.source, *filter(_LIBRARY.fullmatch, command.arguments)]
+    return compiled, workspace.inputs(files, diagnostics.missing_headers(output), _system_folders(command))
+
+
+def failure_of(outcome: Outcome, output: str, tool: str) -> Compiled:
+    """What a failed build says about the fork, or about this machine."""
+    errors, excerpt = tuple(diagnostics.errors(output)), diagnostics.excerpt(output)
+    exhausted = diagnostics.exhaustion(output)
+    if exhausted or not outcome.started or outcome.status == _KILLED:
+        cause = exhausted or diagnostics.gist(output) or "it may have run out of memory, so try fewer --jobs"
+        return Compiled(failure=f"{tool} {outcome.ending}: {cause}", runner_fault=True, output=excerpt)
+    if errors and not outcome.timed_out:
+        first = errors[0]
+        return Compiled(failure=f"{first.shown_path}:{first.line}: {first.brief}", errors=errors, output=excerpt)
+    # The ids of kernel findings hash this text, so its wording is fixed.
+    return Compiled(failure=f"{tool} {outcome.ending}: {diagnostics.gist(output)}".removesuffix(": "), output=excerpt)
+
+
+def write_program(program: Path, data: bytes) -> None:
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_bytes(data)
+    program.chmod(0o755)
+
+
+def _collect(temporary: Path, program: Path) -> Compiled:
+    data = (temporary / "program").read_bytes()
+    write_program(program, data)
+    ptx = b"".join(file.read_bytes() for file in sorted(temporary.glob("*.ptx")))
+    return Compiled(checksum=hashlib.sha256(data).hexdigest(), ptx=zlib.compress(ptx) if ptx else b"")
+
+
+def _system_folders(command: Command) -> list[str]:
+    """Folders outside the tree in which the compiler may have looked for a header."""
+    folders = [folder for name in SEARCH_PATH_VARIABLES for folder in os.environ.get(name, "").split(":")]
+    folders += [word.removeprefix("-I").removeprefix("-isystem") for word in command.arguments]
+    return [folder for folder in folders if folder.startswith("/")]

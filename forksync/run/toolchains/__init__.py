@@ -1,0 +1,1 @@
+"""Finds and installs compilers, and sets up the runtime that their programs need."""
