@@ -41,6 +41,8 @@ def doctor(*, targets: Sequence[str] = (), probe: bool = False, progress: Progre
         _cache(),
         _program("cmake", "only kernels built by CMake need it"),
     ]
+    if Target.SYCL_INTEL_GPU in chosen:
+        checks.append(_program("ocloc", "only ahead-of-time builds for Intel GPUs need it, such as sycl-tla's CMake"))
     for target in chosen:
         checks += _target(target, probe, progress)
     return tuple(checks)

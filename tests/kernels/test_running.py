@@ -290,3 +290,22 @@ def test_the_first_release_s_baseline_still_accepts_its_kernel_finding(tmp_path)
     assert [(finding.id, finding.status) for finding in findings if finding.rule == "kernel_build_failed"] == [
         ("8a4cb83c2ba1", "baselined")
     ]
+
+
+@pytest.mark.skipif(bool(shutil.which("ocloc")), reason="needs a machine without ocloc")
+def test_a_missing_ocloc_is_not_the_fork_s_fault(project):
+    fork = project(ahead=("int main() {}\n", 'flags = ["-fsycl-targets=intel_gpu_pvc"]'))
+    report = build_kernels(fork, targets=["sycl-intel-gpu"])
+    assert [(result.status, result.fault) for result in report.results] == [("skipped", "runner")]
+    assert report.exit_status == 2 and "ocloc is not on PATH" in report.problems[0]
+
+
+def test_a_bundled_opencl_loader_looks_for_the_runner_s_drivers(project, monkeypatch, tmp_path):
+    """The loader's own log says where it looked."""
+    build_kernels(project(empty="int main() {}\n"), targets=["sycl-intel-gpu"], bundle="k.zip")
+    monkeypatch.setenv("OCL_ICD_DEBUG", "15")
+    monkeypatch.delenv("OCL_ICD_VENDORS", raising=False)
+    launcher = ["sh", "-c", f'"$@" 2>> {tmp_path}/log', "sh"]
+    run_kernels(bundle="k.zip", launcher=launcher)
+    log = (tmp_path / "log").read_text()
+    assert "'/etc/OpenCL/vendors/" in log and "toolchains" not in log

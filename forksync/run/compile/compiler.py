@@ -94,6 +94,9 @@ def failure_of(outcome: Outcome, output: str, tool: str) -> Compiled:
     if errors and not outcome.timed_out:
         first = errors[0]
         return Compiled(failure=f"{first.shown_path}:{first.line}: {first.brief}", errors=errors, output=excerpt)
+    if missing := diagnostics.missing_aot_tool(output):
+        failure = f"the build compiles ahead of time, and {missing} is not on PATH; install it"
+        return Compiled(failure=failure, runner_fault=True, output=excerpt)
     # The ids of kernel findings hash this text, so its wording is fixed.
     return Compiled(failure=f"{tool} {outcome.ending}: {diagnostics.gist(output)}".removesuffix(": "), output=excerpt)
 

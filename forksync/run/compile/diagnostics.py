@@ -20,6 +20,9 @@ _EXHAUSTED = re.compile(
     r"unable to execute command: Killed|Killed signal terminated|died due to signal 9|^Killed).*",
     re.MULTILINE,
 )
+# DPC++ names a missing ahead-of-time compiler only in a warning, which -w silences.
+_AOT_NOT_STARTED = "llvm-foreach: No such file or directory"
+_AOT_TOOLS = {"error: gen compiler command failed": "ocloc", "error: x86_64 compiler command failed": "opencl-aot"}
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,12 @@ def exhaustion(output: str) -> str | None:
     """The line which says that the machine ran out of disk or memory."""
     match = _EXHAUSTED.search(_QUOTED_SOURCE.sub("", output))
     return match[0].strip() if match else None
+
+
+def missing_aot_tool(output: str) -> str | None:
+    """The ahead-of-time compiler that DPC++ could not start."""
+    failed = (tool for message, tool in _AOT_TOOLS.items() if message in output)
+    return next(failed, None) if _AOT_NOT_STARTED in output else None
 
 
 def gist(output: str) -> str:

@@ -34,6 +34,10 @@ def environment(target: Target, libraries: Sequence[str | Path] = ()) -> dict[st
     if target in _SELECTORS:
         default, never = _SELECTORS[target]
         settings["ONEAPI_DEVICE_SELECTOR"] = f"{os.environ.get('ONEAPI_DEVICE_SELECTOR') or default};{never}"
+    if target is Target.SYCL_INTEL_GPU:
+        # Conda's libOpenCL looks for drivers only under the prefix where it was installed, even from inside a bundle.
+        chosen = os.environ.get("OCL_ICD_VENDORS") or os.environ.get("OPENCL_VENDOR_PATH")
+        settings["OCL_ICD_VENDORS"] = chosen or "/etc/OpenCL/vendors/"
     if any(folders):
         settings["LD_LIBRARY_PATH"] = ":".join(str(folder) for folder in folders if folder)
     return settings
