@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from forksync.errors import ForksyncError as ForksyncError
+from forksync.systems import require_supported_system as _require_supported_system
 from forksync.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -66,4 +67,5 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _EXPORTS:
             raise AttributeError(f"module 'forksync' has no attribute {name!r}")
+        _require_supported_system()
         return getattr(importlib.import_module(f"forksync.{_EXPORTS[name]}"), name)

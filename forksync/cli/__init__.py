@@ -7,10 +7,13 @@ from typing import Annotated
 
 import typer
 
-from forksync.cli import cache, check, doctor, explain, kernels, ledger, report, sync, witness
+from forksync.cli.options import expand_groups
 from forksync.cli.signals import end_on_signals
+from forksync.cli.streams import guard_standard_streams
+from forksync.cli.subcommands import accept, cache, check, doctor, explain, kernels, report, sync, witness
 from forksync.errors import ForksyncError
 from forksync.render.text import printable
+from forksync.systems import require_supported_system
 from forksync.version import __version__
 
 app = typer.Typer(
@@ -19,18 +22,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(check.check)
-app.command()(check.diff)
-app.command()(report.report)
-app.command()(sync.sync)
-app.command()(ledger.init)
-app.command()(ledger.baseline)
-app.command()(ledger.waive)
-app.command()(explain.explain)
-app.command()(witness.witness)
+for _command in (
+    *(check.check, check.diff, report.report, sync.sync),
+    *(accept.init, accept.baseline, accept.waive),
+    *(explain.explain, witness.witness, doctor.doctor),
+):
+    app.command()(expand_groups(_command))
 app.add_typer(cache.app, name="cache")
 app.add_typer(kernels.app, name="kernels")
-app.command()(doctor.doctor)
 
 
 def _version(wanted: bool) -> None:
@@ -40,15 +39,17 @@ def _version(wanted: bool) -> None:
 
 
 @app.callback()
-def _top(
+def _before_any_command(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Exit status: 0 pass, 1 the gate fails, 2 the job could not be done."""
+    require_supported_system()
 
 
 def main() -> None:
+    guard_standard_streams()
     end_on_signals()
     try:
         app(prog_name="forksync")
@@ -56,9 +57,11 @@ def main() -> None:
         print(f"forksync: error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        print(f"forksync: error: {error}. Check that path, and that its disk has room.", file=sys.stderr)
+        print(
+            f"forksync: error: {printable(str(error))}. Check that path, and that its disk has room.", file=sys.stderr
+        )
         os._exit(2)  # flushing a full standard output at exit would change the status
     except Exception:  # Python's own status would be 1, which says that the gate failed
-        traceback.print_exc()
+        print(printable(traceback.format_exc()), end="", file=sys.stderr)
         print("forksync: error: this is a bug in forksync. Please report it with the text above.", file=sys.stderr)
         sys.exit(2)

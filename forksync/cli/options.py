@@ -1,21 +1,13 @@
-"""Options that several commands share, and the plumbing around a command's one call."""
+"""Options that several commands share, singly and in groups."""
 
-import contextlib
-import io
-import os
-import sys
-from collections.abc import Iterator
+import functools
+import inspect
+import typing
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, Literal, TypedDict
 
 import typer
-
-from forksync.files import write_atomically
-from forksync.progress import Progress
-from forksync.render.text import one_line
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 _SRC = "A directory, PATH#REF, GIT_URL#REF or pypi:NAME==VERSION."
 
@@ -23,54 +15,75 @@ Fork = Annotated[str | None, typer.Option(metavar="SRC", help=f"The fork. {_SRC}
 Upstream = Annotated[
     str | None, typer.Option(metavar="SRC", help="Upstream. Default: `upstream` in forksync.toml, or that git remote.")
 ]
-BaseSource = Annotated[
-    str | None, typer.Option("--base", metavar="SRC", help="Pin the base: a SRC, or a ref of upstream.")
-]
+BaseSource = Annotated[str | None, typer.Option(metavar="SRC", help="Pin the base: a SRC, or a ref of upstream.")]
 Since = Annotated[
     str | None, typer.Option(metavar="REF", help="Judge only what was added since the merge base with REF.")
 ]
-Kernels = Annotated[bool, typer.Option("--kernels", help="Also build and run the kernels. This runs the fork's code.")]
 Prove = Annotated[bool, typer.Option("--prove", help="Look for a client program that shows each error. Slower.")]
-Targets = Annotated[list[str] | None, typer.Option("--target", metavar="NAME", help="A target for --kernels. Repeats.")]
-ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Default: the fork's forksync.toml.")]
-Profiles = Annotated[list[str] | None, typer.Option("--profile", metavar="NAME", help="Use this profile. Repeats.")]
-Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Write here instead of to standard output.")]
+ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the fork's forksync.toml.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Parallel jobs. Default: the cores, up to 4.")]
+Profiles = Annotated[list[str], typer.Option("--profile", metavar="NAME", help="Use this profile. Repeats.")]
+Targets = Annotated[
+    list[str], typer.Option("--target", metavar="NAME", help="sycl-cpu, sycl-intel-gpu, sycl-nvidia or cuda. Repeats.")
+]
+Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Write here instead of to standard output.")]
+Also = Annotated[list[str], typer.Option(metavar="FORMAT=FILE", help="Write this format too. Repeats.")]
+TerminalOrJson = Annotated[Literal["terminal", "json"], typer.Option(help="The page's format.")]
 
 
-@contextlib.contextmanager
-def progress() -> Iterator[Progress]:
-    """Progress on standard error: a spinner at a terminal, a line a step elsewhere."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.text import Text
-
-        with Console(stderr=True).status("") as status:
-            yield lambda step: status.update(Text(one_line(step)))
-    else:
-        yield lambda step: print(f"forksync: {one_line(step)}\n", end="", file=sys.stderr, flush=True)
+class Sources(TypedDict):
+    fork: Fork
+    upstream: Upstream
+    base: BaseSource
 
 
-def show(page: "RenderableType", output: Path | None) -> None:
-    """Print a Rich page: in colour at a terminal, as plain text elsewhere."""
-    from rich.console import Console
-
-    screen = Console()
-    is_screen = output is None and screen.is_terminal
-    text = io.StringIO()
-    width = screen.width if is_screen or os.environ.get("COLUMNS", "").isdigit() else 120
-    Console(file=text, width=width, force_terminal=is_screen, highlight=False).print(page, crop=False)
-    emit("\n".join(line.rstrip(" ") for line in text.getvalue().split("\n")), output)
+class Parsing(TypedDict):
+    config: ConfigFile
+    profiles: Profiles
+    jobs: Jobs
 
 
-def emit(text: str, output: Path | None) -> None:
-    text = text if text.endswith("\n") or not text else text + "\n"
-    if output is None:
-        try:
-            sys.stdout.flush()
-            sys.stdout.buffer.write(text.encode(errors="replace"))
-            sys.stdout.flush()
-        except BrokenPipeError:  # a reader such as `head` has seen enough; the exit status stays the verdict
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    else:
-        write_atomically(output, text)
+class WithKernels(TypedDict):
+    kernels: Annotated[
+        bool, typer.Option("--kernels", help="Also build and run the kernels. This runs the fork's code.")
+    ]
+    targets: Targets
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Give Typer one option for each key of the command's `TypedDict` parameters.
+
+    The keys are named as the arguments of the function that the command calls, so a group is passed on with `**`.
+    An option without a default is off, empty or None.
+    """
+    groups: dict[str, dict[str, Any]] = {}
+    parameters = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if typing.is_typeddict(parameter.annotation):
+            groups[name] = typing.get_type_hints(parameter.annotation, include_extras=True)
+            parameters += [_option(key, annotation) for key, annotation in groups[name].items()]
+        elif parameter.default is parameter.empty:
+            parameters.append(_option(name, parameter.annotation))
+        else:
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        grouped = {name: {key: values.pop(key) for key in keys} for name, keys in groups.items()}
+        command(**grouped, **values)
+
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call
+
+
+def _option(name: str, annotation: Any) -> inspect.Parameter:
+    kind, info = typing.get_args(annotation)
+    default: object = inspect.Parameter.empty
+    if kind is bool:
+        default = False
+    elif type(None) in typing.get_args(kind):
+        default = None
+    elif typing.get_origin(kind) is list and isinstance(info, typer.models.OptionInfo):
+        default = []
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -10,7 +10,9 @@ from rich.text import Text
 
 from forksync.policy.finding import Finding
 from forksync.policy.rules import Rule
-from forksync.render.check.terminal import finding_in_full, grid
+from forksync.render import ci_commands
+from forksync.render.check.terminal import finding_in_full
+from forksync.render.layout import grid
 from forksync.render.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ def rule_page(rule: Rule) -> RenderableType:
     client = "A program that this breaks" if example.harm == "breaks" else "A program that compiles against both"
     return Group(
         Text(rule.id, "bold"),
-        grid([*rows, ("mend", rule.mend)]),
+        grid([*rows, ("fix", rule.mend)]),
         *_code("Before", example.old),
         *_code("After", example.new),
         *_code(client, example.client),
@@ -42,7 +44,8 @@ def rule_page(rule: Rule) -> RenderableType:
 
 
 def finding_page(finding: Finding, rule: Rule, command: str | None = None) -> RenderableType:
-    parts = [finding_in_full(finding, code_lines=200), "", grid([("meaning", rule.summary), ("why", rule.why)])]
+    parts: list[RenderableType] = [finding_in_full(finding, code_lines=200), ""]
+    parts += [grid([("meaning", rule.summary), ("why", rule.why)])]
     if len(finding.affected) > 3:
         parts += _code("Affected", "\n".join(finding.affected))
     if witness := finding.witness:
@@ -66,4 +69,4 @@ def _code(title: str, text: str) -> Iterator[RenderableType]:
     if text.strip():
         yield from ("", Text(one_line(title), "bold underline"))
         # Code is never wrapped, so that it can be copied.
-        yield Segments([Segment(f"  {row}\n") for row in printable(text).strip("\n").split("\n")])
+        yield Segments([Segment(f"  {row}\n") for row in ci_commands.in_cxx(printable(text)).strip("\n").split("\n")])

@@ -28,6 +28,10 @@ def dumps(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
 
 
+def document(**fields: object) -> str:
+    return dumps({"schema": SCHEMA, **fields})
+
+
 def render(result: CheckResult) -> str:
     counts = Counter((finding.severity, finding.status) for finding in result.findings)
     return dumps(

@@ -14,6 +14,7 @@ from forksync.merge.sync.result import SyncResult
 from forksync.render import json as check_json
 from forksync.render.check import markdown as check_markdown
 from forksync.render.check import terminal as check_terminal
+from forksync.render.layout import grid
 from forksync.render.text import code, count, escape, one_line, prose
 
 _FEW = 3
@@ -85,7 +86,7 @@ def terminal(result: SyncResult) -> RenderableType:
         facts = [("merge", f"{record.target} at {record.target_commit[:9]}, from the base {record.base}")]
         facts += [("branch", record.branch), ("worktree", record.worktree)]
         facts += [("review", f"each resolution with its text: {result.record_file}")]
-        parts += ["", check_terminal.grid([*facts, *(("note", note) for note in record.notes)])]
+        parts += ["", grid([*facts, *(("note", note) for note in record.notes)])]
         if not result.resumed or result.status == "merged":
             for resolver, rows in resolutions(record.conflicts, record.adjustments).items():
                 parts += _section(f"Resolved: {resolver}", rows)

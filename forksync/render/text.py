@@ -10,7 +10,7 @@ _AUTOLINK = re.compile(r"@|#(?=\d)|!(?=\d)|:(?=/)|\bwww(?=\.)", re.IGNORECASE)
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
@@ -35,7 +35,7 @@ def count(number: int, noun: str) -> str:
 def escape(text: str) -> str:
     """One line of Markdown that shows `text`, safe in a table cell too."""
     escaped = re.sub(r"[\\`*_\[\]|~$]|^[-+=#]", r"\\\g<0>", one_line(text))
-    escaped = re.sub("[&<>]", lambda found: _ENTITIES[found[0]], escaped)
+    escaped = re.sub("[&<>]", lambda match: _ENTITIES[match[0]], escaped)
     return _AUTOLINK.sub("\\g<0>&#8203;", escaped)
 
 
@@ -52,7 +52,7 @@ def code(text: str, *, cell: bool = False) -> str:
 def prose(text: str) -> str:
     """Like `escape`, but what stands between backticks becomes a code span."""
     parts = re.split(r"(\s*)`([^`]+)`(\s*)", one_line(text))
-    return "".join((escape, str, code, str)[at % 4](part) for at, part in enumerate(parts))
+    return "".join((escape, str, code, str)[index % 4](part) for index, part in enumerate(parts))
 
 
 def fence(text: str, language: str = "") -> str:

@@ -27,7 +27,7 @@ def test_a_new_user_s_first_day(fork):
     red = run_cli("check", "--since", "HEAD", cwd=break_twice(fork))
     assert red.status == 1
     assert red.stdout.startswith("FAIL  1 new error")
-    for words in (f"{PATH}:5", "lib::twice", "mend"):
+    for words in (f"{PATH}:5", "lib::twice", "fix"):
         assert words in red.stdout
     finding = red.stdout.split("forksync waive ")[1].split()[0]
     assert "int more" in run_cli("explain", finding, cwd=fork).stdout

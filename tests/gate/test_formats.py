@@ -22,6 +22,7 @@ from forksync.policy.rules import get_rule
 from forksync.render import explain, text
 from forksync.render.check import sarif, terminal
 from forksync.render.check.formats import Format, Listing, render
+from forksync.render.layout import grid
 
 HOSTILE = "a<img src=x>|`b``` [l](http://x.invalid) @team #12 [red]\x1b[2J\u202e\n::error::forged\r%0A ]]> {0}\\"
 
@@ -105,6 +106,13 @@ def test_what_is_rolled_up_can_be_listed(listing, words):
     assert words in screen(terminal.report(MIXED, [Listing.ALL]))
 
 
+def test_long_text_wraps_beside_its_label_and_loses_nothing():
+    words = "short words " * 30 + "x" * 300 + " end"
+    lines = screen(grid([("name", words)])).splitlines()
+    assert max(map(len, lines)) == 120 and all(line.startswith(" " * 6) for line in lines[1:])
+    assert "".join("".join(lines).split()) == "name" + "".join(words.split())
+
+
 def test_a_tree_cannot_drive_the_terminal():
     shown = screen(terminal.report(ATTACKED, [Listing.ALL]))
     assert "[red]" in shown
@@ -132,7 +140,7 @@ def test_json_has_the_contract_s_fields_and_no_location():
 
 def test_markdown_shows_the_finding_and_how_to_waive_it():
     shown = Page(render(MIXED, Format.MARKDOWN)).text
-    assert "forksync failed: 1 new error, 1 new warning; 1 existing, 1 baselined, 1 waived; 1 mended" in shown
+    assert "forksync failed: 1 new error, 1 new warning; 1 existing, 1 baselined, 1 waived; 1 fixed" in shown
     for words in ("include/lib.h:2: lib::f1 is gone.", "- int f1();", "Put it back.", "waive 000000000001", "lib::f8"):
         assert words in shown
 

@@ -31,13 +31,14 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
         yield from _in_full(finding)
     yield from _table("More new findings", sections.new[in_full:], rows, is_open=not result.passed)
     if command := summary.waive_command(result):
-        yield f"If a finding is meant, accept it with {code(command)} and commit `forksync.toml`."
-    yield from _table("Mended by this change", result.mended, rows // 4, is_open=len(result.mended) <= 10)
-    yield from _table("The ledger", sections.ledger, rows // 4)
+        yield f"If a finding is intended, accept it with {code(command)} and commit `forksync.toml`."
+    yield from _table("Fixed by this change", result.mended, rows // 4, is_open=len(result.mended) <= 10)
+    yield from _table("Config, baseline and waivers", sections.policy, rows // 4)
     yield from _table("Existing, baselined and waived", sections.known, rows // 8)
     if result.kernels:
-        lines = [f"| {_cell(k.kernel)} | {_cell(k.target)} | {k.status} | {_cell(k.reason)} |" for k in result.kernels]
-        yield from _details("Kernels", "| kernel | target | status | reason |\n|---|---|---|---|", lines, rows)
+        runs, head = result.kernels[:rows], "| kernel | target | status | reason |\n|---|---|---|---|"
+        lines = [f"| {_cell(run.kernel)} | {_cell(run.target)} | {run.status} | {_cell(run.reason)} |" for run in runs]
+        yield from _details("Kernels", head, lines, len(result.kernels) - len(lines))
     facts = list(summary.tree_rows(result))
     for profile, seen in result.coverage.items():
         areas = result.parity.get(profile)
@@ -46,7 +47,7 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
     facts += [("notes", f"{len(sections.notes):,}: {summary.by_rule(sections.notes)}")] if sections.notes else []
     facts += [("lag", summary.lag_line(sections.lag))] if sections.lag else []
     lines = [f"| {_cell(name)} | {_cell(text, 500)} |" for name, text in facts]
-    yield from _details("Trees and coverage", "| | |\n|---|---|", lines, 30)
+    yield from _details("Trees and coverage", "| | |\n|---|---|", lines[:30], len(lines[30:]))
 
 
 def _in_full(finding: Finding) -> Iterator[str]:
@@ -62,20 +63,22 @@ def _in_full(finding: Finding) -> Iterator[str]:
 def _table(title: str, findings: Sequence[Finding], limit: int, is_open: bool = False) -> Iterator[str]:
     if findings:
         lines = [
-            f"| {_ICONS[found.severity]} {code(found.rule)} | {code(cut(found.symbol, 160), cell=True)} "
-            f"| {code(cut(summary.place(found), 200), cell=True)} | {code(found.id)} |"
-            for found in findings
+            f"| {_ICONS[finding.severity]} {code(finding.rule)} | {code(cut(finding.symbol, 160), cell=True)} "
+            f"| {code(cut(summary.place(finding), 200), cell=True)} | {code(finding.id)} |"
+            for finding in findings[:limit]
         ]
         head = "| rule | symbol | where | id |\n|---|---|---|---|"
-        yield from _details(f"{title}: {summary.by_severity(findings)}", head, lines, limit, is_open)
+        yield from _details(
+            f"{title}: {summary.by_severity(findings)}", head, lines, len(findings) - len(lines), is_open
+        )
 
 
-def _details(title: str, head: str, lines: Sequence[str], limit: int, is_open: bool = False) -> Iterator[str]:
+def _details(title: str, head: str, lines: Sequence[str], left_out: int, is_open: bool = False) -> Iterator[str]:
     yield f"<details{' open' if is_open else ''}><summary>{title}</summary>"
-    if limit:
-        yield "\n".join([head, *lines[:limit]])
-    if len(lines) > limit:
-        yield f"{count(len(lines) - limit, 'more row')} left out; `--format json` has them all."
+    if lines:
+        yield "\n".join([head, *lines])
+    if left_out:
+        yield f"{count(left_out, 'more row')} left out; `--format json` has them all."
     yield "</details>"
 
 

@@ -20,8 +20,8 @@ class Sections:
     """What fails the gate, then the other new errors and warnings."""
     known: list[Finding]
     """Errors and warnings that are existing, baselined or waived."""
-    ledger: list[Finding]
-    """Notes about the ledger."""
+    policy: list[Finding]
+    """Notes about the config, the baseline and the waivers."""
     notes: list[Finding]
     lag: list[Finding]
 
@@ -34,7 +34,7 @@ class Sections:
             elif finding.severity is not Severity.NOTE:
                 (sections.new if finding.status is Status.NEW else sections.known).append(finding)
             elif finding.category is Category.POLICY:
-                sections.ledger.append(finding)
+                sections.policy.append(finding)
             else:
                 (sections.lag if finding.origin is Origin.UPSTREAM else sections.notes).append(finding)
         return sections
@@ -59,7 +59,7 @@ def verdict(result: CheckResult) -> str:
     statuses = Counter(finding.status for finding in sections.known)
     known = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
     parts += [", ".join(known)] if known else []
-    parts += [f"{len(result.mended):,} mended"] if result.mended else []
+    parts += [f"{len(result.mended):,} fixed"] if result.mended else []
     return "; ".join(parts) + (f" (fail on: {result.fail_on})" if result.fail_on != "error" else "")
 
 
@@ -119,7 +119,7 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
         ("affects", affected if finding.affected != (finding.path,) else ""),
         ("upstream", "changed this too, in another way" if finding.category is Category.COLLISION else ""),
         ("waived", finding.waiver or ""),
-        ("mend", finding.mend),
+        ("fix", finding.mend),
     ]
     return [(name, text) for name, text in rows if text]
 

@@ -1,21 +1,22 @@
 """The terminal report of `check` and `diff`: the verdict and the worst findings first, the rest rolled up."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from forksync.policy.finding import Finding, Severity, Status
+from forksync.policy.finding import Category, Finding, Severity, Status
 from forksync.policy.result import CheckResult
 from forksync.render.check import summary
 from forksync.render.check.formats import Listing
+from forksync.render.layout import Row, Rows, Span, grid
 from forksync.render.text import count, excerpt, one_line
 
 _COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold blue"}
 _IN_FULL = 10
 _IN_BRIEF = {Severity.ERROR: 50, Severity.WARNING: 10, Severity.NOTE: 10}
+_LISTINGS = {Severity.ERROR: Listing.ERRORS, Severity.WARNING: Listing.WARNINGS, Severity.NOTE: Listing.NOTES}
 _CODE_LINES = 4
 
 
@@ -25,8 +26,8 @@ def report(result: CheckResult, listed: Collection[Listing] = ()) -> RenderableT
     coverage = [(profile, summary.coverage_line(seen)) for profile, seen in result.coverage.items()]
     parts: list[RenderableType] = [_verdict(result), "", grid([*summary.tree_rows(result), *coverage])]
     parts += _new(sections.new, wanted)
-    parts += _brief("Mended by this change", result.mended, None if Listing.NOTES in wanted else 10)
-    parts += _brief("The ledger", sections.ledger, None if Listing.NOTES in wanted else 5, messages=True)
+    parts += _brief("Fixed by this change", result.mended, None if Listing.NOTES in wanted else 10)
+    parts += _brief("Config, baseline and waivers", sections.policy, None if Listing.NOTES in wanted else 5)
     parts += _kernels(result)
     for listing, title, findings in (
         (Listing.KNOWN, "Existing, baselined and waived", sections.known),
@@ -46,28 +47,14 @@ def report(result: CheckResult, listed: Collection[Listing] = ()) -> RenderableT
     return Group(*parts)
 
 
-def finding_in_full(finding: Finding, code_lines: int = _CODE_LINES) -> RenderableType:
-    body: list[RenderableType] = [Text(one_line(finding.message))]
+def finding_in_full(finding: Finding, code_lines: int = _CODE_LINES) -> Rows:
+    body = [Row(text=one_line(finding.message))]
     if finding.symbol not in finding.message and finding.symbol != finding.path:
-        body.insert(0, Text(one_line(finding.symbol), "bold"))
-    code = Table.grid(padding=(0, 1))
-    code.add_column(no_wrap=True)
-    code.add_column(overflow="fold")
-    for sign, colour, text in (("-", "red", finding.before), ("+", "green", finding.after)):
-        for row in excerpt(text, code_lines, width=100 * code_lines):
-            code.add_row(Text(sign, colour), Text(row, colour))
-    body += [code] if code.row_count else []
-    body += [grid(summary.facts(finding)), Text(one_line(summary.provenance(finding)), "dim")]
-    return Group(_heading(finding), Padding(Group(*body), (0, 0, 0, 2), expand=False))
-
-
-def grid(rows: Iterable[tuple[str, str]]) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="cyan", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, text in rows:
-        table.add_row(Text(one_line(name)), Text(one_line(text)))
-    return table
+        body.insert(0, Row(text=one_line(finding.symbol), style="bold"))
+    for sign, colour, text in (("- ", "red", finding.before), ("+ ", "green", finding.after)):
+        body += [Row([(sign, colour)], line, colour) for line in excerpt(text, code_lines, width=100 * code_lines)]
+    body += [*grid(summary.facts(finding)).rows, Row(text=one_line(summary.provenance(finding)), style="dim")]
+    return Rows([Row(_heading(finding)), *(row.indented() for row in body)])
 
 
 def _verdict(result: CheckResult) -> Text:
@@ -75,29 +62,28 @@ def _verdict(result: CheckResult) -> Text:
     return Text.assemble((word, style), "  ", (summary.verdict(result), "bold"))
 
 
-def _heading(finding: Finding) -> Text:
+def _heading(finding: Finding) -> list[Span]:
     status = "" if finding.status is Status.NEW else f" ({finding.status})"
     impact = " (breaking)" if finding.impact is Severity.ERROR else ""
     level = (finding.severity.value, _COLOURS[finding.severity])
-    return Text.assemble(level, status, impact, " ", (finding.rule, "bold"), " ", one_line(summary.place(finding)))
+    return [level, (f"{status}{impact} ", ""), (finding.rule, "bold"), (f" {one_line(summary.place(finding))}", "")]
 
 
 def _new(findings: Sequence[Finding], wanted: set[Listing]) -> Iterator[RenderableType]:
-    asked = {Severity.ERROR: Listing.ERRORS, Severity.WARNING: Listing.WARNINGS, Severity.NOTE: Listing.NOTES}
     first = _varied(findings, _IN_FULL)
     shown = {finding.id for finding in first}
     rest = [finding for finding in findings if finding.id not in shown]
-    for finding in first + [finding for finding in rest if asked[finding.severity] in wanted]:
-        yield from ("", finding_in_full(finding))
-    for level in Severity:
-        if asked[level] not in wanted:
+    in_full = first + [finding for finding in rest if _LISTINGS[finding.severity] in wanted]
+    yield Rows([row for finding in in_full for row in (Row(), *finding_in_full(finding).rows)])
+    for level, listing in _LISTINGS.items():
+        if listing not in wanted:
             others = [finding for finding in rest if finding.severity is level]
-            title = f"{'More ' if first[:1] and first[-1].severity is level else ''}{level}s".capitalize()
-            yield from _brief(title, others, _IN_BRIEF[level], option=asked[level])
+            title = f"{'More ' if first and first[-1].severity is level else ''}{level}s".capitalize()
+            yield from _brief(title, others, _IN_BRIEF[level], listing)
 
 
 def _varied(findings: Sequence[Finding], number: int) -> list[Finding]:
-    """The worst few. One rule's many findings must not crowd out another's one."""
+    """The worst few, preferring at most two of each rule."""
     seen: dict[str, int] = {}
     turn = {}
     for finding in findings:
@@ -106,17 +92,19 @@ def _varied(findings: Sequence[Finding], number: int) -> list[Finding]:
 
 
 def _brief(
-    title: str, findings: Sequence[Finding], limit: int | None, option: Listing = Listing.NOTES, messages: bool = False
+    title: str, findings: Sequence[Finding], limit: int | None, option: Listing = Listing.NOTES
 ) -> Iterator[RenderableType]:
     if findings:
         yield from ("", Text(f"{title} ({len(findings):,})", "bold underline"))
-        lines = []
-        for finding in findings[:limit]:
-            subject = finding.message if messages or finding.symbol == finding.path else finding.symbol
-            lines.append(Text.assemble(_heading(finding), "  ", one_line(subject), "  ", (finding.id, "dim")))
-        yield Text("\n").join(lines)
+        yield Rows([_brief_row(finding) for finding in findings[:limit]])
         if limit is not None and (rest := findings[limit:]):
             yield Text(f"… and {len(rest):,} more: {summary.by_rule(rest)}  (--list {option})", "dim")
+
+
+def _brief_row(finding: Finding) -> Row:
+    symbol_says_little = finding.category is Category.POLICY or finding.symbol == finding.path
+    subject = finding.message if symbol_says_little else finding.symbol
+    return Row([*_heading(finding), (f"  {one_line(subject)}  ", ""), (finding.id, "dim")])
 
 
 def _rolled_up(result: CheckResult, sections: summary.Sections, wanted: set[Listing]) -> Iterator[tuple[str, str]]:
@@ -148,7 +136,7 @@ def _not_compared(result: CheckResult) -> Iterator[RenderableType]:
     for profile, seen in result.coverage.items():
         if seen.not_compared:
             yield from ("", Text(f"Not compared under {one_line(profile)}", "bold underline"))
-            yield Text("\n".join(one_line(f"{path}: {seen.reasons.get(path, '')}") for path in seen.not_compared))
+            yield Rows([Row(text=one_line(f"{path}: {seen.reasons.get(path, '')}")) for path in seen.not_compared])
 
 
 def _kernels(result: CheckResult) -> Iterator[RenderableType]:

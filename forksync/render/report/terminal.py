@@ -8,7 +8,8 @@ from rich.text import Text
 
 from forksync.merge.report.result import MergeCost, ReportResult
 from forksync.render.check import summary
-from forksync.render.check.terminal import finding_in_full, grid
+from forksync.render.check.terminal import finding_in_full
+from forksync.render.layout import grid
 from forksync.render.report import words
 from forksync.render.text import one_line
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from forksync.cli.options import emit
+from forksync.cli.output import say
 
 app = typer.Typer(help="Show or clear the cache.", rich_markup_mode=None)
 
@@ -23,7 +23,7 @@ def info() -> None:
     sizes = cache.usage()
     rows = [f"  {name:<12}{_megabytes(size):>12}" for name, size in {**sizes, "total": sum(sizes.values())}.items()]
     limit = f"Results and builds are kept under {_megabytes(cache.limit_bytes())} (FORKSYNC_CACHE_LIMIT_MB)."
-    emit("\n".join([f"{cache.cache_dir()} (FORKSYNC_CACHE_DIR)", *rows, limit]), None)
+    say("\n".join([f"{cache.cache_dir()} (FORKSYNC_CACHE_DIR)", *rows, limit]))
 
 
 @app.command()
@@ -35,7 +35,7 @@ def clear(
 
     before = sum(cache.usage().values())
     cache.clear(downloads=everything)
-    emit(f"Freed {_megabytes(before - sum(cache.usage().values()))} in {cache.cache_dir()}.", None)
+    say(f"Freed {_megabytes(before - sum(cache.usage().values()))} in {cache.cache_dir()}.")
 
 
 def _megabytes(size: int) -> str:

@@ -1,0 +1,1 @@
+"""The formats of `kernels`, one to a module."""

@@ -1,0 +1,67 @@
+"""Labelled rows for a terminal. Rich's tables take milliseconds each, which is too slow for one a finding."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions
+from rich.segment import Segment
+from rich.style import Style
+from rich.table import Table
+
+from forksync.render.text import one_line
+
+Span = tuple[str, str]
+"""Text and the name of its style."""
+_NARROWEST = 20
+
+
+@dataclass(frozen=True)
+class Row:
+    label: Sequence[Span] = ()
+    """Never wrapped."""
+    text: str = ""
+    """Wrapped into the room beside the label."""
+    style: str = ""
+
+    def indented(self) -> "Row":
+        return Row([("  ", ""), *self.label], self.text, self.style)
+
+
+@dataclass(frozen=True)
+class Rows:
+    rows: Sequence[Row]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
+        for row in self.rows:
+            indent = sum(len(text) for text, _ in row.label)
+            yield from (_segment(text, style) for text, style in row.label)
+            lines = _wrap(row.text, max(options.max_width - indent, _NARROWEST))
+            yield _segment(("\n" + " " * indent).join(lines), row.style)
+            yield Segment.line()
+
+
+def grid(pairs: Iterable[tuple[str, str]]) -> Rows:
+    """Two columns: a name, and its text."""
+    cells = [(one_line(name), one_line(text)) for name, text in pairs]
+    width = max((len(name) for name, _ in cells), default=0)
+    return Rows([Row([(name.ljust(width + 2), "cyan")], text) for name, text in cells])
+
+
+def plain_table(*header: str) -> Table:
+    """A table with no borders, whose long cells are folded rather than cut."""
+    table = Table(*header, box=None, pad_edge=False, header_style="dim")
+    for column in table.columns:
+        column.overflow = "fold"
+    return table
+
+
+def _segment(text: str, style: str) -> Segment:
+    return Segment(text, Style.parse(style) if style else None)
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    """Break at blanks, or inside a word that is longer than a line."""
+    if len(text) <= width:
+        return [text]
+    return re.findall(rf"(.{{1,{width}}}(?= |$)|.{{{width}}}) *", text)
