@@ -5,19 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from forksync.api.model import frozen
 from forksync.api.model.change import Change, Effect, Subject
 from forksync.policy.finding import Category, Finding, Severity, order
 from forksync.policy.rules import get_rule
 
 _GAPS = ("backend_api_missing", "backend_api_differs", "backend_header_broken")
 _NO_GAP = ("compatible_change", "internal_removed", "version_changed", "layout_changed", "linkage_changed")
-_KEY_PREFIXES = {
-    Subject.MACRO: "macro",
-    Subject.HEADER: "header",
-    Subject.GLOBAL_NAMES: "globals ",
-    Subject.BUILD: "build ",
-    Subject.STANDALONE_BUILD: "alone ",
-}
 
 
 @dataclass(frozen=True)
@@ -30,26 +24,30 @@ class Sighting:
 def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
     leaked: dict[tuple[str, ...], list[Sighting]] = {}
     backend: dict[tuple[str, ...], list[Sighting]] = {}
-    for sighting in sorted(sightings, key=lambda one: one.under_backend):
-        change, key = sighting.change, _identity(sighting.change)
-        known = {mark for one in leaked.get(key, ()) for mark in one.change.fingerprints}
-        if not sighting.under_backend or change.effect is Effect.LINT or (known and set(change.fingerprints) <= known):
-            leaked.setdefault(key, []).append(sighting)
+    for sighting in sorted(sightings, key=lambda sighting: sighting.under_backend):
+        change, identity = sighting.change, _identity(sighting.change)
+        if not sighting.under_backend or change.effect is Effect.LINT or _repeats(change, leaked.get(identity, ())):
+            leaked.setdefault(identity, []).append(sighting)
         elif rule := _backend_rule(sighting):
-            marks = tuple(f"{change.rule} {mark}" for mark in change.fingerprints)
-            # What is hidden from one backend profile today may be hidden from another tomorrow.
-            marks = (
-                tuple(f"{sighting.profile} {mark}" for mark in marks)
-                if rule in (*_GAPS, "backend_not_ported")
-                else marks
-            )
-            found = replace(
-                sighting, change=replace(change, rule=rule, fingerprints=marks, message=_reworded(change.message))
-            )
-            backend.setdefault((rule, *key[1:]), []).append(found)
+            backend.setdefault((rule, *identity[1:]), []).append(_as_backend_specific(sighting, rule))
     findings = [_finding(group, Category.LEAKED) for group in leaked.values()]
     findings += [_finding(group, Category.BACKEND) for group in backend.values()]
     return with_unique_ids(_without_explained_lints(findings))
+
+
+def _repeats(change: Change, sightings: Sequence[Sighting]) -> bool:
+    known = {fingerprint for sighting in sightings for fingerprint in sighting.change.fingerprints}
+    return bool(known) and known.issuperset(change.fingerprints)
+
+
+def _as_backend_specific(sighting: Sighting, rule: str) -> Sighting:
+    change = sighting.change
+    # What is hidden from one backend profile today may be hidden from another tomorrow.
+    prefix = f"{sighting.profile} {change.rule}" if rule in (*_GAPS, "backend_not_ported") else change.rule
+    fingerprints = tuple(f"{prefix} {fingerprint}" for fingerprint in change.fingerprints)
+    return replace(
+        sighting, change=replace(change, rule=rule, fingerprints=fingerprints, message=_reworded(change.message))
+    )
 
 
 def _identity(change: Change) -> tuple[str, ...]:
@@ -58,7 +56,7 @@ def _identity(change: Change) -> tuple[str, ...]:
 
 
 def _key(change: Change) -> str:
-    return _KEY_PREFIXES.get(change.subject, "") + change.key
+    return frozen.KEY_PREFIXES.get(change.subject, "") + change.key
 
 
 def _backend_rule(sighting: Sighting) -> str | None:
@@ -93,7 +91,7 @@ def _reworded(message: str) -> str:
 def _finding(group: Sequence[Sighting], category: Category) -> Finding:
     change, rule = group[0].change, get_rule(group[0].change.rule)
     kind = "" if category is Category.BACKEND else rule.id
-    marks = tuple(sorted({digest(kind, mark) for one in group for mark in one.change.fingerprints}))
+    marks = tuple(sorted({digest(kind, fault) for sighting in group for fault in sighting.change.fingerprints}))
     by_place = change.subject in (Subject.BUILD, Subject.GLOBAL_NAMES)
     subject = digest(category is Category.BACKEND, "" if by_place else change.symbol, _key(change))
     if category is Category.BACKEND and change.effect is Effect.BUILD:
@@ -106,7 +104,7 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
         symbol=change.symbol,
         path=change.path,
         line=change.line,
-        profiles=tuple(dict.fromkeys(one.profile for one in group)),
+        profiles=tuple(dict.fromkeys(sighting.profile for sighting in group)),
         message=change.message,
         before=change.before,
         after=change.after,
@@ -115,7 +113,7 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
         affected=change.affected,
         subject=subject,
         marks=marks,
-        blame=tuple(dict.fromkeys(span for one in group for span in one.change.blame)),
+        blame=tuple(dict.fromkeys(span for sighting in group for span in sighting.change.blame)),
     )
 
 
@@ -125,15 +123,15 @@ def digest(*parts: object) -> str:
 
 def _without_explained_lints(findings: Sequence[Finding]) -> list[Finding]:
     """A guard that is always true and the macro that it turns on are one finding."""
-    blamed = {span[:2] for one in findings if one.rule == "macro_enabled" for span in one.blame}
-    return [one for one in findings if one.rule != "guard_always_true" or (one.path, one.line) not in blamed]
+    blamed = {span[:2] for finding in findings if finding.rule == "macro_enabled" for span in finding.blame}
+    return [lint for lint in findings if lint.rule != "guard_always_true" or (lint.path, lint.line) not in blamed]
 
 
 def with_unique_ids(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """In report order. Twins, such as two overloads that changed alike, are numbered."""
     seen: Counter[str] = Counter()
     numbered = []
-    for finding in sorted(findings, key=lambda one: (order(one), one.message)):
+    for finding in sorted(findings, key=lambda finding: (order(finding), finding.before, finding.after)):
         seen[finding.id] += 1
         twin = seen[finding.id] - 1
         marks = tuple(digest(mark, twin) for mark in finding.marks)

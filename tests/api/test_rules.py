@@ -1,6 +1,8 @@
-"""Every rule's example gives that rule's finding, and its client shows the harm to a real compiler."""
+"""Every rule's example gives its finding with the pinned id, and its client shows the harm to a real compiler."""
 
 import re
+import tomllib
+from pathlib import Path
 
 import pytest
 from workbench import write_tree
@@ -13,6 +15,7 @@ from forksync.policy.rules import get_rule, rule_ids
 from forksync.progress import silent
 from forksync.trees import open_source
 
+PINS = tomllib.loads(Path(__file__).with_name("ids.toml").read_text())["rules"]
 RULES = [rule for rule in map(get_rule, rule_ids()) if rule.example.harm != "none"]
 
 
@@ -42,9 +45,9 @@ def test_example(rule, tmp_path):
     old = write_tree(tmp_path / "old", headers(example.old))
     new = write_tree(tmp_path / "new", headers(example.new) | {"forksync.toml": example.config})
     config = load_config(open_source(new))
-    found = Comparer(config).divergence(*(open_source(one).tree(config.headers.roots) for one in (old, new))).findings
-    assert (rule.id, rule.severity) in [(one.rule, one.severity) for one in found]
-    assert min(one.severity.rank for one in found) == rule.severity.rank
+    findings = Comparer(config).divergence(*(open_source(t).tree(config.headers.roots) for t in (old, new))).findings
+    assert (rule.id, rule.severity, PINS[rule.id]) in [(found.rule, found.severity, found.id) for found in findings]
+    assert min(finding.severity.rank for finding in findings) == rule.severity.rank
     if example.client:
         assert not client_errors(old, config, rule)
         assert bool(client_errors(new, config, rule)) == (example.harm == "breaks")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from forksync.api.model.printed import names_in, plain
-from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.snapshot import Access, Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.brackets import inside
 from forksync.cxx.tokens import Tokens
@@ -64,7 +64,7 @@ def _with_members(entry: Symbol, name: str) -> Iterator[Symbol]:
 
 def _uses(user: Symbol, used: Symbol) -> Iterator[tuple[Symbol, str | None, bool]]:
     own = user.signature
-    given = [own.type, *(base.type for base in own.bases if base.access != "private")]
+    given = [own.type, *(base.type for base in own.bases if base.access is not Access.PRIVATE)]
     others: list[Tokens | None] = [own.value, *(one.default for one in own.head or ())]
     others += [part for one in own.parameters for part in (one.type, one.default)]
     for tokens, as_type in (*((one, True) for one in given), *((one or (), False) for one in others)):

@@ -1,10 +1,11 @@
 """Finds where in the fork a change was made: the hole that a removal left, or the guard behind it."""
 
-import difflib
 import functools
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from forksync.api.diff.alignment import Hunk, hunks
 from forksync.api.model.change import Change, Effect, Subject
 from forksync.cxx.directives import Header
 
@@ -13,15 +14,16 @@ _SWITCHES = ("macro_enabled", "macro_differs_for_clang")
 
 def placed_in_fork(changes: Iterable[Change], old: Mapping[str, Header], new: Mapping[str, Header]) -> Iterator[Change]:
     @functools.cache
-    def blocks(path: str) -> list[tuple[str, int, int, int, int]]:
-        return _align(old[path], new[path])
+    def edits(path: str) -> list[Hunk]:
+        before, after = ([line.strip() for line in tree[path].lines] for tree in (old, new))
+        return [] if before == after else hunks(before, after, skip_common_items=True)
 
     for change in changes:
         before, after = old.get(change.path), new.get(change.path)
         if before is None or after is None:
             yield change
         elif change.effect is Effect.REMOVED and not change.new:
-            line, kept = _counterpart(blocks(change.path), change.line)
+            line, kept = _counterpart(edits(change.path), change.line, len(after.lines))
             placed = replace(change, line=line, blame=((change.path, line, line),))
             guarded = _with_new_guard(placed, before, after) if kept else placed
             # Feature macros are meant to differ between compilers.
@@ -40,28 +42,22 @@ def is_upstreams(text: str, header: Header) -> bool:
     return not text or text in header.code
 
 
-def _align(before: Header, after: Header) -> list[tuple[str, int, int, int, int]]:
-    old, new = ([line.strip() for line in header.lines] for header in (before, after))
-    if old == new:
-        return [("equal", 0, len(old), 0, len(new))]
-    return list(difflib.SequenceMatcher(None, old, new).get_opcodes())
-
-
-def _counterpart(blocks: list[tuple[str, int, int, int, int]], line: int) -> tuple[int, bool]:
+def _counterpart(edits: list[Hunk], line: int, line_count: int) -> tuple[int, bool]:
     """The fork's line for one of base, and whether the text is still there."""
-    for tag, old_start, old_end, new_start, new_end in blocks:
-        if old_start < line <= old_end:
-            return max(
-                1, min(new_start + line - old_start, max(new_end, min(new_start + 1, blocks[-1][4])))
-            ), tag == "equal"
-    return 1, False
+    earlier = bisect_left(edits, line, key=lambda edit: edit[0].start)
+    if not earlier:
+        return line, True
+    old, new = edits[earlier - 1]
+    if line > old.stop:
+        return new.stop + line - old.stop, True
+    return max(1, min(new.start + line - old.start, max(new.stop, min(new.start + 1, line_count)))), False
 
 
 def _with_new_guard(change: Change, before: Header, after: Header) -> Change:
-    known = {one.rest for one in before.directives}
-    fresh = [one for one in after.tests_at(change.line) if one.rest and one.rest not in known]
+    known = {directive.rest for directive in before.directives}
+    fresh = [test for test in after.tests_at(change.line) if test.rest and test.rest not in known]
     if not fresh:
         return change
     guard = f"#{fresh[0].name} {' '.join(fresh[0].rest.split())}"
-    spans = tuple((change.path, one.line, after.line_of(one.end)) for one in fresh)
+    spans = tuple((change.path, test.line, after.line_of(test.end)) for test in fresh)
     return replace(change, message=f"{change.message} (see `{guard}`, line {fresh[0].line})", blame=spans)

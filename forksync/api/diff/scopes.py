@@ -1,29 +1,33 @@
-"""Walks two sides name by name, and hands each matched pair to the module that judges it."""
+"""Walks two symbol tables name by name, and hands each matched pair to the module that judges it."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 from forksync.api.diff import lookup
 from forksync.api.diff.declarations.attributes import compare_access, compare_attributes
 from forksync.api.diff.declarations.bodies import check_wrapper
-from forksync.api.diff.declarations.classes import compare_classes, is_trap
-from forksync.api.diff.declarations.overload_sets import compare_overload_sets
-from forksync.api.diff.declarations.specialisations import compare_specialisations
+from forksync.api.diff.declarations.classes import always_asserts, compare_classes
+from forksync.api.diff.declarations.overload_sets import OverloadSets
+from forksync.api.diff.declarations.specialisations import Specialisations
 from forksync.api.diff.declarations.templates import paired
 from forksync.api.diff.declarations.usings import LINKS, compare_links
 from forksync.api.diff.declarations.values import compare_aliases, compare_enums, compare_variables
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
-from forksync.api.model.change import Change, change_of
+from forksync.api.model.change import Change, change_of, changed
 from forksync.api.model.meaning import Pair, ParameterMap
 from forksync.api.model.printed import BUILTIN_TYPES
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Flag, Kind, qualify
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
 
-Entries = Sequence[Symbol]
+Symbols = Sequence[Symbol]
 _TYPES = (Kind.CLASS, Kind.ENUM, Kind.ALIAS, Kind.CONCEPT)
 _VALUES = (Kind.VARIABLE, Kind.FIELD, Kind.ENUMERATOR)
 _CALLABLES = (Kind.FUNCTION, Kind.GUIDE)
 _OTHER_ARGUMENTS = ("template_changed", "template_parameter_added", "template_parameter_removed")
+_RESHAPED = (
+    *_OTHER_ARGUMENTS,
+    *("template_parameter_changed", "template_parameter_optional", "template_parameters_reordered"),
+)
 # A class has these whether it declares them or not, so the first of them is no new name.
 _IMPLICIT = (CONSTRUCTOR, DESTRUCTOR, "operator=", Kind.FRIEND, Kind.USING_NAMESPACE)
 
@@ -33,121 +37,128 @@ class Differ:
         self.old, self.new, self.settings = old, new, settings
         self.moves: list[tuple[Symbol, Symbol]] = []
         """Declarations that are in another header now."""
-        self._busy: set[tuple[int, int]] = set()
+        self._open_classes: set[tuple[int, int]] = set()
 
     def changes(self, paths: Collection[str]) -> Iterator[Change]:
         """Of every declaration that has a part in these headers."""
-        names = sorted({name for side in (self.old, self.new) for path in paths for name in side.names_of(path)})
-        inline = [
-            one for scope, name in names if name == Kind.INLINE_NAMESPACE for one in self._inline_namespaces(scope)
-        ]
-        yield from inline
-        closed = {one.symbol for one in inline}
+        names = sorted({name for table in (self.old, self.new) for path in paths for name in table.names_of(path)})
+        scopes = (scope for scope, name in names if name == Kind.INLINE_NAMESPACE)
+        of_namespaces = [change for scope in scopes for change in self._inline_namespaces(scope)]
+        yield from of_namespaces
+        closed = sorted({change.symbol for change in of_namespaces})
         for scope, name in names:
             before, after = self.old.declared(scope, name), self.new.declared(scope, name)
-            moved_in = any(inner.rpartition("::")[0] == scope and self.new.declared(inner, name) for inner in closed)
-            left_behind = (moved_in and not after) or (scope in closed and not before)
-            if name not in (Kind.INLINE_NAMESPACE, Kind.ASSERTION) and not left_behind:
-                self.moves += _moves(before, after)
-                yield from self._outermost(name, before, after)
+            inner = (namespace for namespace in closed if namespace.rpartition("::")[0] == scope)
+            left_behind = not after and any(self.new.declared(namespace, name) for namespace in inner)
+            if name in (Kind.INLINE_NAMESPACE, Kind.ASSERTION) or left_behind or (scope in closed and not before):
+                continue
+            self.moves += _moves(before, after)
+            yield from self._outermost(name, before, after)
 
-    def _outermost(self, name: str, before: Entries, after: Entries) -> list[Change]:
+    def _outermost(self, name: str, before: Symbols, after: Symbols) -> list[Change]:
         """C++ has corners that printed text cannot be taken apart in. One of them must not end the run, or pass."""
         try:
             return list(self._name(name, before, after, None))
         except (LookupError, ValueError, StopIteration, RuntimeError):
-            self._busy.clear()
+            self._open_classes.clear()
             was, now = (next(iter(side), None) for side in (before, after))
             message = "it differs from base in a way that forksync cannot take apart"
-            return [change_of("declaration_not_compared", was, now, message, "".join(one.decl.text for one in after))]
+            return [change_of("declaration_not_compared", was, now, message, "".join(s.decl.text for s in after))]
 
     def _inline_namespaces(self, scope: str) -> Iterator[Change]:
-        kept = {one.decl.name for one in self.new.declared(scope, Kind.INLINE_NAMESPACE)}
-        for name, entry in {one.decl.name: one for one in self.old.declared(scope, Kind.INLINE_NAMESPACE)}.items():
+        kept = {namespace.decl.name for namespace in self.new.declared(scope, Kind.INLINE_NAMESPACE)}
+        before = {namespace.decl.name: namespace for namespace in self.old.declared(scope, Kind.INLINE_NAMESPACE)}
+        for name, namespace in before.items():
             if name not in kept and qualify(scope, name) in self.new.namespaces:
                 message = f"it is no longer inline, so its names have left `{scope or '::'}`"
-                yield change_of("namespace_inline_lost", entry, None, message)
+                yield change_of("namespace_inline_lost", namespace, None, message)
             elif name not in kept:
-                yield change_of("inline_namespace_renamed", entry, None, "this inline namespace is gone or renamed")
+                yield change_of("inline_namespace_renamed", namespace, None, "this inline namespace is gone or renamed")
 
-    def _name(self, name: str, before: Entries, after: Entries, owner: Pair | None) -> Iterator[Change]:
+    def _name(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Iterator[Change]:
+        """Compares all declarations of one name in a namespace, or in the class `owner`."""
         naming = owner.naming if owner else self.settings.naming
         if naming.is_plain and untouched(before, after, self.settings):
             return
         if not before and name not in _IMPLICIT:
             yield from lookup.added(after, owner.old if owner else None, self.old)
-            yield from (found for one in after for found in check_wrapper(one, self.settings))
-            return
-        was, now = ([one for one in side if one.kind not in LINKS] for side in (before, after))
-        old_links, new_links = ([one for one in side if one.kind in LINKS] for side in (before, after))
-        if was and name != CONSTRUCTOR and (not now or len(new_links) > len(old_links)):
-            # It may live on in a base, or behind a using-declaration or a using-directive.
-            found = owner.new.inherited(name) if owner else self.new.within(was[0].scope, [name])
-            found = [one for one in found if one.kind not in LINKS and one not in after]
-            in_a_template = found and found[0].parent and found[0].parent.signature.head is not None
-            if in_a_template or (new_links and not found):
-                return  # there, and in the SDK, it cannot be compared
-            self.moves += [(was[0], found[0])] if found and not owner and not new_links else []
-            now += found
-        if old_links and not was and now and name != CONSTRUCTOR:
-            was = [one for one in self.old.through(old_links[0]) if one.kind not in LINKS]
-            if not was:
-                yield change_of("kind_replaced", old_links[0], now[0], f"it is the library's own {now[0].kind} now")
-                return
-        elif old_links or not (was or now):
-            yield from compare_links(old_links, new_links, self.old, naming)
-        yield from self._declarations(was, now, naming)
+            yield from (change for symbol in after for change in check_wrapper(symbol, self.settings))
+        elif name == CONSTRUCTOR:
+            yield from compare_links(_links(before), _links(after), self.old, naming)
+            yield from self._declarations(_direct(before), _direct(after), naming)
+        elif _links(before) and not _direct(before) and _direct(after):
+            yield from self._in_place_of_a_using(before[0], _direct(after), naming)
+        elif (present := self._still_reachable(name, before, after, owner)) is not None:
+            if _links(before) or not (before or present):
+                yield from compare_links(_links(before), _links(after), self.old, naming)
+            yield from self._declarations(_direct(before), present, naming)
 
-    def _declarations(self, before: Entries, after: Entries, naming: ParameterMap) -> Iterator[Change]:
+    def _in_place_of_a_using(self, using: Symbol, after: Symbols, naming: ParameterMap) -> Iterator[Change]:
+        if before := _direct(self.old.through(using)):
+            yield from self._declarations(before, after, naming)
+        else:
+            yield change_of("kind_replaced", using, after[0], f"it is the library's own {after[0].kind} now")
+
+    def _still_reachable(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Symbols | None:
+        """What the name finds now: also in a base, or behind a using. None if that cannot be compared."""
+        was, now, links = _direct(before), _direct(after), _links(after)
+        if not was or (now and len(links) <= len(_links(before))):
+            return now
+        reached = owner.new.inherited(name) if owner else self.new.within(was[0].scope, [name])
+        declared = set(after)
+        elsewhere = [symbol for symbol in _direct(reached) if symbol not in declared]
+        if not elsewhere:
+            return None if links else now
+        if elsewhere[0].parent and elsewhere[0].parent.signature.head is not None:
+            return None
+        if not owner and not links:
+            self.moves.append((was[0], elsewhere[0]))
+        return now + elsewhere
+
+    def _declarations(self, before: Symbols, after: Symbols, naming: ParameterMap) -> Iterator[Change]:
         old, new = ([_of_kinds(side, kinds) for kinds in (_TYPES, _VALUES, _CALLABLES)] for side in (before, after))
         if before and after and not any(was and now for was, now in zip(old, new, strict=True)):
             was, now = main_of(before), main_of(after)
-            still_callable = (
-                old[2] and now.kind is Kind.VARIABLE and not BUILTIN_TYPES - {"auto"} & set(now.signature.type)
-            )
-            yield _other_kind("kind_replaced" if still_callable else "kind_changed", was, now)
+            may_be_called = now.kind is Kind.VARIABLE and not BUILTIN_TYPES - {"auto"} & set(now.signature.type)
+            yield _other_kind("kind_replaced" if old[2] and may_be_called else "kind_changed", was, now)
             return
         for were, are in zip(old[:2], new[:2], strict=True):
             if were and are:
                 yield from self._template_and_specialisations(were, are, naming)
             elif were:
                 yield lookup.removed(main_of(were), self.new)
-        yield from compare_overload_sets(old[2], new[2], (self.old, self.new), naming, self.settings)
+        if old[2] or new[2]:
+            yield from OverloadSets(old[2], new[2], self.new, naming, self.settings).changes()
 
-    def _template_and_specialisations(self, before: Entries, after: Entries, naming: ParameterMap) -> Iterator[Change]:
-        old, new = ([one for one in side if not one.decl.has(Flag.SPECIALISATION)] for side in (before, after))
-        head_changes: list[Change] = []
-        if old and new:
-            was, now = main_of(old), main_of(new)
-            if was.kind is not now.kind and not {was.kind, now.kind} <= {Kind.ENUMERATOR, Kind.VARIABLE}:
-                yield from self._replaced(was, now, naming)
-                return
-            pair, head_changes = paired(old, new, naming)
-            yield from head_changes
-            if not any(one.rule == "template_changed" for one in head_changes):
-                yield from self._pair(pair)
-        elif old:
+    def _template_and_specialisations(self, before: Symbols, after: Symbols, naming: ParameterMap) -> Iterator[Change]:
+        old, new = _primary(before), _primary(after)
+        of_the_head: list[Change] = []
+        if old and not new:
             yield lookup.removed(main_of(old), self.new)
             return
-        reshaped = any(one.rule.startswith(("template_parameter", "template_changed")) for one in head_changes)
-        yield from compare_specialisations(before, after, naming, reshaped, self._pair)
+        if old:
+            was, now = main_of(old), main_of(new)
+            if was.kind is not now.kind and {was.kind, now.kind} != {Kind.ENUMERATOR, Kind.VARIABLE}:
+                yield from self._replaced(was, now, naming)
+                return
+            pair, of_the_head = paired(old, new, naming)
+            yield from of_the_head
+            if not any(change.rule == "template_changed" for change in of_the_head):
+                yield from self._pair(pair)
+        reshaped = any(change.rule in _RESHAPED for change in of_the_head)
+        yield from Specialisations(before, after, naming, self._pair).changes(reshaped)
 
     def _replaced(self, was: Symbol, now: Symbol, naming: ParameterMap) -> Iterator[Change]:
-        """A type that is another kind of type now."""
-        targets = now.classes_named(now.signature.type) if now.kind is Kind.ALIAS else []
-        if was.kind is Kind.ENUM and now.kind is Kind.ALIAS:
-            targets = [
-                one for one in self.new.lookup(now.signature.type, now.parent or now.scope) if one.kind is Kind.ENUM
-            ]
-        if targets:
+        """For a type or a value that is of another kind now."""
+        pair, of_the_head = paired([was], [now], naming)
+        if targets := _aliased(now, was.kind):
             # Whatever it is now, programs write the same arguments after its name.
-            broken = [one for one in paired([was], [now], naming)[1] if one.rule in _OTHER_ARGUMENTS]
+            broken = [change for change in of_the_head if change.rule in _OTHER_ARGUMENTS]
             yield from broken or [_other_kind("kind_replaced", was, now)]
             target = main_of(targets)
             if target.kind is was.kind and len(target.signature.head or ()) == len(was.signature.head or ()):
                 yield from self._pair(paired([was], [target], naming)[0])
         else:
-            pair = paired([was], [now], naming)[0]
             derives = any(pair.same(was.signature.type, base.type) for base in now.signature.bases)
             # Only instantiation can tell what a dependent alias names.
             unknown = was.kind is Kind.CLASS and now.kind is Kind.ALIAS and "-parameter-" in now.decl.canonical
@@ -161,52 +172,72 @@ class Differ:
         elif old.kind in _VALUES:
             yield from compare_variables(pair, self.settings)
         elif old.decl.has(Flag.DEFINITION) and not new.decl.has(Flag.DEFINITION):
-            yield from () if is_trap(old) else [change_of("definition_removed", old, new, "it is only declared now")]
+            if not always_asserts(old):
+                yield changed(pair, "definition_removed", "it is only declared now")
         elif old.kind is Kind.ENUM:
             yield from compare_enums(pair, self.settings)
-        elif old.decl.has(Flag.DEFINITION) and not (
-            pair.naming.old == pair.naming.new and untouched([old], [new], self.settings)
-        ):
+        elif old.decl.has(Flag.DEFINITION) and not (pair.naming.is_plain and untouched([old], [new], self.settings)):
             yield from self._class(pair)
 
     def _class(self, pair: Pair) -> list[Change]:
         old, new, key = pair.old, pair.new, (id(pair.old.decl), id(pair.new.decl))
-        if key in self._busy:  # a member that has become an alias of its own class
+        if key in self._open_classes:  # a member that has become an alias of its own class
             return []
-        self._busy.add(key)
-        whole = [*compare_classes(pair), *compare_attributes(pair, old.signature, new.signature, self.settings)]
-        unusable = is_trap(old) or (whole and is_trap(new))
-        names = (
-            [] if unusable else [name for name in dict.fromkeys((*old.members, *new.members)) if name != Kind.ASSERTION]
-        )
-        parts = [
-            one
-            for name in names
-            for one in self._name(name, old.members.get(name, ()), new.members.get(name, ()), pair)
-        ]
-        self._busy.discard(key)
-        public = {one.rule for one in (*parts, *whole) if one.entry and not one.entry.is_private}
-        explained = public & {"field_changed", "field_removed", "base_changed"}
-        return [one for one in whole if not (explained and one.rule == "layout_changed")] + parts
+        self._open_classes.add(key)
+        of_the_class = [*compare_classes(pair), *compare_attributes(pair, old.signature, new.signature, self.settings)]
+        unusable = always_asserts(old) or (of_the_class and always_asserts(new))
+        of_members = [] if unusable else list(self._members(pair))
+        self._open_classes.discard(key)
+        public = {
+            change.rule for change in (*of_members, *of_the_class) if change.entry and not change.entry.is_private
+        }
+        if public & {"field_changed", "field_removed", "base_changed"}:
+            of_the_class = [change for change in of_the_class if change.rule != "layout_changed"]
+        return of_the_class + of_members
+
+    def _members(self, pair: Pair) -> Iterator[Change]:
+        before, after = pair.old.members, pair.new.members
+        for name in dict.fromkeys((*before, *after)):
+            if name != Kind.ASSERTION:
+                yield from self._name(name, before.get(name, ()), after.get(name, ()), pair)
 
 
-def _moves(before: Entries, after: Entries) -> list[tuple[Symbol, Symbol]]:
-    """A specialisation or an overload can move by itself."""
-    if [one.path for one in before] == [one.path for one in after]:
+def _links(symbols: Symbols) -> list[Symbol]:
+    return [symbol for symbol in symbols if symbol.kind in LINKS]
+
+
+def _direct(symbols: Symbols) -> list[Symbol]:
+    return [symbol for symbol in symbols if symbol.kind not in LINKS]
+
+
+def _primary(symbols: Symbols) -> list[Symbol]:
+    return [symbol for symbol in symbols if not symbol.decl.has(Flag.SPECIALISATION)]
+
+
+def _of_kinds(symbols: Symbols, kinds: tuple[Kind, ...]) -> list[Symbol]:
+    chosen = [symbol for symbol in symbols if symbol.decl.kind in kinds]
+    return [symbol for symbol in chosen if symbol.decl.kind is not Kind.ALIAS] or chosen  # `typedef struct X X` is X
+
+
+def _aliased(alias: Symbol, kind: Kind) -> list[Symbol]:
+    """The tree's enums, if that is the kind, or else its classes, that an alias names."""
+    if alias.kind is not Kind.ALIAS:
         return []
-    found = []
-    for was in {one.path: one for one in before}.values():
-        same = [one for one in after if (one.decl.name, one.decl.canonical) == (was.decl.name, was.decl.canonical)]
-        same = [one for one in same if one.decl.has(Flag.DEFINITION) or not was.decl.has(Flag.DEFINITION)]
-        reached = was.path in after[0].side.tree.views and after[0].side.tree.closure(was.path) if same else ()
-        if same and reached and not any(one.path in reached for one in same):
-            found.append((was, same[0]))
-    return found
+    if kind is Kind.ENUM:
+        return [target for target in alias.lookup(alias.signature.type) if target.kind is Kind.ENUM]
+    return alias.classes_named(alias.signature.type)
 
 
-def _of_kinds(entries: Entries, kinds: tuple[Kind, ...]) -> list[Symbol]:
-    found = [one for one in entries if one.decl.kind in kinds]
-    return [one for one in found if one.decl.kind is not Kind.ALIAS] or found  # `typedef struct X X` is X
+def _moves(before: Symbols, after: Symbols) -> Iterator[tuple[Symbol, Symbol]]:
+    """A specialisation or an overload can move by itself."""
+    if not after or [symbol.path for symbol in before] == [symbol.path for symbol in after]:
+        return
+    tree = after[0].side.tree
+    for was in {symbol.path: symbol for symbol in before}.values():
+        same = [now for now in after if (now.decl.name, now.decl.canonical) == (was.decl.name, was.decl.canonical)]
+        same = [now for now in same if now.decl.has(Flag.DEFINITION) or not was.decl.has(Flag.DEFINITION)]
+        if same and was.path in tree.views and not any(now.path in tree.closure(was.path) for now in same):
+            yield was, same[0]
 
 
 def _other_kind(rule: str, was: Symbol, now: Symbol) -> Change:

@@ -1,15 +1,20 @@
 """One difference between two trees, before any policy is applied."""
 
+import functools
 import re
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 
+from forksync.api.model import frozen
+from forksync.api.model.meaning import Pair
 from forksync.api.model.printed import plain
 from forksync.api.model.snapshot import Kind
+from forksync.api.model.subject import Subject as Subject
 from forksync.api.model.symbols import Symbol
+from forksync.cxx.brackets import outermost
+from forksync.cxx.tokens import Tokens, scan
 
 _MAX_TEXT = 1200
-_PUNCTUATION = re.compile(r"""[][(){}?]|::?|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'""")
 
 
 class Effect(Enum):
@@ -19,26 +24,6 @@ class Effect(Enum):
     BODY = "body"
     BUILD = "build"
     LINT = "lint"
-
-
-class Subject(Enum):
-    """What sort of thing a change is about."""
-
-    DECLARATION = auto()
-    MACRO = auto()
-    HEADER = auto()
-    INCLUDE = auto()
-    """What one header reaches in another; the key names the other."""
-    INSTANTIATION = auto()
-    """An explicit instantiation; the key is its text."""
-    CONDITION = auto()
-    """An `#if`; the key is its header."""
-    GLOBAL_NAMES = auto()
-    """All that one header adds to the global namespace; the key is the header."""
-    BUILD = auto()
-    """A compile error; the key is its header."""
-    STANDALONE_BUILD = auto()
-    """A compile error that shows only when a header is included first; the key is its place."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +40,10 @@ class Change:
     key: str = ""
     """Tells subjects with the same symbol apart, such as overloads."""
     fingerprints: tuple[str, ...] = ()
-    """What is wrong, free of places, layout and parameter names: one entry for each separate fault."""
+    """What is wrong, free of places, layout and parameter names: one for each separate fault.
+
+    Ids are hashed from these, so they are never taken from a message.
+    """
     blame: tuple[tuple[str, int, int], ...] = ()
     include_chain: tuple[str, ...] = ()
     affected: tuple[str, ...] = ()
@@ -72,64 +60,75 @@ class Change:
 
 
 def change_of(
-    rule: str, old: Symbol | None, new: Symbol | None, message: str, mark: str = "", effect: Effect | None = None
+    rule: str, old: Symbol | None, new: Symbol | None, message: str, fingerprint: str = "", effect: Effect | None = None
 ) -> Change:
     """A change of one declaration. One that is gone is placed where it stood."""
-    entry = new or old
-    assert entry is not None
-    first, last = entry.lines
-    if entry.kind in (Kind.CLASS, Kind.FUNCTION) and old and new:
-        source = entry.source
-        last = first + source[: source.find("{") % (len(source) + 1)].count("\n")
+    symbol = new or old
+    assert symbol is not None
+    first, last = symbol.lines
+    if symbol.kind in (Kind.CLASS, Kind.FUNCTION) and old and new:
+        last = first + symbol.source.partition("{")[0].count("\n")
     return Change(
         rule=rule,
         effect=effect or (Effect.CHANGED if old and new else Effect.ADDED if new else Effect.REMOVED),
-        symbol=(old or entry).symbol,
-        path=entry.path,
-        line=entry.decl.line,
+        symbol=(old or symbol).symbol,
+        path=symbol.path,
+        line=symbol.decl.line,
         message=message,
         before=declaration(old) if old else "",
         after=declaration(new) if new else "",
-        key=overload_key(old or entry),
-        fingerprints=(mark,),
-        blame=((entry.path, first, last),) if new else (),
+        key=overload_key(old or symbol),
+        fingerprints=(str(fingerprint),),
+        blame=((symbol.path, first, last),) if new else (),
         old=old,
         new=new,
     )
 
 
-def overload_key(entry: Symbol) -> str:
+def changed(pair: Pair, rule: str, message: str, fingerprint: str | Tokens = "") -> Change:
+    """A change of a declaration that both trees have. Tokens are those of the new tree."""
+    if not isinstance(fingerprint, str):
+        fingerprint = " ".join(plain(fingerprint, pair.naming.new))
+    return change_of(rule, pair.old, pair.new, message, fingerprint)
+
+
+def overload_key(symbol: Symbol) -> str:
     """The same for every spelling of one overload's parameters."""
-    if entry.kind not in (Kind.FUNCTION, Kind.GUIDE):
+    if symbol.kind not in (Kind.FUNCTION, Kind.GUIDE):
         return ""
-    signature = entry.signature
-    names = {one.name: f"${index}" for index, one in enumerate(signature.head or ())}
-    types = [" ".join(plain(one.type, names)) for one in (*(signature.head or ()), *signature.parameters)]
+    signature, head = symbol.signature, symbol.signature.head or ()
+    names = {parameter.name: f"${index}" for index, parameter in enumerate(head)}
+    types = [" ".join(plain(frozen.parameter_type(parameter), names)) for parameter in (*head, *signature.parameters)]
     return f"{','.join(types)}{' '.join(signature.qualifiers)}{' '.join(plain(signature.arguments, names))}"
 
 
-def declaration(entry: Symbol) -> str:
+def declaration(symbol: Symbol) -> str:
     """As its author wrote it, less its body."""
-    source = entry.source
-    if entry.kind in (Kind.CLASS, Kind.ENUM, Kind.FUNCTION):
-        source = source[: body_start(source, entry.kind is Kind.FUNCTION)]
-    text = " ".join(source.split())
-    named = entry.decl.bare_name in text or not entry.decl.bare_name.isidentifier()
-    return shorten(text if text and named else entry.decl.text.removesuffix(" {}"))
+    text = " ".join(head_text(symbol).split())
+    is_named = symbol.decl.bare_name in text or not symbol.decl.bare_name.isidentifier()
+    return shorten(text if text and is_named else symbol.decl.text.removesuffix(" {}"))
 
 
+def head_text(symbol: Symbol) -> str:
+    """Its source up to its body, if it is a class, an enum or a function."""
+    source, has_a_body = symbol.source, symbol.kind in (Kind.CLASS, Kind.ENUM, Kind.FUNCTION)
+    return source[: body_start(source, symbol.kind is Kind.FUNCTION)] if has_a_body else source
+
+
+@functools.lru_cache(maxsize=1 << 10)
 def body_start(source: str, is_function: bool) -> int:
     """The offset of a definition's body, or of a constructor's initialisers."""
-    depth, last, asked = 0, len(source), False
-    for found in _PUNCTUATION.finditer(source):
-        mark = found[0]
-        if depth == 0 and mark == "{":
-            last = found.start()
-        elif depth == 0 and mark == ":" and is_function and not asked:
-            return found.start()
-        asked = asked or (depth == 0 and mark == "?")
-        depth += (mark in "({[") - (mark in ")}]")
-    return last if source.rstrip().endswith("}") else len(source)
+    matches = list(scan(source))
+    tokens = [match[0] for match in matches]
+    last_brace, may_have_initialisers = len(source), is_function
+    for index in outermost(tokens, angles=False):
+        if tokens[index] == "{":
+            last_brace = matches[index].start()
+        elif tokens[index] == ":" and may_have_initialisers:
+            return matches[index].start()
+        elif tokens[index] == "?":
+            may_have_initialisers = False
+    return last_brace if tokens[-1:] == ["}"] else len(source)
 
 
 def short(symbol: str) -> str:

@@ -8,7 +8,7 @@ from forksync.api.model.expression import all_of, implies, same_value, trials
 from forksync.api.model.novelty import for_old_programs
 from forksync.api.model.printed import BUILTIN_TYPES, QUALIFIERS, names_in, plain, substitute
 from forksync.api.model.signature import Parameter
-from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.snapshot import Flag, Kind, ParameterKind
 from forksync.api.model.symbols import Symbol, main_of
 from forksync.cxx.brackets import find, inside, split, unwrap
 from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
@@ -260,7 +260,9 @@ def _bound(head: Sequence[Parameter], arguments: list[Tokens]) -> dict[str, Toke
         value = arguments[index] if index < len(arguments) else default
         if value is None or parameter.pack or "..." in value:
             return None
-        values[parameter.name] = ("(", *value, ")") if parameter.kind == "value" and len(value) > 1 else value
+        values[parameter.name] = (
+            ("(", *value, ")") if parameter.kind is ParameterKind.VALUE and len(value) > 1 else value
+        )
     return values if len(arguments) <= len(head) else None
 
 

@@ -41,10 +41,47 @@ class Flag(IntEnum):
     STATIC = 64
     SPECIALISATION = 128
     OUT_OF_LINE = 256
+    FUNCTION_TEMPLATE = 512
+
+
+class ParameterKind(StrEnum):
+    TYPE = "type"
+    VALUE = "value"
+    TEMPLATE = "template"
+
+
+class ParameterDecl(Struct, frozen=True, array_like=True, gc=False):
+    kind: ParameterKind
+    name: str
+    type: str
+    text: str
+    """As clang prints it, which alone shows its default. May be empty for a function's parameter that has none."""
+
+
+class BaseSpecifier(Struct, frozen=True, array_like=True, gc=False):
+    type: str
+    access: Access
+    virtual: bool
+
+
+class Parts(Struct, frozen=True, array_like=True, gc=False):
+    """What a declaration's cursor says of its pieces."""
+
+    template_parameters: tuple[ParameterDecl, ...] = ()
+    """Of all its `template <...>` lists, outermost first."""
+    parameters: tuple[ParameterDecl, ...] = ()
+    variadic: bool = False
+    bases: tuple[BaseSpecifier, ...] = ()
+    canonical_result: str = ""
+    canonical_parameters: tuple[str, ...] = ()
+
+
+Place = tuple[str, int, str]
+"""Identifies a declaration within one tree: its header, its line and its bare name."""
 
 
 class Decl(Struct, frozen=True, array_like=True, gc=False):
-    """One declaration. Its text is taken apart only if it turns out to differ."""
+    """One declaration. It is taken apart only if it turns out to differ."""
 
     kind: Kind
     name: str
@@ -54,7 +91,7 @@ class Decl(Struct, frozen=True, array_like=True, gc=False):
     text: str
     """As clang prints it: macros expanded, no body."""
     canonical: str
-    """Its type with every alias resolved."""
+    """Its type with every alias resolved; empty if that is too large to spell."""
     value: str
     """A constant's value. For a class that is no template: its size, its alignment and whether it is plain data."""
     access: int
@@ -63,6 +100,12 @@ class Decl(Struct, frozen=True, array_like=True, gc=False):
     start: int
     end: int
     members: tuple["Decl", ...] = ()
+    parts: bytes = b""
+    """Its `Parts` in MessagePack, because few are ever needed and a whole tree's take long to load."""
+    references: tuple[Place, ...] = ()
+    """What its value, its target or its layout is worked out from, where the compiler can work that out."""
+    path: str = ""
+    """For a member that comes from a file included inside its class or enum: that file, which its place refers to."""
 
     @property
     def bare_name(self) -> str:

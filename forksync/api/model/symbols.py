@@ -1,4 +1,4 @@
-"""One side of a comparison: a tree's declarations under a profile, with C++ name lookup."""
+"""A tree's declarations under one profile, with C++ name lookup."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,9 @@ from forksync.lazy import cached_property
 Group = Mapping[str, Sequence["Symbol"]]
 """The declarations of one scope, by name."""
 
-_MAX_DEPTH, _NO_BASES, _MAX_ANCESTORS = 8, 2, 200
+# Lookup counts its steps through aliases and usings, which may go in circles. Only the first steps search bases.
+_MAX_DEPTH, _NO_BASES = 8, 2
+_MAX_ANCESTORS = 200
 _FILED_BY_KIND = frozenset((Kind.GUIDE, Kind.USING_NAMESPACE, Kind.ASSERTION, Kind.FRIEND, Kind.INLINE_NAMESPACE))
 
 
@@ -79,52 +81,67 @@ class Symbol:
             return self.is_private or self.parent.is_internal
         return self.is_private or self.side.is_internal(self.scope)
 
+    @property
+    def is_pure_virtual(self) -> bool:
+        return self.kind is Kind.FUNCTION and self.signature.value == ("0",)
+
+    def lookup(self, name: Tokens, depth: int = 0) -> list["Symbol"]:
+        """What a name means where this is declared."""
+        return self.side.lookup(name, self.parent or self.scope, depth)
+
+    def member(self, decl: Decl) -> "Symbol":
+        """For a declaration in its body."""
+        return Symbol(self.side, decl.path or self.path, decl, self.symbol, self)
+
     @cached_property
     def members(self) -> Group:
         """A class's or an enum's own, with what is defined outside its body."""
-        found: dict[str, list[Symbol]] = {}
+        members: dict[str, list[Symbol]] = {}
         for name, decl in _hoisted(self.decl.members):
-            found.setdefault(name, []).append(Symbol(self.side, self.path, decl, self.symbol, self))
+            members.setdefault(name, []).append(self.member(decl))
         for name, outside in self.side.scopes.get(self.symbol, {}).items() if self.decl.has(Flag.DEFINITION) else ():
-            found.setdefault(name, []).extend(
-                Symbol(self.side, path, decl, self.symbol, self) for path, decl in outside
-            )
-        return found
+            symbols = (Symbol(self.side, path, decl, self.symbol, self) for path, decl in outside)
+            members.setdefault(name, []).extend(symbols)
+        return members
 
     @cached_property
     def bases(self) -> list["Symbol"]:
         """The classes of the tree that this one may derive from publicly: every specialisation of each base."""
-        public = (base for base in self.signature.bases if base.access == "public")
-        found = (one for base in public for one in self.classes_named(base.type) if one.decl is not self.decl)
-        return list(dict.fromkeys(found))
+        public = (base for base in self.signature.bases if base.access is Access.PUBLIC)
+        classes = (class_ for base in public for class_ in self.classes_named(base.type))
+        return list(dict.fromkeys(class_ for class_ in classes if class_.decl is not self.decl))
 
     def classes_named(self, type_: Tokens, depth: int = 0) -> list["Symbol"]:
+        """The definitions of the class that a type names here, through any aliases."""
         type_ = plain(type_, {})
         span = next(names_in(type_), None)
         if span is None or depth > _MAX_DEPTH or find(type_[span[1] :], "::", "*", "&") is not None:
             return []
         # Looking a base up in the bases of the classes around would go in circles.
-        found = self.side.lookup(type_[span[0] : span[1]], self.parent or self.scope, max(depth, _NO_BASES))
-        classes = [one for one in found if one.kind is Kind.CLASS and one.decl.has(Flag.DEFINITION)]
-        aliases = (one for one in found if one.kind is Kind.ALIAS)
-        return classes or [target for one in aliases for target in one.classes_named(one.signature.type, depth + 1)]
+        named = self.lookup(type_[span[0] : span[1]], max(depth, _NO_BASES))
+        classes = [symbol for symbol in named if symbol.kind is Kind.CLASS and symbol.decl.has(Flag.DEFINITION)]
+        aliases = (symbol for symbol in named if symbol.kind is Kind.ALIAS)
+        return classes or [
+            class_ for alias in aliases for class_ in alias.classes_named(alias.signature.type, depth + 1)
+        ]
 
     @cached_property
     def ancestors(self) -> list["Symbol"]:
         """Nearest first."""
-        found, seen = [self], {self.decl.bare_name}
-        for one in found:
-            if len(found) > _MAX_ANCESTORS:
+        lineage, seen = [self], {self.decl.bare_name}
+        for class_ in lineage:
+            if len(lineage) > _MAX_ANCESTORS:
                 break
-            fresh = [base for base in one.bases if one is self or base.decl.bare_name not in seen]
-            found += fresh
-            seen |= {base.decl.bare_name for base in fresh}
-        return found[1:]
+            bases = [base for base in class_.bases if class_ is self or base.decl.bare_name not in seen]
+            lineage += bases
+            seen |= {base.decl.bare_name for base in bases}
+        return lineage[1:]
 
     def inherited(self, name: str) -> list["Symbol"]:
         """What the nearest public base that has this name offers under it."""
         owners = [base for base in self.ancestors if name in base.members]
-        return [one for base in owners if base.decl.bare_name == owners[0].decl.bare_name for one in base.members[name]]
+        nearest = (base for base in owners if base.decl.bare_name == owners[0].decl.bare_name)
+        return [member for base in nearest for member in base.members[name]]
 
 
 class SymbolTable:
@@ -142,7 +159,7 @@ class SymbolTable:
         self.errors: dict[str, list[Diagnostic]] = {}
         for error in errors:
             self.errors.setdefault(error.path, []).append(error)
-        self._entries: dict[tuple[str, str], list[Symbol]] = {}
+        self._declared: dict[tuple[str, str], list[Symbol]] = {}
         self._lookups: dict[tuple[Tokens, Symbol | str, int], list[Symbol]] = {}
 
     def view(self, path: str) -> View:
@@ -153,41 +170,39 @@ class SymbolTable:
 
     @cached_property
     def scopes(self) -> dict[str, dict[str, list[tuple[str, Decl]]]]:
-        found: dict[str, dict[str, list[tuple[str, Decl]]]] = {}
+        """The declarations outside any class body, each with its header, by scope and name."""
+        scopes: dict[str, dict[str, list[tuple[str, Decl]]]] = {}
         for path in sorted(self.decls):
             for name, decl in _hoisted(self.decls[path]):
-                found.setdefault(decl.scope, {}).setdefault(name, []).append((path, decl))
-        return found
+                scopes.setdefault(decl.scope, {}).setdefault(name, []).append((decl.path or path, decl))
+        return scopes
 
     @cached_property
     def homes(self) -> dict[str, list[str]]:
         """For each name, the namespaces that declare it."""
-        found: dict[str, list[str]] = {}
+        homes: dict[str, list[str]] = {}
         for scope, names in self.scopes.items():
             for name, decls in names.items():
                 if not decls[0][1].has(Flag.OUT_OF_LINE):
-                    found.setdefault(name, []).append(scope)
-        return found
+                    homes.setdefault(name, []).append(scope)
+        return homes
 
     @cached_property
     def owners(self) -> frozenset[str]:
         """The classes that have a member defined outside their body, with the classes around them."""
-        outside = (
-            scope for scope, names in self.scopes.items() if next(iter(names.values()))[0][1].has(Flag.OUT_OF_LINE)
-        )
-        parts = [scope.split("::") for scope in outside]
-        return frozenset("::".join(names[:length]) for names in parts for length in range(1, len(names) + 1))
+        firsts = (next(iter(names.values()))[0][1] for names in self.scopes.values())
+        return _with_outer_scopes(decl.scope for decl in firsts if decl.has(Flag.OUT_OF_LINE))
 
     @cached_property
     def namespaces(self) -> frozenset[str]:
-        parts = [scope.split("::") for scope in {scope for scopes in self.homes.values() for scope in scopes}]
-        return frozenset("::".join(names[:length]) for names in parts for length in range(1, len(names) + 1))
+        return _with_outer_scopes({scope for scopes in self.homes.values() for scope in scopes})
 
     def declared(self, scope: str, name: str) -> list[Symbol]:
-        if (scope, name) not in self._entries:
-            found = self.scopes.get(scope, {}).get(name, ())
-            self._entries.setdefault((scope, name), [Symbol(self, path, decl, scope) for path, decl in found])
-        return self._entries[scope, name]
+        """The declarations of a name in this very namespace."""
+        if (scope, name) not in self._declared:
+            decls = self.scopes.get(scope, {}).get(name, ())
+            self._declared.setdefault((scope, name), [Symbol(self, path, decl, scope) for path, decl in decls])
+        return self._declared[scope, name]
 
     def names_of(self, path: str) -> Iterator[tuple[str, str]]:
         """The scope and name of each outermost declaration that this header has a part in."""
@@ -208,83 +223,86 @@ class SymbolTable:
 
     def _lookup(self, name: Tokens, start: Symbol | str, depth: int) -> list[Symbol]:
         parts = [token for token in name if token != "::"]
-        place = "" if name[0] == "::" else start
-        while depth < _MAX_DEPTH:
-            if found := self.within(place, parts, depth):
-                return found
-            if place == "":
-                break
-            place = (place.parent or place.scope) if isinstance(place, Symbol) else place.rpartition("::")[0]
-        return []
+        scope = "" if name[0] == "::" else start
+        while not (symbols := self.within(scope, parts, depth)) and scope != "":
+            scope = (scope.parent or scope.scope) if isinstance(scope, Symbol) else scope.rpartition("::")[0]
+        return symbols
 
-    def within(self, place: Symbol | str, parts: Sequence[str], depth: int = 0) -> list[Symbol]:
+    def within(self, scope: Symbol | str, parts: Sequence[str], depth: int = 0) -> list[Symbol]:
         """Qualified lookup. Using-declarations give way to what they name."""
         if depth >= _MAX_DEPTH:
             return []
-        if isinstance(place, Symbol):
-            found = list(place.members.get(parts[0]) or (place.inherited(parts[0]) if depth < _NO_BASES else ()))
-        elif len(parts) > 1 and qualify(place, parts[0]) in self.namespaces:
-            return self.within(qualify(place, parts[0]), parts[1:], depth)
-        else:
-            found = self.declared(place, parts[0])
-            if not found:
-                opened = (self.namespace_named(one) for one in self.declared(place, Kind.USING_NAMESPACE))
-                return [one for inner in opened if inner for one in self.within(inner, parts, depth + 3)]
-        if any(one.decl.kind is Kind.USING for one in found[:8]):
-            found = [target for one in found for target in self.through(one, depth)]
-        for one in found if len(parts) > 1 else ():
-            if one.kind is Kind.NAMESPACE_ALIAS:
-                return self.within(self.namespace_named(one), parts[1:], depth + 1)
-            if one.kind is Kind.ALIAS and "<" not in one.signature.type and one.signature.head is None:
-                targets = one.classes_named(one.signature.type, depth + 1)
-                one = next((target for target in targets if target.signature.head is None), one)
-            if one.decl.members and one.signature.head is None:
-                return self.within(one, parts[1:], depth + 1)
-        return found if len(parts) == 1 else []
+        first, *rest = parts
+        if isinstance(scope, Symbol):
+            symbols = list(scope.members.get(first) or (scope.inherited(first) if depth < _NO_BASES else ()))
+        elif rest and qualify(scope, first) in self.namespaces:
+            return self.within(qualify(scope, first), rest, depth)
+        elif not (symbols := self.declared(scope, first)):
+            opened = filter(None, map(self.namespace_named, self.declared(scope, Kind.USING_NAMESPACE)))
+            return [symbol for namespace in opened for symbol in self.within(namespace, parts, depth + 3)]
+        if any(symbol.decl.kind is Kind.USING for symbol in symbols[:8]):
+            symbols = [target for symbol in symbols for target in self.through(symbol, depth)]
+        return self._within_one_of(symbols, rest, depth) if rest else symbols
 
-    def namespace_named(self, entry: Symbol) -> str:
+    def _within_one_of(self, scopes: Sequence[Symbol], parts: Sequence[str], depth: int) -> list[Symbol]:
+        """Only an instantiation has the members of a template, so none is looked into."""
+        for scope in scopes:
+            if scope.kind is Kind.NAMESPACE_ALIAS:
+                return self.within(self.namespace_named(scope), parts, depth + 1)
+            if scope.kind is Kind.ALIAS and "<" not in scope.signature.type and scope.signature.head is None:
+                targets = scope.classes_named(scope.signature.type, depth + 1)
+                scope = next((target for target in targets if target.signature.head is None), scope)
+            if scope.decl.members and scope.signature.head is None:
+                return self.within(scope, parts, depth + 1)
+        return []
+
+    def namespace_named(self, link: Symbol) -> str:
         """The target of a using-directive or a namespace alias."""
-        target, scope = "".join(entry.signature.type), entry.scope
+        target, scope = "".join(link.signature.type), link.scope
         while qualify(scope, target) not in self.namespaces and scope:
             scope = scope.rpartition("::")[0]
         return qualify(scope, target).removeprefix("::")
 
-    def through(self, entry: Symbol, depth: int = 0) -> list[Symbol]:
-        """What a using-declaration names, if the tree declares it; any other entry itself."""
-        if entry.kind is not Kind.USING or "<" in entry.signature.type:
-            return [entry]
-        return self.lookup(entry.signature.type, entry.parent or entry.scope, depth + 2) or [entry]
+    def through(self, symbol: Symbol, depth: int = 0) -> list[Symbol]:
+        """What a using-declaration names, if the tree declares it; any other symbol itself."""
+        if symbol.kind is not Kind.USING or "<" in symbol.signature.type:
+            return [symbol]
+        return symbol.lookup(symbol.signature.type, depth + 2) or [symbol]
 
 
-def main_of(entries: Sequence[Symbol]) -> Symbol:
+def _with_outer_scopes(scopes: Iterable[str]) -> frozenset[str]:
+    paths = [scope.split("::") for scope in scopes]
+    return frozenset("::".join(names[:length]) for names in paths for length in range(1, len(names) + 1))
+
+
+def main_of(symbols: Sequence[Symbol]) -> Symbol:
     """The definition among redeclarations; the primary template among its specialisations."""
-    primary = [one for one in entries if not one.decl.has(Flag.SPECIALISATION)] or entries
-    valued = (one for one in primary if one.kind is Kind.VARIABLE and one.signature.value)
-    return next(valued, None) or next((one for one in primary if one.decl.has(Flag.DEFINITION)), primary[0])
+    primary = [symbol for symbol in symbols if not symbol.decl.has(Flag.SPECIALISATION)] or symbols
+    initialised = (symbol for symbol in primary if symbol.kind is Kind.VARIABLE and symbol.signature.value)
+    defined = (symbol for symbol in primary if symbol.decl.has(Flag.DEFINITION))
+    return next(initialised, None) or next(defined, primary[0])
 
 
 def _hoisted(decls: Sequence[Decl]) -> Iterator[tuple[str, Decl]]:
     """Declarations under the names that lookup finds them by. Unnamed enums and unions lend their members."""
     for decl in decls:
-        if decl.name or decl.kind not in (Kind.ENUM, Kind.CLASS):
-            if decl.kind not in _FILED_BY_KIND:
-                yield decl.bare_name, decl
-            else:
-                yield f"{decl.kind} {decl.name}" if decl.kind is Kind.GUIDE else decl.kind, decl
+        if decl.kind in _FILED_BY_KIND:
+            yield f"{decl.kind} {decl.name}" if decl.kind is Kind.GUIDE else decl.kind, decl
+        elif decl.name or decl.kind not in (Kind.ENUM, Kind.CLASS):
+            yield decl.bare_name, decl
         else:
             members = enumerators(decl) if decl.kind is Kind.ENUM else decl.members
-            access = decl.access
-            yield from _hoisted([replace(one, access=max(access, one.access), scope=decl.scope) for one in members])
+            lent = [replace(member, access=max(decl.access, member.access), scope=decl.scope) for member in members]
+            yield from _hoisted(lent)
 
 
 def enumerators(enum: Decl) -> list[Decl]:
     """With each implicit value written out. In a template clang gives none, so plain numbers are counted here."""
-    found: list[Decl] = []
-    for one in enum.members:
-        written, previous = one.text.partition(" = ")[2], found[-1].value if found else "-1"
-        value = one.value or (
-            written if written.isdigit() else str(int(previous) + 1) if previous and not written else ""
-        )
-        text = one.text if written else f"{one.name} = {value or found[-1].name + ' + 1'}"
-        found.append(replace(one, text=text, value=value))
-    return found
+    numbered: list[Decl] = []
+    for decl in enum.members:
+        written, previous = decl.text.partition(" = ")[2], numbered[-1].value if numbered else "-1"
+        counted = written if written.isdigit() else str(int(previous) + 1) if previous and not written else ""
+        value = decl.value or counted
+        text = decl.text if written else f"{decl.name} = {value or numbered[-1].name + ' + 1'}"
+        numbered.append(replace(decl, text=text, value=value))
+    return numbered

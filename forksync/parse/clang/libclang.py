@@ -9,6 +9,10 @@ from typing import Any
 from forksync.parse.clang.native import native_folder
 
 SKIP_BODIES, KEEP_GOING, PRECOMPILE = 0x40, 0x200, 0x2 | 0x10
+DEPRECATED = 1
+_CONTINUE, _RECURSE = 1, 2
+_INTEGER, _FLOAT = 1, 2
+_FUNCTION_TYPE, _ARRAY_TYPES, _POINTER_TYPES, _LAST_BUILTIN_TYPE = 111, (112, 114, 116), (101, 103, 104, 117), 99
 
 
 class CursorKind(IntEnum):
@@ -23,6 +27,7 @@ class CursorKind(IntEnum):
     ENUMERATOR = 7
     FUNCTION = 8
     VARIABLE = 9
+    PARAMETER = 10
     TYPEDEF = 20
     METHOD = 21
     NAMESPACE = 22
@@ -30,6 +35,9 @@ class CursorKind(IntEnum):
     CONSTRUCTOR = 24
     DESTRUCTOR = 25
     CONVERSION = 26
+    TYPE_PARAMETER = 27
+    VALUE_PARAMETER = 28
+    TEMPLATE_PARAMETER = 29
     FUNCTION_TEMPLATE = 30
     CLASS_TEMPLATE = 31
     PARTIAL_SPECIALISATION = 32
@@ -37,7 +45,12 @@ class CursorKind(IntEnum):
     USING_NAMESPACE = 34
     USING = 35
     ALIAS = 36
+    TYPE_REFERENCE = 43
+    BASE = 44
+    TEMPLATE_REFERENCE = 45
     NONE = 70
+    NAME_USE = 101
+    MEMBER_USE = 102
     UNKNOWN_ATTRIBUTE = 400
     DEVICE_ATTRIBUTE = 413
     GLOBAL_ATTRIBUTE = 414
@@ -109,7 +122,7 @@ spelling = _bind_text("getCursorSpelling", Cursor)
 display_name = _bind_text("getCursorDisplayName", Cursor)
 printed = _bind_text("getCursorPrettyPrinted", Cursor, c_void_p)
 file_name = _bind_text("getFileName", c_void_p)
-_type_spelling = _bind_text("getTypeSpelling", Type)
+printed_type = _bind_text("getTypePrettyPrinted", Type, c_void_p)
 message = _bind_text("getDiagnosticSpelling", c_void_p)
 root = _bind("getTranslationUnitCursor", Cursor, c_void_p)
 semantic_parent = _bind("getCursorSemanticParent", Cursor, Cursor)
@@ -117,8 +130,8 @@ template_of = _bind("getSpecializedCursorTemplate", Cursor, Cursor)
 definition = _bind("getCursorDefinition", Cursor, Cursor)
 availability = _bind("getCursorAvailability", c_int, Cursor)
 location = _bind("getCursorLocation", Location, Cursor)
-extent = _bind("getCursorExtent", _Range, Cursor)
-range_start, range_end = _bind("getRangeStart", Location, _Range), _bind("getRangeEnd", Location, _Range)
+_extent = _bind("getCursorExtent", _Range, Cursor)
+_range_start, _range_end = _bind("getRangeStart", Location, _Range), _bind("getRangeEnd", Location, _Range)
 access = _bind("getCXXAccessSpecifier", c_int, Cursor)
 is_definition = _bind("isCursorDefinition", c_uint, Cursor)
 is_invalid = _bind("isInvalidDeclaration", c_uint, Cursor)
@@ -137,7 +150,16 @@ severity = _bind("getDiagnosticSeverity", c_int, c_void_p)
 notes = _bind("getChildDiagnostics", c_void_p, c_void_p)
 unit_diagnostics = _bind("getDiagnosticSetFromTU", c_void_p, c_void_p)
 save = _bind("saveTranslationUnit", c_int, c_void_p, c_char_p, c_uint)
-_canonical = _bind("getCanonicalType", Type, Type)
+canonical = _bind("getCanonicalType", Type, Type)
+referenced = _bind("getCursorReferenced", Cursor, Cursor)
+declaration_of = _bind("getTypeDeclaration", Cursor, Type)
+is_virtual_base = _bind("isVirtualBase", c_uint, Cursor)
+is_variadic = _bind("isFunctionTypeVariadic", c_uint, Type)
+result_type = _bind("getResultType", Type, Type)
+_parameter_count, _parameter_type = _bind("getNumArgTypes", c_int, Type), _bind("getArgType", Type, Type, c_uint)
+_argument_count = _bind("Type_getNumTemplateArguments", c_int, Type)
+_argument_type = _bind("Type_getTemplateArgumentAsType", Type, Type, c_uint)
+_pointee, _element = _bind("getPointeeType", Type, Type), _bind("getArrayElementType", Type, Type)
 _expansion = _bind("getExpansionLocation", None, Location, c_void_p, c_void_p, c_void_p, c_void_p)
 _visit_children = _bind("visitChildren", c_uint, Cursor, _ChildVisitor, ctypes.py_object)
 _evaluate = _bind("Cursor_Evaluate", c_void_p, Cursor)
@@ -165,18 +187,22 @@ def parse(main: str, arguments: Sequence[str], files: Mapping[str, str], options
     return None if failed else unit.value
 
 
-def _collect(cursor: Cursor, parent: Cursor, found: list[Cursor]) -> int:
-    found.append(cursor)
-    return 1
+def _collector(step: int) -> Callable[[Cursor], list[Cursor]]:
+    def append(cursor: Cursor, parent: Cursor, cursors: list[Cursor]) -> int:
+        cursors.append(cursor)
+        return step
+
+    visitor = _ChildVisitor(append)
+
+    def collect(parent: Cursor) -> list[Cursor]:
+        cursors: list[Cursor] = []
+        _visit_children(parent, visitor, cursors)
+        return cursors
+
+    return collect
 
 
-_COLLECT = _ChildVisitor(_collect)
-
-
-def children(cursor: Cursor) -> list[Cursor]:
-    found: list[Cursor] = []
-    _visit_children(cursor, _COLLECT, found)
-    return found
+children, descendants = _collector(_CONTINUE), _collector(_RECURSE)
 
 
 _file, _line, _offset = c_void_p(), c_uint(), c_uint()
@@ -189,17 +215,37 @@ def place(where: Location) -> tuple[int | None, int, int]:
     return _file.value, _line.value, _offset.value
 
 
-def canonical(type_: Type) -> str:
-    return _type_spelling(_canonical(type_)) if type_.kind else ""
+def span(cursor: Cursor, file: int) -> tuple[int, int]:
+    """The byte offsets of a cursor's text; zeros unless it starts and ends in this file."""
+    extent = _extent(cursor)
+    first_file, _, start = place(_range_start(extent))
+    last_file, _, end = place(_range_end(extent))
+    return (start, end) if first_file == last_file == file else (0, 0)
+
+
+def parameter_types(function: Type) -> list[Type]:
+    return [_parameter_type(function, index) for index in range(_parameter_count(function))]
+
+
+def components(type_: Type) -> list[Type]:
+    """The types that a canonical type is spelt with, as far as libclang shows them."""
+    kind = type_.kind
+    if kind <= _LAST_BUILTIN_TYPE:
+        return []
+    if kind == _FUNCTION_TYPE:
+        return [result_type(type_), *parameter_types(type_)]
+    if kind in _POINTER_TYPES or kind in _ARRAY_TYPES:
+        return [_pointee(type_) if kind in _POINTER_TYPES else _element(type_)]
+    return [_argument_type(type_, index) for index in range(_argument_count(type_))]
 
 
 def constant(cursor: Cursor) -> str:
     """A variable's value, if it is a number that the compiler knows."""
     result = _evaluate(cursor)
     kind = _result_kind(result) if result else 0
-    if kind == 1:
+    if kind == _INTEGER:
         return str(_as_unsigned(result) if _is_unsigned(result) else _as_signed(result))
-    return repr(_as_double(result)) if kind == 2 else ""
+    return repr(_as_double(result)) if kind == _FLOAT else ""
 
 
 def terse_policy(cursor: Cursor) -> int:

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Decl, Flag, Kind, qualify
+from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Flag, Kind, Place, qualify
+from forksync.cxx.brackets import partner
+from forksync.cxx.tokens import scan
 from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.libclang import Cursor, CursorKind
+from forksync.parse.clang.parts import PartsReader
 
 _CLASS_TEMPLATES = frozenset((CursorKind.CLASS_TEMPLATE, CursorKind.PARTIAL_SPECIALISATION))
 _CLASSES = frozenset((CursorKind.STRUCT, CursorKind.UNION, CursorKind.CLASS, *_CLASS_TEMPLATES))
@@ -28,6 +31,9 @@ _KINDS: dict[int, Kind] = {
     CursorKind.FRIEND: Kind.FRIEND,
     CursorKind.CONCEPT: Kind.CONCEPT,
 }
+_SCOPES = frozenset((*_CLASSES, CursorKind.NAMESPACE, CursorKind.LINKAGE))
+_OUTERMOST = _SCOPES | _KINDS.keys()
+_GUIDE = "<deduction guide for "
 _ATTRIBUTES: dict[int, str] = {
     CursorKind.DEVICE_ATTRIBUTE: "device",
     CursorKind.GLOBAL_ATTRIBUTE: "global",
@@ -57,46 +63,100 @@ class Source:
         return byte if self.is_ascii else len(self.data[:byte].decode(errors="ignore"))
 
 
+@dataclass(frozen=True)
+class _Context:
+    """Where a declaration is met."""
+
+    header: Source
+    """That of the outermost declaration around it."""
+    owner: str | None
+    """The bare name of its class or enum."""
+    in_template: bool = False
+
+
+@dataclass(slots=True)
+class _Draft:
+    """A declaration while it is read."""
+
+    cursor: Cursor
+    kind: Kind
+    name: str
+    text: str
+    flags: int
+    source: Source
+    start: int
+    name_at: int
+    end: int
+    canonical: str = ""
+    value: str = ""
+    members: tuple[Decl, ...] = ()
+    parts: bytes = b""
+    references: tuple[Place, ...] = ()
+
+
 class Walker:
     def __init__(self, unit: int, source_of: Callable[[int | None], Source | None]) -> None:
         self._source_of, self._policy = source_of, clang.terse_policy(clang.root(unit))
+        self._parts = PartsReader(self._policy, lambda file: source.path if (source := source_of(file)) else None)
         self._scopes: dict[int, tuple[str, bool]] = {}
-        self._variables: set[tuple[int, int, str]] = set()
+        self._variables: set[tuple[int, str]] = set()
+        self._fragments: set[str] = set()
+        self._readers: dict[Kind, Callable[[_Draft, _Context], bool]] = {
+            Kind.FUNCTION: self._function,
+            Kind.CLASS: self._class,
+            Kind.ENUM: self._class,
+            Kind.ENUMERATOR: self._enumerator,
+            Kind.ALIAS: self._alias,
+            Kind.CONCEPT: self._concept,
+            Kind.VARIABLE: self._variable,
+            Kind.FIELD: self._field,
+            Kind.USING: self._using,
+        }
+        """Each completes a draft, and returns False if nobody wrote that declaration."""
 
     def walk(self, top: list[Cursor], wanted: Collection[str]) -> dict[str, tuple[Decl, ...]]:
-        found: dict[str, list[Decl]] = {path: [] for path in sorted(wanted)}
-        for cursor, source, c_linkage in self._outermost(top, c_linkage=False):
-            if source.path not in found:
-                continue
-            scope, in_class = self._scope(clang.semantic_parent(cursor))
-            if cursor.kind == CursorKind.NAMESPACE:
-                name, line = clang.spelling(cursor), clang.place(clang.location(cursor))[1]
-                text = f"inline namespace {name}"
-                found[source.path].append(Decl(Kind.INLINE_NAMESPACE, name, scope, text, "", "", 0, 0, line, 0, 0))
-            elif decl := self._decl(cursor, source, scope.rpartition("::")[2].partition("<")[0] if in_class else None):
-                text = f'extern "C" {decl.text}' if c_linkage and decl.kind is Kind.FUNCTION else decl.text
-                flags = decl.flags | int(Flag.OUT_OF_LINE) * in_class
-                found[source.path].append(replace(decl, scope=scope, text=text, flags=flags))
-        return {path: tuple(decls) for path, decls in found.items()}
+        """The declarations of the wanted headers, and of the fragments that these include inside a class or enum."""
+        outermost = list(self._outermost(top))
+        decls: dict[str, list[Decl]] = {}
+        while pending := {*wanted, *self._fragments} - decls.keys():
+            decls |= {path: [] for path in sorted(pending)}
+            for cursor, source, c_linkage in outermost:
+                if source.path in pending and (decl := self._outermost_decl(cursor, source, c_linkage)):
+                    decls[source.path].append(decl)
+        return {path: tuple(header) for path, header in decls.items()}
 
-    def _outermost(self, cursors: list[Cursor], c_linkage: bool) -> Iterator[tuple[Cursor, Source, bool]]:
-        for cursor in cursors:
-            if cursor.kind not in _KINDS and cursor.kind not in (CursorKind.NAMESPACE, CursorKind.LINKAGE):
-                continue
-            source = self._source_of(clang.place(clang.location(cursor))[0])
+    def _outermost(self, top: list[Cursor]) -> Iterator[tuple[Cursor, Source, bool]]:
+        """What the tree declares outside any class, and whether it has C linkage."""
+        pending = [(cursor, False) for cursor in reversed(top)]
+        while pending:
+            cursor, c_linkage = pending.pop()
+            kind = cursor.kind
+            source = self._source_of(clang.place(clang.location(cursor))[0]) if kind in _OUTERMOST else None
             if source is None:
                 continue
-            if cursor.kind == CursorKind.LINKAGE:
-                yield from self._outermost(clang.children(cursor), '"C"' in clang.printed(cursor, self._policy)[:12])
-                continue
-            if cursor.kind != CursorKind.NAMESPACE or clang.is_inline_namespace(cursor):
+            if kind in _KINDS or (kind == CursorKind.NAMESPACE and clang.is_inline_namespace(cursor)):
                 yield cursor, source, c_linkage
-            if cursor.kind == CursorKind.NAMESPACE:
-                yield from self._outermost(clang.children(cursor), c_linkage)
+            if kind == CursorKind.LINKAGE:
+                c_linkage = '"C"' in clang.printed(cursor, self._policy)[:12]
+            if kind not in _KINDS:
+                pending += [(child, c_linkage) for child in reversed(clang.children(cursor))]
+
+    def _outermost_decl(self, cursor: Cursor, source: Source, c_linkage: bool) -> Decl | None:
+        parent = clang.semantic_parent(cursor)
+        scope, in_class = self._scope(parent)
+        if cursor.kind == CursorKind.NAMESPACE:
+            name, line = clang.spelling(cursor), clang.place(clang.location(cursor))[1]
+            return Decl(Kind.INLINE_NAMESPACE, name, scope, f"inline namespace {name}", "", "", 0, 0, line, 0, 0)
+        owner = scope.rpartition("::")[2].partition("<")[0] if in_class else None
+        decl = self._decl(cursor, _Context(source, owner, in_class and _is_in_template(parent)))
+        if decl is None:
+            return None
+        text = f'extern "C" {decl.text}' if c_linkage and decl.kind is Kind.FUNCTION else decl.text
+        return replace(decl, scope=scope, text=text, flags=decl.flags | int(Flag.OUT_OF_LINE) * in_class)
 
     def _scope(self, cursor: Cursor) -> tuple[str, bool]:
         """The qualified name of a namespace or class, and whether it is a class."""
-        if cursor.kind not in (*_CLASSES, CursorKind.NAMESPACE, CursorKind.LINKAGE):
+        if cursor.kind not in _SCOPES:
             return "", False
         key = cursor.data[0]
         if key not in self._scopes:
@@ -108,116 +168,172 @@ class Walker:
                 self._scopes[key] = qualify(outer, clang.spelling(cursor) if visible else ""), False
         return self._scopes[key]
 
-    def _decl(self, cursor: Cursor, source: Source, owner: str | None) -> Decl | None:
-        code = cursor.kind
-        kind = _KINDS.get(code)
+    def _decl(self, cursor: Cursor, context: _Context) -> Decl | None:
+        kind = _KINDS.get(cursor.kind)
         if kind is None:
             return None
-        extent = clang.extent(cursor)
-        file, line, at = clang.place(clang.location(cursor))
-        first_file, _, start = clang.place(clang.range_start(extent))
-        last_file, _, end = clang.place(clang.range_end(extent))
-        if not (file == first_file == last_file == source.file):  # a fragment included in the middle
-            start = end = 0
-        if kind is Kind.FRIEND:
-            for inner in clang.children(cursor):
-                if _KINDS.get(inner.kind) is Kind.FUNCTION and (function := self._decl(inner, source, None)):
-                    return replace(function, flags=function.flags | int(Flag.FRIEND), access=1)
+        if kind is Kind.FRIEND and (function := self._friend_function(cursor, context)):
+            return function
+        file, line, name_at = clang.place(clang.location(cursor))
+        source = context.header if file == context.header.file else self._source_of(file) or context.header
         name = _class_name(cursor) if kind is Kind.CLASS else clang.spelling(cursor)
-        text, canonical, value = clang.printed(cursor, self._policy), "", ""
+        if cursor.kind == CursorKind.UNEXPOSED and name.startswith(_GUIDE):
+            kind = Kind.FUNCTION
         flags = _DEFINITION * bool(clang.is_definition(cursor)) | _INVALID * bool(clang.is_invalid(cursor))
-        members: tuple[Decl, ...] = ()
-        if name.startswith("<deduction guide for "):
-            kind, name = Kind.GUIDE, name[21:-1]
-        elif kind is Kind.FUNCTION:
-            canonical = clang.canonical(clang.type_of(cursor))
-            flags |= _INLINE * bool(clang.is_inlined(cursor))
-            implicit = code == CursorKind.DESTRUCTOR or text.endswith("= default")
-            if implicit and not re.search(rb"(?i)noexcept|throw\s*\(", source.data[start:end].partition(b"{")[0]):
-                # clang works out an unwritten exception specification only once something uses the function.
-                text, canonical = _NOEXCEPT.sub("", text), _NOEXCEPT.sub("", canonical)
-            if text.startswith("template"):
-                text = self._lost_attributes(cursor, source) + text
-                flags |= _SPECIALISATION * (
-                    code != CursorKind.FUNCTION_TEMPLATE and "template<>" in text.replace(" <", "<")
-                )
-            if owner is not None:
-                flags |= _VIRTUAL * bool(clang.is_virtual(cursor)) | _STATIC * bool(clang.is_static(cursor))
-                name = (
-                    DESTRUCTOR
-                    if code == CursorKind.DESTRUCTOR
-                    else CONSTRUCTOR
-                    if name.partition("<")[0] == owner
-                    else name
-                )
-        elif kind is Kind.CLASS or kind is Kind.ENUM:
-            name = "" if name.startswith("(") else name
-            if _INSTANTIATION.match(source.data[start : start + 40].decode(errors="ignore")):
-                return None
-            members = self._members(cursor, source, name.partition("<")[0])
-            flags |= _SPECIALISATION * ("<" in name)
-            if kind is Kind.ENUM:
-                canonical = clang.canonical(clang.enum_type(cursor))
-            elif code not in _CLASS_TEMPLATES and not flags & _INVALID:
-                value = _layout(cursor)
-        elif kind is Kind.ALIAS:
-            plain = clang.children(cursor)[-1] if code == CursorKind.ALIAS_TEMPLATE else cursor
-            canonical = clang.canonical(clang.aliased_type(plain))
-        elif kind is Kind.VARIABLE:
-            # An implicit instantiation shows up as a second declaration in its template's place.
-            if not name or (source.file, at, name) in self._variables:
-                return None
-            self._variables.add((source.file, at, name))
-            canonical = clang.canonical(clang.type_of(cursor))
-            if code != CursorKind.UNEXPOSED:
-                value = clang.constant(cursor) if canonical.startswith("const") and not flags & _INVALID else ""
-            elif canonical and start < at < end:  # a specialisation: clang prints it with no head and no arguments
-                text = " ".join(source.data[start:end].decode(errors="replace").split())
-                name = _with_arguments(name, source.data[at:end].decode(errors="replace"))
-                flags |= _SPECIALISATION
-        elif kind is Kind.FIELD:
-            canonical = clang.canonical(clang.type_of(cursor))
-        elif kind is Kind.USING and owner is not None and "typename" not in text.partition("::")[0]:
-            inherits = name.partition("<")[0] == owner or _INHERITED_CONSTRUCTORS.search(text)
-            name = CONSTRUCTOR if inherits else name
-        if " at /" in text or " at /" in canonical:
-            text, canonical = _PLACE_IN_NAME.sub("", text), _PLACE_IN_NAME.sub("", canonical)
-        access = clang.access(cursor) if owner is not None else 0
-        span = source.offset(start), source.offset(end)
-        return Decl(kind, name, "", text, canonical, value, access, flags, line, *span, members)
+        start, end = clang.span(cursor, source.file)
+        draft = _Draft(cursor, kind, name, clang.printed(cursor, self._policy), flags, source, start, name_at, end)
+        if kind in self._readers and not self._readers[kind](draft, context):
+            return None
+        fragment = "" if source is context.header else source.path
+        if fragment:
+            self._fragments.add(fragment)
+        return Decl(
+            draft.kind,
+            draft.name,
+            "",
+            _PLACE_IN_NAME.sub("", draft.text) if " at /" in draft.text else draft.text,
+            draft.canonical,
+            draft.value,
+            0 if context.owner is None else clang.access(cursor),
+            draft.flags,
+            line,
+            source.offset(start),
+            source.offset(end),
+            draft.members,
+            draft.parts,
+            draft.references,
+            fragment,
+        )
 
-    def _members(self, cursor: Cursor, source: Source, owner: str) -> tuple[Decl, ...]:
-        members, dependent = [], False
-        for child in clang.children(cursor):
-            if decl := self._decl(child, source, owner):
-                if decl.kind is Kind.ENUMERATOR:
-                    # Inside a template clang leaves every enumerator at 0.
-                    dependent = dependent or self._in_template(cursor)
-                    decl = replace(decl, value="" if dependent else str(clang.enumerator_value(child)))
-                members.append(decl)
-        return tuple(members)
+    def _friend_function(self, cursor: Cursor, context: _Context) -> Decl | None:
+        for inner in clang.children(cursor):
+            if _KINDS.get(inner.kind) is Kind.FUNCTION and (decl := self._decl(inner, _Context(context.header, None))):
+                return replace(decl, flags=decl.flags | int(Flag.FRIEND), access=int(Access.PUBLIC))
+        return None
 
-    def _in_template(self, cursor: Cursor) -> bool:
-        while (cursor := clang.semantic_parent(cursor)).kind in _CLASSES:
-            if cursor.kind in _CLASS_TEMPLATES:
-                return True
-        return False
+    def _function(self, draft: _Draft, context: _Context) -> bool:
+        cursor, canonical = draft.cursor, self._parts.canonical(clang.type_of(draft.cursor))
+        draft.parts = self._parts.of_function(cursor, draft.text, canonical)
+        if draft.name.startswith(_GUIDE):
+            draft.kind, draft.name = Kind.GUIDE, draft.name[len(_GUIDE) : -1]
+            return True
+        draft.canonical = canonical
+        draft.flags |= _INLINE * bool(clang.is_inlined(cursor))
+        is_destructor = cursor.kind == CursorKind.DESTRUCTOR
+        if is_destructor or draft.text.endswith("= default"):
+            _drop_unwritten_noexcept(draft)
+        if draft.text.startswith("template"):
+            draft.text = self._lost_attributes(cursor, draft.source) + draft.text
+            if cursor.kind == CursorKind.FUNCTION_TEMPLATE:
+                draft.flags |= int(Flag.FUNCTION_TEMPLATE)
+            elif "template<>" in draft.text.replace(" <", "<"):
+                draft.flags |= _SPECIALISATION
+        if context.owner is not None:
+            draft.flags |= _VIRTUAL * bool(clang.is_virtual(cursor)) | _STATIC * bool(clang.is_static(cursor))
+            if is_destructor or draft.name.partition("<")[0] == context.owner:
+                draft.name = DESTRUCTOR if is_destructor else CONSTRUCTOR
+        return True
+
+    def _class(self, draft: _Draft, context: _Context) -> bool:
+        if _INSTANTIATION.match(draft.source.data[draft.start : draft.start + 40].decode(errors="ignore")):
+            return False
+        cursor, children = draft.cursor, clang.children(draft.cursor)
+        draft.name = "" if draft.name.startswith("(") else draft.name
+        draft.flags |= _SPECIALISATION * ("<" in draft.name)
+        is_template = cursor.kind in _CLASS_TEMPLATES
+        inner = _Context(context.header, draft.name.partition("<")[0], context.in_template or is_template)
+        draft.members = tuple(
+            [decl for child in children if child.kind in _KINDS and (decl := self._decl(child, inner))]
+        )
+        draft.parts = self._parts.of_other(cursor, children)
+        if draft.kind is Kind.ENUM:
+            draft.canonical = self._parts.canonical(clang.enum_type(cursor))
+        elif not is_template and not draft.flags & _INVALID:
+            draft.value = _layout(cursor)
+            bases = (child for child in children if child.kind == CursorKind.BASE) if draft.parts else ()
+            draft.references = tuple([place for base in bases for place in self._parts.references(base)])
+        return True
+
+    def _enumerator(self, draft: _Draft, context: _Context) -> bool:
+        if not context.in_template:  # there clang leaves every enumerator at 0
+            draft.value = str(clang.enumerator_value(draft.cursor))
+            draft.references = self._parts.references(draft.cursor) if "=" in draft.text else ()
+        return True
+
+    def _alias(self, draft: _Draft, context: _Context) -> bool:
+        alias = draft.cursor
+        if alias.kind == CursorKind.ALIAS_TEMPLATE:
+            children = clang.children(alias)
+            alias, draft.parts = children[-1], self._parts.of_other(alias, children)
+        draft.canonical = self._parts.canonical(clang.aliased_type(alias))
+        is_spelt_in_full = draft.text.endswith(f"= {draft.canonical}")
+        if not is_spelt_in_full and "type-parameter-" not in draft.canonical:
+            draft.references = self._parts.references(alias)
+        return True
+
+    def _concept(self, draft: _Draft, context: _Context) -> bool:
+        draft.parts = self._parts.of_other(draft.cursor, clang.children(draft.cursor))
+        return True
+
+    def _variable(self, draft: _Draft, context: _Context) -> bool:
+        cursor = draft.cursor
+        # An implicit instantiation shows up as a second declaration in its template's place.
+        identity = clang.location(cursor).offset, draft.name
+        if not draft.name or identity in self._variables:
+            return False
+        self._variables.add(identity)
+        draft.canonical = self._parts.canonical(clang.type_of(cursor))
+        if cursor.kind != CursorKind.UNEXPOSED:
+            if draft.canonical.startswith("const") and not draft.flags & _INVALID:
+                draft.value = clang.constant(cursor)
+                draft.references = self._parts.references(cursor) if draft.value else ()
+        elif draft.canonical and draft.start < draft.name_at < draft.end:
+            # A specialisation, which clang prints with no head and no arguments.
+            data = draft.source.data
+            draft.text = " ".join(data[draft.start : draft.end].decode(errors="replace").split())
+            draft.name = _with_arguments(data[draft.name_at : draft.end].decode(errors="replace")) or draft.name
+            draft.flags |= _SPECIALISATION
+        return True
+
+    def _field(self, draft: _Draft, context: _Context) -> bool:
+        draft.canonical = self._parts.canonical(clang.type_of(draft.cursor))
+        draft.references = () if context.in_template else self._parts.references(draft.cursor)
+        return True
+
+    def _using(self, draft: _Draft, context: _Context) -> bool:
+        names_a_member = context.owner is not None and "typename" not in draft.text.partition("::")[0]
+        if names_a_member and (
+            draft.name.partition("<")[0] == context.owner or _INHERITED_CONSTRUCTORS.search(draft.text)
+        ):
+            draft.name = CONSTRUCTOR
+        return True
 
     def _lost_attributes(self, cursor: Cursor, source: Source) -> str:
         """clang prints function templates without their attributes."""
-        found = ["deprecated"] if clang.availability(cursor) == 1 else []
+        attributes = ["deprecated"] if clang.availability(cursor) == clang.DEPRECATED else []
         for child in clang.children(cursor):
             if child.kind in _ATTRIBUTES:
-                found.append(_ATTRIBUTES[child.kind])
+                attributes.append(_ATTRIBUTES[child.kind])
             elif child.kind == CursorKind.UNKNOWN_ATTRIBUTE:
-                extent = clang.extent(child)
-                start, end = clang.place(clang.range_start(extent))[2], clang.place(clang.range_end(extent))[2]
-                written = source.data[start:end].decode(errors="ignore")
+                written = source.data[slice(*clang.span(child, source.file))].decode(errors="ignore")
                 if limit := _LAUNCH_LIMIT.search(written):
-                    found.append(limit[1] + limit[2])
+                    attributes.append(limit[1] + limit[2])
                 elif written.startswith("unavailable"):
-                    found.append("unavailable")
-        return "".join(f"__attribute__(({attribute})) " for attribute in found)
+                    attributes.append("unavailable")
+        return "".join(f"__attribute__(({attribute})) " for attribute in attributes)
+
+
+def _drop_unwritten_noexcept(draft: _Draft) -> None:
+    """clang works out an unwritten exception specification only once something uses the function."""
+    if not re.search(rb"(?i)noexcept|throw\s*\(", draft.source.data[draft.start : draft.end].partition(b"{")[0]):
+        draft.text, draft.canonical = _NOEXCEPT.sub("", draft.text), _NOEXCEPT.sub("", draft.canonical)
+
+
+def _is_in_template(cursor: Cursor) -> bool:
+    """Whether a class is a template, or lies in one."""
+    while cursor.kind in _CLASSES and cursor.kind not in _CLASS_TEMPLATES:
+        cursor = clang.semantic_parent(cursor)
+    return cursor.kind in _CLASS_TEMPLATES
 
 
 def _class_name(cursor: Cursor) -> str:
@@ -230,10 +346,9 @@ def _layout(cursor: Cursor) -> str:
     return f"{size} {clang.align_of(type_)} {clang.is_plain_data(type_)}" if size >= 0 else ""
 
 
-def _with_arguments(name: str, written: str) -> str:
-    depth = 0
-    for index, character in enumerate(written):
-        depth += (character in "<(") - (character in ">)")
-        if character == ">" and depth == 0:
-            return " ".join(written[: index + 1].split())
-    return name
+def _with_arguments(written: str) -> str:
+    """The name at the start of the text, with its template arguments."""
+    matches = list(scan(written))
+    tokens = [match[0] for match in matches]
+    end = partner(tokens, 1) if tokens[1:2] == ["<"] else None
+    return " ".join(written[: matches[end].end()].split()) if end else ""

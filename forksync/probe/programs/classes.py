@@ -40,7 +40,7 @@ def properties(rule: str, instance: Instance) -> Iterator[Program]:
     elif rule == "enum_changed" and entry.decl.canonical:
         claims.append(f"__is_same(__underlying_type({name}), {entry.decl.canonical})")
     elif rule == "base_changed":
-        for number, base in enumerate(one for one in entry.signature.bases if one.access == "public"):
+        for number, base in enumerate(one for one in entry.signature.bases if one.access is Access.PUBLIC):
             setup = [f"using Base{number} = {instance.spell(base.type)};"]
             claim = f"static_assert(__is_convertible({name} *, Base{number} *));"
             yield Program(setup=(*instance.lines, *setup), claim=(claim,), form="trait")

@@ -1,9 +1,10 @@
-"""Attributes: where code runs, where data lives, and what a compiler says about using it."""
+"""Compares access and attributes: where code runs, where data lives, and what a compiler says about using it."""
 
 from collections.abc import Iterator
 
 from forksync.api.diff.settings import Settings
-from forksync.api.model.change import Change, change_of
+from forksync.api.model import frozen
+from forksync.api.model.change import Change, change_of, changed
 from forksync.api.model.meaning import Pair
 from forksync.api.model.signature import Signature
 from forksync.api.model.snapshot import Access, Kind
@@ -12,6 +13,11 @@ from forksync.api.model.symbols import Symbol
 _SPACES = frozenset(("host", "device", "global"))
 _MEMORY = frozenset(("device", "shared", "constant", "managed"))
 _LIMITS = ("launch_bounds", "maxnreg", "cluster_dims", "group_size")
+_RESTRICTIONS = (
+    (("unavailable",), "function_deleted", "it is marked unavailable"),
+    (("deprecated",), "deprecated_added", "it is deprecated now"),
+    (("nodiscard", "warn_unused_result"), "nodiscard_added", "its result may no longer be ignored"),
+)
 
 
 def execution_space(signature: Signature) -> frozenset[str]:
@@ -25,32 +31,34 @@ def compare_access(old: Symbol, new: Symbol) -> Iterator[Change]:
 
 
 def compare_attributes(pair: Pair, was: Signature, now: Signature, settings: Settings) -> Iterator[Change]:
-    def found(rule: str, message: str, mark: object = "") -> Change:
-        return change_of(rule, pair.old, pair.new, message, str(mark))
-
-    def words(names: frozenset[str]) -> str:
-        return " ".join(f"__{name.strip('_')}__" for name in sorted(names, reverse=True)) or "none"
-
-    for rule, message, fingerprints in (
-        ("function_deleted", "it is marked unavailable", ("unavailable",)),
-        ("deprecated_added", "it is deprecated now", ("deprecated",)),
-        ("nodiscard_added", "its result may no longer be ignored", ("nodiscard", "warn_unused_result")),
-    ):
-        if now.attribute(*fingerprints) and not was.attribute(*fingerprints):
-            yield found(rule, message)
-    if ('extern "C"' in was.attributes) != ('extern "C"' in now.attributes):
-        yield found("linkage_changed", "it has " + ("C" if 'extern "C"' in now.attributes else "C++") + " linkage now")
+    for names, rule, message in _RESTRICTIONS:
+        if now.attribute(*names) and not was.attribute(*names):
+            yield changed(pair, rule, message)
+    if 'extern "C"' in was.attributes ^ now.attributes:
+        language = "C" if 'extern "C"' in now.attributes else "C++"
+        yield changed(pair, "linkage_changed", f"it has {language} linkage now")
     if settings.across_backends:
         return
     if pair.old.kind is Kind.FUNCTION:
-        before, after = execution_space(was), execution_space(now)
-        # A function that is defaulted where it is first declared runs wherever it is called.
-        if before != after and ("default",) not in (was.value, now.value):
-            rule = "execution_space_changed" if before - after else "compatible_change"
-            yield found(rule, f"it was {words(before)}, and is {words(after)} now", sorted(after))
-        if (limits := now.attribute(*_LIMITS)) != was.attribute(*_LIMITS):
-            old, new = (", ".join(sorted(side)) or "none" for side in (was.attribute(*_LIMITS), limits))
-            yield found("launch_bounds_changed", f"its launch limits were {old}, and are {new} now", new)
+        yield from _compare_execution(pair, was, now)
     elif (before := was.attributes & _MEMORY) != (after := now.attributes & _MEMORY):
         rule = "compatible_change" if not before and "constexpr" in now.specifiers else "memory_space_changed"
-        yield found(rule, f"its memory space was {words(before)}, and is {words(after)} now", sorted(after))
+        message = f"its memory space was {_spelt(before)}, and is {_spelt(after)} now"
+        yield changed(pair, rule, message, str(sorted(after)))
+
+
+def _compare_execution(pair: Pair, was: Signature, now: Signature) -> Iterator[Change]:
+    before, after = execution_space(was), execution_space(now)
+    # A function that is defaulted where it is first declared runs wherever it is called.
+    if before != after and ("default",) not in (was.value, now.value):
+        rule = "execution_space_changed" if before - after else "compatible_change"
+        yield changed(pair, rule, f"it was {_spelt(before)}, and is {_spelt(after)} now", str(sorted(after)))
+    before, after = was.attribute(*_LIMITS), now.attribute(*_LIMITS)
+    if before != after:
+        old_limits, new_limits = (", ".join(sorted(limits)) or "none" for limits in (before, after))
+        message = f"its launch limits were {old_limits}, and are {new_limits} now"
+        yield changed(pair, "launch_bounds_changed", message, frozen.launch_limits(after))
+
+
+def _spelt(attributes: frozenset[str]) -> str:
+    return " ".join(f"__{name.strip('_')}__" for name in sorted(attributes, reverse=True)) or "none"

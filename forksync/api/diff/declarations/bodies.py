@@ -1,10 +1,11 @@
-"""The view's last word: what is left of a body once wrappers, macros and local names are set aside."""
+"""Compares function bodies, with wrappers mapped back, macros expanded and local names set aside."""
 
-import difflib
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from forksync.api.diff.alignment import hunks
 from forksync.api.diff.preprocessor.macros import expand
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, body_start, change_of, shorten
@@ -13,7 +14,7 @@ from forksync.api.model.printed import BUILTIN_TYPES, NOISE, plain
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol
 from forksync.cxx.brackets import split
-from forksync.cxx.tokens import Tokens, is_name, scan, tokenize, tokenize_printed
+from forksync.cxx.tokens import Tokens, is_name, tokenize, tokenize_printed
 
 # Statements and attributes that only keep a compiler quiet.
 _INERT = re.compile(
@@ -27,60 +28,119 @@ _DOES_NOTHING = re.compile(
 )
 
 
-def body_of(entry: Symbol) -> str:
-    source = entry.source
-    if entry.kind is not Kind.FUNCTION:
+@dataclass(frozen=True)
+class _Body:
+    text: str
+    path: str
+    first_line: int
+
+
+def body_of(definition: Symbol) -> str:
+    source = definition.source
+    if definition.kind is not Kind.FUNCTION:
         return source[source.find("=") + 1 :]
     start = body_start(source, is_function=True)
     # A definition that a macro writes has no body of its own: the macro's arguments stand for it.
-    return source[start:] if start < len(source) or entry.decl.bare_name in source else source
+    return source[start:] if start < len(source) or definition.decl.bare_name in source else source
+
+
+def _body(definition: Symbol) -> _Body:
+    text = body_of(definition)
+    return _Body(text, definition.path, definition.lines[1] - text.count("\n"))
 
 
 def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
-    texts = body_of(pair.old), body_of(pair.new)
-    if texts[0] == texts[1] and pair.naming.is_plain:
-        return
     if settings.across_backends and pair.old.written == pair.new.written:
         return  # upstream's own guards
-    before, after = _tokens(texts[0], pair.naming.old, settings), _tokens(texts[1], pair.naming.new, settings)
-    after = bind(after, pair.naming.bound)
-    if before == after or _same_but_for_locals(before, after) or _same_when_expanded(pair, texts, settings):
-        return
-    hunks = [one for one in difflib.SequenceMatcher(None, before, after, False).get_opcodes() if one[0] != "equal"]
-    if settings.across_backends and is_stub(after, settings) and not is_stub(before, settings):
-        yield replace(
-            _found("backend_stub", pair, "its body does nothing under this backend", texts, settings),
-            fingerprints=("",),
-        )
-        return
-    fingerprints, builtins = [], {"".join(tokenize(builtin)) for builtin in settings.wrappers.table.values()}
-    for _, old_start, old_end, new_start, new_end in hunks:
-        was, now = "".join(before[old_start:old_end]), "".join(after[new_start:new_end])
-        wrapper = next((w for w, builtin in settings.wrappers.table.items() if builtin == now and w in texts[1]), None)
-        if wrapper and was in builtins:
-            message = f"`{was}` became `{wrapper}`, which stands for `{now}`"
-            yield replace(
-                _found("wrapper_mismatch", pair, message, texts, settings, wrapper),
-                fingerprints=(f"{was} {now} {old_start}",),
-            )
+    yield from _BodyComparison(pair, _body(pair.old), _body(pair.new), settings).changes()
+
+
+@dataclass(frozen=True)
+class _BodyComparison:
+    pair: Pair
+    old: _Body
+    new: _Body
+    settings: Settings
+
+    def changes(self) -> Iterator[Change]:
+        naming, settings = self.pair.naming, self.settings
+        if self.old.text == self.new.text and naming.is_plain:
+            return
+        before = _normalised(self.old.text, naming.old, settings)
+        after = bind(_normalised(self.new.text, naming.new, settings), naming.bound)
+        if before == after or _same_but_for_locals(before, after) or self._same_when_expanded():
+            return
+        if settings.across_backends and is_stub(after, settings) and not is_stub(before, settings):
+            yield self._change("backend_stub", "its body does nothing under this backend", [""])
         else:
-            fingerprints.append(
-                f"{' '.join(before[max(old_start - 2, 0) : old_end])} -> {' '.join(after[new_start:new_end])}"
-            )
-    if fingerprints:
-        yield replace(
-            _found("body_changed", pair, "its body changed", texts, settings), fingerprints=tuple(fingerprints)
+            yield from self._edits(before, after)
+
+    def _edits(self, before: Tokens, after: Tokens) -> Iterator[Change]:
+        table = self.settings.wrappers.table
+        fingerprints, builtins = [], {"".join(tokenize(builtin)) for builtin in table.values()}
+        for old, new in hunks(before, after):
+            was, now = "".join(before[old]), "".join(after[new])
+            wrappers = (wrapper for wrapper, builtin in table.items() if builtin == now and wrapper in self.new.text)
+            if was in builtins and (wrapper := next(wrappers, None)):
+                message = f"`{was}` became `{wrapper}`, which stands for `{now}`"
+                yield self._change("wrapper_mismatch", message, [f"{was} {now} {old.start}"], focus=wrapper)
+            else:
+                fingerprints.append(f"{' '.join(before[max(old.start - 2, 0) : old.stop])} -> {' '.join(after[new])}")
+        if fingerprints:
+            yield self._change("body_changed", "its body changed", fingerprints)
+
+    def _same_when_expanded(self) -> bool:
+        pair = self.pair
+        before, after = self._expanded(self.old, pair.naming.old), self._expanded(self.new, pair.naming.new)
+        if _same_but_for_locals(before, after):
+            return True
+        # Aliases and constants. Source text does not tell `<` from a bracket, so only a plain match counts.
+        before, after = _differing_statements(before, after)
+        if self.settings.across_backends or len(before) + len(after) > _MAX_RESOLVED:
+            return False
+        before, after = pair.resolved(before, after)
+        return _bare(before) == _bare(after) or _same_result(pair, (self.old.text, self.new.text))
+
+    def _expanded(self, body: _Body, names: Mapping[str, str]) -> Tokens:
+        # A macro that both trees have is judged on its own, so here it means the same in both.
+        macros = ChainMap(self.pair.old.side.tree.macros, self.pair.new.side.tree.macros)
+        expanded = " ".join(expand(tokenize(_INERT.sub(" ", body.text)), macros))
+        return _normalised(re.sub(r'_Pragma \( "([^"]*)" \)', r"# pragma \1", expanded), names, self.settings)
+
+    def _change(self, rule: str, message: str, fingerprints: Sequence[str], focus: str = "") -> Change:
+        """One that shows the lines that differ; of those, only the ones that hold `focus`."""
+        old_lines, new_lines = self.old.text.split("\n"), self.new.text.split("\n")
+        old_keys, new_keys = self._line_keys(old_lines), self._line_keys(new_lines)
+        was, now = list(old_keys), list(new_keys)
+        edits = hunks(list(old_keys.values()), list(new_keys.values()))
+        edits = [(old, new) for old, new in edits if any(focus and focus in new_lines[n] for n in now[new])] or edits
+        # Lines that are gone are placed between their neighbours.
+        spans = [now[new] or now[max(new.start - 1, 0) : new.start + 1] or [0] for _, new in edits]
+        path, first = self.new.path, self.new.first_line
+        return replace(
+            change_of(rule, self.pair.old, self.pair.new, message, effect=Effect.BODY),
+            path=path,
+            line=first + spans[0][0] if spans else self.pair.new.decl.line,
+            before=_excerpt(old_lines, [was[old] for old, _ in edits]),
+            after=_excerpt(new_lines, [now[new] for _, new in edits]),
+            fingerprints=tuple(fingerprints),
+            blame=tuple((path, first + span[0], first + span[-1]) for span in spans),
         )
+
+    def _line_keys(self, lines: Sequence[str]) -> dict[int, str]:
+        """What each line that is not empty says, by its index."""
+        keys = ("".join(plain(tokenize(self.settings.wrappers.map_back(line)), {})) for line in lines)
+        return {index: key for index, key in enumerate(keys) if key}
 
 
 def is_stub(body: Tokens, settings: Settings) -> bool:
     """Whether a body is empty, returns a constant, or only says that it is not implemented."""
     statements = split(body[1:-1], ";") if body[:1] == ("{",) else [body]
-    kept = (" ".join(one) for one in statements if one and one[0] not in settings.api.stub_markers)
-    return all(_DOES_NOTHING.fullmatch(one) for one in kept)
+    kept = (statement for statement in statements if statement and statement[0] not in settings.api.stub_markers)
+    return all(_DOES_NOTHING.fullmatch(" ".join(statement)) for statement in kept)
 
 
-def _tokens(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
+def _normalised(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
     tokens = plain(tokenize(_INERT.sub(" ", settings.wrappers.map_back(text))), names)
     objects = settings.wrappers.objects
     kept: list[str] = []
@@ -95,8 +155,8 @@ def _tokens(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
 
 def _decimal(literal: str) -> str:
     """Above the range of `int` the base decides the type, so those stay as they are."""
-    found = re.fullmatch(r"(0x[0-9a-f]+|0b[01]+)([ul]*)", literal.lower())
-    return f"{int(found[1], 0)}{found[2]}" if found and int(found[1], 0) < 1 << 31 else literal.lower()
+    match = re.fullmatch(r"(0x[0-9a-f]+|0b[01]+)([ul]*)", literal.lower())
+    return f"{int(match[1], 0)}{match[2]}" if match and int(match[1], 0) < 1 << 31 else literal.lower()
 
 
 def _same_but_for_locals(before: Tokens, after: Tokens) -> bool:
@@ -128,24 +188,6 @@ def _declares(tokens: Tokens, index: int) -> bool:
     return typed and starts and follows and tokens[index] not in BUILTIN_TYPES | NOISE
 
 
-def _same_when_expanded(pair: Pair, texts: tuple[str, str], settings: Settings) -> bool:
-    old_macros, new_macros = pair.old.side.tree.macros, pair.new.side.tree.macros
-    # A macro that both sides have is judged on its own, so here it means the same in both.
-    macros = {**new_macros, **old_macros}
-    sides = []
-    for text, names in zip(texts, (pair.naming.old, pair.naming.new), strict=True):
-        expanded = " ".join(expand(tokenize(_INERT.sub(" ", text)), macros))
-        sides.append(_tokens(re.sub(r'_Pragma \( "([^"]*)" \)', r"# pragma \1", expanded), names, settings))
-    if _same_but_for_locals(*sides):
-        return True
-    # Aliases and constants. Source text does not tell `<` from a bracket, so only a plain match counts.
-    before, after = _differing_statements(*sides)
-    if settings.across_backends or len(before) + len(after) > _MAX_RESOLVED:
-        return False
-    before, after = pair.resolved(before, after)
-    return _bare(before) == _bare(after) or _same_result(pair, texts)
-
-
 def _differing_statements(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
     old, new = (" ".join(side).replace("{", ";").split(" ; ") for side in (before, after))
     if len(old) != len(new):
@@ -165,58 +207,33 @@ def _bare(tokens: Tokens) -> Tokens:
 def _same_result(pair: Pair, texts: Sequence[str]) -> bool:
     """`return a + b;` and `return (a + b);`."""
     results = [re.fullmatch(r"\{\s*return\b\s*([^;]*);\s*\}", text.strip()) for text in texts]
-    inner = [tokenize_printed(found[1].strip().removeprefix("(").removesuffix(")")) for found in results if found]
+    inner = [tokenize_printed(match[1].strip().removeprefix("(").removesuffix(")")) for match in results if match]
     return len(inner) == 2 and pair.spelt_alike(*inner) and "decltype" not in pair.new.signature.type
 
 
-def _found(rule: str, pair: Pair, message: str, texts: tuple[str, str], settings: Settings, focus: str = "") -> Change:
-    """A change that shows the lines that differ; of those, only the ones that hold `focus`."""
-    old, new = (text.split("\n") for text in texts)
-    old_keys, new_keys = (
-        {n: key for n, line in enumerate(side) if (key := _line_key(line, settings))} for side in (old, new)
-    )
-    was, now = list(old_keys), list(new_keys)
-    matcher = difflib.SequenceMatcher(None, list(old_keys.values()), list(new_keys.values()), False)
-    hunks = [(was[a:b], now[c:d], c) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
-    hunks = [one for one in hunks if not focus or any(focus in new[number] for number in one[1])] or hunks
-    first = pair.new.lines[1] - len(new) + 1
-    spans = [added or now[max(at - 1, 0) : at + 1] or [0] for _, added, at in hunks]
-    return replace(
-        change_of(rule, pair.old, pair.new, message, effect=Effect.BODY),
-        line=first + spans[0][0] if spans else pair.new.decl.line,
-        before=_excerpt(old, [one[0] for one in hunks]),
-        after=_excerpt(new, [one[1] for one in hunks]),
-        blame=tuple((pair.new.path, first + span[0], first + span[-1]) for span in spans),
-    )
-
-
-def _excerpt(lines: list[str], hunks: list[list[int]]) -> str:
-    return shorten("\n...\n".join("\n".join(lines[number].strip() for number in hunk) for hunk in hunks if hunk))
-
-
-def _line_key(line: str, settings: Settings) -> str:
-    return "".join(found[0] for found in scan(settings.wrappers.map_back(line)) if found[0] not in NOISE)
+def _excerpt(lines: list[str], runs: list[list[int]]) -> str:
+    return shorten("\n...\n".join("\n".join(lines[index].strip() for index in run) for run in runs if run))
 
 
 def check_wrapper(function: Symbol, settings: Settings) -> Iterator[Change]:
     """Mapping a wrapper back is sound only while its definition uses its builtin, with the arguments in order."""
     builtin = settings.wrappers.by_name.get(function.decl.name)
-    body = _tokens(body_of(function), {}, settings) if builtin else ()
-    if not builtin or not body or function.parent:
+    if not builtin or function.parent or not (body := _normalised(body_of(function), {}, settings)):
         return
     if settings.across_backends:
         if settings.device and is_stub(body, settings):
             message = f"it stands for `{builtin}`, and does nothing under this backend"
             yield change_of("backend_stub", None, function, message, effect=Effect.BODY)
-        return
-    others = sorted(set(body) & set(settings.wrappers.table.values()) - {builtin})
-    names = [one.name for one in function.signature.parameters]
-    passed = [token for token in body[body.index(builtin) :] if token in names][: len(names)] if builtin in body else []
-    if builtin not in body and (others or settings.device):
-        message = f"it stands for `{builtin}`, but uses `{others[0]}`" if others else f"it no longer uses `{builtin}`"
-    elif builtin in body and passed != names:
-        message = f"it does not hand `{', '.join(names)}` to `{builtin}` in that order"
-    else:
-        return
-    found = change_of("wrapper_mismatch", None, function, message, " ".join(body), Effect.BODY)
-    yield replace(found, before=builtin, after=" ".join(body_of(function).split()))
+    elif fault := _wrapper_fault(function, body, builtin, settings):
+        change = change_of("wrapper_mismatch", None, function, fault, " ".join(body), Effect.BODY)
+        yield replace(change, before=builtin, after=" ".join(body_of(function).split()))
+
+
+def _wrapper_fault(function: Symbol, body: Tokens, builtin: str, settings: Settings) -> str | None:
+    if builtin in body:
+        names = [parameter.name for parameter in function.signature.parameters]
+        passed = [token for token in body[body.index(builtin) :] if token in names][: len(names)]
+        return None if passed == names else f"it does not hand `{', '.join(names)}` to `{builtin}` in that order"
+    if others := set(body) & set(settings.wrappers.table.values()):
+        return f"it stands for `{builtin}`, but uses `{min(others)}`"
+    return f"it no longer uses `{builtin}`" if settings.device else None

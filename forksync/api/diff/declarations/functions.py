@@ -1,30 +1,27 @@
-"""One function before and after."""
+"""Compares one function before and after."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from forksync.api.diff.declarations.attributes import compare_attributes
-from forksync.api.diff.declarations.bodies import body_of, compare_bodies
-from forksync.api.diff.declarations.overloads import Function, widens
-from forksync.api.diff.declarations.templates import (
-    align,
-    compare_constraints,
-    compare_heads,
-    is_deducible,
-    name_heads,
-    position,
+from forksync.api.diff.declarations.bodies import compare_bodies
+from forksync.api.diff.declarations.overloads import Function
+from forksync.api.diff.declarations.parameters import (
+    FunctionPair,
+    compare_parameters,
+    generic_parameter_count,
+    pair_functions,
 )
+from forksync.api.diff.declarations.templates import compare_constraints, compare_heads, is_deducible
 from forksync.api.diff.settings import Settings
-from forksync.api.model.change import Change, change_of
+from forksync.api.model.change import Change, changed
 from forksync.api.model.expression import same_value
+from forksync.api.model.frozen import Fact
 from forksync.api.model.meaning import Pair, ParameterMap
-from forksync.api.model.printed import plain, show
-from forksync.api.model.signature import Parameter
+from forksync.api.model.printed import show
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol
-from forksync.cxx.tokens import Tokens, tokenize
 
-Pairs = list[tuple[Parameter, Parameter]]
 _RESHAPED = {
     *("parameter_added", "parameter_removed", "parameters_reordered", "parameter_type_changed"),
     *("template_parameter_added", "template_parameter_removed", "template_parameters_reordered"),
@@ -33,252 +30,163 @@ _DEDUCED = (("auto",), ("decltype", "(", "auto", ")"), ("auto", "&"), ("const", 
 
 
 def compare_functions(old: Function, new: Function, naming: ParameterMap, settings: Settings) -> Iterator[Change]:
-    was, now = old.signature, new.signature
-    pair, heads = name_heads(old.main, new.main, was.head or (), now.head or (), naming)
-    parameters = _align_parameters(pair, old, new)
-    pair = replace(pair, naming=pair.naming.pairing(parameters))
+    functions = pair_functions(old, new, naming)
+    pair = functions.pair
     if new.is_deleted or old.is_deleted:
         if not old.is_deleted:
-            yield change_of("function_deleted", pair.old, pair.new, "it is deleted now")
+            yield changed(pair, "function_deleted", "it is deleted now")
         return
-    changes = list(_compare_signatures(pair, old, new, heads, parameters))
-    if old.main.decl.has(Flag.VIRTUAL):
-        strict = ("signature_widened", "noexcept_changed") if now.noexcept == ("true",) else ("signature_widened",)
-        changes = [
-            replace(one, rule="virtual_changed", message=f"{one.message}, so its overrides no longer match")
-            if one.rule in strict
-            else one
-            for one in changes
-        ]
-    rules = {one.rule for one in changes}
+    changes = [_for_overriders(change, functions) for change in _compare_signatures(functions)]
+    yield from _without_side_effects(changes)
+    yield from _compare_specifiers(functions)
+    yield from _compare_virtuality_and_linkage(functions)
+    yield from compare_attributes(pair, old.signature, new.signature, settings)
+    if not any(change.rule in _RESHAPED for change in changes):
+        yield from compare_definitions(functions, settings)
+
+
+def compare_definitions(functions: FunctionPair, settings: Settings) -> Iterator[Change]:
+    old, new, naming = functions.old, functions.new, functions.pair.naming
+    if old.definition and new.definition and old.main.kind is not Kind.GUIDE:
+        names = _names_in(old.definition, old, naming.old), _names_in(new.definition, new, naming.new)
+        yield from compare_bodies(Pair(old.definition, new.definition, naming.renaming(*names)), settings)
+
+
+def _names_in(definition: Symbol, function: Function, common: Mapping[str, str]) -> dict[str, str]:
+    """A definition outside its class may give every parameter another name. This maps those to the common ones."""
+    if definition is function.main:
+        return {}
+    defined, declared = definition.signature, function.main.signature
+    of_class = (function.main.parent.signature.head or ()) if function.main.parent else ()
+    in_definition = (*defined.outer_heads, *(defined.head or ()), *defined.parameters)
+    in_class = (*of_class, *(declared.head or ()), *declared.parameters)
+    pairs = enumerate(zip(reversed(in_definition), reversed(in_class), strict=False))
+    return {local.name: common.get(original.name, f"$p{index}") for index, (local, original) in pairs}
+
+
+def _for_overriders(change: Change, functions: FunctionPair) -> Change:
+    """What callers do not notice still breaks the overrides of a virtual function."""
+    stricter = change.rule == "noexcept_changed" and functions.new.signature.noexcept == ("true",)
+    if functions.old.main.decl.has(Flag.VIRTUAL) and (stricter or change.rule == "signature_widened"):
+        return replace(change, rule="virtual_changed", message=f"{change.message}, so its overrides no longer match")
+    return change
+
+
+def _without_side_effects(changes: list[Change]) -> Iterator[Change]:
+    """Less the small changes of a signature that come with a larger one."""
+    rules = {change.rule for change in changes}
     minor: tuple[str, ...] = ("signature_widened", "template_parameter_optional") if rules & _RESHAPED else ()
     minor += ("template_parameter_added",) * ("parameter_added" in rules)
     minor += ("signature_widened",) * ("template_parameter_optional" in rules)
-    widened = [one for one in changes if one.rule == "signature_widened"]
-    yield from (one for one in changes if one.rule not in minor and one not in widened[1:])
-    yield from _compare_specifiers(pair, old, new)
-    yield from compare_attributes(pair, was, now, settings)
-    before, after = old.definition, new.definition
-    if before and after and not rules & _RESHAPED and pair.old.kind is not Kind.GUIDE:
-        # A definition outside its class has names of its own for every parameter.
-        names = [
-            {
-                own.name: common.get(main.name, f"$p{index}")
-                for index, (own, main) in enumerate(_own_names(one, function))
-            }
-            for one, function, common in ((before, old, pair.naming.old), (after, new, pair.naming.new))
-        ]
-        yield from compare_bodies(Pair(before, after, pair.naming.renaming(*names)), settings)
+    widened = [change for change in changes if change.rule == "signature_widened"]
+    return (change for change in changes if change.rule not in minor and change not in widened[1:])
 
 
-def _own_names(definition: Symbol, function: Function) -> list[tuple[Parameter, Parameter]]:
-    if definition is function.main:
-        return []
-    own, main = definition.signature, function.main.signature
-    outer = (function.main.parent.signature.head or ()) if function.main.parent else ()
-    listed = (*own.outer_heads, *(own.head or ()), *own.parameters)
-    return list(zip(reversed(listed), reversed((*outer, *(main.head or ()), *main.parameters)), strict=False))
-
-
-def _align_parameters(pair: Pair, old: Function, new: Function) -> Pairs:
-    before, after = old.signature.parameters, new.signature.parameters
-    in_order = list(zip(before, after, strict=False))
-    same_types = all(pair.spelt_alike(was.type, now.type) for was, now in in_order)
-    pairs = align(before, after)
-    if len(before) != len(after):
-        kept = any(was.name and was.name == now.name for was, now in pairs)
-        return in_order if same_types and not kept else pairs
-    if pairs != in_order and same_types and old.definition and new.definition:
-        renamed = pair.naming.pairing(in_order)
-        bodies = (
-            plain(tokenize(body_of(old.definition)), renamed.old),
-            plain(tokenize(body_of(new.definition)), renamed.new),
-        )
-        return in_order if bodies[0] == bodies[1] else pairs
-    return pairs
-
-
-def _compare_signatures(pair: Pair, old: Function, new: Function, heads: Pairs, parameters: Pairs) -> Iterator[Change]:
-    def found(rule: str, message: str, mark: Tokens = ()) -> Change:
-        return change_of(rule, pair.old, pair.new, message, " ".join(plain(mark, pair.naming.new)))
-
-    was, now = old.signature, new.signature
-    if (was.head is None) != (now.head is None):
-        callable_as_before = was.head is None and all(
-            one.default or one.pack or is_deducible(one, new.main) for one in now.head or ()
-        )
-        message = "it became a template" if was.head is None else "it is no longer a template"
-        yield found("signature_widened" if callable_as_before else "template_changed", message)
-    else:
-        yield from compare_heads(pair, was.head or (), now.head or (), heads)
-    for before, after in heads:
-        if is_deducible(before, old.main) and not is_deducible(after, new.main) and after.default is None:
-            yield found(
-                "template_deduction_lost", f"template parameter {before} can no longer be deduced", (before.name,)
-            )
+def _compare_signatures(functions: FunctionPair) -> Iterator[Change]:
+    pair, old, new = functions.pair, functions.old, functions.new
+    yield from _compare_template_heads(functions)
+    for was, now in functions.template_parameters:
+        if is_deducible(was, old.main) and not is_deducible(now, new.main) and now.default is None:
+            message = f"template parameter {was} can no longer be deduced"
+            yield changed(pair, "template_deduction_lost", message, (was.name,))
             return
-    changes = list(_compare_parameters(pair, old, new, parameters))
+    changes = list(compare_parameters(functions))
     yield from changes
     # A constraint on a parameter that has become generic takes the place of its old type.
-    if not (any(one.rule == "signature_widened" for one in changes) and _bare_parameters(new) > _bare_parameters(old)):
-        yield from compare_constraints(pair, was.requires, now.requires)
-    if not pair.same_type(was.type, now.type, (old.canonical[0], new.canonical[0])):
-        message = f"it returns `{show(now.type)}` now, not `{show(was.type)}`"
-        unknown = was.type in _DEDUCED or now.type in _DEDUCED or "decltype" in (*was.type[:1], *now.type[:1])
-        gained = was.type == ("void",) or now.type == ("const", *was.type, "&")
-        rule = "return_type_deduced" if unknown else "signature_widened" if gained else "return_type_changed"
-        yield found("deduction_guide_changed" if pair.old.kind is Kind.GUIDE else rule, message, now.type)
+    widened = any(change.rule == "signature_widened" for change in changes)
+    if not (widened and generic_parameter_count(new) > generic_parameter_count(old)):
+        yield from compare_constraints(pair, old.signature.requires, new.signature.requires)
+    yield from _compare_results(functions)
+    yield from _compare_qualifiers(functions)
+
+
+def _compare_template_heads(functions: FunctionPair) -> Iterator[Change]:
+    before, after = functions.old.signature.head, functions.new.signature.head
+    if (before is None) == (after is None):
+        yield from compare_heads(functions.pair, before or (), after or (), functions.template_parameters)
+    elif after is None:
+        yield changed(functions.pair, "template_changed", "it is no longer a template")
+    else:
+        needed = any(parameter.is_required and not is_deducible(parameter, functions.new.main) for parameter in after)
+        yield changed(functions.pair, "template_changed" if needed else "signature_widened", "it became a template")
+
+
+def _compare_results(functions: FunctionPair) -> Iterator[Change]:
+    pair, was, now = functions.pair, functions.old.signature, functions.new.signature
+    if pair.same_type(was.type, now.type, (was.canonical_result, now.canonical_result)):
+        return
+    if pair.old.kind is Kind.GUIDE:
+        rule = "deduction_guide_changed"
+    elif was.type in _DEDUCED or now.type in _DEDUCED or "decltype" in (*was.type[:1], *now.type[:1]):
+        rule = "return_type_deduced"
+    elif was.type == ("void",) or now.type == ("const", *was.type, "&"):
+        rule = "signature_widened"
+    else:
+        rule = "return_type_changed"
+    yield changed(pair, rule, f"it returns `{show(now.type)}` now, not `{show(was.type)}`", now.type)
+
+
+def _compare_qualifiers(functions: FunctionPair) -> Iterator[Change]:
+    pair, was, now = functions.pair, functions.old.signature, functions.new.signature
     if was.qualifiers != now.qualifiers and "static" not in now.specifiers:
-        had, has = (" ".join(side.qualifiers) or "none" for side in (was, now))
-        lost, gained_words = set(was.qualifiers) - set(now.qualifiers), set(now.qualifiers) - set(was.qualifiers)
-        wider = lost <= {"&", "&&"} and gained_words <= {"const"}
-        rule = "signature_widened" if wider else "method_qualifier_changed"
-        yield found(rule, f"its qualifiers were `{had}`, and are `{has}` now", now.qualifiers)
+        had, has = set(was.qualifiers), set(now.qualifiers)
+        rule = (
+            "signature_widened" if had - has <= {"&", "&&"} and has - had <= {"const"} else "method_qualifier_changed"
+        )
+        before, after = (" ".join(signature.qualifiers) or "none" for signature in (was, now))
+        yield changed(pair, rule, f"its qualifiers were `{before}`, and are `{after}` now", now.qualifiers)
     if not pair.same(was.noexcept, now.noexcept):
-        gained = same_value(was.noexcept, ("false",)) and not old.main.decl.has(Flag.VIRTUAL)
-        message = (
-            "it is no longer noexcept" if now.noexcept == ("false",) else f"it is `noexcept({show(now.noexcept)})` now"
-        )
-        yield found("compatible_change" if gained else "noexcept_changed", message, now.noexcept)
+        gained = same_value(was.noexcept, ("false",)) and not pair.old.decl.has(Flag.VIRTUAL)
+        lost = now.noexcept == ("false",)
+        message = "it is no longer noexcept" if lost else f"it is `noexcept({show(now.noexcept)})` now"
+        yield changed(pair, "compatible_change" if gained else "noexcept_changed", message, now.noexcept)
 
 
-def _compare_parameters(pair: Pair, old: Function, new: Function, pairs: Pairs) -> Iterator[Change]:
-    before, after = old.signature.parameters, new.signature.parameters
-    shape = tuple(token for one in after for token in (*one.type, ","))
-
-    def found(rule: str, message: str, mark: Tokens = shape) -> Change:
-        return change_of(rule, pair.old, pair.new, message, " ".join(plain(mark, pair.naming.new)))
-
-    places = [position(after, now) for _, now in pairs]
-    gone = [one for one in before if not any(one is was for was, _ in pairs)]
-    added = [index for index in range(len(after)) if index not in places]
-    if gone and not (after and after[-1].pack):
-        yield found("parameter_removed", f"parameter {gone[0]} was removed")
-    elif places != sorted(places):
-        yield found(
-            "parameters_reordered", f"the parameters are now in the order {', '.join(one.name for one in after)}"
-        )
-    elif added and added[0] < max(places, default=-1):
-        yield found("parameter_added", f"parameter {after[added[0]]} was inserted, which shifts the later ones")
-    elif required := [after[index] for index in added if after[index].default is None and not after[index].pack]:
-        yield found("parameter_added", f"parameter {required[0]} was added with no default")
-    elif added:
-        yield found("signature_widened", f"optional parameter {after[added[0]]} was added")
-    generic = (
-        {one.name for one in new.signature.head or ()}
-        - {one.name for one in old.signature.head or ()}
-        - set(pair.naming.new)
-    )
-    for was, now in pairs:
-        index = position(before, was)
-        canonical = old.canonical[1][index], new.canonical[1][position(after, now)]
-        if not pair.same_type(was.type, now.type, canonical) or (was.pack and not now.pack):
-            wider = widens(*pair.resolved(was.type, now.type)) or _is_generalised(was.type, now.type, generic, pair)
-            wider = wider or (
-                _is_bare(now, new)
-                and (not _is_bare(was, old) or now.type[-1] == "&&")
-                and was.pack <= now.pack
-                and _is_alone(now, new)
-            )
-            wider = wider or (pair.same(was.type, (*now.type, "&")) and _is_only_read(was, old))
-            message = f"parameter {was} is `{show(now.type)}` now, not `{show(was.type)}{'...' * was.pack}`"
-            yield found("signature_widened" if wider else "parameter_type_changed", message, (str(index), *now.type))
-        elif was.default is not None and now.default is None:
-            yield found(
-                "default_argument_removed", f"parameter {was} lost its default `{show(was.default)}`", (str(index),)
-            )
-        elif was.default is None and now.default is not None:
-            yield found("compatible_change", f"parameter {was} gained a default", (str(index), *now.default))
-        elif (
-            was.default and now.default and not same_initialiser(pair, (was.default, was.type), (now.default, now.type))
-        ):
-            message = f"parameter {was} defaults to `{show(now.default)}` now, not `{show(was.default)}`"
-            yield found("default_argument_changed", message, (str(index), *now.default))
-
-
-def _is_bare(parameter: Parameter, function: Function) -> bool:
-    """Whether its type is just one of the function's template parameters, so that it takes anything."""
-    words = [token for token in parameter.type if token not in ("const", "&", "&&")]
-    binds_all = parameter.type[-1:] != ("&",) or "const" in parameter.type
-    return binds_all and len(words) == 1 and any(one.name == words[0] for one in function.signature.head or ())
-
-
-def _is_alone(parameter: Parameter, function: Function) -> bool:
-    """No other parameter has a say in deducing its type."""
-    own = set(parameter.type) & {one.name for one in function.signature.head or ()}
-    return not any(own & set(one.type) for one in function.signature.parameters if one is not parameter)
-
-
-def _bare_parameters(function: Function) -> int:
-    return sum(_is_bare(one, function) for one in function.signature.parameters)
-
-
-def _is_only_read(parameter: Parameter, function: Function) -> bool:
-    """Whether the body hands a reference on by name, and does nothing else with it."""
-    body = tokenize(body_of(function.definition)) if function.definition else ()
-    uses = [(body[at - 1], body[at + 1]) for at, token in enumerate(body[:-1]) if token == parameter.name]
-    return bool(uses) and all(before in ("(", ",") and after in (")", ",", ">") for before, after in uses)
-
-
-def _is_generalised(before: Tokens, after: Tokens, generic: set[str], pair: Pair) -> bool:
-    """`Ref<C, L>` became `Ref<C, M>` for a new template parameter M."""
-    if not generic & set(after):
-        return False
-    before, after = plain(before, pair.naming.old), plain(after, pair.naming.new)
-    return len(before) == len(after) and all(a == b or b in generic for a, b in zip(before, after, strict=True))
-
-
-def same_initialiser(pair: Pair, before: tuple[Tokens, Tokens], after: tuple[Tokens, Tokens]) -> bool:
-    """Each side is a value and the type that it initialises. `T()`, `T{}` and `{}` are one initialiser."""
-    return pair.same(before[0], after[0]) or pair.same(_braced(*before), _braced(*after))
-
-
-def _braced(value: Tokens, type_: Tokens) -> Tokens:
-    bare = plain([token for token in type_ if token not in ("const", "&", "&&")], {})
-    value = plain(value, {})
-    if value[: len(bare)] == bare and value[len(bare) : len(bare) + 1] in (("(",), ("{",)):
-        value = value[len(bare) :]
-    return ("{", *value[1:-1], "}") if value[:1] == ("(",) and value[-1] == ")" and value.count("(") == 1 else value
-
-
-def _compare_specifiers(pair: Pair, old: Function, new: Function) -> Iterator[Change]:
-    def found(rule: str, message: str) -> Change:
-        return change_of(rule, pair.old, pair.new, message, message)
-
-    was, now = old.signature, new.signature
+def _compare_specifiers(functions: FunctionPair) -> Iterator[Change]:
+    pair, was, now = functions.pair, functions.old.signature, functions.new.signature
     lost, gained = was.specifiers - now.specifiers, now.specifiers - was.specifiers
-    if "consteval" in gained or ("constexpr" in lost and now.value != ("default",)):
-        yield found("constexpr_lost", "it is consteval now" if "consteval" in gained else "it is no longer constexpr")
+    if "consteval" in gained:
+        yield changed(pair, "constexpr_lost", "it is consteval now", Fact.BECAME_CONSTEVAL)
+    elif "constexpr" in lost and now.value != ("default",):
+        yield changed(pair, "constexpr_lost", "it is no longer constexpr", Fact.LOST_CONSTEXPR)
     elif "constexpr" in gained:
-        yield found("compatible_change", "it is constexpr now")
-    if old.main.decl.has(Flag.STATIC) != new.main.decl.has(Flag.STATIC):
-        became = new.main.decl.has(Flag.STATIC)
-        yield found(
-            "signature_widened" if became else "static_lost", "it is static now" if became else "it is no longer static"
-        )
-    if not pair.same(was.explicit, now.explicit):
-        if now.explicit == ("false",):
-            yield found("signature_widened", "it is no longer explicit")
-        else:
-            yield found(
-                "deduction_guide_changed" if pair.old.kind is Kind.GUIDE else "explicit_added", "it is explicit now"
-            )
-    if old.main.decl.has(Flag.VIRTUAL) and not new.main.decl.has(Flag.VIRTUAL):
-        yield found("virtual_changed", "it is no longer virtual")
+        yield changed(pair, "compatible_change", "it is constexpr now", Fact.BECAME_CONSTEXPR)
+    was_static, is_static = pair.old.decl.has(Flag.STATIC), pair.new.decl.has(Flag.STATIC)
+    if is_static and not was_static:
+        yield changed(pair, "signature_widened", "it is static now", Fact.BECAME_STATIC)
+    elif was_static and not is_static:
+        yield changed(pair, "static_lost", "it is no longer static", Fact.LOST_STATIC)
+    if pair.same(was.explicit, now.explicit):
+        return
+    if now.explicit == ("false",):
+        yield changed(pair, "signature_widened", "it is no longer explicit", Fact.LOST_EXPLICIT)
+    else:
+        rule = "deduction_guide_changed" if pair.old.kind is Kind.GUIDE else "explicit_added"
+        yield changed(pair, rule, "it is explicit now", Fact.BECAME_EXPLICIT)
+
+
+def _compare_virtuality_and_linkage(functions: FunctionPair) -> Iterator[Change]:
+    pair, old, new = functions.pair, functions.old, functions.new
+    was, now = old.signature, new.signature
+    if pair.old.decl.has(Flag.VIRTUAL) and not pair.new.decl.has(Flag.VIRTUAL):
+        yield changed(pair, "virtual_changed", "it is no longer virtual", Fact.LOST_VIRTUAL)
     if now.value == ("0",) and was.value != ("0",):
-        yield found("virtual_changed", "it is pure virtual now, which makes its class abstract")
+        message = "it is pure virtual now, which makes its class abstract"
+        yield changed(pair, "virtual_changed", message, Fact.BECAME_PURE)
     elif (old.definition or was.value == ("default",)) and not (new.definition or now.value):
-        yield found("definition_removed", "it is only declared now, so programs that call it do not link")
-    if "final" in gained:
-        yield found("final_added", "it is final now")
-    if old.definition and new.definition and _is_shareable(old) and not _is_shareable(new):
-        yield found("inline_lost", "it is no longer inline, so two source files that include it do not link")
+        message = "it is only declared now, so programs that call it do not link"
+        yield changed(pair, "definition_removed", message, Fact.LOST_DEFINITION)
+    if "final" in now.specifiers - was.specifiers:
+        yield changed(pair, "final_added", "it is final now", Fact.BECAME_FINAL)
+    if old.definition and new.definition and _is_shareable(old, old.definition) > _is_shareable(new, new.definition):
+        message = "it is no longer inline, so two source files that include it do not link"
+        yield changed(pair, "inline_lost", message, Fact.FUNCTION_LOST_INLINE)
 
 
-def _is_shareable(function: Function) -> bool:
-    """Whether several source files may hold its definition."""
-    definition = function.definition
-    assert definition is not None
-    own = definition.signature
+def _is_shareable(function: Function, definition: Symbol) -> bool:
+    """Whether several source files may hold the definition."""
+    signature = definition.signature
     internal = "static" in function.signature.specifiers and function.main.parent is None
-    return bool(definition.decl.has(Flag.INLINE) or own.head or own.outer_heads or internal or own.value)
+    return bool(
+        definition.decl.has(Flag.INLINE) or signature.head or signature.outer_heads or internal or signature.value
+    )

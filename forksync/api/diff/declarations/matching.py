@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
-_COMPARED = 400
+_COMPARED_TOKENS = 400
 
 
 def pair_off(
@@ -13,8 +13,8 @@ def pair_off(
 ) -> Iterator[tuple[T, T]]:
     """Takes the pairs with equal keys out of both lists. `keys` are the old side's and the new's."""
     waiting: dict[Hashable, list[T]] = {}
-    for one in new if old else ():
-        waiting.setdefault(keys[-1](one), []).append(one)
+    for now in new if old else ():
+        waiting.setdefault(keys[-1](now), []).append(now)
     paired: set[int] = set()
     for was in old if new else ():
         if partners := waiting.get(keys[0](was)):
@@ -22,9 +22,36 @@ def pair_off(
             partners.remove(now)
             paired |= {id(was), id(now)}
             yield was, now
-    old[:], new[:] = ([one for one in side if id(one) not in paired] for side in (old, new))
+    old[:], new[:] = ([item for item in side if id(item) not in paired] for side in (old, new))
 
 
 def likeness(first: Sequence[str], second: Sequence[str]) -> float:
     """From 0 to 1, by their beginnings."""
-    return SequenceMatcher(None, first[:_COMPARED], second[:_COMPARED], False).ratio()
+    return SequenceMatcher(None, first[:_COMPARED_TOKENS], second[:_COMPARED_TOKENS], False).ratio()
+
+
+class Candidates(Generic[T]):
+    """Overloads or specialisations, indexed by their arguments, so that each need not be set against all the others.
+
+    An item has a key for each argument. None, or no key at all, stands for an argument that may match anything.
+    """
+
+    def __init__(self, items: Sequence[T], keys_of: Callable[[T], Sequence[Hashable]]) -> None:
+        self.items, self._keys_of = items, keys_of
+        self._columns: dict[int, dict[Hashable, list[int]]] = {}
+
+    def matching(self, keys: Sequence[Hashable]) -> list[T]:
+        """In their order: at least the items that agree with these keys."""
+        best: Sequence[int] = range(len(self.items))
+        for place, key in enumerate(keys):
+            if key is not None and len(best) > 1:
+                exact, generic = (self._column(place).get(wanted, []) for wanted in (key, None))
+                best = sorted(exact + generic) if len(exact) + len(generic) < len(best) else best
+        return [self.items[index] for index in best]
+
+    def _column(self, place: int) -> dict[Hashable, list[int]]:
+        if place not in self._columns:
+            column = self._columns[place] = {}
+            for index, keys in enumerate(map(self._keys_of, self.items)):
+                column.setdefault(keys[place] if place < len(keys) else None, []).append(index)
+        return self._columns[place]

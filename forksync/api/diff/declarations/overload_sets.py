@@ -1,5 +1,6 @@
-"""All the functions of one name, before and after."""
+"""Compares all the functions of one name, before and after."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -7,137 +8,183 @@ from forksync.api.diff import lookup
 from forksync.api.diff.declarations import traits
 from forksync.api.diff.declarations.attributes import compare_access
 from forksync.api.diff.declarations.functions import compare_functions
-from forksync.api.diff.declarations.overloads import Function, Names, accepts, functions_of, match
+from forksync.api.diff.declarations.overloads import Function, accepts, functions_of, indexed, match
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
 from forksync.api.model.change import Change, change_of, declaration
 from forksync.api.model.meaning import ParameterMap
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
-from forksync.cxx.tokens import tokenize
+from forksync.cxx.tokens import Tokens, tokenize
+from forksync.lazy import cached_property
+
+_SPACES = {"host", "device"}
 
 
-def compare_overload_sets(
-    before: Sequence[Symbol],
-    after: Sequence[Symbol],
-    sides: tuple[SymbolTable, SymbolTable],
-    naming: ParameterMap,
-    settings: Settings,
-) -> Iterator[Change]:
-    old, new = functions_of(before), functions_of(after)
-    names = dict(naming.old), dict(naming.new)
-    matches = list(match(old, new, names))
-    gone = [was for was, now in matches if was and not now]
-    fresh, kept = [now for was, now in matches if now and not was], [now for was, now in matches if now and was]
-    for was, now in matches:
-        if was and now and naming.is_plain and untouched(was.entries, now.entries, settings):
-            continue
-        # What a special member's coming or going does to its class is judged with the class.
-        special = any(one and traits.role(one) for one in (was, now))
-        if was and now and not (special and (now.is_deleted or now.main.decl.access > was.main.decl.access)):
-            yield from compare_access(was.main, now.main)
-            # A default argument may give way to an overload without that parameter.
-            served = any(
-                one.meaning(names[1]) == (*was.meaning(names[0])[: was.signature.required], was.signature.qualifiers)
-                for one in fresh
-            )
-            changes = compare_functions(was, now, naming, settings)
-            yield from (one for one in changes if not (served and one.rule == "default_argument_removed"))
-        if was and special and _does_something(was) and (now is None or now.signature.value == ("default",)):
-            message = "the compiler's own version takes the place of its body"
-            yield change_of("body_changed", was.main, now.main if now else None, message)
-        elif was and not now and not special:
-            yield from _removed(was, new, sides, names)
-        elif now and not was and not special and not any(accepts(now, one, names) for one in gone):
-            yield _added(now, old, kept, names)
+class OverloadSets:
+    """The functions of one name in both trees."""
 
+    def __init__(
+        self,
+        before: Sequence[Symbol],
+        after: Sequence[Symbol],
+        new_table: SymbolTable,
+        naming: ParameterMap,
+        settings: Settings,
+    ) -> None:
+        self._old, self._new = functions_of(before), functions_of(after)
+        self._new_table, self._naming, self._settings = new_table, naming, settings
+        self._names = old_names, new_names = dict(naming.old), dict(naming.new)
+        self._matches = list(match(self._old, self._new, self._names))
+        self._gone = indexed([was for was, now in self._matches if was and not now], old_names)
+        self._kept = indexed([now for was, now in self._matches if was and now], new_names)
+        self._present = indexed(self._new, new_names)
 
-def _does_something(function: Function) -> bool:
-    definition = function.definition
-    return bool(definition and function.signature.value is None and tokenize(definition.source)[-3:] != (")", "{", "}"))
+    def changes(self) -> Iterator[Change]:
+        for was, now in self._matches:
+            if was and now:
+                yield from self._compare(was, now)
+            elif was and traits.role(was):
+                yield from _lost_body(was, None)
+            elif was:
+                yield from self._removed(was)
+            elif now and not traits.role(now) and not self._replaces_an_overload(now):
+                yield self._added(now)
 
-
-def _removed(
-    was: Function, others: Sequence[Function], sides: tuple[SymbolTable, SymbolTable], names: Names
-) -> Iterator[Change]:
-    entry = was.main
-    if _changed_friendship(was, *sides):
-        return
-    if entry.decl.has(Flag.FRIEND):
-        # Only argument-dependent lookup ever found it, and that may find a new function in an argument's namespace.
-        name, (old, new) = entry.decl.name, sides
-        grown = (one for one in new.homes.get(name, ()) if len(new.declared(one, name)) > len(old.declared(one, name)))
-        free = functions_of([one for scope in grown for one in new.declared(scope, name) if one.kind is Kind.FUNCTION])
-        generic = (one for one in free if one.signature.head and name.isidentifier())
-        if heir := next(
-            (one for one in generic if len(one.signature.parameters) == len(was.signature.parameters)), None
-        ):
-            yield change_of(
-                "signature_widened", entry, heir.main, "this friend was removed; a template may take its calls"
-            )
+    def _compare(self, was: Function, now: Function) -> Iterator[Change]:
+        if self._naming.is_plain and untouched(was.declarations, now.declarations, self._settings):
             return
-    taker = next((one for one in others if accepts(one, was, names) and not entry.decl.has(Flag.VIRTUAL)), None)
-    if was.is_deleted:
-        yield change_of("compatible_change", entry, None, "this deleted overload was removed")
-    elif entry.decl.has(Flag.SPECIALISATION) and others:
-        yield change_of("specialisation_removed", entry, None, "this specialisation was removed")
-    elif taker and (
-        taker.signature.qualifiers == was.signature.qualifiers or taker.signature.type == was.signature.type
-    ):
-        yield change_of(
-            "signature_widened", entry, taker.main, "this overload was removed, and another takes its calls"
-        )
-    else:
-        found = lookup.removed(entry, sides[1])
-        yield replace(found, message="this overload was removed") if others else found
+        # What the loss of a special member does to its class is judged with the class.
+        is_special = traits.role(was) or traits.role(now)
+        if not (is_special and (now.is_deleted or now.main.decl.access > was.main.decl.access)):
+            yield from compare_access(was.main, now.main)
+            for change in compare_functions(was, now, self._naming, self._settings):
+                if change.rule != "default_argument_removed" or not self._has_a_short_form(was):
+                    yield change
+        if is_special and now.signature.value == ("default",):
+            yield from _lost_body(was, now)
+
+    def _has_a_short_form(self, was: Function) -> bool:
+        """Whether a new overload takes the calls that left out the optional arguments."""
+        return (*was.meaning(self._names[0])[: was.signature.required], was.signature.qualifiers) in self._new_meanings
+
+    @cached_property
+    def _new_meanings(self) -> set[tuple[Tokens, ...]]:
+        return {now.meaning(self._names[1]) for was, now in self._matches if now and not was}
+
+    def _replaces_an_overload(self, now: Function) -> bool:
+        return any(accepts(now, was, self._names) for was in self._gone.matching(now.index_keys(self._names[1])))
+
+    def _removed(self, was: Function) -> Iterator[Change]:
+        symbol = was.main
+        if _changed_friendship(was, self._new_table):
+            return
+        if symbol.decl.has(Flag.FRIEND) and (template := _new_free_template(was, self._new_table)):
+            message = "this friend was removed; a template may take its calls"
+            yield change_of("signature_widened", symbol, template.main, message)
+        elif was.is_deleted:
+            yield change_of("compatible_change", symbol, None, "this deleted overload was removed")
+        elif symbol.decl.has(Flag.SPECIALISATION) and self._new:
+            yield change_of("specialisation_removed", symbol, None, "this specialisation was removed")
+        elif successor := self._successor(was):
+            message = "this overload was removed, and another takes its calls"
+            yield change_of("signature_widened", symbol, successor.main, message)
+        else:
+            change = lookup.removed(symbol, self._new_table)
+            yield replace(change, message="this overload was removed") if self._new else change
+
+    def _successor(self, was: Function) -> Function | None:
+        """The overload that takes the calls of a removed one."""
+        if was.main.decl.has(Flag.VIRTUAL):
+            return None
+        candidates = self._present.matching(was.index_keys(self._names[0]))
+        now = next((candidate for candidate in candidates if accepts(candidate, was, self._names)), None)
+        before, after = was.signature, (now or was).signature
+        return now if before.qualifiers == after.qualifiers or before.type == after.type else None
+
+    def _added(self, now: Function) -> Change:
+        symbol = now.main
+        if now.signature.value == ("0",):
+            return lookup.added_pure_virtual(symbol)
+        if not self._old:
+            return lookup.compatible_addition(symbol, "a new function")
+        first = self._old[0]
+        if symbol.decl.has(Flag.SPECIALISATION):
+            return lookup.added_specialisation(symbol, [first.main], differs=False)
+        candidates = self._kept.matching(now.index_keys(self._names[1])) if now.signature.head is None else []
+        if rival := next((other for other in candidates if self._are_ambiguous(now, other)), None):
+            message = f"calls of `{declaration(rival.main)}` match this new overload just as well"
+            change = change_of("overload_ambiguous", None, symbol, message)
+            return replace(change, before=declaration(rival.main), old=first.main)
+        if now.is_deleted:
+            message = "calls that match this new, deleted overload no longer compile"
+        elif self._may_take_old_calls(now):
+            message = "this new overload may take calls from the others"
+        elif len(self._old) == 1 and symbol.decl.name.isidentifier() and first.signature.head is None:
+            message = "this new overload makes the function's address ambiguous"
+        else:
+            return lookup.compatible_addition(symbol, "a new overload")
+        return change_of("overload_added", None, symbol, message)
+
+    def _are_ambiguous(self, added: Function, other: Function) -> bool:
+        """Whether some call matches two functions that are no templates equally well."""
+        ours, theirs = added.meaning(self._names[1]), other.meaning(self._names[1])
+        same_space = added.signature.attributes & _SPACES == other.signature.attributes & _SPACES
+        if other.signature.head is not None or other.is_deleted or ours[-1] != theirs[-1] or not same_space:
+            return False
+        count = max(added.signature.required, other.signature.required)
+        pairs = zip(ours[:count], theirs, strict=False)
+        alike = all(a in (b, ("const", *b, "&")) or b == ("const", *a, "&") for a, b in pairs)
+        return alike and count < min(len(ours), len(theirs))
+
+    def _may_take_old_calls(self, now: Function) -> bool:
+        least, most = _arity(now)
+        types = [token for parameter in now.signature.parameters for token in (*parameter.type, ",")]
+        overlaps = any(old_least <= most and least <= old_most for old_least, old_most in self._old_arities)
+        return overlaps and not lookup.names_something_new(now.main, types, self._old[0].main.side)
+
+    @cached_property
+    def _old_arities(self) -> set[tuple[int, float]]:
+        return set(map(_arity, self._old))
 
 
-def _changed_friendship(function: Function, old: SymbolTable, new: SymbolTable) -> bool:
-    """Whether a friend lives on outside its class, or a free operator as a hidden friend."""
-    entry, name = function.main, function.main.decl.name
-    if entry.decl.has(Flag.FRIEND):
-        outside = new.declared(entry.namespace, name)
-        return len(outside) > len(old.declared(entry.namespace, name)) or bool(outside and not function.definition)
-    if entry.parent or name.isidentifier():
-        return False
-    types = [token for one in function.signature.parameters for token in one.type if token in new.homes]
-    owners = [one for type_ in types for one in new.lookup((type_,), entry.scope) if one.kind is Kind.CLASS]
-    had = [one for type_ in types for one in old.lookup((type_,), entry.scope) if one.kind is Kind.CLASS]
-    before, after = (sum(len(owner.members.get(name, ())) for owner in side) for side in (had, owners))
-    return after > before
-
-
-def _added(new: Function, old: Sequence[Function], kept: Sequence[Function], names: Names) -> Change:
-    own, entry, types = new.signature, new.main, new.meaning(names[1])
-    if own.value == ("0",):
-        return lookup.added_pure_virtual(entry)
-    if not old:
-        return lookup.compatible_addition(entry, "a new function")
-    if entry.decl.has(Flag.SPECIALISATION):
-        return lookup.added_specialisation(entry, [one.main for one in old], differs=False)
-    for other in kept:
-        theirs, shared = other.meaning(names[1]), max(own.required, other.signature.required)
-        comparable = own.head is None and other.signature.head is None and types[-1] == theirs[-1]
-        alike = (
-            a in (b, ("const", *b, "&")) or b == ("const", *a, "&")
-            for a, b in zip(types[:shared], theirs, strict=False)
-        )
-        same_space = own.attributes & {"host", "device"} == other.signature.attributes & {"host", "device"}
-        if comparable and same_space and shared < min(len(types), len(theirs)) and not other.is_deleted and all(alike):
-            message = f"calls of `{declaration(other.main)}` match this new overload just as well"
-            found = change_of("overload_ambiguous", None, entry, message)
-            return replace(found, before=declaration(other.main), old=old[0].main)
-    if new.is_deleted:
-        return change_of("overload_added", None, entry, "calls that match this new, deleted overload no longer compile")
-    rivals = [one for one in old if one.signature.required <= _most(new) and own.required <= _most(one)]
-    written = [token for one in own.parameters for token in (*one.type, ",")]
-    if rivals and not lookup.names_something_new(entry, written, old[0].main.side):
-        return change_of("overload_added", None, entry, "this new overload may take calls from the others")
-    if len(old) == 1 and entry.decl.name.isidentifier() and old[0].signature.head is None:
-        return change_of("overload_added", None, entry, "this new overload makes the function's address ambiguous")
-    return lookup.compatible_addition(entry, "a new overload")
-
-
-def _most(function: Function) -> float:
+def _arity(function: Function) -> tuple[int, float]:
+    """The least and the most arguments that it takes."""
     parameters = function.signature.parameters
-    return float("inf") if any(one.pack for one in parameters) else len(parameters)
+    return function.signature.required, math.inf if any(parameter.pack for parameter in parameters) else len(parameters)
+
+
+def _lost_body(was: Function, now: Function | None) -> Iterator[Change]:
+    """For a special member that is implicit or defaulted now."""
+    definition = was.definition
+    if definition and was.signature.value is None and tokenize(definition.source)[-3:] != (")", "{", "}"):
+        message = "the compiler's own version takes the place of its body"
+        yield change_of("body_changed", was.main, now.main if now else None, message)
+
+
+def _new_free_template(friend: Function, new: SymbolTable) -> Function | None:
+    """Only argument-dependent lookup finds a friend, and that may find a new template in an argument's namespace."""
+    name, old = friend.main.decl.name, friend.main.side
+    for scope in new.homes.get(name, ()) if name.isidentifier() else ():
+        if len(new.declared(scope, name)) > len(old.declared(scope, name)):
+            for function in functions_of(new.declared(scope, name)):
+                if function.signature.head and len(function.signature.parameters) == len(friend.signature.parameters):
+                    return function
+    return None
+
+
+def _changed_friendship(function: Function, new: SymbolTable) -> bool:
+    """Whether a friend lives on outside its class, or a free operator as a hidden friend."""
+    symbol, name, old = function.main, function.main.decl.name, function.main.side
+    if symbol.decl.has(Flag.FRIEND):
+        outside = new.declared(symbol.namespace, name)
+        return len(outside) > len(old.declared(symbol.namespace, name)) or bool(outside and not function.definition)
+    if symbol.parent or name.isidentifier():
+        return False
+    words = [token for parameter in function.signature.parameters for token in parameter.type if token in new.homes]
+
+    def count_members(table: SymbolTable) -> int:
+        types = (type_ for word in words for type_ in table.lookup((word,), symbol.scope))
+        return sum(len(type_.members.get(name, ())) for type_ in types if type_.kind is Kind.CLASS)
+
+    return count_members(new) > count_members(old)

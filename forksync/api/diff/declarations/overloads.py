@@ -1,210 +1,229 @@
 """Matches the functions of one name across two trees."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from forksync.api.diff.declarations.attributes import execution_space
-from forksync.api.diff.declarations.matching import likeness, pair_off
+from forksync.api.diff.declarations.matching import Candidates, likeness, pair_off
 from forksync.api.diff.declarations.templates import head_of, is_deducible, packs_of_one
 from forksync.api.model.meaning import bind, conditions_in, resolve
 from forksync.api.model.printed import plain
-from forksync.api.model.signature import Signature, without_top_const
-from forksync.api.model.snapshot import Flag
+from forksync.api.model.signature import Parameter, Signature
+from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol
-from forksync.cxx.brackets import find, inside, split
+from forksync.cxx.brackets import find
 from forksync.cxx.tokens import Tokens, tokenize_printed
 from forksync.lazy import cached_property
 
-Names = tuple[dict[str, str], dict[str, str]]
+OuterNames = tuple[dict[str, str], dict[str, str]]
 """The common names of the enclosing templates' parameters, for the old side and the new."""
+
+_BINDING = ("const", "&", "&&")
+_MAX_PAIRED_BY_LIKENESS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
     """One overload, with all its declarations."""
 
-    entries: tuple[Symbol, ...]
+    declarations: tuple[Symbol, ...]
     _meanings: dict[tuple[tuple[str, str], ...], tuple[Tokens, ...]] = field(default_factory=dict)
 
     @cached_property
     def main(self) -> Symbol:
-        inside_class = [one for one in self.entries if not one.decl.has(Flag.OUT_OF_LINE)] or self.entries
-        return next((one for one in inside_class if one.decl.has(Flag.DEFINITION)), inside_class[0])
+        """The declaration in its class, else its definition."""
+        in_class = [
+            symbol for symbol in self.declarations if not symbol.decl.has(Flag.OUT_OF_LINE)
+        ] or self.declarations
+        return next((symbol for symbol in in_class if symbol.decl.has(Flag.DEFINITION)), in_class[0])
 
     @property
     def definition(self) -> Symbol | None:
-        return next((one for one in self.entries if one.decl.has(Flag.DEFINITION)), None)
+        return next((symbol for symbol in self.declarations if symbol.decl.has(Flag.DEFINITION)), None)
 
     @cached_property
     def signature(self) -> Signature:
         """With what any declaration adds, and with every constraint moved to `requires`."""
-        own = self.main.signature
-        head, conditions = head_of(self.entries, self.main)
-        returns, more = conditions_in(own.type)
+        declared = self.main.signature
+        head, conditions = head_of(self.declarations, self.main)
+        result, in_result = conditions_in(declared.type)
+        conditions += in_result
         single = packs_of_one(self.main)
-        head = [replace(one, pack=False) if one.name in single else one for one in head]
+        head = [replace(parameter, pack=False) if parameter.name in single else parameter for parameter in head]
         parameters = []
-        for index, one in enumerate(own.parameters):
-            defaults = (other.signature.parameters[index : index + 1] for other in self.entries)
-            default = next((found[0].default for found in defaults if found and found[0].default), None)
-            type_, held = conditions_in(bind(one.type, {name: (name,) for name in single}))
-            more += held
-            if not (held and default and not one.name):
-                parameters.append(replace(one, type=type_, default=default))
+        for index, parameter in enumerate(declared.parameters):
+            type_, in_type = conditions_in(bind(parameter.type, {name: (name,) for name in single}))
+            conditions += in_type
+            default = self._default(index)
+            if not (in_type and default and not parameter.name):  # else it only enables the function
+                canonical = "" if in_type else parameter.canonical
+                parameters.append(replace(parameter, type=type_, default=default, canonical=canonical))
         return replace(
-            own,
-            head=None if own.head is None else tuple(head),
-            requires=(*conditions, *more),
-            attributes=frozenset().union(*(one.signature.attributes for one in self.entries)),
-            type=returns,
+            declared,
+            head=None if declared.head is None else tuple(head),
+            requires=tuple(conditions),
+            attributes=frozenset().union(*(symbol.signature.attributes for symbol in self.declarations)),
+            type=result,
             parameters=tuple(parameters),
         )
 
-    @cached_property
-    def canonical(self) -> tuple[str, list[str]]:
-        """The return type and the parameters' types as the compiler sees them."""
-        tokens = tokenize_printed(self.main.decl.canonical)
-        start = find(tokens, "(")
-        start = None if start is None or tokens[start - 1] == "decltype" else start
-        listed = split(inside(tokens, start)[0]) if start is not None else []
-        if (
-            start is None
-            or len(listed) != len(self.signature.parameters)
-            or "->" in tokens
-            or tokens[start + 1] in ("*", "&")
-        ):
-            return "", [""] * len(self.signature.parameters)
-        return _text(tokens[:start]), [_text(without_top_const(one)) for one in listed]
+    def _default(self, index: int) -> Tokens | None:
+        versions = (p for symbol in self.declarations for p in symbol.signature.parameters[index : index + 1])
+        return next((parameter.default for parameter in versions if parameter.default), None)
 
     @cached_property
     def positions(self) -> dict[str, str]:
-        names = {one.name: f"${index}" for index, one in enumerate(self.signature.head or ())}
-        return names | {one.name: f"$p{index}" for index, one in enumerate(self.signature.parameters)}
+        """A number in place of each parameter's name."""
+        names = {parameter.name: f"${index}" for index, parameter in enumerate(self.signature.head or ())}
+        return names | {parameter.name: f"$p{index}" for index, parameter in enumerate(self.signature.parameters)}
 
     def spelling(self, outer: dict[str, str]) -> tuple[Tokens, ...]:
-        """Its identity as written."""
-        own, names = self.signature, outer | self.positions
-        head = tuple(token for one in own.head or () for token in (one.kind, *one.type, *("...",) * one.pack))
-        types = [(*one.type, *("...",) * one.pack) for one in own.parameters]
-        extra = [*own.requires, tuple(sorted(execution_space(own)))]
-        return tuple(plain(part, names) for part in (*types, own.qualifiers, own.arguments, head, *extra))
+        """Its identity as written: its parameters' types, then the rest, and last where it runs."""
+        signature, names = self.signature, outer | self.positions
+        head = tuple(token for parameter in signature.head or () for token in (parameter.kind, *_spelt(parameter)))
+        rest = signature.qualifiers, signature.arguments, head, *signature.requires, sorted(execution_space(signature))
+        return tuple(plain(part, names) for part in (*map(_spelt, signature.parameters), *rest))
 
     def meaning(self, outer: dict[str, str]) -> tuple[Tokens, ...]:
         """Its parameters' types with aliases resolved, then its qualifiers."""
         key = tuple(outer.items())
         if key not in self._meanings:
-            types = (resolve(one.type, self.main, outer | self.positions) for one in self.signature.parameters)
+            names = outer | self.positions
+            types = (resolve(parameter.type, self.main, names) for parameter in self.signature.parameters)
             self._meanings[key] = (*types, self.signature.qualifiers)
         return self._meanings[key]
+
+    def index_keys(self, outer: dict[str, str]) -> list[Tokens | None]:
+        """For `Candidates`: its required parameters' types, however they are passed. None where one takes anything."""
+        return [
+            None if self.takes_anything(parameter) else tuple(token for token in type_ if token not in _BINDING)
+            for parameter, type_ in zip(self.signature.parameters, self.meaning(outer), strict=False)
+            if parameter.is_required
+        ]
+
+    def takes_anything(self, parameter: Parameter) -> bool:
+        words = [token for token in parameter.type if token not in _BINDING]
+        return len(words) == 1 and words[0] in self.signature.template_names
 
     @property
     def is_deleted(self) -> bool:
         return self.signature.value == ("delete",)
 
 
-def _text(tokens: Tokens) -> str:
-    return " ".join(tokens).replace(" < ", "<").replace(" >", ">")
+def _spelt(parameter: Parameter) -> Tokens:
+    return (*parameter.type, *("...",) * parameter.pack)
 
 
-def functions_of(entries: Sequence[Symbol]) -> list[Function]:
-    groups: dict[object, list[list[Symbol]]] = {}
-    for entry in entries:
-        own = entry.signature
-        head = (
-            ()
-            if entry.decl.has(Flag.OUT_OF_LINE)
-            and entry.decl.text.count("template <") < 2
-            and entry.parent
-            and entry.parent.signature.head
-            else own.head
-        )
-        key = (entry.decl.canonical, tuple(one.kind for one in head or ()), own.arguments)
-        # Two definitions with one type differ in their constraints or in where they run.
-        defined = entry.decl.has(Flag.DEFINITION)
-        fitting = [
-            group
-            for group in groups.setdefault(key, [])
-            if not (defined and any(one.decl.has(Flag.DEFINITION) for one in group))
-            and (entry.parent is None or entry.decl.has(Flag.OUT_OF_LINE))
-            and _head_text(group[0]) == _head_text(entry)
-        ]
-        if fitting:
-            fitting[0].append(entry)
+def indexed(functions: Sequence[Function], outer: dict[str, str]) -> Candidates[Function]:
+    return Candidates(functions, lambda function: function.index_keys(outer))
+
+
+def functions_of(symbols: Iterable[Symbol]) -> list[Function]:
+    """The overloads among the declarations of one name."""
+    by_type: dict[Hashable, list[list[Symbol]]] = {}
+    redeclarable: dict[Hashable, list[list[Symbol]]] = {}
+    for symbol in symbols:
+        if symbol.kind not in (Kind.FUNCTION, Kind.GUIDE):
+            continue
+        identity = _identity(symbol)
+        groups = redeclarable.setdefault((identity, _head_conditions(symbol)), [])
+        if group := next((group for group in groups if _redeclares(symbol, group)), None):
+            group.append(symbol)
         else:
-            groups[key].append([entry])
-    return [Function(tuple(group)) for same_type in groups.values() for group in same_type]
+            groups.append([symbol])
+            by_type.setdefault(identity, []).append(groups[-1])
+    return [Function(tuple(group)) for groups in by_type.values() for group in groups]
 
 
-def _head_text(entry: Symbol) -> list[Tokens]:
-    head = entry.signature.head or ()
-    names = {one.name: f"${index}" for index, one in enumerate(head)}
-    return [plain(one.type, names) for one in head if conditions_in(one.type)[1]]
+def _identity(symbol: Symbol) -> Hashable:
+    signature, decl = symbol.signature, symbol.decl
+    head = signature.head or () if decl.has(Flag.FUNCTION_TEMPLATE) or symbol.kind is Kind.GUIDE else ()
+    too_large = symbol.kind is Kind.FUNCTION and not decl.canonical
+    type_ = tuple(parameter.type for parameter in signature.parameters) if too_large else decl.canonical
+    return type_, tuple(parameter.kind for parameter in head), signature.arguments
+
+
+def _head_conditions(symbol: Symbol) -> tuple[Tokens, ...]:
+    head = symbol.signature.head or ()
+    names = {parameter.name: f"${index}" for index, parameter in enumerate(head)}
+    return tuple(plain(parameter.type, names) for parameter in head if conditions_in(parameter.type)[1])
+
+
+def _redeclares(symbol: Symbol, group: list[Symbol]) -> bool:
+    """Two definitions with one type differ in their constraints or in where they run."""
+    if symbol.parent and not symbol.decl.has(Flag.OUT_OF_LINE):
+        return False
+    return not (symbol.decl.has(Flag.DEFINITION) and any(other.decl.has(Flag.DEFINITION) for other in group))
 
 
 _KEYS: tuple[Callable[[dict[str, str], Function], Hashable], ...] = (
-    lambda names, one: (one.main.decl.text, one.main.source),
-    lambda names, one: (one.main.decl.canonical, one.main.source),
-    lambda names, one: one.spelling(names),
-    lambda names, one: one.spelling(names)[:-1],
-    lambda names, one: (one.main.decl.canonical, one.spelling(names)[len(one.signature.parameters) :]),
+    lambda names, function: (function.main.decl.text, function.main.source),
+    lambda names, function: (function.main.decl.canonical, function.main.source),
+    lambda names, function: function.spelling(names),
+    lambda names, function: function.spelling(names)[:-1],
+    lambda names, function: (
+        function.main.decl.canonical,
+        function.spelling(names)[len(function.signature.parameters) :],
+    ),
 )
 
 
 def match(
-    old: Sequence[Function], new: Sequence[Function], outer: Names
+    old: Sequence[Function], new: Sequence[Function], outer: OuterNames
 ) -> Iterator[tuple[Function | None, Function | None]]:
     """Pairs, then what is left of either side. The surest evidence is used first."""
     before, after = list(old), list(new)
     for key in _KEYS:
-        keys = tuple(functools.partial(key, side) for side in outer)
+        keys = tuple(functools.partial(key, names) for names in outer)
         yield from pair_off(before, after, keys, lambda _, partners: partners[0])
     scores = sorted(
-        (-_likeness(one, other, outer), first, second)
-        for first, one in enumerate(before[:60])
-        for second, other in enumerate(after[:60])
+        (-_likeness(was, now, outer), first, second)
+        for first, was in enumerate(before[:_MAX_PAIRED_BY_LIKENESS])
+        for second, now in enumerate(after[:_MAX_PAIRED_BY_LIKENESS])
     )
     paired: set[Function] = set()
-    alone = len(old) == len(new) == 1
+    not_overloaded = len(old) == len(new) == 1
     for score, first, second in scores:
-        if (alone or -score > 1.0) and not {before[first], after[second]} & paired:
+        if (not_overloaded or -score > 1.0) and not {before[first], after[second]} & paired:
             paired |= {before[first], after[second]}
             yield before[first], after[second]
-    yield from ((one, None) for one in before if one not in paired)
-    yield from ((None, one) for one in after if one not in paired)
+    yield from ((was, None) for was in before if was not in paired)
+    yield from ((None, now) for now in after if now not in paired)
 
 
-def _likeness(old: Function, new: Function, outer: Names) -> float:
+def _likeness(old: Function, new: Function, outer: OuterNames) -> float:
     same_calls = old.meaning(outer[0]) == new.meaning(outer[1])
-    written = [
-        [one.kind for one in side.signature.head or () if not (one.pack or one.default or is_deducible(one, side.main))]
-        for side in (old, new)
-    ]
     texts = likeness(tokenize_printed(old.main.decl.text), tokenize_printed(new.main.decl.text))
     sources = likeness(old.main.source.split(), new.main.source.split())
     # Where a body has moved to a helper overload, the arguments that calls write say more than the text.
-    counts = {len(side.signature.parameters) for side in (old, new)}
-    same_heads = bool(written[0]) and written[0] == written[1] and len(counts) == 1
+    explicit = _explicit_arguments(old)
+    same_count = len(old.signature.parameters) == len(new.signature.parameters)
+    same_heads = bool(explicit) and same_count and explicit == _explicit_arguments(new)
     return 2 * same_calls + 0.8 * same_heads + texts + 0.9 * sources
 
 
-def accepts(new: Function, old: Function, outer: Names) -> bool:
+def _explicit_arguments(function: Function) -> list[str]:
+    """The kinds of the template arguments that every call must write."""
+    head = function.signature.head or ()
+    return [
+        parameter.kind for parameter in head if parameter.is_required and not is_deducible(parameter, function.main)
+    ]
+
+
+def accepts(new: Function, old: Function, outer: OuterNames) -> bool:
     """Whether `new` takes every call that `old` took."""
     was, now = old.signature, new.signature
     if new.is_deleted or new.main.is_private or now.required > was.required or now.requires:
         return False
-    if ("const" in was.qualifiers and "const" not in now.qualifiers and "static" not in now.specifiers) or (
-        len(now.parameters) < len(was.parameters) and not any(one.pack for one in now.parameters)
-    ):
+    if "const" in was.qualifiers and "const" not in now.qualifiers and "static" not in now.specifiers:
         return False
-    generic = {one.name for one in now.head or ()}
-    for before, after, parameter in zip(
-        old.meaning(outer[0]), new.meaning(outer[1]), now.parameters[: len(was.parameters)], strict=False
-    ):
-        anything = [token for token in parameter.type if token not in ("const", "&", "&&")]
-        if not (before == after or widens(before, after) or (len(anything) == 1 and anything[0] in generic)):
-            return False
-    return True
+    if len(now.parameters) < len(was.parameters) and not any(parameter.pack for parameter in now.parameters):
+        return False
+    shared = zip(old.meaning(outer[0]), new.meaning(outer[1]), now.parameters[: len(was.parameters)], strict=False)
+    return all(
+        before == after or widens(before, after) or new.takes_anything(parameter) for before, after, parameter in shared
+    )
 
 
 def widens(before: Tokens, after: Tokens) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.diff import lookup
-from forksync.api.diff.declarations.classes import is_trap
-from forksync.api.diff.declarations.matching import likeness, pair_off
-from forksync.api.diff.declarations.templates import compare_constraints
-from forksync.api.model.change import Change, change_of
+from forksync.api.diff.declarations.classes import always_asserts
+from forksync.api.diff.declarations.matching import Candidates, likeness, pair_off
+from forksync.api.diff.declarations.templates import ParameterPairs, compare_constraints
+from forksync.api.model.change import Change, change_of, changed
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in, resolve
 from forksync.api.model.printed import plain, show, substitute
 from forksync.api.model.signature import Parameter
@@ -19,157 +19,175 @@ from forksync.lazy import cached_property
 
 Compare = Callable[[Pair], Iterable[Change]]
 _MAX_CANDIDATES = 12
+# How alike two specialisations must be to count as one that was edited, if their patterns are related and if not.
+_RELATED_LIKENESS, _UNRELATED_LIKENESS = 0.5, 0.85
 
 
 @dataclass(frozen=True, eq=False)
 class _Specialisation:
-    entry: Symbol
-    outer: dict[str, str]
+    symbol: Symbol
+    outer_names: dict[str, str]
 
     @cached_property
     def parameters(self) -> list[Parameter]:
         """In the order in which its arguments name them."""
-        head = {one.name: one for one in self.entry.signature.head or ()}
-        return [head[name] for name in dict.fromkeys((*self.entry.signature.arguments, *head)) if name in head]
+        head = {parameter.name: parameter for parameter in self.symbol.signature.head or ()}
+        return [head[name] for name in dict.fromkeys((*self.symbol.signature.arguments, *head)) if name in head]
 
     @cached_property
     def pattern(self) -> Tokens:
         """Its arguments, with numbered parameters and no conditions."""
-        return plain(conditions_in(self.entry.signature.arguments)[0], self.names)
+        return plain(conditions_in(self.symbol.signature.arguments)[0], self.names)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(self.pattern)
+
+    @cached_property
+    def arguments(self) -> list[Tokens]:
+        return split(self.pattern)
+
+    @cached_property
+    def index_keys(self) -> list[Tokens | None]:
+        return [None if any(map(_is_parameter, argument)) else argument for argument in self.arguments]
 
     @cached_property
     def names(self) -> dict[str, str]:
-        return self.outer | {one.name: f"${index}" for index, one in enumerate(self.parameters)}
+        return self.outer_names | {parameter.name: f"${index}" for index, parameter in enumerate(self.parameters)}
 
     @property
     def conditions(self) -> list[Tokens]:
-        return [*conditions_in(self.entry.signature.arguments)[1], *self.entry.signature.requires]
+        return [*conditions_in(self.symbol.signature.arguments)[1], *self.symbol.signature.requires]
 
 
 _KEYS: tuple[Callable[[_Specialisation], Hashable], ...] = (
-    lambda one: one.entry.decl.text,
-    lambda one: (one.pattern, *(plain(test, one.names) for test in one.conditions)),
-    lambda one: one.pattern,
-    lambda one: resolve(one.pattern, one.entry, {}),
+    lambda special: special.symbol.decl.text,
+    lambda special: (special.pattern, *(plain(test, special.names) for test in special.conditions)),
+    lambda special: special.pattern,
+    lambda special: resolve(special.pattern, special.symbol, {}),
 )
 
 
-def compare_specialisations(
-    before: Sequence[Symbol], after: Sequence[Symbol], naming: ParameterMap, reshaped: bool, compare: Compare
-) -> Iterator[Change]:
-    """`reshaped`: the template's parameters changed, so every pattern had to."""
-    old, new = _distinct(before, dict(naming.old)), _distinct(after, dict(naming.new))
-    everyone = list(old)
-    general = [one for one in before if not one.decl.has(Flag.SPECIALISATION) and one.decl.has(Flag.DEFINITION)]
-    general = [one for one in general if not is_trap(one)]
-    for key in _KEYS:
-        for was, now in pair_off(old, new, (key,), lambda one, partners: _likeliest(one, partners)[0]):
-            if was.entry.decl is not now.entry.decl or was.entry.symbol in was.entry.side.owners:
-                pair = _pair(was, now, list(zip(was.parameters, now.parameters, strict=False)), naming)
-                yield from compare_constraints(pair, was.conditions, now.conditions)
-                yield from compare(pair)
-    for was in old:
-        now, score = _likeliest(was, new) if new else (was, 0.0)
-        wider, narrower = _unify(now.pattern, was.pattern), _unify(was.pattern, now.pattern)
-        if score < (0.5 if reshaped or wider is not None or narrower is not None else 0.85):
-            yield change_of("specialisation_removed", was.entry, None, "this specialisation was removed")
-            continue
-        new.remove(now)
-        named = [(one, other) for one in was.parameters for other in now.parameters if one.name == other.name]
-        pair = _pair(was, now, named or list(zip(was.parameters, now.parameters, strict=False)), naming)
-        if wider is not None:
-            pair = _with_old_arguments(pair, was, now, wider)
+class Specialisations:
+    """The specialisations among all declarations of one template, in both trees."""
+
+    def __init__(self, before: Sequence[Symbol], after: Sequence[Symbol], naming: ParameterMap, compare: Compare):
+        self._before, self._naming, self._compare = before, naming, compare
+        self._old, self._new = _distinct(before, dict(naming.old)), _distinct(after, dict(naming.new))
+        self._known = Candidates(list(self._old), lambda special: special.index_keys)
+
+    @cached_property
+    def _primary(self) -> list[Symbol]:
+        """The old primary template's definition, if it can be instantiated."""
+        primary = (symbol for symbol in self._before if not symbol.decl.has(Flag.SPECIALISATION))
+        return [symbol for symbol in primary if symbol.decl.has(Flag.DEFINITION) and not always_asserts(symbol)]
+
+    def changes(self, reshaped: bool) -> Iterator[Change]:
+        """`reshaped`: the template's parameters changed, so every pattern had to."""
+        for key in _KEYS:
+            for was, now in pair_off(self._old, self._new, (key,), lambda was, rivals: self._likeliest(was, rivals)[0]):
+                if was.symbol.decl is not now.symbol.decl or was.symbol.symbol in was.symbol.side.owners:
+                    pair = self._pair(was, now, list(zip(was.parameters, now.parameters, strict=False)))
+                    yield from compare_constraints(pair, was.conditions, now.conditions)
+                    yield from self._compare(pair)
+        for was in self._old:
+            if successor := self._successor(was, reshaped):
+                self._new.remove(successor)
+                yield from self._with_another_pattern(was, successor, reshaped)
+            else:
+                yield change_of("specialisation_removed", was.symbol, None, "this specialisation was removed")
+        yield from map(self._added, self._new)
+
+    def _likeliest(self, was: _Specialisation, candidates: Sequence[_Specialisation]) -> tuple[_Specialisation, float]:
+        nearest = sorted(candidates, key=lambda now: len(was.words ^ now.words))[:_MAX_CANDIDATES]
+        scores = [_likeness(was.symbol, now.symbol) for now in nearest]
+        return nearest[scores.index(max(scores))], max(scores)
+
+    def _successor(self, was: _Specialisation, reshaped: bool) -> _Specialisation | None:
+        if not self._new:
+            return None
+        now, score = self._likeliest(was, self._new)
+        related = _unify(now.pattern, was.pattern) is not None or _unify(was.pattern, now.pattern) is not None
+        return now if score >= (_RELATED_LIKENESS if related or reshaped else _UNRELATED_LIKENESS) else None
+
+    def _pair(self, was: _Specialisation, now: _Specialisation, parameters: ParameterPairs) -> Pair:
+        moved = self._naming.moved or was.symbol.signature.head != now.symbol.signature.head
+        return Pair(was.symbol, now.symbol, replace(self._naming.pairing(parameters), moved=moved))
+
+    def _with_another_pattern(self, was: _Specialisation, now: _Specialisation, reshaped: bool) -> Iterator[Change]:
+        by_name = [(old, new) for old in was.parameters for new in now.parameters if old.name == new.name]
+        pair = self._pair(was, now, by_name or list(zip(was.parameters, now.parameters, strict=False)))
+        values = _unify(now.pattern, was.pattern)
+        if values is not None:
+            pair = _with_old_arguments(pair, was, now, values)
         # If only an argument's own template has gained a default, the pattern matches what it matched.
-        followed = wider is not None and sorted(wider.values()) == sorted(
-            (one,) for one in set(was.pattern) if one[0] == "$"
-        )
-        if followed:
+        if values is not None and sorted(values.values()) == sorted((w,) for w in was.words if _is_parameter(w)):
             yield from compare_constraints(pair, was.conditions, now.conditions)
         elif not reshaped:
-            had, has = show(was.entry.signature.arguments), show(now.entry.signature.arguments)
-            rule = (
-                "specialisation_overlaps"
-                if wider is not None and (now.conditions or not general)
-                else "specialisation_pattern_changed"
-            )
-            yield change_of(
-                rule, was.entry, now.entry, f"it applies to `<{has}>` now, not `<{had}>`", " ".join(now.pattern)
-            )
-        yield from compare(pair)
-    for now in new:
-        if lookup.names_something_new(now.entry, now.entry.signature.arguments, before[0].side):
-            yield lookup.added_specialisation(now.entry, (), differs=False)
-            continue
-        rivals = [one.entry for one in everyone if _may_overlap(one.pattern, now.pattern)]
-        sources = rivals or general
+            takes_nothing = values is not None and (now.conditions or not self._primary)
+            rule = "specialisation_overlaps" if takes_nothing else "specialisation_pattern_changed"
+            before, after = show(was.symbol.signature.arguments), show(now.symbol.signature.arguments)
+            yield changed(pair, rule, f"it applies to `<{after}>` now, not `<{before}>`", " ".join(now.pattern))
+        yield from self._compare(pair)
+
+    def _added(self, now: _Specialisation) -> Change:
+        if lookup.names_something_new(now.symbol, now.symbol.signature.arguments, self._before[0].side):
+            return lookup.added_specialisation(now.symbol, (), differs=False)
+        candidates = self._known.matching(now.index_keys)
+        rivals = [was.symbol for was in candidates if all(map(_may_overlap, was.arguments, now.arguments))]
+        sources = rivals or self._primary
         # With a condition or several rivals it is not known what it takes over from.
         certain = len(sources) == 1 and not (rivals and now.conditions)
-        if certain:
-            differences = compare(_as_instance(sources[0], now.entry, naming))
-            yield lookup.added_specialisation(now.entry, sources, any(map(_shows_in_the_interface, differences)))
-        else:
-            yield lookup.added_specialisation(now.entry, sources, differs=False)
+        differences = self._compare(_as_instance(sources[0], now.symbol, self._naming)) if certain else ()
+        return lookup.added_specialisation(now.symbol, sources, any(map(_shows_in_the_interface, differences)))
 
 
-def _distinct(entries: Sequence[Symbol], outer: dict[str, str]) -> list[_Specialisation]:
-    found = [one for one in entries if one.decl.has(Flag.SPECIALISATION)]
-    defined = {one.decl.name for one in found if one.decl.has(Flag.DEFINITION)}
-    return [
-        _Specialisation(one, outer) for one in found if one.decl.has(Flag.DEFINITION) or one.decl.name not in defined
-    ]
+def _is_parameter(token: str) -> bool:
+    return token[0] == "$"
 
 
-def _pair(
-    was: _Specialisation, now: _Specialisation, pairs: list[tuple[Parameter, Parameter]], naming: ParameterMap
-) -> Pair:
-    moved = naming.moved or was.entry.signature.head != now.entry.signature.head
-    return Pair(was.entry, now.entry, replace(naming.pairing(pairs), moved=moved))
+def _distinct(symbols: Sequence[Symbol], outer_names: dict[str, str]) -> list[_Specialisation]:
+    """Less the forward declarations of those that are defined."""
+    special = [symbol for symbol in symbols if symbol.decl.has(Flag.SPECIALISATION)]
+    defined = {symbol.decl.name for symbol in special if symbol.decl.has(Flag.DEFINITION)}
+    kept = (symbol for symbol in special if symbol.decl.has(Flag.DEFINITION) or symbol.decl.name not in defined)
+    return [_Specialisation(symbol, outer_names) for symbol in kept]
+
+
+def _likeness(old: Symbol, new: Symbol) -> float:
+    heads = likeness(tokenize_printed(old.decl.text), tokenize_printed(new.decl.text))
+    return (heads + likeness(old.source.split(), new.source.split())) / 2
 
 
 def _with_old_arguments(pair: Pair, was: _Specialisation, now: _Specialisation, values: dict[str, Tokens]) -> Pair:
     """Binds the parameters that a wider pattern adds to what every old instantiation has in their place."""
     old_names = {number: (pair.naming.old.get(name, name),) for name, number in was.names.items()}
-    fresh = {name: number for name, number in now.names.items() if name not in pair.naming.new}
-    bound = {name: substitute(values.get(number, ()), old_names) for name, number in fresh.items()}
+    added = {name: number for name, number in now.names.items() if name not in pair.naming.new}
+    bound = {name: substitute(values.get(number, ()), old_names) for name, number in added.items()}
     return replace(pair, naming=replace(pair.naming, bound={**pair.naming.bound, **bound}))
 
 
-def _as_instance(source: Symbol, entry: Symbol, naming: ParameterMap) -> Pair:
+def _as_instance(template: Symbol, specialisation: Symbol, naming: ParameterMap) -> Pair:
     """The template with its parameters bound to the specialisation's arguments, where those are single words."""
-    arguments = split(plain(entry.signature.arguments, {}))
-    head = () if source.signature.arguments else source.signature.head or ()
+    arguments = split(plain(specialisation.signature.arguments, {}))
+    head = () if template.signature.arguments else template.signature.head or ()
     bound = {
-        one.name: value[0] if len(value) == 1 else f"?{one.name}" for one, value in zip(head, arguments, strict=False)
+        parameter.name: argument[0] if len(argument) == 1 else f"?{parameter.name}"
+        for parameter, argument in zip(head, arguments, strict=False)
     }
-    return Pair(source, entry, replace(naming.renaming(bound, {}), moved=True))
+    return Pair(template, specialisation, replace(naming.renaming(bound, {}), moved=True))
 
 
 def _shows_in_the_interface(change: Change) -> bool:
-    if change.old is None or change.old.is_private:
+    old = change.old
+    if old is None or old.is_private:
         return False
-    valued = change.rule in ("constant_changed", "alias_target_changed", "base_changed")
-    owner = change.old.parent or change.old
-    written = (*change.old.signature.type, *(change.old.signature.value or ()))
-    written += tuple(token for base in change.old.signature.bases for token in base.type)
+    if change.rule.endswith("_removed"):
+        return True
     # What depends on a parameter may come to the same for these arguments.
-    return change.rule.endswith("_removed") or (
-        valued and not {one.name for one in owner.signature.head or ()} & set(written)
-    )
-
-
-def _likeliest(was: _Specialisation, candidates: Sequence[_Specialisation]) -> tuple[_Specialisation, float]:
-    own = set(was.pattern)
-    nearest = sorted(candidates, key=lambda one: len(own ^ set(one.pattern)))[:_MAX_CANDIDATES]
-    old = was.entry
-    scores = [
-        (
-            likeness(tokenize_printed(old.decl.text), tokenize_printed(new.decl.text))
-            + likeness(old.source.split(), new.source.split())
-        )
-        / 2
-        for new in (one.entry for one in nearest)
-    ]
-    return nearest[scores.index(max(scores))], max(scores)
+    written = {*old.signature.type, *(old.signature.value or ())}.union(*(base.type for base in old.signature.bases))
+    is_dependent = not written.isdisjoint((old.parent or old).signature.template_names)
+    return change.rule in ("constant_changed", "alias_target_changed", "base_changed") and not is_dependent
 
 
 def _unify(general: Tokens, special: Tokens, values: dict[str, Tokens] | None = None) -> dict[str, Tokens] | None:
@@ -181,33 +199,29 @@ def _unify(general: Tokens, special: Tokens, values: dict[str, Tokens] | None = 
     wide, narrow = split(general), split(special)
     if wide and wide[-1][1:] == ("...",) and len(wide) == len(narrow) and "..." not in narrow[-1]:
         wide[-1] = wide[-1][:1]  # a pack takes one argument too
-    if len(wide) < len(narrow) or any(len(one) > 1 or one[0][0] != "$" for one in wide[len(narrow) :]):
+    if len(wide) < len(narrow) or any(len(extra) > 1 or not _is_parameter(extra[0]) for extra in wide[len(narrow) :]):
         return None
-    for ours, theirs in zip(wide, narrow, strict=False):
-        at = find(ours, "<")
-        if len(ours) == 1 and ours[0].startswith("$"):
-            fits = values.setdefault(ours[0], theirs) == theirs
-        elif at is not None and ours[: at + 1] == theirs[: at + 1] and ours[-1] == theirs[-1] == ">":
-            fits = _unify(ours[at + 1 : -1], theirs[at + 1 : -1], values) is not None
-        else:
-            pairs = zip(ours, theirs, strict=False)
-            fits = len(ours) == len(theirs) and all(
-                values.setdefault(a, (b,)) == (b,) if a[0] == "$" else a == b for a, b in pairs
-            )
-        if not fits:
-            return None
-    return values
+    return values if all(_unify_argument(*sides, values) for sides in zip(wide, narrow, strict=False)) else None
+
+
+def _unify_argument(general: Tokens, special: Tokens, values: dict[str, Tokens]) -> bool:
+    if len(general) == 1 and _is_parameter(general[0]):
+        return values.setdefault(general[0], special) == special
+    at = find(general, "<")
+    if at is not None and general[: at + 1] == special[: at + 1] and general[-1] == special[-1] == ">":
+        return _unify(general[at + 1 : -1], special[at + 1 : -1], values) is not None
+    return len(general) == len(special) and all(
+        values.setdefault(ours, (theirs,)) == (theirs,) if _is_parameter(ours) else ours == theirs
+        for ours, theirs in zip(general, special, strict=True)
+    )
 
 
 def _may_overlap(first: Tokens, second: Tokens) -> bool:
-    def fits(one: Tokens, other: Tokens) -> bool:
-        for ours, theirs in zip(one, other, strict=False):
-            if ours.startswith("$") or theirs.startswith("$"):
-                return (
-                    (len(one) == 1 and ours[0] == "$") or (len(other) == 1 and theirs[0] == "$") or one[-1] == other[-1]
-                )
-            if ours != theirs:
-                return False
-        return len(one) == len(other)
-
-    return all(fits(one, other) for one, other in zip(split(first), split(second), strict=False))
+    """Whether one template argument may match both patterns."""
+    for ours, theirs in zip(first, second, strict=False):
+        if _is_parameter(ours) or _is_parameter(theirs):
+            takes_all = any(len(pattern) == 1 and _is_parameter(pattern[0]) for pattern in (first, second))
+            return takes_all or first[-1] == second[-1]
+        if ours != theirs:
+            return False
+    return len(first) == len(second)

@@ -1,219 +1,256 @@
-"""Template heads and constraints."""
+"""Compares template heads and constraints."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.model.change import Change, change_of
+from forksync.api.model import frozen
+from forksync.api.model.change import Change, changed
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in
 from forksync.api.model.printed import names_in, plain, show
 from forksync.api.model.signature import Parameter
-from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.snapshot import Flag, Kind, ParameterKind
 from forksync.api.model.symbols import Symbol, main_of
+from forksync.cxx import brackets
 from forksync.cxx.brackets import inside, split
 from forksync.cxx.tokens import Tokens, tokenize
 
 Head = Sequence[Parameter]
+ParameterPairs = Sequence[tuple[Parameter, Parameter]]
 _WIDTHS = (("bool",), ("char",), ("short",), ("int",), ("long",), ("long", "long"))
-_STANDARD_CONCEPTS = ("integral", "floating_point", "same_as", "convertible_to", "derived_from", "invocable", "regular")
 
 
-def align(old: Head, new: Head, renamed_only: bool = False) -> list[tuple[Parameter, Parameter]]:
+def align(old: Head, new: Head) -> ParameterPairs:
     """Which parameter became which: by position if the edit looks like a rename, else by name."""
-    before, after = [one.name for one in old], [one.name for one in new]
+    before, after = [parameter.name for parameter in old], [parameter.name for parameter in new]
     permuted = sorted(before) == sorted(after) and before != after
-    if len(old) == len(new) and (renamed_only or not permuted):
+    if len(old) == len(new) and not permuted:
         return list(zip(old, new, strict=True))
-    named = {one.name: one for one in new if one.name}
-    spare = [one for one in new if not one.name or one.name not in before]
+    by_name, old_names = {parameter.name: parameter for parameter in new if parameter.name}, set(before) - {""}
     pairs = []
-    for index, one in enumerate(old):
-        partner = named.get(one.name)
-        # An unmatched name between the same neighbours was renamed.
-        if partner is None and index < len(new) and any(new[index] is other for other in spare):
-            partner = new[index]
-        if partner is not None:
-            pairs.append((one, partner))
+    for index, parameter in enumerate(old):
+        if parameter.name in by_name:
+            pairs.append((parameter, by_name[parameter.name]))
+        elif index < len(new) and after[index] not in old_names:  # it was renamed
+            pairs.append((parameter, new[index]))
     return pairs
 
 
 def position(head: Head, parameter: Parameter) -> int:
-    return next(index for index, one in enumerate(head) if one is parameter)
+    return next(index for index, other in enumerate(head) if other is parameter)
 
 
 def name_heads(
     old: Symbol, new: Symbol, before: Head, after: Head, naming: ParameterMap
-) -> tuple[Pair, list[tuple[Parameter, Parameter]]]:
-    """The pair with its template parameters under common names."""
+) -> tuple[Pair, ParameterPairs]:
+    """The pair with its template parameters under common names, and which of those became which."""
     pairs = align(before, after)
     if any(position(before, was) != position(after, now) for was, now in pairs):
-        swapped = naming.pairing(align(before, after, renamed_only=True))
-        if len(before) == len(after) and plain(tokenize(old.source), swapped.old) == plain(
-            tokenize(new.source), swapped.new
-        ):
-            return Pair(old, new, swapped), list(zip(before, after, strict=True))
+        in_order = list(zip(before, after, strict=False))
+        renamed = naming.pairing(in_order)
+        same_text = plain(tokenize(old.source), renamed.old) == plain(tokenize(new.source), renamed.new)
+        if len(before) == len(after) and same_text:
+            return Pair(old, new, renamed), in_order
         naming = replace(naming, moved=True)
     naming = naming.pairing(pairs)
-    fresh = [one for one in after if one.name and not any(one is now for _, now in pairs)]
-    defaults = {one.name: plain(one.default, naming.new) for one in fresh if one.default}
-    defaults |= {one.name: () for one in fresh if one.pack and one is after[-1] and old.kind is Kind.FUNCTION}
-    return Pair(old, new, replace(naming, bound={**naming.bound, **defaults})), pairs
+    kept, bound = {id(now) for _, now in pairs}, dict(naming.bound)
+    for parameter in after:
+        if id(parameter) in kept or not parameter.name:
+            continue
+        if parameter.pack and parameter is after[-1] and old.kind is Kind.FUNCTION:
+            bound[parameter.name] = ()
+        elif parameter.default:
+            bound[parameter.name] = plain(parameter.default, naming.new)
+    return Pair(old, new, replace(naming, bound=bound)), pairs
 
 
-def head_of(entries: Sequence[Symbol], main: Symbol) -> tuple[list[Parameter], list[Tokens]]:
+def head_of(declarations: Sequence[Symbol], main: Symbol) -> tuple[list[Parameter], list[Tokens]]:
     """The parameters, with defaults from any declaration, and the constraints that the head holds."""
-    head, conditions = list(main.signature.head or ()), list(main.signature.requires)
-    for other in entries:
-        names = {one.name: own.name for one, own in zip(other.signature.head or (), head, strict=False)}
-        for index, one in enumerate((other.signature.head or ())[: len(head)]):
-            if head[index].default is None and one.default is not None and other.parent is main.parent:
-                head[index] = replace(head[index], default=plain(one.default, names))
-    for index, one in enumerate(head):
-        if one.kind == "value" and _is_concept(one.type, main):
-            inner = (*one.type[:-1], ",") if one.type[-1] == ">" else (*one.type, "<")
-            at = inner.index("<") + 1
-            conditions.append((*inner[:at], one.name, *((",", *inner[at:-1]) if inner[at:] else ()), ">"))
-            head[index] = replace(one, kind="type", type=())
-    if main.kind is Kind.FUNCTION:
-        for one in list(head):
-            held = conditions_in(one.type)[1]
-            if not held and one.default:
-                tests = conditions_in(one.default)[1] or [("valid", *one.default[1:])] * (one.default[0] == "decltype")
-                held = tests if tests and _unused(one, main) else []
-            if held:
-                conditions += held
-                head = [other for other in head if other is not one]
-    return head, conditions
+    head: list[Parameter] = []
+    concepts: list[Tokens] = []
+    tests: list[Tokens] = []
+    for parameter in _with_all_defaults(declarations, main):
+        if parameter.kind is ParameterKind.TYPE and parameter.type:
+            concepts.append(_applied_concept(parameter))
+            parameter = replace(parameter, type=())
+        if main.kind is Kind.FUNCTION and (conditions := _sfinae_conditions(parameter, main)):
+            tests += conditions
+        else:
+            head.append(parameter)
+    return head, [*main.signature.requires, *concepts, *tests]
+
+
+def _with_all_defaults(declarations: Sequence[Symbol], main: Symbol) -> list[Parameter]:
+    head = list(main.signature.head or ())
+    for other in declarations:
+        pairs = list(zip(other.signature.head or (), head, strict=False)) if other.parent is main.parent else []
+        names = {theirs.name: ours.name for theirs, ours in pairs}
+        for index, (theirs, ours) in enumerate(pairs):
+            if ours.default is None and theirs.default is not None:
+                head[index] = replace(ours, default=plain(theirs.default, names))
+    return head
+
+
+def _applied_concept(parameter: Parameter) -> Tokens:
+    """`Same<int> T` is the condition `Same<T, int>`."""
+    concept = parameter.type
+    if concept[-1] != ">":
+        return (*concept, "<", parameter.name, ">")
+    at = concept.index("<") + 1
+    return (*concept[:at], parameter.name, ",", *concept[at:])
+
+
+def _sfinae_conditions(parameter: Parameter, function: Symbol) -> list[Tokens]:
+    """For a template parameter that is there only to enable a function, what it tests."""
+    if (conditions := conditions_in(parameter.type)[1]) or not parameter.default:
+        return conditions
+    conditions = conditions_in(parameter.default)[1]
+    if not conditions and parameter.default[0] == "decltype":
+        conditions = [("valid", *parameter.default[1:])]
+    return conditions if conditions and _is_unused(parameter, function) else []
 
 
 def packs_of_one(function: Symbol) -> set[str]:
     """Its packs that end the arguments of a class template, every definition of which leaves them just one."""
-    packs, found = {one.name for one in function.signature.head or () if one.pack}, set()
-    for type_ in (plain(one.type, {}) for one in function.signature.parameters if packs):
+    packs = {parameter.name for parameter in function.signature.head or () if parameter.pack}
+    single = set()
+    for parameter in function.signature.parameters if packs else ():
+        type_ = plain(parameter.type, {})
         for start, end in names_in(type_):
-            *before, last = (split(inside(type_, end)[0]) if type_[end : end + 1] == ("<",) else []) or [()]
-            if last[1:] == ("...",) and last[0] in packs and not any(one[-1] == "..." for one in before):
-                named = function.side.lookup(type_[start:end], function.parent or function.scope)
-                patterns = [one for one in named if one.decl.has(Flag.DEFINITION)]
-                lists = (split(one.signature.arguments) for one in patterns)
-                fixed = (len(own) == len(before) + 1 and all(one[-1] != "..." for one in own) for own in lists)
-                found |= {last[0]} if patterns and all(fixed) else set()
-    return found
+            *leading, last = (split(inside(type_, end)[0]) if type_[end : end + 1] == ("<",) else []) or [()]
+            ends_in_a_pack = last[1:] == ("...",) and last[0] in packs and not _has_a_pack(leading)
+            if ends_in_a_pack and _always_takes(function.lookup(type_[start:end]), len(leading) + 1):
+                single.add(last[0])
+    return single
 
 
-def _unused(parameter: Parameter, entry: Symbol) -> bool:
-    return not parameter.name or tokenize(entry.source).count(parameter.name) < 2
+def _has_a_pack(arguments: Sequence[Tokens]) -> bool:
+    return any(argument[-1] == "..." for argument in arguments)
 
 
-def _is_concept(type_: Tokens, entry: Symbol) -> bool:
-    name = type_[: type_.index("<")] if "<" in type_ else type_
-    if not name or not name[-1].isidentifier() or (name[-1] != type_[-1] and type_[-1] != ">"):
-        return False
-    standard = "std" in name and name[-1].endswith((*_STANDARD_CONCEPTS, "able", "range", "iterator"))
-    return standard or any(one.kind is Kind.CONCEPT for one in entry.side.lookup(name, entry.scope))
+def _always_takes(template: Sequence[Symbol], count: int) -> bool:
+    patterns = [split(symbol.signature.arguments) for symbol in template if symbol.decl.has(Flag.DEFINITION)]
+    return bool(patterns) and all(len(pattern) == count and not _has_a_pack(pattern) for pattern in patterns)
+
+
+def _is_unused(parameter: Parameter, template: Symbol) -> bool:
+    return not parameter.name or tokenize(template.source).count(parameter.name) < 2
 
 
 def paired(old: Sequence[Symbol], new: Sequence[Symbol], naming: ParameterMap) -> tuple[Pair, list[Change]]:
     """All declarations of something that may be a template, as one pair, and the changes of its head."""
     before, after = main_of(old), main_of(new)
-    (was, old_tests), (now, new_tests) = head_of(old, before), head_of(new, after)
-    pair, heads = name_heads(before, after, was, now, naming)
+    (old_head, old_tests), (new_head, new_tests) = head_of(old, before), head_of(new, after)
+    pair, parameters = name_heads(before, after, old_head, new_head, naming)
     if (before.signature.head is None) != (after.signature.head is None):
         message = "it became a template" if before.signature.head is None else "it is no longer a template"
-        return pair, [change_of("template_changed", before, after, message)]
-    return pair, [*compare_heads(pair, was, now, heads), *compare_constraints(pair, old_tests, new_tests)]
+        return pair, [changed(pair, "template_changed", message)]
+    changes = compare_heads(pair, old_head, new_head, parameters)
+    return pair, [*changes, *compare_constraints(pair, old_tests, new_tests)]
 
 
-def compare_heads(
-    pair: Pair, before: Head, after: Head, pairs: Sequence[tuple[Parameter, Parameter]]
-) -> Iterator[Change]:
-    def found(rule: str, message: str, mark: object) -> Change:
-        return change_of(rule, pair.old, pair.new, message, str(mark))
-
-    places = [position(after, now) for _, now in pairs]
-    gone = [one for one in before if not any(one is was for was, _ in pairs)]
-    added = [(index, one) for index, one in enumerate(after) if index not in places]
-    shape = [(one.kind, one.default is None, one.pack) for one in after]
-    if len(gone) == 1 and gone[0].pack and pair.old.kind is Kind.FUNCTION and _unused(gone[0], pair.old):
-        yield found("signature_widened", f"the unused pack {gone[0]} was removed", shape)
+def compare_heads(pair: Pair, before: Head, after: Head, parameters: ParameterPairs) -> Iterator[Change]:
+    places = [position(after, now) for _, now in parameters]
+    kept = {id(was) for was, _ in parameters}
+    gone = [parameter for parameter in before if id(parameter) not in kept]
+    shape = frozen.template_head(after)
+    if len(gone) == 1 and gone[0].pack and pair.old.kind is Kind.FUNCTION and _is_unused(gone[0], pair.old):
+        yield changed(pair, "signature_widened", f"the unused pack {gone[0]} was removed", shape)
     elif gone and not (after and after[-1].pack and position(before, gone[0]) >= len(after) - 1):
-        yield found("template_parameter_removed", f"template parameter {gone[0]} was removed", shape)
+        yield changed(pair, "template_parameter_removed", f"template parameter {gone[0]} was removed", shape)
     elif places != sorted(places):
-        order = ", ".join(one.name for one in after)
-        yield found("template_parameters_reordered", f"the template parameters are now in the order {order}", places)
-    elif added:
-        one = next((one for _, one in added if one.default is None and not one.pack), added[0][1])
-        # A pack in front of what calls deduce takes only arguments that no call wrote.
-        later = [other for other in after[added[0][0] :] if not other.pack]
-        takes_none = added[0][1].pack and all(is_deducible(other, pair.new) for other in later)
-        if added[0][0] < max(places, default=-1) and not takes_none:
-            shifted = after[min(place for place in places if place > added[0][0])]
-            message = f"template parameter {added[0][1]} was inserted before {shifted}"
-            yield found("template_parameter_added", message + ", which shifts explicit arguments", shape)
-        elif one.default is None and not one.pack and not is_deducible(one, pair.new):
-            yield found("template_parameter_added", f"template parameter {one} was added with no default", shape)
-        else:
-            yield found("template_parameter_optional", f"optional template parameter {one} was added", shape)
-    for was, now in pairs:
-        yield from _compare_parameter(pair, was, now, position(before, was))
+        message = f"the template parameters are now in the order {', '.join(parameter.name for parameter in after)}"
+        yield changed(pair, "template_parameters_reordered", message, str(places))
+    elif len(set(places)) < len(after):
+        yield changed(pair, *_judge_additions(after, places, pair.new), shape)
+    for was, now in parameters:
+        yield from _compare_parameter(pair, was, now, str(position(before, was)))
 
 
-def _compare_parameter(pair: Pair, was: Parameter, now: Parameter, index: int) -> Iterator[Change]:
-    def found(rule: str, message: str, mark: Tokens = ()) -> Change:
-        mark = plain(mark, pair.naming.new)
-        return change_of(rule, pair.old, pair.new, f"template parameter {was} {message}", f"{index} {' '.join(mark)}")
+def _judge_additions(head: Head, old_places: list[int], template: Symbol) -> tuple[str, str]:
+    """The rule and the message for the parameters at the other places."""
+    added = sorted(set(range(len(head))) - set(old_places))
+    first = head[added[0]]
+    # A pack in front of what calls deduce takes only arguments that no call wrote.
+    takes_none = first.pack and all(later.pack or is_deducible(later, template) for later in head[added[0] :])
+    if added[0] < max(old_places, default=-1) and not takes_none:
+        shifted = head[min(place for place in old_places if place > added[0])]
+        message = f"template parameter {first} was inserted before {shifted}, which shifts explicit arguments"
+        return "template_parameter_added", message
+    parameter = next((head[index] for index in added if head[index].is_required), first)
+    if parameter.is_required and not is_deducible(parameter, template):
+        return "template_parameter_added", f"template parameter {parameter} was added with no default"
+    return "template_parameter_optional", f"optional template parameter {parameter} was added"
 
-    (old_type, old_tests), (new_type, new_tests) = conditions_in(was.type), conditions_in(now.type)
-    if was.kind != now.kind:
-        yield found("template_parameter_changed", f"takes a {now.kind} now, not a {was.kind}", (now.kind,))
+
+def _compare_parameter(pair: Pair, was: Parameter, now: Parameter, index: str) -> Iterator[Change]:
+    subject = f"template parameter {was}"
+    if was.kind is not now.kind:
+        message = f"{subject} takes a {now.kind} now, not a {was.kind}"
+        yield changed(pair, "template_parameter_changed", message, f"{index} {now.kind}")
         return
+    old_type, new_type = conditions_in(was.type)[0], conditions_in(now.type)[0]
     if not pair.same(old_type, new_type):
-        wider = old_type in _WIDTHS[1:] and new_type in _WIDTHS and _WIDTHS.index(old_type) < _WIDTHS.index(new_type)
-        wider = wider or new_type == ("auto",) or new_type == ("template", "<", "class", "...", ">")
-        rule = "signature_widened" if wider else "template_parameter_changed"
-        yield found(rule, f"is `{show(now.type)}` now, not `{show(was.type)}`", now.type)
-    if was.pack != now.pack:
-        rule = "template_parameter_optional" if now.pack else "template_parameter_changed"
-        yield found(rule, "became a pack" if now.pack else "is no longer a pack", ("...",))
+        rule = "signature_widened" if _takes_more(old_type, new_type) else "template_parameter_changed"
+        message = f"{subject} is `{show(now.type)}` now, not `{show(was.type)}`"
+        yield changed(pair, rule, message, (index, *(frozen.parameter_type(now) or ("",))))
+    if now.pack and not was.pack:
+        yield changed(pair, "template_parameter_optional", f"{subject} became a pack", (index, "..."))
+    elif was.pack and not now.pack:
+        yield changed(pair, "template_parameter_changed", f"{subject} is no longer a pack", (index, "..."))
+    yield from _compare_defaults(pair, was, now, index)
+
+
+def _takes_more(before: Tokens, after: Tokens) -> bool:
+    wider = before in _WIDTHS[1:] and after in _WIDTHS and _WIDTHS.index(before) < _WIDTHS.index(after)
+    return wider or after in (("auto",), ("template", "<", "class", "...", ">"))
+
+
+def _compare_defaults(pair: Pair, was: Parameter, now: Parameter, index: str) -> Iterator[Change]:
+    subject = f"template parameter {was}"
     if was.default is not None and now.default is None:
-        if not is_deducible(now, pair.new) or any(
-            was.name in one.type and one.default for one in pair.old.signature.parameters
-        ):
-            yield found("template_default_removed", f"lost its default `{show(was.default)}`")
+        optional = any(was.name in parameter.type and parameter.default for parameter in pair.old.signature.parameters)
+        if optional or not is_deducible(now, pair.new):
+            message = f"{subject} lost its default `{show(was.default)}`"
+            yield changed(pair, "template_default_removed", message, f"{index} ")
     elif was.default is None and now.default is not None:
-        yield found("compatible_change", f"gained the default `{show(now.default)}`", now.default)
+        message = f"{subject} gained the default `{show(now.default)}`"
+        yield changed(pair, "compatible_change", message, (index, *now.default))
     elif was.default is not None and now.default is not None:
-        (old_default, more_old), (new_default, more_new) = conditions_in(was.default), conditions_in(now.default)
-        if not pair.same(old_default, new_default):
-            message = f"defaults to `{show(now.default)}` now, not `{show(was.default)}`"
-            yield found("template_default_changed", message, now.default)
+        (old_default, old_tests), (new_default, new_tests) = conditions_in(was.default), conditions_in(now.default)
+        if pair.same(old_default, new_default):
+            before, after = conditions_in(was.type)[1] + old_tests, conditions_in(now.type)[1] + new_tests
+            yield from compare_constraints(pair, before, after)
         else:
-            yield from compare_constraints(pair, old_tests + more_old, new_tests + more_new)
+            message = f"{subject} defaults to `{show(now.default)}` now, not `{show(was.default)}`"
+            yield changed(pair, "template_default_changed", message, (index, *now.default))
 
 
 def is_deducible(parameter: Parameter, function: Symbol) -> bool:
-    """Whether it stands in a function parameter's type, outside any `X<...>::member` and `decltype`."""
-    for one in function.signature.parameters if parameter.name else ():
-        type_ = plain(one.type, {})
-        for index in (index for index, token in enumerate(type_) if token == parameter.name):
-            hidden = type_[index + 1 : index + 2] == ("::",) and type_[index + 2 : index + 3] != ("*",)
-            depth = lowest = 0
-            for at in range(index + 1, len(type_)):
-                depth += (type_[at] == "<") - (type_[at] == ">")
-                hidden = hidden or (depth < lowest and type_[at + 1 : at + 2] == ("::",))
-                lowest = min(lowest, depth)
-            aliased = any(token.endswith("_t") and type_[at + 1] == "<" for at, token in enumerate(type_[:index]))
-            if not (hidden or aliased or "decltype" in type_[:index]):
-                return True
-    return False
+    types = (plain(other.type, {}) for other in function.signature.parameters if parameter.name in other.type)
+    return any(
+        token == parameter.name and _is_deduced_context(type_, at) for type_ in types for at, token in enumerate(type_)
+    )
+
+
+def _is_deduced_context(type_: Tokens, at: int) -> bool:
+    """Whether a token stands outside any `X<...>::member`, `decltype` and alias such as `decay_t<...>`."""
+    if type_[at + 1 : at + 2] == ("::",) and type_[at + 2 : at + 3] != ("*",):
+        return False
+    if any(start < at < end and type_[end : end + 2] == (">", "::") for start, end in brackets.pairs(type_)):
+        return False
+    aliased = any(token.endswith("_t") and type_[index + 1] == "<" for index, token in enumerate(type_[:at]))
+    return not aliased and "decltype" not in type_[:at]
 
 
 def compare_constraints(pair: Pair, before: Sequence[Tokens], after: Sequence[Tokens]) -> Iterator[Change]:
     strictness = pair.strictness(before, after) if before or after else 0
-    was, now = (" && ".join(show(one).replace("valid(", "decltype(") for one in side) for side in (before, after))
-    mark = " && ".join(" ".join(plain(one, pair.naming.new)) for one in after)
+    if not strictness:
+        return
+    was, now = (" && ".join(show(test).replace("valid(", "decltype(") for test in side) for side in (before, after))
+    fingerprint = " && ".join(" ".join(plain(test, pair.naming.new)) for test in after)
     if strictness > 0:
         message = f"it now requires `{now}`" + (f", where `{was}` was enough" if was else "")
-        yield change_of("constraint_tightened", pair.old, pair.new, message, mark)
-    elif strictness < 0:
+        yield changed(pair, "constraint_tightened", message, fingerprint)
+    else:
         message = f"it required `{was}`, and now " + (f"only `{now}`" if now else "nothing")
-        yield change_of("constraint_loosened", pair.old, pair.new, message, mark)
+        yield changed(pair, "constraint_loosened", message, fingerprint)

@@ -1,15 +1,14 @@
-"""What a class can do without being told: construction, copying, and the properties that follow from its members."""
+"""Implicit special members, and the properties of a class that follow from its members."""
 
 from forksync.api.diff.declarations.overloads import Function, functions_of
+from forksync.api.model.frozen import Ability, NonTrivial
 from forksync.api.model.printed import plain
 from forksync.api.model.signature import without_top_const
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Flag, Kind
 from forksync.api.model.symbols import Symbol
 from forksync.cxx.brackets import find
 
-DEFAULT, COPY, MOVE = "default construction", "copying", "moving"
-COPY_ASSIGN, MOVE_ASSIGN, DESTROY = "copy assignment", "move assignment", "destruction"
-ABILITIES = (DEFAULT, COPY, MOVE, COPY_ASSIGN, MOVE_ASSIGN, DESTROY)
+ABILITIES = DEFAULT, COPY, MOVE, COPY_ASSIGN, MOVE_ASSIGN, DESTROY = tuple(Ability)
 _MOVE_ONLY = ("std::unique_ptr<", "std::thread", "std::future<", "std::basic_ofstream<", "std::basic_ifstream<")
 _PINNED = ("std::mutex", "std::atomic<", "std::condition_variable", "std::recursive_mutex")
 _OWNERS = (
@@ -39,7 +38,7 @@ def fields_of(owner: Symbol) -> list[Decl]:
     return found
 
 
-def role(function: Function) -> str | None:
+def role(function: Function) -> Ability | None:
     """Which special member it is, if any."""
     own, entry = function.signature, function.main
     name = entry.decl.name
@@ -62,15 +61,15 @@ def role(function: Function) -> str | None:
     return MOVE_ASSIGN if reference == "&&" else COPY_ASSIGN
 
 
-def special_members(owner: Symbol) -> dict[str, Function]:
+def special_members(owner: Symbol) -> dict[Ability, Function]:
     named = (owner.members.get(name, ()) for name in (CONSTRUCTOR, DESTRUCTOR, "operator="))
-    functions = (one for entries in named for one in functions_of([e for e in entries if e.kind is Kind.FUNCTION]))
+    functions = (one for entries in named for one in functions_of(entries))
     return {found: one for one in functions if (found := role(one))}
 
 
 def _parts(owner: Symbol, depth: int) -> list[tuple[Symbol | None, list[Symbol]]]:
     """Each field, and each base as None, with its class if the tree defines it in one way only."""
-    fields = [Symbol(owner.side, owner.path, decl, owner.symbol, owner) for decl in fields_of(owner)]
+    fields = [owner.member(decl) for decl in fields_of(owner)]
     types = [(one, without_top_const(one.signature.type)) for one in fields]
     found = [
         (one, owner.classes_named(type_)) for one, type_ in (*types, *((None, b.type) for b in owner.signature.bases))
@@ -81,7 +80,7 @@ def _parts(owner: Symbol, depth: int) -> list[tuple[Symbol | None, list[Symbol]]
     ]
 
 
-def abilities(owner: Symbol, depth: int = 0) -> set[str]:
+def abilities(owner: Symbol, depth: int = 0) -> set[Ability]:
     """What a program can do with the class."""
     implicit = set(ABILITIES)
     for field, classes in _parts(owner, depth):
@@ -99,9 +98,9 @@ def abilities(owner: Symbol, depth: int = 0) -> set[str]:
             lacking |= {COPY, COPY_ASSIGN} | ({MOVE, MOVE_ASSIGN} if canonical.startswith(_PINNED) else set())
         implicit -= lacking - ({DEFAULT} if field and field.signature.value else set())
     declared = special_members(owner)
-    constructors = functions_of([one for one in owner.members.get(CONSTRUCTOR, ()) if one.kind is Kind.FUNCTION])
+    constructors = functions_of(owner.members.get(CONSTRUCTOR, ()))
 
-    def usable(function: Function, ability: str) -> bool:
+    def usable(function: Function, ability: Ability) -> bool:
         defaulted = function.signature.value == ("default",)
         return (
             not function.is_deleted
@@ -127,17 +126,17 @@ def _protects(base: Symbol) -> bool:
     return any(one.main.decl.access == Access.PROTECTED for one in special_members(base).values())
 
 
-def why_not_trivially_copyable(owner: Symbol, depth: int = 0) -> str | None:
+def why_not_trivially_copyable(owner: Symbol, depth: int = 0) -> NonTrivial | None:
     if any(one.has(Flag.VIRTUAL) for one in owner.decl.members) or any(base.virtual for base in owner.signature.bases):
-        return "it has virtual members"
+        return NonTrivial(virtual=True)
     for ability, function in special_members(owner).items():
         if ability != DEFAULT and function.signature.value is None:
-            return f"it has its own {ability}"
+            return NonTrivial(special_member=ability)
     for field, classes in _parts(owner, depth):
         canonical = field.decl.canonical.removeprefix("const ") if field else ""
         owns = canonical.startswith((*_MOVE_ONLY, *(f"std::{name}" for name in _OWNERS))) and canonical[-1] not in "*&"
         if owns or any(why_not_trivially_copyable(one, depth + 1) for one in classes):
-            return f"of its field `{field.decl.name}`" if field else "of a base"
+            return NonTrivial(field=field.decl.name if field else "")
     return None
 
 
@@ -150,5 +149,5 @@ def why_not_aggregate(owner: Symbol) -> str | None:
         return "it has a field that is not public"
     if any(one.has(Flag.VIRTUAL) for one in owner.decl.members):
         return "it has virtual members"
-    hidden = any(base.virtual or base.access != "public" for base in owner.signature.bases)
+    hidden = any(base.virtual or base.access is not Access.PUBLIC for base in owner.signature.bases)
     return "it has a base that is virtual or not public" if hidden else None

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 
+from forksync.api.diff.alignment import hunks
 from forksync.api.model.meaning import Pair, alike
 from forksync.api.model.printed import names_in, plain
 from forksync.cxx.brackets import find, inside, split, unwrap
@@ -15,12 +15,13 @@ _CASTS = ("static_cast", "sizeof", "alignof", "int", "long", "bool", "unsigned")
 def is_undecided(pair: Pair, before: Tokens, after: Tokens) -> bool:
     """Whether, wherever the two differ, each side works its result out in a way of its own."""
     was, now = pair.resolved(before, after)
-    found = list(_differences(was, now)) if _parameters(was + now) else []
-    is_plain = _has_the_same_shape(before, after) or _has_other_terms(before, after)
-    return bool(found) and not is_plain and all(_may_agree(*one) for one in found)
+    parts = list(differences(was, now)) if _parameters(was + now) else []
+    if not parts or _has_the_same_shape(before, after) or _has_other_terms(before, after):
+        return False
+    return all(_may_agree(*part) for part in parts)
 
 
-def _differences(before: Tokens, after: Tokens) -> Iterator[tuple[Tokens, Tokens]]:
+def differences(before: Tokens, after: Tokens) -> Iterator[tuple[Tokens, Tokens]]:
     """The smallest parts that differ."""
     before, after = unwrap(before), unwrap(after)
     if alike(before, after):
@@ -30,7 +31,7 @@ def _differences(before: Tokens, after: Tokens) -> Iterator[tuple[Tokens, Tokens
         (was, was_end), (now, now_end) = inside(before, at), inside(after, at)
         old, new = split(was), split(now)
         if len(old) == len(new) and before[was_end:] == after[now_end:]:
-            yield from (one for sides in zip(old, new, strict=True) for one in _differences(*sides))
+            yield from (part for sides in zip(old, new, strict=True) for part in differences(*sides))
             return
     yield before, after
 
@@ -43,37 +44,37 @@ def _has_the_same_shape(before: Tokens, after: Tokens) -> bool:
 
 def _has_other_terms(before: Tokens, after: Tokens) -> bool:
     """Operands were added to a sum or a product, or taken from it."""
-    changes = [one for one in SequenceMatcher(None, before, after, False).get_opcodes() if one[0] != "equal"]
-    runs = [before[a:b] + after[c:d] for tag, a, b, c, d in changes if tag != "replace"]
-    return len(runs) == len(changes) > 0 and all({one[0], one[-1]} & set("+-*/") for one in runs)
+    edits = [(before[old], after[new]) for old, new in hunks(before, after)]
+    runs = [removed or added for removed, added in edits if not (removed and added)]
+    return len(runs) == len(edits) > 0 and all({run[0], run[-1]} & set("+-*/") for run in runs)
 
 
 def _is_a_branch(part: Tokens, whole: Tokens) -> bool:
     """`whole` chooses between `part` and something else."""
     at = find(whole, "<")
     if at and whole[at - 1] == "conditional" and whole[inside(whole, at)[1] :] == ("::", "type"):
-        return any(alike(part, one) for one in split(inside(whole, at)[0])[1:])
+        return any(alike(part, branch) for branch in split(inside(whole, at)[0])[1:])
     choices = split(whole, "?")
-    return len(choices) == 2 and any(alike(part, one) for one in split(choices[1], ":"))
+    return len(choices) == 2 and any(alike(part, branch) for branch in split(choices[1], ":"))
 
 
 def _is_one_template(before: Tokens, after: Tokens) -> bool:
     at = find(before, "<")
     if at is None or before[: at + 1] != after[: at + 1]:
         return False
-    return all(inside(one, at)[1] == len(one) for one in (before, after))
+    return all(inside(side, at)[1] == len(side) for side in (before, after))
 
 
 def _may_agree(before: Tokens, after: Tokens) -> bool:
-    """`Tile<A>` and `Tile<A, B>` cannot: `_differences` has looked inside where the counts are equal."""
+    """`Tile<A>` and `Tile<A, B>` cannot: `differences` has looked inside where the counts are equal."""
     is_a_choice = _is_a_branch(before, after) or _is_a_branch(after, before)
     if is_a_choice or _has_the_same_shape(before, after) or _is_one_template(before, after):
         return False
     old, new = set(_computed(before)), set(_computed(after))
     was, now = old - new, new - old
     # Plain members of the parameters are inputs, which programs set as they like. One name on two routes may be one.
-    is_worked_out = any("(" in one or "<" in one for one in was | now)
-    same_names = {one[-1] for one in was or [before]} == {one[-1] for one in now or [after]} and is_name(before[-1])
+    is_worked_out = any("(" in part or "<" in part for part in was | now)
+    same_names = {part[-1] for part in was or [before]} == {part[-1] for part in now or [after]} and is_name(before[-1])
     is_rerouted = same_names and (bool(was and now) or was == {before} or now == {after})
     return bool(was and now and is_worked_out) or is_rerouted or _is_spelt_out(before, after)
 
@@ -91,7 +92,7 @@ def _parameters(tokens: Tokens) -> set[str]:
 
 def _computed(tokens: Tokens) -> Iterator[Tokens]:
     """The outermost calls, `decltype`s and members of dependent types."""
-    starts = sorted([start for start, _ in names_in(tokens)] + [at for at, one in enumerate(tokens) if one[0] == "$"])
+    starts = sorted([start for start, _ in names_in(tokens)] + [at for at, word in enumerate(tokens) if word[0] == "$"])
     position = 0
     for start in starts:
         end, is_computed = start + 1, False

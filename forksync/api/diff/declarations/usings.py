@@ -14,45 +14,45 @@ LINKS = (Kind.USING, Kind.USING_NAMESPACE, Kind.NAMESPACE_ALIAS, Kind.FRIEND)
 
 
 def compare_links(
-    old: Sequence[Symbol], new: Sequence[Symbol], before: SymbolTable, naming: ParameterMap
+    before: Sequence[Symbol], after: Sequence[Symbol], old: SymbolTable, naming: ParameterMap
 ) -> Iterator[Change]:
-    gone = [one for one in old if not any(_same(one, other, naming) for other in new)]
-    fresh = [one for one in new if not any(_same(other, one, naming) for other in old)]
-    for one in gone:
-        if fresh and one.kind is not Kind.FRIEND and len(gone) == 1:
-            was, now = show(_target(one)), show(_target(fresh[0]))
-            message = "it is private now" if was == now else f"it brings in `{now}` now, not `{was}`"
-            yield change_of("access_narrowed" if was == now else "using_retargeted", one, fresh[0], message, now)
-        else:
-            what = (
-                "its inherited constructors are gone"
-                if one.decl.name == CONSTRUCTOR
-                else f"this {one.kind} was removed"
-            )
-            yield change_of(
-                "friend_removed" if one.kind is Kind.FRIEND else "using_removed", one, None, what, one.decl.text
-            )
-    for one in fresh if not gone else ():
-        if one.kind is Kind.USING_NAMESPACE and not one.is_internal:
-            yield _new_directive(one, before)
+    gone = [was for was in before if not any(_same(was, now, naming) for now in after)]
+    added = [now for now in after if not any(_same(was, now, naming) for was in before)]
+    if len(gone) == 1 and added and gone[0].kind is not Kind.FRIEND:
+        yield _retargeted(gone[0], added[0])
+    elif gone:
+        yield from map(_removed, gone)
+    else:
+        directives = (link for link in added if link.kind is Kind.USING_NAMESPACE and not link.is_internal)
+        yield from (_new_directive(directive, old) for directive in directives)
 
 
-def _new_directive(entry: Symbol, old: SymbolTable) -> Change:
-    opened = entry.side.namespace_named(entry)
-    for name in entry.side.scopes.get(opened, ()):
+def _retargeted(was: Symbol, now: Symbol) -> Change:
+    before, after = show(_target(was)), show(_target(now))
+    if before == after:
+        return change_of("access_narrowed", was, now, "it is private now", after)
+    return change_of("using_retargeted", was, now, f"it brings in `{after}` now, not `{before}`", after)
+
+
+def _removed(link: Symbol) -> Change:
+    message = (
+        "its inherited constructors are gone" if link.decl.name == CONSTRUCTOR else f"this {link.kind} was removed"
+    )
+    rule = "friend_removed" if link.kind is Kind.FRIEND else "using_removed"
+    return change_of(rule, link, None, message, link.decl.text)
+
+
+def _new_directive(directive: Symbol, old: SymbolTable) -> Change:
+    new, scope = directive.side, directive.scope
+    opened = new.namespace_named(directive)
+    for name in new.scopes.get(opened, ()):
         # A name that the namespace declares itself wins; one that another directive brought in does not.
-        rivals = [] if old.declared(entry.scope, name) else old.within(entry.scope, [name])
-        if (
-            rivals
-            and rivals[0].kind not in (Kind.FUNCTION, *LINKS)
-            and entry.side.declared(rivals[0].scope, name)
-            and rivals[0].scope != opened
-        ):
-            return change_of(
-                "name_ambiguous", None, entry, f"`{name}` is ambiguous in `{entry.scope or '::'}` now", name
-            )
-    rule = "declaration_added" if entry.scope else "global_name_added"
-    return change_of(rule, None, entry, "a new using-directive", entry.decl.text)
+        for rival in [] if old.declared(scope, name) else old.within(scope, [name])[:1]:
+            if rival.kind not in (Kind.FUNCTION, *LINKS) and new.declared(rival.scope, name) and rival.scope != opened:
+                message = f"`{name}` is ambiguous in `{scope or '::'}` now"
+                return change_of("name_ambiguous", None, directive, message, name)
+    rule = "declaration_added" if scope else "global_name_added"
+    return change_of(rule, None, directive, "a new using-directive", directive.decl.text)
 
 
 def _same(was: Symbol, now: Symbol, naming: ParameterMap) -> bool:
@@ -64,16 +64,21 @@ def _same(was: Symbol, now: Symbol, naming: ParameterMap) -> bool:
         return was.symbol.rpartition("::")[2] == now.symbol.rpartition("::")[2]
     if now.is_private and not was.is_private and was.decl.name != CONSTRUCTOR:
         return False
-    return Pair(was, now, naming).same(_target(was), _target(now)) or (
-        was.parent is None
-        and {one.symbol for one in was.side.through(was)}
-        == {one.symbol for one in now.side.through(now)}
-        != {was.symbol}
-    )
+    if Pair(was, now, naming).same(_target(was), _target(now)):
+        return True
+    return was.parent is None and _symbols_named(was) == _symbols_named(now) != {was.symbol}
 
 
-def _target(entry: Symbol) -> Tokens:
+def _symbols_named(using: Symbol) -> set[str]:
+    return {target.symbol for target in using.side.through(using)}
+
+
+def _target(using: Symbol) -> Tokens:
     """For inherited constructors, the base: clang prints their name with numbered template parameters."""
-    named = entry.signature.type
-    scopes = [index for index in outermost(named) if named[index] == "::"]
-    return named[: scopes[-1]] if entry.decl.name == CONSTRUCTOR and scopes else named
+    return qualifier_of(using) if using.decl.name == CONSTRUCTOR else using.signature.type
+
+
+def qualifier_of(using: Symbol) -> Tokens:
+    """The class or namespace from which a using-declaration takes its name."""
+    named = using.signature.type
+    return named[: max((index for index in outermost(named) if named[index] == "::"), default=len(named))]

@@ -21,5 +21,5 @@ def unguarded_assembly(base: TreeView, upstream: TreeView, backend: TreeView, pa
         for statement in _ASSEMBLY.finditer(view.text):
             text = "".join(statement[1].split())
             if text not in known and upstream.views[path].takes(line := view.header.line_of(statement.start())):
-                found = build_fault("header_broken", backend, backend, path, line, "its inline assembly has no guard")
-                yield replace(found, fingerprints=(f"{path} {text}",), affected=(), include_chain=())
+                change = build_fault("header_broken", backend, backend, path, line, "its inline assembly has no guard")
+                yield replace(change, fingerprints=(f"{path} {text}",), affected=(), include_chain=())

@@ -1,6 +1,8 @@
-"""Macros."""
+"""Compares the macros of two trees."""
 
+import functools
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,8 +10,8 @@ from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, Subject, shorten
 from forksync.api.model.expression import as_operators, same_value
 from forksync.api.model.printed import substitute
-from forksync.cxx.brackets import closing, find
-from forksync.cxx.directives import Header
+from forksync.cxx.brackets import closing, find, split
+from forksync.cxx.directives import Directive, Header
 from forksync.cxx.tokens import SHIFT_RIGHT, Tokens, is_name, tokenize
 from forksync.cxx.view import Macro, TreeView, macro_name
 
@@ -17,73 +19,66 @@ _MAX_TOKENS = 20_000
 _SPACES = frozenset(("__host__", "__device__", "__global__", "host", "device", "global"))
 
 
-def expand(tokens: Tokens, macros: Mapping[str, Macro], busy: frozenset[str] = frozenset()) -> Tokens:
+def expand(tokens: Tokens, macros: Mapping[str, Macro], open_macros: frozenset[str] = frozenset()) -> Tokens:
     """Near enough to the preprocessor to compare two texts. `#` and `##` are left as they are."""
-    found: list[str] = []
+    expanded: list[str] = []
     index = 0
     while index < len(tokens):
         macro, index = macros.get(tokens[index]), index + 1
         called = tokens[index : index + 1] == ("(",)
-        blocked = len(found) > _MAX_TOKENS or len(busy) > 8
-        if macro is None or macro.name in busy or blocked or (macro.parameters is not None and not called):
-            found.append(tokens[index - 1])
+        blocked = len(expanded) > _MAX_TOKENS or len(open_macros) > 8
+        if macro is None or macro.name in open_macros or blocked or (macro.parameters is not None and not called):
+            expanded.append(tokens[index - 1])
             continue
         body = macro.body
         if macro.parameters is not None:
             end = closing(tokens, index)
             body, index = substitute(body, _arguments(macro.parameters, tokens[index + 1 : end])), end + 1
-        found += expand(body, macros, busy | {macro.name})
-    return tuple(found)
+        expanded += expand(body, macros, open_macros | {macro.name})
+    return tuple(expanded)
 
 
 def _arguments(parameters: Tokens, listed: Tokens) -> dict[str, Tokens]:
-    values: list[list[str]] = [[]]
-    depth = 0
-    for token in listed:
-        depth += (token == "(") - (token == ")")
-        if token == "," and depth == 0 and len(values) < len(parameters):
-            values.append([])
-        else:
-            values[-1].append(token)
-    names = (name.removesuffix("...") or "__VA_ARGS__" for name in parameters)
-    return {name: tuple(value) for name, value in zip(names, values, strict=False)}
+    names = [name.removesuffix("...") or "__VA_ARGS__" for name in parameters]
+    values = split(listed, angles=False) or [()]
+    if 0 < len(names) < len(values):  # the last parameter takes the rest
+        values[len(names) - 1 :] = [tuple(token for value in values[len(names) - 1 :] for token in (",", *value))[1:]]
+    return dict(zip(names, values, strict=False))
 
 
 def compare_macros(old: TreeView, new: TreeView, namespaces: Iterable[str], settings: Settings) -> Iterator[Change]:
-    own = (*(name.partition("_")[0] for name in old.macros if "_" in name[1:]), *(name.upper() for name in namespaces))
-    prefixes = settings.api.macro_prefixes or tuple(f"{word}_" for word in own)
+    in_use = {name.partition("_")[0] for name in old.macros if "_" in name[1:]} | set(map(str.upper, namespaces))
+    prefixes = settings.api.macro_prefixes or tuple(f"{word}_" for word in in_use)
     for name in sorted(old.macros.keys() | new.macros.keys()):
-        was, now = old.macros.get(name), new.macros.get(name)
-        if settings.across_backends and name in settings.api.annotations and was and now:
+        was, now = _exported(old, name), _exported(new, name)
+        if settings.across_backends and name in settings.api.annotations and name in old.macros and name in new.macros:
             continue
-        if was and was.exported and not (now and now.exported):
-            yield _by_compiler(
-                _found("macro_removed", was, None, "it is no longer defined", Effect.REMOVED), old, new, settings
-            )
-        elif now and now.exported and not (was and was.exported):
+        if was and now:
+            yield from _compare(was, now, ChainMap(old.macros, new.macros), settings)
+        elif was:
+            yield _by_compiler(_change("macro_removed", was, None, "it is no longer defined"), old, new, settings)
+        elif now:
             yield _by_compiler(_added(now, old, prefixes), old, new, settings)
-        elif was and now and was.exported:
-            yield from _compare(was, now, {**new.macros, **old.macros}, settings)
+
+
+def _exported(tree: TreeView, name: str) -> Macro | None:
+    macro = tree.macros.get(name)
+    return macro if macro and macro.exported else None
 
 
 def unseen_variants(old: TreeView, new: TreeView, paths: Iterable[str]) -> Iterator[Change]:
     """Definitions in branches that the profile skips, such as those for another compiler or toolkit."""
     for path in sorted(paths):
         before, after = old.views[path], new.headers[path]
-        kept = {_spelling(one.rest) for one in after.directives if one.name == "define"}
+        kept = {_spelling(directive.rest) for directive in after.directives if directive.name == "define"}
         for directive in before.header.directives:
             name = macro_name(directive) if directive.name == "define" and directive.within not in before.taken else ""
             now = new.macros.get(name)
             if now and name in old.macros and now.path == path and _spelling(directive.rest) not in kept:
-                guard = " ".join(next((one.rest for one in before.header.tests(directive) if one.rest), "").split())
-                found = _found(
-                    "macro_variant_changed",
-                    old.macros[name],
-                    now,
-                    f"its definition by `#if {guard}` is gone or different",
-                )
+                guard = " ".join(next((test.rest for test in before.header.tests(directive) if test.rest), "").split())
+                message = f"its definition by `#if {guard}` is gone or different"
                 yield replace(
-                    found,
+                    _change("macro_variant_changed", old.macros[name], now, message),
                     before=shorten("#define " + " ".join(directive.rest.split())),
                     fingerprints=(_spelling(directive.rest),),
                 )
@@ -100,20 +95,31 @@ def definitions(header: Header | None, name: str) -> list[tuple[Tokens, list[Tok
     """Each `#define` of a macro in any branch of a header, with the conditions that it depends on."""
     if header is None:
         return []
-    defines = (one for one in header.directives if one.name == "define" and macro_name(one) == name)
-    return [(tokenize(one.rest), [tokenize(test.rest) for test in header.tests(one)]) for one in defines]
+    defines = _defines_by_name(header).get(name, ())
+    return [(tokenize(define.rest), [tokenize(test.rest) for test in header.tests(define)]) for define in defines]
+
+
+@functools.lru_cache(maxsize=64)
+def _defines_by_name(header: Header) -> dict[str, list[Directive]]:
+    defines: dict[str, list[Directive]] = {}
+    for directive in header.directives:
+        if directive.name == "define":
+            defines.setdefault(macro_name(directive), []).append(directive)
+    return defines
+
+
+def tested_for(header: Header | None, name: str) -> set[str]:
+    """The macros that decide whether and how a header defines this one."""
+    conditions = (condition for _, tests in definitions(header, name) for condition in tests)
+    return {token for condition in conditions for token in condition if is_name(token)} - {"defined"}
 
 
 def _by_compiler(change: Change, old: TreeView, new: TreeView, settings: Settings) -> Change:
     """A guard that differs only in how it treats clang makes no difference to upstream's own compiler."""
     if change.rule not in ("macro_enabled", "macro_removed") or settings.across_backends:
         return change
-    guards = (definitions(tree.headers.get(change.path), change.symbol) for tree in (old, new))
-    tested = [
-        {word for _, tests in side for test in tests for word in test if is_name(word)} - {"defined"} for side in guards
-    ]
-    differing = tested[0] ^ tested[1]
-    if all(tested) and differing and differing <= set(settings.api.clang_macros):
+    before, after = (tested_for(tree.headers.get(change.path), change.symbol) for tree in (old, new))
+    if before and after and before != after and before ^ after <= set(settings.api.clang_macros):
         return replace(change, rule="macro_differs_for_clang", message=f"{change.message}, with clang as the compiler")
     return change
 
@@ -121,49 +127,60 @@ def _by_compiler(change: Change, old: TreeView, new: TreeView, settings: Setting
 def _added(now: Macro, old: TreeView, prefixes: Sequence[str]) -> Change:
     name = now.name
     if name not in old.macros and definitions(old.headers.get(now.path), name):
-        return _found("macro_enabled", None, now, "it is defined here now; base leaves it undefined", Effect.ADDED)
+        return _change("macro_enabled", None, now, "it is defined here now; base leaves it undefined")
     # With nothing to go by, any name in the style of a prefixed macro passes.
     if not (name.startswith(("_", *prefixes)) or (not prefixes and name.isupper() and "_" in name)):
-        message = "this new macro takes over a name that programs may use"
-        return _found("macro_unprefixed", None, now, message, Effect.ADDED)
-    return _found("macro_added", None, now, "a new macro", Effect.ADDED)
+        return _change("macro_unprefixed", None, now, "this new macro takes over a name that programs may use")
+    return _change("macro_added", None, now, "a new macro")
 
 
 def _compare(was: Macro, now: Macro, macros: Mapping[str, Macro], settings: Settings) -> Iterator[Change]:
     if was.overridable and not now.overridable:
-        yield _found("macro_override_lost", was, now, "a program's own definition no longer takes its place")
-    shapes = [None if one.parameters is None else [p.endswith("...") for p in one.parameters] for one in (was, now)]
-    if shapes[0] != shapes[1]:
-        wider = bool(shapes[0] is not None and shapes[1] and shapes[1][-1] and len(shapes[1]) <= len(shapes[0]) + 1)
-        wider = wider and not (shapes[0] and shapes[0][-1] and len(shapes[1] or ()) > len(shapes[0]))
-        message = f"it took {_takes(was)}, and takes {_takes(now)} now"
-        yield _found("signature_widened" if wider else "macro_signature_changed", was, now, message)
-        return
-    before, after = (_numbered(one) for one in (was, now))
-    if before == after:
-        return
-    old, new = (" ".join(expand(one, macros, frozenset([was.name]))) for one in (before, after))
-    yield from _compare_expansions(was, now, settings.wrappers.map_back(old), settings.wrappers.map_back(new), settings)
+        yield _change("macro_override_lost", was, now, "a program's own definition no longer takes its place")
+    if _shape(was) != _shape(now):
+        rule = "signature_widened" if _takes_more(was, now) else "macro_signature_changed"
+        yield _change(rule, was, now, f"it took {_takes(was)}, and takes {_takes(now)} now")
+    elif _numbered(was) != _numbered(now):
+        expansions = (" ".join(expand(_numbered(macro), macros, frozenset([was.name]))) for macro in (was, now))
+        before, after = map(settings.wrappers.map_back, expansions)
+        if not _expand_alike(before, after):
+            yield _other_expansion(was, now, (before, after), settings)
 
 
-def _compare_expansions(was: Macro, now: Macro, before: str, after: str, settings: Settings) -> Iterator[Change]:
+def _shape(macro: Macro) -> list[bool] | None:
+    """For each parameter, whether it takes any number of arguments."""
+    return None if macro.parameters is None else [name.endswith("...") for name in macro.parameters]
+
+
+def _takes_more(was: Macro, now: Macro) -> bool:
+    before, after = _shape(was), _shape(now)
+    if before is None or not after or not after[-1]:
+        return False
+    return len(after) <= len(before) + (not any(before))
+
+
+def _expand_alike(before: str, after: str) -> bool:
+    if before.replace(" ", "") == after.replace(" ", ""):
+        return True
     old, new = (as_operators(tuple(text.split())) for text in (before, after))
     # Without its parentheses an expression binds differently where it is used.
     exposed = _is_compound(new) and not _is_compound(old)
-    if before.replace(" ", "") == after.replace(" ", "") or (old and new and not exposed and same_value(old, new)):
-        return
+    return bool(old and new) and not exposed and same_value(old, new)
+
+
+def _other_expansion(was: Macro, now: Macro, expansions: tuple[str, str], settings: Settings) -> Change:
+    before, after = expansions
+    old, new = set(before.split()), set(after.split())
     if was.name in settings.api.version_macros:
-        yield _found("version_changed", was, now, "the version number changed")
-    elif ";" in old or ";" in new or "{" in old or was.name in settings.api.stub_markers:
-        yield _found("macro_body_changed", was, now, "the statements that it expands to changed", Effect.BODY)
-    elif (
-        set(old) & _SPACES or "inline" in old or "__attribute__" in old or "pragma" in before.lower() or "[" in old[:1]
-    ):
-        lost = (set(old) & _SPACES) - set(new) or ({"inline", "__forceinline__"} & set(old) and "inline" not in after)
+        return _change("version_changed", was, now, "the version number changed")
+    if ";" in old | new or "{" in old or was.name in settings.api.stub_markers:
+        change = _change("macro_body_changed", was, now, "the statements that it expands to changed")
+        return replace(change, effect=Effect.BODY)
+    if old & {*_SPACES, "inline", "__attribute__"} or "pragma" in before.lower() or before.startswith("["):
+        lost = old & _SPACES - new or (old & {"inline", "__forceinline__"} and "inline" not in after)
         rule = "macro_value_changed" if lost else "macro_body_changed"
-        yield _found(rule, was, now, "the annotations that it expands to changed")
-    else:
-        yield _found("macro_value_changed", was, now, "its expansion changed")
+        return _change(rule, was, now, "the annotations that it expands to changed")
+    return _change("macro_value_changed", was, now, "its expansion changed")
 
 
 def _is_compound(tokens: Tokens) -> bool:
@@ -178,13 +195,13 @@ def _takes(macro: Macro) -> str:
     return "no argument list" if macro.parameters is None else f"({', '.join(macro.parameters)})"
 
 
-def _found(rule: str, was: Macro | None, now: Macro | None, message: str, effect: Effect = Effect.CHANGED) -> Change:
+def _change(rule: str, was: Macro | None, now: Macro | None, message: str) -> Change:
     macro = now or was
     assert macro is not None
     line = macro.directive.line
-    found = Change(
+    return Change(
         rule=rule,
-        effect=effect,
+        effect=Effect.CHANGED if was and now else Effect.ADDED if now else Effect.REMOVED,
         symbol=macro.name,
         path=macro.path,
         line=line,
@@ -193,5 +210,5 @@ def _found(rule: str, was: Macro | None, now: Macro | None, message: str, effect
         after=shorten(now.text) if now else "",
         subject=Subject.MACRO,
         fingerprints=(re.sub(r"\s+", "", " ".join(_numbered(now))) if now and was else "",),
+        blame=((macro.path, line, line),) if now else (),
     )
-    return replace(found, blame=((macro.path, line, line),)) if now else found
