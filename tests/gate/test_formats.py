@@ -198,6 +198,7 @@ def test_sarif_is_valid(checked):
 def test_sarif_and_gitlab_hold_what_is_open():
     (run,) = json.loads(render(MIXED, Format.SARIF))["runs"]
     ids = [found["partialFingerprints"]["forksyncId/v1"] for found in run["results"]]
+    assert all("primaryLocationLineHash" not in entry["partialFingerprints"] for entry in run["results"])
     assert [int(each, 16) for each in ids] == [1, 5, 2]
     assert run["results"][1]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].endswith("dir/%C3%A9.h")
     assert all(

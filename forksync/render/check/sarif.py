@@ -75,7 +75,7 @@ def _result(finding: Finding, rule_index: int, is_change: bool) -> dict[str, Any
         "level": finding.severity.value,
         "message": {"text": cut(printable(summary.plain(finding)), 4000).translate(escapes)},
         "locations": [location],
-        # GitHub tracks an alert by the first of these alone.
-        "partialFingerprints": {"primaryLocationLineHash": finding.id, "forksyncId/v1": finding.id},
+        # GitHub's upload action adds primaryLocationLineHash itself, and warns of any other value there.
+        "partialFingerprints": {"forksyncId/v1": finding.id},
         **({"baselineState": "new" if finding.status is Status.NEW else "unchanged"} if is_change else {}),
     }
