@@ -21,7 +21,7 @@ inputs:
     description: "Keep one comment on the pull request up to date. Needs `pull-requests: write`."
     default: "true"
   sarif:
-    description: "Upload the findings to code scanning. Needs `security-events: write`."
+    description: "Upload the findings to code scanning. Needs `security-events: write` and `actions: read`."
     default: "true"
   token:
     description: The token for the comment.
@@ -56,7 +56,7 @@ runs:
           FORKSYNC_SOURCE="$GITHUB_ACTION_PATH/.."
         fi
         if [ -z "$FORKSYNC_SOURCE" ]; then
-          echo "::error::Set the repository variable FORKSYNC_SOURCE to git+URL@COMMIT of forksync."
+          echo "::error::Set this action's input 'source' (FORKSYNC_SOURCE) to git+URL@COMMIT of forksync."
           exit 2
         fi
         "$PYTHON" -m venv forksync-venv

@@ -1,7 +1,10 @@
 # The gate for GitLab: fails when a change makes the fork diverge further from upstream.
-# The CI/CD variable FORKSYNC_SOURCE (git+URL@COMMIT) and, if set, FORKSYNC_UPSTREAM take precedence over these.
+# Write FORKSYNC_SOURCE (git+URL@COMMIT) here: an outsider's pipeline runs in their project, without your CI/CD variables.
 forksync:
-  stage: test
+  # A job in .post joins the project's pipelines and never makes one by itself. A merge-request pipeline with only
+  # this job would replace the branch pipeline as the merge's gate, and the project's own tests would stop blocking.
+  stage: .post
+  needs: []
   image: python:3.12
   interruptible: true
   variables:
@@ -12,7 +15,7 @@ forksync:
     GIT_DEPTH: "0"
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_BRANCH
   cache:
     key: forksync
     paths: [.forksync-cache]
@@ -20,7 +23,7 @@ forksync:
   before_script:
     - venv="$(mktemp -d)"
     - python -I -m venv "$venv"
-    - '"$venv/bin/pip" install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this CI/CD variable}"'
+    - '"$venv/bin/pip" install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in .gitlab/forksync.yml}"'
   script:
     - |
       if [ -n "$(git ls-files .forksync-cache)" ]; then
@@ -29,7 +32,11 @@ forksync:
       fi
       # In a merged-results pipeline the target's tip is merged in already, and is no part of the change.
       since="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}}"
-      if [ -z "$since" ] && git cat-file -e "${CI_COMMIT_BEFORE_SHA:-}^{commit}" 2> /dev/null; then
+      if [ -z "$since" ] && [ "${CI_COMMIT_BRANCH:-}" != "${CI_DEFAULT_BRANCH:-}" ]; then
+        # A branch pipeline may be what gates the merge, so it judges the whole branch and not its latest push.
+        since="refs/remotes/origin/$CI_DEFAULT_BRANCH"
+        git fetch --quiet origin "+refs/heads/$CI_DEFAULT_BRANCH:$since"
+      elif [ -z "$since" ] && git cat-file -e "${CI_COMMIT_BEFORE_SHA:-}^{commit}" 2> /dev/null; then
         since="$CI_COMMIT_BEFORE_SHA"
       fi
       "$venv/bin/forksync" check ${since:+"--since=$since"} ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"} \

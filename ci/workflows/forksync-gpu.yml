@@ -1,11 +1,14 @@
 # Builds the kernels on an ordinary runner, and runs them in shards on self-hosted GPU runners.
 #
-# Nothing runs until the repository variable FORKSYNC_GPU_TARGETS lists targets, such as
-# ["sycl-intel-gpu", "sycl-nvidia", "cuda"]. Setting it accepts Intel's licence for DPC++.
+# Nothing runs until the repository variable FORKSYNC_GPU_TARGETS lists a target and a runner label for each type of GPU:
+#   [{"target": "sycl-intel-gpu", "label": "pvc"}, {"target": "cuda", "label": "a100", "cuda_arch": "sm_80"}]
+# A bare target, such as "cuda", takes the label intel-gpu or nvidia-gpu. Setting it accepts the compilers' licences.
 #
 # This runs the fork's code on your machines, so it has no pull-request trigger. That alone protects nothing, since a
 # pull request can add one. Put the runners in a runner group named forksync-gpu, and allow that group only this
-# workflow on the default branch. Label them intel-gpu or nvidia-gpu.
+# workflow on the default branch. That takes an Enterprise plan; without one, keep this workflow in a private mirror.
+#
+# On Enterprise Server, use version 3 of upload-artifact and download-artifact.
 name: forksync kernels
 
 on:
@@ -23,12 +26,12 @@ concurrency:
   group: forksync-kernels-${{ inputs.commit || github.ref }}
 
 env:
-  FORKSYNC_SOURCE: ${{ vars.FORKSYNC_SOURCE }}
-  FORKSYNC_UPSTREAM: ${{ vars.FORKSYNC_UPSTREAM }}
+  FORKSYNC_SOURCE: ""
+  FORKSYNC_UPSTREAM: ""
 
 jobs:
   build:
-    name: Build for ${{ matrix.target }}
+    name: Build for ${{ matrix.gpu.target || matrix.gpu }} ${{ matrix.gpu.label }}
     if: vars.FORKSYNC_GPU_TARGETS != ''
     runs-on: ubuntu-latest
     timeout-minutes: 90
@@ -37,9 +40,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: ${{ fromJSON(vars.FORKSYNC_GPU_TARGETS) }}
+        gpu: ${{ fromJSON(vars.FORKSYNC_GPU_TARGETS) }}
     env:
-      TARGET: ${{ matrix.target }}
+      TARGET: ${{ matrix.gpu.target || matrix.gpu }}
+      CUDA_ARCH: ${{ matrix.gpu.cuda_arch }}
     steps:
       - name: Refuse a name that can move after review
         env:
@@ -61,7 +65,7 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: |
           python -m venv forksync-venv
-          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this variable}"
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
       # A commit from outside the default branch must not write to that branch's cache.
       - if: ${{ !inputs.commit }}
         uses: actions/cache@9255dc7a253b0ccc959486e2bca901246202afeb # v5.0.1
@@ -69,36 +73,37 @@ jobs:
           path: |
             ~/.cache/forksync/kernels
             ~/.cache/forksync/entries
-          key: forksync-kernels-${{ matrix.target }}-${{ github.sha }}
-          restore-keys: forksync-kernels-${{ matrix.target }}-
+          key: forksync-kernels-${{ matrix.gpu.target || matrix.gpu }}-${{ matrix.gpu.label }}-${{ github.sha }}
+          restore-keys: forksync-kernels-${{ matrix.gpu.target || matrix.gpu }}-${{ matrix.gpu.label }}-
       - name: Install the compilers
         run: '"$RUNNER_TEMP/forksync-venv/bin/forksync" kernels install --target "$TARGET" --yes'
       - name: Build
         # A kernel that does not build (status 1) travels in the bundle and fails in the report.
         run: |
-          "$RUNNER_TEMP/forksync-venv/bin/forksync" kernels build --target "$TARGET" \
+          "$RUNNER_TEMP/forksync-venv/bin/forksync" kernels build --target "$TARGET" ${CUDA_ARCH:+"--cuda-arch=$CUDA_ARCH"} \
             ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"} --bundle "$RUNNER_TEMP/kernels.zip" || [ $? = 1 ]
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
-          name: bundle-${{ matrix.target }}
+          name: bundle-${{ matrix.gpu.target || matrix.gpu }}-${{ matrix.gpu.label }}
           path: ${{ runner.temp }}/kernels.zip
           if-no-files-found: error
           retention-days: 3
 
   run:
-    name: Run ${{ matrix.target }}, shard ${{ matrix.shard }}
+    name: Run ${{ matrix.gpu.target || matrix.gpu }} ${{ matrix.gpu.label }}, shard ${{ matrix.shard }}
     needs: build
     runs-on:
       group: forksync-gpu
-      labels: ${{ matrix.target == 'sycl-intel-gpu' && 'intel-gpu' || 'nvidia-gpu' }}
+      labels: ${{ matrix.gpu.label || ((matrix.gpu.target || matrix.gpu) == 'sycl-intel-gpu' && 'intel-gpu' || 'nvidia-gpu') }}
     timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
-        target: ${{ fromJSON(vars.FORKSYNC_GPU_TARGETS) }}
+        gpu: ${{ fromJSON(vars.FORKSYNC_GPU_TARGETS) }}
         shard: [1/2, 2/2]
     env:
-      TARGET: ${{ matrix.target }}
+      TARGET: ${{ matrix.gpu.target || matrix.gpu }}
+      LABEL: ${{ matrix.gpu.label }}
       SHARD: ${{ matrix.shard }}
     steps:
       - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
@@ -108,16 +113,21 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: |
           python -m venv forksync-venv
-          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this variable}"
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
-          name: bundle-${{ matrix.target }}
+          name: bundle-${{ matrix.gpu.target || matrix.gpu }}-${{ matrix.gpu.label }}
           path: ${{ runner.temp }}
       - name: Run
         working-directory: ${{ runner.temp }}
         run: |
+          if [ "$TARGET" = sycl-intel-gpu ]; then
+            # sycl-tla's Xe kernels are written for 256 registers a thread. The runner's own settings come first.
+            export IGC_ExtraOCLOptions="${IGC_ExtraOCLOptions:--cl-intel-256-GRF-per-thread}"
+            export SYCL_PROGRAM_COMPILE_OPTIONS="${SYCL_PROGRAM_COMPILE_OPTIONS:--ze-opt-large-register-file}"
+          fi
           forksync-venv/bin/forksync kernels run --bundle kernels.zip --target "$TARGET" --shard "$SHARD" \
-            --require-device --also "json=results/$TARGET-${SHARD%/*}.json"
+            --require-device --also "json=results/$TARGET-$LABEL-${SHARD%/*}.json"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
@@ -138,7 +148,7 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: |
           python -m venv forksync-venv
-          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this variable}"
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           pattern: results-*

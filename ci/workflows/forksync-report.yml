@@ -12,8 +12,8 @@ concurrency:
   group: forksync-report
 
 env:
-  FORKSYNC_SOURCE: ${{ vars.FORKSYNC_SOURCE }}
-  FORKSYNC_UPSTREAM: ${{ vars.FORKSYNC_UPSTREAM }}
+  FORKSYNC_SOURCE: ""
+  FORKSYNC_UPSTREAM: ""
 
 jobs:
   report:
@@ -35,7 +35,7 @@ jobs:
         working-directory: ${{ runner.temp }}
         run: |
           python -m venv forksync-venv
-          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set this variable}"
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
       - name: Report
         run: |
           reports="$RUNNER_TEMP/forksync-report"
@@ -47,18 +47,21 @@ jobs:
             --also "html=$reports/report.html" --also "json=$reports/report.json" \
             --also "markdown=$reports/report.md" 2>&1
           cat "$reports/report.md" >> "$GITHUB_STEP_SUMMARY"
+      # This version of the action fails on Enterprise Server.
       - id: page
+        if: github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com')
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
           name: forksync-report
           path: ${{ runner.temp }}/forksync-report
       - name: Update the tracking issue
+        continue-on-error: true # issues may be off, as they are in a new fork
         env:
           GH_TOKEN: ${{ github.token }}
           PAGE: ${{ steps.page.outputs.artifact-url }}
         run: |
           body="$RUNNER_TEMP/forksync-report/report.md"
-          printf '\n[The full report, as one HTML page](%s)\n' "$PAGE" >> "$body"
+          [ -z "$PAGE" ] || printf '\n[The full report, as one HTML page](%s)\n' "$PAGE" >> "$body"
           issues="repos/$GITHUB_REPOSITORY/issues"
           # Anyone can open an issue that starts with the marker, so its author counts too.
           numbers="$(gh api --paginate "$issues?state=all&creator=github-actions%5Bbot%5D&per_page=100" --jq '.[]

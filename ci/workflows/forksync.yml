@@ -19,6 +19,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:
+      actions: read # the SARIF upload, in a private repository
       contents: read
       pull-requests: write # the comment
       security-events: write # the SARIF upload
@@ -31,10 +32,14 @@ jobs:
       - id: forksync
         uses: ./.github/actions/forksync # zizmor: ignore[self-repository] older servers lack `$/`
         with:
-          source: ${{ vars.FORKSYNC_SOURCE }}
-          upstream: ${{ vars.FORKSYNC_UPSTREAM }}
+          # Write these out: a pull request from another repository is given no `vars`.
+          source: ""
+          upstream: ""
 
-      - if: ${{ !cancelled() && steps.forksync.outputs.reports }}
+      # This version of the action fails on Enterprise Server.
+      - if: >-
+          !cancelled() && steps.forksync.outputs.reports
+          && (github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com'))
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
           name: forksync

@@ -26,6 +26,17 @@ class Recorded:
     dropped: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    """How to look for the findings that go into a baseline."""
+
+    prune: bool = False
+    kernel_targets: Sequence[str] | None = None
+    """None for no kernels; empty for the config's targets."""
+    profiles: Sequence[str] = ()
+    jobs: int | None = None
+
+
 def baseline(
     fork: Src | None = None,
     upstream: Src | None = None,
@@ -40,13 +51,14 @@ def baseline(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Recorded:
-    """Write the baseline. With `prune`, only drop what has been mended."""
+    """Write the baseline. With `prune`, only drop what has been fixed."""
     inputs = open_inputs(fork, upstream, base, config, progress)
     files = LedgerFiles.find(inputs.fork, inputs.config, config, output)
     earlier = files.read().baseline
     if prune and earlier is None:
         raise ForksyncError(f"There is no baseline {files.baseline_file} to prune. Run `forksync baseline` first.")
-    recorded = record(inputs, earlier, prune, targets if kernels else None, profiles, jobs, progress)
+    recording = Recording(prune=prune, kernel_targets=targets if kernels else None, profiles=profiles, jobs=jobs)
+    recorded = record(inputs, earlier, recording, progress)
     write_atomically(files.baseline_file, in_style_of(files.baseline_file, baselines.dumps(recorded)))
     old, new = earlier.findings if earlier else (), recorded.findings
     had, has = Known(old), Known(new)
@@ -55,27 +67,22 @@ def baseline(
 
 
 def record(
-    inputs: Inputs,
-    earlier: baselines.Baseline | None,
-    prune: bool,
-    kernel_targets: Sequence[str] | None,
-    profiles: Sequence[str],
-    jobs: int | None,
-    progress: Progress,
+    inputs: Inputs, earlier: baselines.Baseline | None, recording: Recording, progress: Progress
 ) -> baselines.Baseline:
+    profiles, kernel_targets, jobs = recording.profiles, recording.kernel_targets, recording.jobs
     comparer = Comparer(inputs.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
-    found = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
+    comparison = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
     kernels, failures = ((), []) if kernel_targets is None else run_kernels(inputs, kernel_targets, jobs, progress)
-    findings = Tracer(inputs, jobs).located(found.findings) + failures
+    findings = Tracer(inputs, jobs).located(comparison.findings) + failures
     cache.prune()
-    if earlier and prune:
-        return baselines.prune(earlier, findings, found.coverage, kernels)
+    if earlier and recording.prune:
+        return baselines.prune(earlier, findings, comparison.coverage, kernels)
     # What this run did not look for stays, unless the config no longer has its profile.
-    looked_for, subjects = {*inputs.config.profiles, *found.coverage}, {finding.subject for finding in findings}
+    looked_for, subjects = {*inputs.config.profiles, *comparison.coverage}, {finding.subject for finding in findings}
     kept = [
         entry
         for entry in (earlier.findings if earlier else ())
-        if not baselines.is_checked(entry, found.coverage, kernels)
+        if not baselines.is_checked(entry, comparison.coverage, kernels)
         if looked_for.issuperset(entry.profiles) and (profiles or entry.targets or entry.subject not in subjects)
     ]
     waived = apply_waivers(findings, inputs.config.waiver, today())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -118,6 +119,11 @@ def test_the_action_keeps_one_comment(runner, checkout):
     assert comments("HEAD") == ["passed"]
 
 
+def test_the_gate_asks_for_nothing_that_an_outsider_s_pull_request_lacks():
+    for file in ("ci/workflows/forksync.yml", "ci/action.yml"):
+        assert not re.search(r"\b(vars|secrets)\.", (PROJECT / file).read_text())
+
+
 def test_the_action_says_what_it_needs_to_install(runner):
     runner.env["GITHUB_ACTION_PATH"] = str(runner.workspace)
     run = runner.step(ACTION, "Install forksync")
@@ -131,10 +137,20 @@ def test_gpu_runners_take_only_a_fixed_commit(runner, commit, status):
     assert runner.step(GPU["build"]["steps"], "Refuse a name that can move after review").status == status
 
 
-@pytest.mark.parametrize("variable", ["CI_MERGE_REQUEST_DIFF_BASE_SHA", "CI_COMMIT_BEFORE_SHA"])
-def test_the_gitlab_job_fails_on_what_is_new(runner, checkout, variable):
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"CI_MERGE_REQUEST_DIFF_BASE_SHA": "HEAD~2"},
+        {"CI_COMMIT_BRANCH": "main", "CI_COMMIT_BEFORE_SHA": "HEAD~2"},
+        {"CI_COMMIT_BRANCH": "topic", "CI_COMMIT_BEFORE_SHA": "HEAD~"},
+    ],
+    ids=["merge request", "default branch", "second push to a branch"],
+)
+def test_the_gitlab_job_fails_on_what_is_new(runner, checkout, variables):
     job = load(PROJECT / "ci/gitlab-ci.yml")["forksync"]
-    env = os.environ | {"venv": str(runner.temp / "forksync-venv"), variable: checkout.git("rev-parse", "HEAD~")}
+    checkout.commit({"README": "harmless"})
+    checkout.git("update-ref", "-d", "refs/remotes/origin/main")  # GitLab need not fetch other branches
+    env = os.environ | {"venv": str(runner.temp / "forksync-venv"), "CI_DEFAULT_BRANCH": "main", **variables}
 
     def status():
         return subprocess.run(["bash", "-ec", "\n".join(job["script"])], cwd=checkout, env=env).returncode

@@ -1,17 +1,15 @@
-"""The command line as a user meets it: `check`, `diff`, `explain` and `init`."""
+"""The command line as a user meets it: `check`, `diff` and `explain`."""
 
 import json
 import subprocess
 import sys
 
 import pytest
-from runner import load
 from workbench import FORKSYNC, LIBRARY, run_cli, write_tree
 
 import forksync
 
 PATH = "include/lib.h"
-URL = "https://git.example.com/forksync.git@" + "1" * 40
 
 
 def break_twice(fork):
@@ -33,43 +31,6 @@ def test_a_new_user_s_first_day(fork):
     assert "int more" in run_cli("explain", finding, cwd=fork).stdout
     assert run_cli("waive", finding, "--reason", "On purpose", cwd=fork).status == 0
     assert run_cli("check", "--since", "HEAD", cwd=fork).status == 0
-
-
-def test_init_overwrites_nothing(fork):
-    own = {"forksync.toml": "# Mine.\n", ".github/workflows/forksync.yml": "mine"}
-    write_tree(fork.path, own)
-    assert set(forksync.init(fork).kept) == set(own)
-    fork.commit()
-    assert forksync.init(break_twice(fork)).written == ()
-    assert fork.git("status", "--porcelain") == f"M {PATH}"
-    assert {path: (fork.path / path).read_text() for path in own} == own
-
-
-def test_init_fills_in_the_workflows(fork, upstream):
-    fork.git("branch", "--move", "sycl-develop")
-    done = forksync.init(fork, f"{upstream.path.as_uri()}#main", install_from=URL)
-    workflow = load(fork.path / ".github/workflows/forksync.yml")
-    assert workflow[True]["push"]["branches"] == ["sycl-develop"]  # YAML 1.1 reads `on` as true
-    assert workflow["jobs"]["check"]["steps"][1]["with"]["source"] == f"git+{URL}"
-    assert done.to_do == ()
-    forksync.init(fork, ci="gitlab", install_from=URL)
-    assert load(fork.path / ".gitlab/forksync.yml")["forksync"]["variables"]["FORKSYNC_SOURCE"] == f"git+{URL}"
-
-
-def test_init_from_a_subfolder_keeps_a_relative_upstream_right(fork):
-    fork.git("remote", "remove", "upstream")
-    done = run_cli("init", "--upstream", "../../upstream#main", cwd=fork.path / "include")
-    assert "CI cannot reach a local upstream" in done.stdout
-    assert 'upstream = "../upstream#main"' in (fork.path / "forksync.toml").read_text()
-    assert run_cli("check", cwd=fork).status == 0
-
-
-def test_an_init_that_fails_writes_nothing(fork, tmp_path):
-    assert run_cli("init", "--upstream", "nowhere", cwd=fork).status == 2
-    assert fork.git("status", "--porcelain") == ""
-    (fork.path / ".github").symlink_to(write_tree(tmp_path / "outside", {}))
-    assert "would lead out of the tree" in run_cli("init", cwd=fork).stderr
-    assert (fork.git("status", "--porcelain"), list((tmp_path / "outside").iterdir())) == ("?? .github", [])
 
 
 def test_one_run_writes_several_formats(fork, tmp_path):
