@@ -62,7 +62,7 @@ def explain(
         finding = recent.pick(run.findings + run.mended, subject)
     if finding is None:
         raise ForksyncError(
-            f"There is no finding {subject}. It may have been mended or changed; "
+            f"There is no finding {subject}. It may have been fixed or changed; "
             "pass the --fork, --upstream and --since of the run that showed it."
         )
     return Explanation(get_rule(finding.rule), finding, repeat_command(finding))

@@ -1,4 +1,4 @@
-"""Finds and reads the files of a fork's ledger."""
+"""Finds and reads a fork's config and baseline, as they are now and at an earlier commit."""
 
 import posixpath
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class LedgerFiles:
         )
 
     def read_at(self, older: Source, *, with_baseline: bool = True) -> Ledger:
-        """The ledger at an earlier commit. What is unreadable there counts as absent: the change may be its repair."""
+        """The files at an earlier commit. What is unreadable there counts as absent: the change may be its repair."""
         config_text = older.file(self.config_path) if self.config_path else self.config_text
         config = self.config
         if config_text != self.config_text:

@@ -25,7 +25,7 @@ def recall(finding_id: str) -> Finding | None:
 
 def pick(findings: Sequence[Finding], finding_id: str) -> Finding | None:
     """The finding with this id, or with the only id that starts so."""
-    by_id = {found.id: found for found in findings if found.id.startswith(finding_id)}
+    by_id = {finding.id: finding for finding in findings if finding.id.startswith(finding_id)}
     if finding_id in by_id or len(finding_id) < _SHORTEST_PREFIX:
         return by_id.get(finding_id)
     if len(by_id) > 1:

@@ -48,21 +48,21 @@ def load_config(fork: Files, path: Path | None = None) -> Config:
 def parse_config(text: str | None, fork: Files, file: Path | None) -> Config:
     where = str(file) if file else f"{CONFIG_NAME} in {fork.label}"
     try:
-        own = tomllib.loads(text or "")
+        written = tomllib.loads(text or "")
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ForksyncError(f"{where} is not valid TOML: {error}. Mend that line.") from error
-    version = own.get("version", FORMAT_VERSION)
+        raise ForksyncError(f"{where} is not valid TOML: {error}. Fix that line.") from error
+    version = written.get("version", FORMAT_VERSION)
     if isinstance(version, int) and version != FORMAT_VERSION:
         raise ForksyncError(
             f"{where} has format version {version}, and this forksync reads version {FORMAT_VERSION}. Upgrade forksync."
         )
-    convert(own, Config, where)
+    convert(written, Config, where)
     presets = _presets()
     marked = (name for name, (marker, _) in presets.items() if marker and fork.has_folder(marker))
-    preset = own.get("preset") or next(marked, "none")
+    preset = written.get("preset") or next(marked, "none")
     if preset not in presets:
         raise ForksyncError(f"{where}: there is no preset {preset!r}. The presets are: {', '.join(presets)}.")
-    layers = _overlay(_overlay(presets["none"][1], presets[preset][1]), own)
+    layers = _overlay(_overlay(presets["none"][1], presets[preset][1]), written)
     config = convert({**layers, "preset": preset}, Config, where)
     roots = tuple(posixpath.normpath(root) for root in config.headers.roots)
     roots = roots or (("include",) if fork.has_folder("include") else (".",))
@@ -133,12 +133,21 @@ def _anchored(src: str | None, folder: Path | None) -> str | None:
 
 
 def _validate(config: Config, where: str) -> None:
+    _validate_paths(config, where)
+    _validate_profiles(config, where)
+    _validate_waivers(config, where)
+
+
+def _validate_paths(config: Config, where: str) -> None:
     headers = config.headers
     for path in (*headers.roots, *headers.include_dirs, config.baseline):
         if path.startswith(("/", "~")) or ".." in path.split("/") or not path.isprintable() or not path:
             raise ForksyncError(f"{where}: {path!r} is not inside the tree. Give a path relative to its root.")
     if ".git" in config.baseline.lower().split("/"):
         raise ForksyncError(f"{where}: the baseline cannot be kept in .git. Give a path that is committed.")
+
+
+def _validate_profiles(config: Config, where: str) -> None:
     if not config.profiles:
         raise ForksyncError(f"{where}: `profiles` is empty, so nothing would be compared. Name at least one.")
     config.select_profiles()
@@ -149,6 +158,9 @@ def _validate(config: Config, where: str) -> None:
         against = config.profile.get(profile.against or "")
         if profile.against is not None and (against is None or against.against):
             raise ForksyncError(f"{where}: `against` in profile {name!r} must name a profile that base compiles under.")
+
+
+def _validate_waivers(config: Config, where: str) -> None:
     for number, waiver in enumerate(config.waiver, 1):
         if not waiver.reason.strip():
             raise ForksyncError(f"{where}: waiver {number} has an empty reason. Say why the finding is accepted.")

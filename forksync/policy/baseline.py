@@ -42,7 +42,7 @@ class Baseline(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unk
 
 
 def parse(text: str, where: str) -> Baseline:
-    advice = "Mend it, restore it from git, or delete it and run `forksync baseline`."
+    advice = "Fix it, restore it from git, or delete it and run `forksync baseline`."
     try:
         data = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -77,25 +77,41 @@ def record(
     comments = {(entry.subject, entry.rule): entry.comment for entry in earlier.findings} if earlier else {}
     entries = {entry.id: entry for entry in kept}
     targets = {kernel.target for kernel in kernels if kernel.status != "skipped"}
-    for found in findings:
-        if is_judged(found) and found.status is not Status.WAIVED and found.category is not Category.POLICY:
-            same = entries.get(found.id)
-            entries[found.id] = Entry(
-                severity=found.severity,
-                path=found.path,
-                symbol=found.symbol,
-                rule=found.rule,
-                comment=comments.get((found.subject, found.rule), ""),
-                profiles=tuple(sorted({*found.profiles, *(same.profiles if same else ())})),
-                targets=tuple(sorted({*targets, *(same.targets if same else ())}))
-                if is_about_kernels(found.rule)
-                else (),
-                id=found.id,
-                subject=found.subject,
-                marks=tuple(sorted({*found.marks, *(same.marks if same else ())})),
-            )
+    for finding in findings:
+        if is_judged(finding) and finding.status is not Status.WAIVED and finding.category is not Category.POLICY:
+            comment = comments.get((finding.subject, finding.rule), "")
+            entries[finding.id] = _entry(finding, entries.get(finding.id), comment, targets)
     rows = sorted(entries.values(), key=lambda row: (row.severity.rank, row.path, row.symbol, row.rule, row.id))
     return Baseline(version=FORMAT_VERSION, comment=earlier.comment if earlier else "", base=base, findings=tuple(rows))
+
+
+def _entry(finding: Finding, earlier: Entry | None, comment: str, targets: set[str]) -> Entry:
+    """An earlier entry with the same id came from a run with other profiles or targets, and those are kept."""
+    profiles, marks = set(finding.profiles), set(finding.marks)
+    if earlier:
+        profiles, marks, targets = (
+            profiles.union(earlier.profiles),
+            marks.union(earlier.marks),
+            targets.union(earlier.targets),
+        )
+    return Entry(
+        severity=finding.severity,
+        path=finding.path,
+        symbol=finding.symbol,
+        rule=finding.rule,
+        comment=comment,
+        profiles=tuple(sorted(profiles)),
+        targets=tuple(sorted(targets)) if is_about_kernels(finding.rule) else (),
+        id=finding.id,
+        subject=finding.subject,
+        marks=tuple(sorted(marks)),
+    )
+
+
+def entry_lines(text: str) -> dict[str, int]:
+    """The line of each entry's id in a baseline's text."""
+    lines = enumerate(text.split("\n"), 1)
+    return {entry_id: number for number, line in lines for entry_id in re.findall(r'"id"\s*:\s*"(\w+)"', line)}
 
 
 def is_checked(entry: Entry, coverage: Mapping[str, Coverage], kernels: Sequence[KernelOutcome]) -> bool:
@@ -112,15 +128,15 @@ def is_about_kernels(rule: str) -> bool:
 def stale(
     baseline: Baseline, findings: Sequence[Finding], coverage: Mapping[str, Coverage], kernels: Sequence[KernelOutcome]
 ) -> list[Entry]:
-    present = Known(found for found in findings if is_judged(found))
+    present = Known(finding for finding in findings if is_judged(finding))
     return [row for row in baseline.findings if not present.overlaps(row) and is_checked(row, coverage, kernels)]
 
 
 def prune(
     baseline: Baseline, findings: Sequence[Finding], coverage: Mapping[str, Coverage], kernels: Sequence[KernelOutcome]
 ) -> Baseline:
-    """The baseline less what has been mended. Nothing is added."""
-    present = {fault for found in findings if is_judged(found) for fault in faults(found)}
+    """The baseline without what has been fixed. Nothing is added."""
+    present = {fault for finding in findings if is_judged(finding) for fault in faults(finding)}
     rows = []
     for entry in baseline.findings:
         if not is_checked(entry, coverage, kernels):

@@ -17,10 +17,18 @@ _LISTED = 20
 def config_edits(before: str | None, after: str | None, path: str) -> Iterator[Finding]:
     """One finding for the settings, and one for each waiver added or altered. Comments and layout do not count."""
     old, new = _table(before), _table(after)
-    old_waivers, new_waivers = (_as_list(table.pop("waiver", [])) for table in (old, new))
-    was, now = dict(_settings(old)), dict(_settings(new))
-    if keys := sorted(key for key in was.keys() | now.keys() if was.get(key) != now.get(key)):
-        removed, added = ("\n".join(f"{key} = {side[key]}" for key in keys if key in side) for side in (was, now))
+    old_waivers, new_waivers = (
+        [_lines(waiver) for waiver in _as_list(table.pop("waiver", []))] for table in (old, new)
+    )
+    yield from _setting_edits(dict(_settings(old)), dict(_settings(new)), before, after, path)
+    yield from _waiver_edits(old_waivers, new_waivers, after or "", path)
+
+
+def _setting_edits(
+    old: dict[str, str], new: dict[str, str], before: str | None, after: str | None, path: str
+) -> Iterator[Finding]:
+    if keys := sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key)):
+        removed, added = ("\n".join(f"{key} = {side[key]}" for key in keys if key in side) for side in (old, new))
         verb = "adds" if before is None else "deletes" if after is None else "edits"
         rows = enumerate((after or "").split("\n"), 1)
         yield notice(
@@ -33,20 +41,24 @@ def config_edits(before: str | None, after: str | None, path: str) -> Iterator[F
             before=removed,
             after=added,
         )
-    for waiver, line in zip(new_waivers, waiver_lines(after or "", len(new_waivers)), strict=True):
-        if waiver not in old_waivers:
-            text = _lines(waiver)
+
+
+def _waiver_edits(old: list[str], new: list[str], config_text: str, path: str) -> Iterator[Finding]:
+    """Each waiver is given as its `key = value` lines, whose order does not count."""
+    had, has = ({frozenset(text.split("\n")) for text in side} for side in (old, new))
+    for text, line in zip(new, waiver_lines(config_text, len(new)), strict=True):
+        if frozenset(text.split("\n")) not in had:
             message = "This change adds or alters a waiver, which applies to the change itself."
             yield notice("policy_edited", text, symbol="waiver", path=path, line=line, message=message, after=text)
-    if text := "\n\n".join(_lines(waiver) for waiver in old_waivers if waiver not in new_waivers):
+    if removed := "\n\n".join(text for text in old if frozenset(text.split("\n")) not in has):
         yield notice(
             "policy_edited",
-            f"removed\0{text}",
+            f"removed\0{removed}",
             symbol="waiver",
             path=path,
             line=1,
             message="This change removes or replaces waivers.",
-            before=text,
+            before=removed,
             severity=Severity.NOTE,
         )
 
@@ -78,7 +90,7 @@ def baseline_edits(before: Baseline | None, after: Baseline | None, path: str) -
 def _table(text: str | None) -> dict[str, Any]:
     try:
         return tomllib.loads(text or "")
-    except (tomllib.TOMLDecodeError, RecursionError):  # the change may be the one that mends it
+    except (tomllib.TOMLDecodeError, RecursionError):  # the change may be the one that fixes it
         return {}
 
 

@@ -1,4 +1,4 @@
-"""Gives each finding its status from the merge base, the baseline and the waivers, and reports on the ledger itself."""
+"""Gives each finding its status from the merge base, the baseline and the waivers, and reports stale entries."""
 
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from forksync.policy.result import KernelOutcome, is_judged
 from forksync.policy.rules import get_rule
 from forksync.policy.severity import apply_overrides, override_for
 from forksync.policy.since import Known, MergeBase, was_compared
-from forksync.policy.waivers import apply_waivers, has_expired, matches, scope, waiver_lines
+from forksync.policy.waivers import apply_waivers, has_expired, scope, waiver_lines, waivers_in_use
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,51 +41,57 @@ class Run:
 
 
 def judge(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None = None) -> tuple[Finding, ...]:
-    """The run's findings with their statuses, and those about the ledger, worst first."""
-    merge_base, earlier = since or (None, None)
-    existing = merge_base.existing(run.findings) if merge_base else set()
-    recorded = Known(ledger.baseline.findings if ledger.baseline else ())
-    recorded_earlier = Known(earlier.baseline.findings if earlier and earlier.baseline else ())
-    before = Known(merge_base.findings) if merge_base else recorded
-    mended = merge_base.mended(run.findings, run.coverage) if merge_base else ()
-    repaired = {old.path for old in mended if old.rule in ("header_broken", "conflict_marker")}
-
-    def settle(finding: Finding) -> Finding:
-        # An entry that was stale at the merge base must not let its fault back in.
-        relapse = finding.id not in existing and recorded_earlier.covers(finding)
-        if is_judged(finding) and recorded.covers(finding) and not relapse:
-            return replace(finding, status=Status.BASELINED)
-        if finding.id in existing:
-            return replace(finding, status=Status.EXISTING)
-        if not _is_own(finding, run, ledger, merge_base):
-            return finding
-        # One more error in a header that a backend could not compile anyway takes nothing from its users.
-        # Nor do the gaps that show in a header which no one could compile before this change.
-        was_broken = finding.category is Category.BACKEND and (
-            finding.path in repaired
-            or (
-                before.overlaps(finding)
-                and not any(was_compared(finding.path, [profile], run.coverage) for profile in finding.profiles)
-            )
-        )
-        return _as_introduced(finding, ledger.config, Severity.WARNING if was_broken else Severity.ERROR)
-
-    findings = apply_waivers(map(settle, run.findings), ledger.config.waiver, run.today)
+    """The run's findings with their statuses, and those about the config and the baseline, worst first."""
+    findings = apply_waivers(_with_statuses(run, ledger, since), ledger.config.waiver, run.today)
     notices = list(_notices(run, ledger))
-    if merge_base and earlier:
+    if since:
+        merge_base, earlier = since
         then = replace(run, findings=merge_base.findings, coverage=merge_base.coverage)
-        old = {found.id for found in _notices(then, earlier)}
-        notices = [replace(found, status=Status.EXISTING) if found.id in old else found for found in notices]
+        old = {finding.id for finding in _notices(then, earlier)}
+        notices = [replace(finding, status=Status.EXISTING) if finding.id in old else finding for finding in notices]
         edits = [
             *config_edits(earlier.config_text, ledger.config_text, ledger.config_path),
             *baseline_edits(earlier.baseline, ledger.baseline, ledger.baseline_path),
         ]
         findings += apply_overrides(earlier.config, edits)  # or a change could turn off the report of itself
     findings += apply_overrides(ledger.config, notices)
-    return tuple(sorted({found.id: found for found in findings}.values(), key=order))
+    return tuple(sorted({finding.id: finding for finding in findings}.values(), key=order))
 
 
-def _is_own(finding: Finding, run: Run, ledger: Ledger, merge_base: MergeBase | None) -> bool:
+def _with_statuses(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None) -> Iterator[Finding]:
+    merge_base, earlier = since or (None, None)
+    existing = merge_base.existing(run.findings) if merge_base else set()
+    recorded, recorded_earlier = _recorded(ledger), _recorded(earlier)
+    before = Known(merge_base.findings) if merge_base else recorded
+    fixed = merge_base.mended(run.findings, run.coverage) if merge_base else ()
+    repaired = {old.path for old in fixed if old.rule in ("header_broken", "conflict_marker")}
+    for finding in run.findings:
+        # An entry that was stale at the merge base must not let its fault back in.
+        relapse = finding.id not in existing and recorded_earlier.covers(finding)
+        if is_judged(finding) and recorded.covers(finding) and not relapse:
+            yield replace(finding, status=Status.BASELINED)
+        elif finding.id in existing:
+            yield replace(finding, status=Status.EXISTING)
+        elif _is_introduced_by_fork(finding, run, ledger, merge_base):
+            was_unusable = _backend_could_not_compile(finding, run, before, repaired)
+            yield _as_introduced(finding, ledger.config, Severity.WARNING if was_unusable else Severity.ERROR)
+        else:
+            yield finding
+
+
+def _recorded(ledger: Ledger | None) -> Known:
+    return Known(ledger.baseline.findings if ledger and ledger.baseline else ())
+
+
+def _backend_could_not_compile(finding: Finding, run: Run, before: Known, repaired: set[str]) -> bool:
+    """A new gap takes nothing from a backend's users if its header did not compile for them before the change."""
+    if finding.category is not Category.BACKEND:
+        return False
+    compiles = any(was_compared(finding.path, [profile], run.coverage) for profile in finding.profiles)
+    return finding.path in repaired or (before.overlaps(finding) and not compiles)
+
+
+def _is_introduced_by_fork(finding: Finding, run: Run, ledger: Ledger, merge_base: MergeBase | None) -> bool:
     """Whether the fork is known to have introduced it: a backend's gap in code just taken from upstream is not."""
     if merge_base:
         return finding.category is not Category.BACKEND or finding.path not in merge_base.brought_in
@@ -104,11 +110,12 @@ def _as_introduced(finding: Finding, config: Config, at_most: Severity) -> Findi
 
 def _notices(run: Run, ledger: Ledger) -> Iterator[Finding]:
     waivers = ledger.config.waiver
+    in_use = waivers_in_use(run.findings, waivers)
     for waiver, line in zip(waivers, waiver_lines(ledger.config_text or "", len(waivers)), strict=True):
         name = f"The waiver for {scope(waiver)}" + (f", owned by {waiver.owner}," if waiver.owner else "")
         if has_expired(waiver, run.today):
             rule, message = "waiver_expired", f"{name} expired on {waiver.expires} and no longer applies."
-        elif _is_tested(waiver, run, ledger.config) and not any(matches(waiver, found) for found in run.findings):
+        elif _is_tested(waiver, run, ledger.config) and waiver not in in_use:
             rule, message = "waiver_stale", f"{name} matches no finding."
         else:
             continue
@@ -125,10 +132,10 @@ def _is_tested(waiver: Waiver, run: Run, config: Config) -> bool:
 
 def _stale_entries(run: Run, ledger: Ledger, baseline: baselines.Baseline) -> Iterator[Finding]:
     gone = baselines.stale(baseline, run.findings, run.coverage, run.kernels)
-    path, text = ledger.baseline_path, ledger.baseline_text
+    path, lines = ledger.baseline_path, baselines.entry_lines(ledger.baseline_text)
     for entry in gone:
         if entry.severity is not Severity.NOTE:
-            line = text.count("\n", 0, max(0, text.find(f'"{entry.id}"'))) + 1
+            line = lines.get(entry.id, 1)
             message = f"The baseline accepts {entry.rule} for `{entry.symbol}` in {entry.path}, and that is gone."
             yield notice("baseline_stale", entry.id, symbol=entry.symbol, path=path, line=line, message=message)
     if notes := [entry.id for entry in gone if entry.severity is Severity.NOTE]:

@@ -1,4 +1,4 @@
-"""Findings about the ledger and the policy, as opposed to the headers."""
+"""Findings about the config, the baseline and the waivers, as opposed to the headers."""
 
 import hashlib
 

@@ -15,9 +15,9 @@ def override_for(config: Config, finding: Finding) -> str | None:
     """The level that the config gives a finding. The last matching table wins; of several profiles, the strictest."""
     if not config.severity or finding.category is Category.TAKEN_EARLY:
         return None
-    tables = [one for one in config.severity if _matches(one, finding)]
+    tables = [table for table in config.severity if _matches(table, finding)]
     levels = [
-        next((one.level for one in reversed(tables) if fnmatchcase(profile, one.profile)), None)
+        next((table.level for table in reversed(tables) if fnmatchcase(profile, table.profile)), None)
         for profile in _gating_profiles(config, finding)
     ]
     return min((level or finding.severity.value for level in levels), key=_LEVELS.index) if any(levels) else None
@@ -29,8 +29,9 @@ def apply_overrides(config: Config, findings: Iterable[Finding]) -> list[Finding
             get_rule(table.rule)  # raises, with a suggestion
         if not any(fnmatchcase(name, table.profile) for name in config.profile):
             config.select_profiles([table.profile])  # raises likewise
-    levels = ((one, override_for(config, one)) for one in findings)
-    return [replace(one, severity=Severity(level)) if level else one for one, level in levels if level != "off"]
+    levels = ((finding, override_for(config, finding)) for finding in findings)
+    kept = ((finding, level) for finding, level in levels if level != "off")
+    return [replace(finding, severity=Severity(level)) if level else finding for finding, level in kept]
 
 
 def _gating_profiles(config: Config, finding: Finding) -> list[str]:

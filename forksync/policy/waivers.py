@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -24,6 +24,26 @@ def matches(waiver: Waiver, finding: Finding) -> bool:
     )
 
 
+class _WaiverIndex:
+    """A config may hold a waiver for each of thousands of findings, so those with an id are looked up by it."""
+
+    def __init__(self, waivers: Sequence[Waiver]) -> None:
+        self._waivers = waivers
+        self._positions: dict[str | None, list[int]] = {}
+        for position, waiver in enumerate(waivers):
+            self._positions.setdefault(waiver.id, []).append(position)
+
+    def matching(self, finding: Finding) -> Iterator[Waiver]:
+        """In the config's order."""
+        positions = sorted([*self._positions.get(None, ()), *self._positions.get(finding.id, ())])
+        return (self._waivers[position] for position in positions if matches(self._waivers[position], finding))
+
+
+def waivers_in_use(findings: Iterable[Finding], waivers: Sequence[Waiver]) -> set[Waiver]:
+    index = _WaiverIndex(waivers)
+    return {waiver for finding in findings for waiver in index.matching(finding)}
+
+
 def has_expired(waiver: Waiver, today: datetime.date) -> bool:
     """A waiver holds through its expiry date."""
     return waiver.expires is not None and waiver.expires < today
@@ -36,17 +56,17 @@ def apply_waivers(findings: Iterable[Finding], waivers: Sequence[Waiver], today:
                 f"A waiver names the rule {waiver.rule!r}, and there is none.{suggestion(waiver.rule, rule_ids())} "
                 "`forksync explain` lists the rules."
             )
-    current = [waiver for waiver in waivers if not has_expired(waiver, today)]
+    current = _WaiverIndex([waiver for waiver in waivers if not has_expired(waiver, today)])
 
     def judge(finding: Finding) -> Finding:
-        waiver = next((waiver for waiver in current if matches(waiver, finding)), None)
+        waiver = next(current.matching(finding), None)
         return replace(finding, status=Status.WAIVED, waiver=waiver.reason) if waiver else finding
 
     return [judge(finding) for finding in findings]
 
 
 def scope(waiver: Waiver) -> str:
-    """What the waiver matches, in words."""
+    """The waiver's keys and their patterns. The ids of findings about a waiver hash this, so its form is fixed."""
     keys = {"rule": waiver.rule, "symbol": waiver.symbol, "path": waiver.path, "id": waiver.id}
     return ", ".join(f"{key} {value}" for key, value in keys.items() if value is not None)
 
@@ -54,8 +74,8 @@ def scope(waiver: Waiver) -> str:
 def waiver_lines(config_text: str, waivers: int) -> list[int]:
     """The line of each waiver's table, or 1 for those written inline."""
     rows = enumerate(config_text.split("\n"), 1)
-    found = [number for number, row in rows if re.match(r"\s*\[\[\s*waiver\s*\]\]", row)]
-    return found if len(found) == waivers else [1] * waivers
+    lines = [number for number, row in rows if re.match(r"\s*\[\[\s*waiver\s*\]\]", row)]
+    return lines if len(lines) == waivers else [1] * waivers
 
 
 def _fits(text: str, pattern: str | None) -> bool:

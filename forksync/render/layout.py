@@ -27,18 +27,22 @@ class Row:
     def indented(self) -> "Row":
         return Row([("  ", ""), *self.label], self.text, self.style)
 
+    def spans(self, width: int) -> list[Span]:
+        indent = sum(len(text) for text, _ in self.label)
+        lines = _wrap(self.text, max(width - indent, _NARROWEST))
+        return [*self.label, (("\n" + " " * indent).join(lines), self.style), ("\n", "")]
+
 
 @dataclass(frozen=True)
 class Rows:
     rows: Sequence[Row]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
-        for row in self.rows:
-            indent = sum(len(text) for text, _ in row.label)
-            yield from (_segment(text, style) for text, style in row.label)
-            lines = _wrap(row.text, max(options.max_width - indent, _NARROWEST))
-            yield _segment(("\n" + " " * indent).join(lines), row.style)
-            yield Segment.line()
+        spans = (span for row in self.rows for span in row.spans(options.max_width))
+        if console.is_terminal:
+            yield from (Segment(text, Style.parse(style) if style else None) for text, style in spans)
+        else:  # Rich's cost is by the segment
+            yield Segment("".join(text for text, _ in spans))
 
 
 def grid(pairs: Iterable[tuple[str, str]]) -> Rows:
@@ -54,10 +58,6 @@ def plain_table(*header: str) -> Table:
     for column in table.columns:
         column.overflow = "fold"
     return table
-
-
-def _segment(text: str, style: str) -> Segment:
-    return Segment(text, Style.parse(style) if style else None)
 
 
 def _wrap(text: str, width: int) -> list[str]:
