@@ -9,14 +9,13 @@ import time
 import psutil
 
 from forksync import cache
-from forksync.parse.compiler import compiler_for
-from forksync.progress import silent
+from forksync.parse.compiler import Compilers
 
 
 def start_afresh(folder, config):
     """From here on the cache is a new one in this folder, which holds only the downloads."""
     for profile in config.profiles:
-        compiler_for(config, profile, silent)
+        Compilers(config).compiler(profile)
     (folder / "cache").mkdir(parents=True)
     for area in ("sdk", "wheels", "toolchains", "repos"):
         (folder / "cache" / area).symlink_to(cache.area(area).resolve())

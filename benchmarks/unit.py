@@ -6,16 +6,15 @@ import time
 from forksync import cache
 from forksync.config import Config
 from forksync.parse.clang.job import TREE, Job
-from forksync.parse.compiler import compiler_for
+from forksync.parse.compiler import Compilers
 from forksync.parse.workers import Workers
-from forksync.progress import silent
 from forksync.trees import Tree
 from forksync.trees.tree import HEADER_SUFFIXES
 
 
 def measure_p(tree: Tree, config: Config, runs: int = 3) -> float:
     """Wall seconds, the median of `runs`, under the config's first profile."""
-    compiler = compiler_for(config, config.profiles[0], silent)
+    compiler = Compilers(config).compiler(config.profiles[0])
     headers = dict.fromkeys([*config.headers.first, *(path for path in tree.blobs if path.endswith(HEADER_SUFFIXES))])
     lines = [f"#include <{name}>" for name in compiler.prelude] + [f'#include "{TREE}{path}"' for path in headers]
     times = []

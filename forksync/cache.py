@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ DEFAULT_LIMIT_MB = 4096
 # Only these folders are forksync's: the cache may be pointed at a folder that holds other things.
 _PRUNED = ("entries", "kernels")
 _KEPT = ("wheels", "sdk", "repos", "toolchains", "scratch")
+_INPUT_LISTS = 8
 _IMPORT = re.compile(r"from (forksync[\w.]*) import (\([^)]*\)|.*)")
 
 
@@ -130,6 +131,28 @@ def remember(key: str, kind: type[T], compute: Callable[[], T]) -> T:
     if value is None:
         value = compute()
         store(key, value)
+    return value
+
+
+def remember_by_inputs(
+    key: str, kind: type[T], content_of: Callable[[str], object], compute: Callable[[], tuple[T, Collection[str]]]
+) -> T:
+    """For a result whose inputs are known only afterwards. `compute` gives it with their names.
+
+    `key` must fix which names exist. It holds the latest lists of names; a result lies under its inputs' content.
+    """
+
+    def entry(names: list[str]) -> str:
+        return digest(key, names, list(map(content_of, names)))
+
+    known = load(key, list[list[str]]) or []
+    for names in known:
+        if (value := load(entry(names), kind)) is not None:
+            return value
+    value, inputs = compute()
+    names = sorted(inputs)
+    store(entry(names), value)
+    store(key, [names, *(other for other in known if other != names)][:_INPUT_LISTS])
     return value
 
 

@@ -1,12 +1,16 @@
-"""`functools.cached_property` without its lock, which in Python 3.11 is shared by all instances of a class."""
+"""Values that are computed once, in a program with many threads."""
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 class cached_property(Generic[T]):
+    """`functools.cached_property` without its lock, which in Python 3.11 is shared by all instances of a class."""
+
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__
 
@@ -15,3 +19,17 @@ class cached_property(Generic[T]):
             raise AttributeError(self._compute.__name__)
         value: T = instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
         return value
+
+
+def once(compute: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:
+    """As `functools.cache`, but a thread that asks for what another is computing waits for that result."""
+    results: dict[Hashable, T] = {}
+    locks: dict[Hashable, threading.Lock] = {}
+
+    def cached(*arguments: *Arguments) -> T:
+        with locks.setdefault(arguments, threading.Lock()):
+            if arguments not in results:
+                results[arguments] = compute(*arguments)
+        return results[arguments]
+
+    return cached

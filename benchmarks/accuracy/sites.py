@@ -18,8 +18,7 @@ from clang import cindex
 
 from forksync.config import Config
 from forksync.parse.clang.job import MAIN, TREE
-from forksync.parse.compiler import compiler_for
-from forksync.progress import silent
+from forksync.parse.compiler import Compilers
 
 KINDS = {
     kind: name
@@ -118,7 +117,7 @@ class Library:
     def __init__(self, folder: Path, paths: list[str], config: Config, profile: str) -> None:
         self.folder, self.config = folder, config
         self.texts = {path: (folder / path).read_bytes().decode("latin-1") for path in paths}
-        self._compiler = compiler_for(config, profile, silent)
+        self._compiler = Compilers(config).compiler(profile)
         self._code: dict[str, str] = {}
         self.nodes: dict[str, list[Node]] = {}
         self.by_symbol: dict[str, list[Node]] = defaultdict(list)

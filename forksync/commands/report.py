@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from forksync import cache
 from forksync.commands.check import check_inputs, today
 from forksync.commands.inputs import Src
 from forksync.commands.merging import Lineage, open_lineage
+from forksync.compare import Comparer
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
 from forksync.kernels.merge import merge_reports
@@ -26,7 +26,6 @@ from forksync.merge.semantic.versions import BlobTexts
 from forksync.merge.settings import merge_settings
 from forksync.merge.trial.merger import Merger, Trial
 from forksync.merge.trial.store import open_store
-from forksync.parse.parser import Parser
 from forksync.policy.finding import order
 from forksync.policy.result import KernelOutcome
 from forksync.policy.severity import apply_overrides
@@ -70,14 +69,15 @@ def report(
     checked = check_inputs(inputs, config=config, profiles=profiles, jobs=jobs, progress=progress)
 
     pool = ThreadPoolExecutor(jobs or default_jobs())
-    with open_store(lineage.fork, lineage.upstream) as store, cache.scratch() as scratch:
+    with (
+        open_store(lineage.fork, lineage.upstream) as store,
+        Comparer(settings, profiles, 1, progress).engine() as engine,
+    ):
         try:
             merger = Merger(store, settings, lineage.base, lineage.fork_commit)
             blobs = BlobTexts(store, Wrappers(settings.wrappers))
             builder = InputBuilder(store, merger.rewriter.wrapping, blobs, roots, lineage.base, lineage.fork_commit)
-            compilers = Compilers(
-                Parser(settings, 1, scratch, progress), profiles, inputs.base_tree, inputs.fork_tree, pool
-            )
+            compilers = Compilers(engine, profiles, inputs.base_tree, inputs.fork_tree, pool)
             tried, ends = {}, (*list(targets)[:1], *list(targets)[-1:])
             for name in dict.fromkeys((*ends, *targets)):  # those with the longest steps start first
                 commit = targets[name]

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from forksync import cache
-from forksync.api.model.snapshot import Diagnostic
+from forksync.api.model.diagnostics import Diagnostic
 from forksync.compare.divergence import Divergence
 from forksync.config import Config
-from forksync.parse.compiler import compiler_identity
+from forksync.parse.compiler import Compilers
 from forksync.policy.finding import Finding, order
 from forksync.policy.severity import apply_overrides
 from forksync.policy.threeway import as_lag, three_way
@@ -22,14 +20,17 @@ from forksync.progress import Progress, silent
 from forksync.shipped import shipped
 from forksync.trees import Tree
 
+# The engine is imported only when there is work for it: a cached answer should not wait for that.
 if TYPE_CHECKING:
-    from forksync.parse.header_set import HeaderSet
-    from forksync.parse.parser import Parser
+    from forksync.compare.engine import Engine
 
-T = TypeVar("T")
-Work = Callable[["Parser", Executor], T]
-# Threads mostly wait for worker processes or for each other, so there must be more than can be waiting at once.
-_THREADS = 512
+_NOTHING = Divergence(())
+
+
+@dataclass(frozen=True)
+class _Task:
+    key: str
+    run: Callable[[Engine], Divergence]
 
 
 class Comparer:
@@ -37,7 +38,7 @@ class Comparer:
         self, config: Config, profiles: Sequence[str] = (), jobs: int | None = None, progress: Progress = silent
     ) -> None:
         self.config, self.profiles = config, config.select_profiles(profiles)
-        self._jobs, self._progress = jobs, progress
+        self._jobs, self._compilers = jobs, Compilers(config, progress)
 
     def divergence(self, base: Tree, fork: Tree) -> Divergence:
         """What the fork changed."""
@@ -45,11 +46,11 @@ class Comparer:
 
     def lag(self, base: Tree, upstream: Tree) -> tuple[Finding, ...]:
         """What upstream changed, under the first profile that it can be parsed in."""
-        (found,) = self._all(self._lag(base, upstream))
-        return tuple(sorted(apply_overrides(self.config, map(as_lag, found.findings)), key=order))
+        (lag,) = self._run([self._lag(base, upstream)])
+        return tuple(sorted(apply_overrides(self.config, map(as_lag, lag.findings)), key=order))
 
     def three_way(self, base: Tree, fork: Tree, upstream: Tree) -> Divergence:
-        ours, theirs = self._all(self._comparison(base, fork, self.profiles, True), self._lag(base, upstream))
+        ours, theirs = self._run([self._comparison(base, fork, self.profiles, True), self._lag(base, upstream)])
         return self._judged(ours, theirs)
 
     def change(
@@ -59,24 +60,13 @@ class Comparer:
         before = self.three_way(old_base, old_fork, upstream)
         if (old_base.digest, old_fork.digest) == (base.digest, fork.digest):
             return before, before
-        profile = next((name for name in self.profiles if self.config.profile[name].against), self.profiles[0])
-
-        def own(parser: Parser, pool: Executor) -> Divergence:
-            from forksync.compare.own import own_breaks
-
-            after = _texts(parser, base, fork, (old_base, old_fork))
-            return Divergence(own_breaks(parser, pool, [_texts(parser, old_base, old_fork), after], profile))
-
-        ours, theirs, breaks = self._all(
-            self._comparison(base, fork, self.profiles, True, (old_base, old_fork)),
+        tasks = [
+            self._comparison(base, fork, self.profiles, True),
             self._lag(base, upstream),
-            (self._key("own", [profile], old_base, old_fork, base, fork), own),
-        )
+            self._fork_api((old_base, old_fork), (base, fork)),
+        ]
+        ours, theirs, breaks = self._run(tasks, read_first=(old_base, old_fork))
         return before, self._judged(replace(ours, findings=ours.findings + breaks.findings), theirs)
-
-    def _judged(self, ours: Divergence, theirs: Divergence) -> Divergence:
-        findings = three_way(ours.findings, [as_lag(one) for one in theirs.findings])
-        return replace(ours, findings=tuple(sorted(apply_overrides(self.config, findings), key=order)))
 
     def build_errors(self, base: Tree, tree: Tree, profile: str) -> tuple[Diagnostic, ...]:
         """The root causes of what does not compile in `tree`. `base` is what a damaged header is repaired from."""
@@ -84,69 +74,61 @@ class Comparer:
         def compute() -> tuple[Diagnostic, ...]:
             from forksync.compare.passes import build_errors
 
-            with self._engine() as (parser, _):
-                return build_errors(parser, *_texts(parser, base, tree), profile)
+            with self.engine() as engine:
+                return build_errors(engine, engine.planner.plan(*engine.read_pair(base, tree), profile))
 
-        return cache.remember(self._key("errors", [profile], base, tree), tuple[Diagnostic, ...], compute)
+        return cache.remember(self.key("errors", [profile], base, tree), tuple[Diagnostic, ...], compute)
 
-    def _lag(self, base: Tree, upstream: Tree) -> tuple[str, Work[Divergence]] | None:
-        own = self.config.profile[self.profiles[0]]
-        profile = own.against or self.profiles[0]
-        return None if base.digest == upstream.digest else self._comparison(base, upstream, [profile], False)
+    def engine(self) -> contextlib.AbstractContextManager[Engine]:
+        from forksync.compare.engine import Engine
 
-    def _comparison(
-        self, old: Tree, new: Tree, profiles: Sequence[str], is_fork: bool, earlier: tuple[Tree, Tree] | None = None
-    ) -> tuple[str, Work[Divergence]]:
-        def work(parser: Parser, pool: Executor) -> Divergence:
-            from forksync.compare.profiles import compare_profiles
+        return Engine.start(self._compilers, self._jobs)
 
-            return compare_profiles(parser, pool, *_texts(parser, old, new, earlier), profiles, is_fork)
-
-        return self._key(f"comparison {is_fork}", profiles, old, new), work
-
-    def _all(self, *wanted: tuple[str, Work[Divergence]] | None) -> list[Divergence]:
-        """The cached results, and side by side those that are not."""
-        results = [cache.load(one[0], Divergence) if one else Divergence(()) for one in wanted]
-        missing = {index: one for index, one in enumerate(wanted) if one and results[index] is None}
-        if missing:
-            with self._engine() as (parser, pool):
-                running = {index: pool.submit(work, parser, pool) for index, (_, work) in missing.items()}
-                for index, future in running.items():
-                    results[index] = future.result()
-                    cache.store(missing[index][0], results[index])
-        return [one for one in results if one is not None]
-
-    @contextlib.contextmanager
-    def _engine(self) -> Iterator[tuple[Parser, Executor]]:
-        from forksync.parse.parser import Parser
-
-        collecting = gc.isenabled()
-        gc.disable()  # it would walk millions of long-lived objects again and again
-        with cache.scratch() as scratch:
-            parser, pool = Parser(self.config, self._jobs, scratch, self._progress), ThreadPoolExecutor(_THREADS)
-            try:
-                yield parser, pool
-            finally:
-                parser.workers.stop()
-                pool.shutdown(cancel_futures=True)
-                if collecting:
-                    gc.enable()
-
-    def _key(self, what: str, profiles: Sequence[str], *trees: Tree) -> str:
+    def key(self, what: str, profiles: Sequence[str], *trees: Tree) -> str:
+        """A cache key that covers the code, the settings, the compilers and the trees."""
         config = self.config
-        used = dict.fromkeys(name for one in profiles for name in (one, config.profile[one].against) if name)
-        compilers = [compiler_identity(config, name) for name in used]
+        used = dict.fromkeys(name for own in profiles for name in (own, config.profile[own].against) if name)
+        compilers = [self._compilers.identity(name) for name in used]
         settings = (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles)
         return cache.digest(what, _engine_digest(), compilers, profiles, settings, [tree.digest for tree in trees])
 
+    def _judged(self, ours: Divergence, theirs: Divergence) -> Divergence:
+        findings = three_way(ours.findings, list(map(as_lag, theirs.findings)))
+        return replace(ours, findings=tuple(sorted(apply_overrides(self.config, findings), key=order)))
 
-def _texts(
-    parser: Parser, old: Tree, new: Tree, earlier: tuple[Tree, Tree] | None = None
-) -> tuple[HeaderSet, HeaderSet]:
-    """`earlier`: the same two before a change."""
-    before = parser.texts(old)
-    near = _texts(parser, *earlier)[1] if earlier else None
-    return before, before if new.digest == old.digest else parser.texts(new, before, near)
+    def _lag(self, base: Tree, upstream: Tree) -> _Task | None:
+        profile = self.config.profile[self.profiles[0]].against or self.profiles[0]
+        return None if base.digest == upstream.digest else self._comparison(base, upstream, [profile], False)
+
+    def _comparison(self, old: Tree, new: Tree, profiles: Sequence[str], is_fork: bool) -> _Task:
+        def run(engine: Engine) -> Divergence:
+            from forksync.compare.profiles import Comparison
+
+            return Comparison(engine, engine.read_pair(old, new), profiles, is_fork).result()
+
+        return _Task(self.key(f"comparison {is_fork}", profiles, old, new), run)
+
+    def _fork_api(self, before: tuple[Tree, Tree], after: tuple[Tree, Tree]) -> _Task:
+        profile = next((name for name in self.profiles if self.config.profile[name].against), self.profiles[0])
+
+        def run(engine: Engine) -> Divergence:
+            from forksync.compare.fork_api import fork_api_breaks
+
+            return Divergence(fork_api_breaks(engine, engine.read_pair(*before), engine.read_pair(*after), profile))
+
+        return _Task(self.key("fork's API", [profile], *before, *after), run)
+
+    def _run(self, tasks: Sequence[_Task | None], read_first: tuple[Tree, Tree] | None = None) -> list[Divergence]:
+        """The cached results, and side by side those that are not. The headers of `read_first` are in the cache."""
+        results = {task: cache.load(task.key, Divergence) for task in tasks if task}
+        if missing := [task for task, result in results.items() if result is None]:
+            with self.engine() as engine:
+                if read_first:
+                    engine.read_pair(*read_first)
+                for task, future in [(task, engine.pool.submit(task.run, engine)) for task in missing]:
+                    results[task] = future.result()
+                    cache.store(task.key, results[task])
+        return [(task and results[task]) or _NOTHING for task in tasks]
 
 
 @functools.cache

@@ -6,10 +6,11 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff import builds
+from forksync.api.diff.builds import Cause
 from forksync.api.diff.places import is_upstreams
 from forksync.api.diff.preprocessor.includes import header_change
 from forksync.api.model.change import Change, Effect, shorten
-from forksync.api.model.snapshot import Diagnostic
+from forksync.api.model.diagnostics import Diagnostic, ErrorKind
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.plan import Plan
 from forksync.parse.repair import Harm
@@ -19,99 +20,99 @@ from forksync.policy.rules import get_rule
 _MAX_LISTED = 5
 
 
-def faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic], changes: Sequence[Change]) -> Iterator[Change]:
+def with_faults(
+    plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic], changes: Sequence[Change]
+) -> Iterator[Change]:
     """`changes`, and a change for each fault that none of them explains."""
-    for damage in plan.damage:
-        rule = "conflict_marker" if damage.harm is Harm.CONFLICT_MARKER else "header_broken"
-        if damage.path in plan.new.views or (damage in plan.new_texts.damage and not plan.settings.across_backends):
-            found = builds.build_fault(rule, plan.old, plan.new, damage.path, damage.line, damage.message)
-            yield replace(found, before=damage.before, after=damage.after)
+    yield from _damaged_headers(plan)
     yield from changes
-    suspects = [one for one in changes if one.effect in (Effect.REMOVED, Effect.CHANGED) and _is_breaking(one)]
-    if plan.settings.across_backends:
-        yield from _backend_faults(
-            plan, new, _unexplained(plan, new, errors, [one for one in suspects if not one.inherited])
-        )
+    breaks = list(filter(is_breaking, changes))
+    if plan.is_backend:
+        own_breaks = [change for change in breaks if not change.inherited]
+        yield from _backend_faults(plan, new, _unexplained(plan, new, errors, own_breaks))
         return
     # Where base too lacks an include, any further error may follow from that.
-    lacking = {one.path for one in new.diagnostics if builds.MISSING in one.message and one not in errors}
-    errors = [one for one in errors if one.path not in lacking or builds.MISSING in one.message]
-    yield from builds.broken_headers(_unexplained(plan, new, errors, suspects), plan.old, new, plan.edited)
+    lacking = {error.path for error in new.diagnostics if error.is_missing_file and error not in errors}
+    errors = [error for error in errors if error.path not in lacking or error.is_missing_file]
+    yield from builds.broken_headers(_unexplained(plan, new, errors, breaks), plan.old, new, plan.edited)
 
 
-def _unexplained(
-    plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic], suspects: Sequence[Change]
-) -> list[Diagnostic]:
-    """Less the errors that only repeat a change of the API."""
-    explained, names = set(), [(_names(one), one.path) for one in suspects]
-    shared = None if plan.settings.across_backends else plan.old.headers
-    for cause, followers in builds.root_causes(errors, new, shared).items() if suspects else ():
-        named = builds.names_in_error(cause, first_only="undeclared" in cause.message or "no member" in cause.message)
-        paths = {path for own, path in names if own & named}
-        if paths and paths & (plan.old.closure(cause.path) | plan.new.closure(cause.path)):
-            explained.update(followers)
-    return [one for one in errors if one not in explained]
+def is_breaking(change: Change) -> bool:
+    """Whether something was removed or changed in a way that is an error by itself."""
+    return change.effect in (Effect.REMOVED, Effect.CHANGED) and get_rule(change.rule).severity is Severity.ERROR
 
 
 def not_compared(plan: Plan, old: SymbolTable, apart: Container[str]) -> Iterator[Change]:
     """An edit among declarations that do not compile in base cannot be judged, and must not pass unseen."""
-    for path in sorted(plan.keys.keys() & old.errors.keys() & plan.new.views.keys()):
-        around = ((one, builds.enclosing(old, path, one.line)) for one in old.errors[path])
-        error = next((one for one, entry in around if not builds.is_in_a_body(entry)), None)
-        if error and path not in apart:
+    for path in sorted(plan.differing.keys() & old.errors.keys() & plan.new.views.keys()):
+        outside_bodies = (
+            error for error in old.errors[path] if not builds.is_in_a_body(builds.enclosing(old, path, error.line))
+        )
+        if (error := next(outside_bodies, None)) and path not in apart:
             message = f"it differs from base, and is compared only in part: in base, {shorten(error.message)}"
-            found = header_change("header_not_compared", plan.new, path, message, Effect.LINT)
-            yield replace(
-                found, fingerprints=(hashlib.sha256("".join(plan.new.views[path].text.split()).encode()).hexdigest(),)
-            )
+            digest = hashlib.sha256("".join(plan.new.views[path].text.split()).encode()).hexdigest()
+            warning = header_change("header_not_compared", plan.new, path, message, Effect.LINT)
+            yield replace(warning, fingerprints=(digest,))
+
+
+def _damaged_headers(plan: Plan) -> Iterator[Change]:
+    for damage in plan.damage:
+        if damage.path in plan.new.views or (damage in plan.new_source.damage and not plan.is_backend):
+            rule = "conflict_marker" if damage.harm is Harm.CONFLICT_MARKER else "header_broken"
+            cause = Cause(damage.path, damage.line, damage.message, damage.fingerprint)
+            yield replace(builds.build_fault(rule, plan.old, plan.new, cause), before=damage.before, after=damage.after)
+
+
+def _unexplained(
+    plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic], breaks: Sequence[Change]
+) -> list[Diagnostic]:
+    """Less the errors that only repeat one of `breaks`."""
+    explained, names = set(), [(_names(change), change.path) for change in breaks]
+    shared = None if plan.is_backend else plan.old.headers
+    for cause, followers in builds.root_causes(errors, new, shared).items() if breaks else ():
+        named = {cause.name} if cause.kind in (ErrorKind.UNDECLARED, ErrorKind.NO_MEMBER) else cause.all_names
+        paths = {path for broken, path in names if broken & named}
+        if paths and paths & (plan.old.closure(cause.path) | plan.new.closure(cause.path)):
+            explained.update(followers)
+    return [error for error in errors if error not in explained]
 
 
 def _names(change: Change) -> set[str]:
     """As a compiler's message would have them."""
-    symbols = (
-        change.affected
-        if change.rule == "include_removed"
-        else (change.entry.symbol if change.entry else change.symbol,)
-    )
+    own = change.entry.symbol if change.entry else change.symbol
+    symbols = change.affected if change.rule == "include_removed" else (own,)
     return {re.sub(r"<.*>", "", symbol).rpartition("::")[2] for symbol in symbols}
-
-
-def _is_breaking(change: Change) -> bool:
-    """Whether it is an error by itself, so that the compiler's complaints about it add nothing."""
-    return get_rule(change.rule).severity is Severity.ERROR
-
-
-def _others(errors: Sequence[Diagnostic]) -> str:
-    first_lines = {one.message: one.line for one in reversed(errors)}
-    listed = [
-        f"; line {line}: {shorten(message)}" for message, line in sorted(first_lines.items(), key=lambda one: one[1])
-    ]
-    return "".join(listed[:_MAX_LISTED]) + f"; and {len(listed) - _MAX_LISTED} more" * (len(listed) > _MAX_LISTED)
 
 
 def _backend_faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic]) -> Iterator[Change]:
     """Much of upstream is not ported, so its lines are reported by header; the fork's own by function."""
     groups: dict[tuple[str, str | None], list[Diagnostic]] = {}
     followers = builds.root_causes(errors, new)
-    for cause in filter(lambda one: one.path, followers):
-        entry, before = builds.enclosing(new, cause.path, cause.line), plan.old.headers.get(cause.path)
+    for cause in (error for error in followers if error.path):
+        around, before = builds.enclosing(new, cause.path, cause.line), plan.old.headers.get(cause.path)
         inherited = before is not None and is_upstreams(plan.new.headers[cause.path].line(cause.line), before)
-        groups.setdefault((cause.path, None if inherited else entry.symbol if entry else ""), []).append(cause)
-    stood_in = {one.path for one in plan.damage if not one.compared}
+        groups.setdefault((cause.path, None if inherited else around.symbol if around else ""), []).append(cause)
     for (path, symbol), group in groups.items():
-        if symbol is None and stood_in & plan.new.closure(path):
+        if symbol is None and plan.stood_in & plan.new.closure(path):
             continue  # base's text stands in for a damaged header there, without the backend's port of it
-        found = builds.build_fault("header_broken", plan.new, plan.new, path, group[0].line, group[0].message)
+        fault = builds.build_fault("header_broken", plan.new, plan.new, Cause.of(group[0]))
+        # Every error counts, so that fixing a cause does not make what followed from it new.
+        fingerprints = (builds.error_fingerprint(error, new) for cause in group for error in followers[cause])
         yield replace(
-            found,
-            symbol=symbol or found.symbol,
-            message=found.message + _others(group[1:]),
-            # Every error is a mark, so that mending a cause does not make what followed from it new.
-            fingerprints=tuple(
-                dict.fromkeys(builds.error_mark(one, new) for cause in group for one in followers[cause])
-            ),
-            blame=tuple((path, one.line, one.line) for one in group),
+            fault,
+            symbol=symbol or fault.symbol,
+            message=fault.message + _further_errors(group[1:]),
+            fingerprints=tuple(dict.fromkeys(fingerprints)),
+            blame=tuple((path, cause.line, cause.line) for cause in group),
             affected=(),
             include_chain=(),
             inherited=symbol is None,
         )
+
+
+def _further_errors(errors: Sequence[Diagnostic]) -> str:
+    first_lines = {error.message: error.line for error in reversed(errors)}
+    listed = [
+        f"; line {first_lines[text]}: {shorten(text)}" for text in sorted(first_lines, key=first_lines.__getitem__)
+    ]
+    return "".join(listed[:_MAX_LISTED]) + f"; and {len(listed) - _MAX_LISTED} more" * (len(listed) > _MAX_LISTED)

@@ -2,76 +2,100 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from enum import Enum, auto
 
 from forksync.api.diff.builds import enclosing
 from forksync.api.model.change import Change, Effect
 from forksync.api.model.coverage import Coverage, Parity
-from forksync.api.model.snapshot import Decl, Diagnostic, Flag, Kind, count
+from forksync.api.model.diagnostics import Diagnostic
+from forksync.api.model.snapshot import Decl, Flag, Kind, count
 from forksync.api.model.symbols import Symbol
+from forksync.compare.faults import is_breaking
 from forksync.compare.passes import Pass
+from forksync.compare.plan import Plan
 from forksync.parse.header_set import matches
-from forksync.policy.finding import Severity
-from forksync.policy.rules import get_rule
 
 _NOT_API = (Kind.ASSERTION, Kind.USING_NAMESPACE, Kind.INLINE_NAMESPACE)
 
 
-def coverage(found: Pass, errors: Iterable[Diagnostic], apart: Collection[str], exclude: tuple[str, ...]) -> Coverage:
+class _Gap(Enum):
+    """In the order of `Parity`'s fields."""
+
+    MISSING = auto()
+    DIFFERENT = auto()
+    STUBBED = auto()
+    BROKEN = auto()
+
+
+def coverage(done: Pass, errors: Iterable[Diagnostic], apart: Collection[str], exclude: tuple[str, ...]) -> Coverage:
     """`apart`: the headers that were compared in a parse of their own."""
-    plan = found.plan
-    across, settings = plan.settings.across_backends, plan.new_texts.settings
-    headers = [path for path in plan.new.headers if across or path in plan.old.headers or path in plan.new.views]
-    reasons = {one.path: f"does not compile: {one.message}" for one in reversed(list(errors))}
-    reasons |= {one.path: one.message for one in plan.damage if not one.compared}
-    in_base = {path: f"does not compile in base: {known[0].message}" for path, known in found.old.errors.items()}
-    for path in headers:
-        if matches(path, settings.exclude) and path not in plan.new.views:
-            in_base[path] = "listed in `headers.exclude`"
-        elif matches(path, settings.apart) and not across:
-            reasons.pop(path, None) if path not in plan.edited else reasons.setdefault(path, "does not compile alone")
-            in_base.pop(path, None) if path not in plan.edited else None
-        elif path not in plan.new.views:
-            excluded = matches(path, exclude + settings.apart)
-            reasons[path] = "left out of this profile" if excluded else "no header includes it under this profile"
-    reasons = {
-        path: reason for path, reason in sorted((reasons | in_base).items()) if path in headers and path not in apart
-    }
-    declarations = sum(count(decls) for path, decls in found.new.decls.items() if path in plan.new.views)
-    broken = len(reasons.keys() & in_base.keys())
-    stood_in = tuple(sorted({one.path for one in plan.damage if not one.compared} & reasons.keys()))
-    return Coverage(len(headers), len(headers) - len(reasons), declarations, tuple(reasons), reasons, broken, stood_in)
+    plan = done.plan
+    headers = [
+        path for path in plan.new.headers if plan.is_backend or path in plan.old.headers or path in plan.new.views
+    ]
+    in_fork = {error.path: f"does not compile: {error.message}" for error in reversed(list(errors))}
+    in_fork |= {damage.path: damage.message for damage in plan.damage if not damage.compared}
+    in_base = {path: f"does not compile in base: {known[0].message}" for path, known in done.old.errors.items()}
+    reasons, broken_in_base = {}, 0
+    for path in sorted(set(headers).difference(apart)):
+        base_reason, fork_reason = _reasons(plan, path, in_base.get(path), in_fork.get(path), exclude)
+        if reason := base_reason or fork_reason:
+            reasons[path] = reason
+            broken_in_base += bool(base_reason)
+    declarations = sum(count(decls) for path, decls in done.new.decls.items() if path in plan.new.views)
+    stood_in = tuple(sorted(plan.stood_in & reasons.keys()))
+    compared = len(headers) - len(reasons)
+    return Coverage(len(headers), compared, declarations, tuple(reasons), reasons, broken_in_base, stood_in)
 
 
-def parity(found: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]) -> tuple[Parity, ...]:
+def _reasons(
+    plan: Plan, path: str, in_base: str | None, in_fork: str | None, exclude: tuple[str, ...]
+) -> tuple[str | None, str | None]:
+    """Why a header is not compared: what lies with base, and what with the fork. The arguments are its first errors."""
+    settings, is_reached = plan.new_source.settings, path in plan.new.views
+    if matches(path, settings.exclude) and not is_reached:
+        return "listed in `headers.exclude`", in_fork
+    if matches(path, settings.apart) and not plan.is_backend:
+        return (in_base, in_fork or "does not compile alone") if path in plan.edited else (None, None)
+    if not is_reached:
+        is_left_out = matches(path, exclude + settings.apart)
+        return in_base, "left out of this profile" if is_left_out else "no header includes it under this profile"
+    return in_base, in_fork
+
+
+def parity(done: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]) -> tuple[Parity, ...]:
     """Counts base's outermost public declarations. One that falls short in several ways counts once."""
-    plan = found.plan
-    lacking: dict[tuple[str, str, str], str] = {}
+    plan, gaps = done.plan, _gaps(done, changes, errors)
+    areas: dict[str, Counter[_Gap | None]] = {}
+    for path, decls in done.old.decls.items():
+        counts = areas.setdefault("/".join(plan.old.resolve.name_of(path).split("/")[:-1][:2]) or ".", Counter())
+        public = {
+            (path, decl.scope, decl.name) for decl in decls if _is_api(decl) and not done.old.is_internal(decl.scope)
+        }
+        counts.update(gaps.get(key) if path in plan.new.views else _Gap.MISSING for key in public)
+    return tuple(
+        Parity(area, counts.total(), *(counts[gap] for gap in _Gap)) for area, counts in sorted(areas.items()) if counts
+    )
 
-    def mark(entry: Symbol | None, how: str) -> None:
-        while entry and entry.parent:
-            entry, how = entry.parent, "different" if how == "missing" else how
-        if entry:
-            lacking.setdefault((entry.path, entry.scope, entry.decl.name), how)
+
+def _gaps(done: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]) -> dict[tuple[str, str, str], _Gap]:
+    """By the path, scope and name of the outermost declaration."""
+    gaps: dict[tuple[str, str, str], _Gap] = {}
+
+    def note(symbol: Symbol | None, gap: _Gap) -> None:
+        while symbol and symbol.parent:
+            symbol, gap = symbol.parent, _Gap.DIFFERENT if gap is _Gap.MISSING else gap
+        if symbol:
+            gaps.setdefault((symbol.path, symbol.scope, symbol.decl.name), gap)
 
     for error in errors:
-        mark(enclosing(found.new, error.path, error.line), "broken")
+        note(enclosing(done.new, error.path, error.line), _Gap.BROKEN)
     for change in changes:
         if change.rule == "backend_stub":
-            mark(change.old, "stubbed")
-        elif change.effect in (Effect.REMOVED, Effect.CHANGED) and get_rule(change.rule).severity is Severity.ERROR:
-            mark(change.old, "missing" if change.effect is Effect.REMOVED else "different")
-    areas: dict[str, Counter[str]] = {}
-    for path, decls in found.old.decls.items():
-        counts = areas.setdefault("/".join(plan.old.resolve.name_of(path).split("/")[:-1][:2]) or ".", Counter())
-        for key in {
-            (path, one.scope, one.name) for one in decls if _is_api(one) and not found.old.is_internal(one.scope)
-        }:
-            counts.update(("total", lacking.get(key, "") if path in plan.new.views else "missing"))
-    return tuple(
-        Parity(area, *(counts[how] for how in ("total", "missing", "different", "stubbed", "broken")))
-        for area, counts in sorted(areas.items())
-        if counts["total"]
-    )
+            note(change.old, _Gap.STUBBED)
+        elif is_breaking(change):
+            note(change.old, _Gap.MISSING if change.effect is Effect.REMOVED else _Gap.DIFFERENT)
+    return gaps
 
 
 def _is_api(decl: Decl) -> bool:

@@ -1,6 +1,7 @@
 """The directive scanner: a header's code without comments, and its preprocessor directives."""
 
 import hashlib
+import itertools
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -83,9 +84,6 @@ class Header:
     def is_guarded(self) -> bool:
         return bool(self.guard) or any(directive[:2] == ("pragma", "once") for directive in self.directives)
 
-    def has_the_directives_of(self, other: "Header | None") -> bool:
-        return other is not None and [one[:2] for one in self.directives] == [one[:2] for one in other.directives]
-
     def conditions(self, directive: Directive) -> Iterator[Directive]:
         """The branches around a directive, innermost first, less the include guard."""
         while directive.within != TOP and not (self.guard and directive.within == self.guard[0]):
@@ -118,7 +116,16 @@ class Header:
         return index if self.directives[index].name in BRANCHES else self.directives[index].within
 
     def line_of(self, offset: int) -> int:
-        return self.code.count("\n", 0, offset) + 1
+        return bisect_right(self._line_starts, offset)
+
+    def span_of(self, line: int) -> tuple[int, int]:
+        """The offsets of a line's start and end."""
+        start = self._line_starts[min(line, len(self._line_starts)) - 1]
+        return start, start + len(self.lines[line - 1]) if line <= len(self.lines) else start
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return list(itertools.accumulate((len(line) + 1 for line in self.lines), initial=0))
 
     @cached_property
     def lines(self) -> list[str]:

@@ -1,7 +1,7 @@
 """The view: the text of a tree that one profile really compiles."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.directives import BRANCHES, TOP, Directive, Header
@@ -54,6 +54,18 @@ class View:
             )
             position, live = directive.end, (index if directive.name in BRANCHES else directive.within) in self.taken
         return "".join((*pieces, code[position:] if live else blank(code[position:])))
+
+    def compiled_pieces(self) -> Iterator[str | Directive]:
+        """The stretches of code and the directives that take effect, in order."""
+        code, position, live = self.header.code, 0, TOP in self.taken
+        for index, directive in enumerate(self.header.directives):
+            if live:
+                yield code[position : directive.start]
+                if directive.name not in (*BRANCHES, "endif"):
+                    yield directive
+            position, live = directive.end, (index if directive.name in BRANCHES else directive.within) in self.taken
+        if live:
+            yield code[position:]
 
     @cached_property
     def names(self) -> frozenset[str]:

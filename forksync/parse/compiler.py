@@ -8,10 +8,11 @@ from pathlib import Path
 
 from forksync import cache
 from forksync.config import Config
+from forksync.lazy import once
 from forksync.parse import sdk
-from forksync.parse.clang.job import TREE
+from forksync.parse.clang.job import TREE, WORKER
 from forksync.parse.clang.native import native_folder
-from forksync.progress import Progress
+from forksync.progress import Progress, silent
 
 _COMMON = (
     "--target=x86_64-unknown-linux-gnu",
@@ -49,32 +50,42 @@ class Compiler:
         roots = [{"name": at, "type": "directory-remap", "external-contents": str(real)} for at, real in mounts.items()]
         settings = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
         overlay.write_text(json.dumps(settings, ensure_ascii=False), encoding="utf-8")
-        own = [f"-I{TREE}{folder}".removesuffix("/.") for folder in include_dirs]
-        return (*_COMMON, *self.flags, "-ivfsoverlay", str(overlay), *own, *system)
+        includes = [f"-I{TREE}{folder}".removesuffix("/.") for folder in include_dirs]
+        return (*_COMMON, *self.flags, "-ivfsoverlay", str(overlay), *includes, *system)
 
 
-def compiler_for(config: Config, name: str, progress: Progress) -> Compiler:
-    profile, native = config.profile[name], native_folder()
-    own_flags, wrapper = next((_LANGUAGES[flag] for flag in profile.flags if flag in _LANGUAGES), ((), None))
-    flags = [flag for flag in profile.flags if not flag.startswith("-include")]
-    flags += [*own_flags, *(f"-D{define}" for define in profile.defines)]
-    prelude = [flag.removeprefix("-include") for flag in profile.flags if flag.startswith("-include")]
-    builtin = native / "resource" / "include"
-    folders = [builtin / "cuda_wrappers"] if wrapper else []
-    folders += [native / "libcxx", builtin]
-    for needed in _sdks(config, name):
-        folders += sdk.sdk_folders(needed, config.sdk[needed], progress)
-    return Compiler(tuple(flags), (*([wrapper] if wrapper and profile.sdk else []), *prelude), tuple(folders))
+class Compilers:
+    """The compiler of each profile. An SDK is downloaded only when a compiler that needs it is asked for."""
 
+    def __init__(self, config: Config, progress: Progress = silent) -> None:
+        self.config, self.progress = config, progress
+        self.compiler, self.identity = once(self._compiler), once(self._identity)
+        self._sdk_identity = once(lambda name: sdk.identity(name, config.sdk[name]))
 
-def compiler_identity(config: Config, name: str) -> str:
-    """Everything but the tree that a parse depends on."""
-    profile = config.profile[name]
-    sdks = [sdk.identity(needed, config.sdk[needed]) for needed in _sdks(config, name)]
-    code = cache.code_digest(__name__, "forksync.parse.clang.worker")
-    return cache.digest(code, metadata.version("libclang-ng"), profile.flags, profile.defines, sdks)
+    def _compiler(self, name: str) -> Compiler:
+        profile, native = self.config.profile[name], native_folder()
+        language_flags, wrapper = next((_LANGUAGES[flag] for flag in profile.flags if flag in _LANGUAGES), ((), None))
+        flags = [flag for flag in profile.flags if not flag.startswith("-include")]
+        flags += [*language_flags, *(f"-D{define}" for define in profile.defines)]
+        prelude = [wrapper] if wrapper and profile.sdk else []
+        prelude += [flag.removeprefix("-include") for flag in profile.flags if flag.startswith("-include")]
+        builtin = native / "resource" / "include"
+        folders = [builtin / "cuda_wrappers"] if wrapper else []
+        folders += [native / "libcxx", builtin]
+        for needed in self._sdks(name):
+            folders += sdk.sdk_folders(needed, self.config.sdk[needed], self.progress)
+        return Compiler(tuple(flags), tuple(prelude), tuple(folders))
 
+    def _identity(self, name: str) -> str:
+        """Everything but the tree that a parse depends on."""
+        profile = self.config.profile[name]
+        code = cache.code_digest("forksync.parse.parser", WORKER)
+        sdks = list(map(self._sdk_identity, self._sdks(name)))
+        skips_sdk_bodies = bool(profile.against)
+        return cache.digest(
+            code, metadata.version("libclang-ng"), profile.flags, profile.defines, skips_sdk_bodies, sdks
+        )
 
-def _sdks(config: Config, name: str) -> list[str]:
-    own = config.profile[name].sdk
-    return [own, "libc"] if own else ["libc"]
+    def _sdks(self, name: str) -> list[str]:
+        named = self.config.profile[name].sdk
+        return [named, "libc"] if named else ["libc"]

@@ -1,162 +1,83 @@
-"""Tree and profile in, view and snapshot out; everything cached by content."""
+"""Unit in, view and snapshot out. A result is reused only if all that the compiler would read for it is identical."""
 
 import functools
-import itertools
-import math
-import threading
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Collection
 
 from forksync import cache
-from forksync.api.model.snapshot import Diagnostic, Snapshot
-from forksync.config import Config
+from forksync.api.model.snapshot import Snapshot
 from forksync.cxx.view import TreeView, View
-from forksync.errors import ForksyncError
-from forksync.parse.clang.job import TREE, Job
-from forksync.parse.compiler import Compiler, compiler_for, compiler_identity
-from forksync.parse.edits import Edit, edit_of
-from forksync.parse.header_set import MARK, HeaderSet
-from forksync.parse.precompiled import precompile
-from forksync.parse.reading import Reader
-from forksync.parse.reuse import from_before_the_edit
-from forksync.parse.unit import Depth, Unit
-from forksync.parse.workers import Workers
-from forksync.progress import Progress
-from forksync.trees import Tree
-
-T = TypeVar("T")
-CRASH = "libclang crashed on this header"
-_MAX_CRASHES = 8
+from forksync.lazy import once
+from forksync.parse.compiler import Compilers
+from forksync.parse.header_set import HeaderSet
+from forksync.parse.runner import Runner
+from forksync.parse.skeleton import Preprocessed, compiled_digest, defeats_skeletons, skeleton
+from forksync.parse.unit import Unit
 
 
 class Parser:
     """Safe to call from several threads; work that two of them ask for is done once."""
 
-    def __init__(self, config: Config, jobs: int | None, scratch: Path, progress: Progress) -> None:
-        self.config, self.progress, self.workers = config, progress, Workers(jobs)
-        self._scratch, self._numbers = scratch, itertools.count()
-        self._reader = Reader(config.headers)
-        self._view_of = functools.cache(View)  # most headers look the same in every tree and profile
-        self._results: dict[Hashable, Any] = {}
-        self._locks: dict[Hashable, threading.Lock] = {}
+    def __init__(self, compilers: Compilers, runner: Runner) -> None:
+        self._compilers, self._runner = compilers, runner
+        self._header_view = functools.cache(View)  # most headers look the same in every tree and profile
+        self._compiled_digest = functools.cache(compiled_digest)
+        self._defeats_skeletons = functools.cache(defeats_skeletons)
+        self._preprocessed = once(self._preprocess)
+        self.view = once(self._view)
+        self.snapshot = once(self._snapshot)
+        self.snapshot_across_edits = once(self._snapshot_across_edits)
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._results:
-                self._results[key] = compute()
-        result: T = self._results[key]
-        return result
+    def _view(self, source: HeaderSet, profile: str, roots: tuple[str, ...]) -> TreeView:
+        """Which text a profile compiles."""
+        taken = self._preprocessed(Unit(source, profile, roots)).taken
+        views = {path: self._header_view(source.headers[path], branches) for path, branches in taken.items()}
+        return TreeView(source.headers, views, roots, source.graph.resolve)
 
-    def texts(self, tree: Tree, fallback: HeaderSet | None = None, near: HeaderSet | None = None) -> HeaderSet:
-        """`near`: the tree before a small edit, whose cached parses may spare some work."""
-        return self.once((tree.digest, fallback), lambda: self._reader.texts(tree, fallback, near))
+    def _snapshot(self, unit: Unit) -> Snapshot:
+        """Cached for this very tree. That costs nothing more, and suits a tree that does not change, such as base."""
+        replaced = [(path, header.digest) for path, header in unit.replaced]
+        key = cache.digest("snapshot", self._settings(unit), unit.depth, unit.walk, unit.source.digest, replaced)
+        return cache.remember(key, Snapshot, lambda: self._runner.parse(unit))
 
-    def view(self, texts: HeaderSet, profile: str, roots: Sequence[str]) -> TreeView:
-        """Which text is compiled, from a quick pass over the directives alone."""
-        skeletons = self.once((texts, "skeletons"), lambda: cache.digest(texts.skeletons))
-        key = cache.digest("outline", self._identity(profile), skeletons, texts.include_dirs, roots)
+    def _snapshot_across_edits(self, unit: Unit) -> Snapshot:
+        """Cached by the lines that the unit compiles, so it outlives edits of other headers, branches and comments.
 
-        def folder() -> Path:
-            return self.once((skeletons, "folder"), lambda: self._write(texts.skeletons))
+        A snapshot has line numbers, so the headers that it mentions must be unchanged in full.
+        """
+        preprocessed, headers, macros = (
+            self._preprocessed(unit.as_preprocessed()),
+            unit.headers,
+            unit.source.line_macros,
+        )
+        if any(self._defeats_skeletons(headers[path], macros) for path in preprocessed.taken):
+            return self.snapshot(unit)
+        compiled = {
+            # Which visit of a header takes which branch is not known.
+            path: headers[path].digest
+            if path in preprocessed.repeated
+            else self._compiled_digest(self._header_view(headers[path], branches), macros)
+            for path, branches in preprocessed.taken.items()
+        }
+        faults = [(error.path, error.message) for error in preprocessed.errors]
+        key = cache.digest("compiled", self._settings(unit), unit.depth, unit.walk, compiled, faults, sorted(headers))
 
-        def outline() -> dict[str, frozenset[int]]:
-            """For each header that the profile reaches, the branches that it takes."""
-            found = self._run(Unit(texts, profile, roots, (), depth=Depth.DIRECTIVES), folder, {})
-            if found is None:
-                raise ForksyncError(f"libclang crashed while preprocessing {texts.tree.label} under {profile}.")
-            if fault := next((one for one in found.errors if not one.path and "file not found" in one.message), None):
-                raise ForksyncError(f"Profile {profile!r} cannot start: {fault.message}. Check its SDK's folders.")
-            taken: dict[str, set[int]] = {}
-            for marker in found.errors:
-                if marker.message.startswith(MARK):
-                    taken.setdefault(marker.path, set()).add(int(marker.message.removeprefix(MARK)))
-            return {path: frozenset(branches) for path, branches in sorted(taken.items())}
+        def parse() -> tuple[Snapshot, Collection[str]]:
+            snapshot = self._runner.parse(unit)
+            return snapshot, snapshot.paths & headers.keys()
 
-        def build() -> TreeView:
-            found = cache.remember(key, dict[str, frozenset[int]], outline)
-            views = {path: self._view_of(texts.headers[path], taken) for path, taken in found.items()}
-            return TreeView(texts.headers, views, roots, texts.resolve)
+        return cache.remember_by_inputs(key, Snapshot, lambda path: headers[path].digest, parse)
 
-        return self.once((key, texts), build)
+    def _preprocess(self, unit: Unit) -> Preprocessed:
+        skeletons = unit.source.skeletons | {path: skeleton(header) for path, header in unit.replaced}
 
-    def snapshot(self, unit: Unit) -> Snapshot:
-        compiler, texts = self._identity(unit.profile), unit.texts
-        key = unit.key(compiler)
+        def preprocess() -> tuple[Preprocessed, Collection[str]]:
+            result = self._runner.preprocess(unit)
+            return result, result.taken
 
-        def edit(path: str) -> Edit:
-            assert texts.near is not None
-            before = texts.near.headers[path]
-            return self.once((texts, "edit", path), lambda: edit_of(path, before, texts.headers))
+        # A file that comes or goes may change what an include finds.
+        key = cache.digest("preprocessed", self._settings(unit), sorted(skeletons))
+        return cache.remember_by_inputs(key, Preprocessed, skeletons.__getitem__, preprocess)
 
-        def compute() -> Snapshot:
-            return from_before_the_edit(unit, compiler, edit, self._parse) or self._parse(unit)
-
-        return self.once(key, lambda: cache.remember(key, Snapshot, compute))
-
-    def folder(self, texts: HeaderSet) -> Path:
-        """Where the workers read the headers."""
-        return self.once((texts, "folder"), lambda: self._write({at: one.code for at, one in texts.headers.items()}))
-
-    def _parse(self, unit: Unit) -> Snapshot:
-        texts = unit.texts
-        if len(unit.roots) > 2:
-            self.progress(f"Parsing {len(unit.reached)} headers of {texts.tree.label} under {unit.profile}")
-
-        def attempt(emptied: Collection[str]) -> Snapshot | None:
-            return self._run(unit, lambda: self.folder(texts), unit.replacements | dict.fromkeys(emptied, ""))
-
-        return _around_crashes(attempt, sorted(unit.reached))
-
-    def _identity(self, profile: str) -> str:
-        return self.once((profile, "identity"), lambda: compiler_identity(self.config, profile))
-
-    def _compiler(self, profile: str) -> Compiler:
-        return self.once((profile, "compiler"), lambda: compiler_for(self.config, profile, self.progress))
-
-    def _run(self, unit: Unit, write: Callable[[], Path], replaced: dict[str, str]) -> Snapshot | None:
-        compiler = self._compiler(unit.profile)
-        worth_keeping = unit.precompiled or (compiler.prelude and unit.depth is Depth.BODIES)
-        kept = self._precompiled(unit.profile, unit.precompiled) if worth_keeping else None
-        lines = [f"#include <{one}>\n" for one in (() if kept else (*compiler.prelude, *unit.precompiled))]
-        lines += [unit.preamble, *(f'#include "{TREE}{path}"\n' for path in unit.roots)]
-        # Inside a body that is skipped, text is preprocessed and never parsed.
-        main = "".join(["void skipped() {\n", *lines, "}\n"] if unit.depth is Depth.DIRECTIVES else lines)
-        # Other work waits for a pass over the directives.
-        with self.workers.slot(math.inf if unit.depth is Depth.DIRECTIVES else len(unit.reached)):
-            folder = write()
-            arguments = compiler.arguments(folder, unit.texts.include_dirs, self._new_path(), kept)
-            return self.workers.run(Job(arguments, main, str(folder), replaced, unit.walk, unit.depth < Depth.BODIES))
-
-    def _precompiled(self, profile: str, headers: tuple[str, ...]) -> Path | None:
-        # A backend's errors inside its SDK do not count, so neither do the bodies there.
-        skip_bodies = bool(self.config.profile[profile].against)
-        key = cache.digest("precompiled", self._identity(profile), headers, skip_bodies)
-        compiler = self._compiler(profile)
-        return self.once(key, lambda: precompile(self.workers, compiler, headers, skip_bodies, key, self._new_path()))
-
-    def _new_path(self) -> Path:
-        return self._scratch / str(next(self._numbers))
-
-    def _write(self, files: Mapping[str, str]) -> Path:
-        folder = self._new_path()
-        for parent in {(folder / path).parent for path in files}:
-            parent.mkdir(parents=True, exist_ok=True)
-        for path, text in files.items():
-            (folder / path).write_bytes(text.encode(errors="replace"))
-        return folder
-
-
-def _around_crashes(attempt: Callable[[Collection[str]], Snapshot | None], paths: list[str]) -> Snapshot:
-    """Find each header that crashes libclang by halving, and parse the rest without it."""
-    guilty: list[str] = []
-    while (snapshot := attempt(guilty)) is None:
-        suspects = [path for path in paths if path not in guilty]
-        if len(guilty) == _MAX_CRASHES or not suspects:
-            raise ForksyncError(f"libclang keeps crashing, on {', '.join(guilty)}. List them in `headers.exclude`.")
-        while len(suspects) > 1:
-            half = suspects[: len(suspects) // 2]
-            suspects = suspects[len(half) :] if attempt([*guilty, *half]) is None else half
-        guilty += suspects
-    crashes = (Diagnostic(path, 1, CRASH) for path in guilty)
-    return Snapshot(snapshot.decls, (*crashes, *snapshot.errors), snapshot.instantiated)
+    def _settings(self, unit: Unit) -> tuple[object, ...]:
+        identity = self._compilers.identity(unit.profile)
+        return identity, unit.source.include_dirs, unit.roots, unit.preamble, unit.precompiled

@@ -1,7 +1,7 @@
 """Headers of an SDK, parsed once and kept: they never change, and may take longer than the tree's own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from forksync import cache
@@ -17,24 +17,25 @@ _PORTABLE = ("-Xclang", "-fno-pch-timestamp")
 
 def included_in_time(tree: TreeView, roots: Sequence[str], headers: Sequence[str]) -> tuple[str, ...]:
     """Those of `headers` that the roots include before they use them. To put another first would hide a fault."""
-    found, entered = [], dict.fromkeys(roots[:1], 0)
+    in_time, pending, read_up_to = [], set(headers), dict.fromkeys(roots[:1], 0)
     for path, directive in tree.in_order(roots) if headers else ():
-        entered[path] = directive.start
-        name = directive.rest[1:-1]
-        if directive.name in INCLUDES and name in headers:
-            namespace = re.compile(rf"\b{re.escape(name.partition('/')[0])}\s*::")
-            open_ = {one for one in entered if path in tree.closure(one)} if "/" in name else ()
-            read = (tree.views[one].text[: at if one in open_ else None] for one, at in entered.items())
-            found.append("" if "/" in name and any(map(namespace.search, read)) else name)
-            headers = [one for one in headers if one != name]
-            if not headers:
+        read_up_to[path] = directive.start
+        if directive.name in INCLUDES and (name := directive.rest[1:-1]) in pending:
+            pending.remove(name)
+            if "/" not in name or not _uses_namespace(tree, name.partition("/")[0], read_up_to, path):
+                in_time.append(name)
+            if not pending:
                 break
-    return tuple(filter(None, found))
+    return tuple(in_time)
 
 
-def steps_to(tree: TreeView, header: str) -> int:
-    """How many of the tree's directives come before its first include of an SDK's header."""
-    return next(index for index, (_, one) in enumerate(tree.order) if one.name in INCLUDES and one.rest[1:-1] == header)
+def _uses_namespace(tree: TreeView, namespace: str, read_up_to: Mapping[str, int], current: str) -> bool:
+    """In the text so far: all of the headers that are finished, and the start of those that include `current`."""
+    use = re.compile(rf"\b{re.escape(namespace)}\s*::")
+    return any(
+        use.search(tree.views[path].text[: offset if current in tree.closure(path) else None])
+        for path, offset in read_up_to.items()
+    )
 
 
 def precompile(
@@ -42,15 +43,15 @@ def precompile(
 ) -> Path | None:
     """A file in `folder`, from the cache if it is there. None if libclang cannot make it."""
     target, empty = folder / "kept" / "sdk.pch", folder / "tree"
-    for one in (target.parent, empty):
-        one.mkdir(parents=True)
+    for needed in (target.parent, empty):
+        needed.mkdir(parents=True)
     if cache.load_file(key, target):
         return target
     main = "".join(f"#include <{name}>\n" for name in (*compiler.prelude, *headers))
     arguments = (*compiler.arguments(empty, (), folder / "overlay.json"), *_PORTABLE)
     with workers.slot():
-        found = workers.run(Job(arguments, main, str(empty), {}, None, skip_bodies, str(target)))
-    if found is None or not target.exists() or any("file not found" in one.message for one in found.errors):
+        result = workers.run(Job(arguments, main, str(empty), {}, None, skip_bodies, str(target)))
+    if result is None or not target.exists() or any(error.is_missing_file for error in result.errors):
         return None
     cache.store_file(key, target)
     return target

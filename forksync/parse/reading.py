@@ -1,17 +1,23 @@
 """Reads trees into headers. A text is taken apart once, and a tree's worth of them is kept in the cache."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from forksync import cache
 from forksync.config.model import Headers
 from forksync.cxx.directives import Directive, Header
+from forksync.lazy import once
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.repair import repair_directives
 from forksync.trees.tree import Tree
 
-# A header's code, its directives, and whether it needs repair.
-_Read = tuple[str, tuple[Directive, ...], bool]
-_WORTH_KEEPING = 50
+_WORTH_CACHING = 50
+
+
+class _Scanned(NamedTuple):
+    code: str
+    directives: tuple[Directive, ...]
+    is_damaged: bool
 
 
 class Reader:
@@ -19,34 +25,36 @@ class Reader:
 
     def __init__(self, settings: Headers) -> None:
         self._settings = settings
-        self._known: dict[str, tuple[Header, bool]] = {}
+        self._by_content: dict[str, tuple[Header, bool]] = {}
+        self._header_set = once(self._read)
+        self._trees: dict[str, Tree] = {}
 
-    def texts(self, tree: Tree, fallback: HeaderSet | None, near: HeaderSet | None) -> HeaderSet:
-        """A header beyond repair is replaced by `fallback`'s. `near`: the tree before a small edit."""
-        seen = {blob for other in (fallback, near) if other for blob in other.tree.blobs.values()}
-        self._learn(tree, {blob: path for path, blob in tree.blobs.items() if blob not in seen})
-        headers, ids, damage = {}, dict(tree.blobs), []
+    def read(self, tree: Tree, base: HeaderSet | None = None) -> HeaderSet:
+        """A header that is beyond repair is replaced by `base`'s. Only texts that are new to this reader are read."""
+        return self._header_set(self._trees.setdefault(tree.digest, tree), base)
+
+    def _read(self, tree: Tree, base: HeaderSet | None) -> HeaderSet:
+        self._scan(tree, {blob: path for path, blob in tree.blobs.items() if blob not in self._by_content})
+        headers, damage = {}, []
         for path, blob in tree.blobs.items():
-            headers[path], is_damaged = self._known[blob]
-            spare = fallback.headers.get(path) if fallback else None
-            if is_damaged and (repaired := repair_directives(path, headers[path], spare)):
+            headers[path], is_damaged = self._by_content[blob]
+            stand_in = base.headers.get(path) if base else None
+            if is_damaged and (repaired := repair_directives(path, headers[path], stand_in)):
                 headers[path], fault = repaired
-                ids[path] = cache.digest(headers[path].code)
                 damage.append(fault)
-        return HeaderSet(tree, self._settings, headers, ids, tuple(damage), near)
+        return HeaderSet(tree, self._settings, headers, tuple(damage))
 
-    def _learn(self, tree: Tree, paths: Mapping[str, str]) -> None:
+    def _scan(self, tree: Tree, paths: Mapping[str, str]) -> None:
         """`paths` has one path for each content id."""
 
-        def read() -> dict[str, _Read]:
-            found = {tree.blobs[path]: Header(text) for path, text in tree.read(paths.values()).items()}
+        def scan() -> dict[str, _Scanned]:
+            headers = {tree.blobs[path]: Header(text) for path, text in tree.read(paths.values()).items()}
             return {
-                blob: (one.code, one.directives, repair_directives("", one, None) is not None)
-                for blob, one in found.items()
+                blob: _Scanned(header.code, header.directives, repair_directives("", header, None) is not None)
+                for blob, header in headers.items()
             }
 
-        code = cache.code_digest(__name__)
-        key = cache.digest("headers", code, sorted(paths))
-        found = cache.remember(key, dict[str, _Read], read) if len(paths) >= _WORTH_KEEPING else read()
-        for blob, (text, directives, is_damaged) in found.items():
-            self._known.setdefault(blob, (Header.restored(text, directives), is_damaged))
+        key = cache.digest("headers", cache.code_digest(__name__), sorted(paths))
+        scanned = cache.remember(key, dict[str, _Scanned], scan) if len(paths) >= _WORTH_CACHING else scan()
+        for blob, (code, directives, is_damaged) in scanned.items():
+            self._by_content.setdefault(blob, (Header.restored(code, directives), is_damaged))

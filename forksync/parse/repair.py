@@ -2,158 +2,192 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
-from forksync.cxx.directives import CONTINUES, OPENS, Header
+from forksync.cxx.brackets import pairs, surplus
+from forksync.cxx.directives import CONTINUES, OPENS, Directive, Header
 from forksync.cxx.tokens import blank_comments_and_literals
 from forksync.cxx.view import TreeView, View
 
-_MARKER = re.compile(r"\n(?:<{7}|>{7}|\|{7})(?![^ \n])[^\n]*|\n={7} *(?=\n)")
+CONFLICT_MARKER = re.compile(r"\n(?:<{7}|>{7}|\|{7})(?![^ \n])[^\n]*|\n={7} *(?=\n)")
 _BRACKETS = {"{}": "brace", "()": "parenthesis"}
 
 
 class Harm(Enum):
-    CONFLICT_MARKER = "conflict marker"
-    UNPAIRED = "unpaired"
+    """Finding ids hash these values, so they never change. The messages are written apart from them."""
+
+    CONFLICT_MARKER = "a merge conflict marker was left in the file"
+    NO_IF = "this #{} has no #if"
+    NO_ENDIF = "this #{} has no #endif"
+    NO_OPENING = "an opening {} is missing"
+    NO_CLOSING = "a closing {} is missing"
 
 
 @dataclass(frozen=True)
 class Damage:
     harm: Harm
+    what: str
+    """The directive or the kind of bracket."""
     path: str
     line: int
-    message: str
     compared: bool
     """Whether the rest of the header could be kept. If not, base's text stands in for it."""
     before: str = ""
     after: str = ""
 
+    @property
+    def fingerprint(self) -> str:
+        return self.harm.value.format(self.what)
 
-def repair_directives(path: str, header: Header, fallback: Header | None) -> tuple[Header, Damage] | None:
+    @property
+    def message(self) -> str:
+        match self.harm:
+            case Harm.CONFLICT_MARKER:
+                return "a merge conflict marker was left in the file"
+            case Harm.NO_IF | Harm.NO_ENDIF:
+                return f"this #{self.what} has no {'#if' if self.harm is Harm.NO_IF else '#endif'}"
+        return f"{'an opening' if self.harm is Harm.NO_OPENING else 'a closing'} {self.what} is missing"
+
+
+def repair_directives(path: str, header: Header, stand_in: Header | None) -> tuple[Header, Damage] | None:
     """Damage that every profile meets."""
     code = "\n" + header.code + "\n"
-    if ("<<<<<<<" in code or ">>>>>>>" in code or "\n=======" in code) and (marker := _MARKER.search(code)):
+    if ("<<<<<<<" in code or ">>>>>>>" in code or "\n=======" in code) and (marker := CONFLICT_MARKER.search(code)):
         line, ours = code.count("\n", 0, marker.start() + 1), Header(_first_sides(header.lines))
-        kept = _unpaired_directive(ours) is None
-        message = "a merge conflict marker was left in the file"
-        damage = Damage(Harm.CONFLICT_MARKER, path, line, message, kept, after=marker[0].strip())
-        return ours if kept else fallback or Header(""), damage
-    if unpaired := _unpaired_directive(header):
-        line, message = unpaired
-        return fallback or Header(""), Damage(Harm.UNPAIRED, path, line, message, False, after=header.line(line))
+        is_kept = _unpaired_directive(ours) is None
+        damage = Damage(Harm.CONFLICT_MARKER, "", path, line, is_kept, after=marker[0].strip())
+        return ours if is_kept else stand_in or Header(""), damage
+    if directive := _unpaired_directive(header):
+        harm = Harm.NO_ENDIF if directive.name in OPENS else Harm.NO_IF
+        damage = Damage(harm, directive.name, path, directive.line, False, after=header.line(directive.line))
+        return stand_in or Header(""), damage
     return None
 
 
 def _first_sides(lines: list[str]) -> str:
     kept, skipping = [], False
     for line in lines:
-        marker = _MARKER.match(f"\n{line}\n")
+        marker = CONFLICT_MARKER.match(f"\n{line}\n")
         skipping = line[0] in "=|" if marker else skipping
         kept.append("" if marker or skipping else line)
     return "\n".join(kept)
 
 
-def _unpaired_directive(header: Header) -> tuple[int, str] | None:
+def _unpaired_directive(header: Header) -> Directive | None:
     opened = []
     for directive in header.directives:
         if directive.name in OPENS:
             opened.append(directive)
         elif directive.name in (*CONTINUES, "endif") and not opened:
-            return directive.line, f"this #{directive.name} has no #if"
+            return directive
         elif directive.name == "endif":
             opened.pop()
-    return (opened[-1].line, f"this #{opened[-1].name} has no #endif") if opened else None
+    return opened[-1] if opened else None
 
 
 def bracketing_macros(tree: TreeView) -> dict[str, str]:
     """Macros such as BEGIN_NAMESPACE, with the brackets that each stands for."""
-    found: dict[str, str] = {}
+    macros: dict[str, str] = {}
     for _ in range(3):  # they may be made of one another
         for name, macro in tree.macros.items():
-            brackets = "".join(found.get(token, token * (token in "{}()")) for token in macro.body)
-            found |= {name: brackets} if any(_depth([brackets], pair) for pair in _BRACKETS) else {}
-    return found
+            brackets = "".join(macros.get(token, token * (token in "{}()")) for token in macro.body)
+            if any(surplus(brackets, pair) for pair in _BRACKETS):
+                macros[name] = brackets
+    return macros
+
+
+class _Hunk(NamedTuple):
+    """An edit whose undoing pairs the brackets. Lines count from 0."""
+
+    old_lines: list[int]
+    new_lines: list[int]
+    restore_at: int
 
 
 def repair_brackets(
     path: str, view: View, reference: View | None, macros: Mapping[str, str]
 ) -> tuple[Header, Damage] | None:
     """Damage in the branches that one profile takes, found by comparing with the header as it was."""
-
-    def lines_of(text: str) -> list[str]:
-        bare = blank_comments_and_literals(text)
-        return (re.sub(rf"\b({'|'.join(macros)})\b", lambda found: macros[found[0]], bare) if macros else bare).split(
-            "\n"
-        )
-
-    if not macros and all(view.text.count(pair[0]) == view.text.count(pair[1]) for pair in _BRACKETS):
+    if not macros and not any(surplus(view.text, pair) for pair in _BRACKETS):
         return None
-    ours, theirs = lines_of(view.text), lines_of(reference.text) if reference else []
+    new, old = _bare_lines(view, macros), _bare_lines(reference, macros) if reference else []
     for pair, word in _BRACKETS.items():
-        surplus = _depth(ours, pair) - _depth(theirs, pair)
-        if surplus == 0 or _depth(ours, pair) == 0:
+        excess = surplus("".join(new), pair) - surplus("".join(old), pair)
+        if excess == 0 or surplus("".join(new), pair) == 0:
             continue
-        lacking = "closing" if surplus > 0 else "opening"
-        message = f"{'a' if surplus > 0 else 'an'} {lacking} {word} is missing"
-        hunk = _guilty_hunk(theirs, ours, pair, surplus) if reference else None
+        harm = Harm.NO_CLOSING if excess > 0 else Harm.NO_OPENING
+        hunk = min(_guilty_hunks(old, new, pair, excess), key=lambda h: len(h.old_lines + h.new_lines), default=None)
         if reference and hunk:
-            was, now, line = hunk
-            written, lines = reference.text.split("\n"), list(view.header.lines)
-            before, after = (
-                "\n".join(side[number].strip() for number in numbers)
-                for side, numbers in ((written, was), (lines, now))
-            )
-            for number in now:
-                lines[number] = ""
-            lines[line] += " " + before.replace("\n", " ")
-            return Header("\n".join(lines)), Damage(Harm.UNPAIRED, path, line + 1, message, True, before, after)
-        line = _suspect_line(ours, pair)
-        stand_in = reference.header if reference else Header("\n" * len(ours))
-        return stand_in, Damage(Harm.UNPAIRED, path, line, message, False, after=view.header.line(line))
+            header, before, after = _undo(hunk, reference, view.header)
+            return header, Damage(harm, word, path, hunk.restore_at + 1, True, before, after)
+        line = _suspect_line(new, pair)
+        stand_in = reference.header if reference else Header("\n" * len(new))
+        return stand_in, Damage(harm, word, path, line, False, after=view.header.line(line))
     return None
 
 
-def _depth(lines: list[str], pair: str) -> int:
-    return sum(line.count(pair[0]) - line.count(pair[1]) for line in lines)
+def _bare_lines(view: View, macros: Mapping[str, str]) -> list[str]:
+    """Without literals, and with the brackets that macros stand for."""
+    code = blank_comments_and_literals(view.text)
+    if macros:
+        code = re.sub(rf"\b({'|'.join(macros)})\b", lambda name: macros[name[0]], code)
+    return code.split("\n")
 
 
-def _guilty_hunk(
-    theirs: list[str], ours: list[str], pair: str, surplus: int
-) -> tuple[list[int], list[int], int] | None:
-    """The old and new lines of the edit whose undoing pairs the brackets, and the line to put the old ones on."""
-    old, new = ([n for n, line in enumerate(side) if line.strip()[:1] not in ("", "#")] for side in (theirs, ours))
-    found = []
+def _undo(hunk: _Hunk, reference: View, header: Header) -> tuple[Header, str, str]:
+    """The header with its line numbers kept, and the hunk's text before and after."""
+    old_lines, lines = reference.text.split("\n"), list(header.lines)
+    before = "\n".join(old_lines[number].strip() for number in hunk.old_lines)
+    after = "\n".join(lines[number].strip() for number in hunk.new_lines)
+    for number in hunk.new_lines:
+        lines[number] = ""
+    lines[hunk.restore_at] += " " + before.replace("\n", " ")
+    return Header("\n".join(lines)), before, after
+
+
+def _guilty_hunks(old: list[str], new: list[str], pair: str, excess: int) -> Iterator[_Hunk]:
+    """For each way of aligning the lines, the last edit at which the balance goes wrong for good."""
+    old_code, new_code = (
+        [n for n, line in enumerate(side) if line.strip()[:1] not in ("", "#")] for side in (old, new)
+    )
     # Indentation tells one closing brace from another, unless the edit has changed it.
-    for trim in (str.rstrip, str.strip):
-        matcher = difflib.SequenceMatcher(None, [trim(theirs[n]) for n in old], [trim(ours[n]) for n in new], False)
+    for trim in (str.rstrip, str.strip) if new_code else ():
+        matcher = difflib.SequenceMatcher(
+            None, [trim(old[n]) for n in old_code], [trim(new[n]) for n in new_code], False
+        )
         guilty, balance = None, 0
-        for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-            was, now = old[old_start:old_end], new[new_start:new_end]
-            change = _depth([ours[n] for n in now], pair) - _depth([theirs[n] for n in was], pair)
-            if tag != "equal" and balance == 0 and change == surplus and new:
-                above = new[max(new_start - 1, 0)]
-                guilty = was, now, now[0] if now else above
-                # A bracket on a line of its own can be put back without undoing the edit beside it.
-                for lone, place in ((was[-1], now[-1]), (was[0], above)) if was and now else ():
-                    if not theirs[lone].strip(" \t;" + pair) and _depth([theirs[lone]], pair) == -surplus:
-                        guilty = [lone], [], place
+        for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+            was, now = old_code[old_start:old_end], new_code[new_start:new_end]
+            change = sum(surplus(new[n], pair) for n in now) - sum(surplus(old[n], pair) for n in was)
+            if balance == 0 and change == excess:
+                guilty = _narrowed(_Hunk(was, now, new_code[max(new_start - 1, 0)]), old, pair, excess)
             balance += change
-        found += [guilty] if guilty else []
-    return min(found, key=lambda hunk: len(hunk[0]) + len(hunk[1]), default=None)
+        if guilty:
+            yield guilty
+
+
+def _narrowed(hunk: _Hunk, old: list[str], pair: str, excess: int) -> _Hunk:
+    """A bracket on a line of its own can be put back without undoing the edit beside it."""
+    was, now, line_above = hunk
+    for lone, place in ((was[0], line_above), (was[-1], now[-1])) if was and now else ():
+        if not old[lone].strip(" \t;" + pair) and surplus(old[lone], pair) == -excess:
+            return _Hunk([lone], [], place)
+    return _Hunk(was, now, now[0] if now else line_above)
 
 
 def _suspect_line(lines: list[str], pair: str) -> int:
     """Where brackets first stop agreeing with indentation."""
-    opened: list[tuple[int, int]] = []
-    for number, line in enumerate(lines, 1):
-        indent = len(line) - len(line.lstrip())
-        for character in re.findall(f"[{pair}]", line):
-            if character == pair[0]:
-                opened.append((number, indent))
-            elif not opened:
-                return number
-            elif (opener := opened.pop())[1] > indent and line.strip().startswith("}"):
-                return opener[0]
-    return opened[-1][0] if opened else 1
+    brackets = [(bracket, number) for number, line in enumerate(lines) for bracket in re.findall(f"[{pair}]", line)]
+    opener_of = {end: start for start, end in pairs([bracket for bracket, _ in brackets])}
+    indents = [len(line) - len(line.lstrip()) for line in lines]
+    for index, (bracket, number) in enumerate(brackets):
+        if bracket == pair[1] and index not in opener_of:
+            return number + 1
+        opened = brackets[opener_of.get(index, index)][1]
+        if indents[opened] > indents[number] and lines[number].lstrip().startswith("}"):
+            return opened + 1
+    unclosed = set(range(len(brackets))) - opener_of.keys() - set(opener_of.values())
+    return brackets[max(unclosed)][1] + 1 if unclosed else 1

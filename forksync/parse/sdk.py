@@ -1,11 +1,12 @@
 """Finds an SDK's headers: in installed folders if some are named, else in pinned wheels."""
 
+import contextlib
 import os
 import platform
 import re
 import sys
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from forksync import cache
@@ -29,13 +30,13 @@ def installed_folders(name: str, sdk: Sdk) -> list[Path]:
     else:
         folders = [Path(folder).expanduser() for folder in sdk.include]
         # A pull request can edit the config, and must not be able to open other folders to `#include`.
-        if strange := next((one for one in folders if not {"include", "inc"} & set(one.resolve().parts[-3:])), None):
+        if strange := next((path for path in folders if not {"include", "inc"} & set(path.resolve().parts[-3:])), None):
             raise ForksyncError(
                 f"`sdk.{name}.include` names {strange}, which is not an `include` folder. "
                 f"A config may name only those; name any other in {variable(name)}."
             )
     if missing := next((folder for folder in folders if not folder.is_dir()), None):
-        raise ForksyncError(f"The {name} SDK's folder {missing} does not exist. Mend the path, or remove the setting.")
+        raise ForksyncError(f"The {name} SDK's folder {missing} does not exist. Fix the path, or remove the setting.")
     if not folders and name == "libc" and sys.platform == "linux" and platform.machine() == "x86_64":
         folders = [folder for folder in _SYSTEM if folder.is_dir()] if (_SYSTEM[1] / "stdio.h").is_file() else []
     return [folder.resolve() for folder in folders]
@@ -48,7 +49,16 @@ def variable(name: str) -> str:
 def identity(name: str, sdk: Sdk) -> Sequence[object]:
     """Changes when the SDK's headers do; found without downloading them."""
     installed = installed_folders(name, sdk)
-    return [(str(folder), folder.stat().st_mtime_ns) for folder in installed] or sdk.wheels
+    return [cache.digest(str(folder), sorted(_file_stamps(folder))) for folder in installed] or sdk.wheels
+
+
+def _file_stamps(folder: Path) -> Iterator[tuple[str, int, int]]:
+    """Each file's size and time. A folder's own time stays as it is when a file in it is edited."""
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):  # a link that leads nowhere
+                status = os.stat(f"{parent}/{name}")  # noqa: PTH116
+                yield ascii((parent, name)), status.st_size, status.st_mtime_ns
 
 
 def sdk_folders(name: str, sdk: Sdk, progress: Progress) -> list[Path]:

@@ -13,7 +13,7 @@ import msgspec
 
 from forksync.api.model.snapshot import Snapshot
 from forksync.errors import ForksyncError
-from forksync.parse.clang.job import Job
+from forksync.parse.clang.job import WORKER, Job
 
 DEFAULT_TIME_LIMIT = 600
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGBUS, signal.SIGTRAP, signal.SIGFPE)
@@ -33,7 +33,7 @@ class Workers:
         """The job's result, or None if libclang crashed. Call it in a `slot`."""
         limit = _time_limit()
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_CLANG_SETTINGS)}
-        command = [sys.executable, "-P", "-m", "forksync.parse.clang.worker", str(os.getpid())]
+        command = [sys.executable, "-P", "-m", WORKER, str(os.getpid())]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment) as process:
             self._running.add(process)

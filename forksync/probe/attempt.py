@@ -2,12 +2,10 @@
 
 import itertools
 from collections.abc import Sequence
-from concurrent.futures import Executor
 
 from forksync.api.model.change import Change
-from forksync.compare.passes import first_pass
-from forksync.compare.plan import make_plan
-from forksync.parse.parser import Parser
+from forksync.compare.engine import Engine
+from forksync.compare.passes import full_pass
 from forksync.policy.finding import Finding
 from forksync.probe.arguments import Arguments
 from forksync.probe.includes import Includes
@@ -19,16 +17,13 @@ from forksync.trees import Tree
 _PROGRAMS_TRIED = 80
 
 
-def attempt(
-    parser: Parser, pool: Executor, base: Tree, fork: Tree, profile: str, findings: Sequence[Finding]
-) -> dict[str, Result]:
+def attempt(engine: Engine, base: Tree, fork: Tree, profile: str, findings: Sequence[Finding]) -> dict[str, Result]:
     """By the findings' ids."""
-    before = parser.texts(base)
-    plan = make_plan(parser, before, parser.texts(fork, before), profile)
+    plan = engine.planner.plan(*engine.read_pair(base, fork), profile)
     # Findings are plain text. The declarations behind them come from diffing the cached snapshots again.
-    found = first_pass(parser, pool, plan)
-    arguments = Arguments(found.old, found.new, parser.config.witness_arguments, parser.config.witness_types)
-    search = Search(parser, pool, plan, Includes(plan, found.old, arguments.stand_ins))
+    found = full_pass(engine, plan)
+    arguments = Arguments(found.old, found.new, engine.config.witness_arguments, engine.config.witness_types)
+    search = Search(engine, plan, Includes(plan, found.old, arguments.stand_ins))
     candidates = {one.id: list(about_headers(one, plan)) for one in findings}
     changes: dict[tuple[str, str], list[Change]] = {}
     for own in found.changes:
@@ -38,7 +33,7 @@ def attempt(
         for one in findings
         if not candidates[one.id] and (change := _behind(one, changes.get((one.symbol, one.before), ())))
     }
-    parser.progress(f"Looking for witnesses of {len(findings)} errors under {profile}")
+    engine.progress(f"Looking for witnesses of {len(findings)} errors under {profile}")
     owners = search.usable({key: one.owners() for key, one in probes.items()})
     candidates |= {
         key: list(itertools.islice(one.programs(owners[key]), _PROGRAMS_TRIED)) for key, one in probes.items()

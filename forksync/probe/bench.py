@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from forksync.api.model.snapshot import Diagnostic
+from forksync.api.model.diagnostics import Diagnostic
+from forksync.compare.engine import Engine
+from forksync.compare.passes import relevant_errors
 from forksync.cxx.directives import Header
 from forksync.parse.header_set import HeaderSet
-from forksync.parse.parser import Parser
 from forksync.parse.unit import Unit
 from forksync.probe.program import CLIENT, Program
 
@@ -39,33 +40,19 @@ class Batch:
 class Bench:
     """One tree under one profile."""
 
-    def __init__(self, parser: Parser, texts: HeaderSet, profile: str, repaired: Mapping[str, Header]) -> None:
-        self._parser, self._original, self._profile, self._repaired = parser, texts, profile, repaired
-        self._texts = parser.once(
-            (texts, CLIENT),
-            lambda: replace(
-                texts, headers={**texts.headers, CLIENT: Header("")}, ids={**texts.ids, CLIENT: ""}, near=None
-            ),
-        )
+    def __init__(self, engine: Engine, source: HeaderSet, profile: str, repaired: Mapping[str, Header]) -> None:
+        self._engine, self._source, self._profile, self._repaired = engine, source, profile, repaired
 
     def as_written(self, only: str | None = None) -> "Bench":
         """Without the repairs that keep a header's damage from spilling into others, or without that of one."""
-        texts = self._texts
-        written = texts.tree.read([only] if only else [one.path for one in texts.damage])
+        written = self._source.tree.read([only] if only else [damage.path for damage in self._source.damage])
         headers = {path: Header(text) for path, text in written.items()}
-        return Bench(self._parser, self._original, self._profile, {**self._repaired, **headers} if only else headers)
+        return Bench(self._engine, self._source, self._profile, {**self._repaired, **headers} if only else headers)
 
-    def errors(self, source: str) -> Errors:
-        client, texts = Header(source), self._texts
-        included = (texts.resolve(CLIENT, one) for one in client.directives)
-        reached = {CLIENT, *texts.reach(filter(None, included))}
-        found = self._parser.snapshot(
-            Unit(texts, self._profile, [CLIENT], reached, None, {**self._repaired, CLIENT: client})
-        )
-        profile = self._parser.config.profile[self._profile]
-        # A backend's SDK uses builtins of its own compiler, which libclang lacks.
-        kept = (one for one in found.errors if not (profile.against and one.in_sdk))
-        return tuple(one for one in kept if not any(text in one.message for text in profile.ignore_errors))
+    def errors(self, program: str) -> Errors:
+        unit = Unit(self._source, self._profile, (CLIENT,), None, (*self._repaired.items(), (CLIENT, Header(program))))
+        errors = self._engine.parser.snapshot(unit).errors
+        return tuple(relevant_errors(self._engine.config.profile[self._profile], errors))
 
     def run(self, includes: Sequence[str], programs: Sequence[Program]) -> Batch:
         """An error's place may be deep in the library, so failing assertions fence the programs off in time."""

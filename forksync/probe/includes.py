@@ -16,7 +16,7 @@ class Includes:
     def __init__(self, plan: Plan, old: SymbolTable, stand_ins: StandIns) -> None:
         self._tree, self._old, self._stand_ins = plan.old, old, stand_ins
         self._new = plan.new
-        self._first = [path for path in plan.old_texts.settings.first if path in plan.old.views]
+        self._first = [path for path in plan.old_source.settings.first if path in plan.old.views]
 
     def completed(self, program: Program) -> Program:
         """With its stand-ins and its headers."""

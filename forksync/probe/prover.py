@@ -1,14 +1,11 @@
 """What commands ask for: witnesses for a run's errors, and one program compiled again."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from forksync import cache
+from forksync.compare import Comparer
 from forksync.config import Config
-from forksync.parse.compiler import compiler_identity
-from forksync.parse.parser import Parser
 from forksync.policy.finding import Category, Finding, Severity, Witness
 from forksync.probe.attempt import attempt
 from forksync.probe.bench import Bench, shown
@@ -16,7 +13,6 @@ from forksync.probe.search import Result
 from forksync.progress import Progress, silent
 from forksync.trees import Tree
 
-_THREADS = 16  # they wait for worker processes, whose number `jobs` limits
 _ELSEWHERE = ("fork_api_broken",)  # between two revisions of the fork
 
 
@@ -63,42 +59,31 @@ class Prover:
             by_profile.setdefault(finding.profiles[0], []).append(finding)
 
         def search() -> dict[str, Result]:
-            with self._engine() as (parser, pool):
-                found = (attempt(parser, pool, self.base, self.fork, *item) for item in by_profile.items())
+            with self._comparer.engine() as engine:
+                found = (attempt(engine, self.base, self.fork, *item) for item in by_profile.items())
                 return {key: result for results in found for key, result in results.items()}
 
-        config = self.config
-        used = sorted({name for one in by_profile for name in (one, config.profile[one].against) if name})
         key = cache.digest(
-            "witnesses",
+            self._comparer.key("witnesses", list(by_profile), self.base, self.fork),
             cache.code_digest(__name__),
-            [compiler_identity(config, name) for name in used],
-            (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles),
-            (list(config.witness_arguments.items()), config.witness_types),
-            (self.base.digest, self.fork.digest),
+            (list(self.config.witness_arguments.items()), self.config.witness_types),
             {profile: [one.id for one in group] for profile, group in by_profile.items()},
         )
         return cache.remember(key, dict[str, Result], search) if by_profile else {}
 
     def replay(self, program: str, profile: str, expected: str | None = None) -> Replay:
-        with self._engine() as (parser, pool):
-            before = parser.texts(self.base)
+        with self._comparer.engine() as engine:
+            before, after = engine.read_pair(self.base, self.fork)
             benches = (
-                Bench(parser, before, self.config.profile[profile].against or profile, {}),
-                Bench(parser, parser.texts(self.fork, before), profile, {}),
+                Bench(engine, before, self.config.profile[profile].against or profile, {}),
+                Bench(engine, after, profile, {}),
             )
-            base, fork = pool.map(lambda bench: tuple(map(shown, bench.as_written().errors(program))), benches)
+            base, fork = engine.pool.map(lambda bench: tuple(map(shown, bench.as_written().errors(program))), benches)
         return Replay(program, profile, base, fork, expected)
 
-    @contextlib.contextmanager
-    def _engine(self) -> Iterator[tuple[Parser, Executor]]:
-        with cache.scratch() as scratch:
-            parser, pool = Parser(self.config, self.jobs, scratch, self.progress), ThreadPoolExecutor(_THREADS)
-            try:
-                yield parser, pool
-            finally:
-                parser.workers.stop()
-                pool.shutdown(cancel_futures=True)
+    @property
+    def _comparer(self) -> Comparer:
+        return Comparer(self.config, (), self.jobs, self.progress)
 
 
 def is_provable(finding: Finding) -> bool:

@@ -6,12 +6,11 @@ Candidates are sifted many to a parse. The one chosen is then compiled with no h
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
-from forksync.api.model.snapshot import Diagnostic
+from forksync.api.model.diagnostics import Diagnostic
+from forksync.compare.engine import Engine
 from forksync.compare.plan import Plan
-from forksync.parse.parser import Parser
 from forksync.probe.bench import Bench, Errors, Outcome, shown
 from forksync.probe.includes import Includes
 from forksync.probe.instance import Instance
@@ -30,10 +29,10 @@ class Result:
 
 
 class Search:
-    def __init__(self, parser: Parser, pool: Executor, plan: Plan, includes: Includes) -> None:
-        self._plan, self._pool, self._includes = plan, pool, includes
-        self._base = Bench(parser, plan.old_texts, plan.old_profile, {})
-        self._fork = Bench(parser, plan.new_texts, plan.profile, plan.repaired)
+    def __init__(self, engine: Engine, plan: Plan, includes: Includes) -> None:
+        self._plan, self._pool, self._includes = plan, engine.pool, includes
+        self._base = Bench(engine, plan.old_source, plan.old_profile, {})
+        self._fork = Bench(engine, plan.new_source, plan.profile, plan.repaired)
 
     def usable(self, instances: Mapping[str, Sequence[Instance]]) -> dict[str, list[Instance]]:
         """Those that both trees can instantiate."""

@@ -9,10 +9,8 @@ from workbench import write_tree
 
 from forksync.compare import Comparer
 from forksync.config import load_config
-from forksync.parse.parser import Parser
 from forksync.parse.unit import Unit
 from forksync.policy.rules import get_rule, rule_ids
-from forksync.progress import silent
 from forksync.trees import open_source
 
 PINS = tomllib.loads(Path(__file__).with_name("ids.toml").read_text())["rules"]
@@ -33,10 +31,10 @@ def client_errors(folder, config, rule):
     client = rule.example.client
     program = ("" if "LIB_DEBUG" in client or '"tile.h"' in client else '#include "lib.h"\n') + client
     tree = open_source(write_tree(folder, {"include/client.h": program})).tree(config.headers.roots)
-    parser = Parser(config, 1, write_tree(folder / "scratch", {}), silent)
-    texts = parser.texts(tree)
-    errors = parser.snapshot(Unit(texts, rule.example.profile, ["include/client.h"], texts.headers)).errors
-    return [*errors, *texts.damage]
+    with Comparer(config).engine() as engine:
+        source = engine.reader.read(tree)
+        errors = engine.parser.snapshot(Unit(source, rule.example.profile, ("include/client.h",))).errors
+    return [*errors, *source.damage]
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)

@@ -1,8 +1,7 @@
-"""An edit that is sound in its own header, and fails in another or beside one. A cold run finds each."""
+"""An edit that is sound in its own header, and fails in another or beside one. The gate finds each."""
 
 import pytest
 
-FILLER = {f"other{number}.h": f"struct Other{number} {{}};" for number in range(6)}
 # The header, the edit, and the code of a header that includes it.
 USED = {
     "an enumerator without its enum's name": ("enum Colour { kRed };", ("kRed", "kBlue"), "int a = kRed;"),
@@ -33,6 +32,11 @@ USED = {
         "#define LIB_CONSTEXPR_17 constexpr\nLIB_CONSTEXPR_17 int width() { return 4; }",
         ("return 4", "return 5"),
         "static_assert(width() == 4);",
+    ),
+    "a name that a macro pastes together": (
+        "namespace detail { int op_add(); }",
+        ("int op_add();", ""),
+        "#define CALL(name) detail::op_##name()\nint a = CALL(add);",
     ),
     "a specialisation that only the SDK asks for": (
         "#include <utility>\nstruct Pair { template <int> int get() const; };\n"
@@ -97,29 +101,26 @@ RIVALS = {
 }
 
 
-def check_against_a_cold_run(trees, files, edit, tmp_path, monkeypatch):
-    files = FILLER | {"other0.h": "int pick(long);"} | files
-    fork = files | {"other1.h": "struct Other1 {}; struct Own {};"}
+def assert_the_gate_sees_a_fault(trees, files, edit):
+    files = {"other0.h": "int pick(long);"} | files
+    fork = files | {"own.h": "struct Own {};"}
     base, before, after = map(trees.make, (files, fork, fork | {"edited.h": fork["edited.h"].replace(*edit)}))
-    earlier, fast = trees.comparer.change(base, before, base, after, base)
-    monkeypatch.setenv("FORKSYNC_CACHE_DIR", str(tmp_path / "cold"))
-    cold = trees.comparer.divergence(base, after)
-    assert cold.coverage != earlier.coverage
-    assert [one for one in fast.findings if one.rule != "fork_api_broken"] == list(cold.findings)
-    assert fast.coverage == cold.coverage
+    earlier, later = trees.comparer.change(base, before, base, after, base)
+    assert not earlier.coverage["cxx"].not_compared
+    assert later.coverage["cxx"].not_compared
 
 
 @pytest.mark.parametrize(("header", "edit", "user"), USED.values(), ids=USED)
-def test_a_fault_in_an_includer_is_found(trees, cold_cache, header, edit, user, tmp_path, monkeypatch):
+def test_a_fault_in_an_includer_is_found(trees, header, edit, user):
     files = {"edited.h": f"struct Other;\n{header}", "user.h": f'#include "edited.h"\n{user}'}
-    check_against_a_cold_run(trees, files, edit, tmp_path, monkeypatch)
+    assert_the_gate_sees_a_fault(trees, files, edit)
 
 
 @pytest.mark.parametrize(("header", "edit", "user"), FORGOTTEN.values(), ids=FORGOTTEN)
-def test_a_fault_in_a_user_without_the_include_is_found(trees, cold_cache, header, edit, user, tmp_path, monkeypatch):
-    check_against_a_cold_run(trees, {"edited.h": header, "user.h": user}, edit, tmp_path, monkeypatch)
+def test_a_fault_in_a_user_without_the_include_is_found(trees, header, edit, user):
+    assert_the_gate_sees_a_fault(trees, {"edited.h": header, "user.h": user}, edit)
 
 
 @pytest.mark.parametrize(("header", "edit", "rival"), RIVALS.values(), ids=RIVALS)
-def test_a_fault_beside_an_earlier_header_is_found(trees, cold_cache, header, edit, rival, tmp_path, monkeypatch):
-    check_against_a_cold_run(trees, {"earlier.h": rival, "edited.h": header}, edit, tmp_path, monkeypatch)
+def test_a_fault_beside_an_earlier_header_is_found(trees, header, edit, rival):
+    assert_the_gate_sees_a_fault(trees, {"earlier.h": rival, "edited.h": header}, edit)

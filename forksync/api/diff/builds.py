@@ -4,48 +4,55 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from forksync.api.model.change import Change, Effect, Subject, short, shorten
-from forksync.api.model.snapshot import Diagnostic, Flag, Kind
+from forksync.api.model.diagnostics import Diagnostic, ErrorKind
+from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import words
 from forksync.cxx.view import TreeView
 
-_QUOTED = re.compile(r"'([^']+)'")
+# A declaration that fails may have no cursor, so its name is read from its line.
 _DECLARES = re.compile(r"\b(?:using|struct|class|namespace|enum)\s+(\w+)|(\w+)\s*[;=]")
 # With more separate errors than this in one header, the compiler has most likely lost its way after the first.
 _DERAILED = 5
-MISSING = "file not found"
-_CONSEQUENCES = ("no matching", "expected ", "requires a type", "type specifier", "does not refer", "non-template")
+_ABOUT_ONE_NAME = (ErrorKind.UNDECLARED, ErrorKind.NO_MEMBER, ErrorKind.UNKNOWN_TYPE)
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Why a header does not compile."""
+
+    path: str
+    line: int
+    text: str
+    fingerprint: str
+
+    @staticmethod
+    def of(error: Diagnostic) -> "Cause":
+        return Cause(error.path, error.line, error.message, error.fingerprint)
 
 
 def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> list[Diagnostic]:
-    spare = Counter((one.path, one.message) for one in before)
-    found = []
+    unmatched = Counter((error.path, error.message) for error in before)
+    fresh = []
     for error in after:
-        spare[error.path, error.message] -= 1
-        if spare[error.path, error.message] < 0:
-            found.append(error)
-    return found
+        unmatched[error.path, error.message] -= 1
+        if unmatched[error.path, error.message] < 0:
+            fresh.append(error)
+    return fresh
 
 
-def names_in_error(error: Diagnostic, first_only: bool = True) -> set[str]:
-    quoted = _QUOTED.findall(error.message)
-    return set(words(quoted[0].partition("<")[0])[-1:] if first_only and quoted else words(" ".join(quoted)))
-
-
-def enclosing(side: SymbolTable, path: str, line: int) -> Symbol | None:
+def enclosing(table: SymbolTable, path: str, line: int) -> Symbol | None:
     """The innermost declaration around a line."""
-    if path not in side.decls:
+    if path not in table.decls:
         return None
-    header = side.view(path).header
-    start = sum(map(len, header.lines[: line - 1])) + line - 1
-    end = start + len(header.lines[line - 1]) if line <= len(header.lines) else start
-    found, candidates = None, side.decls[path]
-    while decl := next((one for one in candidates if one.start < end and start < one.end), None):
-        found, candidates = Symbol(side, path, decl, found.symbol if found else decl.scope, found), decl.members
-    return found
+    start, end = table.view(path).header.span_of(line)
+    symbol, candidates = None, table.decls[path]
+    while decl := next((decl for decl in candidates if decl.start < end and start < decl.end), None):
+        symbol, candidates = Symbol(table, path, decl, symbol.symbol if symbol else decl.scope, symbol), decl.members
+    return symbol
 
 
 def is_in_a_body(around: Symbol | None) -> bool:
@@ -54,41 +61,63 @@ def is_in_a_body(around: Symbol | None) -> bool:
 
 
 def root_causes(
-    errors: Sequence[Diagnostic], side: SymbolTable, shared: Container[str] | None = None
+    errors: Sequence[Diagnostic], table: SymbolTable, shared: Container[str] | None = None
 ) -> dict[Diagnostic, list[Diagnostic]]:
     """Each error that no earlier one explains, with those that follow from it.
 
     `shared`: base's headers. Any other that reaches a missing include is taken to be meant for another profile.
     """
-    causes: dict[Diagnostic, list[Diagnostic]] = {}
-    poisoned: dict[str, Diagnostic] = {}
-    lacking: dict[str, Diagnostic] = {}
-    spots: dict[tuple[str, int], Diagnostic] = {}
+    fallout, causes = _Fallout(table, shared), dict[Diagnostic, list[Diagnostic]]()
     for error in errors:
-        text = side.tree.headers[error.path].line(error.line) if error.path in side.tree.headers else ""
-        named = names_in_error(error)
-        # An error that names what is missing stands on that name alone; any other on its whole line.
-        vague = not named or any(word in error.message for word in _CONSEQUENCES)
-        suspects = sorted(named | (set(words(text)) if vague else set()))
-        cause = None if MISSING in error.message else spots.get((error.path, error.line)) or lacking.get(error.path)
-        cause = cause or next(
-            (poisoned[name] for name in suspects if name in poisoned and MISSING not in error.message), None
-        )
-        if cause is None and shared is not None and error.path not in shared:
-            cause = next((one for path, one in lacking.items() if path in side.tree.closure(error.path)), None)
-        cause = cause or error
+        cause = fallout.explain(error) or error
         causes.setdefault(cause, []).append(error)
-        spots[error.path, error.line] = cause
-        if MISSING in error.message:
-            lacking.setdefault(error.path, cause)
-        entry = enclosing(side, error.path, error.line)
-        if not is_in_a_body(entry):
-            declared = {name for pair in _DECLARES.findall(text) for name in pair if name}
-            declared |= {entry.decl.bare_name} if entry and entry.decl.has(Flag.INVALID) else set()
-            poisoned |= {name: cause for name in declared if len(name) > 2 and name not in poisoned}
-        if error.path in lacking and "undeclared" in error.message:
-            poisoned |= {name: cause for name in named if name not in poisoned}
+        fallout.record(error, cause)
     return causes
+
+
+class _Fallout:
+    """What the errors so far have spoilt, each with its root cause."""
+
+    def __init__(self, table: SymbolTable, shared: Container[str] | None) -> None:
+        self._table, self._shared = table, shared
+        self._names: dict[str, Diagnostic] = {}
+        self._lines: dict[tuple[str, int], Diagnostic] = {}
+        self._lacking_an_include: dict[str, Diagnostic] = {}
+
+    def explain(self, error: Diagnostic) -> Diagnostic | None:
+        cause = None
+        if not error.is_missing_file:
+            cause = self._lines.get((error.path, error.line)) or self._lacking_an_include.get(error.path)
+            cause = cause or next((self._names[name] for name in self._suspects(error) if name in self._names), None)
+        if cause or self._shared is None or error.path in self._shared:
+            return cause
+        reached = self._table.tree.closure(error.path)
+        return next((cause for path, cause in self._lacking_an_include.items() if path in reached), None)
+
+    def record(self, error: Diagnostic, cause: Diagnostic) -> None:
+        self._lines[error.path, error.line] = cause
+        if error.is_missing_file:
+            self._lacking_an_include.setdefault(error.path, cause)
+        for name in self._spoilt_by(error):
+            self._names.setdefault(name, cause)
+
+    def _suspects(self, error: Diagnostic) -> list[str]:
+        """An error that names what is missing stands on that name alone; any other on its whole line."""
+        is_vague = not error.name or error.kind is ErrorKind.MISPARSE
+        return sorted({error.name, *(words(self._line(error)) if is_vague else ())})
+
+    def _spoilt_by(self, error: Diagnostic) -> Iterator[str]:
+        around = enclosing(self._table, error.path, error.line)
+        if not is_in_a_body(around):
+            names = [name for pair in _DECLARES.findall(self._line(error)) for name in pair]
+            names += [around.decl.bare_name] if around and around.decl.has(Flag.INVALID) else []
+            yield from (name for name in names if len(name) > 2)
+        if error.path in self._lacking_an_include and error.kind is ErrorKind.UNDECLARED and error.name:
+            yield error.name
+
+    def _line(self, error: Diagnostic) -> str:
+        header = self._table.tree.headers.get(error.path)
+        return header.line(error.line) if header else ""
 
 
 def broken_headers(
@@ -99,72 +128,76 @@ def broken_headers(
     followers = root_causes(errors, new, old.headers)
     per_header = Counter(cause.path for cause in followers)
     for cause in followers:
-        entry = enclosing(new, cause.path, cause.line)
-        general = "undeclared" in cause.message or "no member" in cause.message or "unknown type" in cause.message
-        key = (cause.message,) if general else (cause.path, entry.symbol if entry else "")
-        key = (cause.path,) if per_header[cause.path] > _DERAILED else key
-        groups.setdefault((cause.path, cause.message) if MISSING in cause.message else key, []).append(cause)
+        groups.setdefault(_group_of(cause, new, per_header[cause.path] > _DERAILED), []).append(cause)
     for group in groups.values():
-        places = [(one, place) for one in group for place in ((one.path, one.line), *one.trail)]
+        places = [(cause, place) for cause in group for place in ((cause.path, cause.line), *cause.trail)]
         error, (path, line) = next((item for item in places if item[1][0] in edited), places[0])
-        found = build_fault("header_broken", old, new.tree, path, line, error.message)
-        entry = enclosing(new, path, line)
-        hit = {one.path for cause in group for one in followers[cause]} - {""}
+        fault = build_fault("header_broken", old, new.tree, replace(Cause.of(error), path=path, line=line))
+        around = enclosing(new, path, line)
+        hit = {follower.path for cause in group for follower in followers[cause]} - {""}
         yield replace(
-            found,
-            message=found.message + (f" (in `{short(entry.symbol)}`)" if entry else ""),
-            fingerprints=tuple(dict.fromkeys(error_mark(one, new) for one in group)),
+            fault,
+            message=fault.message + (f" (in `{short(around.symbol)}`)" if around else ""),
+            fingerprints=tuple(dict.fromkeys(error_fingerprint(cause, new) for cause in group)),
             affected=_taken_down(hit, old, new.tree),
         )
 
 
-def error_mark(error: Diagnostic, side: SymbolTable) -> str:
-    entry = enclosing(side, error.path, error.line)
-    return f"{error.path} {entry.symbol if entry else ''} {error.message}"
+def _group_of(cause: Diagnostic, table: SymbolTable, is_derailed: bool) -> tuple[str, ...]:
+    if cause.is_missing_file:
+        return cause.path, cause.message
+    if is_derailed:
+        return (cause.path,)
+    around = enclosing(table, cause.path, cause.line)
+    return (cause.message,) if cause.kind in _ABOUT_ONE_NAME else (cause.path, around.symbol if around else "")
 
 
-def build_fault(rule: str, old: TreeView, new: TreeView, path: str, line: int, cause: str) -> Change:
+def error_fingerprint(error: Diagnostic, table: SymbolTable) -> str:
+    around = enclosing(table, error.path, error.line)
+    return f"{error.path} {around.symbol if around else ''} {error.fingerprint}"
+
+
+def build_fault(rule: str, old: TreeView, new: TreeView, cause: Cause) -> Change:
     """A header that does not compile, named by the nearest header of base that reaches it."""
-    if path not in new.headers:
-        return Change(
-            rule=rule,
-            effect=Effect.BUILD,
-            symbol="",
-            path=min(new.headers),
-            line=1,
-            message=cause,
-            fingerprints=(cause,),
-        )
-    steps = new.includers(path)
-    chain = [next((one for one in steps if one in old.headers), path)]
-    while (step := steps[chain[-1]]) is not None:
-        chain.append(step)
-    blame = [(path, line, line)]
-    for includer, included in itertools.pairwise(chain):
-        blame += [
-            (includer, one.directive.line, one.directive.line)
-            for one in new.includes(includer)
-            if one.target == included
-        ]
-    names = [new.resolve.name_of(one) for one in chain]
-    through = f", through {' → '.join(names[1:])}" if len(chain) > 1 else ""
-    verb = "does not compile when it is included first" if rule == "header_not_standalone" else "does not compile"
-    return Change(
+    path, line = cause.path, cause.line
+    fault = Change(
         rule=rule,
         effect=Effect.BUILD,
+        symbol="",
+        path=min(new.headers),
+        line=1,
+        message=cause.text,
+        fingerprints=(cause.fingerprint,),
+    )
+    if path not in new.headers:
+        return fault
+    steps = new.includers(path)
+    chain = [next((includer for includer in steps if includer in old.headers), path)]
+    while (step := steps[chain[-1]]) is not None:
+        chain.append(step)
+    includes = (
+        (includer, include.directive.line, include.directive.line)
+        for includer, included in itertools.pairwise(chain)
+        for include in new.includes(includer)
+        if include.target == included
+    )
+    names = list(map(new.resolve.name_of, chain))
+    through = f", through {' → '.join(names[1:])}" if len(chain) > 1 else ""
+    verb = "does not compile when it is included first" if rule == "header_not_standalone" else "does not compile"
+    return replace(
+        fault,
         symbol=names[0],
         path=path,
         line=line,
-        message=f"it {verb}{through}: {shorten(cause)}",
+        message=f"it {verb}{through}: {shorten(cause.text)}",
         after=shorten(new.headers[path].line(line)),
         subject=Subject.BUILD,
         key=path,
-        fingerprints=(cause,),
-        blame=tuple(blame),
+        blame=((path, line, line), *includes),
         include_chain=tuple(chain),
         affected=_taken_down([path], old, new),
     )
 
 
 def _taken_down(paths: Iterable[str], old: TreeView, new: TreeView) -> tuple[str, ...]:
-    return tuple(sorted({includer for path in paths for includer in new.includers(path) if includer in old.headers}))
+    return tuple(sorted(filter(old.headers.__contains__, new.includers(*paths))))

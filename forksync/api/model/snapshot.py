@@ -4,6 +4,8 @@ from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
+from forksync.api.model.diagnostics import Diagnostic
+
 
 class Kind(StrEnum):
     CLASS = "class"
@@ -115,23 +117,16 @@ class Decl(Struct, frozen=True, array_like=True, gc=False):
         return bool(self.flags & flag)
 
 
-class Diagnostic(Struct, frozen=True, array_like=True):
-    """A compiler error, placed in the tree."""
-
-    path: str
-    line: int
-    message: str
-    trail: tuple[tuple[str, int], ...] = ()
-    """The places in the tree that its notes name."""
-    in_sdk: bool = False
-
-
 class Snapshot(Struct, frozen=True):
     decls: dict[str, tuple[Decl, ...]]
     """By header; only the headers that were asked for, and those with errors."""
     errors: tuple[Diagnostic, ...]
-    instantiated: dict[str, frozenset[str]] = {}
-    """By header, the names of the function templates and members of class templates whose bodies were compiled."""
+
+    @property
+    def paths(self) -> set[str]:
+        """The headers in which it has a place."""
+        places = (place for error in self.errors for place in ((error.path, error.line), *error.trail))
+        return {*self.decls, *(path for path, _ in places)}
 
 
 CONSTRUCTOR = "(constructor)"

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.printed import names_in, plain
 from forksync.api.model.signature import Signature, signature_of
-from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Diagnostic, Flag, Kind, qualify
+from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Flag, Kind, qualify
 from forksync.cxx.brackets import find, outermost
 from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
 from forksync.cxx.view import TreeView, View

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from forksync.api.model.snapshot import Diagnostic
+from forksync.api.model.diagnostics import Diagnostic
 from forksync.compare import Comparer
+from forksync.compare.engine import Engine
 from forksync.compare.plan import backend_roots
 from forksync.cxx.view import TreeView
 from forksync.kernels.instantiate import Instantiations, check_instantiations
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.parse.header_set import HeaderSet
-from forksync.parse.parser import Parser
 from forksync.policy.finding import Finding
 from forksync.trees import Tree
 
@@ -52,14 +52,14 @@ class Request:
 class Compilers:
     """Runs each parse once, as many at a time as `pool` has threads."""
 
-    def __init__(self, parser: Parser, profiles: Sequence[str], base: Tree, fork: Tree, pool: Executor) -> None:
-        config = self._config = parser.config
+    def __init__(self, engine: Engine, profiles: Sequence[str], base: Tree, fork: Tree, pool: Executor) -> None:
+        config = self._config = engine.config
         chosen = config.select_profiles(profiles)
         # Profiles of one kind see nearly the same text, so unless they are named, one of each kind is enough.
         kinds = {config.profile[name].against: name for name in reversed(chosen)}
         self.profiles = tuple(name for name in chosen if profiles or name in kinds.values())
-        self._parser, self._base, self._fork, self._pool = parser, base, fork, pool
-        self._comparer = Comparer(config, chosen, 1, parser.progress)
+        self._engine, self._base, self._fork, self._pool = engine, base, fork, pool
+        self._comparer = Comparer(config, chosen, 1, engine.progress)
         self._backends = {
             name: self._forks_headers_first(name) for name in self.profiles if config.profile[name].against
         }
@@ -82,8 +82,10 @@ class Compilers:
 
     def evidence(self, versions: MergeVersions, request: Request) -> Evidence:
         self.start(request)
-        texts = self._parser.texts(request.merged) if self._backends else None
-        views = {name: self._parser.view(texts, name, self._roots(texts, name)) for name in self._backends if texts}
+        texts = self._engine.reader.read(request.merged) if self._backends else None
+        views = {
+            name: self._engine.parser.view(texts, name, self._roots(texts, name)) for name in self._backends if texts
+        }
         errors, broken = {}, set()
         for profile in self.profiles:
             before = self._parse(self._base, self._fork, profile).result()
@@ -125,8 +127,8 @@ class Compilers:
 
     def _forks_headers_first(self, profile: str) -> Comparer:
         """A new header that compiles only after others must not come before them, or it would break them too."""
-        headers = replace(self._config.headers, first=self._roots(self._parser.texts(self._fork), profile))
-        return Comparer(replace(self._config, headers=headers), [profile], 1, self._parser.progress)
+        headers = replace(self._config.headers, first=self._roots(self._engine.reader.read(self._fork), profile))
+        return Comparer(replace(self._config, headers=headers), [profile], 1, self._engine.progress)
 
     def _parse(self, reference: Tree, tree: Tree, profile: str) -> Future[tuple[Diagnostic, ...]]:
         if (key := (tree.digest, profile)) not in self._errors:
@@ -145,7 +147,7 @@ class Compilers:
             for _ in range(_ATTEMPTS):
                 empty = {f"{folder}/{name}": b"" for name in lacking}
                 whole = Tree.of(tree.label, {**empty, **tree.loader(tree.blobs)}) if empty else tree
-                found = check_instantiations(whole, self._config, jobs=1, progress=self._parser.progress)
+                found = check_instantiations(whole, self._config, jobs=1, progress=self._engine.progress)
                 if not (more := _missing(error.message for error in found.errors)):
                     if found.errors:
                         self._instantiated(self._fork)  # they will be set against the fork's own

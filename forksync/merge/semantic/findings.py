@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from forksync.api.model.snapshot import Diagnostic
+from forksync.api.model.diagnostics import Diagnostic
 from forksync.cxx.tokens import mentions
 from forksync.merge.outcome import Adjustment
 from forksync.merge.report.result import MENDED_BY_SYNC

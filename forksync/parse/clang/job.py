@@ -5,6 +5,7 @@ from msgspec import Struct
 # Paths inside the virtual file system, which holds the tree and the SDK and nothing else.
 TREE = "/tree/"
 MAIN, PRECOMPILED_MAIN = "/unit/main.cpp", "/unit/sdk.cpp"
+WORKER = "forksync.parse.clang.worker"
 
 
 class Job(Struct, frozen=True):

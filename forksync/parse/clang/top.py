@@ -1,34 +1,30 @@
-"""A translation unit's children: what the tree declares at the top, and the functions that were instantiated."""
+"""What a tree declares at the top of a translation unit."""
 
-import re
 from collections.abc import Callable
 
 from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor, CursorKind
 
 
-def top_of(unit: int, path_of: Callable[[int | None], str | None]) -> tuple[list[Cursor], dict[str, frozenset[str]]]:
-    """The instantiated functions are given by header and by the first word of their name."""
+def top_level(unit: int, path_of: Callable[[int | None], str | None]) -> list[Cursor]:
+    """The unit's children that are written in the tree. libclang lists instantiated functions among them too."""
     written: list[Cursor] = []
-    instantiated: dict[str, set[str]] = {}
-    seen: set[int] = set()
+    skipped: set[int] = set()
     for cursor in clang.children(clang.root(unit)):
-        location = clang.location(cursor)
-        if cursor.kind in PLAIN_FUNCTIONS and location.offset in seen:
+        location, is_function = clang.location(cursor), cursor.kind in PLAIN_FUNCTIONS
+        if is_function and location.offset in skipped:
             continue
-        path = path_of(clang.place(location)[0])
-        if cursor.kind in PLAIN_FUNCTIONS and (path is None or _is_instantiation(cursor, location.offset)):
-            seen.add(location.offset)
-            if path and (name := re.search(r"\w+", clang.spelling(cursor))):
-                instantiated.setdefault(path, set()).add(name[0])
-        elif path:
+        in_tree = path_of(clang.place(location)[0]) is not None
+        if is_function and (not in_tree or _is_instantiation(cursor, location.offset)):
+            skipped.add(location.offset)
+        elif in_tree:
             written.append(cursor)
-    return written, {path: frozenset(names) for path, names in sorted(instantiated.items())}
+    return written
 
 
 def _is_instantiation(function: Cursor, place: int) -> bool:
     """An instantiation stands where its template does; an explicit specialisation has a place of its own."""
     while (function := clang.template_of(function)).kind != CursorKind.NONE:
-        if place in (clang.location(one).offset for one in (function, clang.definition(function))):
+        if place in (clang.location(cursor).offset for cursor in (function, clang.definition(function))):
             return True
     return False

@@ -8,14 +8,16 @@ import re
 import resource
 import signal
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
 
-from forksync.api.model.snapshot import Diagnostic, Snapshot
+from forksync.api.model.diagnostics import Diagnostic
+from forksync.api.model.snapshot import Snapshot
 from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.job import MAIN, PRECOMPILED_MAIN, TREE, Job
-from forksync.parse.clang.top import top_of
+from forksync.parse.clang.top import top_level
 from forksync.parse.clang.walk import Source, Walker
 
 _ERROR, _TRAIL = 3, 8
@@ -42,23 +44,24 @@ def run(job: Job) -> Snapshot | None:
     unit = clang.parse(main, job.arguments, files, options)
     if unit is None or (job.save_as and clang.save(unit, os.fsencode(job.save_as), 0)):
         return None
+    errors = tuple(_errors(unit, path_of))
+    wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
+    return Snapshot(Walker(unit, source_of).walk(top_level(unit, path_of), wanted) if wanted else {}, errors)
+
+
+def _errors(unit: int, path_of: Callable[[int | None], str | None]) -> Iterator[Diagnostic]:
+    """An error inside an SDK is placed at the first line of the tree that led to it."""
     stacks = functools.cache(lambda: clang.inclusion_stacks(unit))
-    errors = []
     for diagnostic in clang.each_diagnostic(clang.unit_diagnostics(unit)):
         if clang.severity(diagnostic) < _ERROR:
             continue
-        own = clang.place(clang.diagnostic_location(diagnostic))
-        noted = [
-            clang.place(clang.diagnostic_location(note)) for note in clang.each_diagnostic(clang.notes(diagnostic))
-        ]
-        in_sdk = path_of(own[0]) is None
-        places = [own, *noted, *(stacks().get(own[0] or 0, ()) if in_sdk else ())]
+        notes = clang.each_diagnostic(clang.notes(diagnostic))
+        places = [clang.place(clang.diagnostic_location(item)) for item in (diagnostic, *notes)]
+        if in_sdk := path_of(places[0][0]) is None:
+            places += stacks().get(places[0][0] or 0, ())
         trail = [(path, line) for file, line, _ in places if (path := path_of(file))] or [("", 0)]
         message = re.sub(r" at /[^()]*:\d+:\d+", "", clang.message(diagnostic)).replace(TREE, "")
-        errors.append(Diagnostic(*trail[0], message, _shortened(trail[1:]), in_sdk))
-    wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
-    top, instantiated = top_of(unit, path_of)
-    return Snapshot(Walker(unit, source_of).walk(top, wanted) if wanted else {}, tuple(errors), instantiated)
+        yield Diagnostic(*trail[0], message, _shortened(trail[1:]), in_sdk)
 
 
 def _shortened(trail: list[tuple[str, int]]) -> tuple[tuple[str, int], ...]:

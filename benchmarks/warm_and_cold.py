@@ -1,6 +1,6 @@
 """Makes random edits of one header, and compares the findings that reuse earlier parses with those of a cold run.
 
-python benchmarks/fast_path.py [--fork SRC] [--base SRC] [--profile NAME]... [--count N] [--seed N]
+python benchmarks/warm_and_cold.py [--fork SRC] [--base SRC] [--profile NAME]... [--count N] [--seed N]
 
 The exit status is 1 if any edit's findings differ.
 """
@@ -84,10 +84,10 @@ def main():
         for number, (what, path, text) in zip(range(options.count), made, strict=False):
             edited = Tree.of("the edit", files | {path: text.encode()})
             os.environ["FORKSYNC_CACHE_DIR"] = str(Path(scratch, "gate", "cache"))
-            before, fast = comparer.change(base, fork, base, edited, base)
+            before, warm = comparer.change(base, fork, base, edited, base)
             os.environ["FORKSYNC_CACHE_DIR"] = str(Path(scratch, "cold", "cache"))
             cold = comparer.divergence(base, edited)
-            differences = sorted(facts(fast) ^ facts(cold))
+            differences = sorted(facts(warm) ^ facts(cold))
             differing += bool(differences)
             breaking += cold.coverage != before.coverage
             print(f"{number} {path}: {what}", *(one[:400] for one in differences), sep="\n  ", flush=True)

@@ -1,0 +1,96 @@
+"""Finds the text that a compiler reads, by preprocessing the directives alone.
+
+A header's skeleton is its directives, with an `#error` in each branch. The errors that come back name the branches
+that were taken.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+
+from forksync.api.model.diagnostics import Diagnostic
+from forksync.cxx.directives import BRANCHES, TOP, Directive, Header
+from forksync.cxx.tokens import words
+from forksync.cxx.view import View, macro_name
+
+_MARKER = "forksync branch"
+_MACRO_PRAGMAS = ("push_macro", "pop_macro")
+_CALLERS_PLACE = ("__builtin_LINE", "__builtin_COLUMN", "source_location")
+_PRAGMA_ONCE = re.compile(r'_Pragma\s*\(\s*"once')
+
+
+class Preprocessed(Struct, frozen=True):
+    taken: dict[str, frozenset[int]]
+    """For each header that is reached, the branches that are taken."""
+    repeated: frozenset[str]
+    """The headers that are entered more than once."""
+    errors: tuple[Diagnostic, ...]
+    """Their lines are the skeletons'."""
+
+
+def skeleton(header: Header) -> str:
+    lines = [f"#error {_MARKER} {TOP}"]
+    for index, directive in enumerate(header.directives):
+        if _steers(directive):
+            lines.append(f"#{directive.name} {directive.rest}")
+        if directive.name in BRANCHES:
+            lines.append(f"#error {_MARKER} {index}")
+    return "\n".join(lines) + "\n"
+
+
+def _steers(directive: Directive) -> bool:
+    if directive.name == "pragma":
+        return directive.rest.startswith(("once", *_MACRO_PRAGMAS))
+    return directive.name not in ("error", "warning", "line")
+
+
+def read_markers(errors: Iterable[Diagnostic]) -> Preprocessed:
+    """From the errors of a parse of skeletons."""
+    visits: dict[str, Counter[int]] = {}
+    real = []
+    for error in errors:
+        if error.message.startswith(_MARKER):
+            visits.setdefault(error.path, Counter())[int(error.message.removeprefix(_MARKER))] += 1
+        else:
+            real.append(error)
+    repeated = frozenset(path for path, counts in visits.items() if counts[TOP] > 1)
+    return Preprocessed({path: frozenset(visits[path]) for path in sorted(visits)}, repeated, tuple(real))
+
+
+def line_macros(headers: Iterable[Header]) -> frozenset[str]:
+    """`__LINE__`, and the macros that may expand to it."""
+    definitions = [directive for header in headers for directive in header.directives if directive.name == "define"]
+    names, fresh = {"__LINE__"}, {"__LINE__"}
+    while fresh:
+        users = (directive for directive in definitions if any(map(directive.rest.__contains__, fresh)))
+        fresh = set(map(macro_name, users)) - names - {""}
+        names |= fresh
+    return frozenset(names)
+
+
+def defeats_skeletons(header: Header, line_macros: frozenset[str]) -> bool:
+    """Whether its code can steer the preprocessor, or ask for the line from which it is called."""
+    code = header.code
+    conditions = " ".join(directive.rest for directive in header.directives if directive.name in BRANCHES)
+    pragmas = " ".join(directive.rest for directive in header.directives if directive.name == "pragma")
+    return (
+        any(map(code.__contains__, _CALLERS_PLACE))
+        or any(code.count(pragma) > pragmas.count(pragma) for pragma in _MACRO_PRAGMAS)
+        or _PRAGMA_ONCE.search(code) is not None
+        or not (line_macros | {"__COUNTER__"}).isdisjoint(words(conditions))
+    )
+
+
+def compiled_digest(view: View, line_macros: Collection[str]) -> bytes:
+    """Equal for two views only if they give the compiler the same lines. Empty lines count where they can matter."""
+    pieces = [
+        piece if isinstance(piece, str) else f"\n#{piece.name} {piece.rest}\n" for piece in view.compiled_pieces()
+    ]
+    text = "".join(pieces)
+    if 'R"' in text or "\\\n" in text or any(map(text.__contains__, line_macros)):
+        return view.header.digest
+    lines = "\n".join(filter(None, map(str.rstrip, text.split("\n"))))
+    return hashlib.sha1(lines.encode(errors="replace"), usedforsecurity=False).digest()
