@@ -45,6 +45,7 @@ class Engine:
             finally:
                 workers.stop()
                 pool.shutdown(cancel_futures=True)
+                workers.close()
                 if was_collecting:
                     gc.enable()
 

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import queue
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import msgspec
 
 from forksync.api.model.snapshot import Snapshot
 from forksync.errors import ForksyncError
-from forksync.parse.clang.job import WORKER, Job
+from forksync.parse.clang.job import WORKER, Job, Reply, Request, receive, send
 
 DEFAULT_TIME_LIMIT = 600
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGBUS, signal.SIGTRAP, signal.SIGFPE)
@@ -26,37 +27,50 @@ class Workers:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         self._free, self._turn = jobs or min(cores, 4), threading.Condition()
         self._waiting: list[float] = []
-        self._running: set[subprocess.Popen[bytes]] = set()
+        self._started: list[subprocess.Popen[bytes]] = []
+        self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
         self._stopped = False
 
     def run(self, job: Job) -> Snapshot | None:
         """The job's result, or None if libclang crashed. Call it in a `slot`."""
-        limit = _time_limit()
-        environment = {name: value for name, value in os.environ.items() if not name.startswith(_CLANG_SETTINGS)}
-        command = [sys.executable, "-P", "-m", WORKER, str(os.getpid())]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment) as process:
-            self._running.add(process)
-            try:
-                if self._stopped:
-                    raise ForksyncError("The run was stopped.")
-                output, complaint = process.communicate(msgspec.msgpack.encode(job), timeout=limit)
-            except subprocess.TimeoutExpired:
-                raise ForksyncError(
-                    f"A parse took more than {limit} s, which is the limit. Look for a header that expands without "
-                    "end and list it in `headers.exclude`, or raise FORKSYNC_PARSE_LIMIT_S."
-                ) from None
-            finally:
-                process.kill()
-                self._running.discard(process)
-        if process.returncode == 0:
-            snapshot: Snapshot | None = msgspec.msgpack.decode(output, type=Snapshot | None)
+        request = Request(job, _time_limit())
+        reply = self._ask(request)
+        if reply.status == 0:
+            snapshot: Snapshot | None = msgspec.msgpack.decode(reply.output, type=Snapshot | None)
             return snapshot
-        if -process.returncode in _CRASHES:
+        if -reply.status in _CRASHES:
             return None
-        if process.returncode < 0:
+        if -reply.status == signal.SIGALRM:
+            raise ForksyncError(
+                f"A parse took more than {request.seconds} s, which is the limit. Look for a header that expands "
+                "without end and list it in `headers.exclude`, or raise FORKSYNC_PARSE_LIMIT_S."
+            )
+        if reply.status < 0:
             raise ForksyncError("A parser process was killed, perhaps for lack of memory. Try again with `--jobs 1`.")
-        raise ForksyncError(f"A parser process failed:\n{complaint.decode(errors='replace')[-2000:]}")
+        raise ForksyncError(f"A parser process failed:\n{reply.output.decode(errors='replace')[-2000:]}")
+
+    def _ask(self, request: Request) -> Reply:
+        try:
+            process = self._idle.get_nowait()
+        except queue.Empty:
+            process = self._start()
+        assert process.stdin and process.stdout and process.stderr
+        with contextlib.suppress(BrokenPipeError):
+            send(process.stdin, request)
+        if reply := receive(process.stdout, Reply):
+            self._idle.put(process)
+            return reply
+        return Reply(process.wait() or 1, process.stderr.read())
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(_CLANG_SETTINGS)}
+        command, pipe = [sys.executable, "-P", "-m", WORKER, str(os.getpid())], subprocess.PIPE
+        self._started.append(
+            process := subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+        )
+        if self._stopped:
+            process.kill()
+        return process
 
     @contextlib.contextmanager
     def slot(self, weight: float = math.inf) -> Iterator[None]:
@@ -75,9 +89,17 @@ class Workers:
                 self._turn.notify_all()
 
     def stop(self) -> None:
+        """Ends every parse. Threads that wait for one get an error."""
         self._stopped = True
-        for process in list(self._running):
+        for process in list(self._started):
             process.kill()
+
+    def close(self) -> None:
+        """Call it when no thread uses the workers any more."""
+        self.stop()
+        for process in self._started:
+            with contextlib.suppress(BrokenPipeError), process:
+                pass
 
 
 def _time_limit() -> int:

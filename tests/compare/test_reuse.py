@@ -104,7 +104,7 @@ def test_a_profile_that_compiles_the_same_lines_is_not_parsed(trees, backend, co
     base = {"lib.h": "int twice(int);", "top.h": '#include "lib.h"\nint top();'}
     fork = base | {"top.h": base["top.h"] + '\nint own();\n#ifdef XE\n#include "xe.h"\n#endif', "xe.h": "int a = 16;"}
     old, before = trees.make(base), trees.make(fork)
-    after = trees.make(fork | {name: fork[name].replace(*edit)}, backend + "headers.alone = \"none\"")
+    after = trees.make(fork | {name: fork[name].replace(*edit)}, backend + 'headers.alone = "none"')
     trees.comparer.divergence(old, before)
     jobs.clear()
     trees.comparer.change(old, before, old, after, old)

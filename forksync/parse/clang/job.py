@@ -1,6 +1,10 @@
-"""What a worker process is asked to parse."""
+"""What a worker process is asked to parse, and how it answers."""
 
-from msgspec import Struct
+from typing import IO, TypeVar
+
+from msgspec import Struct, msgpack
+
+T = TypeVar("T")
 
 # Paths inside the virtual file system, which holds the tree and the SDK and nothing else.
 TREE = "/tree/"
@@ -20,3 +24,29 @@ class Job(Struct, frozen=True):
     skip_bodies: bool = False
     save_as: str = ""
     """Where to keep the parse as a precompiled header."""
+
+
+class Request(Struct, frozen=True):
+    job: Job
+    seconds: int
+    """After this long the parse is ended with SIGALRM."""
+
+
+class Reply(Struct, frozen=True):
+    status: int
+    """The exit status, or minus the signal that ended the parse."""
+    output: bytes
+    """The encoded snapshot, or a traceback."""
+
+
+def send(stream: IO[bytes], message: Request | Reply) -> None:
+    data = msgpack.encode(message)
+    stream.write(len(data).to_bytes(8) + data)
+    stream.flush()
+
+
+def receive(stream: IO[bytes], kind: type[T]) -> T | None:
+    """None if the other process has ended."""
+    size = int.from_bytes(stream.read(8))
+    data = stream.read(size)
+    return msgpack.decode(data, type=kind) if size and len(data) == size else None

@@ -1,4 +1,4 @@
-"""Runs one parse in a process of its own, so that a crash of libclang ends nothing else."""
+"""Runs each parse in a process of its own, so that a crash of libclang ends nothing else."""
 
 import ctypes
 import functools
@@ -8,6 +8,7 @@ import re
 import resource
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import msgspec
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Snapshot
 from forksync.parse.clang import libclang as clang
-from forksync.parse.clang.job import MAIN, PRECOMPILED_MAIN, TREE, Job
+from forksync.parse.clang.job import MAIN, PRECOMPILED_MAIN, TREE, Job, Reply, Request, receive, send
 from forksync.parse.clang.top import top_level
 from forksync.parse.clang.walk import Source, Walker
 
@@ -71,20 +72,44 @@ def _shortened(trail: list[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
 
 
 def main() -> None:
+    """Serves jobs until its input ends. Each runs in a fork, which spares it the start of Python and of libclang."""
     gc.disable()
-    if sys.platform == "linux":
-        die_with_parent = 1
-        ctypes.CDLL(None).prctl(die_with_parent, signal.SIGKILL)
-        hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_LIMIT if hard < 0 else min(hard, _MEMORY_LIMIT), hard))
+    hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+    resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_LIMIT if hard < 0 else min(hard, _MEMORY_LIMIT), hard))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if os.getppid() != int(sys.argv[1]):
-        return
-    snapshot = run(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job))
-    sys.stdout.buffer.write(msgspec.msgpack.encode(snapshot))
-    sys.stdout.buffer.flush()
-    os._exit(0)  # freeing the unit would take a second
+    for number in (signal.SIGINT, signal.SIGALRM):
+        signal.signal(number, signal.SIG_DFL)
+    _die_with(int(sys.argv[1]))
+    while request := receive(sys.stdin.buffer, Request):
+        send(sys.stdout.buffer, _in_a_fork(request))
+
+
+def _in_a_fork(request: Request) -> Reply:
+    server, (reading, writing) = os.getpid(), os.pipe()
+    if child := os.fork():
+        os.close(writing)
+        with os.fdopen(reading, "rb") as pipe:
+            output = pipe.read()
+        return Reply(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), output)
+    _die_with(server)
+    signal.alarm(request.seconds)
+    for stream in (sys.stdout, sys.stderr):  # libclang describes its crashes there
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    try:
+        status, output = 0, msgspec.msgpack.encode(run(request.job))
+    except Exception:
+        status, output = 1, traceback.format_exc().encode()
+    with os.fdopen(writing, "wb") as pipe:
+        pipe.write(output)
+    os._exit(status)  # freeing the unit would take a second
+
+
+def _die_with(parent: int) -> None:
+    if sys.platform == "linux":
+        set_parent_death_signal = 1
+        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(0)
 
 
 if __name__ == "__main__":
