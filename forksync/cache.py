@@ -151,8 +151,9 @@ def remember_by_inputs(
             return value
     value, inputs = compute()
     names = sorted(inputs)
+    if names not in known:
+        store(key, [names, *known][:_INPUT_LISTS])
     store(entry(names), value)
-    store(key, [names, *(other for other in known if other != names)][:_INPUT_LISTS])
     return value
 
 

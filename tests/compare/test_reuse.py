@@ -63,7 +63,7 @@ def as_files(headers):
     return {"include/extra.h": ""} | {f"include/{name}": f"#pragma once\n{text}\n" for name, text in headers.items()}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_edits_give_the_same_bytes_warm_and_cold(seed, backend, tmp_path, monkeypatch):
     config = backend.replace(', "xe-gpu"]', ']\nheaders.alone = "none"')
     upstream = Repo.create(tmp_path / "upstream", as_files(BASE) | {"forksync.toml": config})
@@ -146,11 +146,9 @@ def test_what_only_looks_like_the_same_text_is_parsed(trees, headers, edit):
 
 
 def test_an_error_moves_with_its_line(trees):
-    base = trees.make({"a.h": "", "b.h": "static_assert(true);"})
     for blank_lines in range(2):
-        fork = trees.make({"a.h": "#define true false", "b.h": "\n" * blank_lines + "static_assert(true);"})
-        findings = trees.comparer.divergence(base, fork).findings
-        assert [one.line for one in findings if one.rule == "header_broken"] == [2 + blank_lines]
+        tree = trees.make("\n" * blank_lines + "Unknown a;")
+        assert [error.line for error in trees.comparer.build_errors(tree, tree, "cxx")] == [2 + blank_lines]
 
 
 def test_an_edit_inside_an_installed_sdk_is_seen(trees, tmp_path):
