@@ -8,7 +8,8 @@ from forksync.systems import require_supported_system as _require_supported_syst
 from forksync.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from forksync.commands.baseline import baseline as baseline
+    from forksync.commands.accept.baseline import baseline as baseline
+    from forksync.commands.accept.waive import waive as waive
     from forksync.commands.check import check as check
     from forksync.commands.diff import diff as diff
     from forksync.commands.doctor import doctor as doctor
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from forksync.commands.kernels import run_kernels as run_kernels
     from forksync.commands.report import report as report
     from forksync.commands.sync import sync as sync
-    from forksync.commands.waive import waive as waive
     from forksync.commands.witness import compile_witness as compile_witness
     from forksync.kernels.results import KernelReport as KernelReport
     from forksync.merge.report.result import ReportResult as ReportResult
@@ -34,11 +34,11 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "CheckResult": "policy.result",
     "Finding": "policy.finding",
-    "baseline": "commands.baseline",
+    "baseline": "commands.accept.baseline",
     "explain": "commands.explain",
     "list_rules": "commands.explain",
     "init": "commands.init",
-    "waive": "commands.waive",
+    "waive": "commands.accept.waive",
     "compile_witness": "commands.witness",
     "check": "commands.check",
     "diff": "commands.diff",

@@ -8,18 +8,18 @@ from pathlib import Path
 from msgspec.structs import replace as replace_keys
 
 from forksync.commands import recent
+from forksync.commands.accept.policy_files import PolicyFiles
 from forksync.commands.inputs import Inputs, Src, describe, inputs_of, open_inputs
-from forksync.commands.ledger_files import LedgerFiles
 from forksync.commands.tracing import Tracer
 from forksync.commands.witness import with_witnesses
 from forksync.compare import Comparer
 from forksync.config import CONFIG_NAME, Config
 from forksync.errors import ForksyncError
 from forksync.policy.finding import Finding
-from forksync.policy.ledger import Run, judge
 from forksync.policy.result import CheckResult, KernelOutcome, Level
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import MergeBase
+from forksync.policy.statuses import Run, judge
 from forksync.progress import Progress, silent
 from forksync.trees import GitSource, Source, Tree
 from forksync.trees.base import moved_back
@@ -54,7 +54,7 @@ def check(
     earlier = None
     if since is not None:
         older = _merge_base(now.fork, since)
-        old_config = LedgerFiles.find(now.fork, now.config, config, baseline).read_at(older, with_baseline=False).config
+        old_config = PolicyFiles.find(now.fork, now.config, config, baseline).read_at(older, with_baseline=False).config
         earlier = _inputs_then(now, older, old_config, upstream, base)
         if moved_back(now.base, earlier.base, now.fork_tree, earlier.fork_tree, now.config.headers.roots):
             kept = replace(earlier.base, evidence=f"the base of {since}, which a change cannot move back")
@@ -89,8 +89,8 @@ def check_inputs(
     progress: Progress = silent,
 ) -> CheckResult:
     """`check` on trees that are open already. `then` is the fork where the change began, with its own base."""
-    files = LedgerFiles.find(now.fork, now.config, config, baseline)
-    ledger = files.read(with_baseline=use_baseline)
+    files = PolicyFiles.find(now.fork, now.config, config, baseline)
+    policy = files.read(with_baseline=use_baseline)
     kernels, targets = kernel_targets is not None, kernel_targets or ()
     comparer = Comparer(now.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
     if then is None:
@@ -110,7 +110,7 @@ def check_inputs(
         trees["since"] = describe(then.fork_tree)
 
     run = Run(findings=findings, coverage=found.coverage, base=now.base_tree.digest, kernels=outcomes, today=today())
-    judged = tracer.with_commits(judge(run, ledger, change))
+    judged = tracer.with_commits(judge(run, policy, change))
     if prove:
         sources, pair = (now.base.source, now.fork), (now.base_tree, now.fork_tree)
         judged = with_witnesses(judged, sources, pair, now.config, config, jobs, progress)

@@ -100,6 +100,28 @@ def test_the_action_judges_each_event(runner, event, branch, context, verdict):
     assert (f"::error file={PATH},line=5," in annotations) == (verdict != "could not check")
 
 
+def test_what_init_writes_passes_its_first_push_and_judges_an_outsider_s_change(fork, upstream, tmp_path):
+    before = fork.edit(PATH, "kTile = 16", "kTile = 32").commit()
+    fork.git("remote", "set-url", "upstream", upstream.path.as_uri())
+    forksync.init(fork, install_from="https://git.example.com/forksync.git@v1")
+    fork.commit()
+    checkout = fork.clone(tmp_path / "checkout")  # which has no remote named upstream
+    inputs = load(checkout.path / ".github/workflows/forksync.yml")["jobs"]["check"]["steps"][1]["with"]
+    steps = load(checkout.path / ".github/actions/forksync/action.yml")["runs"]["steps"]
+    runner = Runner(checkout.path, tmp_path / "runner", {f"inputs.{name}": value for name, value in inputs.items()})
+    runner.skip_install()
+
+    def status(event, previous=""):
+        runner.env = {"GITHUB_EVENT_NAME": event, "GITHUB_REF_NAME": "main", "GITHUB_BASE_REF": "main"}
+        runner.context |= {"github.event.before": previous, "github.event.repository.default_branch": "main"}
+        runner.step(steps, "Check")
+        return runner.step(steps, "Verdict").status
+
+    assert (status("push", before), status("push", "0" * 40)) == (0, 0)
+    checkout.edit(PATH, "int twice(int value)", "int twice(int value, int more)").commit()
+    assert status("pull_request") == 1
+
+
 @needs("jq")
 def test_the_action_keeps_one_comment(runner, checkout):
     stranger = {"id": 0, "user": {"type": "User"}, "body": "<!-- forksync --> forged"}

@@ -9,7 +9,7 @@ from typing import Literal
 
 import tomlkit
 
-from forksync.commands.baseline import Recording, record
+from forksync.commands.accept.baseline import Recording, record
 from forksync.commands.init.addresses import for_config, install_source
 from forksync.commands.init.ci_files import CiSetup, Service
 from forksync.commands.inputs import Src, inputs_of

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forksync import cache
+from forksync.commands.accept.policy_files import PolicyFiles
 from forksync.commands.check import run_kernels, today
 from forksync.commands.inputs import Inputs, Src, open_inputs
-from forksync.commands.ledger_files import LedgerFiles
 from forksync.commands.tracing import Tracer
 from forksync.compare import Comparer
 from forksync.errors import ForksyncError
@@ -53,7 +53,7 @@ def baseline(
 ) -> Recorded:
     """Write the baseline. With `prune`, only drop what has been fixed."""
     inputs = open_inputs(fork, upstream, base, config, progress)
-    files = LedgerFiles.find(inputs.fork, inputs.config, config, output)
+    files = PolicyFiles.find(inputs.fork, inputs.config, config, output)
     earlier = files.read().baseline
     if prune and earlier is None:
         raise ForksyncError(f"There is no baseline {files.baseline_file} to prune. Run `forksync baseline` first.")

@@ -18,7 +18,7 @@ from forksync.policy.waivers import apply_waivers, has_expired, scope, waiver_li
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ledger:
+class Policy:
     """The config and the baseline at one commit. The paths are those that findings show."""
 
     config: Config
@@ -40,28 +40,28 @@ class Run:
     today: datetime.date
 
 
-def judge(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None = None) -> tuple[Finding, ...]:
+def judge(run: Run, policy: Policy, since: tuple[MergeBase, Policy] | None = None) -> tuple[Finding, ...]:
     """The run's findings with their statuses, and those about the config and the baseline, worst first."""
-    findings = apply_waivers(_with_statuses(run, ledger, since), ledger.config.waiver, run.today)
-    notices = list(_notices(run, ledger))
+    findings = apply_waivers(_with_statuses(run, policy, since), policy.config.waiver, run.today)
+    notices = list(_notices(run, policy))
     if since:
         merge_base, earlier = since
         then = replace(run, findings=merge_base.findings, coverage=merge_base.coverage)
         old = {finding.id for finding in _notices(then, earlier)}
         notices = [replace(finding, status=Status.EXISTING) if finding.id in old else finding for finding in notices]
         edits = [
-            *config_edits(earlier.config_text, ledger.config_text, ledger.config_path),
-            *baseline_edits(earlier.baseline, ledger.baseline, ledger.baseline_path),
+            *config_edits(earlier.config_text, policy.config_text, policy.config_path),
+            *baseline_edits(earlier.baseline, policy.baseline, policy.baseline_path),
         ]
         findings += apply_overrides(earlier.config, edits)  # or a change could turn off the report of itself
-    findings += apply_overrides(ledger.config, notices)
+    findings += apply_overrides(policy.config, notices)
     return tuple(sorted({finding.id: finding for finding in findings}.values(), key=order))
 
 
-def _with_statuses(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | None) -> Iterator[Finding]:
+def _with_statuses(run: Run, policy: Policy, since: tuple[MergeBase, Policy] | None) -> Iterator[Finding]:
     merge_base, earlier = since or (None, None)
     existing = merge_base.existing(run.findings) if merge_base else set()
-    recorded, recorded_earlier = _recorded(ledger), _recorded(earlier)
+    recorded, recorded_earlier = _recorded(policy), _recorded(earlier)
     before = Known(merge_base.findings) if merge_base else recorded
     fixed = merge_base.mended(run.findings, run.coverage) if merge_base else ()
     repaired = {old.path for old in fixed if old.rule in ("header_broken", "conflict_marker")}
@@ -72,15 +72,15 @@ def _with_statuses(run: Run, ledger: Ledger, since: tuple[MergeBase, Ledger] | N
             yield replace(finding, status=Status.BASELINED)
         elif finding.id in existing:
             yield replace(finding, status=Status.EXISTING)
-        elif _is_introduced_by_fork(finding, run, ledger, merge_base):
+        elif _is_introduced_by_fork(finding, run, policy, merge_base):
             was_unusable = _backend_could_not_compile(finding, run, before, repaired)
-            yield _as_introduced(finding, ledger.config, Severity.WARNING if was_unusable else Severity.ERROR)
+            yield _as_introduced(finding, policy.config, Severity.WARNING if was_unusable else Severity.ERROR)
         else:
             yield finding
 
 
-def _recorded(ledger: Ledger | None) -> Known:
-    return Known(ledger.baseline.findings if ledger and ledger.baseline else ())
+def _recorded(policy: Policy | None) -> Known:
+    return Known(policy.baseline.findings if policy and policy.baseline else ())
 
 
 def _backend_could_not_compile(finding: Finding, run: Run, before: Known, repaired: set[str]) -> bool:
@@ -91,12 +91,12 @@ def _backend_could_not_compile(finding: Finding, run: Run, before: Known, repair
     return finding.path in repaired or (before.overlaps(finding) and not compiles)
 
 
-def _is_introduced_by_fork(finding: Finding, run: Run, ledger: Ledger, merge_base: MergeBase | None) -> bool:
+def _is_introduced_by_fork(finding: Finding, run: Run, policy: Policy, merge_base: MergeBase | None) -> bool:
     """Whether the fork is known to have introduced it: a backend's gap in code just taken from upstream is not."""
     if merge_base:
         return finding.category is not Category.BACKEND or finding.path not in merge_base.brought_in
-    if ledger.baseline:
-        return finding.category is not Category.BACKEND or ledger.baseline.base == run.base
+    if policy.baseline:
+        return finding.category is not Category.BACKEND or policy.baseline.base == run.base
     return False
 
 
@@ -108,21 +108,21 @@ def _as_introduced(finding: Finding, config: Config, at_most: Severity) -> Findi
     return finding
 
 
-def _notices(run: Run, ledger: Ledger) -> Iterator[Finding]:
-    waivers = ledger.config.waiver
+def _notices(run: Run, policy: Policy) -> Iterator[Finding]:
+    waivers = policy.config.waiver
     in_use = waivers_in_use(run.findings, waivers)
-    for waiver, line in zip(waivers, waiver_lines(ledger.config_text or "", len(waivers)), strict=True):
+    for waiver, line in zip(waivers, waiver_lines(policy.config_text or "", len(waivers)), strict=True):
         name = f"The waiver for {scope(waiver)}" + (f", owned by {waiver.owner}," if waiver.owner else "")
         if has_expired(waiver, run.today):
             rule, message = "waiver_expired", f"{name} expired on {waiver.expires} and no longer applies."
-        elif _is_tested(waiver, run, ledger.config) and waiver not in in_use:
+        elif _is_tested(waiver, run, policy.config) and waiver not in in_use:
             rule, message = "waiver_stale", f"{name} matches no finding."
         else:
             continue
-        path = ledger.config_path
+        path = policy.config_path
         yield notice(rule, scope(waiver), symbol=scope(waiver), path=path, line=line, message=message)
-    if ledger.baseline:
-        yield from _stale_entries(run, ledger, ledger.baseline)
+    if policy.baseline:
+        yield from _stale_entries(run, policy, policy.baseline)
 
 
 def _is_tested(waiver: Waiver, run: Run, config: Config) -> bool:
@@ -130,9 +130,9 @@ def _is_tested(waiver: Waiver, run: Run, config: Config) -> bool:
     return not baselines.is_about_kernels(waiver.rule or "") and run.coverage.keys() >= set(config.profiles)
 
 
-def _stale_entries(run: Run, ledger: Ledger, baseline: baselines.Baseline) -> Iterator[Finding]:
+def _stale_entries(run: Run, policy: Policy, baseline: baselines.Baseline) -> Iterator[Finding]:
     gone = baselines.stale(baseline, run.findings, run.coverage, run.kernels)
-    path, lines = ledger.baseline_path, baselines.entry_lines(ledger.baseline_text)
+    path, lines = policy.baseline_path, baselines.entry_lines(policy.baseline_text)
     for entry in gone:
         if entry.severity is not Severity.NOTE:
             line = lines.get(entry.id, 1)

@@ -12,13 +12,13 @@ from forksync.config.load import config_file, parse_config
 from forksync.errors import ForksyncError
 from forksync.files import read_text
 from forksync.policy import baseline as baselines
-from forksync.policy.ledger import Ledger
 from forksync.policy.severity import apply_overrides
+from forksync.policy.statuses import Policy
 from forksync.trees import Source
 
 
 @dataclass(frozen=True)
-class LedgerFiles:
+class PolicyFiles:
     """A file that the fork lacks, or that lies outside it, is the same at every commit."""
 
     fork: Source
@@ -31,7 +31,7 @@ class LedgerFiles:
     """Where `forksync baseline` writes."""
 
     @staticmethod
-    def find(fork: Source, config: Config, config_option: Src | None, baseline_option: Src | None) -> "LedgerFiles":
+    def find(fork: Source, config: Config, config_option: Src | None, baseline_option: Src | None) -> "PolicyFiles":
         text, file = config_file(fork, Path(config_option) if config_option else None)
         name = posixpath.normpath(config.baseline)
         folder = fork.directory or (file.parent if file else Path.cwd())
@@ -40,12 +40,12 @@ class LedgerFiles:
         else:
             inside = name if fork.directory or fork.file(name) is not None or not (folder / name).is_file() else None
         config_path = _inside(fork, file) if file else CONFIG_NAME
-        return LedgerFiles(fork, config, text, config_path, inside, Path(baseline_option or folder / name))
+        return PolicyFiles(fork, config, text, config_path, inside, Path(baseline_option or folder / name))
 
-    def read(self, *, with_baseline: bool = True) -> Ledger:
+    def read(self, *, with_baseline: bool = True) -> Policy:
         text = self._baseline_text(self.fork) if with_baseline else None
         shown = self.baseline_path or self.baseline_file.name
-        return Ledger(
+        return Policy(
             config=self.config,
             config_text=self.config_text,
             config_path=self.config_path or CONFIG_NAME,
@@ -54,7 +54,7 @@ class LedgerFiles:
             baseline_path=shown,
         )
 
-    def read_at(self, older: Source, *, with_baseline: bool = True) -> Ledger:
+    def read_at(self, older: Source, *, with_baseline: bool = True) -> Policy:
         """The files at an earlier commit. What is unreadable there counts as absent: the change may be its repair."""
         config_text = older.file(self.config_path) if self.config_path else self.config_text
         config = self.config
@@ -70,7 +70,7 @@ class LedgerFiles:
             baseline = None if text is None else baselines.parse(text, older.label)
         except ForksyncError:
             baseline = None
-        return Ledger(config=config, config_text=config_text, baseline=baseline)
+        return Policy(config=config, config_text=config_text, baseline=baseline)
 
     def _baseline_text(self, source: Source) -> str | None:
         if self.baseline_path:

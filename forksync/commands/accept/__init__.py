@@ -1,0 +1,1 @@
+"""The commands that accept findings, and the files in which they record them."""
