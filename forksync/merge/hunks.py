@@ -13,6 +13,8 @@ Lines = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Sides:
+    """The three versions of a file."""
+
     base: str
     fork: str
     upstream: str
@@ -20,9 +22,15 @@ class Sides:
 
 @dataclass(frozen=True)
 class Hunk:
+    """The three versions of a place that both sides changed."""
+
     base: Lines
     fork: Lines
     upstream: Lines
+
+    @property
+    def lines(self) -> Lines:
+        return (*self.base, *self.fork, *self.upstream)
 
 
 Piece = str | Hunk
@@ -33,12 +41,21 @@ def split_lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
+def is_crlf(text: str) -> bool:
+    return text.count("\r\n") * 2 > text.count("\n")
+
+
+def with_line_ends(text: str, *, crlf: bool) -> str:
+    return re.sub(r"\r?\n", "\r\n" if crlf else "\n", text)
+
+
 def is_cxx(path: str) -> bool:
     return is_source_file(path) or path.endswith((".c", ".cc", ".cpp", ".cxx", ".cu", ".hip"))
 
 
-def has_markers(text: str) -> bool:
-    return re.search(r"^(<{7}|>{7})( |\r?$)", text, re.MULTILINE) is not None
+def marker_lines(text: str) -> set[str]:
+    """The lines that would open or close a conflict."""
+    return {line.rstrip() for line in re.findall(r"^(?:<{7,}|>{7,})(?: .*|\r?)$", text, re.MULTILINE)}
 
 
 def parse(merged: str) -> list[Piece]:
@@ -73,3 +90,7 @@ def with_markers(pieces: Iterable[Piece], target: str, *, show_base: bool = Fals
 def as_upstream(pieces: Iterable[Piece]) -> list[str]:
     """The lines, with upstream's side of each hunk."""
     return [line for piece in pieces for line in ([piece] if isinstance(piece, str) else piece.upstream)]
+
+
+def has_markers(text: str) -> bool:
+    return bool(marker_lines(text))

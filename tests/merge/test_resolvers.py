@@ -64,6 +64,12 @@ SETTLED = {
         "additions",
         *record("", "  S(double);\n", "  S(double);\n  S(char);\n", "  S(double);\n  S(char);\n"),
     ),
+    "a note beside an include that both add": (
+        "additions",
+        *namespace(
+            "", "#include <a>\n// note\n", "#include <a>\n#include <b>\n", "#include <a>\n#include <b>\n// note\n"
+        ),
+    ),
     "a method and a field": (
         "additions",
         *record("", "int f() { return 1; }\n", "int b;\n", "int b;\nint f() { return 1; }\n"),
@@ -104,6 +110,29 @@ LEFT = {
     ),
     "a pragma": namespace("", "#pragma pack(1)\n", "struct B { int b; };\n"),
     "inside a comment": tuple(f"/* text\n{s}*/\n" for s in ("", "int a;\n", "int b;\n")),
+    "a macro with and without parameters": namespace("", "#define F(x)\n", "#define F (x)\n"),
+    "one include, with a comment on one side": namespace("", "#include <a> // keep\n", "#include <a>\n#include <b>\n"),
+    "two calls at the top of a file": tuple(f"int a();\n{s}int z();\n" for s in ("", "first();\n", "second();\n")),
+    "two assignments": tuple(f"int a();\n{s}int z();\n" for s in ("", "x = 1;\n", "y.z = 2;\n")),
+    "two variables at the top of a file": tuple(f"int a();\n{s}int z();\n" for s in ("", "int x;\n", "int y;\n")),
+    "two initialisers that run": namespace("", "inline int a = next();\n", "inline int b = take();\n"),
+    "two fields that macros declare": record("", "FIELD(a);\n", "MEMBER(b);\n"),
+    "two fields of new types": record("", "struct A {} a;\n", "enum B { x } b;\n"),
+    "two fields with a constant each": record("", "static constexpr int n = 1; int a;\n", "using T = int; int b;\n"),
+    "two includes in a class": record("", '#include "a.inc"\n', '#include "b.inc"\n'),
+    "two fields in two orders": record("", "int a;\nint b;\n", "int b;\nint a;\n"),
+    "a macro above a shared include": namespace("", "#define WIDE\n#include <a>\n", "#include <a>\nint f();\n"),
+    "blanks in a string after an apostrophe": tuple(
+        f"/* it's */ {s}\n" for s in ('s = "don\'t a b";', 's = "don\'t a  b";', 't = "don\'t a b";')
+    ),
+    "the same, after a long comment": tuple(
+        f"/*\nit's */ {s}\n" for s in ('s = "don\'t a b";', 's = "don\'t a  b";', 't = "don\'t a b";')
+    ),
+    "blanks in a continued string": tuple(f's = "a\\\n{line}";\n' for line in ("b c", " b c", "b d")),
+    "blanks in a comment": ("int a; // x | y\n", "int a; // x   | y\n", "long a; // x | y\n"),
+    "blanks in a message": ("#error a b\n", "#error a  b\n", "#error a c\n"),
+    "a blank before a suffix": ('f("a" s);\n', 'f("a"s);\n', 'g("a" s);\n'),
+    "line ends in a file of both kinds": ("a;\nb;\nc;\n", "a;\r\nb;\r\nc;\n", "a;\nB;\nc;\n"),
     "two new files": ("", "int a;\n", "int b;\n"),
 }
 
@@ -136,6 +165,20 @@ def test_what_is_not_shown_safe_is_left(merge_text, case):
 )
 def test_python_is_not_merged_as_if_it_were_cxx(merge_text, sides):
     assert merge_text(*sides, path="tool.py")[0] is None
+
+
+@pytest.mark.parametrize(
+    ("path", "sides"),
+    [
+        ("README.md", ("a\n", "a  \n", "b\n")),
+        ("Makefile", ("A = a\n", "A = a \n", "A = b\n")),
+        ("fix.patch", (" a\n", " a\n \n", " b\n")),
+        ("CMakeLists.txt", tuple(f'set(A "\n{line}\n")\n' for line in ("a", "a ", "b"))),
+        ("include/body.inl", tuple(f"a();\n{line}z();\n" for line in ("", "Lock x(m);\n", "Lock y(n);\n"))),
+    ],
+)
+def test_what_may_have_a_meaning_in_that_kind_of_file_is_left(merge_text, path, sides):
+    assert merge_text(*sides, path=path)[0] is None
 
 
 def test_resolvers_work_together_on_one_hunk(merge_text):

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from forksync.merge.hunks import Hunk, Piece
 from forksync.merge.resolvers import additions, copyright, whitespace, wrappers
-from forksync.merge.resolvers.place import Place
+from forksync.merge.resolvers.context import Context
 
-Resolver = Callable[[Hunk, Place], Sequence[Piece] | None]
+Resolver = Callable[[Hunk, Context], Sequence[Piece] | None]
 
 # In the order in which they are tried. `guards` works on the whole file, so it is not among them.
 HUNK_RESOLVERS: Mapping[str, Resolver] = {

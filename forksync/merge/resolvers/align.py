@@ -1,7 +1,7 @@
 """Merges a hunk again, with lines compared by a key that leaves out one kind of mechanical difference."""
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync.merge.hunks import Hunk, Piece
@@ -14,6 +14,7 @@ Pick = Callable[[str, str], str]
 @dataclass(frozen=True)
 class _Edit:
     side: int
+    """0 is the fork, and 1 upstream."""
     start: int
     end: int
     growth: int
@@ -22,7 +23,7 @@ class _Edit:
 def realign(hunk: Hunk, key: Key, pick: Pick = lambda fork, upstream: upstream) -> list[Piece] | None:
     """The hunk in smaller pieces, or None if the key makes no difference to it."""
     sides = (hunk.fork, hunk.upstream)
-    lines = {*hunk.base, *hunk.fork, *hunk.upstream}
+    lines = set(hunk.lines)
     keys = {line: key(line) for line in lines}
     if len(set(keys.values())) == len(lines):
         return None
@@ -30,25 +31,32 @@ def realign(hunk: Hunk, key: Key, pick: Pick = lambda fork, upstream: upstream) 
     edits = sorted([*_edits(0, base, fork), *_edits(1, base, upstream)], key=lambda edit: edit.start)
 
     pieces: list[Piece] = []
-    position, shift = 0, [0, 0]
-    for group in [*_touching(edits), []]:
-        start = group[0].start if group else len(base)
-        for at in range(position, start):
-            old, ours, theirs = hunk.base[at], hunk.fork[at + shift[0]], hunk.upstream[at + shift[1]]
-            pieces.append(theirs if ours == old else ours if theirs == old else pick(ours, theirs))
-        if not group:
-            break
-        position = max(edit.end for edit in group)
-        grown = [shift[side] + sum(edit.growth for edit in group if edit.side == side) for side in (0, 1)]
-        new = [sides[side][start + shift[side] : position + grown[side]] for side in (0, 1)]
-        shift = grown
+    position, shift = 0, (0, 0)
+    for group in _touching(edits):
+        start, end = group[0].start, max(edit.end for edit in group)
+        pieces += _respelt(hunk, range(position, start), shift, pick)
+        grown = shift[0] + _growth(group, 0), shift[1] + _growth(group, 1)
+        ours, theirs = (sides[side][start + shift[side] : end + grown[side]] for side in (0, 1))
         if len({edit.side for edit in group}) == 1:
-            pieces += new[group[0].side]
-        elif [keys[line] for line in new[0]] == [keys[line] for line in new[1]]:
-            pieces += map(pick, *new)
+            pieces += (ours, theirs)[group[0].side]
+        elif list(map(keys.get, ours)) == list(map(keys.get, theirs)):
+            pieces += map(pick, ours, theirs)
         else:
-            pieces.append(Hunk(hunk.base[start:position], *new))
+            pieces.append(Hunk(hunk.base[start:end], ours, theirs))
+        position, shift = end, grown
+    pieces += _respelt(hunk, range(position, len(base)), shift, pick)
     return None if pieces == [hunk] else pieces
+
+
+def _growth(edits: Sequence[_Edit], side: int) -> int:
+    return sum(edit.growth for edit in edits if edit.side == side)
+
+
+def _respelt(hunk: Hunk, span: range, shift: tuple[int, int], pick: Pick) -> Iterator[str]:
+    """Lines of base whose keys neither side changed, each in the spelling of the side that changed that."""
+    for at in span:
+        old, ours, theirs = hunk.base[at], hunk.fork[at + shift[0]], hunk.upstream[at + shift[1]]
+        yield theirs if ours == old else ours if theirs == old else pick(ours, theirs)
 
 
 def _edits(side: int, base: Sequence[str], changed: Sequence[str]) -> list[_Edit]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from forksync.merge.hunks import Hunk, Piece
 from forksync.merge.resolvers.align import realign
-from forksync.merge.resolvers.place import Place
+from forksync.merge.resolvers.context import Context
 
 _NOTICE = re.compile(
     r"(?P<lead>[\ufeff\s*#/;%!<-]*(?:copyright|SPDX-FileCopyrightText:)(?:\s|\(c\)|©)*)"
@@ -14,7 +14,8 @@ _NOTICE = re.compile(
 )
 
 
-def _key(line: str) -> str:
+def without_years(line: str) -> str:
+    """Equal for notices that differ only in their years."""
     notice = _NOTICE.fullmatch(line)
     return "\0" + " ".join((notice["lead"] + notice["holder"]).split()) if notice else line
 
@@ -24,10 +25,13 @@ def _later(fork: str, upstream: str) -> str:
     return fork if ours and theirs and ours["years"][-4:] > theirs["years"][-4:] else upstream
 
 
-def resolve(hunk: Hunk, place: Place) -> Sequence[Piece] | None:
-    if (pieces := realign(hunk, _key, _later)) is not None:
+def resolve(hunk: Hunk, context: Context) -> Sequence[Piece] | None:
+    if (pieces := realign(hunk, without_years, _later)) is not None:
         return pieces
     added = (*hunk.upstream, *hunk.fork)
     if not hunk.base and all(_NOTICE.fullmatch(line) and "*/" not in line and "/*" not in line for line in added):
-        return list({_key(line): line for line in added}.values())
+        notices: dict[str, str] = {}
+        for line in added:
+            notices[without_years(line)] = _later(line, notices.get(without_years(line), line))
+        return list(notices.values())
     return None

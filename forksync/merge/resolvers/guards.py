@@ -3,16 +3,11 @@
 Upstream's condition is lifted off, and put back around the include after the merge, so that both conditions hold.
 """
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from forksync.cxx.directives import INCLUDES, OPENS, Header
 from forksync.merge.hunks import Hunk, Piece, Sides, split_lines
-
-_GUARDED = re.compile(
-    r"^(?P<open>[ \t]*#[ \t]*if.*(?<!\\)\n)(?P<include>[ \t]*#[ \t]*include\b.*\n)(?P<close>[ \t]*#[ \t]*endif\b.*\n)",
-    re.MULTILINE,
-)
 
 
 @dataclass(frozen=True)
@@ -35,24 +30,27 @@ class Lifted:
 
 
 def lift(sides: Sides) -> Lifted | None:
+    """The sides without upstream's new guards, if it has any."""
     base, fork, upstream = (
         [line.strip() for line in split_lines(text)] for text in (sides.base, sides.fork, sides.upstream)
     )
-    guards = {}
-
-    def unguard(found: re.Match[str]) -> str:
-        include, condition = found["include"].strip(), found["open"].strip()
-        if any(side.count(include) != 1 for side in (base, fork, upstream)):
-            return found[0]
-        was_guarded = any(guarded["include"].strip() == include for guarded in _GUARDED.finditer(sides.base))
-        if (
-            was_guarded
-            or fork[fork.index(include) - 1] == condition
-            or base.count(condition) >= upstream.count(condition)
-        ):
-            return found[0]
-        guards[include] = found["open"], found["close"]
-        return found["include"]
-
-    plain = _GUARDED.sub(unguard, sides.upstream)
+    lines, guarded_before = split_lines(sides.upstream), {base[at] for at in _guarded_includes(sides.base)}
+    guards, lifted = {}, set()
+    for at in _guarded_includes(sides.upstream):
+        condition, include = upstream[at - 1 : at + 1]
+        if include in guarded_before or any(side.count(include) != 1 for side in (base, fork, upstream)):
+            continue
+        if fork[fork.index(include) - 1] != condition and base.count(condition) < upstream.count(condition):
+            guards[include] = lines[at - 1], lines[at + 1]
+            lifted |= {at - 1, at + 1}
+    plain = "".join(line for at, line in enumerate(lines) if at not in lifted)
     return Lifted(replace(sides, upstream=plain), guards) if guards else None
+
+
+def _guarded_includes(text: str) -> Iterator[int]:
+    """The index of each line that is an include, between the lines of an `#if` and its `#endif`."""
+    directives = Header(text).directives
+    for above, include, below in zip(directives, directives[1:], directives[2:], strict=False):
+        is_guarded = above.name in OPENS and include.name in INCLUDES and below.name == "endif"
+        if is_guarded and above.line + 1 == include.line == below.line - 1:
+            yield include.line - 1

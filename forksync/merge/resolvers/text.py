@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from forksync.merge.hunks import Hunk, Piece, Sides, as_upstream, is_cxx, split_lines
+from forksync.merge.hunks import Hunk, Piece, Sides, as_upstream, is_crlf, is_cxx, with_line_ends
 from forksync.merge.resolvers import HUNK_RESOLVERS, guards
-from forksync.merge.resolvers.place import Place
+from forksync.merge.resolvers.context import Context
 from forksync.merge.wrapping import Wrapping
 
 
@@ -37,28 +37,39 @@ class TextMerger:
     def merge(self, path: str, sides: Sides) -> MergedText:
         even, ends_open, steps = self._even_line_ends(sides)
         merged = self._resolve(path, even)
-        if merged.left and "guards" in self.enabled and is_cxx(path) and (lifted := guards.lift(even)):
-            second = self._resolve(path, lifted.sides)
-            if len(second.left) < len(merged.left) and (restored := lifted.restore(second.pieces)):
-                for include, (above, below) in lifted.guards.items():
-                    line, guarded = include + "\n", (above, include + "\n", below)
-                    steps.append(Step("guards", Hunk((line,), (line,), guarded), guarded))
-                merged = MergedText(tuple(restored), second.steps)
+        if merged.left and "guards" in self.enabled and is_cxx(path):
+            merged = self._without_guards(path, even, len(merged.left)) or merged
         pieces = list(merged.pieces)
         if ends_open and pieces and isinstance(pieces[-1], str):
             pieces[-1] = pieces[-1].removesuffix("\n").removesuffix("\r")
         return MergedText(tuple(pieces), (*steps, *merged.steps))
 
+    def _without_guards(self, path: str, sides: Sides, hunks_left: int) -> MergedText | None:
+        """The merge with upstream's new conditions around includes lifted off, if that leaves fewer hunks."""
+        if (lifted := guards.lift(sides)) is None:
+            return None
+        merged = self._resolve(path, lifted.sides)
+        if len(merged.left) >= hunks_left or not (restored := lifted.restore(merged.pieces)):
+            return None
+        steps = []
+        for include, (above, below) in lifted.guards.items():
+            line, guarded = include + "\n", (above, include + "\n", below)
+            steps.append(Step("guards", Hunk((line,), (line,), guarded), guarded))
+        return MergedText(tuple(restored), (*steps, *merged.steps))
+
     def _even_line_ends(self, sides: Sides) -> tuple[Sides, bool, list[Step]]:
         """The sides with one kind of line end, the last line's included; and whether the result ends without one."""
         texts = [sides.base, sides.fork, sides.upstream]
-        crlf = [text.count("\r\n") * 2 > text.count("\n") for text in texts]
+        crlf = list(map(is_crlf, texts))
         open_ = [bool(text) and not text.endswith("\n") for text in texts]
         end = "\r\n" if _merged(crlf) else "\n"
         even = [text + end * is_open for text, is_open in zip(texts, open_, strict=True)]
-        if len(set(crlf)) > 1 and "whitespace" in self.enabled:
-            even = ["".join(line.rstrip("\r\n") + end for line in split_lines(text)) for text in even]
-        differed = "whitespace" in self.enabled and (len(set(crlf)) > 1 or len(set(open_)) > 1)
+        # A file that mixes the two kinds may do so on purpose.
+        is_uniform = all(text.count("\r") == text.count("\r\n") in (0, text.count("\n")) for text in texts)
+        converts = len(set(crlf)) > 1 and is_uniform and "whitespace" in self.enabled
+        if converts:
+            even = [with_line_ends(text, crlf=_merged(crlf)) for text in even]
+        differed = converts or ("whitespace" in self.enabled and len(set(open_)) > 1)
         return Sides(*even), _merged(open_), [Step("whitespace", Hunk((), (), ()), ())] if differed else []
 
     def _resolve(self, path: str, sides: Sides) -> MergedText:
@@ -69,8 +80,8 @@ class TextMerger:
         while pending:
             piece = pending.pop()
             if isinstance(piece, Hunk):
-                place = Place(path, sides, as_upstream(done), self.wrapping, self.enabled)
-                results = ((name, resolve(piece, place)) for name, resolve in resolvers.items())
+                context = Context(path, sides, as_upstream(done), self.wrapping, self.enabled)
+                results = ((name, resolve(piece, context)) for name, resolve in resolvers.items())
                 step = next((Step(name, piece, tuple(result)) for name, result in results if result is not None), None)
                 if step:
                     steps.append(step)

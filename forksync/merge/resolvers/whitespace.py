@@ -1,39 +1,55 @@
 """One side changed only blanks: at line ends, in empty lines, or between C++ tokens."""
 
-import re
 from collections.abc import Sequence
 
-from forksync.cxx.tokens import tokenize
+from forksync.cxx.directives import BRANCHES, Header
+from forksync.cxx.tokens import not_code, tokenize
 from forksync.merge.hunks import Hunk, Piece
 from forksync.merge.resolvers.align import realign
-from forksync.merge.resolvers.place import Place
-
-# Here a blank between two tokens has a meaning: `#define F (x)`, `"text" _suffix`, a comment's `/ /` or `* /`.
-_SPACING_COUNTS = re.compile(r'#\s*(define|include)|\\|[/*]\s+/|/\s+\*|(?<!")"\s*_')
+from forksync.merge.resolvers.context import Context
 
 
-def key(line: str, place: Place) -> str:
+def without_blanks(line: str) -> str:
+    """One line of C++, less the blanks that mean nothing. Those in comments, literals and macros stay."""
+    bare = line.strip()
+    if bare.startswith("#") and any(directive.name not in BRANCHES for directive in Header(bare).directives):
+        return "#" + bare[1:].lstrip()
+    parts: list[str] = []
+    position = 0
+    for match in not_code(bare):
+        before = bare[position : match.start()]
+        # A word that touches a literal is its prefix or suffix, except in the name of a literal operator.
+        is_name = match[0] == '""' and before.rstrip().endswith("operator")
+        prefix, suffix = (_glue(text, is_name) for text in (before[-1:], bare[match.end() : match.end() + 1]))
+        parts += [*tokenize(before), prefix + match[0] + suffix]
+        position = match.end()
+    return " ".join((*parts, *tokenize(bare[position:])))
+
+
+def _glue(neighbour: str, is_name: bool) -> str:
+    return "\0" if (neighbour.isalnum() or neighbour == "_") and not is_name else ""
+
+
+def key(line: str, context: Context) -> str:
+    """Equal for lines that differ only in blanks without a meaning."""
     bare = line.rstrip()
-    if bare.endswith("\\"):  # a blank after it would end the continuation
+    if bare.endswith("\\") or not context.ignores_blanks:  # a blank after a backslash would end the continuation
         return line
-    if not place.is_cxx:
-        return bare
-    return (
-        bare.lstrip()
-        if _SPACING_COUNTS.search(bare)
-        else " ".join(tokenize(bare.replace("//", "\0").replace("/*", "\1").replace("*/", "\2")))
-    )
+    if context.is_cxx:
+        bare = bare.lstrip() if line in context.comment_lines else without_blanks(bare)
+    # Line ends that differ are made even beforehand, unless the file mixes them.
+    return bare + "\r" * line.endswith("\r\n")
 
 
-def resolve(hunk: Hunk, place: Place) -> Sequence[Piece] | None:
-    if place.is_verbatim(hunk):
+def resolve(hunk: Hunk, context: Context) -> Sequence[Piece] | None:
+    if not context.ignores_blanks or context.is_verbatim(hunk):
         return None
-    if (pieces := realign(hunk, lambda line: key(line, place))) is not None:
+    if (pieces := realign(hunk, lambda line: key(line, context))) is not None:
         return pieces
-    if any(line.rstrip().endswith("\\") for line in (*place.before[-1:], *hunk.base, *hunk.fork, *hunk.upstream)):
+    if any(line.rstrip().endswith("\\") for line in (*context.before[-1:], *hunk.lines)):
         return None
     base, fork, upstream = (
-        [key(line, place) for line in side if line.strip()] for side in (hunk.base, hunk.fork, hunk.upstream)
+        [key(line, context) for line in side if line.strip()] for side in (hunk.base, hunk.fork, hunk.upstream)
     )
     if fork in (base, upstream):
         return hunk.upstream

@@ -5,14 +5,27 @@ import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import BRANCHES, OPENS, TOP, Header
-from forksync.cxx.tokens import tokenize
-from forksync.merge.semantic.functions import Function, functions_of
+from forksync.cxx.outline import Outline
+from forksync.cxx.tokens import Tokens, tokenize
 from forksync.merge.semantic.versions import MergeVersions
+
+
+@dataclass(frozen=True)
+class Function:
+    """A definition, with its first and last line."""
+
+    symbol: str
+    first: int
+    last: int
+    tokens: Tokens
 
 
 @dataclass(frozen=True, kw_only=True)
 class StaleTwin:
+    """The fork's version of a function, and the change that upstream made to its own."""
+
     symbol: str
     path: str
     line: int
@@ -28,7 +41,16 @@ class StaleTwin:
 @functools.lru_cache(maxsize=2048)
 def _read(text: str) -> tuple[Header, list[Function]]:
     header = Header(text)
-    return header, functions_of(header)
+    definitions = (node for node in Outline(header).nodes if node.kind is Declares.FUNCTION and node.body is not None)
+    return header, [
+        Function(
+            node.symbol,
+            header.line_of(node.start),
+            header.line_of(node.end),
+            tokenize(header.code[node.start : node.end]),
+        )
+        for node in definitions
+    ]
 
 
 def stale_twins(versions: MergeVersions) -> Iterator[StaleTwin]:

@@ -1,17 +1,17 @@
 """Gives the wrappers to the upstream code that a merge brings in."""
 
 import difflib
-import posixpath
+import functools
 import re
 from collections.abc import Mapping, Sequence
 
+from forksync.cxx.directives import Directive, Header
+from forksync.cxx.includes import IncludeGraph, Resolver
 from forksync.cxx.tokens import blank_comments_and_literals
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.calls import Arity, arguments, arity_of, declarations
 from forksync.merge.hunks import split_lines
 from forksync.merge.wrapping import Wrapped, Wrapping
-
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)', re.MULTILINE)
 
 
 class Rewriter:
@@ -20,7 +20,7 @@ class Rewriter:
     def __init__(self, table: Mapping[str, str], headers: Mapping[str, str], include_dirs: Sequence[str]) -> None:
         wrappers = Wrappers(table)
         self._include_dirs = include_dirs
-        self._includes: dict[str, list[str]] = {}
+        self._directives = functools.cache(lambda text: Header(text).directives)
         names = re.compile(rf"\b({'|'.join(map(re.escape, wrappers.by_name)) or '(?!)'})\s*\(")
         arities: dict[str, Arity | None] = {}
         homes: dict[str, str] = {}
@@ -53,24 +53,18 @@ class Rewriter:
         )
 
     def _reach(self, path: str, text: str, headers: Mapping[str, str]) -> set[str]:
-        reached, pending = {path}, [(path, text)]
-        while pending:
-            path, text = pending.pop()
-            if text not in self._includes:
-                self._includes[text] = _INCLUDE.findall(text)
-            for name in self._includes[text]:
-                places = (
-                    posixpath.normpath(f"{folder}/{name}")
-                    for folder in (posixpath.dirname(path) or ".", *self._include_dirs)
-                )
-                if (found := next((place for place in places if place in headers), None)) and found not in reached:
-                    reached.add(found)
-                    pending.append((found, headers[found]))
-        return reached
+        """The headers that the file includes, in any branch, if `text` is its text."""
+
+        def directives_of(header: str) -> Sequence[Directive]:
+            return self._directives(text if header == path else headers[header])
+
+        graph = IncludeGraph({path, *headers}, directives_of, Resolver(headers, self._include_dirs))
+        return set(graph.closure(path))
 
 
 def _defined_arity(code: str, name: str, builtin: str) -> Arity | None:
+    """That of the wrapper's definition: a declaration of its name that is soon followed by the builtin."""
     for place in declarations(code, name):
-        if (found := arguments(code, place)) and builtin in code[found[1] : found[1] + 2000]:
-            return arity_of(found[0])
+        if (call := arguments(code, place)) and builtin in code[call[1] : call[1] + 2000]:
+            return arity_of(call[0])
     return None
