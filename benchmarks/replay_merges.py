@@ -11,6 +11,7 @@ from forksync.config import load_config
 from forksync.cxx.tokens import blank_comments, tokenize
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.hunks import is_cxx
+from forksync.merge.trial.base import Ancestry
 from forksync.merge.trial.merger import Merger
 from forksync.merge.trial.store import open_store
 from forksync.trees import find_base, open_source
@@ -36,7 +37,7 @@ def replay(fork_path: str, upstream_path: str, merge: str, target: str, show_dif
     config = load_config(fork)
     base = find_base(fork, upstream, config.headers.roots)
     with open_store(fork.repository, upstream.repository) as store:
-        trial = Merger(store, config, base.source.commit, fork.commit).merge(upstream.commit, target[:9])
+        trial = Merger(store, config, Ancestry(fork.commit, base.source.commit)).merge(upstream.commit, target[:9])
         resolved = {one.path: one.resolver for one in (*trial.adjustments, *trial.conflicts) if one.resolver}
         resolved = {path: resolver for path, resolver in resolved.items() if path not in trial.stages}
         trees = [store.files(tree) for tree in (trial.tree, fork.repository.resolve(merge))]

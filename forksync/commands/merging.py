@@ -1,28 +1,39 @@
 """The inputs of `report` and `sync`, which need the history of the fork and of upstream."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forksync.commands.inputs import Inputs, Src, inputs_of
 from forksync.config import load_config
+from forksync.cxx.wrappers import Wrappers
 from forksync.errors import ForksyncError
 from forksync.merge.releases import is_ancestor, refuse_going_back, resolve_target
 from forksync.merge.settings import merge_settings
+from forksync.merge.trial.base import Ancestry, confirm_base
+from forksync.merge.trial.store import open_store
 from forksync.progress import Progress
 from forksync.trees import GitSource, Repository, Source
-from forksync.trees.base import git_path
+from forksync.trees.base import find_base, git_path, shared_commit
+from forksync.trees.tree import is_source_file
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lineage:
+    """The two repositories, and the commits of the fork, its base and upstream's head."""
+
     inputs: Inputs
     fork: Repository
     upstream: Repository
     fork_commit: str
     base: str
+    origin: str | None
     head: str
     notes: tuple[str, ...]
+
+    @property
+    def ancestry(self) -> Ancestry:
+        return Ancestry(self.fork_commit, self.base, self.origin)
 
     @property
     def head_name(self) -> str:
@@ -73,14 +84,45 @@ def open_lineage(
         raise _no_history(theirs, "--upstream")
     if pinned.commit is None or theirs.repository.find(pinned.commit) is None:
         raise ForksyncError(f"The base {pinned.label} is no commit of upstream. Pin a tag or a commit of it instead.")
-    return Lineage(
+    lineage = Lineage(
         inputs=inputs,
         fork=fork.repository,
         upstream=theirs.repository,
         fork_commit=fork.commit,
         base=pinned.commit,
+        origin=None if shared_commit(fork, theirs) else _copied_from(inputs, fork.repository, fork.commit),
         head=theirs.commit,
         notes=notes,
+    )
+    return lineage if inputs.base.method == "pinned" else _with_confirmed_base(lineage)
+
+
+def _copied_from(inputs: Inputs, fork: Repository, commit: str) -> str | None:
+    """The base of the fork's first commit with headers."""
+    roots = inputs.config.headers.roots
+    for early in fork.lines("rev-list", "--first-parent", "--reverse", commit, "--", *roots):
+        source = GitSource(fork, early, early[:9])
+        if source.files(roots, is_source_file).blobs:
+            return find_base(source, inputs.upstream, roots).source.commit
+    return inputs.base.source.commit
+
+
+def _with_confirmed_base(lineage: Lineage) -> Lineage:
+    """The headers alone chose the base. The other files may show that the fork has not come so far."""
+    inputs = lineage.inputs
+    with open_store(lineage.fork, lineage.upstream) as store:
+        commit = confirm_base(store, lineage.ancestry, Wrappers(inputs.config.wrappers))
+    if commit == lineage.base:
+        return lineage
+    tag = lineage.upstream.tag_of(commit)
+    source = GitSource(lineage.upstream, commit, tag or commit[:9])
+    evidence = (
+        f"the headers fit {inputs.base.tag or lineage.base[:9]}, but the fork lacks too much of its other changes"
+    )
+    base = replace(inputs.base, source=source, tag=tag, evidence=evidence)
+    inputs = replace(inputs, base=base, base_tree=source.tree(inputs.config.headers.roots))
+    return replace(
+        lineage, inputs=inputs, base=commit, notes=(*lineage.notes, f"The base is {source.label}: {evidence}.")
     )
 
 

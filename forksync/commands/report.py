@@ -74,7 +74,7 @@ def report(
         Comparer(settings, profiles, 1, progress).engine() as engine,
     ):
         try:
-            merger = Merger(store, settings, lineage.base, lineage.fork_commit)
+            merger = Merger(store, settings, lineage.ancestry)
             blobs = BlobTexts(store, Wrappers(settings.wrappers))
             builder = InputBuilder(store, merger.rewriter.wrapping, blobs, roots, lineage.base, lineage.fork_commit)
             compilers = Compilers(engine, profiles, inputs.base_tree, inputs.fork_tree, pool)

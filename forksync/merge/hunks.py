@@ -90,7 +90,3 @@ def with_markers(pieces: Iterable[Piece], target: str, *, show_base: bool = Fals
 def as_upstream(pieces: Iterable[Piece]) -> list[str]:
     """The lines, with upstream's side of each hunk."""
     return [line for piece in pieces for line in ([piece] if isinstance(piece, str) else piece.upstream)]
-
-
-def has_markers(text: str) -> bool:
-    return bool(marker_lines(text))

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+CAUGHT_UP = "caught-up"
+"""Stands for the resolver in an adjustment that brings in a change from before the base."""
 _MAX_EXCERPT_LINES = 40
 
 

@@ -1,5 +1,6 @@
 """The outcome of `sync`, for a terminal, as JSON, and as Markdown for the pull request."""
 
+import itertools
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from forksync.merge.outcome import Adjustment, Conflict, by_resolver
+from forksync.merge.sync.audit import Omission, Reason, Side
 from forksync.merge.sync.result import SyncResult
 from forksync.render import json as check_json
 from forksync.render.check import markdown as check_markdown
@@ -19,17 +21,29 @@ from forksync.render.text import code, count, escape, one_line, prose
 
 _FEW = 3
 _MARKDOWN_ROWS = 150
+_LISTED_PLACES = 12
+_LINES_OF_A_LOSS = 6
+_REASONS = {
+    Reason.ACCEPTED: "accepted as lost",
+    Reason.BY_HAND: "in a conflict that was resolved by hand",
+    Reason.REWRITTEN: "rewritten in the merge",
+    Reason.CHANGED_BY_FORK: "at places that the fork had changed itself",
+    Reason.DROPPED: "in files that stay out of the fork",
+    Reason.SUPERSEDED: "taken from upstream earlier, and changed by upstream since",
+}
+_OWNERS = {Side.FORK: "the fork", Side.UPSTREAM: "upstream"}
 
 
 def headline(result: SyncResult) -> str:
     record = result.record
     settled = sum(by_resolver(record.conflicts).values())
     tally = f"{settled:,} of {count(len(record.conflicts), 'conflicted file')} resolved automatically"
+    failure = f"it loses {count(len(result.lost), 'change')}" if result.lost else "the check fails"
     return {
         "up-to-date": f"The fork already has {record.target}. Nothing was done.",
         "aborted": f"The merge of {record.target} is dropped, with its branch and worktree.",
         "conflicts": f"{count(len(result.remaining), 'file')} left for a person; {tally}",
-        "check-failed": f"{record.target} is merged on {record.branch}, but the check fails; {tally}",
+        "check-failed": f"{record.target} is merged on {record.branch}, but {failure}; {tally}",
         "merged": f"{record.target} is merged on {record.branch}; {tally}",
     }[result.status]
 
@@ -39,9 +53,12 @@ def next_step(result: SyncResult) -> str:
     if result.status == "aborted" and result.commit:
         return f"To get the worktree's files back: git branch RESCUED {result.commit[:12]}"
     again = f"cd {shlex.quote(record.worktree)}, then: forksync sync --continue  (or --abort)"
+    if result.lost:
+        accept = f"--accept-loss {shlex.quote(result.lost[0].path)}"
+        return f"Put the lost changes back, or add {accept} for each file where that is meant. {again}"
     return {
         "conflicts": f"Resolve the files above. {again}",
-        "check-failed": f"Mend or waive the findings above. {again}",
+        "check-failed": f"Fix or waive the findings above. {again}",
         "merged": f"Review {record.branch}, and land it with a merge commit: a squash would lose upstream's parent.",
     }.get(result.status, "")
 
@@ -52,8 +69,8 @@ def resolutions(conflicts: Sequence[Conflict], adjustments: Sequence[Adjustment]
     for conflict in conflicts:
         if conflict.resolver:
             listed.setdefault(conflict.resolver, []).append((conflict.path, conflict.explanation))
-    for one in adjustments:
-        listed.setdefault(one.resolver, []).append((one.path + (f":{one.line}" if one.line else ""), one.explanation))
+    for adjustment in adjustments:
+        listed.setdefault(adjustment.resolver, []).append((_place(adjustment), adjustment.explanation))
     if dropped := listed.pop("dropped", None):
         sizes = Counter(_area(path) for path, _ in dropped)
         folders = [
@@ -75,7 +92,36 @@ def _left(result: SyncResult) -> list[tuple[str, str]]:
 
 
 def _raw(result: SyncResult) -> list[tuple[str, str]]:
-    return [(f"{one.path}:{one.line}", one.explanation) for one in result.record.left_raw]
+    return [(_place(builtin), builtin.explanation) for builtin in result.record.left_raw]
+
+
+def _place(item: Adjustment | Omission) -> str:
+    return item.path + (f":{item.line}" if item.line else "")
+
+
+def _explained(result: SyncResult) -> list[tuple[str, str]]:
+    """The files with changes that are absent for a reason. A long list is counted by folder."""
+    rows = []
+    for (reason, why), side in itertools.product(_REASONS.items(), Side):
+        paths = Counter(item.path for item in result.omissions or () if (item.reason, item.side) == (reason, side))
+        title = f"{count(paths.total(), 'change')} of {_OWNERS[side]}, {why}"
+        if reason is Reason.SUPERSEDED and len(paths) > _LISTED_PLACES:
+            rows.append((count(len(paths), "file"), title))
+        elif reason is Reason.DROPPED and len(paths) > _LISTED_PLACES:
+            rows += [(f"{folder} ({size:,})", title) for folder, size in Counter(map(_area, paths)).items()]
+        else:
+            rows += [(path + f" ({size:,})" * (size > 1), title) for path, size in paths.items()]
+    return rows
+
+
+def _audit(result: SyncResult) -> Iterator[RenderableType]:
+    if result.omissions == ():
+        yield from ("", Text("Every change of either side is in the merge."))
+    yield from _section("Not in the merge, for a reason", _explained(result))
+    yield from ("", Text("Lost in the merge", "bold red underline")) if result.lost else ()
+    for loss in result.lost:
+        yield Text(f"  {one_line(_place(loss))}, a change of {_OWNERS[loss.side]}")
+        yield from (Text(f"    | {one_line(line)}", "dim") for line in loss.change.split("\n")[:_LINES_OF_A_LOSS])
 
 
 def terminal(result: SyncResult) -> RenderableType:
@@ -91,7 +137,9 @@ def terminal(result: SyncResult) -> RenderableType:
             for resolver, rows in resolutions(record.conflicts, record.adjustments).items():
                 parts += _section(f"Resolved: {resolver}", rows)
             parts += _section("Builtins left without a wrapper", _raw(result))
-        parts += _section("Left for a person", _left(result))
+        parts += [*_section("Left for a person", _left(result)), *_audit(result)]
+    elif result.status == "aborted":
+        parts += [Text(one_line(note)) for note in record.notes]
     if result.check:
         parts += ["", Text("Check of the merge", "bold underline"), check_terminal.report(result.check)]
     parts += ["", verdict] if result.record_file else []
@@ -113,7 +161,12 @@ def _section(title: str, rows: Sequence[tuple[str, str]]) -> Iterator[Renderable
 def markdown(result: SyncResult) -> str:
     record = result.record
     blocks = [f"## {escape(headline(result))}", *map(prose, record.notes)]
-    sections = {"Left for a person": _left(result), "Builtins left without a wrapper": _raw(result)}
+    sections = {
+        "Lost in the merge": [(_place(loss), f"a change of {_OWNERS[loss.side]}") for loss in result.lost],
+        "Left for a person": _left(result),
+        "Not in the merge, for a reason": _explained(result),
+        "Builtins left without a wrapper": _raw(result),
+    }
     if result.record_file:
         sections |= {
             f"Resolved: {name}": rows for name, rows in resolutions(record.conflicts, record.adjustments).items()
@@ -146,6 +199,7 @@ def json(result: SyncResult) -> str:
         "conflicts": record.conflicts,
         "adjustments": record.adjustments,
         "left_raw": record.left_raw,
+        "omissions": result.omissions,
         "notes": record.notes,
         "check": msgspec.json.decode(check_json.render(result.check)) if result.check else None,
     }

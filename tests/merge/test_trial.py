@@ -5,6 +5,7 @@ from workbench import Repo
 
 from forksync import ForksyncError
 from forksync.config import load_config
+from forksync.merge.trial.base import Ancestry
 from forksync.merge.trial.merger import Merger
 from forksync.merge.trial.store import open_store
 from forksync.trees import open_source
@@ -24,7 +25,7 @@ def trial(tmp_path):
         repo.git("switch", "--quiet", "--detach", start)
         ours, source = repo.commit(fork), open_source(repo)
         with open_store(source.repository) as store:
-            result = Merger(store, load_config(source), start, ours).merge(theirs, "v2")
+            result = Merger(store, load_config(source), Ancestry(ours, start)).merge(theirs, "v2")
             entries = store.files(result.tree)
             blobs = store.repository.objects(entry.blob for entry in entries.values())
         files = {path: blobs[entry.blob].decode("latin-1") for path, entry in entries.items()}

@@ -19,6 +19,9 @@ class Merging(TypedDict):
     worktree: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a folder beside the clone.")]
     resume: Annotated[bool, typer.Option("--continue", help="Commit the resolved merge and check it.")]
     abort: Annotated[bool, typer.Option("--abort", help="Drop the unfinished merge, its branch and worktree.")]
+    accept_loss: Annotated[
+        list[str], typer.Option(metavar="PATH", help="With --continue: this file lacks changes on purpose.")
+    ]
 
 
 def sync(

@@ -31,6 +31,8 @@ class Record:
     fork_commit: str
     base: str
     base_commit: str
+    origin: str | None = None
+    """For a fork that shares no commit with upstream, the one that it was copied from."""
     upstream: str
     """The folder of upstream's repository."""
     config: str | None
@@ -39,6 +41,10 @@ class Record:
     conflicts: tuple[Conflict, ...] = ()
     adjustments: tuple[Adjustment, ...] = ()
     left_raw: tuple[Adjustment, ...] = ()
+    tree: str | None = None
+    """What the worktree started with. Release ab29637 did not record it, and did not mark its worktrees."""
+    accepted: tuple[str, ...] = ()
+    """The files whose lost changes a person has accepted."""
 
 
 class _Versioned(msgspec.Struct):

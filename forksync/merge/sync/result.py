@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from forksync.merge.sync.audit import Omission
 from forksync.merge.sync.record import Record
 from forksync.policy.result import CheckResult
 
@@ -20,6 +21,13 @@ class SyncResult:
     """The branch's head; after an abort, a commit that keeps what was in the worktree."""
     check: CheckResult | None = None
     resumed: bool = False
+    omissions: tuple[Omission, ...] | None = None
+    """What the audit did not find in the merge. None until the merge is committed."""
+
+    @property
+    def lost(self) -> list[Omission]:
+        """The omissions that nothing explains. They fail the sync."""
+        return [omission for omission in self.omissions or () if omission.reason is None]
 
     @property
     def passed(self) -> bool:

@@ -7,6 +7,7 @@ from forksync.merge.hunks import Hunk, with_markers
 from forksync.merge.outcome import Conflict, Excerpt, excerpt, shown
 from forksync.merge.resolvers.text import MergedText
 from forksync.merge.settings import RESOLVERS
+from forksync.merge.trial.store import BASE, FORK, UPSTREAM
 from forksync.trees.repository import Entry
 
 _DONE = {
@@ -25,12 +26,14 @@ def explain_structure(path: str, stages: Mapping[int, Entry], kinds: Collection[
         cause, why = "rename", f"the two sides moved or deleted it differently ({named}); `git add` or `git rm` it"
     elif set(kinds) - {"contents", "modify/delete", "binary"}:
         cause, why = "other", f"the two sides made different kinds of file here ({named}); `git add` or `git rm` it"
-    elif 3 not in stages:
+    elif UPSTREAM not in stages:
         cause, why = "deleted-by-upstream", "upstream deleted it and the fork edited it; `git rm` or `git add` it"
-    elif 2 not in stages:
+    elif FORK not in stages:
         cause, why = "deleted-by-fork", "the fork deleted it and upstream edited it; `git rm` or `git add` it"
     else:
-        cause, why = ("content", "both sides changed it") if 1 in stages else ("added-by-both", "both sides added it")
+        cause, why = (
+            ("content", "both sides changed it") if BASE in stages else ("added-by-both", "both sides added it")
+        )
         why += "; it is not text, so `git add` the version to keep" if "binary" in kinds else ""
     return Conflict(path=shown(path), resolver=None, cause=cause, explanation=why)
 

@@ -2,20 +2,26 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from forksync.config import Config
+from forksync.cxx.wrappers import Wrappers
 from forksync.merge.hunks import Piece, Sides, as_upstream, is_cxx, with_markers
-from forksync.merge.outcome import Adjustment, Conflict, shown
-from forksync.merge.resolvers.text import TextMerger
+from forksync.merge.outcome import CAUGHT_UP, Adjustment, Conflict, shown
+from forksync.merge.resolvers.text import MergedText, TextMerger
 from forksync.merge.settings import merge_settings
-from forksync.merge.trial.dropped import Dropped, Moves, find_moves
+from forksync.merge.trial.base import Ancestry, MergeBase, merge_base
+from forksync.merge.trial.dropped import Dropped
 from forksync.merge.trial.explain import explain_left, explain_resolved, explain_structure
+from forksync.merge.trial.moves import find_moves
 from forksync.merge.trial.paths import Paths
 from forksync.merge.trial.rewrite import Rewriter
-from forksync.merge.trial.store import GitMerge, Store
+from forksync.merge.trial.store import BASE, FORK, UPSTREAM, Store
+from forksync.merge.wrapping import Site
 from forksync.trees.repository import Entry
 from forksync.trees.tree import is_source_file
+
+_CAUGHT_UP_EXPLANATION = "the fork lacked a change that upstream made before its base; it is taken now"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,145 +32,173 @@ class Trial:
     adjustments: tuple[Adjustment, ...]
     left_raw: tuple[Adjustment, ...]
     """New builtins that could not be given a wrapper."""
+    raw_builtins: tuple[tuple[str, Site], ...]
+    """The same, each with its path."""
     stages: Mapping[str, Mapping[int, Entry]]
     """The index entries of the files that need a person."""
     unsettled: Mapping[str, tuple[Piece, ...]]
     """Of those, the text files with hunks left."""
 
 
-@dataclass
-class _Work:
-    """One merge in the making."""
-
-    label: str
-    files: dict[str, Entry] = field(default_factory=dict)
-    texts: dict[str, str | None] = field(default_factory=dict)
-    """What replaces git's result; None removes the file."""
-    conflicts: dict[str, Conflict] = field(default_factory=dict)
-    adjustments: list[Adjustment] = field(default_factory=list)
-    left_raw: list[Adjustment] = field(default_factory=list)
-    stages: dict[str, Mapping[int, Entry]] = field(default_factory=dict)
-    unsettled: dict[str, tuple[Piece, ...]] = field(default_factory=dict)
-
-
 class Merger:
-    """What is known of the fork and its base serves every target."""
+    """Merges targets into one fork. What is known of the fork serves them all."""
 
-    def __init__(self, store: Store, config: Config, base: str, fork: str, *, show_base: bool = False) -> None:
-        settings = merge_settings(config)
-        self._store, self._config, self._base, self._fork, self._show_base = store, config, base, fork, show_base
-        self._enabled = settings.resolvers
-        self._base_files, self._fork_files = store.files(base), store.files(fork)
-        self._moves = find_moves(store, base, fork)
-        roots = config.headers.roots
-        self._roots = tuple("" if root == "." else root + "/" for root in roots)
-        self._dropped = Dropped(
-            self._base_files, self._fork_files, self._moves, settings.dropped, settings.dropped_if_gone, roots
-        )
-        self._blobs: dict[str, str] = {}
+    def __init__(self, store: Store, config: Config, ancestry: Ancestry, *, show_base: bool = False) -> None:
+        self.store, self.ancestry, self.show_base = store, ancestry, show_base
+        self.settings, self._config = merge_settings(config), config
+        self.roots = tuple("" if root == "." else root + "/" for root in config.headers.roots)
+        self.fork_files = store.files(ancestry.fork)
 
     @functools.cached_property
     def rewriter(self) -> Rewriter:
-        table = self._config.wrappers if "wrappers" in self._enabled else {}
+        table = self._config.wrappers if "wrappers" in self.settings.resolvers else {}
         headers = self._config.headers
-        return Rewriter(
-            table, self._headers(self._fork_files) if table else {}, (*headers.roots, *headers.include_dirs)
-        )
+        return Rewriter(table, self.headers(self.fork_files) if table else {}, (*headers.roots, *headers.include_dirs))
 
     def merge(self, target: str, label: str) -> Trial:
-        store, work = self._store, _Work(label)
-        theirs, target_files = find_moves(store, self._base, target), store.files(target)
-        plain = store.merge(self._base, self._fork, target, directory_renames=True)
-        out = self._dropped.among(theirs) if "dropped" in self._enabled else {}
-        if "imagined-rename" not in self._enabled:
-            out = {path: reason for path, reason in out.items() if path not in self._moves.imagined}
+        """`label` names the target in conflict markers."""
+        base = merge_base(self.store, self.ancestry, target, Wrappers(self._config.wrappers))
+        return _Merge(self, base, target, label).finish()
+
+    def headers(self, files: Mapping[str, Entry]) -> dict[str, str]:
+        chosen = {path: entry for path, entry in files.items() if path.startswith(self.roots) and is_source_file(path)}
+        self.store.load(chosen.values())
+        return {path: text for path, entry in chosen.items() if (text := self.store.text(entry)) is not None}
+
+
+class _Merge:
+    """One merge in the making."""
+
+    def __init__(self, merger: Merger, base: MergeBase, target: str, label: str) -> None:
+        self._merger, self._store, self._base, self._target, self._label = merger, merger.store, base, target, label
+        store, settings, fork = merger.store, merger.settings, merger.ancestry.fork
+        self._ours, self._theirs = (find_moves(store, base.tree, side) for side in (fork, target))
+        self._out = self._left_out()
         # With the dropped files gone from base too, git has nothing left to conflict on or to pair up wrongly.
-        base, upstream = (store.edit(tree, dict.fromkeys(out)) for tree in (self._base, target))
-        merged = store.merge(base, self._fork, upstream, directory_renames="imagined-rename" not in self._enabled)
-        work.files = store.files(merged.tree)
-        self._settle_files(work, merged)
-        self._account_for_paths(work, plain, theirs, {path: out[path] for path in out if path in target_files})
-        self._rewrite(work, theirs)
+        old, new = (store.edit(tree, dict.fromkeys(self._out)) for tree in (base.tree, target))
+        self._merged = store.merge(old, fork, new, directory_renames="imagined-rename" not in settings.resolvers)
+        self._files = store.files(self._merged.tree)
+        # What replaces git's result. None removes the file.
+        self._texts: dict[str, str | None] = {}
+        self._conflicts: dict[str, Conflict] = {}
+        self._adjustments: list[Adjustment] = []
+        self._left_raw: list[Adjustment] = []
+        self._raw_builtins: list[tuple[str, Site]] = []
+        self._stages: dict[str, Mapping[int, Entry]] = {}
+        self._unsettled: dict[str, tuple[Piece, ...]] = {}
+
+    def finish(self) -> Trial:
+        store = self._store
+        store.load(entry for stages in self._merged.stages.values() for entry in stages.values())
+        for path, stages in self._merged.stages.items():
+            self._settle(path, stages)
+        self._account_for_paths()
+        if self._merger.rewriter.wrapping.wrappers.table:
+            self._wrap_new_code()
         edits = {
-            path: None if text is None else Entry(work.files[path].mode, store.write(text))
-            for path, text in work.texts.items()
+            path: None if text is None else Entry(self._files[path].mode, store.write(text))
+            for path, text in self._texts.items()
         }
+        conflicts = sorted(self._conflicts.values(), key=lambda item: (item.resolver or "", item.cause, item.path))
         return Trial(
-            tree=store.edit(merged.tree, edits),
-            conflicts=tuple(sorted(work.conflicts.values(), key=lambda c: (c.resolver or "", c.cause, c.path))),
-            adjustments=tuple(work.adjustments),
-            left_raw=tuple(work.left_raw),
-            stages=work.stages,
-            unsettled=work.unsettled,
+            tree=store.edit(self._merged.tree, edits),
+            conflicts=tuple(conflicts),
+            adjustments=tuple(self._adjustments),
+            left_raw=tuple(self._left_raw),
+            raw_builtins=tuple(self._raw_builtins),
+            stages=self._stages,
+            unsettled=self._unsettled,
         )
 
-    def _settle_files(self, work: _Work, merged: GitMerge) -> None:
-        merger = TextMerger(self._store.merge_lines, self.rewriter.wrapping, self._enabled)
-        texts = self._store.texts(entry.blob for stages in merged.stages.values() for entry in stages.values())
-        for path, stages in merged.stages.items():
-            kinds = {kind for kind, paths in merged.messages if path in paths}
-            is_text = all(entry.mode.startswith("100") and entry.blob in texts for entry in stages.values())
-            same_mode = 1 in stages or len({entry.mode for entry in stages.values()}) == 1
-            conflict = explain_structure(path, stages, kinds)
-            if is_text and same_mode and 2 in stages and kinds in ({"contents"}, {"modify/delete"}):
-                result = merger.merge(path, Sides(*(texts[stages[n].blob] if n in stages else "" for n in (1, 2, 3))))
-                if (
-                    result.steps
-                    and not result.left
-                    and (3 in stages or not "".join(as_upstream(result.pieces)).strip())
-                ):
-                    work.texts[path] = with_markers(result.pieces, work.label) if 3 in stages else None
-                    work.conflicts[path] = explain_resolved(conflict, result)
-                    continue
-                if result.left and 3 in stages:
-                    work.texts[path] = with_markers(result.pieces, work.label, show_base=self._show_base)
-                    work.unsettled[path] = result.pieces
-                    conflict = explain_left(conflict, result)
-            work.conflicts[path], work.stages[path] = conflict, stages
+    def _left_out(self) -> dict[str, str]:
+        merger, enabled = self._merger, self._merger.settings.resolvers
+        if "dropped" not in enabled:
+            return {}
+        dropped = Dropped(
+            self._store.files(self._base.tree), merger.fork_files, self._ours, merger.settings, merger.roots
+        )
+        kept = () if "imagined-rename" in enabled else self._ours.false_renames
+        return {path: reason for path, reason in dropped.among(self._theirs).items() if path not in kept}
 
-    def _account_for_paths(self, work: _Work, plain: GitMerge, theirs: Moves, out: Mapping[str, str]) -> None:
+    def _settle(self, path: str, stages: Mapping[int, Entry]) -> None:
+        """Give one of git's conflicts to the resolvers, and keep what they leave for a person."""
+        kinds = {kind for kind, paths in self._merged.messages if path in paths}
+        conflict, in_target = explain_structure(path, stages, kinds), UPSTREAM in stages
+        if result := self._merge_text(path, stages, kinds):
+            if result.steps and not result.left and (in_target or not "".join(as_upstream(result.pieces)).strip()):
+                self._texts[path] = with_markers(result.pieces, self._label) if in_target else None
+                self._conflicts[path] = explain_resolved(conflict, result)
+                return
+            if result.left and in_target:
+                self._texts[path] = with_markers(result.pieces, self._label, show_base=self._merger.show_base)
+                self._unsettled[path] = result.pieces
+                conflict = explain_left(conflict, result)
+        self._conflicts[path], self._stages[path] = conflict, stages
+
+    def _merge_text(self, path: str, stages: Mapping[int, Entry], kinds: set[str]) -> MergedText | None:
+        """None unless the conflict is only one of text."""
+        modes = {entry.mode for entry in stages.values()}
+        modes_agree = len(modes) == 1 or len(stages) == len((BASE, FORK, UPSTREAM))
+        if not modes_agree or FORK not in stages or kinds not in ({"contents"}, {"modify/delete"}):
+            return None
+        base, fork, upstream = (self._store.text(stages[at]) if at in stages else "" for at in (BASE, FORK, UPSTREAM))
+        if base is None or fork is None or upstream is None:
+            return None
+        merger = TextMerger(self._store.merge_lines, self._merger.rewriter.wrapping, self._merger.settings.resolvers)
+        return merger.merge(path, Sides(base, fork, upstream))
+
+    def _account_for_paths(self) -> None:
+        store, fork_files = self._store, self._merger.fork_files
+        plain = store.merge(self._base.tree, self._merger.ancestry.fork, self._target, directory_renames=True)
+        target_files = store.files(self._target)
         paths = Paths(
-            base=self._base_files, fork=self._fork_files, merged=work.files, ours=self._moves, theirs=theirs, out=out
+            base=store.files(self._base.tree),
+            fork=fork_files,
+            merged=self._files,
+            ours=self._ours,
+            theirs=self._theirs,
+            out={path: reason for path, reason in self._out.items() if path in target_files},
         )
-        for path, conflict in paths.conflicts(plain, list(work.conflicts)):
-            work.conflicts[path] = conflict
+        for path, conflict in paths.conflicts(plain, list(self._conflicts)):
+            self._conflicts[path] = conflict
             if conflict.resolver is None:
-                work.stages[path] = {2 if path in self._fork_files else 3: work.files[path]}
-        work.adjustments += paths.adjustments(self._store.files(plain.tree), work.conflicts)
-
-    def _rewrite(self, work: _Work, theirs: Moves) -> None:
-        """Wrap new builtins in the headers, and in other C++ files where the fork uses wrappers."""
-        wrapping = self.rewriter.wrapping
-        if not wrapping.wrappers.table:
-            return
-        old_paths = {new: old for old, new in theirs.renamed.items()}
-        pairs = {
-            path: self._fork_files.get(path) or self._fork_files.get(old_paths.get(path, ""))
-            for path, entry in work.files.items()
-            if entry != self._fork_files.get(path) and entry.mode.startswith("100") and is_cxx(path)
-        }
-        pairs = {path: ours for path, ours in pairs.items() if ours or path.startswith(self._roots)}
-        headers = self._headers(work.files)
-        self._read({path: work.files[path] for path in pairs})
-        self._read({path: ours for path, ours in pairs.items() if ours})
-        for path, ours in pairs.items():
-            text = work.texts.get(path, self._blobs.get(work.files[path].blob))
-            fork = self._blobs.get(ours.blob, "") if ours else ""
-            if not (text and wrapping.has_builtins(text) and (path in headers or wrapping.wrappers.uses(fork))):
-                continue
-            wrapped = self.rewriter.rewrite(path, text, fork, headers)
-            if wrapped.text != text:
-                work.texts[path] = wrapped.text
-            for site in wrapped.sites:
-                what = f"{site.builtin} stays: {site.obstacle}" if site.obstacle else f"{site.builtin} → {site.wrapper}"
-                record = Adjustment(path=shown(path), resolver="wrappers", explanation=what, line=site.line)
-                (work.left_raw if site.obstacle else work.adjustments).append(record)
-
-    def _headers(self, files: Mapping[str, Entry]) -> dict[str, str]:
-        return self._read(
-            {path: e for path, e in files.items() if path.startswith(self._roots) and is_source_file(path)}
+                self._stages[path] = {FORK if path in fork_files else UPSTREAM: self._files[path]}
+        self._adjustments += paths.adjustments(store.files(plain.tree), self._conflicts)
+        self._adjustments += (
+            Adjustment(path=shown(path), resolver=CAUGHT_UP, explanation=_CAUGHT_UP_EXPLANATION)
+            for path in self._base.caught_up
+            if path not in self._conflicts and self._files.get(path) != fork_files.get(path)
         )
 
-    def _read(self, files: Mapping[str, Entry]) -> dict[str, str]:
-        self._blobs |= self._store.texts({entry.blob for entry in files.values()} - self._blobs.keys())
-        return {path: self._blobs[entry.blob] for path, entry in files.items() if entry.blob in self._blobs}
+    def _wrap_new_code(self) -> None:
+        """Wrap new builtins in the headers, and in other C++ files where the fork uses wrappers."""
+        rewriter, headers = self._merger.rewriter, self._merger.headers(self._files)
+        for path, ours in self._merged_cxx_files().items():
+            text = self._texts.get(path, self._store.text(self._files[path]))
+            fork = (self._store.text(ours) if ours else None) or ""
+            if (
+                text
+                and rewriter.wrapping.has_builtins(text)
+                and (path in headers or rewriter.wrapping.wrappers.uses(fork))
+            ):
+                wrapped = rewriter.rewrite(path, text, fork, headers)
+                if wrapped.text != text:
+                    self._texts[path] = wrapped.text
+                for site in wrapped.sites:
+                    self._list_site(path, site)
+
+    def _merged_cxx_files(self) -> dict[str, Entry | None]:
+        """The fork's version of each C++ file that the merge changes, and None for a new header."""
+        fork_files, old_paths = self._merger.fork_files, {new: old for old, new in self._theirs.renamed.items()}
+        changed = (path for path, entry in self._files.items() if entry != fork_files.get(path) and is_cxx(path))
+        pairs = {path: fork_files.get(path) or fork_files.get(old_paths.get(path, "")) for path in changed}
+        pairs = {path: ours for path, ours in pairs.items() if ours or path.startswith(self._merger.roots)}
+        self._store.load([*pairs.values(), *(self._files[path] for path in pairs)])
+        return pairs
+
+    def _list_site(self, path: str, site: Site) -> None:
+        what = f"{site.builtin} stays: {site.obstacle}" if site.obstacle else f"{site.builtin} → {site.wrapper}"
+        adjustment = Adjustment(path=shown(path), resolver="wrappers", explanation=what, line=site.line)
+        (self._left_raw if site.obstacle else self._adjustments).append(adjustment)
+        if site.obstacle:
+            self._raw_builtins.append((path, site))

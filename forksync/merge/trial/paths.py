@@ -1,10 +1,11 @@
-"""Accounts for each place where leaving dropped files and imagined renames out changed git's merge."""
+"""Accounts for each place where leaving dropped files and false renames out changed git's merge."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from forksync.merge.outcome import Adjustment, Conflict, shown
-from forksync.merge.trial.dropped import Moves, folders_of, known_folder
+from forksync.merge.trial.dropped import folders_of, known_folder
+from forksync.merge.trial.moves import Moves
 from forksync.merge.trial.store import GitMerge
 from forksync.trees.repository import Entry
 

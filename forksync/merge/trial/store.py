@@ -1,6 +1,7 @@
 """A scratch repository that borrows the objects of the user's, so that merging writes nothing to them."""
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,6 +13,8 @@ from forksync.merge.hunks import MARKER_SIZE, Piece, Sides, parse
 from forksync.trees.base import git_path
 from forksync.trees.repository import Entry, Repository
 
+BASE, FORK, UPSTREAM = 1, 2, 3
+"""The stages of a conflict in git's index."""
 IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -36,15 +39,23 @@ class Change:
 
     old: str | None
     new: str | None
-    old_blob: str
-    new_blob: str
+    old_entry: Entry | None
+    new_entry: Entry | None
+
+    @property
+    def path(self) -> str:
+        return self.new or self.old or ""
+
+    @property
+    def is_rename(self) -> bool:
+        return bool(self.old and self.new and self.old != self.new)
 
 
 @dataclass(frozen=True)
 class GitMerge:
     tree: str
     stages: Mapping[str, Mapping[int, Entry]]
-    """For each conflicted path: base is stage 1, the fork 2 and upstream 3."""
+    """For each conflicted path, the versions that there are of it."""
     messages: Sequence[tuple[str, Sequence[str]]]
     """Git's kind of conflict, with the paths that it names."""
 
@@ -52,14 +63,38 @@ class GitMerge:
 class Store:
     def __init__(self, repository: Repository, fetches: bool) -> None:
         self.repository, self._fetches = repository, fetches
+        self._texts: dict[str, str | None] = {}
+        self.files = functools.lru_cache(maxsize=8)(self._list_files)
+        self.changes = functools.cache(self._find_changes)
 
-    def files(self, tree: str) -> dict[str, Entry]:
+    def _list_files(self, tree: str) -> Mapping[str, Entry]:
         rows = as_text(self.repository.run("ls-tree", "-r", "-z", tree).stdout).split("\0")[:-1]
         return {path: Entry(head[:6], head.rpartition(" ")[2]) for head, path in (row.split("\t", 1) for row in rows)}
 
-    def texts(self, blobs: Iterable[str]) -> dict[str, str]:
-        """The blobs that are text."""
-        return {blob: as_text(data) for blob, data in self.repository.objects(blobs).items() if b"\0" not in data}
+    def load(self, entries: Iterable[Entry | None]) -> None:
+        """Read many files in one call of git, ahead of `text`."""
+        if blobs := {entry.blob for entry in entries if entry and is_regular(entry)} - self._texts.keys():
+            self._texts |= dict.fromkeys(blobs)
+            self._texts |= {
+                blob: as_text(data) for blob, data in self.repository.objects(blobs).items() if b"\0" not in data
+            }
+
+    def text(self, entry: Entry) -> str | None:
+        """None for a binary file, a link, a submodule, and a file that the clone lacks."""
+        self.load([entry])
+        return self._texts[entry.blob] if is_regular(entry) else None
+
+    def history(self, tips: Sequence[str], floor: Sequence[str]) -> dict[str, list[Entry | None]]:
+        """The versions that the commits behind `tips`, and not behind `floor`, gave each path. None is a deletion."""
+        commits = self.repository.run("rev-list", *tips, *(f"^{commit}" for commit in floor)).stdout
+        # With -c a merge counts only where it differs from all its parents.
+        options = ("--stdin", "-r", "-z", "-c", "--raw", "--root", "--no-commit-id", "--no-renames", "--no-abbrev")
+        fields = iter(as_text(self.repository.run("diff-tree", *options, stdin=commits).stdout).split("\0")[:-1])
+        versions: dict[str, dict[Entry | None, None]] = {}
+        for head in fields:
+            words = head.split()
+            versions.setdefault(next(fields), {})[_entry(words[len(words) // 2 - 1], words[-2])] = None
+        return {path: list(entries) for path, entries in versions.items()}
 
     def write(self, text: str) -> str:
         return self.repository.run("hash-object", "-w", "--no-filters", "--stdin", stdin=as_bytes(text)).text
@@ -77,18 +112,17 @@ class Store:
         options = [word for parent in parents for word in ("-p", parent)]
         return self.repository.run("commit-tree", f"{tree}^{{tree}}", *options, "-m", "trial", env=IDENTITY).text
 
-    def changes(self, old: str, new: str) -> list[Change]:
+    def _find_changes(self, old: str, new: str) -> Sequence[Change]:
         """What differs, with the renames that git sees."""
         self._stand_in_for_missing(old, new)
         listing = self.repository.run("diff-tree", "-r", "-z", "-M", "-l7000", old, new).stdout
         fields, changes = iter(as_text(listing).split("\0")[:-1]), []
         for head in fields:
-            _, _, old_blob, new_blob, status = head.split()
+            old_mode, new_mode, old_blob, new_blob, status = head.removeprefix(":").split()
+            before, after = _entry(old_mode, old_blob), _entry(new_mode, new_blob)
             first = next(fields)
             second = next(fields) if status[0] == "R" else first
-            changes.append(
-                Change(None if status == "A" else first, None if status == "D" else second, old_blob, new_blob)
-            )
+            changes.append(Change(first if before else None, second if after else None, before, after))
         return changes
 
     def merge(self, base: str, fork: str, upstream: str, *, directory_renames: bool) -> GitMerge:
@@ -132,6 +166,15 @@ class Store:
         blobs = {row[at + 2] for row in rows for at in (0, 1) if row[at].lstrip(":").startswith(("10", "12"))}
         for blob in blobs - self.repository.sizes(blobs).keys():
             self.repository.run("update-ref", f"refs/replace/{blob}", self.write(f"\0{blob}"))
+
+
+def is_regular(entry: Entry) -> bool:
+    """Whether it is a file, and no link or submodule."""
+    return entry.mode.startswith("100")
+
+
+def _entry(mode: str, blob: str) -> Entry | None:
+    return Entry(mode, blob) if mode.strip("0") else None
 
 
 @contextlib.contextmanager

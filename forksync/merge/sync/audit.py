@@ -1,0 +1,216 @@
+"""Looks for each side's changes in a finished merge.
+
+The changes are counted from git's own merge base, so the audit holds even if the merge was made from a wrong one.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from forksync.cxx.wrappers import Wrappers
+from forksync.merge.edits import Uptake, uptakes
+from forksync.merge.hunks import is_cxx
+from forksync.merge.outcome import Adjustment, Conflict, shown
+from forksync.merge.sync.audit_lines import KeyedText, LineAudit
+from forksync.merge.sync.record import Record
+from forksync.merge.trial.moves import find_moves, real_changes
+from forksync.merge.trial.store import Change, Store
+from forksync.trees.repository import Entry
+
+
+class Side(StrEnum):
+    FORK = "fork"
+    UPSTREAM = "upstream"
+
+
+class Reason(StrEnum):
+    """Why a change may be absent from the merge."""
+
+    BY_HAND = "resolved-by-hand"
+    REWRITTEN = "rewritten"
+    ACCEPTED = "accepted"
+    CHANGED_BY_FORK = "changed-by-fork"
+    DROPPED = "dropped"
+    SUPERSEDED = "superseded"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Omission:
+    """A change of one side that the merge does not have as it was made."""
+
+    side: Side
+    path: str
+    line: int | None
+    """In that side's file. None if the change is to the file as a whole."""
+    reason: Reason | None
+    """None: the change is lost."""
+    change: str
+    """The lines as a diff shows them, or what was done to the file."""
+
+
+def audit(store: Store, record: Record, result: str, wrappers: Wrappers) -> list[Omission]:
+    """Every change of either side that the commit `result` lacks."""
+    bases = store.repository.attempt("merge-base", "--all", record.fork_commit, record.target_commit).text.split()
+    bases = bases or [record.origin or record.base_commit]
+    auditor = _Auditor(store, record, bases, result, wrappers)
+    return [omission for side in Side for omission in auditor.omissions(side)]
+
+
+def _common_tree(store: Store, bases: Sequence[str]) -> str:
+    """After criss-cross merges there are several merge bases, and git merges them."""
+    tree = bases[0]
+    for other in bases[1:]:
+        if common := store.repository.merge_base(bases[0], other):
+            tree = store.merge(common, tree, other, directory_renames=False).tree
+    return tree
+
+
+@dataclass(frozen=True)
+class _File:
+    """One changed file, as each commit has it."""
+
+    side: Side
+    change: Change
+    names: frozenset[str]
+    """Its paths in the four commits."""
+    other: Entry | None
+    result: Entry | None
+
+
+class _Auditor:
+    def __init__(self, store: Store, record: Record, bases: Sequence[str], result: str, wrappers: Wrappers) -> None:
+        self._store, self._record, self._wrappers, self._result = store, record, wrappers, result
+        self._origin = _common_tree(store, bases)
+        self._commits = {Side.FORK: record.fork_commit, Side.UPSTREAM: record.target_commit}
+        self._merged = store.files(result)
+        self._fork_history = store.history([record.fork_commit], [*bases, record.base_commit])
+        self._upstream_history = store.history([record.target_commit, record.base_commit], bases)
+        self._by_hand = {conflict.path: conflict for conflict in record.conflicts if conflict.resolver is None}
+        settled: list[Conflict | Adjustment] = [*record.conflicts, *record.adjustments]
+        self._dropped = {entry.path for entry in settled if entry.resolver in ("dropped", "imagined-rename")}
+        self._read = functools.lru_cache(maxsize=256)(self._read_text)
+
+    def omissions(self, side: Side) -> Iterator[Omission]:
+        store, commit = self._store, self._commits[side]
+        other = self._commits[Side.UPSTREAM if side is Side.FORK else Side.FORK]
+        other_files, moved_by_other = store.files(other), find_moves(store, self._origin, other).renamed
+        moved_by_merge = find_moves(store, commit, self._result).renamed
+        changes = real_changes(store, self._origin, commit)
+        own_files = store.files(commit)
+        differing = [change for change in changes if self._merged.get(change.path) not in (None, change.new_entry)]
+        for files in (other_files, own_files, self._merged, store.files(self._origin)):
+            store.load(files.get(change.path) for change in differing)
+        for change in changes:
+            old = change.old or ""
+            there = moved_by_other.get(old, old if old in other_files else change.path)
+            places = (change.path, moved_by_merge.get(change.path, ""), there if old else "", old)
+            here = next((path for path in places if path in self._merged), change.path)
+            names = frozenset(path for path in (change.old, change.new, there, here) if path)
+            if change.old and change.old not in own_files and change.old in self._merged:
+                deletion = Change(change.old, None, change.old_entry, None)
+                file = _File(side, deletion, names, other_files.get(change.old), self._merged[change.old])
+                yield self._whole(file, f"moves the file to {change.new}" if change.new else "deletes the file")
+            if change.new:
+                yield from self._of_file(_File(side, change, names, other_files.get(there), self._merged.get(here)))
+
+    def _of_file(self, file: _File) -> Iterator[Omission]:
+        older, newer, result = file.change.old_entry, file.change.new_entry, file.result
+        if newer is None or newer == result:
+            return
+        if result is None:
+            yield from self._of_absent_file(file)
+            return
+        if newer.mode not in (result.mode, older and older.mode):
+            yield self._whole(file, f"sets the mode {newer.mode}")
+        if newer.blob in (result.blob, older and older.blob):
+            return
+        if any(self._text(file, entry) is None for entry in (older, newer, result)):
+            yield self._whole(file, "changes the file, which is not text")
+        else:
+            yield from self._of_lines(file)
+
+    def _of_absent_file(self, file: _File) -> Iterator[Omission]:
+        older, newer = (self._text(file, entry) for entry in (file.change.old_entry, file.change.new_entry))
+        if file.change.old != file.change.new or not (older and newer and older.keys == newer.keys):
+            yield self._whole(file, "changes the file" if file.change.old else "adds the file")
+
+    def _whole(self, file: _File, what: str) -> Omission:
+        path = shown(file.change.path)
+        return Omission(side=file.side, path=path, line=None, reason=self._file_reason(file), change=shown(what))
+
+    def _file_reason(self, file: _File) -> Reason | None:
+        names, newer = set(map(shown, file.names)), file.change.new_entry
+        if names & self._by_hand.keys():
+            return Reason.BY_HAND
+        upstreams = self._versions(self._upstream_history, file)
+        if file.side is Side.FORK:
+            text = self._text(file, newer) if newer else None
+            is_upstreams = newer in upstreams or (text and any(self._has_keys(file, old, text) for old in upstreams))
+            return Reason.SUPERSEDED if is_upstreams and file.other != newer else None
+        return self._forks_doing(file, upstreams)
+
+    def _forks_doing(self, file: _File, upstreams: Sequence[Entry | None]) -> Reason | None:
+        """Why upstream's change of a whole file is absent, if that follows from what the fork did."""
+        forks = self._versions(self._fork_history, file)
+        if file.result is None:
+            was_deleted = file.other is None and (file.change.old is not None or bool(forks))
+            return Reason.DROPPED if was_deleted or not self._dropped.isdisjoint(map(shown, file.names)) else None
+        has_its_own = file.other != file.change.old_entry and file.other not in upstreams
+        was_undone = file.change.new_entry in forks
+        return Reason.CHANGED_BY_FORK if file.result == file.other and (has_its_own or was_undone) else None
+
+    def _has_keys(self, file: _File, entry: Entry | None, text: KeyedText) -> bool:
+        version = self._text(file, entry)
+        return version is not None and version.keys == text.keys
+
+    def _of_lines(self, file: _File) -> Iterator[Omission]:
+        entries = (file.change.old_entry, file.change.new_entry, file.other, file.result)
+        older, newer, other, result = (self._text(file, entry) or KeyedText((), (), ()) for entry in entries)
+        lines = LineAudit(
+            is_forks=file.side is Side.FORK,
+            older=older,
+            newer=newer,
+            other=other,
+            result=result,
+            upstreams=self._texts(file, self._upstream_history),
+            forks=self._texts(file, self._fork_history),
+        )
+        for uptake in filter(lines.is_absent, uptakes(older.keys, newer.keys, result.keys)):
+            yield Omission(
+                side=file.side,
+                path=shown(file.change.path),
+                line=newer.numbers[min(uptake.edit.new.start, len(newer.numbers) - 1)] if newer.numbers else 1,
+                reason=self._line_reason(file, lines, uptake),
+                change=lines.as_diff(uptake.edit),
+            )
+
+    def _line_reason(self, file: _File, lines: LineAudit, uptake: Uptake) -> Reason | None:
+        if file.side is Side.FORK and lines.is_from_upstream(uptake):
+            return Reason.SUPERSEDED
+        for conflict in filter(None, (self._by_hand.get(shown(name)) for name in file.names)):
+            disputed = "\n".join(
+                hunk.base + "\n" + getattr(hunk, file.side) for hunk in conflict.hunks if not hunk.resolver
+            )
+            if not disputed or lines.is_contested(uptake, disputed):
+                return Reason.BY_HAND
+        if file.side is Side.UPSTREAM and lines.was_changed_by_fork(uptake):
+            return Reason.CHANGED_BY_FORK
+        return Reason.REWRITTEN if lines.is_rewritten(uptake) else None
+
+    def _versions(self, history: Mapping[str, Sequence[Entry | None]], file: _File) -> list[Entry | None]:
+        return [entry for name in sorted(file.names) for entry in history.get(name, ())]
+
+    def _texts(self, file: _File, history: Mapping[str, Sequence[Entry | None]]) -> Callable[[], list[KeyedText]]:
+        def read() -> list[KeyedText]:
+            return [text for entry in self._versions(history, file) if (text := self._text(file, entry))]
+
+        return functools.cache(read)
+
+    def _text(self, file: _File, entry: Entry | None) -> KeyedText | None:
+        return self._read(entry, is_cxx(file.change.path))
+
+    def _read_text(self, entry: Entry | None, as_cxx: bool) -> KeyedText | None:
+        if (text := self._store.text(entry) if entry else "") is None:
+            return None
+        return KeyedText.of(text, self._wrappers if as_cxx else None)

@@ -1,0 +1,115 @@
+"""The audit of one text file: which of a side's edits the merge lacks, and what may explain each."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from forksync.cxx.wrappers import Wrappers
+from forksync.merge.edits import Edit, Uptake, diff, touch, uptakes
+from forksync.merge.hunks import split_lines
+from forksync.merge.outcome import excerpt, shown
+from forksync.merge.resolvers import copyright, whitespace
+
+
+@dataclass(frozen=True)
+class KeyedText:
+    """A file's lines that are not empty, spelt so that what the resolvers may change makes no difference."""
+
+    keys: Sequence[str]
+    lines: Sequence[str]
+    numbers: Sequence[int]
+
+    @staticmethod
+    def of(text: str, wrappers: Wrappers | None) -> "KeyedText":
+        """`wrappers` is None for a file that is not C++."""
+        rows = [(number, line) for number, line in enumerate(split_lines(text), 1) if line.strip()]
+        lines = [line for _, line in rows]
+        return KeyedText([_key(line, wrappers) for line in lines], lines, [number for number, _ in rows])
+
+    @functools.cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.keys)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _key(line: str, wrappers: Wrappers | None) -> str:
+    line = copyright.without_years(line)
+    return whitespace.without_blanks(wrappers.map_back(line)) if wrappers else line.rstrip()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineAudit:
+    """Questions about one side's edits of a text file. `older` is the file at git's merge base."""
+
+    is_forks: bool
+    older: KeyedText
+    newer: KeyedText
+    other: KeyedText
+    result: KeyedText
+    upstreams: Callable[[], Sequence[KeyedText]]
+    """Reads the file as each of upstream's commits since then has it."""
+    forks: Callable[[], Sequence[KeyedText]]
+
+    @functools.cached_property
+    def _others_edits(self) -> list[Edit]:
+        return diff(self.older.keys, self.other.keys)
+
+    def is_absent(self, uptake: Uptake) -> bool:
+        """A diff may place a common line in several ways, so the counts in the whole file must confirm it."""
+        older, newer, other, result = (text.counts for text in (self.older, self.newer, self.other, self.result))
+        moved = (older[line] == newer[line] == 1 for line in uptake.lacking + uptake.lingering)
+        too_few = (result[line] < newer[line] - max(0, older[line] - other[line]) for line in uptake.lacking)
+        too_many = (result[line] > newer[line] + max(0, other[line] - older[line]) for line in uptake.lingering)
+        return any(moved) or any(too_few) or any(too_many)
+
+    def is_from_upstream(self, uptake: Uptake) -> bool:
+        """Whether the fork only had an earlier text of upstream's here, which the target has changed again."""
+        older, pasts = self.older.counts, [text.counts for text in self.upstreams()]
+        came = all(any(past[line] > older[line] for past in pasts) for line in uptake.lacking)
+        went = all(any(past[line] < older[line] for past in pasts) for line in uptake.lingering)
+        return (came and went) or self._is_in(self.upstreams(), uptake)
+
+    def is_contested(self, uptake: Uptake, disputed: str) -> bool:
+        """Whether the edit was part of a conflict, whose text is `disputed`."""
+        if self._own_edits_near(uptake):
+            return True
+        lines = dict(zip((*self.older.keys, *self.newer.keys), (*self.older.lines, *self.newer.lines), strict=True))
+        in_conflict = set(map(str.strip, disputed.splitlines()))
+        return all(shown(lines[key]).strip() in in_conflict for key in uptake.lacking + uptake.lingering)
+
+    def was_changed_by_fork(self, uptake: Uptake) -> bool:
+        """Whether the fork has its own text at this place, or once had upstream's and changed it."""
+        return self._own_edits_near(uptake) or self._is_in(self.forks(), uptake)
+
+    def is_rewritten(self, uptake: Uptake) -> bool:
+        """Whether the merge has lines in its place that no side has, and none of the old ones."""
+        known = (self.older, self.newer, self.other)
+        return not uptake.is_untouched and any(
+            all(line not in text.counts for text in known) for line in uptake.instead
+        )
+
+    def _own_edits_near(self, uptake: Uptake) -> bool:
+        """Whether the other side edited this place, other than by taking an earlier text of upstream's."""
+        near = [edit for edit in self._others_edits if touch(edit.old, uptake.edit.old)]
+        taken = {(edit.old, tuple(text.keys[edit.new.start : edit.new.stop])) for text, edit in self._upstreams_edits}
+        return any((edit.old, tuple(self.other.keys[edit.new.start : edit.new.stop])) not in taken for edit in near)
+
+    @functools.cached_property
+    def _upstreams_edits(self) -> list[tuple[KeyedText, Edit]]:
+        if self.is_forks:
+            return []
+        return [(text, edit) for text in self.upstreams() for edit in diff(self.older.keys, text.keys)]
+
+    def _is_in(self, versions: Sequence[KeyedText], uptake: Uptake) -> bool:
+        had = (had for version in versions for had in self._uptakes(tuple(version.keys)))
+        return any(earlier.edit == uptake.edit and earlier.is_whole for earlier in had)
+
+    @functools.cached_property
+    def _uptakes(self) -> Callable[[tuple[str, ...]], list[Uptake]]:
+        return functools.cache(lambda version: uptakes(self.older.keys, self.newer.keys, version))
+
+    def as_diff(self, edit: Edit) -> str:
+        removed = (f"-{self.older.lines[index].rstrip()}\n" for index in edit.old)
+        added = (f"+{self.newer.lines[index].rstrip()}\n" for index in edit.new)
+        return excerpt((*removed, *added))

@@ -1,0 +1,216 @@
+"""The base of a merge, from the evidence of the whole tree.
+
+A merge takes all that its base has for merged already. The headers may show that the fork took in a later revision than
+git knows of, by a squash; but a cherry-pick looks the same. So each upstream commit that git does not know to be merged
+is compared with the fork, and whatever the fork lacks of it is taken out of the base again.
+"""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from forksync.cxx.wrappers import Wrappers
+from forksync.merge.edits import Uptake, undo, uptakes
+from forksync.merge.hunks import is_crlf, split_lines, with_line_ends
+from forksync.merge.trial.dropped import folders_of
+from forksync.merge.trial.moves import find_moves, real_changes
+from forksync.merge.trial.store import Change, Store
+from forksync.trees.base import TAKEN_PER_MISSING
+from forksync.trees.repository import Entry
+
+
+@dataclass(frozen=True)
+class Ancestry:
+    """The commits that say how the fork relates to upstream."""
+
+    fork: str
+    base: str
+    """The newest upstream commit that the fork is believed to have taken in."""
+    origin: str | None = None
+    """For a fork that shares no commit with upstream, the one that it was copied from."""
+
+    def merged(self) -> list[str]:
+        """The commits whose whole history the fork is known to have."""
+        return [self.fork, *([self.origin] if self.origin else [])]
+
+
+@dataclass(frozen=True)
+class MergeBase:
+    tree: str
+    caught_up: tuple[str, ...]
+    """The files in which the fork lacks a change from before its base, which the merge brings in."""
+
+
+def confirm_base(store: Store, ancestry: Ancestry, wrappers: Wrappers) -> str:
+    """The base, or else its newest ancestor, of whose changes the fork has most."""
+    fork = _Descendant(store, wrappers, ancestry.base, ancestry.fork, ancestry.merged()[1:])
+    confirmed = ancestry.base
+    for parent, changes in _unmerged_steps(store, ancestry):
+        taken, missing = fork.weigh(changes)
+        if not missing or taken > TAKEN_PER_MISSING * missing:
+            break
+        confirmed = parent
+    return confirmed
+
+
+def merge_base(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers) -> MergeBase:
+    """The tree from which to merge `target`: base's, less what either side does not have of it."""
+    base, git = ancestry.base, store.repository
+    files = store.files(base)
+    draft: dict[str, Entry | None] = dict(files)
+    if (branch_point := git.merge_base(base, target)) not in (None, base):
+        # Base is on a release branch. Its fixes stay unless the target has its own version of those lines.
+        upstream = _Descendant(store, wrappers, base, target, [])
+        for change in real_changes(store, str(branch_point), base):
+            if change.old == change.new or not (change.old and change.new):
+                upstream.take_out_untouched(draft, change)
+    shared = dict(draft)
+    _take_out_missed(store, ancestry, wrappers, draft)
+    tree = store.edit(base, {path: entry for path, entry in draft.items() if entry != files.get(path)})
+    # What git knows to be merged belongs in the base too: after criss-cross merges, or if it is pinned too early.
+    for merged in git.attempt("merge-base", "--all", ancestry.fork, target).text.split():
+        if (common := git.merge_base(base, merged)) not in (None, merged):
+            tree = store.merge(str(common), tree, merged, directory_renames=False).tree
+    theirs = store.files(target)
+    caught_up = (path for path, entry in draft.items() if entry not in (shared.get(path), theirs.get(path)))
+    return MergeBase(tree, tuple(sorted(caught_up)))
+
+
+def _take_out_missed(store: Store, ancestry: Ancestry, wrappers: Wrappers, draft: dict[str, Entry | None]) -> None:
+    if not (steps := list(_unmerged_steps(store, ancestry))):
+        return
+    fork = _Descendant(store, wrappers, ancestry.base, ancestry.fork, ancestry.merged()[1:])
+    start, end = store.files(steps[-1][0]), store.files(ancestry.base)
+    later_path: dict[str, str] = {}
+    for _, changes in steps:
+        taken, missing = fork.weigh(changes)
+        in_doubt = taken <= TAKEN_PER_MISSING * missing
+        renames = {}
+        for change in changes:
+            path = later_path.pop(change.new, change.new) if change.new else change.path
+            if change.old and change.old in fork.files and path not in fork.files and not draft.get(change.old):
+                draft[change.old], draft[path], path = draft.get(path), None, change.old  # the fork lacks the rename
+            if change.old:
+                renames[change.old] = path
+            # A change that upstream has undone itself is none, as git sees it.
+            if start.get(path) != end.get(path):
+                draft[path] = fork.without_missing(path, change.old_entry, draft.get(path), in_doubt)
+        later_path |= renames
+
+
+def _unmerged_steps(store: Store, ancestry: Ancestry) -> Iterator[tuple[str, list[Change]]]:
+    """The commits up to base that git does not know to be merged, newest first: each one's parent and changes."""
+    floor = [f"^{commit}" for commit in ancestry.merged()]
+    for row in store.repository.lines("rev-list", "--first-parent", "--parents", ancestry.base, *floor):
+        commit, *parents = row.split()
+        if parents:
+            yield parents[0], real_changes(store, parents[0], commit)
+
+
+class _Descendant:
+    """A commit that should have all of base's changes: the fork's head, or the target."""
+
+    def __init__(self, store: Store, wrappers: Wrappers, base: str, commit: str, floor: Sequence[str]) -> None:
+        self._store, self._wrappers = store, wrappers
+        self.files, self._base_files = store.files(commit), store.files(base)
+        self._folders = folders_of(self.files)
+        self._renamed = find_moves(store, base, commit).renamed
+        self._history = store.history([commit], [base, *floor])
+
+    def weigh(self, changes: Sequence[Change]) -> tuple[float, float]:
+        """How many of one commit's files it has taken, and how many it lacks. A file may count in part."""
+        shares = [self._share(change) for change in changes]
+        return sum(taken for taken, _ in shares), sum(missing for _, missing in shares)
+
+    def _share(self, change: Change) -> tuple[float, float]:
+        path, older, newer = change.path, change.old_entry, change.new_entry
+        ours = self._entry(path)
+        if change.old != path and change.old in self.files and path not in self.files:
+            return 0, 1
+        if ours == newer or newer in self._past(path):
+            return 1, 0
+        if ours is None:  # a file that it deleted, or one in a folder that it deleted, shows nothing
+            folder = posixpath.dirname(path)
+            is_new_here = older is None and path in self._base_files and (not folder or folder in self._folders)
+            return 0, is_new_here
+        if ours == older:
+            return 0, 1
+        if ours == self._base_files.get(path):
+            return 1, 0
+        edits = self._uptakes(older, newer, ours) or []
+        total = len(edits) or 1
+        return sum(edit.is_whole for edit in edits) / total, sum(edit.is_missing for edit in edits) / total
+
+    def without_missing(self, path: str, older: Entry | None, current: Entry | None, in_doubt: bool) -> Entry | None:
+        """`current`, with the text of `older` wherever this commit never had the newer one.
+
+        Where it has a third text, a merge by hand is assumed, unless that is `in_doubt`: then the conflict shows.
+        """
+        ours, past = self._entry(path), self._past(path)
+        if current in (ours, older) or current in past:
+            return current
+        if ours is None:
+            return current if past else older and current
+        if ours == older and not past:
+            return older
+        if older is None or current is None:
+            is_stranger = older is None and not self._resembles(current, ours)
+            return older if in_doubt or is_stranger or ours == older else current
+        mode = older.mode if ours.mode == older.mode else current.mode
+        if (edits := self._uptakes(older, current, ours)) is None:
+            return older if ours.blob == older.blob or (in_doubt and ours.blob != current.blob) else current
+        missing = [edit for edit in edits if edit.is_missing or (in_doubt and not edit.is_whole)]
+        undone = Entry(mode, self._undone(self._never_had(missing, older, current, past), older, current))
+        return self._with_missed_line_ends(undone, older, ours)
+
+    def _with_missed_line_ends(self, current: Entry, older: Entry, ours: Entry) -> Entry:
+        """The comparison of lines does not see that upstream converted the line ends, and this commit did not."""
+        text, old_text, our_text = (self._store.text(entry) or "" for entry in (current, older, ours))
+        if is_crlf(our_text) == is_crlf(old_text) != is_crlf(text):
+            return Entry(current.mode, self._store.write(with_line_ends(text, crlf=is_crlf(old_text))))
+        return current
+
+    def take_out_untouched(self, draft: dict[str, Entry | None], change: Change) -> None:
+        """Undo the parts of a change at which this commit, and all that led to it, has the older text."""
+        path, older, newer = change.path, change.old_entry, change.new_entry
+        ours, past = self._entry(path), self._past(path)
+        if ours == older and not past:
+            draft[path] = older
+        elif older and newer and ours and (edits := self._uptakes(older, newer, ours)):
+            untouched = [edit for edit in edits if edit.is_untouched and edit.is_isolated and not edit.instead]
+            draft[path] = Entry(newer.mode, self._undone(self._never_had(untouched, older, newer, past), older, newer))
+
+    def _never_had(self, edits: list[Uptake], older: Entry, newer: Entry, past: Sequence[Entry | None]) -> list[Uptake]:
+        for version in filter(None, past):
+            if edits:
+                had = {edit.edit for edit in self._uptakes(older, newer, version) or () if edit.is_whole}
+                edits = [edit for edit in edits if edit.edit not in had]
+        return edits
+
+    def _undone(self, edits: Sequence[Uptake], older: Entry, newer: Entry) -> str:
+        if not edits:
+            return newer.blob
+        before, after = (self._store.text(entry) or "" for entry in (older, newer))
+        if is_crlf(before) != is_crlf(after):
+            before = with_line_ends(before, crlf=is_crlf(after))
+        return self._store.write(undo((edit.edit for edit in edits), split_lines(before), split_lines(after)))
+
+    def _resembles(self, entry: Entry | None, other: Entry) -> bool:
+        lines, others = (Counter(self._lines(side) or ()) for side in (entry, other))
+        return 2 * (lines & others).total() > lines.total()
+
+    def _uptakes(self, older: Entry | None, newer: Entry | None, version: Entry) -> list[Uptake] | None:
+        """None unless all three are text."""
+        before, after, lines = map(self._lines, (older, newer, version))
+        return None if before is None or after is None or lines is None else uptakes(before, after, lines)
+
+    def _lines(self, entry: Entry | None) -> list[str] | None:
+        text = self._store.text(entry) if entry else ""
+        return None if text is None else [line.rstrip("\r\n") for line in split_lines(self._wrappers.map_back(text))]
+
+    def _entry(self, path: str) -> Entry | None:
+        return self.files.get(path) or self.files.get(self._renamed.get(path, ""))
+
+    def _past(self, path: str) -> Sequence[Entry | None]:
+        return self._history.get(path, ())
