@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from forksync.policy.finding import Finding, Severity
 from forksync.policy.result import CheckResult
+from forksync.render import ci_commands
 from forksync.render.check import summary
 from forksync.render.text import code, count, cut, escape, excerpt, fence, prose
 
@@ -20,7 +21,7 @@ def render(result: CheckResult) -> str:
     rows, in_full = 400, _IN_FULL
     while True:
         page = "\n\n".join(_blocks(result, sections, rows, in_full)) + "\n"
-        if len(page.encode()) <= LIMIT_BYTES or not (rows or in_full):
+        if len(ci_commands.in_text(page).encode()) <= LIMIT_BYTES or not (rows or in_full):
             return page
         rows, in_full = (rows * 3 // 4, in_full) if rows else (0, in_full // 2)
 
