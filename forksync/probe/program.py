@@ -1,4 +1,4 @@
-"""A client program, in the parts that tell why it fails."""
+"""A client program, split into parts so that the place of an error tells its cause."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class Program:
     setup: Lines = ()
     claim: Lines
     exact: bool = False
-    """It is about what its headers bring, so it shares a parse only with programs that include the same."""
+    """It tests what its headers declare, so it shares a parse only with programs that include the same."""
     bare: bool = False
     """Its setup or its claim is an `#include`, so it shares no parse and stands in no namespace."""
     expected: str = ""
@@ -37,7 +37,7 @@ class Program:
 
 
 def text_of(includes: Lines, program: Program) -> str:
-    """The program as a person reads it."""
+    """The source text that a report shows."""
     body = (*program.setup, *program.claim)
     body = body if program.bare else ("namespace witness {", *body, "}")
     return "\n".join((*(f"#include <{name}>" for name in includes), *[""] * bool(includes), *body)) + "\n"

@@ -7,13 +7,13 @@ from forksync import cache
 from forksync.compare import Comparer
 from forksync.config import Config
 from forksync.policy.finding import Category, Finding, Severity, Witness
-from forksync.probe.attempt import attempt
-from forksync.probe.bench import Bench, shown
-from forksync.probe.search import Result
+from forksync.probe.compiler import ProbeCompiler, error_text
+from forksync.probe.witnesses.findings import find_witnesses
+from forksync.probe.witnesses.search import SearchResult
 from forksync.progress import Progress, silent
 from forksync.trees import Tree
 
-_ELSEWHERE = ("fork_api_broken",)  # between two revisions of the fork
+_BETWEEN_FORK_REVISIONS = ("fork_api_broken",)
 
 
 @dataclass(frozen=True)
@@ -50,35 +50,37 @@ class Prover:
                 return replace(finding, proof="unproved")
             return replace(finding, proof="proved", witness=Witness(result.program, finding.profiles[0], result.error))
 
-        return tuple(marked(one) if is_provable(one) else one for one in findings)
+        return tuple(marked(finding) if is_provable(finding) else finding for finding in findings)
 
-    def results(self, findings: Sequence[Finding]) -> Mapping[str, Result]:
+    def results(self, findings: Sequence[Finding]) -> Mapping[str, SearchResult]:
         """By id: each witness, and for some errors that have none, a program that compiles against both trees."""
         by_profile: dict[str, list[Finding]] = {}
-        for finding in sorted(filter(is_provable, findings), key=lambda one: one.id):
+        for finding in sorted(filter(is_provable, findings), key=lambda finding: finding.id):
             by_profile.setdefault(finding.profiles[0], []).append(finding)
 
-        def search() -> dict[str, Result]:
+        def search() -> dict[str, SearchResult]:
             with self._comparer.engine() as engine:
-                found = (attempt(engine, self.base, self.fork, *item) for item in by_profile.items())
-                return {key: result for results in found for key, result in results.items()}
+                attempts = (find_witnesses(engine, self.base, self.fork, *item) for item in by_profile.items())
+                return {key: result for results in attempts for key, result in results.items()}
 
         key = cache.digest(
             self._comparer.key("witnesses", list(by_profile), self.base, self.fork),
             cache.code_digest(__name__),
             (list(self.config.witness_arguments.items()), self.config.witness_types),
-            {profile: [one.id for one in group] for profile, group in by_profile.items()},
+            {profile: [finding.id for finding in group] for profile, group in by_profile.items()},
         )
-        return cache.remember(key, dict[str, Result], search) if by_profile else {}
+        return cache.remember(key, dict[str, SearchResult], search) if by_profile else {}
 
     def replay(self, program: str, profile: str, expected: str | None = None) -> Replay:
         with self._comparer.engine() as engine:
             before, after = engine.read_pair(self.base, self.fork)
-            benches = (
-                Bench(engine, before, self.config.profile[profile].against or profile, {}),
-                Bench(engine, after, profile, {}),
+            compilers = (
+                ProbeCompiler(engine, before, self.config.profile[profile].against or profile, {}),
+                ProbeCompiler(engine, after, profile, {}),
             )
-            base, fork = engine.pool.map(lambda bench: tuple(map(shown, bench.as_written().errors(program))), benches)
+            base, fork = engine.pool.map(
+                lambda compiler: tuple(map(error_text, compiler.as_written().errors(program))), compilers
+            )
         return Replay(program, profile, base, fork, expected)
 
     @property
@@ -87,6 +89,8 @@ class Prover:
 
 
 def is_provable(finding: Finding) -> bool:
-    """An error that the headers of base and fork show: no lag, no kernel's result, no matter of the ledger."""
-    is_divergence = finding.category not in (Category.LAG, Category.POLICY) and finding.rule not in _ELSEWHERE
+    """An error that the headers of base and fork show: not lag, a kernel's result, or a finding about the config."""
+    is_divergence = (
+        finding.category not in (Category.LAG, Category.POLICY) and finding.rule not in _BETWEEN_FORK_REVISIONS
+    )
     return finding.severity is Severity.ERROR and is_divergence and bool(finding.profiles)

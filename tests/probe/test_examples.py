@@ -29,13 +29,13 @@ def headers(text):
 
 
 def assert_proof(rule, findings):
-    proofs = {one.proof for one in findings if one.rule == rule.id}
+    proofs = {finding.proof for finding in findings if finding.rule == rule.id}
     assert proofs == {"unproved" if rule.id in UNPROVABLE else "proved"}
 
 
 @pytest.fixture(scope="module")
 def together(tmp_path_factory):
-    """The examples that need no preprocessor, in one pair of trees."""
+    """The examples that need no preprocessor, in finding pair of trees."""
     folder = tmp_path_factory.mktemp("examples")
     rules = [rule for rule in RULES if rule not in APART]
     trees = [
@@ -55,7 +55,7 @@ def together(tmp_path_factory):
 
 @pytest.mark.parametrize("rule", [rule for rule in RULES if rule not in APART], ids=lambda rule: rule.id)
 def test_declarations(rule, together):
-    assert_proof(rule, [one for one in together if one.path == f"include/{rule.id}.h"])
+    assert_proof(rule, [finding for finding in together if finding.path == f"include/{rule.id}.h"])
 
 
 @pytest.mark.parametrize("rule", APART, ids=lambda rule: rule.id)
@@ -63,3 +63,19 @@ def test_headers_and_macros(rule, tmp_path):
     old = write_tree(tmp_path / "old", headers(rule.example.old))
     new = write_tree(tmp_path / "new", headers(rule.example.new) | {"forksync.toml": rule.example.config})
     assert_proof(rule, forksync.diff(old, new, prove=True).findings)
+
+
+def test_a_macro_s_body_and_a_conversion_s_type_are_spelt_as_written(tmp_path):
+    header = """#pragma once
+#define LIB_HALF(value) ((value) + 64 >> {shift})
+template <class T> struct Box {{}};
+template <class T> struct Wrapper {{ {explicit} operator Box<Box<T>>() const; }};
+"""
+    config = '[[severity]]\nrule = "macro_*"\nlevel = "error"\n'
+    old = write_tree(tmp_path / "old", {"include/lib.h": header.format(shift=1, explicit="")})
+    new = {"include/lib.h": header.format(shift=2, explicit="explicit"), "forksync.toml": config}
+    findings = forksync.diff(old, write_tree(tmp_path / "new", new), prove=True).findings
+    assert {finding.rule: finding.proof for finding in findings} == {
+        "macro_value_changed": "proved",
+        "explicit_added": "proved",
+    }

@@ -10,8 +10,8 @@ from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.brackets import split
 from forksync.cxx.tokens import mentions
-from forksync.probe.arguments import Arguments, interleaved
-from forksync.probe.instance import Instance, UnspellableError, counterpart, key_of
+from forksync.probe.instances.arguments import ArgumentGuesser, interleaved
+from forksync.probe.instances.instance import Instance, UnspellableError, counterpart, key_of
 from forksync.probe.program import Program
 from forksync.probe.programs import calls, classes, names
 
@@ -30,8 +30,8 @@ _INSTANTIATED = {
 _SHIFTED = ("template_parameter_added", "template_parameter_removed", "template_parameters_reordered")
 
 
-class Probe:
-    def __init__(self, change: Change, old: SymbolTable, arguments: Arguments) -> None:
+class CandidatePrograms:
+    def __init__(self, change: Change, old: SymbolTable, arguments: ArgumentGuesser) -> None:
         self.change, self._arguments = change, arguments
         self.subject = _subject(change, old)
         """The old declaration that programs use."""
@@ -41,52 +41,52 @@ class Probe:
         return self._arguments.owners(self.subject.parent) if self.subject and self.subject.parent else []
 
     def programs(self, owners: Sequence[Instance]) -> Iterator[Program]:
-        """The most ordinary first."""
+        """Candidate witnesses, the most ordinary uses first."""
         subject = self.subject
         if subject is None:
             return
         outers: Sequence[Instance | None] = owners if subject.parent else [None]
         for outer in outers:
             if self.change.effect is Effect.REMOVED or self.change.rule in _BY_NAME:
-                yield from self._placed(names.by_name(subject, outer), outer)
+                yield from self._with_headers(names.by_name(subject, outer), outer)
         for make in (self._uses, self._last_resorts):
             for instance in interleaved([self._instances(subject, outer) for outer in outers]):
                 try:
-                    yield from self._placed(make(instance), instance.outer)
+                    yield from self._with_headers(make(instance), instance.outer)
                 except UnspellableError:
                     continue
 
-    def _placed(self, programs: Iterator[Program], outer: Instance | None) -> Iterator[Program]:
+    def _with_headers(self, programs: Iterator[Program], outer: Instance | None) -> Iterator[Program]:
         assert self.subject is not None
         headers = (*(outer.headers if outer else ()), self.subject.path)
         exact = self.change.rule == "declaration_unreachable"
-        return (replace(one, headers=headers, exact=exact) for one in programs)
+        return (replace(program, headers=headers, exact=exact) for program in programs)
 
     def _instances(self, subject: Symbol, outer: Instance | None) -> Iterator[Instance]:
         new = self.change.new
         if self.change.rule == "specialisation_added" and new:
-            found: Iterator[Instance] = self._taken_over(subject, new, outer)
+            instances: Iterator[Instance] = self._matching_specialisation(subject, new, outer)
         else:
-            found = self._arguments.within(subject, outer)
-        return itertools.islice(found, _OWN_INSTANCES)
+            instances = self._arguments.within(subject, outer)
+        return itertools.islice(instances, _OWN_INSTANCES)
 
-    def _taken_over(self, primary: Symbol, new: Symbol, outer: Instance | None) -> Iterator[Instance]:
+    def _matching_specialisation(self, primary: Symbol, new: Symbol, outer: Instance | None) -> Iterator[Instance]:
         """The primary template with arguments that the new specialisation matches."""
         for pattern in self._arguments.within(new, outer):
             instance = Instance(primary, {}, outer)
             try:
-                given = [pattern.spell(one) for one in split(new.signature.arguments)]
-                for index, one in enumerate(instance.head):
-                    value = given[index] if index < len(given) else instance.spell(one.default or ())
+                given = [pattern.spell(argument) for argument in split(new.signature.arguments)]
+                for index, parameter in enumerate(instance.head):
+                    value = given[index] if index < len(given) else instance.spell(parameter.default or ())
                     instance = instance.with_values(
-                        {key_of(one, index): ", ".join(given[index:]) if one.pack else value}
+                        {key_of(parameter, index): ", ".join(given[index:]) if parameter.pack else value}
                     )
             except UnspellableError:
                 continue
             yield instance
 
     def _uses(self, instance: Instance) -> Iterator[Program]:
-        rule, kind = self.change.rule, instance.entry.kind
+        rule, kind = self.change.rule, instance.symbol.kind
         if kind in _CALLABLE:
             yield from calls.calls(rule, instance)
             return
@@ -101,14 +101,14 @@ class Probe:
         if rule in ("variable_type_changed", "field_changed", "member_hidden") and kind is not Kind.ALIAS:
             yield from names.types(instance)
         if rule in ("constexpr_lost", "memory_space_changed", "field_changed", "definition_removed"):
-            yield from names.abilities(instance)
-        if instance.entry.is_private:
-            yield from names.as_recorded(instance, _public_user(instance.entry))
+            yield from names.variable_uses(instance)
+        if instance.symbol.is_private:
+            yield from names.as_recorded(instance, _public_user(instance.symbol))
         elif not rule.endswith(("_removed", "_lost")) or rule == "specialisation_removed":
             with contextlib.suppress(UnspellableError):
-                yield from names.meanings(instance)
+                yield from names.old_values(instance)
             if rule in ("alias_target_changed", "constant_changed"):
-                yield from names.as_recorded(instance, instance.entry)
+                yield from names.as_recorded(instance, instance.symbol)
 
     def _on_a_class(self, instance: Instance) -> Iterator[Program]:
         rule = self.change.rule
@@ -117,46 +117,56 @@ class Probe:
             yield from classes.stays_concrete(instance)
         if rule in _INSTANTIATED:
             place = self.change.blame[0] if rule == "static_assert_added" else None
-            yield from (replace(one, place=place) for one in classes.completes(instance, _INSTANTIATED[rule]))
+            yield from (replace(program, place=place) for program in classes.completes(instance, _INSTANTIATED[rule]))
         if rule in _SHIFTED or rule.startswith("specialisation_") or rule == "constraint_tightened":
             yield from classes.contents(instance, None if rule == "specialisation_added" else self.change.new)
 
     def _last_resorts(self, instance: Instance) -> Iterator[Program]:
-        if instance.entry.kind is Kind.FUNCTION:
+        if instance.symbol.kind is Kind.FUNCTION:
             yield from calls.by_address(self.change.rule, instance)
         elif self.change.rule == "base_changed":
             yield from classes.by_braces(instance)
 
 
 def _subject(change: Change, old: SymbolTable) -> Symbol | None:
-    """An addition harms through what was there before it."""
-    was, now = change.old, change.new
+    """The old declaration that a program must use to meet the change."""
     if change.effect is Effect.BODY:
         return None  # only running it would show
-    if change.rule == "namespace_inline_lost" and was:
-        later = (one for one in old.decls[was.path] if one.line >= was.decl.line and one.scope == was.scope)
-        return next((Symbol(old, was.path, one, one.scope) for one in later if one.kind is not was.kind), None)
-    if change.rule == "member_hidden" and was and now and now.parent:
+    if change.old:
+        return _subject_of_edit(change, change.old, old)
+    return _subject_of_addition(change.rule, change.new, old) if change.new else None
+
+
+def _subject_of_edit(change: Change, was: Symbol, old: SymbolTable) -> Symbol | None:
+    now = change.new
+    if change.rule == "namespace_inline_lost":
+        later = (decl for decl in old.decls[was.path] if decl.line >= was.decl.line and decl.scope == was.scope)
+        return next((Symbol(old, was.path, decl, decl.scope) for decl in later if decl.kind is not was.kind), None)
+    if change.rule == "member_hidden" and now and now.parent:
         owner = counterpart(now.parent, old)
         return replace(was, parent=owner) if owner else None
-    if was and was.kind in (Kind.USING, Kind.USING_NAMESPACE):
-        return _brought_in(was, old) or was
-    if was or now is None:
-        return was
-    if change.rule == "virtual_changed" and now.parent:
+    if was.kind in (Kind.USING, Kind.USING_NAMESPACE):
+        return _introduced_by(was, old) or was
+    return was
+
+
+def _subject_of_addition(rule: str, now: Symbol, old: SymbolTable) -> Symbol | None:
+    """An addition breaks only programs that use something older: its class, a namesake, or its primary template."""
+    if rule == "virtual_changed" and now.parent:
         return counterpart(now.parent, old)
-    if change.rule == "name_ambiguous":
-        rival = next(iter(old.within(now.scope, [now.decl.bare_name])), None)
-        return replace(rival, scope=now.scope) if rival else None
-    return counterpart(now, old, primary=change.rule == "specialisation_added")
+    if rule == "name_ambiguous":
+        namesake = next(iter(old.within(now.scope, [now.decl.bare_name])), None)
+        return replace(namesake, scope=now.scope) if namesake else None
+    return counterpart(now, old, primary=rule == "specialisation_added")
 
 
 def _public_user(member: Symbol) -> Symbol | None:
-    others = [own[0] for own in member.parent.members.values()] if member.parent else []
+    """A public alias or constant whose definition depends on a private member."""
+    others = [group[0] for group in member.parent.members.values()] if member.parent else []
     used = [member]
-    for one in used:
+    for dependency in used:
         for other in others:
-            is_user = other.kind in (Kind.ALIAS, Kind.VARIABLE) and mentions(other.decl.text, one.decl.bare_name)
+            is_user = other.kind in (Kind.ALIAS, Kind.VARIABLE) and mentions(other.decl.text, dependency.decl.bare_name)
             if is_user and not any(other.decl is known.decl for known in used):
                 if not other.is_private and other.signature.head is None:
                     return other
@@ -164,15 +174,15 @@ def _public_user(member: Symbol) -> Symbol | None:
     return None
 
 
-def _brought_in(link: Symbol, old: SymbolTable) -> Symbol | None:
+def _introduced_by(link: Symbol, old: SymbolTable) -> Symbol | None:
     """What a using-declaration or a using-directive offers, as if it were declared in its place."""
     if link.kind is Kind.USING_NAMESPACE:
         scope = old.namespace_named(link)
-        found = [one for name in old.scopes.get(scope, {}) for one in old.declared(scope, name)]
+        offered = [declaration for name in old.scopes.get(scope, {}) for declaration in old.declared(scope, name)]
     elif link.parent:
-        found = link.parent.inherited(link.decl.name)
+        offered = link.parent.inherited(link.decl.name)
     else:
-        found = old.lookup(link.signature.type, link.scope)
-    # Of inherited constructors, one that takes nothing is no loss.
-    found.sort(key=lambda one: not one.signature.parameters)
-    return replace(found[0], scope=link.scope, parent=link.parent, path=link.path) if found else None
+        offered = old.lookup(link.signature.type, link.scope)
+    # A default constructor is not inherited, so one with parameters comes first.
+    offered.sort(key=lambda declaration: not declaration.signature.parameters)
+    return replace(offered[0], scope=link.scope, parent=link.parent, path=link.path) if offered else None

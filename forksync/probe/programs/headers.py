@@ -1,9 +1,12 @@
 """Programs about headers and macros. They need no declaration, only the two trees' views."""
 
-import re
+import itertools
 from collections.abc import Iterator
 
 from forksync.compare.plan import Plan
+from forksync.cxx.brackets import is_balanced
+from forksync.cxx.tokens import scan
+from forksync.cxx.view import Macro
 from forksync.policy.finding import Finding
 from forksync.probe.program import Program
 
@@ -38,7 +41,7 @@ def _builds(finding: Finding, plan: Plan) -> Iterator[Program]:
         entries = sorted(finding.affected, key=lambda path: plan.new.resolve.name_of(path) != finding.symbol)
     # History may have moved the finding to an #include; its first span is always the line that fails.
     path, line, _ = finding.blame[0] if finding.blame else (finding.path, finding.line, 0)
-    for entry in [one for one in dict.fromkeys(entries) if one in plan.old.views][:_NAMES_TRIED]:
+    for entry in [header for header in dict.fromkeys(entries) if header in plan.old.views][:_NAMES_TRIED]:
         claim = (f"#include <{plan.old.resolve.name_of(entry)}>",)
         yield Program(claim=claim, bare=True, in_library=True, place=(path, line, line), form="include")
 
@@ -58,17 +61,26 @@ def _macros(finding: Finding, plan: Plan) -> Iterator[Program]:
         exact = finding.rule == "declaration_unreachable"
         yield Program(headers=(path,), claim=_needs_macro(name), exact=exact, form="macro")
     elif finding.rule == "macro_override_lost":
-        own = (f"#define {use} 12345", f"#include <{plan.old.resolve.name_of(path)}>")
-        yield Program(setup=own, claim=(f"static_assert({use} == 12345);",), bare=True, form="macro")
+        override = (f"#define {use} 12345", f"#include <{plan.old.resolve.name_of(path)}>")
+        yield Program(setup=override, claim=(f"static_assert({use} == 12345);",), bare=True, form="macro")
     else:
-        numbers = {one: str(number) for number, one in enumerate(was.parameters or (), 1)}
-        rest = was.directive.rest[len(name) :]
-        body = re.sub(r"\w+", lambda word: numbers.get(word[0], word[0]), rest.partition(")")[2] if numbers else rest)
-        body = " ".join(body.removeprefix("()" if was.parameters == () else "").split())
-        if body and not set(body) & set("#;{}") and body.count("(") == body.count(")"):
+        body = _expansion(was)
+        if body is not None:
             yield program(f"static_assert({use} == ({body}));", setup=(f"using Value = decltype({body});",))
             yield program(f"static_assert(64 * {use} == 64 * {body});", setup=(f"using Value = decltype({body});",))
             yield program(f"static_assert(__is_same({use}, Type));", setup=(f"using Type = {body};",))
+
+
+def _expansion(macro: Macro) -> str | None:
+    """The macro's body with 1, 2, ... for its parameters, if that can be an expression or a type."""
+    if not macro.body or not is_balanced(macro.body) or set(macro.body) & {"#", "##", ";", "{", "}"}:
+        return None
+    numbers = {parameter: str(number) for number, parameter in enumerate(macro.parameters or (), 1)}
+    # Tokens alone would lose the difference between `> >` and `>>`, so the blanks between them are kept as written.
+    source = macro.directive.rest
+    tokens = list(scan(source))[-len(macro.body) :]
+    gaps = [" " * (following.start() > token.end()) for token, following in itertools.pairwise(tokens)]
+    return "".join(gap + numbers.get(token[0], token[0]) for gap, token in zip(["", *gaps], tokens, strict=True))
 
 
 def _needs_macro(name: str) -> tuple[str, ...]:

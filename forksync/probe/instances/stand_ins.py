@@ -1,25 +1,33 @@
 """Types made for one template parameter, with just the members that the template asks of it."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from forksync.api.model.printed import plain
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Decl, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.brackets import inside
-from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
-from forksync.probe.instance import counterpart
+from forksync.cxx.tokens import Tokens, is_name, tokenize_printed, words
+from forksync.probe.instances.instance import counterpart
 
-_NAME = re.compile(r"\bAny\w+")
+
+class _Role(Enum):
+    VALUE = auto()
+    TYPE = auto()
+    TEMPLATE = auto()
+    FUNCTION = auto()
 
 
 @dataclass
 class _Member:
-    role: str = "value"
-    """`value`, `type`, `template` or `function`."""
+    role: _Role = _Role.VALUE
     members: dict[str, "_Member"] = field(default_factory=dict)
+
+    def must_be_a_type(self) -> None:
+        if self.role is not _Role.TEMPLATE:
+            self.role = _Role.TYPE
 
 
 class StandIns:
@@ -29,39 +37,41 @@ class StandIns:
         self._definitions: dict[str, str] = {}
         self._demands: dict[tuple[int, str], _Member] = {}
 
-    def name_for(self, entry: Symbol, parameter: Parameter, index: int) -> str | None:
+    def name_for(self, symbol: Symbol, parameter: Parameter, index: int) -> str | None:
         """None if the template asks nothing of this parameter."""
         if parameter.kind == "template":
             return self._named(parameter, f"{' '.join(parameter.type)} struct @ {{}};")
-        key = id(entry.decl), parameter.name
+        key = id(symbol.decl), parameter.name
         if key not in self._demands:
-            self._demands[key] = _Member("type")
+            self._demands[key] = _Member(_Role.TYPE)
             # A class must be instantiated against both trees before anything can be asked about its members.
-            for one in filter(None, (entry, counterpart(entry, self._new) if entry.kind is Kind.CLASS else None)):
-                _add_demands(one, parameter.name, self._demands[key])
+            for version in filter(
+                None, (symbol, counterpart(symbol, self._new) if symbol.kind is Kind.CLASS else None)
+            ):
+                _add_demands(version, parameter.name, self._demands[key])
         demands = self._demands[key]
         return self._named(parameter, f"struct @ {self._body(demands, index)};") if demands.members else None
 
     def definitions(self, text: str) -> list[str]:
-        return [self._definitions[name] for name in dict.fromkeys(_NAME.findall(text)) if name in self._definitions]
+        return [self._definitions[name] for name in dict.fromkeys(words(text)) if name in self._definitions]
 
     def _named(self, parameter: Parameter, definition: str) -> str:
         stem = "Any" + (parameter.name.strip("_") or "Type")
         name, number = stem, 1
-        while self._definitions.setdefault(name, own := definition.replace("@", name, 1)) != own:
+        while self._definitions.setdefault(name, text := definition.replace("@", name, 1)) != text:
             number += 1
             name = f"{stem}{number}"
         return name
 
     def _body(self, owner: _Member, index: int) -> str:
-        return f"{{ {' '.join(self._member(name, one, index) for name, one in owner.members.items())} }}"
+        return f"{{ {' '.join(self._member(name, member, index) for name, member in owner.members.items())} }}"
 
     def _member(self, name: str, member: _Member, index: int) -> str:
-        if member.role == "function":
+        if member.role is _Role.FUNCTION:
             return f"template <class... T> static constexpr int {name}(T &&...) {{ return 8; }}"
-        if member.role == "template":
+        if member.role is _Role.TEMPLATE:
             return f"template <class...> struct {name} {self._body(member, index)};"
-        if member.role == "value":
+        if member.role is _Role.VALUE:
             return f"static constexpr int {name} = {self._guess(name, 'value') or 8 << index % 3};"
         if known := self._guess(name, "type"):
             return f"using {name} = {known};"
@@ -70,20 +80,24 @@ class StandIns:
         return f"using {name} = {('float', 'int', 'double')[index % 3]};"
 
 
-def _add_demands(entry: Symbol, name: str, root: _Member) -> None:
+def _add_demands(symbol: Symbol, name: str, root: _Member) -> None:
     types = {name: root}
-    objects = {one.name for one in entry.signature.parameters if name in one.type and "<" not in one.type}
-    for decl in _declarations(entry.decl):
+    objects = {
+        parameter.name
+        for parameter in symbol.signature.parameters
+        if name in parameter.type and "<" not in parameter.type
+    }
+    for decl in _declarations(symbol.decl):
         tokens, last = tokenize_printed(decl.text), None
         for index, token in enumerate(tokens):
             if token in types and tokens[index - 1] not in ("::", "."):
                 last = _follow(tokens, index, types[token])
             elif token in objects and tokens[index + 1 : index + 2] == (".",):
-                role = "function" if tokens[index + 3 : index + 4] == ("(",) else "value"
+                role = _Role.FUNCTION if tokens[index + 3 : index + 4] == ("(",) else _Role.VALUE
                 root.members.setdefault(tokens[index + 2], _Member(role))
-        # What is asked of another name for the same type is asked of the type.
-        words = [word for word in plain(tokens, {}) if word not in ("using", "typedef", "=", "::", decl.name)]
-        if decl.kind is Kind.ALIAS and last and all(map(is_name, words)):
+        # A member that the template asks of an alias of the type is asked of the type.
+        names = [word for word in plain(tokens, {}) if word not in ("using", "typedef", "=", "::", decl.name)]
+        if decl.kind is Kind.ALIAS and last and all(map(is_name, names)):
             types.setdefault(decl.name, last)
 
 
@@ -92,16 +106,16 @@ def _follow(tokens: Tokens, start: int, member: _Member) -> _Member:
     index = start + 1
     while tokens[index : index + 1] == ("::",):
         index += 1 + (tokens[index + 1] == "template")
-        if not is_name(tokens[index]) or member.role == "function":
+        if not is_name(tokens[index]) or member.role is _Role.FUNCTION:
             break
-        member.role = "template" if member.role == "template" else "type"
+        member.must_be_a_type()
         member, index = member.members.setdefault(tokens[index], _Member()), index + 1
         if tokens[index : index + 1] == ("<",):
-            member.role, index = "template", inside(tokens, index)[1]
+            member.role, index = _Role.TEMPLATE, inside(tokens, index)[1]
         if tokens[start - 1] == "typename":
-            member.role = "template" if member.role == "template" else "type"
+            member.must_be_a_type()
         elif tokens[index : index + 1] == ("(",):
-            member.role = "function"
+            member.role = _Role.FUNCTION
     return member
 
 

@@ -1,4 +1,4 @@
-"""Compiles many programs in one parse, and tells whose each error is."""
+"""Compiles many programs in one parse, and assigns each error to its program."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,8 +12,8 @@ from forksync.parse.header_set import HeaderSet
 from forksync.parse.unit import Unit
 from forksync.probe.program import CLIENT, Program
 
-_MARK = "forksync reached "
-_LOST = Diagnostic(CLIENT, 1, "the compiler did not get this far")
+_SENTINEL = "forksync reached "
+_NOT_REACHED = Diagnostic(CLIENT, 1, "the compiler did not get this far")
 
 Errors = tuple[Diagnostic, ...]
 
@@ -37,17 +37,19 @@ class Batch:
     """In function bodies, which are instantiated after the last program."""
 
 
-class Bench:
-    """One tree under one profile."""
+class ProbeCompiler:
+    """Compiles programs against one tree, under one profile."""
 
     def __init__(self, engine: Engine, source: HeaderSet, profile: str, repaired: Mapping[str, Header]) -> None:
         self._engine, self._source, self._profile, self._repaired = engine, source, profile, repaired
 
-    def as_written(self, only: str | None = None) -> "Bench":
-        """Without the repairs that keep a header's damage from spilling into others, or without that of one."""
+    def as_written(self, only: str | None = None) -> "ProbeCompiler":
+        """A compiler for the tree without forksync's repairs of damaged headers, or without that of `only`."""
         written = self._source.tree.read([only] if only else [damage.path for damage in self._source.damage])
         headers = {path: Header(text) for path, text in written.items()}
-        return Bench(self._engine, self._source, self._profile, {**self._repaired, **headers} if only else headers)
+        return ProbeCompiler(
+            self._engine, self._source, self._profile, {**self._repaired, **headers} if only else headers
+        )
 
     def errors(self, program: str) -> Errors:
         unit = Unit(self._source, self._profile, (CLIENT,), None, (*self._repaired.items(), (CLIENT, Header(program))))
@@ -55,33 +57,33 @@ class Bench:
         return tuple(relevant_errors(self._engine.config.profile[self._profile], errors))
 
     def run(self, includes: Sequence[str], programs: Sequence[Program]) -> Batch:
-        """An error's place may be deep in the library, so failing assertions fence the programs off in time."""
-        lines = [*(f"#include <{name}>" for name in includes), _mark(0)]
+        """Sentinel assertions separate each program's errors, whose own places may lie deep in the library."""
+        lines = [*(f"#include <{name}>" for name in includes), _sentinel(0)]
         for number, program in enumerate(programs):
-            body = (*program.setup, _mark(2 * number + 1), *program.claim)
+            body = (*program.setup, _sentinel(2 * number + 1), *program.claim)
             lines += body if program.bare else (f"namespace witness_{number} {{", *body, "}")
-            lines.append(_mark(2 * number + 2))
+            lines.append(_sentinel(2 * number + 2))
         parts: dict[int, Errors] = {}
         pending: list[Diagnostic] = []
         for error in self.errors("\n".join(lines) + "\n"):
-            number_text = error.message.rpartition(_MARK)[2]
-            if error.path == CLIENT and _MARK in error.message and number_text.isdigit():
+            number_text = error.message.rpartition(_SENTINEL)[2]
+            if error.path == CLIENT and _SENTINEL in error.message and number_text.isdigit():
                 parts[int(number_text)], pending = tuple(pending), []
             else:
                 pending.append(error)
         outcomes = (
-            Outcome(parts.get(2 * number + 1, (_LOST,)), parts.get(2 * number + 2, (_LOST,)))
+            Outcome(parts.get(2 * number + 1, (_NOT_REACHED,)), parts.get(2 * number + 2, (_NOT_REACHED,)))
             for number in range(len(programs))
         )
-        return Batch(tuple(outcomes), parts.get(0, (_LOST,)), tuple(pending))
+        return Batch(tuple(outcomes), parts.get(0, (_NOT_REACHED,)), tuple(pending))
 
 
-def _mark(number: int) -> str:
+def _sentinel(number: int) -> str:
     # The parser reads one token ahead, which would put the error of a directive that follows before this one.
-    return f'static_assert(false, "{_MARK}{number}"); static_assert(true, "");'
+    return f'static_assert(false, "{_SENTINEL}{number}"); static_assert(true, "");'
 
 
-def shown(error: Diagnostic) -> str:
-    """Free of the program's place in its batch."""
+def error_text(error: Diagnostic) -> str:
+    """An error as a report shows it, without the program's number in its batch."""
     message = re.sub(r"\bwitness_\d+\b", "witness", error.message)
     return message if error.path in (CLIENT, "") else f"{error.path}:{error.line}: {message}"

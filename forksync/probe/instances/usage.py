@@ -1,4 +1,4 @@
-"""What the library itself passes to its templates, and calls by each name."""
+"""The arguments that the library passes to its own templates, and what its aliases and constants stand for."""
 
 import re
 from collections import Counter
@@ -11,8 +11,9 @@ from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.brackets import find, inside, split
 from forksync.cxx.tokens import Tokens, mentions, tokenize_printed
 from forksync.lazy import cached_property
-from forksync.probe.instance import Instance, UnspellableError, operand
+from forksync.probe.instances.instance import Instance, UnspellableError, operand
 
+# Only an index over every declaration: `_uses_in` reads the tokens of those that it picks.
 _TEMPLATE = re.compile(r"(\w+)<")
 _USERS_READ, _VALUES_KEPT, _LONGEST = 60, 4, 160
 
@@ -23,24 +24,32 @@ class Use:
     arguments: tuple[Tokens, ...]
 
 
-class Usage:
+@dataclass(frozen=True)
+class _Index:
+    users: dict[str, list[Symbol]]
+    """By a template's name: the declarations that may use it."""
+    definitions: dict[tuple[str, str], list[tuple[Symbol, Tokens]]]
+    """By a name and `type` or `value`: what the aliases, constants and default arguments of that name stand for."""
+
+
+class LibraryUsage:
     def __init__(self, side: SymbolTable) -> None:
         self._side = side
         self._uses: dict[tuple[str, str], list[Use]] = {}
         self._values: dict[tuple[str, str], list[str]] = {}
 
     def uses(self, template: Symbol) -> list[Use]:
-        """Those with the fewest template parameters around them come first."""
+        """Where the library instantiates a template. Uses that depend on the fewest parameters come first."""
         key = template.scope, template.decl.bare_name
         if key not in self._uses:
-            users = sorted(self._index[0].get(key[1], ()), key=_open_parameters)[:_USERS_READ]
+            users = sorted(self._index.users.get(key[1], ()), key=_open_parameters)[:_USERS_READ]
             self._uses[key] = [use for user in users for use in _uses_in(user, template)]
         return self._uses[key]
 
     def aliases(self, template: Symbol) -> list[Symbol]:
         """The public aliases that name an instance of it; for a specialisation, those that may name that one."""
-        name, found = template.decl.bare_name, []
-        for user in self._index[0].get(name, ()):
+        name, aliases = template.decl.bare_name, []
+        for user in self._index.users.get(name, ()):
             type_ = plain(user.signature.type, {}) if user.kind is Kind.ALIAS and not user.is_private else ()
             span = next(names_in(type_), (1, 1))
             if (
@@ -49,15 +58,18 @@ class Usage:
                 and type_[-1] == ">"
                 and find(type_[span[1] :], "::") is None
             ):
-                found += [user] * any(_uses_in(user, template))
-        tags = {one for one in template.signature.arguments if one in self._side.homes}
-        return sorted(found, key=lambda one: -sum(mentions((one.parent or one).source, tag) for tag in tags))
+                aliases += [user] * any(_uses_in(user, template))
+        tags = {token for token in template.signature.arguments if token in self._side.homes}
+        return sorted(aliases, key=lambda alias: -sum(mentions((alias.parent or alias).source, tag) for tag in tags))
 
     def called(self, name: str, role: str) -> list[str]:
         """The commonest types or values that aliases, constants and defaulted parameters of this name stand for."""
-        key = next(((stem, role) for stem in _stems(name) if (stem, role) in self._index[1]), ("", role))
+        key = next(((stem, role) for stem in _stems(name) if (stem, role) in self._index.definitions), ("", role))
         if key not in self._values:
-            texts = (spelt_alone(tokens, entry) for entry, tokens in self._index[1].get(key, ())[: 4 * _USERS_READ])
+            texts = (
+                spell_if_concrete(tokens, symbol)
+                for symbol, tokens in self._index.definitions.get(key, ())[: 4 * _USERS_READ]
+            )
             counts = Counter(text for text in texts if text and text != "void")
             self._values[key] = [
                 text if role == "type" else operand(text) for text, _ in counts.most_common(_VALUES_KEPT)
@@ -65,34 +77,34 @@ class Usage:
         return self._values[key]
 
     @cached_property
-    def _index(self) -> tuple[dict[str, list[Symbol]], dict[tuple[str, str], list[tuple[Symbol, Tokens]]]]:
+    def _index(self) -> _Index:
         users: dict[str, list[Symbol]] = {}
         named: dict[tuple[str, str], list[tuple[Symbol, Tokens]]] = {}
         side = self._side
         pending = [Symbol(side, path, decl, decl.scope) for path in sorted(side.decls) for decl in side.decls[path]]
-        for entry in pending:
-            decl = entry.decl
+        for symbol in pending:
+            decl = symbol.decl
             if decl.kind not in (Kind.CLASS, Kind.ALIAS, Kind.VARIABLE, Kind.FIELD) or decl.has(Flag.OUT_OF_LINE):
                 continue
             if decl.members:
-                symbol = entry.symbol
-                pending += (Symbol(side, entry.path, member, symbol, entry) for member in decl.members)
+                scope = symbol.symbol
+                pending += (Symbol(side, symbol.path, member, scope, symbol) for member in decl.members)
             for name in dict.fromkeys(_TEMPLATE.findall(decl.text)):
-                users.setdefault(name, []).append(entry)
+                users.setdefault(name, []).append(symbol)
             if "=" in decl.text and decl.kind is not Kind.FIELD:
-                for name, role, tokens in _definitions(entry):
-                    named.setdefault((name.strip("_"), role), []).append((entry, tokens))
-        return users, named
+                for name, role, tokens in _definitions(symbol):
+                    named.setdefault((name.strip("_"), role), []).append((symbol, tokens))
+        return _Index(users, named)
 
 
-def spelt_alone(tokens: Tokens, entry: Symbol) -> str | None:
-    """Their text, if they depend on no template parameter."""
+def spell_if_concrete(tokens: Tokens, symbol: Symbol) -> str | None:
+    """The tokens as a program would write them, if they depend on no template parameter."""
 
-    def unbound(one: Symbol) -> Instance:
-        return Instance(one, {}, unbound(one.parent) if one.parent else None, expanded=True)
+    def unbound(declaration: Symbol) -> Instance:
+        return Instance(declaration, {}, unbound(declaration.parent) if declaration.parent else None, expanded=True)
 
     try:
-        text = unbound(entry).spell(tokens)
+        text = unbound(symbol).spell(tokens)
     except UnspellableError:
         return None
     return text if len(text) <= _LONGEST and "type-parameter" not in text else None
@@ -104,24 +116,28 @@ def _stems(name: str) -> Iterator[str]:
     yield from (name, name.partition("_")[0], re.sub(r"(?<=[a-z])[A-Z]$", "", name))
 
 
-def _definitions(entry: Symbol) -> Iterator[tuple[str, str, Tokens]]:
-    own = entry.signature
-    yield from ((one.name, one.kind, one.default) for one in own.head or () if one.default and one.name)
-    if own.head is None and entry.kind is Kind.ALIAS:
-        yield entry.decl.name, "type", own.type
-    elif own.head is None and own.value:
-        yield entry.decl.name, "value", own.value
+def _definitions(symbol: Symbol) -> Iterator[tuple[str, str, Tokens]]:
+    signature = symbol.signature
+    yield from (
+        (parameter.name, parameter.kind, parameter.default)
+        for parameter in signature.head or ()
+        if parameter.default and parameter.name
+    )
+    if signature.head is None and symbol.kind is Kind.ALIAS:
+        yield symbol.decl.name, "type", signature.type
+    elif signature.head is None and signature.value:
+        yield symbol.decl.name, "value", signature.value
 
 
-def _open_parameters(entry: Symbol) -> int:
-    own = len(entry.signature.head or ()) if entry.decl.text.startswith("template") else 0
-    return own + (_open_parameters(entry.parent) if entry.parent else 0)
+def _open_parameters(symbol: Symbol) -> int:
+    count = len(symbol.signature.head or ()) if symbol.decl.text.startswith("template") else 0
+    return count + (_open_parameters(symbol.parent) if symbol.parent else 0)
 
 
 def _uses_in(user: Symbol, template: Symbol) -> Iterator[Use]:
     tokens = tokenize_printed(user.decl.text)
     for start, end in names_in(tokens):
         if tokens[end - 1] == template.decl.bare_name and tokens[end : end + 1] == ("<",):
-            found = user.side.lookup(plain(tokens[start:end], {}), user.parent or user.scope)
-            if any(one.scope == template.scope for one in found):
+            declarations = user.side.lookup(plain(tokens[start:end], {}), user.parent or user.scope)
+            if any(declaration.scope == template.scope for declaration in declarations):
                 yield Use(user, tuple(split(inside(tokens, end)[0])))

@@ -4,29 +4,33 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
-from forksync.probe.bench import Outcome
+from forksync.probe.compiler import Outcome
 from forksync.probe.program import CLIENT, RECORDED, Program
 
-Sift = Callable[[Iterable[Program]], Mapping[Program, Outcome]]
+Screen = Callable[[Iterable[Program]], Mapping[Program, Outcome]]
 
 _VALUE = "template <auto> struct Value;"
 _ANSWER = re.compile(r"implicit instantiation of undefined template '(?:\w+::)?Is<(.*)>'", re.DOTALL)
 _LONGEST = 4000
 
 
-def with_records(programs: Iterable[Program], base: Sift, fork: Sift) -> dict[Program, Program]:
+def with_base_values(programs: Iterable[Program], base: Screen, fork: Screen) -> dict[Program, Program]:
     """Each program with its record filled in, if what it records differs between the trees."""
-    questions = {one: [_question(one, type_) for type_ in one.recorded] for one in programs}
-    before = base(question for own in questions.values() for question in own)
-    known = {one: own for one, own in questions.items() if all(_answer(before[question]) for question in own)}
-    after = fork(question for own in known.values() for question in own)
-    found = {}
-    for one, own in known.items():
-        was, now = ([_answer(side[question]) for question in own] for side in (before, after))
+    questions = {program: [_question(program, type_) for type_ in program.recorded] for program in programs}
+    before = base(question for asked in questions.values() for question in asked)
+    known = {
+        program: asked for program, asked in questions.items() if all(_answer(before[question]) for question in asked)
+    }
+    after = fork(question for asked in known.values() for question in asked)
+    filled = {}
+    for program, asked in known.items():
+        was, now = ([_answer(side[question]) for question in asked] for side in (before, after))
         if all(now) and all(a != b for a, b in zip(was, now, strict=True)) and len(was[0]) <= _LONGEST:
             text = was[0].removeprefix("Value<").removesuffix(">") if was[0].startswith("Value<") else was[0]
-            found[one] = replace(one, claim=tuple(line.replace(RECORDED, text) for line in one.claim), recorded=())
-    return found
+            filled[program] = replace(
+                program, claim=tuple(line.replace(RECORDED, text) for line in program.claim), recorded=()
+            )
+    return filled
 
 
 def _question(program: Program, type_: str) -> Program:
@@ -37,5 +41,5 @@ def _question(program: Program, type_: str) -> Program:
 
 def _answer(outcome: Outcome) -> str:
     only = outcome.claim[0] if len(outcome.claim) == 1 and not outcome.setup else None
-    found = _ANSWER.search(only.message) if only and only.path == CLIENT else None
-    return re.sub(r"\bwitness_\d+::", "", found[1]) if found else ""
+    match = _ANSWER.search(only.message) if only and only.path == CLIENT else None
+    return re.sub(r"\bwitness_\d+::", "", match[1]) if match else ""

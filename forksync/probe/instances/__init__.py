@@ -1,0 +1,1 @@
+"""Chooses arguments for templates, and spells their instances as a client program would."""

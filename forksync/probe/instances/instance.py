@@ -1,0 +1,290 @@
+"""A declaration with values for its template parameters, spelt as a program outside the library would."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from forksync.api.model.printed import QUALIFIERS, names_in
+from forksync.api.model.signature import Parameter
+from forksync.api.model.snapshot import Access, Flag, Kind, qualify
+from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.brackets import closing
+from forksync.cxx.tokens import GREATER, LESS, SHIFT_RIGHT, Tokens, is_name, tokenize_printed
+from forksync.lazy import cached_property
+
+_MAX_TEXT = 2000
+_KEYWORDS = QUALIFIERS | {"typename", "struct", "class", "enum"}
+_NO_SCOPES = (Kind.FUNCTION, Kind.VARIABLE)
+_CONSTANTS = (Kind.VARIABLE, Kind.ENUMERATOR)
+_TIGHT_AFTER = ("(", "[", "{", "<", "::", ".", "->", "!", "~")
+_TIGHT_BEFORE = (*")]}>,.<([{;", "->")
+
+
+class UnspellableError(Exception):
+    """The text needs a template parameter that has no value, or is too long for a person to read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    symbol: Symbol
+    values: Mapping[str, str]
+    """By `key_of`. A pack holds one argument."""
+    outer: "Instance | None" = None
+    expanded: bool = False
+    """Members are replaced by their definitions, so that naming them instantiates nothing."""
+    through: "Instance | None" = None
+    """An alias that names this class. Programs write that, so they need not know the class's own parameters."""
+
+    @cached_property
+    def head(self) -> tuple[Parameter, ...]:
+        return head_with_defaults(self.symbol)
+
+    @property
+    def arguments(self) -> list[str]:
+        keys = [key_of(parameter, index) for index, parameter in enumerate(self.head)]
+        if not self.values.keys() >= set(keys):
+            raise UnspellableError
+        return [self.values[key] for key in keys]
+
+    @property
+    def path(self) -> str:
+        """Its qualified name, with no template arguments of its own."""
+        name = self.symbol.decl.bare_name
+        return f"{self.outer.handle}::{name}" if self.outer else f"{self.symbol.scope}::{name}"
+
+    @cached_property
+    def name(self) -> str:
+        signature = self.symbol.signature
+        if self.through:
+            return self.through.name
+        if self.symbol.decl.has(Flag.SPECIALISATION):
+            return f"{self.path}<{self.spell(signature.arguments)}>"
+        return f"{self.path}<{', '.join(self.arguments)}>" if signature.head else self.path
+
+    @cached_property
+    def handle(self) -> str:
+        """The name by which a program refers to it. For a class template, that is the alias which `lines` declares."""
+        is_aliased = self.symbol.signature.head is not None and self.symbol.kind is Kind.CLASS and not self.expanded
+        if not is_aliased:
+            return self.name
+        # A builder's result may be another class of the builder's name.
+        taken = self.through is not None and any(
+            f"using {self.symbol.decl.bare_name} " in line for line in self._enclosing_lines
+        )
+        return self.symbol.decl.bare_name + "Itself" * taken
+
+    @property
+    def _enclosing_lines(self) -> tuple[str, ...]:
+        first = self.through or self
+        return first.outer.lines if first.outer else ()
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        """The headers of the enclosing classes, and last its own."""
+        first = self.through or self.outer
+        return tuple(dict.fromkeys((*(first.headers if first else ()), self.symbol.path)))
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        """Lines that compile if its alias leads to this very specialisation."""
+        if self.through is None:
+            return self.outer.selection if self.outer else ()
+        signature = self.symbol.signature
+        if not self.symbol.decl.has(Flag.SPECIALISATION):
+            return ()
+        generic = Instance(self.symbol, {parameter.name: parameter.name for parameter in self.head}, self.outer)
+        keywords = {"type": "class", "value": "auto", "template": "template <class...> class"}
+        head = (f"{keywords[parameter.kind]} {parameter.name}" for parameter in self.head)
+        return (
+            "template <class> struct Selects;",
+            f"template <{', '.join(head)}> struct Selects<{generic.path}<{generic.spell(signature.arguments)}>> {{}};",
+            f"static_assert(sizeof(Selects<{self.handle}>) > 0);",
+        )
+
+    @cached_property
+    def lines(self) -> tuple[str, ...]:
+        """Statements that instantiate the enclosing classes, and this one if it is a class."""
+        around, handle = self._enclosing_lines, self.handle
+        alias = (f"using {handle} = {self.name};",) if handle != self.name else ()
+        return (*around, *alias, *([f"static_assert(sizeof({handle}) > 0);"] if self.symbol.kind is Kind.CLASS else ()))
+
+    def with_values(self, values: Mapping[str, str]) -> "Instance":
+        return replace(self, values={**self.values, **values})
+
+    def spell(self, tokens: Tokens, within: Symbol | None = None) -> str:
+        """Tokens of its declaration, or of its member `within`, with parameters substituted and names qualified."""
+        tokens = _without_expansions(tokens)
+        words = list(tokens)
+        for start, end in names_in(tokens):
+            words[start] = self._word(tokens[start : end + 1], within or self.symbol)
+        text = joined(tokens, words)
+        if len(text) > _MAX_TEXT:
+            raise UnspellableError
+        return text
+
+    def _chain(self) -> Iterator["Instance"]:
+        yield self
+        yield from self.outer._chain() if self.outer else ()
+
+    def _word(self, name: Tokens, within: Symbol) -> str:
+        word, following = name[0], "".join(name[1:2])
+        for instance in self._chain():
+            if word in instance.values:
+                return instance.values[word]
+            if any(word == parameter.name for parameter in instance.head):
+                return instance._member_exposing(word)
+            if instance.symbol.kind not in (Kind.CLASS, Kind.ENUM):
+                continue
+            if word == instance.symbol.decl.bare_name:
+                return instance.path if following == "<" else instance.handle if instance is not self else instance.name
+            # A declaration sees only the members before it: `using Shape = Shape<4>` names another `Shape`.
+            members = (
+                candidate for candidate in instance.symbol.members.get(word, ()) if not candidate.decl.has(Flag.FRIEND)
+            )
+            if member := next((candidate for candidate in members if _precedes(candidate, within)), None):
+                return instance._member(member)
+        return _qualified(word, following == "::", self.symbol) or self._inherited(word)
+
+    def _member_exposing(self, parameter: str) -> str:
+        """The public member that repeats a parameter whose value is not known."""
+        for name, (member, *_) in self.symbol.members.items() if self.through else ():
+            repeats = member.kind in (Kind.ALIAS, Kind.VARIABLE) and member.decl.access == Access.PUBLIC
+            if repeats and (parameter,) in (member.signature.type, member.signature.value):
+                return f"{self.handle}::{name}"
+        raise UnspellableError
+
+    def _member(self, member: Symbol) -> str:
+        signature, name = member.signature, member.decl.bare_name
+        definition = (
+            signature.type if member.kind is Kind.ALIAS else signature.value if member.kind in _CONSTANTS else None
+        )
+        if not definition or signature.head is not None or (member.decl.access == Access.PUBLIC and not self.expanded):
+            return f"{self.handle}::{name}"
+        if name not in self._expansions:
+            self._expansions[name] = ""  # stays so if spelling fails, or goes in a circle
+            text = member.decl.value or self.spell(definition, member)
+            self._expansions[name] = text if member.kind is Kind.ALIAS else operand(text)
+        if not self._expansions[name]:
+            raise UnspellableError
+        return self._expansions[name]
+
+    @cached_property
+    def _expansions(self) -> dict[str, str]:
+        return {}
+
+    def _inherited(self, word: str) -> str:
+        owners = (
+            instance
+            for instance in self._chain()
+            if instance.symbol.kind is Kind.CLASS and instance.symbol.inherited(word)
+        )
+        # Failing that, it may come through a using-directive further away than lookup follows.
+        homes = self.symbol.side.homes.get(word, ())
+        return next(
+            (f"{instance.handle}::{word}" for instance in owners), f"{homes[0]}::{word}" if len(homes) == 1 else word
+        )
+
+
+def key_of(parameter: Parameter, index: int) -> str:
+    return parameter.name or f"#{index}"
+
+
+def operand(text: str) -> str:
+    """An expression that is safe to put anywhere."""
+    return text if text.replace("::", "").replace(".", "").replace("_", "").isalnum() else f"({text})"
+
+
+def namespace_of(symbol: Symbol) -> str:
+    return namespace_of(symbol.parent) if symbol.parent else symbol.scope
+
+
+def siblings(symbol: Symbol) -> list[Symbol]:
+    """Everything of its name in its scope: redeclarations, overloads and specialisations."""
+    name = symbol.decl.bare_name
+    return list(symbol.parent.members.get(name, ()) if symbol.parent else symbol.side.declared(symbol.scope, name))
+
+
+def counterpart(symbol: Symbol, side: SymbolTable, primary: bool = False) -> Symbol | None:
+    """The declaration with the same name in another symbol table, or with `primary` its primary template there."""
+    parent = counterpart(symbol.parent, side) if symbol.parent else None
+    if symbol.parent and parent is None:
+        return None
+    name = symbol.decl.bare_name if primary else symbol.decl.name
+    namesakes = (
+        sibling for sibling in siblings(replace(symbol, side=side, parent=parent)) if sibling.decl.name == name
+    )
+    return max(namesakes, key=lambda sibling: sibling.decl.has(Flag.DEFINITION), default=None)
+
+
+def head_with_defaults(symbol: Symbol) -> tuple[Parameter, ...]:
+    """A default may stand in an earlier declaration than the definition."""
+    head = list(symbol.signature.head or ())
+    is_primary = symbol.kind is Kind.CLASS and not symbol.decl.has(Flag.SPECIALISATION)
+    for other in siblings(symbol) if is_primary and head else ():
+        theirs = other.signature.head or ()
+        if not other.decl.has(Flag.SPECIALISATION) and len(theirs) == len(head):
+            names = {their.name: ours.name for their, ours in zip(theirs, head, strict=True)}
+            for index, parameter in enumerate(theirs):
+                if parameter.default and head[index].default is None:
+                    head[index] = replace(
+                        head[index], default=tuple(names.get(word, word) for word in parameter.default)
+                    )
+    return tuple(head)
+
+
+def headers_named(text: str, side: SymbolTable) -> list[str]:
+    """Where the qualified names in a program are defined."""
+    tokens, paths = tokenize_printed(text), []
+    for start, end in names_in(tokens):
+        parts = [token for token in tokens[start:end] if token != "::"]
+        length = next((at for at in range(len(parts)) if "::".join(parts[: at + 1]) not in side.namespaces), None)
+        if length is not None and (length or tokens[start] == "::"):
+            symbols = side.within("::".join(parts[:length]), [parts[length]])
+            primaries = [declaration for declaration in symbols if not declaration.decl.has(Flag.SPECIALISATION)]
+            definitions = [primary for primary in primaries if primary.decl.has(Flag.DEFINITION)]
+            paths += [declaration.path for declaration in (definitions or primaries)[:1]]
+    return list(dict.fromkeys(paths))
+
+
+def _precedes(member: Symbol, other: Symbol) -> bool:
+    return member.path != other.path or member.decl.start < other.decl.start
+
+
+def _qualified(word: str, is_scope: bool, symbol: Symbol) -> str:
+    scope, side = namespace_of(symbol), symbol.side
+    while True:
+        if is_scope and qualify(scope, word) in side.namespaces:
+            return qualify(scope, word)
+        if declarations := [
+            declaration
+            for declaration in side.within(scope, [word])
+            if not is_scope or declaration.kind not in _NO_SCOPES
+        ]:
+            return f"{namespace_of(declarations[0])}::{word}"
+        if not scope:
+            return ""
+        scope = scope.rpartition("::")[0]
+
+
+def _without_expansions(tokens: Tokens) -> Tokens:
+    """A pack holds one argument, so a pattern is its own expansion."""
+    kept: list[str] = []
+    index = 0
+    while index < len(tokens):
+        if tokens[index : index + 3] == ("sizeof", "...", "("):
+            kept.append("1")
+            index = closing(tokens, index + 2)
+        elif tokens[index] != "...":
+            kept.append(tokens[index])
+        index += 1
+    return tuple(kept)
+
+
+def joined(tokens: Tokens, words: Sequence[str]) -> str:
+    """`words`, spaced as their `tokens` would be."""
+    text, previous = "", "("
+    for token, word in zip(tokens, words, strict=True):
+        is_member = token == "::" and (previous in (">", ")") or (is_name(previous) and previous not in _KEYWORDS))
+        tight = previous in _TIGHT_AFTER or token in _TIGHT_BEFORE or is_member
+        text += word if tight or {token, previous} & {LESS, GREATER, SHIFT_RIGHT} else f" {word}"
+        previous = token
+    return text.strip()
