@@ -38,7 +38,7 @@ def replay(fork_path: str, upstream_path: str, merge: str, target: str, show_dif
     base = find_base(fork, upstream, config.headers.roots)
     with open_store(fork.repository, upstream.repository) as store:
         trial = Merger(store, config, Ancestry(fork.commit, base.source.commit)).merge(upstream.commit, target[:9])
-        resolved = {one.path: one.resolver for one in (*trial.adjustments, *trial.conflicts) if one.resolver}
+        resolved = {item.path: item.resolver for item in (*trial.adjustments, *trial.conflicts) if item.resolver}
         resolved = {path: resolver for path, resolver in resolved.items() if path not in trial.stages}
         trees = [store.files(tree) for tree in (trial.tree, fork.repository.resolve(merge))]
         blobs = store.repository.objects(tree[path].blob for tree in trees for path in resolved if path in tree)
@@ -48,10 +48,10 @@ def replay(fork_path: str, upstream_path: str, merge: str, target: str, show_dif
     tally = Counter()
     for path, resolver in sorted(resolved.items()):
         ours, theirs = (blobs[tree[path].blob].decode(errors="replace") if path in tree else None for tree in trees)
-        found = verdict(path, ours, theirs, Wrappers(config.wrappers))
-        tally[found] += 1
-        if found in VERDICTS[2:]:
-            print(f"  {found}: {path} ({resolver})")
+        outcome = verdict(path, ours, theirs, Wrappers(config.wrappers))
+        tally[outcome] += 1
+        if outcome in VERDICTS[2:]:
+            print(f"  {outcome}: {path} ({resolver})")
             lines = ((text or "").splitlines() for text in (ours, theirs))
             for line in difflib.unified_diff(*lines, "forksync", "committed", n=1, lineterm="") if show_diff else ():
                 print(f"      {line}")

@@ -1,6 +1,6 @@
 """`forksync report`: what will the next upstream merge cost, and what of it can a machine do?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from forksync.compare import Comparer
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
 from forksync.kernels.merge import merge_reports
-from forksync.kernels.results import read_report
+from forksync.kernels.results import KernelReport, read_report
 from forksync.merge.releases import Release, commit_date, count_commits, is_ancestor, measure_lag, releases_of
 from forksync.merge.report import areas
 from forksync.merge.report.result import ExpiringWaiver, MergeCost, ReportResult
@@ -25,7 +25,7 @@ from forksync.merge.semantic.uses import Uses
 from forksync.merge.semantic.versions import BlobTexts
 from forksync.merge.settings import merge_settings
 from forksync.merge.trial.merger import Merger, Trial
-from forksync.merge.trial.store import open_store
+from forksync.merge.trial.store import Store, open_store
 from forksync.policy.finding import order
 from forksync.policy.result import KernelOutcome
 from forksync.policy.severity import apply_overrides
@@ -41,7 +41,7 @@ class _Tried:
     name: str
     commit: str
     trial: Trial
-    merge_inputs: MergeInputs
+    inputs: MergeInputs
     request: Request
 
 
@@ -74,44 +74,18 @@ def report(
         Comparer(settings, profiles, 1, progress).engine() as engine,
     ):
         try:
-            merger = Merger(store, settings, lineage.ancestry)
-            blobs = BlobTexts(store, Wrappers(settings.wrappers))
-            builder = InputBuilder(store, merger.rewriter.wrapping, blobs, roots, lineage.base, lineage.fork_commit)
             compilers = Compilers(engine, profiles, inputs.base_tree, inputs.fork_tree, pool)
-            tried, ends = {}, (*list(targets)[:1], *list(targets)[-1:])
-            for name in dict.fromkeys((*ends, *targets)):  # those with the longest steps start first
-                commit = targets[name]
-                progress(f"Trying the merge of {name}")
-                trial = merger.merge(commit, name)
-                merge_inputs = builder.build(trial, commit, name)
-                # The releases between the first and the last are searched with less work, unless they are asked for.
-                between = not to and name not in ends
-                reuse = between and is_ancestor(lineage.upstream, commit, lineage.head)
-                no_kernels = f"name {name} with --to for that" if between and settings.preset != "none" else None
-                no_kernels = no_kernels if instantiate else "--no-instantiate was given"
-                request = Request(
-                    merge_inputs.target,
-                    merge_inputs.merged,
-                    inputs.upstream_tree if reuse else merge_inputs.target,
-                    no_kernels,
-                )
-                compilers.start(request)
-                tried[name] = _Tried(name, commit, trial, merge_inputs, request)
+            trials = _Trials(lineage, store, compilers, instantiate, progress)
+            tried = trials.start_all(targets, in_full=bool(to))
             progress("Working out the trend")
             months = merge_settings(settings).trend_months
             points = trend(store, inputs.fork, inputs.upstream, lineage.base, roots, months)
             merges = [_cost(tried[name], lineage, releases, compilers, progress) for name in targets]
-            touching = areas.touching(checked.findings, Uses(builder.today()), merges[-1].semantic if merges else ())
+            uses = Uses(trials.builder.today())
+            touching = areas.touching(checked.findings, uses, merges[-1].semantic if merges else ())
         finally:
             pool.shutdown(cancel_futures=True)
 
-    notes = [*lineage.notes, *(runs.problems if runs else ())]
-    if runs and runs.fork and runs.fork.digest != inputs.fork_tree.digest:
-        notes.append("The kernel results are for other headers than the fork has now.")
-    if lineage.upstream.is_shallow() or lineage.fork.is_shallow():
-        notes.append(
-            "A clone is shallow, so the lag and the trend may be too small. Run `git fetch --unshallow --tags`."
-        )
     return ReportResult(
         date=max(commit_date(lineage.fork, lineage.fork_commit), commit_date(lineage.upstream, lineage.head)),
         check=checked,
@@ -124,8 +98,49 @@ def report(
         if runs
         else (),
         trend=tuple(points),
-        notes=tuple(notes),
+        notes=tuple(_notes(lineage, runs)),
     )
+
+
+class _Trials:
+    """Makes the trial merges, and sets the compilers to work on each."""
+
+    def __init__(self, lineage: Lineage, store: Store, compilers: Compilers, instantiate: bool, progress: Progress):
+        self._lineage, self._compilers, self._instantiate, self._progress = lineage, compilers, instantiate, progress
+        config = lineage.inputs.config
+        self._merger = Merger(store, config, lineage.ancestry)
+        blobs, wrapping = BlobTexts(store, Wrappers(config.wrappers)), self._merger.rewriter.wrapping
+        self.builder = InputBuilder(store, wrapping, blobs, config.headers.roots, lineage.base, lineage.fork_commit)
+
+    def start_all(self, targets: Mapping[str, str], *, in_full: bool) -> dict[str, _Tried]:
+        """Unless `in_full`, the targets between the first and the last are searched with less work."""
+        ends = (*list(targets)[:1], *list(targets)[-1:])
+        names = dict.fromkeys((*ends, *targets))  # those with the longest steps start first
+        return {name: self._start(name, targets[name], in_full or name in ends) for name in names}
+
+    def _start(self, name: str, commit: str, in_full: bool) -> _Tried:
+        lineage = self._lineage
+        self._progress(f"Trying the merge of {name}")
+        trial = self._merger.merge(commit, name)
+        inputs = self.builder.build(trial, commit, name)
+        shares_heads_diff = not in_full and is_ancestor(lineage.upstream, commit, lineage.head)
+        changes_to = lineage.inputs.upstream_tree if shares_heads_diff else inputs.target
+        no_kernels = None
+        if not self._instantiate:
+            no_kernels = "--no-instantiate was given"
+        elif not in_full and lineage.inputs.config.preset != "none":
+            no_kernels = f"name {name} with --to for that"
+        request = Request(inputs.target, inputs.merged, changes_to, no_kernels)
+        self._compilers.start(request)
+        return _Tried(name, commit, trial, inputs, request)
+
+
+def _notes(lineage: Lineage, runs: KernelReport | None) -> Iterator[str]:
+    yield from (*lineage.notes, *(runs.problems if runs else ()))
+    if runs and runs.fork and runs.fork.digest != lineage.inputs.fork_tree.digest:
+        yield "The kernel results are for other headers than the fork has now."
+    if lineage.upstream.is_shallow() or lineage.fork.is_shallow():
+        yield "A clone is shallow, so the lag and the trend may be too small. Run `git fetch --unshallow --tags`."
 
 
 def _pending(lineage: Lineage, releases: Sequence[Release], names: Sequence[str]) -> dict[str, str]:
@@ -138,12 +153,12 @@ def _pending(lineage: Lineage, releases: Sequence[Release], names: Sequence[str]
 def _cost(
     tried: _Tried, lineage: Lineage, releases: Sequence[Release], compilers: Compilers, progress: Progress
 ) -> MergeCost:
-    config, merge_inputs, trial = lineage.inputs.config, tried.merge_inputs, tried.trial
-    evidence = compilers.evidence(merge_inputs.versions, tried.request)
+    config, inputs, trial = lineage.inputs.config, tried.inputs, tried.trial
+    evidence = compilers.evidence(inputs.versions, tried.request)
     progress(f"Looking for semantic conflicts in the merge of {tried.name}")
     culprits = Culprits(lineage.upstream, lineage.base, tried.commit)
-    found = Search(
-        merge_inputs.versions, evidence, merge_inputs.stand_ins, trial.left_raw, culprits, config.headers.roots
+    semantic = Search(
+        inputs.versions, evidence, inputs.stand_ins, trial.raw_builtins, culprits, config.headers.roots
     ).findings()
     skipped = evidence.kernels.skipped
     return MergeCost(
@@ -154,8 +169,8 @@ def _cost(
         is_release=any(release.commit == tried.commit for release in releases),
         conflicts=trial.conflicts,
         adjustments=trial.adjustments,
-        semantic=tuple(sorted(apply_waivers(apply_overrides(config, found), config.waiver, today()), key=order)),
-        parsed_as=merge_inputs.parsed_as,
+        semantic=tuple(sorted(apply_waivers(apply_overrides(config, semantic), config.waiver, today()), key=order)),
+        parsed_as=inputs.parsed_as,
         profiles=compilers.profiles,
         instantiated=evidence.kernels.kernels,
         not_checked=(f"Kernels were not instantiated with DPC++: {skipped.rstrip('.')}.",) if skipped else (),

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from forksync.cxx.directives import Header
 from forksync.cxx.tokens import blank_comments_and_literals, tokenize
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.calls import Arity, argument_count, declares
@@ -28,6 +29,13 @@ class Wrapped:
 
 def wrapper_name(wrapper: str) -> str:
     return tokenize(wrapper.partition("(")[0])[-1]
+
+
+def _is_read_by_the_preprocessor(before: str, after: str) -> bool:
+    """Whether a name between these two parts of a line is pasted, or is in a directive but not in a macro's body."""
+    if before.rstrip().endswith("##") or after.lstrip().startswith("##"):
+        return True
+    return any(directive.name != "define" or not directive.rest for directive in Header(before).directives)
 
 
 class Wrapping:
@@ -55,30 +63,30 @@ class Wrapping:
         code = blank_comments_and_literals(text)
         scope = blank_comments_and_literals(around) + "\n" + code
         sites, parts, position = [], [], 0
-        for found in self._pattern.finditer(code):
-            line = code.count("\n", 0, found.start()) + 1
-            before = code[max(0, found.start() - 80) : found.start()].rstrip()
+        for match in self._pattern.finditer(code):
+            line = code.count("\n", 0, match.start()) + 1
+            before = code[max(0, match.start() - 80) : match.start()].rstrip()
             if (lines is not None and line not in lines) or re.search(r"(\.|->|[\w>]::)$", before):
                 continue
-            builtin, wrapper = found[0], self._by_builtin[found[0]]
+            builtin, wrapper = match[0], self._by_builtin[match[0]]
             if declares(scope, tokenize(builtin)[0]):  # a variable that happens to be called gridDim
                 continue
-            obstacle = self._obstacle(code, found, scope, sees)
+            obstacle = self._obstacle(code, match, scope, sees)
             sites.append(Site(line, builtin, wrapper, obstacle))
             if obstacle is None:
-                parts += [text[position : found.start()], wrapper]
-                position = found.end()
+                parts += [text[position : match.start()], wrapper]
+                position = match.end()
         wrapped = "".join([*parts, text[position:]])
         if self.wrappers.map_back(wrapped) != self.wrappers.map_back(text):
-            return Wrapped(text, tuple(Site(s.line, s.builtin, s.wrapper, "it would not map back") for s in sites))
+            return Wrapped(text, tuple(replace(site, obstacle="it would not map back") for site in sites))
         return Wrapped(wrapped, tuple(sites))
 
-    def _obstacle(self, code: str, found: re.Match[str], scope: str, sees: Callable[[str], bool]) -> str | None:
-        wrapper = self._by_builtin[found[0]]
+    def _obstacle(self, code: str, match: re.Match[str], scope: str, sees: Callable[[str], bool]) -> str | None:
+        wrapper = self._by_builtin[match[0]]
         name = wrapper_name(wrapper)
-        before = code[code.rfind("\n", 0, found.start()) + 1 : found.start()]
-        after = code[found.end() : found.end() + 80]
-        if re.match(r"\s*#(?!\s*define\s+\w+\W)", before) or re.search(r"##\s*$", before) or re.match(r"\s*##", after):
+        before = code[code.rfind("\n", 0, match.start()) + 1 : match.start()]
+        after = code[match.end() : match.end() + 80]
+        if _is_read_by_the_preprocessor(before, after):
             return "the preprocessor uses its name"
         if declares(scope, name):
             return f"this file has a {name} of its own"
@@ -88,11 +96,11 @@ class Wrapping:
             if re.search(r"(^|[(,=]|\breturn)\s*&\s*$", before) or re.match(r"\s*([-+*/%|&^]?=(?!=)|\+\+|--)", after):
                 return "it is used as a variable"
         else:
-            count, arity = argument_count(code, found.end()), self._arities[name]
+            count, arity = argument_count(code, match.end()), self._arities[name]
             if count is None:
                 return "it is not called here"
             if arity and not arity.accepts(count):
                 return f"{name} does not take {count} argument{'s' * (count != 1)}"
-        if self.wrappers.map_back(before + wrapper + after) != self.wrappers.map_back(before + found[0] + after):
+        if self.wrappers.map_back(before + wrapper + after) != self.wrappers.map_back(before + match[0] + after):
             return "it would not map back"
         return None

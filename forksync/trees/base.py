@@ -83,21 +83,27 @@ def upstream_refs(fork: Source, repository: Repository, head: str) -> dict[str, 
     rows = repository.lines("for-each-ref", "--format=%(refname) %(*objectname) %(objectname)")
     refs = {words[0]: words[1] for words in map(str.split, rows)}
     prefixes = _branch_prefixes(fork, repository, refs, head)
-    branches = {name: commit for name, commit in refs.items() if name.startswith(("refs/heads/", "refs/remotes/"))}
-    theirs = [head, *(commit for name, commit in branches.items() if name.startswith(prefixes))]
-    ours = [commit for name, commit in branches.items() if not name.startswith(prefixes)]
-    own_commits = _first_parents(repository, ours, theirs)
-    release_prefixes = tuple(f"{prefix}release" for prefix in prefixes)
-    released = [commit for name, commit in branches.items() if name.startswith(release_prefixes)]
-    if fork.commit and repository.find(fork.commit):
-        own_commits |= _first_parents(repository, [fork.commit], [head, *released])
-    # Whatever is built on a commit of the fork's is the fork's too, and what is built on the head comes later.
-    first_own = [commit for commit, parent in own_commits.items() if parent not in own_commits]
     patterns = ["refs/tags", *(prefix + name for prefix in prefixes for name in ("release*", "release/*"))]
-    filters = [f"--no-contains={commit}" for commit in first_own]
+    # Whatever is built on a commit of the fork's is the fork's too, and what is built on the head comes later.
+    filters = [f"--no-contains={commit}" for commit in _first_own_commits(fork, repository, refs, prefixes, head)]
     later = set(repository.lines("for-each-ref", "--format=%(refname)", f"--contains={head}", *patterns))
     names = repository.lines("for-each-ref", "--format=%(refname)", *filters, *patterns)
     return {name: refs[name] for name in names if name not in later or refs[name] == head}
+
+
+def _first_own_commits(
+    fork: Source, repository: Repository, refs: Mapping[str, str], prefixes: tuple[str, ...], head: str
+) -> list[str]:
+    """The commits at which the fork's branches leave upstream's history."""
+
+    def tips(*starts: str) -> list[str]:
+        return [commit for name, commit in refs.items() if name.startswith(starts)]
+
+    commits = _first_parents(repository, tips("refs/heads/", "refs/remotes/"), [head, *tips(*prefixes)])
+    if fork.commit and repository.find(fork.commit):
+        releases = tips(*(f"{prefix}release" for prefix in prefixes))
+        commits |= _first_parents(repository, [fork.commit], [head, *releases])
+    return [commit for commit, parent in commits.items() if parent not in commits]
 
 
 def _branch_prefixes(fork: Source, repository: Repository, refs: Mapping[str, str], head: str) -> tuple[str, ...]:

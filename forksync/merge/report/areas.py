@@ -13,15 +13,16 @@ _AREA_DEPTH = 2
 
 def touching(findings: Sequence[Finding], uses: Uses, semantic: Sequence[Finding]) -> list[Finding]:
     """Collisions, and the changes to what the fork's own code uses, each with the places in `affected`."""
-    found = [finding for finding in findings if finding.category is Category.COLLISION]
+    touched = [finding for finding in findings if finding.category is Category.COLLISION]
     for change in findings:
         # The text shows that the fork uses a template, but not which of its specialisations.
         is_specialisation = change.symbol.endswith(">") and "operator" not in change.symbol
         if change.origin is Origin.UPSTREAM and change.before and not is_specialisation:
             places = [f"{use.path}:{use.line}" for use in uses.of(change)]
-            places = places or [f"{one.path}:{one.line}" for one in semantic if change.symbol in one.symbol.split(", ")]
-            found += [dataclasses.replace(change, affected=tuple(dict.fromkeys(places)))] if places else []
-    return sorted(found, key=lambda f: ((f.impact or f.severity).rank, -len(f.affected), f.path, f.line, f.id))
+            conflicts = (conflict for conflict in semantic if change.symbol in conflict.symbol.split(", "))
+            places = places or [f"{conflict.path}:{conflict.line}" for conflict in conflicts]
+            touched += [dataclasses.replace(change, affected=tuple(dict.fromkeys(places)))] if places else []
+    return sorted(touched, key=lambda f: ((f.impact or f.severity).rank, -len(f.affected), f.path, f.line, f.id))
 
 
 def by_area(findings: Sequence[Finding], touched: Sequence[Finding], roots: Sequence[str]) -> list[Area]:

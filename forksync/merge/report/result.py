@@ -10,7 +10,7 @@ from forksync.merge.report.trend import Point
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.policy.result import CheckResult, KernelOutcome
 
-MENDED_BY_SYNC = "merge_builtin_wrapped"
+FIXED_BY_SYNC = "merge_builtin_wrapped"
 """The rule of the semantic conflicts that cost a person nothing."""
 # A later release is advised if it costs at most this much more than the cheapest.
 _WORTH_IT = 1.25
@@ -44,7 +44,7 @@ class MergeCost:
         return [
             finding
             for finding in self.semantic
-            if finding.rule != MENDED_BY_SYNC and finding.severity is not Severity.NOTE and finding.status is Status.NEW
+            if finding.rule != FIXED_BY_SYNC and finding.severity is not Severity.NOTE and finding.status is Status.NEW
         ]
 
     @property

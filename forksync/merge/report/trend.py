@@ -1,7 +1,7 @@
 """Lag and divergence at each month's end, worked out from git history."""
 
 import datetime
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync.merge.releases import commit_date, count_commits
@@ -9,9 +9,13 @@ from forksync.merge.trial.store import Store
 from forksync.trees import GitSource, Repository, Source, find_base
 from forksync.trees.tree import is_source_file
 
+_Dated = list[tuple[str, datetime.date]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
+    """The fork at one month's end."""
+
     date: datetime.date
     fork: str
     base: str
@@ -31,19 +35,13 @@ def trend(store: Store, fork: Source, upstream: Source, base: str, roots: Sequen
     if not (ours and theirs and fork.commit and upstream.commit and months):
         return []
     end = max(commit_date(ours, fork.commit), commit_date(theirs, upstream.commit))
-    our_line, their_line = _first_parents(ours, fork.commit), _first_parents(theirs, upstream.commit)
-    shared = {commit for commit, _ in their_line}
-    rows = []
-    for day in _month_ends(end, months):
-        then, head = (next((commit for commit, date in line if date <= day), None) for line in (our_line, their_line))
-        # Before its first commit of its own there was no fork.
-        if (
-            then
-            and head
-            and (then not in shared or day == end)
-            and GitSource(ours, then, "").files(roots, is_source_file).blobs
-        ):
-            rows.append((day, then, head))
+    rows = [
+        (day, then, head)
+        for day, then, head in _heads_by_month(
+            _first_parents(ours, fork.commit), _first_parents(theirs, upstream.commit), end, months
+        )
+        if GitSource(ours, then, "").files(roots, is_source_file).blobs
+    ]
 
     def base_of(commit: str) -> str:
         if commit == fork.commit:
@@ -70,6 +68,18 @@ def trend(store: Store, fork: Source, upstream: Source, base: str, roots: Sequen
     return points
 
 
+def _heads_by_month(
+    ours: _Dated, theirs: _Dated, end: datetime.date, months: int
+) -> Iterator[tuple[datetime.date, str, str]]:
+    """Each month's last day, with the fork's and upstream's head on that day."""
+    shared = {commit for commit, _ in theirs}
+    for day in _month_ends(end, months):
+        fork, upstream = (next((commit for commit, date in line if date <= day), None) for line in (ours, theirs))
+        # Before its first commit of its own there was no fork.
+        if fork and upstream and (fork not in shared or day == end):
+            yield day, fork, upstream
+
+
 def _month_ends(end: datetime.date, months: int) -> list[datetime.date]:
     days = [end]
     for _ in range(months):
@@ -77,7 +87,7 @@ def _month_ends(end: datetime.date, months: int) -> list[datetime.date]:
     return days[::-1]
 
 
-def _first_parents(repository: Repository, commit: str) -> list[tuple[str, datetime.date]]:
+def _first_parents(repository: Repository, commit: str) -> _Dated:
     rows = (row.split() for row in repository.lines("rev-list", "--first-parent", "--timestamp", commit))
     return [(name, datetime.datetime.fromtimestamp(int(seconds), datetime.UTC).date()) for seconds, name in rows]
 

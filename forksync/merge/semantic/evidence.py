@@ -22,7 +22,7 @@ from forksync.trees import Tree
 
 INSTANTIATED = "dpc++"
 """Stands where a profile's name would, for the errors of instantiated kernels."""
-_MISSING = re.compile(r"'([\w-]+(?:/[\w-]+)*(?:\.\w+)?)' file not found")
+_PLAIN_PATH = re.compile(r"[\w-]+(?:/[\w-]+)*(?:\.\w+)?")
 _ATTEMPTS = 4
 
 
@@ -41,6 +41,8 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Request:
+    """What the compilers are to look at for one target."""
+
     target: Tree
     merged: Tree
     changes_to: Tree
@@ -86,41 +88,46 @@ class Compilers:
         views = {
             name: self._engine.parser.view(texts, name, self._roots(texts, name)) for name in self._backends if texts
         }
-        errors, broken = {}, set()
-        for profile in self.profiles:
-            before = self._parse(self._base, self._fork, profile).result()
-            after = self._parse(request.target, request.merged, profile).result()
-            errors[profile] = _not_among(after, before, versions, versions.fork)
-            broken |= {error.path for error in before if profile in self._backends}
-        for profile in self.profiles:
-            errors[profile] = [one for one in errors[profile] if (one.path, one.message) not in self._upstreams_own]
-        for own in {self._config.profile[profile].against or profile for profile in self.profiles}:
-            # The target is parsed only if an error may be its own, and not again for one that an earlier target had.
-            family = [profile for profile in self.profiles if own in (profile, self._config.profile[profile].against)]
-            places = (((error.path, error.line), *error.trail) for error in errors.get(own, errors[family[0]]))
-            if any(not any(versions.is_own(*place) for place in one) for one in places):
-                theirs = self._parse(request.target, request.target, own).result()
-                self._upstreams_own |= {(error.path, error.message) for error in theirs}
-                errors |= {
-                    profile: _not_among(errors[profile], theirs, versions, versions.target) for profile in family
-                }
+        errors = self._new_errors(versions, request)
+        broken = {error.path for name in self._backends for error in self._parse(self._base, self._fork, name).result()}
         kernels = (
             Instantiations(request.no_kernels) if request.no_kernels else self._instantiated(request.merged).result()
         )
         if kernels.errors:
-            # In a header that the parse faults already, these would be the same errors or follow from them.
-            faulted = {
-                error.path
-                for found in errors.values()
-                for error in found
-                if not versions.is_own(error.path, error.line)
-            }
-            found = [error for error in _diagnostics(kernels) if error.path not in faulted]
-            earlier = _diagnostics(self._instantiated(self._fork).result()) if found else []
-            errors[INSTANTIATED] = _not_among(found, earlier, versions, versions.fork)
+            errors[INSTANTIATED] = self._new_kernel_errors(kernels, errors, versions)
         changes = self._changes[request.changes_to.digest].result()
-        changes = tuple(one for one in changes if versions.base.get(one.path) != versions.target.get(one.path))
+        changes = tuple(
+            change for change in changes if versions.base.get(change.path) != versions.target.get(change.path)
+        )
         return Evidence(errors, changes, views, frozenset(broken), kernels)
+
+    def _new_errors(self, versions: MergeVersions, request: Request) -> dict[str, list[Diagnostic]]:
+        """By profile, the merged tree's errors that neither the fork nor the target has."""
+        errors: dict[str, list[Diagnostic]] = {}
+        families: dict[str, list[str]] = {}
+        for profile in self.profiles:
+            before = self._parse(self._base, self._fork, profile).result()
+            after = self._parse(request.target, request.merged, profile).result()
+            new = _not_among(after, before, versions, versions.fork)
+            errors[profile] = [error for error in new if (error.path, error.message) not in self._upstreams_own]
+            families.setdefault(self._config.profile[profile].against or profile, []).append(profile)
+        for upstream_profile, family in families.items():
+            # The target is parsed only if an error may be its own, and not again for one that an earlier target had.
+            if any(_is_in_upstreams_code(error, versions) for error in errors.get(upstream_profile, errors[family[0]])):
+                theirs = self._parse(request.target, request.target, upstream_profile).result()
+                self._upstreams_own |= {(error.path, error.message) for error in theirs}
+                errors |= {name: _not_among(errors[name], theirs, versions, versions.target) for name in family}
+        return errors
+
+    def _new_kernel_errors(
+        self, kernels: Instantiations, parsed: Mapping[str, Sequence[Diagnostic]], versions: MergeVersions
+    ) -> list[Diagnostic]:
+        # In a header that the parse faults already, these would be the same errors or follow from them.
+        known = (error for errors in parsed.values() for error in errors)
+        faulted = {error.path for error in known if not versions.is_own(error.path, error.line)}
+        errors = [error for error in _diagnostics(kernels) if error.path not in faulted]
+        earlier = _diagnostics(self._instantiated(self._fork).result()) if errors else []
+        return _not_among(errors, earlier, versions, versions.fork)
 
     def _roots(self, texts: HeaderSet, profile: str) -> tuple[str, ...]:
         return backend_roots(texts, self._config.profile[profile].exclude)
@@ -137,21 +144,21 @@ class Compilers:
         return self._errors[key]
 
     def _instantiated(self, tree: Tree) -> Future[Instantiations]:
-        parses = [[self._errors[one.digest, profile] for profile in self._backends] for one in (tree, self._fork)]
+        parses = [[self._errors[side.digest, profile] for profile in self._backends] for side in (tree, self._fork)]
 
         def check() -> Instantiations:
             # A compiler stops at a header that it cannot find, so empty files stand in for the new ones.
-            now, before = ({error.message for parse in side for error in parse.result()} for side in parses)
-            lacking = _missing(now - before)
+            now, before = (_missing(error for parse in side for error in parse.result()) for side in parses)
+            lacking = now - before
             folder = (self._config.headers.include_dirs or self._config.headers.roots)[0]
             for _ in range(_ATTEMPTS):
                 empty = {f"{folder}/{name}": b"" for name in lacking}
                 whole = Tree.of(tree.label, {**empty, **tree.loader(tree.blobs)}) if empty else tree
-                found = check_instantiations(whole, self._config, jobs=1, progress=self._engine.progress)
-                if not (more := _missing(error.message for error in found.errors)):
-                    if found.errors:
+                kernels = check_instantiations(whole, self._config, jobs=1, progress=self._engine.progress)
+                if not (more := _missing(_diagnostics(kernels))):
+                    if kernels.errors:
                         self._instantiated(self._fork)  # they will be set against the fork's own
-                    return found
+                    return kernels
                 lacking |= more
             return Instantiations(f"it stops at the missing header {min(more)}")
 
@@ -161,12 +168,19 @@ class Compilers:
         return self._kernels[tree.digest]
 
 
-def _missing(messages: Iterable[str]) -> set[str]:
-    return {found[1] for found in map(_MISSING.match, messages) if found}
+def _missing(errors: Iterable[Diagnostic]) -> set[str]:
+    """The headers that were not found, less those whose names would lead out of the tree."""
+    return {
+        name for error in errors if error.is_missing_file for name in error.quoted[:1] if _PLAIN_PATH.fullmatch(name)
+    }
 
 
-def _diagnostics(found: Instantiations) -> list[Diagnostic]:
-    return [Diagnostic(error.path, error.line, error.message) for error in found.errors]
+def _diagnostics(kernels: Instantiations) -> list[Diagnostic]:
+    return [Diagnostic(error.path, error.line, error.message) for error in kernels.errors]
+
+
+def _is_in_upstreams_code(error: Diagnostic, versions: MergeVersions) -> bool:
+    return not any(versions.is_own(*place) for place in ((error.path, error.line), *error.trail))
 
 
 def _not_among(

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.cxx.tokens import mentions
-from forksync.merge.outcome import Adjustment
-from forksync.merge.report.result import MENDED_BY_SYNC
+from forksync.merge.report.result import FIXED_BY_SYNC
 from forksync.merge.semantic.culprit import Culprits
 from forksync.merge.semantic.evidence import INSTANTIATED, Evidence
 from forksync.merge.semantic.stand_in import StandIn
 from forksync.merge.semantic.twins import stale_twins
 from forksync.merge.semantic.uses import Uses, last_names
 from forksync.merge.semantic.versions import MergeVersions
+from forksync.merge.wrapping import Site
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.rules import get_rule
 
@@ -24,62 +24,96 @@ _NAMES_SHOWN = 6
 
 
 @dataclass(frozen=True)
+class _Draft:
+    """A semantic conflict, before it has an id."""
+
+    rule: str
+    symbol: str
+    path: str
+    lines: Sequence[int]
+    message: str
+    commit: str | None
+    about: str
+    """With the path, this tells one cause from another."""
+    change: Finding | None = None
+    sides: tuple[str, str] | None = None
+    profiles: tuple[str, ...] = ()
+    severity: Severity | None = None
+
+
+@dataclass(frozen=True)
 class Search:
+    """The search of one trial merge."""
+
     versions: MergeVersions
     evidence: Evidence
     stand_ins: Mapping[str, StandIn]
-    left_raw: Sequence[Adjustment]
+    raw_builtins: Sequence[tuple[str, Site]]
     culprits: Culprits
     roots: Sequence[str]
 
     def findings(self) -> list[Finding]:
         """One for each cause in each file. What a compiler confirms takes the place of what the text suggests."""
-        found: dict[str, Finding] = {}
-        suspects = list(self._suspected())
-        compiled = (_with_cause(finding, suspects) for finding in self._compiled())
-        for finding in (*compiled, *suspects, *self._twins(), *self._wrapped()):
-            found.setdefault(finding.subject, finding)
-        return list(found.values())
+        by_subject: dict[str, Finding] = {}
+        suspects = list(map(self._finding, self._suspected()))
+        for finding in (*self._compiled(suspects), *suspects, *map(self._finding, (*self._twins(), *self._wrapped()))):
+            by_subject.setdefault(finding.subject, finding)
+        return list(by_subject.values())
 
-    def _compiled(self) -> Iterator[Finding]:
-        versions, evidence = self.versions, self.evidence
+    def _compiled(self, suspects: Sequence[Finding]) -> Iterator[Finding]:
         profiles: dict[tuple[str, int], list[str]] = {}
         errors: dict[tuple[str, int], Diagnostic] = {}
         for profile, error in self._errors():
             errors.setdefault((error.path, error.line), error)
             profiles.setdefault((error.path, error.line), []).append(profile)
         groups: dict[tuple[str, str, str], list[Diagnostic]] = {}
-        changes: dict[Diagnostic, Finding | None] = {}
         for place, error in errors.items():
-            if _DUPLICATE.search(error.message):
-                error = self._at_forks_place(error)
-                profiles[error.path, error.line] = profiles[place]
-                key = "merge_definition_duplicated", error.path, self._name(error)
-            elif versions.is_own(error.path, error.line):
-                changes[error] = change = self._change_behind(error)
-                key = "merge_use_broken", error.path, change.symbol if change else self._name(error)
-            elif all(name in evidence.backends or name == INSTANTIATED for name in profiles[place]):
-                key = "merge_backend_broken", error.path, ""
-            else:
-                key = "merge_build_broken", error.path, self._name(error)
-            groups.setdefault(key, []).append(error)
+            rule, symbol, placed = self._classify(error, profiles[place])
+            profiles[placed.path, placed.line] = profiles[place]
+            groups.setdefault((rule, placed.path, symbol), []).append(placed)
         for (rule, path, symbol), group in groups.items():
-            first, change = group[0], changes.get(group[0])
-            seen = tuple(dict.fromkeys(name for error in group for name in profiles[error.path, error.line]))
-            more = f" (and {len(group) - 1} more in this file)" if group[1:] else ""
-            is_minor = rule == "merge_backend_broken" and not self._worked_before(path)
-            yield self._finding(
-                rule,
-                symbol or _listed([self._name(error) for error in group]),
-                path,
-                [error.line for error in group],
-                f"{first.message}{more}" + (f"; upstream changed `{change.symbol}`" if change else ""),
-                change=change,
-                commit=self._commit_of_change(change) if change else self._commit_of_error(first),
-                profiles=seen,
-                severity=Severity.WARNING if is_minor else None,
-                about=(last_names(symbol)[1] if change else symbol) or "backend",
-            )
+            seen = tuple(dict.fromkeys(name for error in group for name in profiles[path, error.line]))
+            draft = replace(self._of_errors(rule, symbol, group), profiles=seen)
+            yield self._with_cause(draft, suspects)
+
+    def _classify(self, error: Diagnostic, profiles: Sequence[str]) -> tuple[str, str, Diagnostic]:
+        """The rule, the symbol by which errors are grouped, and the error at the place to report."""
+        if _DUPLICATE.search(error.message):
+            return "merge_definition_duplicated", self._name(placed := self._at_forks_place(error)), placed
+        if self.versions.is_own(error.path, error.line):
+            change = self._change_behind(error)
+            return "merge_use_broken", change.symbol if change else self._name(error), error
+        if all(name in self.evidence.backends or name == INSTANTIATED for name in profiles):
+            return "merge_backend_broken", "", error
+        return "merge_build_broken", self._name(error), error
+
+    def _of_errors(self, rule: str, symbol: str, errors: Sequence[Diagnostic]) -> _Draft:
+        first = errors[0]
+        change = self._change_behind(first) if rule == "merge_use_broken" else None
+        is_minor = rule == "merge_backend_broken" and not self._worked_before(first.path)
+        return _Draft(
+            rule,
+            symbol or _listed([self._name(error) for error in errors]),
+            first.path,
+            [error.line for error in errors],
+            first.message + (f" (and {len(errors) - 1} more in this file)" if errors[1:] else ""),
+            change=change,
+            commit=self._commit_of_change(change) if change else self._commit_of_error(first),
+            severity=Severity.WARNING if is_minor else None,
+            about=(last_names(symbol)[1] if change else symbol) or "backend",
+        )
+
+    def _with_cause(self, draft: _Draft, suspects: Sequence[Finding]) -> Finding:
+        """A compiler's message may name no symbol. A suspect use on the same line does."""
+        error = self._finding(draft)
+        use = next((use for use in suspects if (use.path, use.line) == (error.path, error.line)), None)
+        if use is None or use.subject == error.subject:
+            cause = f"; upstream changed `{draft.change.symbol}`" if draft.change else ""
+            return replace(error, message=draft.message + cause)
+        error = replace(error, symbol=use.symbol, before=use.before, after=use.after, commit=use.commit)
+        return replace(
+            error, message=f"{draft.message}; {use.message}", subject=use.subject, id=_digest(error.rule, use.id)
+        )
 
     def _errors(self) -> Iterator[tuple[str, Diagnostic]]:
         """Less what may come of the side chosen for a conflict; plus the raw builtins that no parse can judge."""
@@ -89,12 +123,12 @@ class Search:
                 unsure = self.stand_ins[error.path].unsure if error.path in self.stand_ins else ()
                 if error.line not in unsure and self._name(error) not in left_out:
                     yield profile, error
-        for raw in self.left_raw:
-            for profile in self._backends_at(raw.path, raw.line or 0) if raw.path not in self.stand_ins else ():
-                builtin, _, why = raw.explanation.partition(" stays: ")
-                yield profile, Diagnostic(raw.path, raw.line or 1, f"'{builtin}' cannot be given its wrapper: {why}")
+        for path, site in self.raw_builtins:
+            message = f"'{site.builtin}' cannot be given its wrapper: {site.obstacle}"
+            for profile in self._backends_at(path, site.line) if path not in self.stand_ins else ():
+                yield profile, Diagnostic(path, site.line, message)
 
-    def _suspected(self) -> Iterator[Finding]:
+    def _suspected(self) -> Iterator[_Draft]:
         uses = Uses(self.versions)
         groups: dict[tuple[str, str], list[tuple[Finding, int, str]]] = {}
         for change in self.evidence.changes:
@@ -103,10 +137,10 @@ class Search:
         for (path, name), group in groups.items():
             # Through a template's parameter, a use may mean the member of any of several classes.
             change, line, why = min(group, key=lambda row: len(row[0].symbol))
-            symbols = " or ".join(dict.fromkeys(f"`{'::'.join(last_names(one.symbol))}`" for one, _, _ in group))
-            yield self._finding(
+            symbols = " or ".join(dict.fromkeys(f"`{'::'.join(last_names(other.symbol))}`" for other, _, _ in group))
+            yield _Draft(
                 "merge_use_suspect",
-                ", ".join(dict.fromkeys(one.symbol for one, _, _ in group)),
+                ", ".join(dict.fromkeys(other.symbol for other, _, _ in group)),
                 path,
                 sorted({number for _, number, _ in group}),
                 f"`{self.versions.line(path, line)}` uses {symbols}, and {why}",
@@ -115,11 +149,11 @@ class Search:
                 about=name,
             )
 
-    def _twins(self) -> Iterator[Finding]:
+    def _twins(self) -> Iterator[_Draft]:
         for twin in stale_twins(self.versions):
             where = "" if twin.path == twin.upstream_path else f" in {twin.upstream_path}"
             commit = self.culprits.of_line(twin.upstream_path, twin.changed_line) if twin.changed_line else None
-            yield self._finding(
+            yield _Draft(
                 "merge_twin_stale",
                 twin.symbol,
                 twin.path,
@@ -130,7 +164,8 @@ class Search:
                 about=f"twin {twin.symbol}",
             )
 
-    def _wrapped(self) -> Iterator[Finding]:
+    def _wrapped(self) -> Iterator[_Draft]:
+        """Upstream's new builtins that the merge has given their wrappers."""
         versions = self.versions
         for path in versions.own_files:
             if path not in versions.target or versions.merged[path] == versions.fork.get(path):
@@ -148,8 +183,8 @@ class Search:
             blamed = ((line, theirs, self.culprits.of_line(path, theirs)) for line, _, theirs in new)
             if first := next((row for row in blamed if row[2]), None):
                 (line, theirs, commit), builtins = first, _listed([builtin for _, builtin, _ in new])
-                yield self._finding(
-                    MENDED_BY_SYNC,
+                yield _Draft(
+                    FIXED_BY_SYNC,
                     builtins,
                     path,
                     [line, *(number for number, _, _ in new)],
@@ -165,19 +200,20 @@ class Search:
         return tuple(name for name, tree in views.items() if path in tree.views and tree.views[path].takes(line))
 
     def _worked_before(self, path: str) -> bool:
-        includers = {one for tree in self.evidence.backends.values() for one in tree.includers(path)}
+        includers = {header for tree in self.evidence.backends.values() for header in tree.includers(path)}
         return path not in self.evidence.broken_before and not includers.isdisjoint(self.versions.fork)
 
     def _at_forks_place(self, error: Diagnostic) -> Diagnostic:
         """The compiler may complain at upstream's line, and name the fork's only in a note."""
         versions, places = self.versions, ((error.path, error.line), *error.trail)
-        path, line = next((one for one in places if one[0] in versions.merged and versions.is_own(*one)), places[0])
-        return Diagnostic(path, line, error.message, tuple(one for one in places if one != (path, line)))
+        path, line = next(
+            (place for place in places if place[0] in versions.merged and versions.is_own(*place)), places[0]
+        )
+        return Diagnostic(path, line, error.message, tuple(place for place in places if place != (path, line)))
 
     def _name(self, error: Diagnostic) -> str:
-        quoted = re.search(r"'([^']+)'", error.message)
         called = re.search(r"(\w+)\s*\(", self.versions.line(error.path, error.line))
-        return quoted[1] if quoted else called[1] if called else posixpath.basename(error.path)
+        return error.quoted[0] if error.quoted else called[1] if called else posixpath.basename(error.path)
 
     def _change_behind(self, error: Diagnostic) -> Finding | None:
         """The upstream change that the message, the line and the compiler's notes point to best."""
@@ -216,51 +252,30 @@ class Search:
         name = last_names(self._name(error))[1]
         return self.culprits.of_text(name, self.roots) if name.isidentifier() else None
 
-    def _finding(
-        self,
-        rule: str,
-        symbol: str,
-        path: str,
-        lines: Sequence[int],
-        message: str,
-        *,
-        commit: str | None,
-        change: Finding | None = None,
-        sides: tuple[str, str] | None = None,
-        profiles: tuple[str, ...] = (),
-        severity: Severity | None = None,
-        about: str | None = None,
-    ) -> Finding:
-        before, after = sides or ((change.before, change.after) if change else ("", self.versions.line(path, lines[0])))
-        subject = _digest(path, about or symbol)
+    def _finding(self, draft: _Draft) -> Finding:
+        path, lines, change, rule = draft.path, list(dict.fromkeys(draft.lines)), draft.change, get_rule(draft.rule)
+        before, after = draft.sides or (
+            (change.before, change.after) if change else ("", self.versions.line(path, lines[0]))
+        )
+        subject = _digest(path, draft.about or draft.symbol)
         return Finding(
-            id=_digest(rule, subject, symbol, before, after),
-            rule=rule,
-            severity=severity or get_rule(rule).severity,
+            id=_digest(draft.rule, subject, draft.symbol, before, after),
+            rule=draft.rule,
+            severity=draft.severity or rule.severity,
             origin=Origin.BOTH,
             category=Category.LAG,
-            symbol=symbol,
+            symbol=draft.symbol,
             path=path,
             line=lines[0],
-            profiles=profiles,
-            message=message,
+            profiles=draft.profiles,
+            message=draft.message,
             before=before,
             after=after,
-            commit=commit,
-            mend=get_rule(rule).mend,
-            affected=tuple(f"{path}:{line}" for line in dict.fromkeys(lines)) if len(set(lines)) > 1 else (),
+            commit=draft.commit,
+            mend=rule.mend,
+            affected=tuple(f"{path}:{line}" for line in lines) if lines[1:] else (),
             subject=subject,
         )
-
-
-def _with_cause(error: Finding, suspects: Sequence[Finding]) -> Finding:
-    """A compiler's message may name no symbol. A suspect use on the same line does."""
-    use = next((one for one in suspects if (one.path, one.line) == (error.path, error.line)), None)
-    if use is None or use.subject == error.subject:
-        return error
-    message = f"{error.message.partition('; upstream changed')[0]}; {use.message}"
-    shown = replace(error, symbol=use.symbol, before=use.before, after=use.after, commit=use.commit, message=message)
-    return replace(shown, subject=use.subject, id=_digest(error.rule, use.id))
 
 
 def _listed(names: Sequence[str]) -> str:

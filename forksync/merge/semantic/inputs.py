@@ -15,6 +15,8 @@ from forksync.trees.repository import Entry
 
 @dataclass(frozen=True)
 class MergeInputs:
+    """One trial merge, ready to be parsed."""
+
     versions: MergeVersions
     target: Tree
     merged: Tree
@@ -23,16 +25,18 @@ class MergeInputs:
 
 
 class InputBuilder:
+    """Reads base and the fork once, for all targets."""
+
     def __init__(self, store: Store, wrapping: Wrapping, blobs: BlobTexts, roots: Sequence[str], base: str, fork: str):
         self._store, self._wrapping, self._blobs, self._roots = store, wrapping, blobs, roots
         self._base, self._fork = (self._load(self._tree(commit, "")) for commit in (base, fork))
         theirs, ours = store.files(base), store.files(fork)
-        self._own = {path: entry for path, entry in ours.items() if path not in theirs and is_cxx(path)}
+        self._forks_files = {path: entry for path, entry in ours.items() if path not in theirs and is_cxx(path)}
 
     def today(self) -> MergeVersions:
         """The fork as it is: the merge of its own base."""
-        own = self._blobs.load({path: entry.blob for path, entry in self._own.items()})
-        return MergeVersions(self._blobs, self._base, self._fork, self._base, own | self._fork)
+        forks = self._blobs.load({path: entry.blob for path, entry in self._forks_files.items()})
+        return MergeVersions(self._blobs, self._base, self._fork, self._base, forks | self._fork)
 
     def build(self, trial: Trial, target: str, name: str) -> MergeInputs:
         upstream = self._tree(target, name)
@@ -42,22 +46,22 @@ class InputBuilder:
             for path, pieces in trial.unsettled.items()
             if path in headers
         }
-        edits = {path: Entry("100644", self._store.write(one.text)) for path, one in stand_ins.items()}
+        edits = {path: Entry("100644", self._store.write(header.text)) for path, header in stand_ins.items()}
         whole = self._store.edit(trial.tree, edits)
         merged, files = self._tree(whole, f"the merge of {name}"), self._store.files(whole)
-        own = {
+        forks = {
             path: entry.blob
-            for path, entry in self._own.items()
+            for path, entry in self._forks_files.items()
             if files.get(path) == entry and path not in trial.stages
         }
         versions = MergeVersions(
-            self._blobs, self._base, self._fork, theirs, self._blobs.load(own) | self._load(merged)
+            self._blobs, self._base, self._fork, theirs, self._blobs.load(forks) | self._load(merged)
         )
         parsed_as = {
             path: "as git leaves it, since its conflict is not one of text" for path in trial.stages if path in headers
         }
         return MergeInputs(
-            versions, upstream, merged, stand_ins, parsed_as | {path: one.how for path, one in stand_ins.items()}
+            versions, upstream, merged, stand_ins, parsed_as | {path: header.how for path, header in stand_ins.items()}
         )
 
     def _tree(self, name: str, label: str) -> Tree:

@@ -1,9 +1,10 @@
 """A header with a conflict left cannot be parsed, so something stands in for it."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from forksync.cxx.directives import Header
+from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.merge.hunks import Hunk, Lines, Piece
 from forksync.merge.wrapping import Wrapping
@@ -21,6 +22,7 @@ _CHOICES: Mapping[str, Callable[[Hunk], Lines]] = {
 class StandIn:
     text: str
     how: str
+    """Which sides were taken, in words."""
     unsure: frozenset[int]
     """Its lines that a person has yet to settle."""
     left_out: frozenset[str]
@@ -41,7 +43,7 @@ def stand_in(pieces: Sequence[Piece], upstream: str, wrapping: Wrapping) -> Stan
             unsure |= set(range(len(lines) + 1, len(lines) + len(chosen) + 1)) if isinstance(piece, Hunk) else set()
             lines += chosen
         text = "".join(lines)
-        if _is_paired(text):
+        if Outline(Header(text)).is_balanced:
             return StandIn(wrapping.apply(text, lines=unsure).text, how, frozenset(unsure), disputed - _names(text))
     everything = frozenset(range(1, upstream.count("\n") + 2))
     return StandIn(upstream, "as upstream has it", everything, (disputed | _names(settled)) - _names(upstream))
@@ -49,20 +51,3 @@ def stand_in(pieces: Sequence[Piece], upstream: str, wrapping: Wrapping) -> Stan
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(words(blank_comments_and_literals(text)))
-
-
-def _is_paired(text: str) -> bool:
-    """Each later branch of an `#if` starts from the depth that the first one did."""
-    depth, opened = 0, []
-    for found in re.finditer(r"^[ \t]*#[ \t]*(if|el|endif)|[{}]", blank_comments_and_literals(text), re.MULTILINE):
-        if found[1] == "if":
-            opened.append(depth)
-        elif found[1] and not opened:
-            return False
-        elif found[1] == "el":
-            depth = opened[-1]
-        elif found[1] == "endif":
-            opened.pop()
-        else:
-            depth += 1 if found[0] == "{" else -1
-    return depth == 0 and not opened

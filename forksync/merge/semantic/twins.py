@@ -30,8 +30,6 @@ class StaleTwin:
     path: str
     line: int
     upstream_path: str
-    old: Function
-    new: Function
     changed_line: int
     """In upstream's file."""
     before: str
@@ -61,12 +59,12 @@ def stale_twins(versions: MergeVersions) -> Iterator[StaleTwin]:
             or versions.base[path] == versions.target.get(path, versions.base[path])
         ):
             continue
-        own = {
+        forks_branches = {
             at
             for at, directive in enumerate(Header(versions.text(versions.merged, path)).directives)
             if directive.name in BRANCHES and versions.is_own(path, directive.line)
         }
-        if not own:
+        if not forks_branches:
             continue
         header, merged = _read(versions.text(versions.merged, path))
         for old, new in _changed(versions, path):
@@ -75,17 +73,15 @@ def stale_twins(versions: MergeVersions) -> Iterator[StaleTwin]:
                 continue
             original = max(namesakes, key=lambda function: _upstream_lines(versions, path, function, new))
             before, after, changed = _difference(versions, path, old, new)
-            places = [*_inside(versions, path, header, own, original)]
-            if _is_fenced(header, own, original.first):
-                places += _beside(versions, path, original)
+            places = [*_twins_inside(versions, path, header, forks_branches, original)]
+            if _is_guarded_by_fork(header, forks_branches, original.first):
+                places += _twins_beside(versions, path, original)
             for where, line in places[:1]:
                 yield StaleTwin(
                     symbol=new.symbol,
                     path=where,
                     line=line,
                     upstream_path=path,
-                    old=old,
-                    new=new,
                     changed_line=changed,
                     before=before,
                     after=after,
@@ -97,9 +93,9 @@ def _changed(versions: MergeVersions, path: str) -> Iterator[tuple[Function, Fun
     old, new = (_read(versions.text(version, path))[1] for version in (versions.base, versions.target))
     kept = {function.tokens for function in old} & {function.tokens for function in new}
     for function in new:
-        earlier = [one for one in old if one.symbol == function.symbol and one.tokens not in kept]
+        earlier = [before for before in old if before.symbol == function.symbol and before.tokens not in kept]
         if earlier and function.tokens not in kept:
-            yield max(earlier, key=lambda one: len(set(one.tokens) & set(function.tokens))), function
+            yield max(earlier, key=lambda before: len(set(before.tokens) & set(function.tokens))), function
 
 
 def _upstream_lines(versions: MergeVersions, path: str, function: Function, theirs: Function) -> int:
@@ -109,26 +105,27 @@ def _upstream_lines(versions: MergeVersions, path: str, function: Function, thei
 
 def _chain(header: Header, branch: int) -> list[int]:
     """All branches of the `#if` that this one belongs to."""
-    peers = [at for at, one in enumerate(header.directives) if one.within == header.directives[branch].within]
+    peers = [at for at, peer in enumerate(header.directives) if peer.within == header.directives[branch].within]
     start = max(at for at in peers if at <= branch and header.directives[at].name in OPENS)
     end = min((at for at in peers if at > branch and header.directives[at].name == "endif"), default=branch + 1)
     return [at for at in peers if start <= at < end and header.directives[at].name in BRANCHES]
 
 
 def _around(header: Header, line: int) -> list[int]:
+    """The branches that hold a line, innermost first."""
     branches = [header.branch_at(line)]
     while branches[-1] != TOP:
         branches.append(header.directives[branches[-1]].within)
     return branches[:-1]
 
 
-def _is_fenced(header: Header, own: set[int], line: int) -> bool:
+def _is_guarded_by_fork(header: Header, forks_branches: set[int], line: int) -> bool:
     """Whether a condition of the fork's decides if this line is compiled."""
-    return any(own.intersection(_chain(header, branch)) for branch in _around(header, line))
+    return any(forks_branches.intersection(_chain(header, branch)) for branch in _around(header, line))
 
 
-def _inside(
-    versions: MergeVersions, path: str, header: Header, own: set[int], function: Function
+def _twins_inside(
+    versions: MergeVersions, path: str, header: Header, forks_branches: set[int], function: Function
 ) -> Iterator[tuple[str, int]]:
     """A branch of the fork's in the function's body, beside a branch that the merge changed."""
     lines = [line for line in range(function.first, function.last + 1) if header.line(line)[:1] not in ("", "#")]
@@ -141,7 +138,7 @@ def _inside(
         if header.directives[branch].line > function.first
     }
     for branch in sorted(touched):
-        for sibling in _chain(header, branch) if own.intersection(_chain(header, branch)) else ():
+        for sibling in _chain(header, branch) if forks_branches.intersection(_chain(header, branch)) else ():
             code = [line for line in lines if sibling in around[line]]
             if sibling not in touched and code and 2 * sum(versions.is_own(path, line) for line in code) >= len(code):
                 yield path, code[0]
@@ -152,18 +149,13 @@ def _is_touched(versions: MergeVersions, path: str, header: Header, line: int) -
     ours = _read(versions.text(versions.fork, path))[0]
     was, above = (versions.line_in(versions.fork, path, number) for number in (line, line - 1))
     if was is None:
-        return bool(header.line(line)) and not any(
-            tokenize(header.line(line)) == tokenize(one) for one in _near(ours, above)
-        )
+        # The line that stood here may differ only in a comment.
+        is_same = above is not None and tokenize(header.line(line)) == tokenize(ours.line(above + 1))
+        return bool(header.line(line)) and not is_same
     return above is not None and any(ours.line(number) for number in range(above + 1, was))
 
 
-def _near(header: Header, above: int | None) -> list[str]:
-    """The line that stood here, which may differ only in a comment."""
-    return [] if above is None else [header.line(above + 1)]
-
-
-def _beside(versions: MergeVersions, path: str, original: Function) -> Iterator[tuple[str, int]]:
+def _twins_beside(versions: MergeVersions, path: str, original: Function) -> Iterator[tuple[str, int]]:
     """Another definition of the same name that is the fork's own, and that the merge left as it was."""
     name = original.symbol.rpartition("::")[2]
     theirs = {function.tokens for function in _read(versions.text(versions.target, path))[1]}
@@ -181,6 +173,8 @@ def _beside(versions: MergeVersions, path: str, original: Function) -> Iterator[
 
 
 def _difference(versions: MergeVersions, path: str, old: Function, new: Function) -> tuple[str, str, int]:
+    """The lines that upstream removed, those that it added, and where the first of those is."""
+
     def rows(version: Mapping[str, str], function: Function) -> Sequence[str]:
         header = _read(versions.text(version, path))[0]
         return [header.line(line) for line in range(function.first, function.last + 1)]

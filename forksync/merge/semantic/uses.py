@@ -5,7 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from forksync.cxx.tokens import mentions, tokenize
+from forksync.cxx.brackets import find, outermost
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import Header
+from forksync.cxx.outline import Node, Outline
+from forksync.cxx.tokens import is_name, mentions, tokenize, words
 from forksync.merge.calls import Arity, argument_count, arguments, arity_of, declarations
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.policy.finding import Finding
@@ -15,6 +19,8 @@ _QUALIFIER = re.compile(r"(\w+)?\s*(<[^;(){}]*>|\([^;(){}]*\)|\[[^;]*\])?\s*(\.|
 
 @dataclass(frozen=True)
 class Use:
+    """A mention of a name."""
+
     path: str
     line: int
     qualifier: str | None
@@ -25,52 +31,54 @@ class Use:
 
 @functools.lru_cache(maxsize=256)
 def last_names(symbol: str) -> tuple[str, str]:
-    """The owner's name and the own name of `a::Owner<T>::name`."""
-    while (plain := re.sub(r"<[^<>]*>|\([^()]*\)", "", symbol)) != symbol:
-        symbol = plain
-    owner, name = ["", *symbol.split("::")][-2:]
+    """`Owner` and `name`, of `a::Owner<T>::name`."""
+    tokens = tokenize(symbol)
+    plain = [tokens[at] for at in outermost(tokens) if tokens[at] not in ("<", "(") or tokens[at - 1] == "operator"]
+    spelt = "".join(f" {token}" if is_name(token) else token for token in plain)
+    owner, name = ["", *spelt.split("::")][-2:]
     return owner.strip(), name.strip()
 
 
 def uses_in(code: str, path: str, name: str) -> Iterator[Use]:
     declared = set(declarations(code, name))
-    for found in re.finditer(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code):
-        if found.end() not in declared:
-            before = code[max(0, found.start() - 120) : found.start()]
+    for match in re.finditer(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code):
+        if match.end() not in declared:
+            before = code[max(0, match.start() - 120) : match.start()]
             is_member = before.rstrip().endswith((".", "->", "::", "template"))
             qualifier = _QUALIFIER.search(before) if is_member else None
-            line = code.count("\n", 0, found.start()) + 1
-            yield Use(path, line, qualifier and (qualifier[1] or ""), argument_count(code, found.end()))
+            line = code.count("\n", 0, match.start()) + 1
+            yield Use(path, line, qualifier and (qualifier[1] or ""), argument_count(code, match.end()))
 
 
 class Uses:
+    """Ties names in the fork's own lines to upstream's symbols, as far as text can."""
+
     def __init__(self, versions: MergeVersions) -> None:
-        self._scene = versions
+        self._versions = versions
         self._holders: dict[tuple[int, str], list[str]] = {}
         self._own_uses, self._given_up = functools.cache(self._read_own_uses), functools.cache(self._was_given_up)
-        texts = (versions.text(versions.target, path) for path in versions.target)
-        opened = {names for text in texts for names in re.findall(r"namespace\s+([\w:]+)\s*\{", text)}
-        self._namespaces = {name for names in opened for name in names.split("::")}
+        opened = (_namespaces_in(versions.code(versions.target, path)) for path in versions.target)
+        self._namespaces = {name for names in opened for name in names}
 
     def of(self, change: Finding) -> list[Use]:
         """The fork's own uses that can be tied to the changed symbol."""
         name = last_names(change.symbol)[1]
         return [
             use
-            for path in self._scene.own_names.get(name, ())
+            for path in self._versions.own_names.get(name, ())
             for use, has_its_own in self._own_uses(path, name)
             if self._is_tied(use, change.symbol, has_its_own)
         ]
 
     def _read_own_uses(self, path: str, name: str) -> list[tuple[Use, bool]]:
         """Each with whether the fork declares the name in that file too."""
-        versions, code = self._scene, self._scene.code(self._scene.merged, path)
+        versions, code = self._versions, self._versions.code(self._versions.merged, path)
         has_its_own = any(versions.is_own(path, code.count("\n", 0, end) + 1) for end in declarations(code, name))
         return [(use, has_its_own) for use in uses_in(code, path, name) if versions.is_own(path, use.line)]
 
     def broken_by(self, change: Finding) -> list[tuple[Use, str]]:
         """Those that fit the symbol as it was and not as it is, with the reason."""
-        versions, (owner, name) = self._scene, last_names(change.symbol)
+        versions, (owner, name) = self._versions, last_names(change.symbol)
         if name not in versions.own_names or not mentions(change.before, name):
             return []
         if not mentions(change.after, name):
@@ -80,17 +88,14 @@ class Uses:
         return self._miscounted(change, name)
 
     def _miscounted(self, change: Finding, name: str) -> list[tuple[Use, str]]:
-        versions, owner = self._scene, last_names(change.symbol)[0]
+        versions, owner = self._versions, last_names(change.symbol)[0]
         old, new = _arities(change.before, name), _arities(change.after, name)
         fitting = {use.count for use in self.of(change) if use.count is not None} if old and old != new else set()
         if not any(_accepts(old, count) and not _accepts(new, count) for count in fitting):
             return []
         if owner in self._namespaces or not owner:  # any header may hold another overload
-            new += [
-                one
-                for path in self._holding(versions.merged, name)
-                for one in _arities(versions.code(versions.merged, path), name)
-            ]
+            for path in self._holding(versions.merged, name):
+                new += _arities(versions.code(versions.merged, path), name)
         else:
             new += _arities(_body_of(versions.code(versions.merged, change.path), owner), name)
         return [
@@ -101,7 +106,7 @@ class Uses:
 
     def _is_declared(self, owner: str, name: str, path: str) -> bool:
         """Whether the merged tree still has the name there: as another overload, or as the fork's own copy."""
-        versions = self._scene
+        versions = self._versions
         if owner and owner not in self._namespaces:
             return bool(declarations(_body_of(versions.code(versions.merged, path), owner), name))
         return any(
@@ -109,7 +114,7 @@ class Uses:
         )
 
     def _is_tied(self, use: Use, symbol: str, has_its_own: bool) -> bool:
-        versions, (owner, name) = self._scene, last_names(symbol)
+        versions, (owner, name) = self._versions, last_names(symbol)
         code, names = versions.code(versions.merged, use.path), versions.blobs.names(versions.merged[use.path])
         # Many classes have an `Arguments`, so the file must name what tells this one from the others.
         is_named = _telling_names(symbol) - self._namespaces <= names
@@ -119,71 +124,78 @@ class Uses:
         if names_owner and use.qualifier and use.qualifier != "this" and owner in _types_behind(code, use.qualifier):
             return True
         if use.qualifier in (None, "this"):
-            derives = rf"[:,]\s*(public|protected|private)?\s*[\w:]*\b{re.escape(owner)}\b[^;{{(]*\{{"
-            return names_owner and not has_its_own and re.search(derives, code) is not None
+            return names_owner and not has_its_own and _derives_from(code, owner)
         # The type is a template's parameter. Then upstream's own code shows what the spelling means.
         is_gone = not has_its_own and not self._holding(versions.target, name)
         return is_gone or self._given_up(name, use.qualifier, use.count)
 
     def _was_given_up(self, name: str, qualifier: str, count: int | None) -> bool:
         """Whether upstream has changed every use of the name that is spelt like this one."""
-        versions = self._scene
+        versions = self._versions
 
         def has(version: Mapping[str, str]) -> bool:
             paths = (path for path in self._holding(version, name) if qualifier in versions.blobs.names(version[path]))
-            found = (one for path in paths for one in uses_in(versions.code(version, path), path, name))
-            return any((one.qualifier, one.count) == (qualifier, count) for one in found)
+            uses = (use for path in paths for use in uses_in(versions.code(version, path), path, name))
+            return any((use.qualifier, use.count) == (qualifier, count) for use in uses)
 
         return versions.base is not versions.target and not has(versions.target) and has(versions.base)
 
     def _holding(self, version: Mapping[str, str], name: str) -> list[str]:
         if (key := (id(version), name)) not in self._holders:
-            self._holders[key] = [path for path, blob in version.items() if name in self._scene.blobs.names(blob)]
+            self._holders[key] = [path for path, blob in version.items() if name in self._versions.blobs.names(blob)]
         return self._holders[key]
 
 
 @functools.lru_cache(maxsize=256)
 def _telling_names(symbol: str) -> frozenset[str]:
     """Each class in the symbol, and the first argument of each specialisation."""
-    names, depth, tokens = set(), 0, tokenize(symbol)
-    for before, token in zip(("", *tokens), tokens, strict=False):
-        if token.isidentifier() and (depth == 0 or (depth == 1 and before == "<")):
-            names.add(token)
-        depth += (token == "<") - (token == ">")
-    return frozenset(names)
+    tokens = tokenize(symbol)
+    outer = (tokens[at + (tokens[at] == "<") :][:1] for at in outermost(tokens))
+    return frozenset(token for first in outer for token in first if is_name(token))
 
 
 def _accepts(arities: list[Arity], count: int) -> bool:
-    return any(one.accepts(count) for one in arities)
+    return any(arity.accepts(count) for arity in arities)
 
 
 def _arities(code: str, name: str) -> list[Arity]:
-    return [arity_of(found[0]) for end in declarations(code, name) if (found := arguments(code, end))]
+    return [arity_of(call[0]) for end in declarations(code, name) if (call := arguments(code, end))]
+
+
+@functools.lru_cache(maxsize=2048)
+def _scopes(code: str) -> list[Node]:
+    """The namespaces, classes and enums that the text defines."""
+    nodes = Outline(Header(code)).nodes
+    return [node for node in nodes if node.body is not None and node.kind is not Declares.FUNCTION]
+
+
+def _namespaces_in(code: str) -> list[str]:
+    return [name for node in _scopes(code) if node.kind is Declares.NAMESPACE for name in words(node.name)]
 
 
 @functools.lru_cache(maxsize=4096)
 def _body_of(code: str, owner: str) -> str:
-    """The text of each class of this name."""
-    bodies = []
-    for found in re.finditer(rf"\b(?:struct|class|union|enum)\s[^;{{}}()]*?\b{re.escape(owner)}\b[^;{{}}]*\{{", code):
-        depth = 1
-        for brace in re.compile("[{}]").finditer(code, found.end()):
-            depth += 1 if brace[0] == "{" else -1
-            if depth == 0:
-                bodies.append(code[found.end() : brace.start()])
-                break
-    return "\n".join(bodies)
+    """The text of each class or enum of this name."""
+    types = (
+        node for node in _scopes(code) if node.kind is not Declares.NAMESPACE and last_names(node.name)[1] == owner
+    )
+    return "\n".join(code[node.body : node.end] for node in types)
+
+
+def _derives_from(code: str, owner: str) -> bool:
+    heads = (node.head for node in _scopes(code) if node.kind is Declares.CLASS)
+    return any(owner in head[colon:] for head in heads if (colon := find(head, ":")) is not None)
 
 
 @functools.lru_cache(maxsize=4096)
 def _types_behind(code: str, name: str) -> set[str]:
     """The name, the types that this file declares it with, and what those are aliases of."""
-    found, pending = {name}, [name]
+    names, pending = {name}, [name]
     while pending:
         word = re.escape(pending.pop())
         aliases = re.findall(rf"\busing\s+{word}\s*=\s*(?:typename\s+)?([\w:]+)", code)
         types = re.findall(rf"\b(\w+)\s*(?:<[^;(){{}}]*>)?(?:\s+const\b)?(?:\s*[&*]\s*|\s+){word}\s*[;,)={{(]", code)
-        new = {tokenize(spelling)[-1] for spelling in (*aliases, *types)} - found
-        found |= new
+        new = {tokenize(spelling)[-1] for spelling in (*aliases, *types)} - names
+        names |= new
         pending += new
-    return found
+    return names

@@ -23,8 +23,8 @@ class BlobTexts:
 
     def load(self, files: Mapping[str, str]) -> dict[str, str]:
         blobs = set(files.values()) - self.texts.keys()
-        found = self._store.repository.objects(blobs)
-        self.texts |= {blob: decode(found.get(blob, b"")) for blob in blobs}
+        contents = self._store.repository.objects(blobs)
+        self.texts |= {blob: decode(contents.get(blob, b"")) for blob in blobs}
         return dict(files)
 
     def _plain_lines(self, blob: str) -> list[str]:
@@ -33,11 +33,11 @@ class BlobTexts:
             lines = [self.wrappers.map_back(line) if "(" in line else line for line in lines]
         return ["".join(line.split()) for line in lines]
 
-    def _same_lines(self, one: str, other: str) -> dict[int, int]:
-        """The line of `other` for each line of `one` that it has, blanks and wrappers aside."""
-        if one == other:
-            return {line: line for line in range(1, self.texts[one].count("\n") + 2)}
-        sides = [self._plain_lines(blob) for blob in (one, other)]
+    def _same_lines(self, blob: str, other: str) -> dict[int, int]:
+        """The line of `other` for each line of `blob` that it has, blanks and wrappers aside."""
+        if blob == other:
+            return {line: line for line in range(1, self.texts[blob].count("\n") + 2)}
+        sides = [self._plain_lines(blob), self._plain_lines(other)]
         blocks = difflib.SequenceMatcher(None, sides[0], sides[1]).get_matching_blocks()
         return {ours + at + 1: theirs + at + 1 for ours, theirs, size in blocks for at in range(size)}
 
@@ -81,12 +81,12 @@ class MergeVersions:
     @functools.cached_property
     def own_names(self) -> dict[str, list[str]]:
         """For each name on a line of the fork's own, the files."""
-        found: dict[str, list[str]] = {}
+        files: dict[str, list[str]] = {}
         for path in self.own_files:
             names = self.blobs.names(self.merged[path])
             if path in self.target:
                 rows = enumerate(self.code(self.merged, path).split("\n"), 1)
                 names = frozenset(words("\n".join(row for at, row in rows if self.is_own(path, at))))
             for name in names:
-                found.setdefault(name, []).append(path)
-        return found
+                files.setdefault(name, []).append(path)
+        return files

@@ -23,6 +23,10 @@ class Side(StrEnum):
     FORK = "fork"
     UPSTREAM = "upstream"
 
+    @property
+    def other(self) -> "Side":
+        return Side.UPSTREAM if self is Side.FORK else Side.FORK
+
 
 class Reason(StrEnum):
     """Why a change may be absent from the merge."""
@@ -77,6 +81,10 @@ class _File:
     other: Entry | None
     result: Entry | None
 
+    @property
+    def entries(self) -> tuple[Entry | None, ...]:
+        return self.change.old_entry, self.change.new_entry, self.other, self.result
+
 
 class _Auditor:
     def __init__(self, store: Store, record: Record, bases: Sequence[str], result: str, wrappers: Wrappers) -> None:
@@ -92,27 +100,35 @@ class _Auditor:
         self._read = functools.lru_cache(maxsize=256)(self._read_text)
 
     def omissions(self, side: Side) -> Iterator[Omission]:
-        store, commit = self._store, self._commits[side]
-        other = self._commits[Side.UPSTREAM if side is Side.FORK else Side.FORK]
-        other_files, moved_by_other = store.files(other), find_moves(store, self._origin, other).renamed
-        moved_by_merge = find_moves(store, commit, self._result).renamed
-        changes = real_changes(store, self._origin, commit)
-        own_files = store.files(commit)
-        differing = [change for change in changes if self._merged.get(change.path) not in (None, change.new_entry)]
-        for files in (other_files, own_files, self._merged, store.files(self._origin)):
-            store.load(files.get(change.path) for change in differing)
-        for change in changes:
-            old = change.old or ""
-            there = moved_by_other.get(old, old if old in other_files else change.path)
-            places = (change.path, moved_by_merge.get(change.path, ""), there if old else "", old)
-            here = next((path for path in places if path in self._merged), change.path)
-            names = frozenset(path for path in (change.old, change.new, there, here) if path)
-            if change.old and change.old not in own_files and change.old in self._merged:
+        for file in self._changed_files(side):
+            change = file.change
+            if change.old and change.old in self._merged and change.old not in self._store.files(self._commits[side]):
                 deletion = Change(change.old, None, change.old_entry, None)
-                file = _File(side, deletion, names, other_files.get(change.old), self._merged[change.old])
-                yield self._whole(file, f"moves the file to {change.new}" if change.new else "deletes the file")
-            if change.new:
-                yield from self._of_file(_File(side, change, names, other_files.get(there), self._merged.get(here)))
+                kept = _File(
+                    side, deletion, file.names, self._others_files(side).get(change.old), self._merged[change.old]
+                )
+                yield self._whole(kept, f"moves the file to {change.new}" if change.new else "deletes the file")
+            yield from self._of_file(file)
+
+    def _changed_files(self, side: Side) -> list[_File]:
+        """Each file that the side changed, followed through the other side's and the merge's renames."""
+        store, commit, others = self._store, self._commits[side], self._others_files(side)
+        moved_by_other = find_moves(store, self._origin, self._commits[side.other]).renamed
+        moved_by_merge = find_moves(store, commit, self._result).renamed
+        files = []
+        for change in real_changes(store, self._origin, commit):
+            old, path = change.old or "", change.path
+            there = moved_by_other.get(old, old if old in others else path)
+            places = (path, moved_by_merge.get(path, ""), there, old)
+            here = next((place for place in places if place in self._merged), path)
+            names = frozenset((old, path, there, here)) - {""}
+            files.append(_File(side, change, names, others.get(there), self._merged.get(here)))
+        differing = (file for file in files if file.result not in (None, file.change.new_entry))
+        store.load(entry for file in differing for entry in file.entries)
+        return files
+
+    def _others_files(self, side: Side) -> Mapping[str, Entry]:
+        return self._store.files(self._commits[side.other])
 
     def _of_file(self, file: _File) -> Iterator[Omission]:
         older, newer, result = file.change.old_entry, file.change.new_entry, file.result
@@ -165,8 +181,7 @@ class _Auditor:
         return version is not None and version.keys == text.keys
 
     def _of_lines(self, file: _File) -> Iterator[Omission]:
-        entries = (file.change.old_entry, file.change.new_entry, file.other, file.result)
-        older, newer, other, result = (self._text(file, entry) or KeyedText((), (), ()) for entry in entries)
+        older, newer, other, result = (self._text(file, entry) or KeyedText((), (), ()) for entry in file.entries)
         lines = LineAudit(
             is_forks=file.side is Side.FORK,
             older=older,
@@ -190,7 +205,7 @@ class _Auditor:
             return Reason.SUPERSEDED
         for conflict in filter(None, (self._by_hand.get(shown(name)) for name in file.names)):
             disputed = "\n".join(
-                hunk.base + "\n" + getattr(hunk, file.side) for hunk in conflict.hunks if not hunk.resolver
+                f"{hunk.base}\n{hunk.fork}\n{hunk.upstream}" for hunk in conflict.hunks if not hunk.resolver
             )
             if not disputed or lines.is_contested(uptake, disputed):
                 return Reason.BY_HAND

@@ -157,6 +157,11 @@ class _Descendant:
         if older is None or current is None:
             is_stranger = older is None and not self._resembles(current, ours)
             return older if in_doubt or is_stranger or ours == older else current
+        return self._without_missing_lines(older, current, ours, past, in_doubt)
+
+    def _without_missing_lines(
+        self, older: Entry, current: Entry, ours: Entry, past: Sequence[Entry | None], in_doubt: bool
+    ) -> Entry:
         mode = older.mode if ours.mode == older.mode else current.mode
         if (edits := self._uptakes(older, current, ours)) is None:
             return older if ours.blob == older.blob or (in_doubt and ours.blob != current.blob) else current

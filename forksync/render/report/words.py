@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator
 
-from forksync.merge.outcome import by_resolver
-from forksync.merge.report.result import MENDED_BY_SYNC, ExpiringWaiver, MergeCost, ReportResult
+from forksync.merge.outcome import CAUGHT_UP, by_resolver
+from forksync.merge.report.result import FIXED_BY_SYNC, ExpiringWaiver, MergeCost, ReportResult
 from forksync.merge.report.trend import Point
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.result import is_judged
@@ -36,7 +36,7 @@ def advice(result: ReportResult) -> str:
     total, left = len(merge.conflicts), len(merge.left)
     text = f"git reports {count(total, 'conflicted file')}, and {left:,} of them need{'s' * (left == 1)} a person"
     semantic = count(len(merge.to_mend), "semantic conflict") if merge.to_mend else "no semantic conflict"
-    return f"Merge {merge.target} next: {text if total else 'git reports no conflict'}, with {semantic} to mend."
+    return f"Merge {merge.target} next: {text if total else 'git reports no conflict'}, with {semantic} to fix."
 
 
 def command(result: ReportResult) -> str | None:
@@ -59,10 +59,12 @@ def trend_row(point: Point) -> tuple[str, ...]:
 
 def automatic(merge: MergeCost) -> str:
     parts = [", ".join(f"{number:,} {name}" for name, number in by_resolver(merge.conflicts).items())]
-    if wrapped := sum(finding.rule == MENDED_BY_SYNC for finding in merge.semantic):
+    if wrapped := sum(finding.rule == FIXED_BY_SYNC for finding in merge.semantic):
         parts.append(f"new builtins get wrappers in {count(wrapped, 'header')}")
-    if dropped := sum(one.resolver == "dropped" for one in merge.adjustments):
+    if dropped := sum(adjustment.resolver == "dropped" for adjustment in merge.adjustments):
         parts.append(f"{count(dropped, 'new file')} left out")
+    if missed := sum(adjustment.resolver == CAUGHT_UP for adjustment in merge.adjustments):
+        parts.append(f"changes from before the base are caught up in {count(missed, 'file')}")
     return "; ".join(filter(None, parts))
 
 
@@ -72,7 +74,7 @@ def method(merge: MergeCost) -> Iterator[str]:
     yield f"The merged tree was parsed under {', '.join(merge.profiles)}{kernels}."
     yield from merge.not_checked
     for how in dict.fromkeys(merge.parsed_as.values()):
-        paths = ", ".join(path for path, own in merge.parsed_as.items() if own == how)
+        paths = ", ".join(path for path, way in merge.parsed_as.items() if way == how)
         yield f"Parsed {how}: {paths}."
 
 
