@@ -37,6 +37,11 @@ def removed(symbol: Symbol, new: SymbolTable) -> Change:
     return change_of(_REMOVED[symbol.kind], symbol, None, message)
 
 
+def removed_specialisation(symbol: Symbol) -> Change:
+    change = change_of("specialisation_removed", symbol, None, "this specialisation was removed")
+    return replace(change, types=(plain(tokenize_printed(symbol.decl.text), {}), ()))
+
+
 def compatible_addition(symbol: Symbol, message: str) -> Change:
     """Its fingerprint tells the same addition from another of that name, when upstream makes one too."""
     return change_of("declaration_added", None, symbol, message, symbol.decl.value or symbol.decl.canonical)

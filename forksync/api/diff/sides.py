@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 
-from forksync.api.diff import causes
+from forksync.api.diff.folding.consequences import global_names_by_header, without_consequences
+from forksync.api.diff.folding.exposure import with_exposure
+from forksync.api.diff.folding.renames import without_internal_renames
+from forksync.api.diff.folding.unparsed import without_the_unparsed
 from forksync.api.diff.places import placed_in_fork
 from forksync.api.diff.preprocessor import includes
 from forksync.api.diff.preprocessor.macros import compare_macros
-from forksync.api.diff.renames import without_internal_renames
 from forksync.api.diff.scopes import Differ
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change
@@ -16,13 +18,13 @@ from forksync.api.model.symbols import SymbolTable
 def diff_sides(old: SymbolTable, new: SymbolTable, paths: Collection[str], settings: Settings) -> list[Change]:
     """`paths` are the headers whose views differ."""
     differ = Differ(old, new, settings)
-    changes = list(causes.without_the_unparsed(differ.changes(paths), old, new))
+    changes = list(without_the_unparsed(differ.changes(paths), old, new))
     changes = list(without_internal_renames(changes))
     changes += includes.unreachable(differ.moves, new)
     changes += includes.unreachable_macros(old.tree, new.tree)
     changes += includes.compare_headers(old, new, paths, settings.across_backends)
     changes += compare_macros(old.tree, new.tree, old.namespaces, settings)
-    changes = list(causes.without_consequences(changes, old, new, settings.across_backends))
-    changes = list(causes.with_exposure(changes, old, new))
-    changes = list(causes.global_names_by_header(changes, new))
+    changes = list(without_consequences(changes, old, new, settings.across_backends))
+    changes = list(with_exposure(changes, old, new))
+    changes = list(global_names_by_header(changes, new))
     return list(placed_in_fork(changes, old.tree.headers, new.tree.headers))

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from forksync.api.model import frozen
@@ -53,6 +53,8 @@ class Change:
     """Upstream's own text and guards make this difference; the fork's edits do not."""
     indirect: bool = False
     """Its text is as it was; something that it names has changed."""
+    types: tuple[Tokens, Tokens] | None = None
+    """If one type or value in the declaration took the place of another: the old and the new."""
 
     @property
     def entry(self) -> Symbol | None:
@@ -90,6 +92,10 @@ def changed(pair: Pair, rule: str, message: str, fingerprint: str | Tokens = "")
     if not isinstance(fingerprint, str):
         fingerprint = " ".join(plain(fingerprint, pair.naming.new))
     return change_of(rule, pair.old, pair.new, message, fingerprint)
+
+
+def with_types(change: Change, pair: Pair, before: Tokens, after: Tokens) -> Change:
+    return replace(change, types=(plain(before, pair.naming.old), plain(after, pair.naming.new)))
 
 
 def overload_key(symbol: Symbol) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.printed import names_in, plain
 from forksync.api.model.signature import Signature, signature_of
-from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Flag, Kind, qualify
+from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Flag, Kind, Place, qualify
 from forksync.cxx.brackets import find, outermost
 from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
 from forksync.cxx.view import TreeView, View
@@ -49,6 +49,10 @@ class Symbol:
             words = plain(tokenize_printed(self.decl.text), {})
             name = [words[index] for index in outermost(words) if is_name(words[index])][-1]
         return qualify(self.scope, {CONSTRUCTOR: owner, DESTRUCTOR: "~" + owner}.get(name, name))
+
+    @property
+    def place(self) -> Place:
+        return self.path, self.decl.line, self.decl.bare_name
 
     @property
     def namespace(self) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.model.change import Change, changed
+from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.meaning import Pair, resolve
 from forksync.api.model.printed import show
 from forksync.api.model.signature import Base
 from forksync.api.model.snapshot import Access, Kind
 from forksync.api.model.symbols import Symbol
+from forksync.cxx.tokens import Tokens
 
 _MAX_ANCESTORS = 20
 
@@ -25,10 +26,11 @@ def _compare_old_bases(pair: Pair) -> Iterator[Change]:
     before = [base for base in pair.old.signature.bases if base.access is not Access.PRIVATE]
     after = pair.new.signature.bases
     fingerprint = tuple(token for base in after for token in (base.access.name.lower(), *base.type))
-    for was in before:
-        now = next((base for base in after if pair.same(was.type, base.type)), None)
-        if now is None and not _derives_from(was, pair, after):
-            yield changed(pair, *_judge_lost_base(pair, was, before), fingerprint)
+    kept = [(was, next((base for base in after if pair.same(was.type, base.type)), None)) for was in before]
+    lost = [was for was, now in kept if now is None and not _derives_from(was, pair, after)]
+    for was, now in kept:
+        if lost and was is lost[0]:
+            yield _lost_bases(pair, lost, fingerprint)
             return
         if now and (now.virtual != was.virtual or now.access not in (was.access, Access.PUBLIC)):
             message = f"its base `{show(was.type)}` is {now.access.name.lower()}{' and virtual' * now.virtual} now"
@@ -38,13 +40,15 @@ def _compare_old_bases(pair: Pair) -> Iterator[Change]:
             yield changed(pair, "base_changed", f"its base `{show(was.type)}` is ambiguous now", fingerprint)
 
 
-def _judge_lost_base(pair: Pair, lost: Base, before: Sequence[Base]) -> tuple[str, str]:
-    """The rule and the message."""
-    added = [now for now in pair.new.signature.bases if not any(pair.same(was.type, now.type) for was in before)]
-    if not added:
-        return "base_changed", f"it derived from `{show(lost.type)}`, and no longer does"
-    rule = "internal_changed" if _is_replaced_helper(lost, pair) else "base_changed"
-    return rule, f"it derived from `{show(lost.type)}`, and derives from `{show(added[0].type)}` instead"
+def _lost_bases(pair: Pair, lost: Sequence[Base], fingerprint: Tokens) -> Change:
+    before = [base.type for base in pair.old.signature.bases if base.access is not Access.PRIVATE]
+    added = [now for now in pair.new.signature.bases if not any(pair.same(was, now.type) for was in before)]
+    rule = "internal_changed" if added and all(_is_replaced_helper(base, pair) for base in lost) else "base_changed"
+    instead = f"derives from `{show(added[0].type)}` instead" if added else "no longer does"
+    change = changed(pair, rule, f"it derived from `{show(lost[0].type)}`, and {instead}", fingerprint)
+    # As two lists of one length, so that each lost base needs a cause of its own.
+    old_list = [token for base in lost for token in (",", *base.type)][1:]
+    return with_types(change, pair, ("<", *old_list, ">"), ("<", *((",", "void") * len(lost))[1:], ">"))
 
 
 def _is_replaced_helper(base: Base, pair: Pair) -> bool:

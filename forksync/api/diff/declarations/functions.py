@@ -14,7 +14,7 @@ from forksync.api.diff.declarations.parameters import (
 )
 from forksync.api.diff.declarations.templates import compare_constraints, compare_heads, is_deducible
 from forksync.api.diff.settings import Settings
-from forksync.api.model.change import Change, changed
+from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.expression import same_value
 from forksync.api.model.frozen import Fact
 from forksync.api.model.meaning import Pair, ParameterMap
@@ -123,7 +123,8 @@ def _compare_results(functions: FunctionPair) -> Iterator[Change]:
         rule = "signature_widened"
     else:
         rule = "return_type_changed"
-    yield changed(pair, rule, f"it returns `{show(now.type)}` now, not `{show(was.type)}`", now.type)
+    message = f"it returns `{show(now.type)}` now, not `{show(was.type)}`"
+    yield with_types(changed(pair, rule, message, now.type), pair, was.type, now.type)
 
 
 def _compare_qualifiers(functions: FunctionPair) -> Iterator[Change]:

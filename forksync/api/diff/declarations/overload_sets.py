@@ -85,7 +85,7 @@ class OverloadSets:
         elif was.is_deleted:
             yield change_of("compatible_change", symbol, None, "this deleted overload was removed")
         elif symbol.decl.has(Flag.SPECIALISATION) and self._new:
-            yield change_of("specialisation_removed", symbol, None, "this specialisation was removed")
+            yield lookup.removed_specialisation(symbol)
         elif successor := self._successor(was):
             message = "this overload was removed, and another takes its calls"
             yield change_of("signature_widened", symbol, successor.main, message)

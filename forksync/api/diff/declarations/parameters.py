@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from forksync.api.diff.declarations.bodies import body_of
 from forksync.api.diff.declarations.overloads import Function, widens
 from forksync.api.diff.declarations.templates import ParameterPairs, align, name_heads, position
-from forksync.api.model.change import Change, changed
+from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.meaning import Pair, ParameterMap
 from forksync.api.model.printed import plain, show
 from forksync.api.model.signature import Parameter
@@ -55,7 +55,7 @@ def compare_parameters(functions: FunctionPair) -> Iterator[Change]:
         if not pair.same_type(was.type, now.type, (was.canonical, now.canonical)) or (was.pack and not now.pack):
             rule = "signature_widened" if _takes_the_old_arguments(functions, was, now) else "parameter_type_changed"
             message = f"parameter {was} is `{show(now.type)}` now, not `{show(was.type)}{'...' * was.pack}`"
-            yield changed(pair, rule, message, (index, *now.type))
+            yield with_types(changed(pair, rule, message, (index, *now.type)), pair, was.type, now.type)
         else:
             yield from _compare_defaults(pair, was, now, index)
 

@@ -7,7 +7,7 @@ from forksync.api.diff import lookup
 from forksync.api.diff.declarations.classes import always_asserts
 from forksync.api.diff.declarations.matching import Candidates, likeness, pair_off
 from forksync.api.diff.declarations.templates import ParameterPairs, compare_constraints
-from forksync.api.model.change import Change, change_of, changed
+from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in, resolve
 from forksync.api.model.printed import plain, show, substitute
 from forksync.api.model.signature import Parameter
@@ -95,7 +95,7 @@ class Specialisations:
                 self._new.remove(successor)
                 yield from self._with_another_pattern(was, successor, reshaped)
             else:
-                yield change_of("specialisation_removed", was.symbol, None, "this specialisation was removed")
+                yield lookup.removed_specialisation(was.symbol)
         yield from map(self._added, self._new)
 
     def _likeliest(self, was: _Specialisation, candidates: Sequence[_Specialisation]) -> tuple[_Specialisation, float]:
@@ -127,7 +127,8 @@ class Specialisations:
             takes_nothing = values is not None and (now.conditions or not self._primary)
             rule = "specialisation_overlaps" if takes_nothing else "specialisation_pattern_changed"
             before, after = show(was.symbol.signature.arguments), show(now.symbol.signature.arguments)
-            yield changed(pair, rule, f"it applies to `<{after}>` now, not `<{before}>`", " ".join(now.pattern))
+            change = changed(pair, rule, f"it applies to `<{after}>` now, not `<{before}>`", " ".join(now.pattern))
+            yield with_types(change, pair, ("<", *was.pattern, ">"), ("<", *now.pattern, ">"))
         yield from self._compare(pair)
 
     def _added(self, now: _Specialisation) -> Change:

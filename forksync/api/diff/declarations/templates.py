@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.model import frozen
-from forksync.api.model.change import Change, changed
+from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in
 from forksync.api.model.printed import names_in, plain, show
 from forksync.api.model.signature import Parameter
@@ -222,7 +222,8 @@ def _compare_defaults(pair: Pair, was: Parameter, now: Parameter, index: str) ->
             yield from compare_constraints(pair, before, after)
         else:
             message = f"{subject} defaults to `{show(now.default)}` now, not `{show(was.default)}`"
-            yield changed(pair, "template_default_changed", message, (index, *now.default))
+            change = changed(pair, "template_default_changed", message, (index, *now.default))
+            yield with_types(change, pair, was.default, now.default)
 
 
 def is_deducible(parameter: Parameter, function: Symbol) -> bool:

@@ -10,7 +10,7 @@ from forksync.api.diff.declarations.templates import compare_constraints
 from forksync.api.diff.declarations.undecided import is_undecided
 from forksync.api.diff.settings import Settings
 from forksync.api.model import frozen
-from forksync.api.model.change import Change, change_of, changed
+from forksync.api.model.change import Change, change_of, changed, with_types
 from forksync.api.model.frozen import Fact
 from forksync.api.model.meaning import Pair, conditions_in
 from forksync.api.model.printed import BUILTIN_TYPES, show
@@ -48,7 +48,7 @@ def _redefined(pair: Pair, rule: str, verb: str, was: Tokens, now: Tokens) -> Ch
     message = f"{verb} `{show(after)}` now, not `{show(before)}`"
     if is_undecided(pair, was, now):
         rule, message = "definition_rewritten", f"{message}; only an instantiation can tell whether that is the same"
-    return changed(pair, rule, message, now)
+    return with_types(changed(pair, rule, message, now), pair, was, now)
 
 
 def _is_concrete(types: Sequence[str]) -> bool:
@@ -77,7 +77,8 @@ def compare_variables(pair: Pair, settings: Settings) -> Iterator[Change]:
     if Kind.ENUMERATOR not in (pair.old.kind, pair.new.kind):
         if _has_another_type(pair):
             message = f"its type is `{show(now.type)}` now, not `{show(was.type)}`"
-            yield for_its_kind(changed(pair, "variable_type_changed", message, now.type))
+            change = changed(pair, "variable_type_changed", message, now.type)
+            yield for_its_kind(with_types(change, pair, was.type, now.type))
             return
         yield from compare_attributes(pair, was, now, settings)
     yield from map(for_its_kind, (*_compare_constness(pair, settings), *_compare_storage(pair)))

@@ -1,0 +1,1 @@
+"""One cause, one change: drops or joins the changes that only follow from another."""
