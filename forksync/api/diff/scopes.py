@@ -1,8 +1,9 @@
 """Walks two symbol tables name by name, and hands each matched pair to the module that judges it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from forksync.api.diff import lookup
+from forksync.api.diff import lookup, successors
 from forksync.api.diff.declarations.attributes import compare_access, compare_attributes
 from forksync.api.diff.declarations.bodies import check_wrapper
 from forksync.api.diff.declarations.classes import always_asserts, compare_classes
@@ -11,13 +12,15 @@ from forksync.api.diff.declarations.specialisations import Specialisations
 from forksync.api.diff.declarations.templates import paired
 from forksync.api.diff.declarations.usings import LINKS, compare_links
 from forksync.api.diff.declarations.values import compare_aliases, compare_enums, compare_variables
+from forksync.api.diff.folding.consequences import COMPATIBLE
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
-from forksync.api.model.change import Change, change_of, changed
+from forksync.api.model.change import Change, Effect, change_of, changed, head_text
 from forksync.api.model.meaning import Pair, ParameterMap
 from forksync.api.model.printed import BUILTIN_TYPES
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Flag, Kind, qualify
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
+from forksync.cxx.tokens import tokenize
 
 Symbols = Sequence[Symbol]
 _TYPES = (Kind.CLASS, Kind.ENUM, Kind.ALIAS, Kind.CONCEPT)
@@ -48,10 +51,12 @@ class Differ:
         closed = sorted({change.symbol for change in of_namespaces})
         for scope, name in names:
             before, after = self.old.declared(scope, name), self.new.declared(scope, name)
-            inner = (namespace for namespace in closed if namespace.rpartition("::")[0] == scope)
-            left_behind = not after and any(self.new.declared(namespace, name) for namespace in inner)
-            if name in (Kind.INLINE_NAMESPACE, Kind.ASSERTION) or left_behind or (scope in closed and not before):
+            if name in (Kind.INLINE_NAMESPACE, Kind.ASSERTION) or (scope in closed and not before):
                 continue
+            inner = (
+                self.new.declared(namespace, name) for namespace in closed if namespace.rpartition("::")[0] == scope
+            )
+            after = after or next(filter(None, inner), [])  # it stayed in a namespace that is no longer inline
             self.moves += _moves(before, after)
             yield from self._outermost(name, before, after)
 
@@ -61,9 +66,7 @@ class Differ:
             return list(self._name(name, before, after, None))
         except (LookupError, ValueError, StopIteration, RuntimeError):
             self._open_classes.clear()
-            was, now = (next(iter(side), None) for side in (before, after))
-            message = "it differs from base in a way that forksync cannot take apart"
-            return [change_of("declaration_not_compared", was, now, message, "".join(s.decl.text for s in after))]
+            return [_not_compared(before, after, "it differs from base in a way that forksync cannot take apart")]
 
     def _inline_namespaces(self, scope: str) -> Iterator[Change]:
         kept = {namespace.decl.name for namespace in self.new.declared(scope, Kind.INLINE_NAMESPACE)}
@@ -88,10 +91,13 @@ class Differ:
             yield from self._declarations(_direct(before), _direct(after), naming)
         elif _links(before) and not _direct(before) and _direct(after):
             yield from self._in_place_of_a_using(before[0], _direct(after), naming)
-        elif (present := self._still_reachable(name, before, after, owner)) is not None:
-            if _links(before) or not (before or present):
+        else:
+            if _links(before) or not (before or _direct(after)):
                 yield from compare_links(_links(before), _links(after), self.old, naming)
-            yield from self._declarations(_direct(before), present, naming)
+            if _direct(before) and (not _direct(after) or len(_links(after)) > len(_links(before))):
+                yield from self._declared_elsewhere(name, _direct(before), after, owner)
+            else:
+                yield from self._declarations(_direct(before), _direct(after), naming)
 
     def _in_place_of_a_using(self, using: Symbol, after: Symbols, naming: ParameterMap) -> Iterator[Change]:
         if before := _direct(self.old.through(using)):
@@ -99,21 +105,34 @@ class Differ:
         else:
             yield change_of("kind_replaced", using, after[0], f"it is the library's own {after[0].kind} now")
 
-    def _still_reachable(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Symbols | None:
-        """What the name finds now: also in a base, or behind a using. None if that cannot be compared."""
-        was, now, links = _direct(before), _direct(after), _links(after)
-        if not was or (now and len(links) <= len(_links(before))):
-            return now
-        reached = owner.new.inherited(name) if owner else self.new.within(was[0].scope, [name])
+    def _declared_elsewhere(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Iterator[Change]:
+        """For a name that may live on in a base, behind a using, or in another namespace."""
+        naming, here, links = owner.naming if owner else self.settings.naming, _direct(after), _links(after)
+        reached = owner.new.inherited(name) if owner else self.new.within(before[0].scope, [name])
         declared = set(after)
-        elsewhere = [symbol for symbol in _direct(reached) if symbol not in declared]
-        if not elsewhere:
-            return None if links else now
-        if elsewhere[0].parent and elsewhere[0].parent.signature.head is not None:
-            return None
-        if not owner and not links:
-            self.moves.append((was[0], elsewhere[0]))
-        return now + elsewhere
+        if elsewhere := [symbol for symbol in _direct(reached) if symbol not in declared]:
+            if owner:
+                yield from self._inherited(before, here, elsewhere, owner)
+                return
+            self.moves += [] if links else [(before[0], elsewhere[0])]
+        may_live_on = not elsewhere and any(map(successors.may_bring_in_anything, links))
+        changes = self._declarations(before, here + elsewhere, naming)
+        yield from (change for change in changes if change.new or not may_live_on)
+        if not (after or elsewhere or before[0].is_internal or self.settings.across_backends):
+            moved = successors.in_another_namespace(main_of(before), self.new)
+            yield from _harmful(self._declarations(before, moved, naming)) if moved else ()
+
+    def _inherited(self, before: Symbols, here: list[Symbol], in_bases: list[Symbol], owner: Pair) -> Iterator[Change]:
+        """For members of which some or all have moved to a base."""
+        base, naming = in_bases[0].parent, owner.naming
+        if base is None or base.signature.head is None:
+            yield from self._declarations(before, here + in_bases, naming)
+            return
+        names = successors.names_for_base(owner.new, base, naming)
+        if names is None or (here and any(names.new[name] != common for name, common in naming.new.items())):
+            yield _not_compared(before, here + in_bases, "only an instantiation can tell which base has it now")
+        else:
+            yield from _harmful(self._declarations(before, here + in_bases, names))
 
     def _declarations(self, before: Symbols, after: Symbols, naming: ParameterMap) -> Iterator[Change]:
         old, new = ([_of_kinds(side, kinds) for kinds in (_TYPES, _VALUES, _CALLABLES)] for side in (before, after))
@@ -143,8 +162,8 @@ class Differ:
                 return
             pair, of_the_head = paired(old, new, naming)
             yield from of_the_head
-            if not any(change.rule == "template_changed" for change in of_the_head):
-                yield from self._pair(pair)
+            only_one_is_a_template = (was.signature.head is None) != (now.signature.head is None)
+            yield from self._pair(successors.as_one_instance(pair) if only_one_is_a_template else pair)
         reshaped = any(change.rule in _RESHAPED for change in of_the_head)
         yield from Specialisations(before, after, naming, self._pair).changes(reshaped)
 
@@ -155,14 +174,40 @@ class Differ:
             # Whatever it is now, programs write the same arguments after its name.
             broken = [change for change in of_the_head if change.rule in _OTHER_ARGUMENTS]
             yield from broken or [_other_kind("kind_replaced", was, now)]
-            target = main_of(targets)
-            if target.kind is was.kind and len(target.signature.head or ()) == len(was.signature.head or ()):
-                yield from self._pair(paired([was], [target], naming)[0])
+            yield from self._behind_an_alias(pair, targets, naming)
+            return
+        derives = any(pair.same(was.signature.type, base.type) for base in now.signature.bases)
+        # Only instantiation can tell what a dependent alias names.
+        unknown = was.kind is Kind.CLASS and now.kind is Kind.ALIAS and "-parameter-" in now.decl.canonical
+        yield _other_kind("kind_replaced" if derives or unknown else "kind_changed", was, now)
+        if was.kind in _VALUES:
+            yield from _harmful(compare_variables(pair, self.settings))
+        elif was.kind is not Kind.ALIAS:
+            yield from self._named_members(pair)
+        elif len(classes := was.classes_named(was.signature.type)) == 1 and classes[0].signature.head is None:
+            yield from self._named_members(replace(pair, old=successors.under_the_name_of(was, classes[0])))
+
+    def _behind_an_alias(self, pair: Pair, targets: Symbols, outer: ParameterMap) -> Iterator[Change]:
+        """Compares a class or an enum with the one that its name stands for now."""
+        was, target = pair.old, main_of(targets)
+        if target.kind is not was.kind:
+            return
+        if len(target.signature.head or ()) == len(was.signature.head or ()):
+            yield from self._pair(paired([was], [target], outer)[0])
+        elif instance := successors.instance_named(pair.new, pair.new.signature.type, pair.naming):
+            target, naming = instance
+            same_class = {target.decl.bare_name: (was.decl.bare_name,)}
+            yield from _harmful(self._pair(Pair(was, target, replace(naming, bound={**naming.bound, **same_class}))))
         else:
-            derives = any(pair.same(was.signature.type, base.type) for base in now.signature.bases)
-            # Only instantiation can tell what a dependent alias names.
-            unknown = was.kind is Kind.CLASS and now.kind is Kind.ALIAS and "-parameter-" in now.decl.canonical
-            yield _other_kind("kind_replaced" if derives or unknown else "kind_changed", was, now)
+            yield _not_compared([was], targets, "only an instantiation can tell which class it names now")
+
+    def _named_members(self, pair: Pair) -> Iterator[Change]:
+        """Of two types of different kinds, such as an enum and a class of constants."""
+        if pair.new.kind in (Kind.CLASS, Kind.ENUM) and pair.new.decl.has(Flag.DEFINITION):
+            before, after = pair.old.members, pair.new.members
+            for name in before:
+                if name.isidentifier() and name not in (Kind.ASSERTION, Kind.FRIEND):
+                    yield from _harmful(self._name(name, before[name], after.get(name, ()), pair))
 
     def _pair(self, pair: Pair) -> Iterator[Change]:
         old, new = pair.old, pair.new
@@ -200,6 +245,18 @@ class Differ:
         for name in dict.fromkeys((*before, *after)):
             if name != Kind.ASSERTION:
                 yield from self._name(name, before.get(name, ()), after.get(name, ()), pair)
+
+
+def _harmful(changes: Iterable[Change]) -> Iterator[Change]:
+    """What a successor offers besides is news about that, and not about the old declaration."""
+    return (change for change in changes if change.rule not in COMPATIBLE and change.effect is not Effect.ADDED)
+
+
+def _not_compared(before: Symbols, after: Symbols, reason: str) -> Change:
+    """Its fingerprint changes with any later edit, so accepting it accepts nothing more."""
+    fingerprint = "".join(now.decl.text + " ".join(tokenize(now.source[len(head_text(now)) :])) for now in after)
+    was, now = (next(iter(side), None) for side in (before, after))
+    return change_of("declaration_not_compared", was, now, f"it was not compared: {reason}", fingerprint)
 
 
 def _links(symbols: Symbols) -> list[Symbol]:

@@ -102,7 +102,7 @@ class Symbol:
     def members(self) -> Group:
         """A class's or an enum's own, with what is defined outside its body."""
         members: dict[str, list[Symbol]] = {}
-        for name, decl in _hoisted(self.decl.members):
+        for name, decl in _hoisted(enumerators(self.decl) if self.kind is Kind.ENUM else self.decl.members):
             members.setdefault(name, []).append(self.member(decl))
         for name, outside in self.side.scopes.get(self.symbol, {}).items() if self.decl.has(Flag.DEFINITION) else ():
             symbols = (Symbol(self.side, path, decl, self.symbol, self) for path, decl in outside)

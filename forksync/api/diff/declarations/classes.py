@@ -34,10 +34,8 @@ def compare_classes(pair: Pair) -> Iterator[Change]:
     gained = new.signature.specifiers - old.signature.specifiers
     if "union" in gained:
         yield changed(pair, "kind_changed", "it is a union now", Fact.BECAME_UNION)
-        return
     if "union" in lost:
         yield changed(pair, "kind_changed", "it is no longer a union", Fact.LOST_UNION)
-        return
     if "final" in gained:
         yield changed(pair, "final_added", "it is final now", Fact.BECAME_FINAL)
     if old.signature.bases != new.signature.bases or not pair.naming.is_plain:
@@ -45,7 +43,7 @@ def compare_classes(pair: Pair) -> Iterator[Change]:
     yield from _compare_assertions(pair)
     if _outline(old.decl) != _outline(new.decl):
         changes = [*_compare_fields(pair), *_compare_special_members(pair), *_compare_alignment(pair)]
-        yield from changes or _compare_layout(pair)
+        yield from changes if changes or "union" in lost | gained else _compare_layout(pair)
 
 
 def _outline(decl: Decl) -> object:

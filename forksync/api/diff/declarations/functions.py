@@ -10,6 +10,7 @@ from forksync.api.diff.declarations.parameters import (
     FunctionPair,
     compare_parameters,
     generic_parameter_count,
+    new_template_names,
     pair_functions,
 )
 from forksync.api.diff.declarations.templates import compare_constraints, compare_heads, is_deducible
@@ -36,13 +37,11 @@ def compare_functions(old: Function, new: Function, naming: ParameterMap, settin
         if not old.is_deleted:
             yield changed(pair, "function_deleted", "it is deleted now")
         return
-    changes = [_for_overriders(change, functions) for change in _compare_signatures(functions)]
-    yield from _without_side_effects(changes)
+    yield from _compare_signatures(functions)
     yield from _compare_specifiers(functions)
     yield from _compare_virtuality_and_linkage(functions)
     yield from compare_attributes(pair, old.signature, new.signature, settings)
-    if not any(change.rule in _RESHAPED for change in changes):
-        yield from compare_definitions(functions, settings)
+    yield from compare_definitions(functions, settings)
 
 
 def compare_definitions(functions: FunctionPair, settings: Settings) -> Iterator[Change]:
@@ -72,32 +71,51 @@ def _for_overriders(change: Change, functions: FunctionPair) -> Change:
     return change
 
 
-def _without_side_effects(changes: list[Change]) -> Iterator[Change]:
-    """Less the small changes of a signature that come with a larger one."""
-    rules = {change.rule for change in changes}
-    minor: tuple[str, ...] = ("signature_widened", "template_parameter_optional") if rules & _RESHAPED else ()
-    minor += ("template_parameter_added",) * ("parameter_added" in rules)
-    minor += ("signature_widened",) * ("template_parameter_optional" in rules)
-    widened = [change for change in changes if change.rule == "signature_widened"]
-    return (change for change in changes if change.rule not in minor and change not in widened[1:])
-
-
 def _compare_signatures(functions: FunctionPair) -> Iterator[Change]:
     pair, old, new = functions.pair, functions.old, functions.new
-    yield from _compare_template_heads(functions)
-    for was, now in functions.template_parameters:
-        if is_deducible(was, old.main) and not is_deducible(now, new.main) and now.default is None:
-            message = f"template parameter {was} can no longer be deduced"
-            yield changed(pair, "template_deduction_lost", message, (was.name,))
-            return
-    changes = list(compare_parameters(functions))
-    yield from changes
+    of_the_head = list(_compare_template_heads(functions))
+    of_parameters = list(_compare_deduction_and_parameters(functions))
+    changes = [*of_the_head, *of_parameters]
     # A constraint on a parameter that has become generic takes the place of its old type.
-    widened = any(change.rule == "signature_widened" for change in changes)
+    widened = any(change.rule == "signature_widened" for change in of_parameters)
     if not (widened and generic_parameter_count(new) > generic_parameter_count(old)):
-        yield from compare_constraints(pair, old.signature.requires, new.signature.requires)
-    yield from _compare_results(functions)
-    yield from _compare_qualifiers(functions)
+        changes += compare_constraints(pair, old.signature.requires, new.signature.requires)
+    changes += (*_compare_results(functions), *_compare_qualifiers(functions))
+    for change in _without_side_effects(changes, of_the_head, functions):
+        yield _for_overriders(change, functions)
+
+
+def _without_side_effects(
+    changes: list[Change], of_the_head: list[Change], functions: FunctionPair
+) -> Iterator[Change]:
+    """New template parameters, and the parameters that use them, are one edit. Only its worst part is told."""
+    rules, added = {change.rule for change in changes}, new_template_names(functions)
+    in_use = {token for parameter in functions.new.signature.parameters for token in parameter.type}
+    minor = {"template_parameter_optional"} if rules & _RESHAPED else set()
+    minor |= {"template_parameter_added"} if "parameter_added" in rules else set()
+    is_told = bool(rules & {*_RESHAPED, "template_parameter_optional"})
+    for change in changes:
+        if change.rule == "signature_widened":
+            generalises = change in of_the_head or (change.types and not added.isdisjoint(change.types[1]))
+            if not (generalises and is_told):
+                yield change
+            is_told = True
+        elif change.rule not in minor or not added <= in_use:
+            yield change
+
+
+def _compare_deduction_and_parameters(functions: FunctionPair) -> Iterator[Change]:
+    pair = functions.pair
+    hidden: set[str] = set()
+    for was, now in functions.template_parameters:
+        if is_deducible(was, pair.old) and not is_deducible(now, pair.new) and now.default is None:
+            if not hidden:
+                message = f"template parameter {was} can no longer be deduced"
+                yield changed(pair, "template_deduction_lost", message, (was.name,))
+            hidden.add(pair.naming.old[was.name])
+    for change in compare_parameters(functions):
+        if not (change.types and hidden.intersection(change.types[0])):
+            yield change
 
 
 def _compare_template_heads(functions: FunctionPair) -> Iterator[Change]:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from forksync.api.diff import lookup
 from forksync.api.diff.declarations import traits
 from forksync.api.diff.declarations.attributes import compare_access
-from forksync.api.diff.declarations.functions import compare_functions
+from forksync.api.diff.declarations.functions import compare_definitions, compare_functions
 from forksync.api.diff.declarations.overloads import Function, accepts, functions_of, indexed, match
+from forksync.api.diff.declarations.parameters import pair_functions
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
 from forksync.api.model.change import Change, change_of, declaration
@@ -38,6 +39,7 @@ class OverloadSets:
         self._matches = list(match(self._old, self._new, self._names))
         self._gone = indexed([was for was, now in self._matches if was and not now], old_names)
         self._kept = indexed([now for was, now in self._matches if was and now], new_names)
+        self._unmatched = {now for was, now in self._matches if now and not was}
         self._present = indexed(self._new, new_names)
 
     def changes(self) -> Iterator[Change]:
@@ -70,7 +72,7 @@ class OverloadSets:
 
     @cached_property
     def _new_meanings(self) -> set[tuple[Tokens, ...]]:
-        return {now.meaning(self._names[1]) for was, now in self._matches if now and not was}
+        return {now.meaning(self._names[1]) for now in self._unmatched}
 
     def _replaces_an_overload(self, now: Function) -> bool:
         return any(accepts(now, was, self._names) for was in self._gone.matching(now.index_keys(self._names[1])))
@@ -89,6 +91,8 @@ class OverloadSets:
         elif successor := self._successor(was):
             message = "this overload was removed, and another takes its calls"
             yield change_of("signature_widened", symbol, successor.main, message)
+            if successor in self._unmatched:  # nothing else looks at its body
+                yield from compare_definitions(pair_functions(was, successor, self._naming), self._settings)
         else:
             change = lookup.removed(symbol, self._new_table)
             yield replace(change, message="this overload was removed") if self._new else change

@@ -56,8 +56,7 @@ def compare_parameters(functions: FunctionPair) -> Iterator[Change]:
             rule = "signature_widened" if _takes_the_old_arguments(functions, was, now) else "parameter_type_changed"
             message = f"parameter {was} is `{show(now.type)}` now, not `{show(was.type)}{'...' * was.pack}`"
             yield with_types(changed(pair, rule, message, (index, *now.type)), pair, was.type, now.type)
-        else:
-            yield from _compare_defaults(pair, was, now, index)
+        yield from _compare_defaults(pair, was, now, index)
 
 
 def _judge_the_list(functions: FunctionPair) -> tuple[str, str] | None:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from forksync.api.diff import lookup
 from forksync.api.diff.declarations.classes import always_asserts
 from forksync.api.diff.declarations.matching import Candidates, likeness, pair_off
-from forksync.api.diff.declarations.templates import ParameterPairs, compare_constraints
+from forksync.api.diff.declarations.templates import ParameterPairs, align, compare_constraints, position
 from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in, resolve
 from forksync.api.model.printed import plain, show, substitute
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag
-from forksync.api.model.symbols import Symbol
+from forksync.api.model.symbols import Symbol, main_of
 from forksync.cxx.brackets import find, split
 from forksync.cxx.tokens import Tokens, tokenize_printed
 from forksync.lazy import cached_property
@@ -72,7 +72,7 @@ class Specialisations:
     """The specialisations among all declarations of one template, in both trees."""
 
     def __init__(self, before: Sequence[Symbol], after: Sequence[Symbol], naming: ParameterMap, compare: Compare):
-        self._before, self._naming, self._compare = before, naming, compare
+        self._before, self._after, self._naming, self._compare = before, after, naming, compare
         self._old, self._new = _distinct(before, dict(naming.old)), _distinct(after, dict(naming.new))
         self._known = Candidates(list(self._old), lambda special: special.index_keys)
 
@@ -83,7 +83,7 @@ class Specialisations:
         return [symbol for symbol in primary if symbol.decl.has(Flag.DEFINITION) and not always_asserts(symbol)]
 
     def changes(self, reshaped: bool) -> Iterator[Change]:
-        """`reshaped`: the template's parameters changed, so every pattern had to."""
+        """`reshaped`: the template's parameters changed, so every pattern may have had to."""
         for key in _KEYS:
             for was, now in pair_off(self._old, self._new, (key,), lambda was, rivals: self._likeliest(was, rivals)[0]):
                 if was.symbol.decl is not now.symbol.decl or was.symbol.symbol in was.symbol.side.owners:
@@ -121,15 +121,27 @@ class Specialisations:
         if values is not None:
             pair = _with_old_arguments(pair, was, now, values)
         # If only an argument's own template has gained a default, the pattern matches what it matched.
-        if values is not None and sorted(values.values()) == sorted((w,) for w in was.words if _is_parameter(w)):
+        if (values is not None and sorted(values.values()) == sorted((w,) for w in was.words if _is_parameter(w))) or (
+            reshaped and self._keeps_its_arguments(pair)
+        ):
             yield from compare_constraints(pair, was.conditions, now.conditions)
-        elif not reshaped:
+        else:
             takes_nothing = values is not None and (now.conditions or not self._primary)
             rule = "specialisation_overlaps" if takes_nothing else "specialisation_pattern_changed"
             before, after = show(was.symbol.signature.arguments), show(now.symbol.signature.arguments)
             change = changed(pair, rule, f"it applies to `<{after}>` now, not `<{before}>`", " ".join(now.pattern))
             yield with_types(change, pair, ("<", *was.pattern, ">"), ("<", *now.pattern, ">"))
+            if values is None:  # else a condition may stand for what the pattern no longer says
+                yield from compare_constraints(pair, was.conditions, now.conditions)
         yield from self._compare(pair)
+
+    def _keeps_its_arguments(self, pair: Pair) -> bool:
+        """Whether the pattern is as it was for each parameter that the template still has."""
+        old_head, new_head = (main_of(side).signature.head or () for side in (self._before, self._after))
+        before, after = (split(conditions_in(symbol.signature.arguments)[0]) for symbol in (pair.old, pair.new))
+        kept = [(was, now) for was, now in align(old_head, new_head) if was.kind is now.kind]
+        places = ((position(old_head, was), position(new_head, now)) for was, now in kept)
+        return all(pair.same(before[old], after[new]) for old, new in places if old < len(before) and new < len(after))
 
     def _added(self, now: _Specialisation) -> Change:
         if lookup.names_something_new(now.symbol, now.symbol.signature.arguments, self._before[0].side):

@@ -74,14 +74,15 @@ def compare_variables(pair: Pair, settings: Settings) -> Iterator[Change]:
         return replace(change, rule="field_changed") if is_field else change
 
     was, now = pair.old.signature, pair.new.signature
+    retyped = False
     if Kind.ENUMERATOR not in (pair.old.kind, pair.new.kind):
-        if _has_another_type(pair):
+        if retyped := _has_another_type(pair):
             message = f"its type is `{show(now.type)}` now, not `{show(was.type)}`"
             change = changed(pair, "variable_type_changed", message, now.type)
             yield for_its_kind(with_types(change, pair, was.type, now.type))
-            return
         yield from compare_attributes(pair, was, now, settings)
-    yield from map(for_its_kind, (*_compare_constness(pair, settings), *_compare_storage(pair)))
+    constness = [change for change in _compare_constness(pair, settings) if not (retyped and is_constant(pair.new))]
+    yield from map(for_its_kind, (*constness, *_compare_storage(pair)))
     yield from _compare_values(pair, settings, "field_changed" if is_field else "constant_changed")
 
 
@@ -190,7 +191,7 @@ def _compare_enum_heads(pair: Pair) -> Iterator[Change]:
         yield changed(pair, "enum_changed", "it is scoped now")
     elif was_scoped and not is_scoped:
         yield changed(pair, "signature_widened", "it is no longer scoped")
-    elif (was.type or now.type) and not pair.same_type(was.type or ("int",), now.type or ("int",), canonical):
+    if (was.type or now.type) and not pair.same_type(was.type or ("int",), now.type or ("int",), canonical):
         yield changed(pair, "enum_changed", f"its underlying type is `{after}` now, not `{before}`", after)
 
 

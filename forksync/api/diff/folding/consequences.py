@@ -32,7 +32,6 @@ _NAMING_A_TYPE = (
     *("return_type_changed", "specialisation_pattern_changed", "specialisation_removed", "template_default_changed"),
     "variable_type_changed",
 )
-_UNNAMEABLE = ("class_removed", "template_changed", "kind_changed")
 
 
 def without_consequences(
@@ -154,11 +153,9 @@ class _RemovedTypes:
         gone = [change.old for change in changes if change.rule in ("class_removed", "alias_removed") and change.old]
         self._symbols = {symbol.symbol for symbol in gone if not symbol.is_internal}
         self._names = {symbol.decl.bare_name for symbol in gone if not symbol.is_internal}
-        self._unnameable = {
-            change.symbol
-            for change in changes
-            if change.rule in _UNNAMEABLE and change.old and change.old.kind in (Kind.CLASS, Kind.ENUM)
-        }
+        types = [change for change in changes if change.old and change.old.kind in (Kind.CLASS, Kind.ENUM)]
+        self._classes = {change.symbol for change in types if change.rule == "class_removed"}
+        self._reshaped = {change.symbol for change in types if change.rule in ("template_changed", "kind_changed")}
 
     def explain(self, change: Change) -> bool:
         if change.old is None:
@@ -168,7 +165,11 @@ class _RemovedTypes:
             parts = [before for before, _ in differences(*change.types)]
             if parts and all(self._is_named_in(part, change.old, kept) for part in parts):
                 return True
-        return bool(self._unnameable) and self._is_unreachable(change.old.parent)
+        # No program can reach a specialisation for a type that is gone, so what became of its members is no news.
+        owner = change.old.parent
+        return _is_specialised_for(owner, self._classes) or (
+            _is_specialised_for(owner, self._reshaped) and _names_a_new_parameter(change)
+        )
 
     def _is_named_in(self, tokens: Tokens, user: Symbol, kept_words: set[str]) -> bool:
         for start, end in names_in(tokens):
@@ -177,14 +178,22 @@ class _RemovedTypes:
                 return True
         return False
 
-    def _is_unreachable(self, class_: Symbol | None) -> bool:
-        """No program can reach a specialisation for a type that is gone, so what became of its members is no news."""
-        if class_ is None:
-            return False
-        arguments = split(plain(class_.signature.arguments, {})) if class_.decl.has(Flag.SPECIALISATION) else []
-        names = (argument[slice(*span)] for argument in arguments if (span := next(names_in(argument), None)))
-        is_for_a_lost_type = any(target.symbol in self._unnameable for name in names for target in class_.lookup(name))
-        return is_for_a_lost_type or self._is_unreachable(class_.parent)
+
+def _is_specialised_for(class_: Symbol | None, types: set[str]) -> bool:
+    if class_ is None or not types:
+        return False
+    arguments = split(plain(class_.signature.arguments, {})) if class_.decl.has(Flag.SPECIALISATION) else []
+    names = (argument[slice(*span)] for argument in arguments if (span := next(names_in(argument), None)))
+    is_for_one = any(target.symbol in types for name in names for target in class_.lookup(name))
+    return is_for_one or _is_specialised_for(class_.parent, types)
+
+
+def _names_a_new_parameter(change: Change) -> bool:
+    """Whether each part that differs in a member uses a template parameter that its class has gained."""
+    if not (change.types and change.old and change.old.parent and change.new and change.new.parent):
+        return False
+    added = change.new.parent.signature.template_names - change.old.parent.signature.template_names
+    return all(not added.isdisjoint(after) for _, after in differences(*change.types))
 
 
 def global_names_by_header(changes: Sequence[Change], new: SymbolTable) -> Iterator[Change]:

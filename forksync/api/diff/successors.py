@@ -1,0 +1,137 @@
+"""Pairs a declaration with what it has become, so that the checks inside it go on: a template, an alias, a base."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from forksync.api.diff import lookup
+from forksync.api.diff.alignment import hunks
+from forksync.api.diff.declarations.matching import likeness
+from forksync.api.diff.declarations.usings import qualifier_of
+from forksync.api.model.meaning import Pair, ParameterMap, bind
+from forksync.api.model.printed import plain
+from forksync.api.model.snapshot import Access, Flag, Kind
+from forksync.api.model.symbols import Symbol, SymbolTable, main_of
+from forksync.cxx.brackets import find, inside, split
+from forksync.cxx.tokens import Tokens, tokenize_printed
+
+_MAX_ALIASES = 8
+_LIKENESS_OF_A_MOVE = 0.8
+
+
+def in_another_namespace(symbol: Symbol, new: SymbolTable) -> list[Symbol]:
+    """Its namesakes in a namespace that had none, if they are in its header or read much like it."""
+    namesakes = (new.declared(scope, symbol.decl.bare_name) for scope in lookup.new_namespaces(symbol, new))
+    candidates = [same for symbols in namesakes if (same := [now for now in symbols if now.kind is symbol.kind])]
+    in_place = (same for same in candidates if any(now.path == symbol.path for now in same))
+    words = symbol.source.split()
+    alike = (same for same in candidates if likeness(words, main_of(same).source.split()) >= _LIKENESS_OF_A_MOVE)
+    return next(in_place, None) or next(alike, [])
+
+
+def as_one_instance(pair: Pair) -> Pair:
+    """Where only one of the two is a template: its parameters stand for what the other has in their places."""
+    naming = replace(pair.naming, moved=True)
+    if pair.new.signature.head is not None:
+        return replace(pair, naming=replace(naming, bound=_stand_ins(pair.new, pair.old) | dict(naming.bound)))
+    values = _stand_ins(pair.old, pair.new)
+    words = {name: value[0] for name, value in values.items() if len(value) == 1}
+    phrases: dict[Tokens, Tokens] = {(name,): value for name, value in values.items() if len(value) > 1}
+    return replace(pair, naming=replace(naming.renaming(words, {}), equivalents={**naming.equivalents, **phrases}))
+
+
+def _stand_ins(template: Symbol, other: Symbol) -> dict[str, Tokens]:
+    """For each template parameter, what the other declaration most often has in its place."""
+    votes: dict[str, Counter[Tokens]] = {name: Counter() for name in template.signature.template_names}
+    for generic, concrete in _corresponding_parts(template, other):
+        for ours, theirs in hunks(generic, concrete):
+            if len(generic[ours]) == 1 and generic[ours.start] in votes and concrete[theirs]:
+                votes[generic[ours.start]][concrete[theirs]] += 1
+    return {name: counts.most_common(1)[0][0] for name, counts in votes.items() if counts}
+
+
+def _corresponding_parts(first: Symbol, second: Symbol) -> Iterator[tuple[Tokens, Tokens]]:
+    ours, theirs = first.signature, second.signature
+    yield from ((ours.type, theirs.type), (ours.value or (), theirs.value or ()))
+    yield from ((a.type, b.type) for a, b in zip(ours.bases, theirs.bases, strict=False))
+    for name, members in first.members.items():
+        for a, b in zip(members, second.members.get(name, ()), strict=False):
+            yield tokenize_printed(a.decl.text), tokenize_printed(b.decl.text)
+
+
+def instance_named(user: Symbol, type_: Tokens, naming: ParameterMap) -> tuple[Symbol, ParameterMap] | None:
+    """The class that a type in the new tree names, and names under which its parameters stand for the arguments.
+
+    None unless the tree defines that class in one way only.
+    """
+    for _ in range(_MAX_ALIASES):
+        type_ = plain(type_, {})
+        at = find(type_, "<")
+        listed, end = inside(type_, at) if at else ((), len(type_))
+        named = user.lookup(type_[:at]) if type_ and end == len(type_) else []
+        targets = [target for target in named if target.kind is Kind.ALIAS or target.decl.has(Flag.DEFINITION)]
+        if len(targets) != 1 or targets[0].decl.has(Flag.SPECIALISATION):
+            return None
+        naming = _with_arguments(targets[0], [_as_seen_by(user, part, naming) for part in split(listed)], naming)
+        if targets[0].kind is not Kind.ALIAS:
+            return targets[0], naming
+        user, type_ = targets[0], targets[0].signature.type
+    return None
+
+
+def _as_seen_by(user: Symbol, argument: Tokens, naming: ParameterMap) -> Tokens:
+    """A class that passes itself to its base is known in its own body by its bare name."""
+    name = user.decl.bare_name
+    is_itself = user.kind is Kind.CLASS and argument == (name, "<", *user.signature.own_arguments, ">")
+    return (name,) if is_itself else bind(plain(argument, naming.new), naming.bound)
+
+
+def _with_arguments(template: Symbol, arguments: Sequence[Tokens], naming: ParameterMap) -> ParameterMap:
+    if template.signature.head is None:
+        return naming
+    names, bound = dict(naming.new), dict(naming.bound)
+    for index, parameter in enumerate(template.signature.head):
+        if parameter.pack:
+            value = tuple(token for argument in arguments[index:] for token in (",", *argument))[1:]
+        else:
+            value = arguments[index] if index < len(arguments) else bind(plain(parameter.default or (), names), bound)
+        if len(value) == 1 and not parameter.pack:
+            names[parameter.name] = value[0]
+        else:
+            names[parameter.name] = f"${template.decl.bare_name}_{parameter.name}"
+            bound[names[parameter.name]] = value
+    return replace(naming, new=names, bound=bound, moved=True)
+
+
+def names_for_base(derived: Symbol, wanted: Symbol, naming: ParameterMap) -> ParameterMap | None:
+    """The names under which an ancestor's members read as the derived class's own."""
+    lineage, seen = [(derived, naming)], {id(derived.decl)}
+    for class_, names in lineage:
+        if class_.decl is wanted.decl:
+            return names
+        for base in class_.signature.bases:
+            instance = instance_named(class_, base.type, names) if base.access is Access.PUBLIC else None
+            if instance and id(instance[0].decl) not in seen:
+                seen.add(id(instance[0].decl))
+                lineage.append(instance)
+    return None
+
+
+def may_bring_in_anything(using: Symbol) -> bool:
+    """Whether a using-declaration takes its name from a scope that the tree does not show in full."""
+    classes = using.classes_named(qualifier_of(using)) if using.parent else []
+    lineage = (ancestor for class_ in classes for ancestor in (class_, *class_.ancestors))
+    name = using.decl.bare_name
+    return not classes or any(
+        name in class_.members or not all(class_.classes_named(base.type) for base in class_.signature.bases)
+        for class_ in lineage
+    )
+
+
+def under_the_name_of(alias: Symbol, target: Symbol) -> Symbol:
+    """A class as programs know it through an alias."""
+    return replace(
+        target, decl=structs.replace(target.decl, name=alias.decl.name), scope=alias.scope, parent=alias.parent
+    )
