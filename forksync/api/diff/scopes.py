@@ -16,6 +16,7 @@ from forksync.api.diff.folding.consequences import COMPATIBLE
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
 from forksync.api.model.change import Change, Effect, change_of, changed, head_text
+from forksync.api.model.limits import MAX_NESTED_CLASSES, TooComplex
 from forksync.api.model.meaning import Pair, ParameterMap
 from forksync.api.model.printed import BUILTIN_TYPES
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Flag, Kind, qualify
@@ -58,15 +59,16 @@ class Differ:
             )
             after = after or next(filter(None, inner), [])  # it stayed in a namespace that is no longer inline
             self.moves += _moves(before, after)
-            yield from self._outermost(name, before, after)
+            yield from self._or_warning(name, before, after, None)
 
-    def _outermost(self, name: str, before: Symbols, after: Symbols) -> list[Change]:
-        """C++ has corners that printed text cannot be taken apart in. One of them must not end the run, or pass."""
+    def _or_warning(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Iterator[Change]:
+        """A name that cannot be compared must neither end the run nor pass."""
         try:
-            return list(self._name(name, before, after, None))
-        except (LookupError, ValueError, StopIteration, RuntimeError):
-            self._open_classes.clear()
-            return [_not_compared(before, after, "it differs from base in a way that forksync cannot take apart")]
+            yield from self._name(name, before, after, owner)
+        except TooComplex as limit:
+            yield replace(_not_compared(before, after, str(limit)), rule="declaration_too_complex")
+        except (LookupError, ValueError, StopIteration, RuntimeError):  # a corner of C++ that is not foreseen here
+            yield _not_compared(before, after, "it differs from base in a way that forksync cannot take apart")
 
     def _inline_namespaces(self, scope: str) -> Iterator[Change]:
         kept = {namespace.decl.name for namespace in self.new.declared(scope, Kind.INLINE_NAMESPACE)}
@@ -228,11 +230,18 @@ class Differ:
         old, new, key = pair.old, pair.new, (id(pair.old.decl), id(pair.new.decl))
         if key in self._open_classes:  # a member that has become an alias of its own class
             return []
+        if len(self._open_classes) == MAX_NESTED_CLASSES:
+            raise TooComplex(f"it lies inside {MAX_NESTED_CLASSES} other classes")
         self._open_classes.add(key)
-        of_the_class = [*compare_classes(pair), *compare_attributes(pair, old.signature, new.signature, self.settings)]
-        unusable = always_asserts(old) or (of_the_class and always_asserts(new))
-        of_members = [] if unusable else list(self._members(pair))
-        self._open_classes.discard(key)
+        try:
+            of_the_class = [
+                *compare_classes(pair),
+                *compare_attributes(pair, old.signature, new.signature, self.settings),
+            ]
+            unusable = always_asserts(old) or (of_the_class and always_asserts(new))
+            of_members = [] if unusable else list(self._members(pair))
+        finally:
+            self._open_classes.discard(key)
         public = {
             change.rule for change in (*of_members, *of_the_class) if change.entry and not change.entry.is_private
         }
@@ -244,7 +253,7 @@ class Differ:
         before, after = pair.old.members, pair.new.members
         for name in dict.fromkeys((*before, *after)):
             if name != Kind.ASSERTION:
-                yield from self._name(name, before.get(name, ()), after.get(name, ()), pair)
+                yield from self._or_warning(name, before.get(name, ()), after.get(name, ()), pair)
 
 
 def _harmful(changes: Iterable[Change]) -> Iterator[Change]:

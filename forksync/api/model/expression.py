@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from forksync.api.model.limits import Budget, check_expression
 from forksync.cxx.brackets import closing, find, inside, split, unwrap
 from forksync.cxx.tokens import GREATER, LESS, SHIFT_RIGHT, Tokens, is_name
 
@@ -35,6 +36,7 @@ _LEVELS: tuple[Mapping[str, Callable[[Any, Any], Any]], ...] = (
     {"+": operator.add, "-": operator.sub},
     {"*": operator.mul, "/": _divide, "%": lambda left, right: left - _divide(left, right) * right},
 )
+_LEVEL_OF = {sign: level for level, signs in enumerate(_LEVELS) for sign in signs}
 _UNARY: Mapping[str, Callable[[Any], Any]] = {"!": operator.not_, "-": operator.neg, "+": abs, "~": operator.invert}
 _WORDS = {"and": "&&", "or": "||", "not": "!"}
 _SIZES = {"char": 1, "bool": 1, "short": 2, "int": 4, "float": 4, "long": 8, "double": 8}
@@ -85,12 +87,10 @@ class _Parser:
         return lambda values: yes(values) if test(values) else no(values)
 
     def _binary(self, level: int) -> Expression:
-        if level == len(_LEVELS):
-            return self._unary()
-        left = self._binary(level + 1)
-        while self._next_is(*_LEVELS[level]):
-            left = functools.partial(_apply, _LEVELS[level][self._take()], left, self._binary(level + 1))
-        return left
+        first, steps = self._unary(), []
+        while self._at < len(self._tokens) and (binds := _LEVEL_OF.get(self._tokens[self._at], -1)) >= level:
+            steps.append((_LEVELS[binds][self._take()], self._binary(binds + 1)))
+        return functools.partial(_apply, first, steps) if steps else first
 
     def _unary(self) -> Expression:
         if self._next_is(*_UNARY):
@@ -135,8 +135,13 @@ class _Parser:
         return lambda values: values(atom)
 
 
-def _apply(function: Callable[[Any, Any], Number], left: Expression, right: Expression, values: Values) -> Number:
-    return function(left(values), right(values))
+def _apply(
+    first: Expression, steps: Sequence[tuple[Callable[[Any, Any], Number], Expression]], values: Values
+) -> Number:
+    result = first(values)
+    for function, operand in steps:
+        result = function(result, operand(values))
+    return result
 
 
 def _number(token: str) -> Number | None:
@@ -196,16 +201,22 @@ def trials(expressions: Sequence[Tokens], fixed: Mapping[Tokens, Number] | None 
 
 
 def same_value(first: Tokens, second: Tokens) -> bool:
+    check_expression(first)
+    check_expression(second)
     agreements = (one == other for one, other in trials([first, second]))
     return first == second or (next(agreements, False) and all(agreements))
 
 
 def implies(first: Tokens, second: Tokens) -> bool:
+    check_expression(first)
+    check_expression(second)
     outcomes = [bool(other) for one, other in trials([first, second]) if one]
     parts = _conjuncts(first)
     if len(outcomes) < _ENOUGH and len(parts) > 1 and all(outcomes):
         # Chance seldom meets many narrow conditions at once, so they are taken one at a time.
-        return all(any(implies(part, wanted) for part in parts) for wanted in _conjuncts(second))
+        unproved = [wanted for wanted in _conjuncts(second) if wanted not in parts]
+        Budget().spend(len(unproved) * len(parts) * _TRIALS)
+        return all(any(implies(part, wanted) for part in parts) for wanted in unproved)
     return all(outcomes)
 
 

@@ -1,10 +1,13 @@
 """Tells another spelling from another meaning."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
 
 from forksync.api.model.expression import all_of, implies, same_value, trials
+from forksync.api.model.limits import check_nesting
 from forksync.api.model.novelty import for_old_programs
 from forksync.api.model.printed import BUILTIN_TYPES, QUALIFIERS, names_in, plain, substitute
 from forksync.api.model.signature import Parameter
@@ -148,6 +151,7 @@ def _is_dependent(canonical: str) -> bool:
     return "type-parameter" in canonical or "<" in canonical or "decltype" in canonical or "auto" in canonical
 
 
+@functools.lru_cache(maxsize=1 << 10)
 def alike(before: Tokens, after: Tokens) -> bool:
     return (
         before == after
@@ -172,6 +176,7 @@ def _alike_inside(before: Tokens, after: Tokens) -> bool:
 
 def resolve(tokens: Tokens, entry: Symbol, names: Mapping[str, str], depth: int = 0) -> Tokens:
     """With aliases, constants and concepts replaced by what they stand for, and other names in full."""
+    check_nesting(tokens)
     tokens, found, position = plain(tokens, names), [], 0
     shadowed = {one.name for one in (*(entry.signature.head or ()), *entry.signature.parameters)}
     for start, end in names_in(tokens):
@@ -217,7 +222,7 @@ def _meaning(
     enclosing = target.parent is None or _encloses(target.parent, entry) or target.parent.signature.head is None
     if body and values is not None and enclosing and len(targets) == 1 and len(body) < _MAX_TOKENS:
         own = {one.name: f"${depth}{one.name}" for one in signature.head or ()}
-        inner = resolve(body, target, {**(names if target.parent else {}), **own}, depth + 1)
+        inner = _resolved_body(body, target, {**(names if target.parent else {}), **own}, depth + 1)
         inner = substitute(inner, {own[name]: value for name, value in values.items()})
         if len(inner) < _MAX_TOKENS:
             return inner if target.kind is Kind.ALIAS else ("(", *inner, ")")
@@ -230,6 +235,17 @@ def _meaning(
         ),
         *listed,
     )
+
+
+_BODIES: WeakKeyDictionary[Symbol, dict[object, Tokens]] = WeakKeyDictionary()
+
+
+def _resolved_body(body: Tokens, target: Symbol, names: Mapping[str, str], depth: int) -> Tokens:
+    """Remembered, or aliases that each name the last one many times would take exponential time."""
+    known, key = _BODIES.setdefault(target, {}), (depth, *names.items())
+    if key not in known:
+        known[key] = resolve(body, target, names, depth)
+    return known[key]
 
 
 def _starts_with_an_alias(name: Tokens, entry: Symbol) -> bool:

@@ -11,8 +11,9 @@ from forksync.api.model import frozen
 from forksync.api.model.change import Change, changed
 from forksync.api.model.expression import all_of, is_never_true
 from forksync.api.model.frozen import Ability, Fact, NonTrivial
+from forksync.api.model.limits import Budget
 from forksync.api.model.meaning import Pair
-from forksync.api.model.printed import show
+from forksync.api.model.printed import plain, show
 from forksync.api.model.snapshot import CONSTRUCTOR, Access, Decl, Kind
 from forksync.api.model.symbols import Symbol
 from forksync.cxx.brackets import find
@@ -51,11 +52,13 @@ def _outline(decl: Decl) -> object:
 
 
 def _compare_special_members(pair: Pair) -> Iterator[Change]:
-    had, has = traits.abilities(pair.old), traits.abilities(pair.new)
+    had, has = traits.abilities(pair.old, 0), traits.abilities(pair.new, 0)
     if lost := [ability for ability in Ability if ability in had - has]:
         message = f"it no longer allows {', '.join(_ABILITY_NAMES[ability] for ability in lost)}"
         yield changed(pair, "special_member_lost", message, frozen.lost_abilities(lost))
-    elif (reason := traits.why_not_trivially_copyable(pair.new)) and not traits.why_not_trivially_copyable(pair.old):
+    elif (reason := traits.why_not_trivially_copyable(pair.new, 0)) and not traits.why_not_trivially_copyable(
+        pair.old, 0
+    ):
         message = f"it is no longer trivially copyable, because {_explained(reason)}"
         yield changed(pair, "type_property_lost", message, frozen.non_trivial(reason))
 
@@ -122,8 +125,12 @@ def _compare_assertions(pair: Pair) -> Iterator[Change]:
         or always_asserts(pair.old)
     ):
         return
-    always_fails = always_asserts(pair.new)
+    always_fails, budget = always_asserts(pair.new), Budget()
+    known = {plain(test, pair.naming.old) for test in old_tests}
     for assertion, test in zip(after, new_tests, strict=True):
+        if plain(test, pair.naming.new) in known:
+            continue
+        budget.spend(len(before) * (1 + len(after)))
         counterpart = before[0] if before else replace(assertion, side=pair.old.side, parent=pair.old)
         inner = Pair(counterpart, assertion, pair.naming)
         if any(inner.spelt_alike(old_test, test) for old_test in old_tests):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Generic, TypeVar
 
+from forksync.api.model.limits import Budget
+
 T = TypeVar("T")
 _COMPARED_TOKENS = 400
 
@@ -38,6 +40,7 @@ class Candidates(Generic[T]):
 
     def __init__(self, items: Sequence[T], keys_of: Callable[[T], Sequence[Hashable]]) -> None:
         self.items, self._keys_of = items, keys_of
+        self._budget = Budget()
         self._columns: dict[int, dict[Hashable, list[int]]] = {}
 
     def matching(self, keys: Sequence[Hashable]) -> list[T]:
@@ -47,6 +50,7 @@ class Candidates(Generic[T]):
             if key is not None and len(best) > 1:
                 exact, generic = (self._column(place).get(wanted, []) for wanted in (key, None))
                 best = sorted(exact + generic) if len(exact) + len(generic) < len(best) else best
+        self._budget.spend(len(best))
         return [self.items[index] for index in best]
 
     def _column(self, place: int) -> dict[Hashable, list[int]]:

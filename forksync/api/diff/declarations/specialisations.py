@@ -8,6 +8,7 @@ from forksync.api.diff.declarations.classes import always_asserts
 from forksync.api.diff.declarations.matching import Candidates, likeness, pair_off
 from forksync.api.diff.declarations.templates import ParameterPairs, align, compare_constraints, position
 from forksync.api.model.change import Change, changed, with_types
+from forksync.api.model.limits import Budget
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in, resolve
 from forksync.api.model.printed import plain, show, substitute
 from forksync.api.model.signature import Parameter
@@ -75,6 +76,7 @@ class Specialisations:
         self._before, self._after, self._naming, self._compare = before, after, naming, compare
         self._old, self._new = _distinct(before, dict(naming.old)), _distinct(after, dict(naming.new))
         self._known = Candidates(list(self._old), lambda special: special.index_keys)
+        self._budget = Budget()
 
     @cached_property
     def _primary(self) -> list[Symbol]:
@@ -99,6 +101,7 @@ class Specialisations:
         yield from map(self._added, self._new)
 
     def _likeliest(self, was: _Specialisation, candidates: Sequence[_Specialisation]) -> tuple[_Specialisation, float]:
+        self._budget.spend(len(candidates))
         nearest = sorted(candidates, key=lambda now: len(was.words ^ now.words))[:_MAX_CANDIDATES]
         scores = [_likeness(was.symbol, now.symbol) for now in nearest]
         return nearest[scores.index(max(scores))], max(scores)
@@ -121,9 +124,9 @@ class Specialisations:
         if values is not None:
             pair = _with_old_arguments(pair, was, now, values)
         # If only an argument's own template has gained a default, the pattern matches what it matched.
-        if (values is not None and sorted(values.values()) == sorted((w,) for w in was.words if _is_parameter(w))) or (
-            reshaped and self._keeps_its_arguments(pair)
-        ):
+        old_parameters = sorted((word,) for word in was.words if _is_parameter(word))
+        only_defaults = values is not None and sorted(values.values()) == old_parameters
+        if only_defaults or (reshaped and self._keeps_its_arguments(pair)):
             yield from compare_constraints(pair, was.conditions, now.conditions)
         else:
             takes_nothing = values is not None and (now.conditions or not self._primary)

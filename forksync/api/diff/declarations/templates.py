@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from forksync.api.model import frozen
 from forksync.api.model.change import Change, changed, with_types
+from forksync.api.model.limits import MAX_PARAMETERS, TooComplex
 from forksync.api.model.meaning import Pair, ParameterMap, conditions_in
 from forksync.api.model.printed import names_in, plain, show
 from forksync.api.model.signature import Parameter
@@ -21,6 +22,8 @@ _WIDTHS = (("bool",), ("char",), ("short",), ("int",), ("long",), ("long", "long
 
 def align(old: Head, new: Head) -> ParameterPairs:
     """Which parameter became which: by position if the edit looks like a rename, else by name."""
+    if max(len(old), len(new)) > MAX_PARAMETERS:
+        raise TooComplex(f"it has more than {MAX_PARAMETERS:,} parameters")
     before, after = [parameter.name for parameter in old], [parameter.name for parameter in new]
     permuted = sorted(before) == sorted(after) and before != after
     if len(old) == len(new) and not permuted:

@@ -1,5 +1,9 @@
 """Implicit special members, and the properties of a class that follow from its members."""
 
+from collections.abc import Callable
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
 from forksync.api.diff.declarations.overloads import Function, functions_of
 from forksync.api.model.frozen import Ability, NonTrivial
 from forksync.api.model.printed import plain
@@ -24,6 +28,7 @@ _OWNERS = (
     "unordered_",
 )
 _MAX_DEPTH = 4
+T = TypeVar("T")
 
 
 def fields_of(owner: Symbol) -> list[Decl]:
@@ -80,7 +85,21 @@ def _parts(owner: Symbol, depth: int) -> list[tuple[Symbol | None, list[Symbol]]
     ]
 
 
-def abilities(owner: Symbol, depth: int = 0) -> set[Ability]:
+def _remembered(compute: Callable[[Symbol, int], T]) -> Callable[[Symbol, int], T]:
+    """A class can be a part of another in very many ways."""
+    known: WeakKeyDictionary[Symbol, dict[int, T]] = WeakKeyDictionary()
+
+    def recall(owner: Symbol, depth: int) -> T:
+        by_depth = known.setdefault(owner, {})
+        if depth not in by_depth:
+            by_depth[depth] = compute(owner, depth)
+        return by_depth[depth]
+
+    return recall
+
+
+@_remembered
+def abilities(owner: Symbol, depth: int) -> set[Ability]:
     """What a program can do with the class."""
     implicit = set(ABILITIES)
     for field, classes in _parts(owner, depth):
@@ -126,7 +145,8 @@ def _protects(base: Symbol) -> bool:
     return any(one.main.decl.access == Access.PROTECTED for one in special_members(base).values())
 
 
-def why_not_trivially_copyable(owner: Symbol, depth: int = 0) -> NonTrivial | None:
+@_remembered
+def why_not_trivially_copyable(owner: Symbol, depth: int) -> NonTrivial | None:
     if any(one.has(Flag.VIRTUAL) for one in owner.decl.members) or any(base.virtual for base in owner.signature.bases):
         return NonTrivial(virtual=True)
     for ability, function in special_members(owner).items():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from forksync.api.model.change import Change, change_of
+from forksync.api.model.limits import Budget
 from forksync.api.model.meaning import Pair, ParameterMap
 from forksync.api.model.printed import show
 from forksync.api.model.snapshot import CONSTRUCTOR, Kind
@@ -16,8 +17,11 @@ LINKS = (Kind.USING, Kind.USING_NAMESPACE, Kind.NAMESPACE_ALIAS, Kind.FRIEND)
 def compare_links(
     before: Sequence[Symbol], after: Sequence[Symbol], old: SymbolTable, naming: ParameterMap
 ) -> Iterator[Change]:
-    gone = [was for was in before if not any(_same(was, now, naming) for now in after)]
-    added = [now for now in after if not any(_same(was, now, naming) for was in before)]
+    common = {*map(_spelling, before)} & {*map(_spelling, after)} if naming.is_plain else set()
+    old_only, new_only = ([link for link in side if _spelling(link) not in common] for side in (before, after))
+    Budget().spend(len(old_only) * len(after) + len(new_only) * len(before))
+    gone = [was for was in old_only if not any(_same(was, now, naming) for now in after)]
+    added = [now for now in new_only if not any(_same(was, now, naming) for was in before)]
     if len(gone) == 1 and added and gone[0].kind is not Kind.FRIEND:
         yield _retargeted(gone[0], added[0])
     elif gone:
@@ -25,6 +29,12 @@ def compare_links(
     else:
         directives = (link for link in added if link.kind is Kind.USING_NAMESPACE and not link.is_internal)
         yield from (_new_directive(directive, old) for directive in directives)
+
+
+def _spelling(link: Symbol) -> tuple[str, int]:
+    """A directive's or a namespace alias's text may mean another namespace now."""
+    names_a_namespace = link.kind in (Kind.USING_NAMESPACE, Kind.NAMESPACE_ALIAS)
+    return link.decl.text + (link.side.namespace_named(link) if names_a_namespace else ""), link.decl.access
 
 
 def _retargeted(was: Symbol, now: Symbol) -> Change:

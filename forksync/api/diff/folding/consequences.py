@@ -9,6 +9,7 @@ from dataclasses import replace
 from forksync.api.diff.declarations.undecided import differences
 from forksync.api.diff.preprocessor.macros import definitions, tested_for
 from forksync.api.model.change import Change, Effect, Subject, head_text
+from forksync.api.model.limits import TooComplex
 from forksync.api.model.printed import names_in, plain
 from forksync.api.model.snapshot import Flag, Kind, Place
 from forksync.api.model.symbols import Symbol, SymbolTable
@@ -162,7 +163,7 @@ class _RemovedTypes:
             return False
         if self._names and change.types and change.rule in _NAMING_A_TYPE:
             kept = set(tokenize_printed(change.new.decl.text)) if change.new else set()
-            parts = [before for before, _ in differences(*change.types)]
+            parts = [before for before, _ in _differing_parts(change.types)]
             if parts and all(self._is_named_in(part, change.old, kept) for part in parts):
                 return True
         # No program can reach a specialisation for a type that is gone, so what became of its members is no news.
@@ -179,6 +180,14 @@ class _RemovedTypes:
         return False
 
 
+def _differing_parts(types: tuple[Tokens, Tokens]) -> list[tuple[Tokens, Tokens]]:
+    """Past a limit, one empty part: it names no cause."""
+    try:
+        return list(differences(*types))
+    except TooComplex:
+        return [((), ())]
+
+
 def _is_specialised_for(class_: Symbol | None, types: set[str]) -> bool:
     if class_ is None or not types:
         return False
@@ -193,7 +202,7 @@ def _names_a_new_parameter(change: Change) -> bool:
     if not (change.types and change.old and change.old.parent and change.new and change.new.parent):
         return False
     added = change.new.parent.signature.template_names - change.old.parent.signature.template_names
-    return all(not added.isdisjoint(after) for _, after in differences(*change.types))
+    return all(not added.isdisjoint(after) for _, after in _differing_parts(change.types))
 
 
 def global_names_by_header(changes: Sequence[Change], new: SymbolTable) -> Iterator[Change]:

@@ -9,32 +9,43 @@ from dataclasses import replace
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, Subject, shorten
 from forksync.api.model.expression import as_operators, same_value
+from forksync.api.model.limits import TooComplex
 from forksync.api.model.printed import substitute
 from forksync.cxx.brackets import closing, find, split
 from forksync.cxx.directives import Directive, Header
 from forksync.cxx.tokens import SHIFT_RIGHT, Tokens, is_name, tokenize
 from forksync.cxx.view import Macro, TreeView, macro_name
 
-_MAX_TOKENS = 20_000
+_MAX_TOKENS, _MAX_DEPTH = 50_000, 8
 _SPACES = frozenset(("__host__", "__device__", "__global__", "host", "device", "global"))
 
 
 def expand(tokens: Tokens, macros: Mapping[str, Macro], open_macros: frozenset[str] = frozenset()) -> Tokens:
-    """Near enough to the preprocessor to compare two texts. `#` and `##` are left as they are."""
+    """Near enough to the preprocessor to compare two texts. `#` and `##` are left as they are.
+
+    Past a limit, macros are left as they are too.
+    """
     expanded: list[str] = []
-    index = 0
-    while index < len(tokens):
-        macro, index = macros.get(tokens[index]), index + 1
-        called = tokens[index : index + 1] == ("(",)
-        blocked = len(expanded) > _MAX_TOKENS or len(open_macros) > 8
-        if macro is None or macro.name in open_macros or blocked or (macro.parameters is not None and not called):
-            expanded.append(tokens[index - 1])
-            continue
-        body = macro.body
-        if macro.parameters is not None:
-            end = closing(tokens, index)
-            body, index = substitute(body, _arguments(macro.parameters, tokens[index + 1 : end])), end + 1
-        expanded += expand(body, macros, open_macros | {macro.name})
+    work = 0
+
+    def append(tokens: Tokens, open_macros: frozenset[str]) -> None:
+        nonlocal work
+        index = 0
+        while index < len(tokens):
+            macro, index = macros.get(tokens[index]), index + 1
+            called = tokens[index : index + 1] == ("(",)
+            blocked = work > _MAX_TOKENS or len(open_macros) > _MAX_DEPTH
+            if macro is None or macro.name in open_macros or blocked or (macro.parameters is not None and not called):
+                expanded.append(tokens[index - 1])
+                continue
+            body = macro.body
+            if macro.parameters is not None:
+                end = closing(tokens, index)
+                body, index = substitute(body, _arguments(macro.parameters, tokens[index + 1 : end])), end + 1
+            work += len(body)
+            append(body, open_macros | {macro.name})
+
+    append(tokens, open_macros)
     return tuple(expanded)
 
 
@@ -165,7 +176,10 @@ def _expand_alike(before: str, after: str) -> bool:
     old, new = (as_operators(tuple(text.split())) for text in (before, after))
     # Without its parentheses an expression binds differently where it is used.
     exposed = _is_compound(new) and not _is_compound(old)
-    return bool(old and new) and not exposed and same_value(old, new)
+    try:
+        return bool(old and new) and not exposed and same_value(old, new)
+    except TooComplex:  # their texts differ, which is enough for a macro
+        return False
 
 
 def _other_expansion(was: Macro, now: Macro, expansions: tuple[str, str], settings: Settings) -> Change:
