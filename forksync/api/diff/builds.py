@@ -50,7 +50,7 @@ def enclosing(table: SymbolTable, path: str, line: int) -> Symbol | None:
         return None
     start, end = table.view(path).header.span_of(line)
     symbol, candidates = None, table.decls[path]
-    while decl := next((decl for decl in candidates if decl.start < end and start < decl.end), None):
+    while decl := next((decl for decl in candidates if decl.start < end and start < decl.end and not decl.path), None):
         symbol, candidates = Symbol(table, path, decl, symbol.symbol if symbol else decl.scope, symbol), decl.members
     return symbol
 

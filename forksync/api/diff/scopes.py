@@ -263,7 +263,8 @@ def _harmful(changes: Iterable[Change]) -> Iterator[Change]:
 
 def _not_compared(before: Symbols, after: Symbols, reason: str) -> Change:
     """Its fingerprint changes with any later edit, so accepting it accepts nothing more."""
-    fingerprint = "".join(now.decl.text + " ".join(tokenize(now.source[len(head_text(now)) :])) for now in after)
+    bodies = (" ".join((now.source[len(head_text(now)) :], *now.fragment_texts)) for now in after)
+    fingerprint = "".join(now.decl.text + " ".join(tokenize(body)) for now, body in zip(after, bodies, strict=True))
     was, now = (next(iter(side), None) for side in (before, after))
     return change_of("declaration_not_compared", was, now, f"it was not compared: {reason}", fingerprint)
 

@@ -14,7 +14,11 @@ def untouched(before: Sequence[Symbol], after: Sequence[Symbol], settings: Setti
 
 
 def _identical(was: Symbol, now: Symbol, settings: Settings) -> bool:
-    if was.decl is not now.decl and (was.source != now.source or not _mean_the_same([was.decl], [now.decl], settings)):
+    if was.decl is not now.decl and not (
+        was.source == now.source
+        and was.fragment_texts == now.fragment_texts
+        and _mean_the_same([was.decl], [now.decl], settings)
+    ):
         return False
     return not was.decl.members or not (was.symbol in was.side.owners or now.symbol in now.side.owners)
 

@@ -69,6 +69,20 @@ class Symbol:
         return self.side.view(self.path).header.code[self.decl.start : self.decl.end]
 
     @property
+    def fragments(self) -> list[str]:
+        """The files of the tree that are included inside it, directly or not."""
+        header, tree = self.side.view(self.path).header, self.side.tree
+        if header.code.find("#", self.decl.start, self.decl.end) < 0:
+            return []
+        includes = (d for d in self.side.view(self.path).directives if self.decl.start <= d.start < self.decl.end)
+        targets = filter(None, (tree.resolve(self.path, directive) for directive in includes))
+        return [path for path in tree.routes(targets) if path in tree.views]
+
+    @property
+    def fragment_texts(self) -> list[str]:
+        return [self.side.tree.views[path].text for path in self.fragments]
+
+    @property
     def lines(self) -> tuple[int, int]:
         if not self.decl.end:
             return self.decl.line, self.decl.line

@@ -88,7 +88,7 @@ class LibraryUsage:
                 continue
             if decl.members:
                 scope = symbol.symbol
-                pending += (Symbol(side, symbol.path, member, scope, symbol) for member in decl.members)
+                pending += (Symbol(side, member.path or symbol.path, member, scope, symbol) for member in decl.members)
             for name in dict.fromkeys(_TEMPLATE.findall(decl.text)):
                 users.setdefault(name, []).append(symbol)
             if "=" in decl.text and decl.kind is not Kind.FIELD:

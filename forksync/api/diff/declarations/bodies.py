@@ -4,6 +4,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from forksync.api.diff.alignment import hunks
 from forksync.api.diff.preprocessor.macros import expand
@@ -50,9 +51,21 @@ def _body(definition: Symbol) -> _Body:
 
 
 def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
-    if settings.across_backends and pair.old.written == pair.new.written:
-        return  # upstream's own guards
-    yield from _BodyComparison(pair, _body(pair.old), _body(pair.new), settings).changes()
+    # Under a backend, the same text can differ only by upstream's own guards.
+    if not (settings.across_backends and pair.old.written == pair.new.written):
+        yield from _BodyComparison(pair, _body(pair.old), _body(pair.new), settings).changes()
+    for old_path, new_path in zip_longest(pair.old.fragments, pair.new.fragments, fillvalue=""):
+        old, new = _fragment(pair.old, old_path), _fragment(pair.new, new_path)
+        headers = pair.old.side.tree.headers.get(old_path), pair.new.side.tree.headers.get(new_path)
+        if not (settings.across_backends and headers[0] and headers[1] and headers[0].code == headers[1].code):
+            yield from _BodyComparison(pair, old, new, settings).changes()
+
+
+def _fragment(definition: Symbol, path: str) -> _Body:
+    """A file that is included in a body. With no path, an empty one."""
+    if not path:
+        return _Body("", definition.path, definition.decl.line)
+    return _Body(definition.side.tree.views[path].text, path, 1)
 
 
 @dataclass(frozen=True)

@@ -52,11 +52,13 @@ def compare_parameters(functions: FunctionPair) -> Iterator[Change]:
         yield changed(pair, *verdict, tuple(token for parameter in after for token in (*parameter.type, ",")))
     for was, now in functions.parameters:
         index = str(position(functions.old.signature.parameters, was))
-        if not pair.same_type(was.type, now.type, (was.canonical, now.canonical)) or (was.pack and not now.pack):
+        retyped = was.pack > now.pack or not pair.same_type(was.type, now.type, (was.canonical, now.canonical))
+        if retyped:
             rule = "signature_widened" if _takes_the_old_arguments(functions, was, now) else "parameter_type_changed"
             message = f"parameter {was} is `{show(now.type)}` now, not `{show(was.type)}{'...' * was.pack}`"
             yield with_types(changed(pair, rule, message, (index, *now.type)), pair, was.type, now.type)
-        yield from _compare_defaults(pair, was, now, index)
+        if was.default is not None or not retyped:
+            yield from _compare_defaults(pair, was, now, index)
 
 
 def _judge_the_list(functions: FunctionPair) -> tuple[str, str] | None:

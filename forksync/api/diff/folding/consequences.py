@@ -62,7 +62,7 @@ class _ChangedSymbols:
                 self._public |= places
 
     def explain(self, change: Change) -> bool:
-        if change.indirect or (change.rule == "layout_changed" and is_written_alike(change)):
+        if change.indirect or (change.rule == "layout_changed" and _is_written_alike(change)):
             return not self._public.isdisjoint(_inputs(change))
         return False
 
@@ -83,8 +83,11 @@ def _fields(class_: Symbol) -> list[Symbol]:
     return [member for member in members if member.kind is Kind.FIELD]
 
 
-def is_written_alike(change: Change) -> bool:
-    return bool(change.old and change.new and change.old.written.split() == change.new.written.split())
+def _is_written_alike(change: Change) -> bool:
+    old, new = change.old, change.new
+    if old is None or new is None:
+        return False
+    return old.written.split() == new.written.split() and old.fragment_texts == new.fragment_texts
 
 
 class _ChangedMacros:
@@ -100,7 +103,7 @@ class _ChangedMacros:
             return False
         if change.subject is Subject.MACRO:
             return self._switched_its_definition(change)
-        if not (change.old and change.new and is_written_alike(change)) or change.rule == "access_narrowed":
+        if not (change.old and change.new and _is_written_alike(change)) or change.rule == "access_narrowed":
             return False
         if switched := list(_switched_conditions(change.old, change.new)):
             return all(map(self._decide, switched))

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from forksync.api.model.change import Change, declaration, head_text
-from forksync.api.model.snapshot import Decl, Diagnostic, Flag, Kind
+from forksync.api.model.diagnostics import Diagnostic
+from forksync.api.model.snapshot import Decl, Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import mentions
 
@@ -40,8 +41,8 @@ def _has_an_error(symbol: Symbol) -> bool:
 
 def _is_in_the_body(symbol: Symbol, error: Diagnostic) -> bool:
     """For a function on one line, whether the name that an error quotes stands in its body only."""
-    quoted, head = re.search(r"'(\w+)'", error.message), head_text(symbol)
-    return symbol.kind is Kind.FUNCTION and head != symbol.source and not (quoted and mentions(head, quoted[1]))
+    head = head_text(symbol)
+    return symbol.kind is Kind.FUNCTION and head != symbol.source and not (error.name and mentions(head, error.name))
 
 
 def _unparsed_text(table: SymbolTable, path: str) -> str:
