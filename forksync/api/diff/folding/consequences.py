@@ -3,6 +3,7 @@
 A cause is always the very symbol that a name resolves to. Another of the same name explains nothing.
 """
 
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -40,7 +41,11 @@ def without_consequences(
 ) -> Iterator[Change]:
     macros = _ChangedMacros(() if across_backends else changes, old, new)
     symbols, types = _ChangedSymbols(changes), _RemovedTypes(changes)
-    headers = {(change.path, change.effect) for change in changes if change.rule in ("header_removed", "header_added")}
+    headers = {
+        (change.path, change.effect)
+        for change in changes
+        if change.rule == "header_added" or (change.rule == "header_removed" and not _lives_on(change.path, old, new))
+    }
     for change in changes:
         came_or_went = change.effect is Effect.REMOVED or change.rule in COMPATIBLE
         if came_or_went and change.subject is not Subject.HEADER and (change.path, change.effect) in headers:
@@ -48,6 +53,21 @@ def without_consequences(
         follows = symbols.explain(change) or macros.explain(change) or types.explain(change)
         if not follows or symbols.may_follow_from_a_body(change):
             yield change
+
+
+def _lives_on(header: str, old: SymbolTable, new: SymbolTable) -> bool:
+    """Whether a header that is gone was renamed or split. Then each thing that it has lost is news."""
+    for scope, name in old.names_of(header):
+        if name not in (Kind.ASSERTION, Kind.USING_NAMESPACE, Kind.INLINE_NAMESPACE):
+            known = {symbol.path for symbol in old.declared(scope, name)}
+            if any(symbol.path not in known for symbol in new.declared(scope, name)):
+                return True
+    for name, macro in old.tree.macros.items():
+        now = new.tree.macros.get(name) if macro.path == header else None
+        if now and not definitions(old.tree.headers.get(now.path), name):
+            return True
+    file_name = posixpath.basename(header)
+    return any(posixpath.basename(path) == file_name for path in new.tree.views.keys() - old.tree.headers.keys())
 
 
 class _ChangedSymbols:
