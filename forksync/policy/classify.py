@@ -44,10 +44,10 @@ def _as_backend_specific(sighting: Sighting, rule: str) -> Sighting:
     change = sighting.change
     # What is hidden from one backend profile today may be hidden from another tomorrow.
     prefix = f"{sighting.profile} {change.rule}" if rule in (*_GAPS, "backend_not_ported") else change.rule
+    needs_no_context = change.effect is Effect.ADDED or change.rule == "backend_stub"
+    message = change.message if needs_no_context else f"under this backend {change.message}"
     fingerprints = tuple(f"{prefix} {fingerprint}" for fingerprint in change.fingerprints)
-    return replace(
-        sighting, change=replace(change, rule=rule, fingerprints=fingerprints, message=_reworded(change.message))
-    )
+    return replace(sighting, change=replace(change, rule=rule, fingerprints=fingerprints, message=message))
 
 
 def _identity(change: Change) -> tuple[str, ...]:
@@ -74,18 +74,6 @@ def _backend_rule(sighting: Sighting) -> str | None:
     if change.inherited:
         return "backend_not_ported"
     return {Effect.REMOVED: _GAPS[0], Effect.BUILD: _GAPS[2]}.get(change.effect, _GAPS[1])
-
-
-def _reworded(message: str) -> str:
-    for old, new in (
-        ("was removed", "is missing"),
-        ("is no longer", "is not"),
-        ("no longer includes", "does not include"),
-        (" now,", ","),
-        (" now", ""),
-    ):
-        message = message.replace(old, new)
-    return f"under this backend {message}" if "backend" not in message and not message.startswith("a new") else message
 
 
 def _finding(group: Sequence[Sighting], category: Category) -> Finding:
