@@ -49,7 +49,7 @@ def findings(folder, edits):
 
 
 def test_each_change_is_placed_in_its_fragment(tmp_path):
-    of_members = [("function_removed", "f", 1), ("body_changed", "g", 4), ("constant_changed", "k", 7)]
+    of_members = [("function_removed", "f", 1), ("body_changed", "g", 3), ("constant_changed", "k", 7)]
     assert findings(tmp_path, NEW) == {
         *(
             (rule, f"{owner}::{name}", "members.inl", line)

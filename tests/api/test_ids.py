@@ -6,7 +6,6 @@ test_rules.py checks the pins of the rules that have an example. The other rules
 import tomllib
 from pathlib import Path
 
-from forksync.kernels.targets import Target
 from workbench import Repo, write_tree
 
 import forksync
@@ -14,6 +13,7 @@ from forksync.api.diff.declarations import values
 from forksync.kernels.gate import kernel_findings
 from forksync.kernels.results import DropIn, KernelReport, KernelResult, KernelStatus
 from forksync.policy.rules import get_rule, rule_ids
+from forksync.run.targets import Target
 
 PINS = tomllib.loads(Path(__file__).with_name("ids.toml").read_text())
 WITHOUT_EXAMPLE = {rule for rule in rule_ids() if get_rule(rule).example.harm == "none"}

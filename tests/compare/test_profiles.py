@@ -134,7 +134,7 @@ def test_new_assembly_needs_a_guard(trees, backend):
 
 
 def test_a_declaration_that_cannot_be_taken_apart_is_reported(trees, monkeypatch):
-    monkeypatch.setattr("forksync.api.diff.scopes.compare_overload_sets", lambda *arguments: [][0])
+    monkeypatch.setattr("forksync.api.diff.scopes.OverloadSets", lambda *arguments: [][0])
     assert rows(trees.serious("int corner();", "long corner();")) == [("declaration_not_compared", "corner", ("cxx",))]
 
 
