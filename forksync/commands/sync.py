@@ -50,7 +50,7 @@ def sync(
 ) -> SyncResult:
     """Merge upstream's `to` into a new branch, and audit and check the result.
 
-    `resume` is the command line's `--continue`. `accept_loss` names files whose lost changes are meant.
+    `resume` is the command line's `--continue`. `accept_loss` names files or folders whose lost changes are meant.
     """
     if resume and abort:
         raise ForksyncError("--continue and --abort exclude each other. Give one of them.")
@@ -281,12 +281,15 @@ def _uncommitted(worktree: Worktree, record: Record) -> Iterator[str]:
 
 
 def _accepting(record: Record, paths: Sequence[str], omissions: Sequence[Omission]) -> Record:
-    accepted = [posixpath.normpath(path) for path in paths]
-    if unknown := set(accepted) - {omission.path for omission in omissions}:
-        raise ForksyncError(
-            f"No change of {min(unknown)} is lost. Give --accept-loss a path as `forksync sync --continue` lists it."
-        )
-    return replace(record, accepted=tuple(dict.fromkeys((*record.accepted, *accepted))))
+    """Each of `paths` is a file, or a folder for the files in it that lack changes now."""
+    accepted = list(record.accepted)
+    for path in map(posixpath.normpath, paths):
+        if not (files := [omission.path for omission in omissions if f"{omission.path}/".startswith(f"{path}/")]):
+            raise ForksyncError(
+                f"No change of {path} is lost. Give --accept-loss a path as `forksync sync --continue` lists it."
+            )
+        accepted += files
+    return replace(record, accepted=tuple(dict.fromkeys(accepted)))
 
 
 def _excused(omissions: Sequence[Omission], record: Record, checked: CheckResult) -> Iterator[Omission]:

@@ -110,6 +110,8 @@ def test_changes_of_every_kind_that_are_undone_by_hand_fail_the_sync(
     result = forksync.sync(fork=fork, resume=True)
     assert (result.status, {loss.side for loss in result.lost}) == ("check-failed", {side})
     assert {loss.path for loss in result.lost} == {*AFTER, "mode", "module"} - {"CASE"}
+    left = forksync.sync(fork=fork, resume=True, accept_loss=["src/"]).lost
+    assert {loss.path.partition("/")[0] for loss in set(result.lost) ^ set(left)} == {"src"}
 
 
 def test_taking_one_side_of_a_whole_file_loses_its_other_hunks_until_that_is_accepted(upstream, fork):
@@ -140,6 +142,20 @@ def test_the_headers_alone_do_not_move_the_base_for_sync_or_report(upstream, for
     assert sync(fork, upstream).record.base == "v1.0.0"
     assert (merged(fork, "notes"), merged(fork, "new")) == (text(l3="fixed"), "new\n")
     assert forksync.report(fork, upstream, instantiate=False).check.trees["base"].tag == "v1.0.0"
+
+
+def test_files_that_both_sides_changed_are_no_sign_of_a_merge(upstream, fork):
+    upstream.commit({"old": None, "notes": text(l3="theirs"), "data": b"\0b"})
+    fork.commit({"old": None, "notes": text(l3="ours"), "data": b"\0c"})
+    result = forksync.sync("main", fork, upstream)
+    assert (result.record.base, result.remaining) == ("v1.0.0", ("data", "notes"))
+
+
+def test_what_a_squash_left_out_stays_out_if_the_settings_say_so(upstream, fork):
+    upstream.commit(FEATURE | {"demo/cuda/a.cu": "a\n"})
+    fork.commit(FEATURE | {"forksync.toml": '[merge]\ndropped_if_gone = ["demo/cuda"]\n'})
+    result = sync(fork, upstream)
+    assert (result.status, reasons(result)) == ("merged", {("upstream", "demo/cuda/a.cu", "dropped")})
 
 
 def test_a_base_that_is_pinned_too_late_loses_nothing(upstream, fork):
@@ -210,3 +226,16 @@ def test_a_copy_without_shared_history_loses_nothing_after_a_cherry_pick(upstrea
     copy.commit(FEATURE)
     assert (sync(copy, upstream).status, merged(copy, "notes")) == ("merged", text(l3="fixed"))
     assert "old" not in copy.git("ls-tree", "sync/v2.0.0")
+
+
+def test_partial_clones_give_no_false_loss(upstream, fork, tmp_path):
+    upstream.commit({"notes": text(l3="first", l9="kept")})
+    upstream.commit(FEATURE | {"notes": text(l3="second", l9="kept")})
+    fork.commit(FEATURE | {"notes": text(l3="second", l9="kept", l11="ours")})
+    upstream.commit({"notes": text(l3="third", l9="kept")})
+    for repo in (fork, upstream):
+        repo.git("config", "uploadpack.allowFilter", "true")
+    fork, upstream = (
+        repo.clone(tmp_path / f"thin-{repo.path.name}", "--filter=blob:none") for repo in (fork, upstream)
+    )
+    assert (sync(fork, upstream).status, merged(fork, "notes")) == ("merged", text(l3="third", l9="kept", l11="ours"))

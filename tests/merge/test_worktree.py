@@ -171,3 +171,50 @@ def test_abort_in_a_copy_of_the_clone_leaves_the_originals_worktree(start, fork,
     worktree = start()
     forksync.sync(fork=shutil.copytree(fork.path, tmp_path / "copy"), abort=True)
     assert resolve(fork, worktree).status == "merged"
+
+
+def test_abort_does_not_follow_a_link_that_took_a_folders_place(start, fork, tmp_path):
+    worktree = start()
+    outside = (worktree.path / "include").rename(tmp_path / "outside")
+    (worktree.path / "include").symlink_to(outside)
+    rescue = forksync.sync(fork=fork, abort=True).commit
+    assert ((outside / "lib.h").read_text(), worktree.path.exists()) == (LIBRARY, False)
+    assert fork.git("ls-tree", rescue, "include").startswith("120000")
+
+
+def test_a_checkout_that_a_filter_stops_is_made_again(upstream, fork):
+    upstream.commit({".gitattributes": "*.bin filter=store\n", "z.bin": "pointer\n"})
+    for name, value in (("required", "true"), ("smudge", "false"), ("clean", "cat")):
+        fork.git("config", f"filter.store.{name}", value)
+    with pytest.raises(ForksyncError, match="filter"):
+        forksync.sync("main", fork, upstream)
+    fork.git("config", "filter.store.smudge", "tr a-z A-Z")
+    assert forksync.sync("main", fork, upstream).status == "merged"
+    assert fork.git("show", "sync/main:z.bin") == "pointer"
+
+
+@pytest.mark.parametrize("ending", ["resume", "abort"])
+def test_conflicts_that_are_not_of_text_wait_for_a_choice(upstream, fork, ending):
+    def change(repo, mark, files):
+        write_tree(repo.path, {"data": b"\0" + mark.encode(), "moved": None, f"moved{mark}": "moved\n" * 9, **files})
+        (repo.path / "link").symlink_to(mark)
+        (repo.path / "module").mkdir()
+        repo.git("update-index", "--add", "--cacheinfo", f"160000,{mark * 40},module")
+        repo.commit()
+
+    upstream.commit({"data": b"\0", "moved": "moved\n" * 9, "kind": "file\n"})
+    fork.git("pull", "--quiet", "upstream", "main")
+    change(fork, "1", {"place": "file\n", "kind": "edited\n"})
+    (upstream.path / "kind").unlink()
+    (upstream.path / "kind").symlink_to("data")
+    change(upstream, "2", {"place/inner": "inner\n"})
+    first = forksync.sync("main", fork, upstream)
+    assert {"data", "link", "module", "moved1", "moved2", "kind"} <= set(first.remaining)
+    assert forksync.sync(fork=fork, resume=True).remaining == first.remaining
+    worktree = Repo(Path(first.record.worktree))
+    if ending == "resume":
+        worktree.git("update-index", "--cacheinfo", f"160000,{'2' * 40},module")
+        worktree.git("add", "--all")
+    result = forksync.sync(fork=fork, **{ending: True})
+    assert (result.passed, worktree.path.exists()) == (True, ending == "resume")
+    assert fork.git("show", f"{result.commit}:place/inner") == "inner"

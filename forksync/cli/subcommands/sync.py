@@ -20,7 +20,7 @@ class Merging(TypedDict):
     resume: Annotated[bool, typer.Option("--continue", help="Commit the resolved merge and check it.")]
     abort: Annotated[bool, typer.Option("--abort", help="Drop the unfinished merge, its branch and worktree.")]
     accept_loss: Annotated[
-        list[str], typer.Option(metavar="PATH", help="With --continue: this file lacks changes on purpose.")
+        list[str], typer.Option(metavar="PATH", help="With --continue: this file or folder lacks changes on purpose.")
     ]
 
 

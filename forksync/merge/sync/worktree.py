@@ -17,7 +17,7 @@ from forksync.trees.repository import Repository
 
 # A file in the worktree's folder under .git/worktrees. It follows a move, and goes when git removes the worktree.
 _MARK = "forksync-branch"
-EVERY_PATH = ("-c", "core.sparseCheckout=false")
+_EVERY_PATH = ("-c", "core.sparseCheckout=false")
 
 
 def copy_objects(store: Store, fork: Repository, record: Record, trial: Trial) -> None:
@@ -160,14 +160,14 @@ def stage_edits(git: Repository, new_files: Iterable[str], env: Mapping[str, str
     hidden = [path for flag, path in flags if (flag == "S" or flag.islower()) and os.path.lexists(git.path / path)]
     for option in ("--no-skip-worktree", "--no-assume-unchanged"):
         update_index(git, [option], hidden, env)
-    git.attempt(*EVERY_PATH, "update-index", "-q", "--unmerged", "--refresh", env=env)
+    git.attempt(*_EVERY_PATH, "update-index", "-q", "--unmerged", "--refresh", env=env)
     rows = listing(git, "diff-files", "-z", "--raw", "--no-abbrev", "--ignore-submodules=dirty", env=env)
-    edited = [path for head, path in zip(rows[::2], rows[1::2], strict=True) if not _is_as_checked_out(git, head, path)]
-    # A file that became a folder must leave the index before the folder's files can enter it.
-    folders = [path for path in edited if (git.path / path).is_dir() and not (git.path / path / ".git").exists()]
-    gone = [path for path in folders if not (git.path / path).is_symlink()]
+    changed = {path: head for head, path in zip(rows[::2], rows[1::2], strict=True)}
+    # Without force, git does not remove a file that became a folder, or one whose folder became a link.
+    gone = {path for path, head in changed.items() if head.endswith(" D")}
+    edited = (path for path, head in changed.items() if path not in gone and not _is_as_checked_out(git, head, path))
     update_index(git, ["--force-remove"], gone, env)
-    update_index(git, ["--add", "--remove", "--replace"], [*sorted(set(edited) - set(gone)), *new_files], env)
+    update_index(git, ["--add", "--replace"], [*edited, *new_files], env)
 
 
 def _is_as_checked_out(git: Repository, diff_row: str, path: str) -> bool:
@@ -181,7 +181,7 @@ def update_index(
     git: Repository, options: Sequence[str], paths: Iterable[str], env: Mapping[str, str] | None = None
 ) -> None:
     if rows := _nul_terminated(paths):
-        git.run(*EVERY_PATH, "update-index", "-z", *options, "--stdin", stdin=rows, env=env)
+        git.run(*_EVERY_PATH, "update-index", "-z", *options, "--stdin", stdin=rows, env=env)
 
 
 def listing(git: Repository, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:

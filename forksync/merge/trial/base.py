@@ -5,15 +5,16 @@ git knows of, by a squash; but a cherry-pick looks the same. So each upstream co
 is compared with the fork, and whatever the fork lacks of it is taken out of the base again.
 """
 
-import posixpath
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.edits import Uptake, undo, uptakes
 from forksync.merge.hunks import is_crlf, split_lines, with_line_ends
-from forksync.merge.trial.dropped import folders_of
+from forksync.merge.trial.dropped import folders_of, known_folder
 from forksync.merge.trial.moves import find_moves, real_changes
 from forksync.merge.trial.store import Change, Store
 from forksync.trees.base import TAKEN_PER_MISSING
@@ -42,16 +43,30 @@ class MergeBase:
     """The files in which the fork lacks a change from before its base, which the merge brings in."""
 
 
+class _Weight(NamedTuple):
+    """How many of a commit's files the fork has taken, lacks, and has in its own form. A file may count in part."""
+
+    taken: float = 0
+    missing: float = 0
+    rewritten: float = 0
+
+    @property
+    def is_taken(self) -> bool:
+        return self.taken > TAKEN_PER_MISSING * self.missing + self.rewritten
+
+
 def confirm_base(store: Store, ancestry: Ancestry, wrappers: Wrappers) -> str:
     """The base, or else its newest ancestor, of whose changes the fork has most."""
     fork = _Descendant(store, wrappers, ancestry.base, ancestry.fork, ancestry.merged()[1:])
-    confirmed = ancestry.base
+    confirmed = oldest = ancestry.base
     for parent, changes in _unmerged_steps(store, ancestry):
-        taken, missing = fork.weigh(changes)
-        if not missing or taken > TAKEN_PER_MISSING * missing:
-            break
-        confirmed = parent
-    return confirmed
+        weight, oldest = fork.weigh(parent, changes), parent
+        if weight.is_taken:
+            return confirmed
+        # A commit that the fork neither has nor lacks, such as a new version number, shares the fate of the one before.
+        if weight.missing:
+            confirmed = parent
+    return oldest
 
 
 def merge_base(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers) -> MergeBase:
@@ -83,9 +98,8 @@ def _take_out_missed(store: Store, ancestry: Ancestry, wrappers: Wrappers, draft
     fork = _Descendant(store, wrappers, ancestry.base, ancestry.fork, ancestry.merged()[1:])
     start, end = store.files(steps[-1][0]), store.files(ancestry.base)
     later_path: dict[str, str] = {}
-    for _, changes in steps:
-        taken, missing = fork.weigh(changes)
-        in_doubt = taken <= TAKEN_PER_MISSING * missing
+    for parent, changes in steps:
+        in_doubt = not fork.weigh(parent, changes).is_taken
         renames = {}
         for change in changes:
             path = later_path.pop(change.new, change.new) if change.new else change.path
@@ -115,32 +129,48 @@ class _Descendant:
         self._store, self._wrappers = store, wrappers
         self.files, self._base_files = store.files(commit), store.files(base)
         self._folders = folders_of(self.files)
+        self._folders_at = functools.lru_cache(maxsize=1)(lambda commit: folders_of(store.files(commit)))
         self._renamed = find_moves(store, base, commit).renamed
+        self._lines = functools.lru_cache(maxsize=1024)(self._read_lines)
         self._history = store.history([commit], [base, *floor])
 
-    def weigh(self, changes: Sequence[Change]) -> tuple[float, float]:
-        """How many of one commit's files it has taken, and how many it lacks. A file may count in part."""
-        shares = [self._share(change) for change in changes]
-        return sum(taken for taken, _ in shares), sum(missing for _, missing in shares)
+    def weigh(self, parent: str, changes: Sequence[Change]) -> _Weight:
+        edited = [
+            change for change in changes if self._entry(change.path) not in (None, self._base_files.get(change.path))
+        ]
+        self._store.load(
+            entry for change in edited for entry in (change.old_entry, change.new_entry, self._entry(change.path))
+        )
+        return _Weight(*map(sum, zip(*(self._share(parent, change) for change in changes), strict=True)))
 
-    def _share(self, change: Change) -> tuple[float, float]:
+    def _share(self, parent: str, change: Change) -> _Weight:
         path, older, newer = change.path, change.old_entry, change.new_entry
         ours = self._entry(path)
         if change.old != path and change.old in self.files and path not in self.files:
-            return 0, 1
+            return _Weight(missing=1)
         if ours == newer or newer in self._past(path):
-            return 1, 0
-        if ours is None:  # a file that it deleted, or one in a folder that it deleted, shows nothing
-            folder = posixpath.dirname(path)
-            is_new_here = older is None and path in self._base_files and (not folder or folder in self._folders)
-            return 0, is_new_here
+            return _Weight(taken=1)
+        if ours is None:  # a file that it deleted, or a new one in a folder that it deleted, shows nothing
+            is_new = older is None and path in self._base_files
+            return _Weight(missing=is_new and not self._has_deleted_the_folder(parent, path))
         if ours == older:
-            return 0, 1
+            return _Weight(missing=1)
         if ours == self._base_files.get(path):
-            return 1, 0
-        edits = self._uptakes(older, newer, ours) or []
-        total = len(edits) or 1
-        return sum(edit.is_whole for edit in edits) / total, sum(edit.is_missing for edit in edits) / total
+            return _Weight(taken=1)
+        return self._share_of_lines(older, newer, ours, self._past(path))
+
+    def _share_of_lines(
+        self, older: Entry | None, newer: Entry | None, ours: Entry, past: Sequence[Entry | None]
+    ) -> _Weight:
+        if not (edits := self._uptakes(older, newer, ours)):
+            return _Weight(rewritten=edits is None)
+        absent = self._never_had([edit for edit in edits if not edit.is_whole], older, newer, past)
+        missing = sum(edit.is_missing for edit in absent)
+        return _Weight(*(part / len(edits) for part in (len(edits) - len(absent), missing, len(absent) - missing)))
+
+    def _has_deleted_the_folder(self, parent: str, path: str) -> bool:
+        folder = known_folder(path, self._folders_at(parent))
+        return bool(folder) and folder not in self._folders
 
     def without_missing(self, path: str, older: Entry | None, current: Entry | None, in_doubt: bool) -> Entry | None:
         """`current`, with the text of `older` wherever this commit never had the newer one.
@@ -186,7 +216,10 @@ class _Descendant:
             untouched = [edit for edit in edits if edit.is_untouched and edit.is_isolated and not edit.instead]
             draft[path] = Entry(newer.mode, self._undone(self._never_had(untouched, older, newer, past), older, newer))
 
-    def _never_had(self, edits: list[Uptake], older: Entry, newer: Entry, past: Sequence[Entry | None]) -> list[Uptake]:
+    def _never_had(
+        self, edits: list[Uptake], older: Entry | None, newer: Entry | None, past: Sequence[Entry | None]
+    ) -> list[Uptake]:
+        self._store.load(past if edits else ())
         for version in filter(None, past):
             if edits:
                 had = {edit.edit for edit in self._uptakes(older, newer, version) or () if edit.is_whole}
@@ -210,7 +243,7 @@ class _Descendant:
         before, after, lines = map(self._lines, (older, newer, version))
         return None if before is None or after is None or lines is None else uptakes(before, after, lines)
 
-    def _lines(self, entry: Entry | None) -> list[str] | None:
+    def _read_lines(self, entry: Entry | None) -> list[str] | None:
         text = self._store.text(entry) if entry else ""
         return None if text is None else [line.rstrip("\r\n") for line in split_lines(self._wrappers.map_back(text))]
 

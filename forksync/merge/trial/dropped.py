@@ -29,18 +29,19 @@ class Dropped:
     def __init__(
         self,
         base: Collection[str],
+        offered: Collection[str],
         fork: Collection[str],
         moves: Moves,
         settings: MergeSettings,
         roots: tuple[str, ...],
     ) -> None:
-        """Each of `roots` ends in a slash, or is empty."""
+        """`offered` has the base commit's files, also those that the fork never took. `roots` end in a slash."""
         self._fork, self._moves, self._roots = fork, moves, roots
         self._folders = folders_of(base)
         self._gone = {folder for folder in self._folders - folders_of(fork) if not moves.moved_folder(folder, base)}
         self._patterns = list(settings.dropped)
         for pattern in settings.dropped_if_gone:
-            matching = [path for path in base if _matches(path, pattern)]
+            matching = [path for path in offered if _matches(path, pattern)]
             if matching and not any(path in fork for path in matching):
                 self._patterns.append(pattern)
 

@@ -114,9 +114,8 @@ class _Merge:
         merger, enabled = self._merger, self._merger.settings.resolvers
         if "dropped" not in enabled:
             return {}
-        dropped = Dropped(
-            self._store.files(self._base.tree), merger.fork_files, self._ours, merger.settings, merger.roots
-        )
+        base, offered = map(self._store.files, (self._base.tree, merger.ancestry.base))
+        dropped = Dropped(base, offered, merger.fork_files, self._ours, merger.settings, merger.roots)
         kept = () if "imagined-rename" in enabled else self._ours.false_renames
         return {path: reason for path, reason in dropped.among(self._theirs).items() if path not in kept}
 
