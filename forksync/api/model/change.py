@@ -11,7 +11,7 @@ from forksync.api.model.printed import plain
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.subject import Subject as Subject
 from forksync.api.model.symbols import Symbol
-from forksync.cxx.brackets import outermost
+from forksync.cxx.brackets import outermost, surplus
 from forksync.cxx.tokens import Tokens, scan
 
 _MAX_TEXT = 1200
@@ -124,7 +124,10 @@ def head_text(symbol: Symbol) -> str:
 @functools.lru_cache(maxsize=1 << 10)
 def body_start(source: str, is_function: bool) -> int:
     """The offset of a definition's body, or of a constructor's initialisers."""
-    matches = list(scan(source))
+    has_a_body, head = source.rstrip().endswith("}"), source.partition("{")[0]
+    # Most heads hold no brace, so the body need not be read.
+    is_simple = has_a_body and "requires" not in head and not any(surplus(head, pair) for pair in ("()", "[]", "<>"))
+    matches = list(scan(source, 0, len(head) + 1 if is_simple and '"' not in head else None))
     tokens = [match[0] for match in matches]
     last_brace, may_have_initialisers = len(source), is_function
     for index in outermost(tokens, angles=False):
@@ -134,7 +137,7 @@ def body_start(source: str, is_function: bool) -> int:
             return matches[index].start()
         elif tokens[index] == "?":
             may_have_initialisers = False
-    return last_brace if tokens[-1:] == ["}"] else len(source)
+    return last_brace if has_a_body else len(source)
 
 
 def short(symbol: str) -> str:

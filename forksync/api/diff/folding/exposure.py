@@ -28,7 +28,7 @@ def with_exposure(changes: Sequence[Change], old: SymbolTable, new: SymbolTable)
         symbol = change.entry
         if symbol is None or not symbol.is_internal or change.rule in _ALWAYS_PUBLIC:
             yield change
-        elif change.rule in COMPATIBLE or (change.effect is Effect.ADDED and change.rule != "specialisation_added"):
+        elif _is_harmless_inside(change):
             yield from _as_compatible(change, symbol)
         elif symbol.kind is Kind.FIELD and symbol.scope in reshaped:
             continue  # what it does to its class has been said
@@ -36,15 +36,21 @@ def with_exposure(changes: Sequence[Change], old: SymbolTable, new: SymbolTable)
             if exposer.symbol not in recomputed or not _has_another_value(change, symbol):
                 yield _at_exposer(change, symbol, exposer)
         else:
-            rule = "internal_changed" if change.old and change.new else "internal_removed"
-            yield replace(
-                change, rule=rule, fingerprints=tuple(f"{change.rule} {text}" for text in change.fingerprints)
-            )
+            yield _as_internal(change)
+
+
+def _is_harmless_inside(change: Change) -> bool:
+    return change.rule in COMPATIBLE or (change.effect is Effect.ADDED and change.rule != "specialisation_added")
 
 
 def _as_compatible(change: Change, symbol: Symbol) -> Iterator[Change]:
     if not symbol.is_private and (symbol.parent is None or change.rule not in COMPATIBLE):
         yield replace(change, rule="declaration_added") if change.effect is Effect.ADDED else change
+
+
+def _as_internal(change: Change) -> Change:
+    rule = "internal_changed" if change.old and change.new else "internal_removed"
+    return replace(change, rule=rule, fingerprints=tuple(f"{change.rule} {text}" for text in change.fingerprints))
 
 
 def _has_another_value(change: Change, symbol: Symbol) -> bool:
