@@ -56,9 +56,9 @@ def divergence(tmp_path_factory):
 @pytest.mark.parametrize("number", range(len(CASES)), ids=[case[0] for case in CASES])
 def test_case(divergence, number):
     path, expected = f"include/c{number}.h", CASES[number][1]
-    found = [one for one in divergence.findings if one.path == path]
-    serious = [one for one in found if one.severity != "note"]
-    seen = [(one.rule, one.symbol, one.message) for one in found]
+    findings = [finding for finding in divergence.findings if finding.path == path]
+    serious = [finding for finding in findings if finding.severity != "note"]
+    seen = [(finding.rule, finding.symbol, finding.message) for finding in findings]
     if "broken" not in CASES[number][0]:
         assert divergence.coverage["cxx"].reasons.get(path) is None
     if expected == "nothing":
@@ -67,6 +67,8 @@ def test_case(divergence, number):
         assert seen and not serious
     else:
         wanted = [item.partition("@") for item in expected.split(", ")]
-        assert sorted(one.rule for one in serious) == sorted(rule for rule, _, _ in wanted), seen
+        assert sorted(finding.rule for finding in serious) == sorted(rule for rule, _, _ in wanted), seen
         for rule, _, symbol in wanted:
-            assert not symbol or any(one.rule == rule and one.symbol == f"c{number}::{symbol}" for one in found), seen
+            assert not symbol or any(
+                finding.rule == rule and finding.symbol == f"c{number}::{symbol}" for finding in findings
+            ), seen

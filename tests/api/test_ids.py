@@ -73,7 +73,9 @@ merge.trend_months = 0
     api = '#pragma once\n#include "builtins.h"\ninline int area(int w) { return w; }\nconstexpr int kTile = 4;\n'
     twin = "inline int clusters(int size) {\n  int cores = 8;\n  int spare = 0;\n  return cores / size - spare;\n}\n"
     guarded = f"#if defined(PORT)\ninline int clusters(int size) {{ return 0; }}\n#else\n{twin}#endif\n"
-    own = '#pragma once\n#include "api.h"\ninline int square() { return area(2); }\ninline int extra() { return 1; }\n'
+    fork_only = (
+        '#pragma once\n#include "api.h"\ninline int square() { return area(2); }\ninline int extra() { return 1; }\n'
+    )
     files = {
         "builtins.h": builtins,
         "api.h": api + "int gone(int);\n",
@@ -82,7 +84,7 @@ merge.trend_months = 0
     }
     upstream = Repo.create(tmp_path / "upstream", {f"include/{name}": text for name, text in files.items()})
     fork = upstream.clone(tmp_path / "fork")
-    files = {"builtins.h": builtins + lane, "twin.h": "#pragma once\n" + guarded, "own.h": own}
+    files = {"builtins.h": builtins + lane, "twin.h": "#pragma once\n" + guarded, "own.h": fork_only}
     files["check.h"] = '#pragma once\n#include "api.h"\nstatic_assert(sizeof(char[kTile]) == 4, "four");\n'
     files["k.h"] = "#pragma once\nconst int kNew = 1;\n"
     write_tree(fork.path / "include", files)

@@ -52,7 +52,7 @@ def test_layout_and_comments_do_not_change_tokens_or_lines(pieces):
 @given(st.text("#if endl()\\/*\"'R\n0é"))
 def test_any_text_has_directives_that_lie_within_it(text):
     header = Header(text)
-    assert all(header.code[one.start : one.end].lstrip().startswith("#") for one in header.directives)
+    assert all(header.code[line.start : line.end].lstrip().startswith("#") for line in header.directives)
     assert header.code.count("\n") == text.count("\n")
 
 
@@ -101,6 +101,6 @@ def test_the_diff_finds_just_what_was_changed_however_it_is_spelt(tmp_path):
     ]
     comparer, trees = Comparer(load_config(sources[0])), [source.tree(["."]) for source in sources]
     for pair in (trees, trees[::-1]):
-        assert sorted(one.symbol for one in comparer.divergence(*pair).findings) == sorted(
+        assert sorted(finding.symbol for finding in comparer.divergence(*pair).findings) == sorted(
             f"S{number}::k" for number in changed
         )

@@ -44,7 +44,9 @@ def test_example(rule, tmp_path):
     new = write_tree(tmp_path / "new", headers(example.new) | {"forksync.toml": example.config})
     config = load_config(open_source(new))
     findings = Comparer(config).divergence(*(open_source(t).tree(config.headers.roots) for t in (old, new))).findings
-    assert (rule.id, rule.severity, PINS[rule.id]) in [(found.rule, found.severity, found.id) for found in findings]
+    assert (rule.id, rule.severity, PINS[rule.id]) in [
+        (finding.rule, finding.severity, finding.id) for finding in findings
+    ]
     assert min(finding.severity.rank for finding in findings) == rule.severity.rank
     if example.client:
         assert not client_errors(old, config, rule)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from forksync.api.diff import lookup, successors
 from forksync.api.diff.declarations.attributes import compare_access, compare_attributes
-from forksync.api.diff.declarations.bodies import check_wrapper
+from forksync.api.diff.declarations.bodies import check_wrapper, compare_with_a_lambda
 from forksync.api.diff.declarations.classes import always_asserts, compare_classes
 from forksync.api.diff.declarations.overload_sets import OverloadSets
 from forksync.api.diff.declarations.specialisations import Specialisations
@@ -19,6 +19,7 @@ from forksync.api.model.change import Change, Effect, change_of, changed, head_t
 from forksync.api.model.limits import MAX_NESTED_CLASSES, TooComplex
 from forksync.api.model.meaning import Pair, ParameterMap
 from forksync.api.model.printed import BUILTIN_TYPES
+from forksync.api.model.signature import without_top_const
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Flag, Kind, qualify
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
 from forksync.cxx.tokens import tokenize
@@ -110,7 +111,7 @@ class Differ:
     def _declared_elsewhere(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Iterator[Change]:
         """For a name that may live on in a base, behind a using, or in another namespace."""
         naming, here, links = owner.naming if owner else self.settings.naming, _direct(after), _links(after)
-        reached = owner.new.inherited(name) if owner else self.new.within(before[0].scope, [name])
+        reached = successors.in_bases(owner.new, name) if owner else self.new.within(before[0].scope, [name])
         declared = set(after)
         if elsewhere := [symbol for symbol in _direct(reached) if symbol not in declared]:
             if owner:
@@ -142,6 +143,7 @@ class Differ:
             was, now = main_of(before), main_of(after)
             may_be_called = now.kind is Kind.VARIABLE and not BUILTIN_TYPES - {"auto"} & set(now.signature.type)
             yield _other_kind("kind_replaced" if old[2] and may_be_called else "kind_changed", was, now)
+            yield from self._function_object(old[2], now, naming) if old[2] and may_be_called else ()
             return
         for were, are in zip(old[:2], new[:2], strict=True):
             if were and are:
@@ -150,6 +152,16 @@ class Differ:
                 yield lookup.removed(main_of(were), self.new)
         if old[2] or new[2]:
             yield from OverloadSets(old[2], new[2], self.new, naming, self.settings).changes()
+
+    def _function_object(self, functions: Symbols, variable: Symbol, naming: ParameterMap) -> Iterator[Change]:
+        """Compares functions with the call operators of the object that has their name now."""
+        classes = variable.classes_named(without_top_const(variable.signature.type))
+        if len(classes) == 1 and classes[0].signature.head is None:
+            operators = classes[0].members.get("operator()") or classes[0].inherited("operator()")
+            changes = OverloadSets(functions, _direct(operators), self.new, naming, self.settings).changes()
+            yield from (change for change in _harmful(changes) if change.rule != "signature_widened")
+        elif variable.source.rstrip().endswith("}") and main_of(functions).decl.has(Flag.DEFINITION):
+            yield from compare_with_a_lambda(Pair(main_of(functions), variable, naming), self.settings)
 
     def _template_and_specialisations(self, before: Symbols, after: Symbols, naming: ParameterMap) -> Iterator[Change]:
         old, new = _primary(before), _primary(after)
@@ -194,9 +206,11 @@ class Differ:
         was, target = pair.old, main_of(targets)
         if target.kind is not was.kind:
             return
-        if len(target.signature.head or ()) == len(was.signature.head or ()):
+        instance = successors.instance_named(pair.new, pair.new.signature.type, pair.naming)
+        same_head = len(target.signature.head or ()) == len(was.signature.head or ())
+        if same_head and (instance is None or successors.forwards_its_parameters(pair.new)):
             yield from self._pair(paired([was], [target], outer)[0])
-        elif instance := successors.instance_named(pair.new, pair.new.signature.type, pair.naming):
+        elif instance:
             target, naming = instance
             same_class = {target.decl.bare_name: (was.decl.bare_name,)}
             yield from _harmful(self._pair(Pair(was, target, replace(naming, bound={**naming.bound, **same_class}))))
@@ -245,7 +259,8 @@ class Differ:
         public = {
             change.rule for change in (*of_members, *of_the_class) if change.entry and not change.entry.is_private
         }
-        if public & {"field_changed", "field_removed", "base_changed"}:
+        hidden = {change.entry.kind for change in of_members if change.entry and change.entry.is_private}
+        if public & {"field_changed", "field_removed", "base_changed"} and Kind.FIELD not in hidden:
             of_the_class = [change for change in of_the_class if change.rule != "layout_changed"]
         return of_the_class + of_members
 

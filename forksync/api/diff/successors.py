@@ -12,7 +12,7 @@ from forksync.api.diff.declarations.matching import likeness
 from forksync.api.diff.declarations.usings import qualifier_of
 from forksync.api.model.meaning import Pair, ParameterMap, bind
 from forksync.api.model.printed import plain
-from forksync.api.model.snapshot import Access, Flag, Kind
+from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
 from forksync.cxx.brackets import find, inside, split
 from forksync.cxx.tokens import Tokens, tokenize_printed
@@ -105,6 +105,26 @@ def _with_arguments(template: Symbol, arguments: Sequence[Tokens], naming: Param
     return replace(naming, new=names, bound=bound, moved=True)
 
 
+def forwards_its_parameters(alias: Symbol) -> bool:
+    """As in `template <class A, class B> using Old = New<A, B>`."""
+    type_ = alias.signature.type
+    at = find(type_, "<")
+    return (inside(type_, at)[0] if at else ()) == alias.signature.own_arguments
+
+
+def in_bases(class_: Symbol, name: str) -> list[Symbol]:
+    """What a class inherits under a name, or takes from a base that is not public with a using-declaration."""
+    if inherited := class_.inherited(name):
+        return inherited
+    usings = (member for member in class_.members.get(name, ()) if member.kind is Kind.USING)
+    sources = ((using, base) for using in usings for base in using.classes_named(qualifier_of(using)))
+    return [
+        replace(member, decl=structs.replace(member.decl, access=using.decl.access))
+        for using, base in sources
+        for member in base.members.get(name) or base.inherited(name)
+    ]
+
+
 def names_for_base(derived: Symbol, wanted: Symbol, naming: ParameterMap) -> ParameterMap | None:
     """The names under which an ancestor's members read as the derived class's own."""
     lineage, seen = [(derived, naming)], {id(derived.decl)}
@@ -112,7 +132,7 @@ def names_for_base(derived: Symbol, wanted: Symbol, naming: ParameterMap) -> Par
         if class_.decl is wanted.decl:
             return names
         for base in class_.signature.bases:
-            instance = instance_named(class_, base.type, names) if base.access is Access.PUBLIC else None
+            instance = instance_named(class_, base.type, names)
             if instance and id(instance[0].decl) not in seen:
                 seen.add(id(instance[0].decl))
                 lineage.append(instance)

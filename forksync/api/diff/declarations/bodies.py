@@ -61,6 +61,13 @@ def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
             yield from _BodyComparison(pair, old, new, settings).changes()
 
 
+def compare_with_a_lambda(pair: Pair, settings: Settings) -> Iterator[Change]:
+    """For a function whose name is a variable's now."""
+    text = pair.new.source[body_start(pair.new.source, is_function=False) :]
+    new = _Body(text, pair.new.path, pair.new.lines[1] - text.count("\n"))
+    return _BodyComparison(pair, _body(pair.old), new, settings).changes()
+
+
 def _fragment(definition: Symbol, path: str) -> _Body:
     """A file that is included in a body. With no path, an empty one."""
     if not path:

@@ -56,7 +56,9 @@ def _compare_special_members(pair: Pair) -> Iterator[Change]:
     if lost := [ability for ability in Ability if ability in had - has]:
         message = f"it no longer allows {', '.join(_ABILITY_NAMES[ability] for ability in lost)}"
         yield changed(pair, "special_member_lost", message, frozen.lost_abilities(lost))
-    elif (reason := traits.why_not_trivially_copyable(pair.new, 0)) and not traits.why_not_trivially_copyable(
+    if set(lost) - {Ability.DEFAULT}:
+        return  # whatever took that away has most likely made copying non-trivial too
+    if (reason := traits.why_not_trivially_copyable(pair.new, 0)) and not traits.why_not_trivially_copyable(
         pair.old, 0
     ):
         message = f"it is no longer trivially copyable, because {_explained(reason)}"
