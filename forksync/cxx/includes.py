@@ -9,6 +9,8 @@ from forksync.cxx.directives import INCLUDES, Directive, Header
 from forksync.lazy import cached_property
 
 _NAMED_FILE = re.compile(r'"([^"]+)"|<([^>]+)>')
+_MAY_INCLUDE = re.compile(r"""include(?:_next)?[ \t\\\n(]*(?:/\*.*?\*/[ \t]*)?("[^"\n]+"|<[^>\n]+>)""")
+_MAY_DEFINE = re.compile(r"""define[ \t]+\w+[ \t]+("[\w./-]+"|<[\w./-]+>)""")
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,11 @@ class Include:
     directive: Directive
     target: str | None
     """None for a header outside the tree, or one that a macro names."""
+
+
+def may_name(text: str) -> list[str]:
+    """The files, with their quotes, that a text's includes and macros name. It is quick, and reads comments too."""
+    return _MAY_INCLUDE.findall(text) + _MAY_DEFINE.findall(text)
 
 
 def candidates(includer: str, written: str, include_dirs: Sequence[str]) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """Sources become read-only trees; base detection; history. Alone imports GitPython."""
 
 from forksync.trees.base import Base, find_base
+from forksync.trees.git_source import GitSource
 from forksync.trees.repository import Repository
-from forksync.trees.sources import GitSource, Source, open_source
+from forksync.trees.source import Source
+from forksync.trees.sources import open_source
 from forksync.trees.tree import Tree
 
 __all__ = ["Base", "GitSource", "Repository", "Source", "Tree", "find_base", "open_source"]

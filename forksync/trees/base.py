@@ -8,8 +8,9 @@ from pathlib import Path
 
 from forksync import cache
 from forksync.files import decode
+from forksync.trees.git_source import GitSource
 from forksync.trees.repository import Repository
-from forksync.trees.sources import GitSource, Source
+from forksync.trees.source import Source
 from forksync.trees.tree import Tree, is_source_file
 
 HEADS = ("HEAD", "main", "master")
@@ -171,7 +172,7 @@ def _merge_base(fork: Source, repository: Repository, tips: list[str]) -> str | 
 
 
 def _root_folders(repository: Repository, commits: list[str], roots: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    names = [f"{commit}:{'' if root == '.' else root}" for commit in commits for root in roots]
+    names = [f"{commit}:{repository.prefix}{'' if root == '.' else root}" for commit in commits for root in roots]
     rows = repository.run("cat-file", "--batch-check", stdin="\n".join(names).encode()).text.splitlines()
     ids = [row.split()[0] if " tree " in row and not row.endswith("missing") else "" for row in rows]
     return {commit: tuple(ids[at * len(roots) : (at + 1) * len(roots)]) for at, commit in enumerate(commits)}

@@ -40,7 +40,7 @@ class _Edit:
 
 
 @dataclass(frozen=True)
-class _Story:
+class _FileHistory:
     """What history says of one file."""
 
     newest: str
@@ -55,8 +55,9 @@ class History:
     def __init__(self, repository: Repository, commit: str, shared: str | None, tree: Tree, roots: Sequence[str]):
         self._repository, self._commit, self._tree, self._roots = repository, commit, tree, roots
         self._floor = [f"^{shared}"] if shared and repository.find(shared) else []
+        self._prefix = repository.prefix
         self._cut = repository.shallow_commits()
-        self._key = cache.digest("history", cache.code_digest(__name__), self._floor, self._cut, roots)
+        self._key = cache.digest("history", cache.code_digest(__name__), self._floor, self._cut, self._prefix, roots)
 
     def trace(self, causes: Sequence[Cause], jobs: int = 2) -> list[Trace]:
         """The newest commit behind each cause."""
@@ -64,7 +65,7 @@ class History:
         paths = {path for cause in causes for path in (cause.path, *(span[0] for span in cause.spans))}
         entries = self._repository.entries(self._commit, self._roots)
         committed = {path: entries[path].blob if path in entries else "" for path in paths}
-        stories = self._stories(causes, committed, edits, jobs)
+        histories = self._histories(causes, committed, edits, jobs)
         moved = {
             path: self._line_map(path, blob)
             for path, blob in committed.items()
@@ -72,11 +73,11 @@ class History:
         }
 
         def find(cause: Cause) -> Trace:
-            if story := stories.get(cause.path):
-                if not story.blob and cause.path not in self._tree.blobs:
-                    return Trace(story.newest)
-                if cause.deleted and (story.deleters[cause.deleted] or cause.path in moved):
-                    return Trace(story.deleters[cause.deleted])
+            if record := histories.get(cause.path):
+                if not record.blob and cause.path not in self._tree.blobs:
+                    return Trace(record.newest)
+                if cause.deleted and (record.deleters[cause.deleted] or cause.path in moved):
+                    return Trace(record.deleters[cause.deleted])
             found: dict[str, tuple[str, int, int]] = {}
             for span in cause.spans:
                 path, first, last = span
@@ -84,7 +85,7 @@ class History:
                     if not all(line in moved[path] for line in (first, *range(first, last), last)):
                         return Trace(None, span)
                     first, last = moved[path][first], moved[path][last]
-                for commit, top, length in stories[path].runs if path in stories else ():
+                for commit, top, length in histories[path].runs if path in histories else ():
                     if commit in age and top <= last and first < top + length:
                         found.setdefault(commit, span)
             newest = min(found, key=age.__getitem__, default=None)
@@ -92,10 +93,10 @@ class History:
 
         return [Trace() if trace.commit in self._cut else trace for trace in map(find, causes)]
 
-    def _stories(
+    def _histories(
         self, causes: Sequence[Cause], committed: Mapping[str, str], edits: Mapping[str, list[_Edit]], jobs: int
-    ) -> dict[str, _Story]:
-        # A story starts at the commit that made the file what it is, so that it outlasts edits to other files.
+    ) -> dict[str, _FileHistory]:
+        # A record starts at the commit that made the file what it is, so that it outlasts edits to other files.
         own: dict[str, list[_Edit]] = {}
         for path in sorted(committed.keys() & edits.keys()):
             blobs = [edit.blob for edit in edits[path]]
@@ -103,27 +104,28 @@ class History:
                 own[path] = edits[path][blobs.index(committed[path]) :]
         asked = {path: sorted({c.deleted for c in causes if c.path == path and c.deleted}) for path in own}
         keys = {path: cache.digest(self._key, path, own[path][0].commit, asked[path]) for path in own}
-        stories = {path: story for path in own if (story := cache.load(keys[path], _Story))}
+        histories = {path: record for path in own if (record := cache.load(keys[path], _FileHistory))}
 
-        def tell(path: str) -> _Story:
+        def read(path: str) -> _FileHistory:
             newest = own[path][0]
             runs = self._blame(path, newest)
-            story = _Story(newest.commit, newest.blob, runs or [], self._deleters(own[path], asked[path]))
+            record = _FileHistory(newest.commit, newest.blob, runs or [], self._deleters(own[path], asked[path]))
             if runs is not None:  # a clone that lacks objects today may have them tomorrow
-                cache.store(keys[path], story)
-            return story
+                cache.store(keys[path], record)
+            return record
 
-        if unknown := [path for path in own if path not in stories]:
+        if unknown := [path for path in own if path not in histories]:
             wanted = {blob for path in unknown for edit in own[path] for blob in (edit.blob, *edit.parents)}
-            self._repository.prefetch(self._commit, wanted, history=["--", *unknown])
+            self._repository.prefetch(self._commit, wanted, history=["--", *(self._prefix + path for path in unknown)])
             with ThreadPoolExecutor(jobs) as pool:
-                stories |= zip(unknown, pool.map(tell, unknown), strict=True)
-        return stories
+                histories |= zip(unknown, pool.map(read, unknown), strict=True)
+        return histories
 
     def _log(self) -> tuple[dict[str, list[_Edit]], dict[str, int]]:
         """Each header's edits, newest first, and each commit's place in that order."""
         command = ["log", "--date-order", "--format=%H", "-z", "-c", "--raw", "--root", "--no-abbrev", "--no-renames"]
-        command += ["--no-follow", "--no-relative", "--full-history", self._commit, *self._floor, "--", *self._roots]
+        command += ["--no-follow", f"--relative={self._prefix}", "--full-history", self._commit, *self._floor, "--"]
+        command += [self._prefix + root for root in self._roots]
         key = cache.digest(self._key, self._commit)
         listing = cache.load(key, str)
         if listing is None:
@@ -138,7 +140,9 @@ class History:
             words = field.split()
             if words and words[0].startswith(":"):
                 *parents, blob = (name if name.strip("0") else "" for name in words[len(words) // 2 : -1])
-                edits.setdefault(next(fields, ""), []).append(_Edit(commit, tuple(parents), blob))
+                edits.setdefault(next(fields, "").removeprefix(self._prefix), []).append(
+                    _Edit(commit, tuple(parents), blob)
+                )
             elif words:
                 commit = words[0]
                 age[commit] = len(age)
@@ -148,8 +152,8 @@ class History:
         """Runs of lines as (commit, first line, length)."""
         if not newest.blob:
             return []
-        options = ["--incremental", "-w", "--no-textconv", "--ignore-revs-file="]
-        done = self._repository.attempt("blame", *options, newest.commit, *self._floor, "--", path)
+        options = ["--incremental", "-w", "--no-textconv", "--no-ignore-revs-file"]
+        done = self._repository.attempt("blame", *options, newest.commit, *self._floor, "--", self._prefix + path)
         return None if done.status else [(c, int(top), int(size)) for c, top, size in _BLAME_GROUP.findall(done.text)]
 
     def _deleters(

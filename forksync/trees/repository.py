@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _SETTINGS = (
     "maintenance.auto=false",
 )
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+LINK, SUBMODULE = "120000", "160000"
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,21 @@ class Entry:
 class Repository:
     path: Path
     """The top of the working tree, or the bare repository."""
+    prefix: str = ""
+    """Where the library lies in it, with a final slash. Listings are relative to that folder."""
+
+    @staticmethod
+    def around(folder: Path) -> "Repository | None":
+        """The repository that a folder is, or lies in."""
+        here = Repository(folder)
+        if here.attempt("rev-parse", "--git-dir").status:
+            return None
+        prefix = here.attempt("rev-parse", "--show-prefix").text
+        return Repository(folder.parents[prefix.count("/") - 1], prefix) if prefix else here
+
+    @property
+    def is_bare(self) -> bool:
+        return (self.path / "HEAD").is_file() and (self.path / "objects").is_dir()
 
     def attempt(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> GitOutput:
         """Run git and return whatever came of it."""
@@ -56,6 +73,8 @@ class Repository:
         environment = {**_ENVIRONMENT, **(env or {})}
         command = ["env", *(f"-u{name}" for name in _INHERITED if name not in environment), "git"]
         command += [word for setting in _SETTINGS for word in ("-c", setting)]
+        # With `safe.bareRepository=explicit`, git opens a bare repository only if it is named.
+        command += [f"--git-dir={self.path.absolute()}"] if self.is_bare and "GIT_DIR" not in environment else []
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
@@ -115,31 +134,49 @@ class Repository:
             "or check out with `fetch-depth: 0`."
         )
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.attempt("merge-base", one, other).text or None
+    def merge_base(self, first: str, second: str) -> str | None:
+        return self.attempt("merge-base", first, second).text or None
 
     def tag_of(self, commit: str) -> str | None:
         return next(iter(self.lines("tag", "--sort=-version:refname", "--points-at", commit)), None)
 
-    def entries(self, commit: str, under: Sequence[str] = ()) -> dict[str, Entry]:
-        """Files and links at a commit, by path."""
-        listing = self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *under).text
+    def entries(self, commit: str, under: Sequence[str] = (), *, submodules: bool = False) -> dict[str, Entry]:
+        """Files and links at a commit, by path. A submodule's entry has its commit for a blob."""
+        places = [self.prefix + place for place in under or ["."]] if self.prefix else under
+        listing = self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *places).text
         rows = (row.split("\t", 1) for row in listing.split("\0") if row)
-        return {path: Entry(head[:6], head.rpartition(" ")[2]) for head, path in rows if " blob " in head}
+        return {
+            path.removeprefix(self.prefix): Entry(head[:6], head.rpartition(" ")[2])
+            for head, path in rows
+            if submodules or " blob " in head
+        }
+
+    def list_files(self, *options: str, paths: Sequence[str]) -> list[str]:
+        """`git ls-files` in the library's folder."""
+        listing = self.run("-C", self.prefix or ".", "ls-files", "-z", *options, "--", *paths).text
+        return listing.split("\0")[:-1]
+
+    def submodule(self, folder: str, commit: str) -> "Repository | None":
+        """A submodule's repository, if it is on this disk and has the commit."""
+        stored = self.attempt("rev-parse", "--git-path", f"modules/{self.prefix}{folder}").text
+        checkout = Repository(self.path / self.prefix / folder)
+        at_hand = [checkout] if (checkout.path / ".git").exists() and not checkout.path.is_symlink() else []
+        at_hand += [kept] if (kept := Repository(self.path / stored)).is_bare else []
+        return next((repository for repository in at_hand if repository.find(commit)), None)
 
     def objects(self, names: Iterable[str]) -> dict[str, bytes]:
         """Contents by object id or `COMMIT:PATH`. Objects that the repository lacks are left out."""
         wanted = list(dict.fromkeys(names))
         data = self.run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in wanted).encode()).stdout
-        found, position = {}, 0
+        contents, position = {}, 0
         for name in wanted:
             end = data.index(b"\n", position)
             size = data[position:end].rpartition(b" ")[2]
             position = end + 1
             if size.isdigit():
-                found[name] = data[position : position + int(size)]
+                contents[name] = data[position : position + int(size)]
                 position += int(size) + 1
-        return found
+        return contents
 
     def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
         request = "".join(f"{blob}\n" for blob in blobs).encode()
@@ -165,10 +202,9 @@ def mirror(url: str, ref: str) -> Repository:
     """A bare copy of `url` in the cache, brought up to date."""
     repository = Repository(cache.area("repos") / cache.digest(url))
     with cache.locked(repository.path):
-        repository.path.mkdir(exist_ok=True)
-        repository.run("init", "--quiet", "--bare")
-        if re.fullmatch(r"[0-9a-f]{40}", ref) and repository.find(ref):
+        if repository.is_bare and re.fullmatch(r"[0-9a-f]{40,64}", ref) and repository.find(ref):
             return repository
+        _make_mirror(repository, url)
         for stale in repository.path.rglob("*.lock"):  # left by a killed fetch; we hold the only lock that counts
             stale.unlink()
         refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
@@ -184,6 +220,16 @@ def mirror(url: str, ref: str) -> Repository:
         if ref == "HEAD":
             repository.run("symbolic-ref", "HEAD", "refs/remote-head")
     return repository
+
+
+def _make_mirror(repository: Repository, url: str) -> None:
+    """In the remote's object format, whatever git's default is. A mirror in another format can never fetch."""
+    if repository.is_bare and repository.attempt("for-each-ref", "--count=1").stdout:
+        return
+    shutil.rmtree(repository.path, ignore_errors=True)
+    repository.path.mkdir()
+    first_id = repository.attempt("ls-remote", "--", url).text.partition("\t")[0]
+    repository.run("init", "--quiet", "--bare", f"--object-format={'sha256' if len(first_id) == 64 else 'sha1'}")
 
 
 def without_credentials(url: str) -> str:

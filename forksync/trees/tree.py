@@ -3,8 +3,9 @@
 import functools
 import hashlib
 import posixpath
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from pathlib import Path
 
 from forksync import cache
@@ -17,14 +18,36 @@ FRAGMENT_SUFFIXES = (".inl", ".inc", ".ipp", ".tpp", ".tcc", ".def", ".txx")
 MAX_FILE_BYTES = 32 << 20
 MAX_FILES = 50_000
 MAX_TREE_BYTES = 1 << 30
+Selector = Callable[[str], bool]
+
+
+class Reading(Enum):
+    """What a source does with a file that it cannot or must not read."""
+
+    STRICT = auto()
+    """It is an error."""
+    LENIENT = auto()
+    """It is left out: a link that leads out of the tree, a file over the size limit, a blob that a clone lacks."""
+    TRACKED = auto()
+    """As LENIENT, and so is what git does not track: a working tree may hold secrets beside the library."""
+    IDS_ONLY = auto()
+    """A link that leads out is left out. Nothing is fetched or measured until it is read."""
+
+
+def has_header_suffix(path: str) -> bool:
+    return path.lower().endswith(HEADER_SUFFIXES + FRAGMENT_SUFFIXES)
 
 
 def is_source_file(path: str) -> bool:
-    """Headers, fragments, and files with no suffix below an `include` folder (`Eigen/Core`)."""
+    """A guess from the name alone, for listings of history. Below an `include` folder no suffix is needed."""
     name = posixpath.basename(path)
     if "." in name:
-        return name.lower().endswith(HEADER_SUFFIXES + FRAGMENT_SUFFIXES)
+        return has_header_suffix(name)
     return "include" in path.split("/")[:-1] and not name.isupper() and name not in ("Makefile", "Doxyfile")
+
+
+def stays_inside(path: str) -> bool:
+    return not path.startswith("/") and ".." not in path.replace("\\", "/").split("/")
 
 
 def blob_id(data: bytes) -> str:
@@ -47,7 +70,7 @@ def check_limits(label: str, sizes: Mapping[str, int]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """The files under the header roots. Contents are read on first use."""
+    """Contents are read on first use."""
 
     label: str
     blobs: Mapping[str, str]
@@ -56,6 +79,10 @@ class Tree:
     commit: str | None = None
     dirty: bool = False
     """The files differ from `commit`'s."""
+    only_included: frozenset[str] = frozenset()
+    """The files that are here because a header includes them, and that users are not meant to."""
+    unread: Mapping[str, str] = field(default_factory=dict)
+    """Submodules whose files are not at hand: folder → commit."""
 
     @functools.cached_property
     def digest(self) -> str:
@@ -67,6 +94,39 @@ class Tree:
 
     def text(self, path: str) -> str:
         return self.read([path])[path]
+
+    def only(self, paths: Collection[str]) -> "Tree":
+        blobs = {path: self.blobs[path] for path in paths}
+        return replace(
+            self, blobs=blobs, dirty=self.dirty and bool(blobs), only_included=self.only_included & set(blobs)
+        )
+
+    def plus(self, other: "Tree", only_included: bool = False) -> "Tree":
+        """With the files of another tree from the same source."""
+
+        def load(paths: Iterable[str]) -> Mapping[str, bytes]:
+            wanted = list(paths)
+            own = self.loader(path for path in wanted if path not in other.blobs)
+            return {**own, **other.loader(filter(other.blobs.__contains__, wanted))}
+
+        return replace(
+            self,
+            blobs=dict(sorted({**self.blobs, **other.blobs}.items())),
+            loader=load if other.blobs else self.loader,
+            dirty=self.dirty or other.dirty,
+            only_included=self.only_included.union(other.blobs if only_included else ()),
+            unread={**self.unread, **other.unread},
+        )
+
+    def under(self, folder: str) -> "Tree":
+        """The same files, moved into a folder."""
+
+        def load(paths: Iterable[str]) -> Mapping[str, bytes]:
+            contents = self.loader(path.removeprefix(f"{folder}/") for path in paths)
+            return {f"{folder}/{path}": data for path, data in contents.items()}
+
+        blobs, unread = ({f"{folder}/{path}": name for path, name in ids.items()} for ids in (self.blobs, self.unread))
+        return replace(self, blobs=blobs, loader=load, unread=unread)
 
     def write_to(self, folder: Path) -> None:
         for path, data in self.loader(self.blobs).items():

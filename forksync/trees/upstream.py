@@ -4,7 +4,10 @@ from pathlib import Path
 
 from forksync.errors import ForksyncError
 from forksync.trees.base import HEADS, Base
-from forksync.trees.sources import GitSource, Source, open_source
+from forksync.trees.git_source import GitSource
+from forksync.trees.repository import Repository
+from forksync.trees.source import Source
+from forksync.trees.sources import open_source
 
 
 def remote_url(fork: Source) -> str | None:
@@ -20,7 +23,10 @@ def remote_upstream(fork: Source) -> Source | None:
     if fork.repository and not fork.repository.is_shallow():
         for head in HEADS:
             if commit := fork.repository.find(f"refs/remotes/upstream/{head}"):
-                return GitSource(fork.repository, commit, f"upstream/{head}")
+                # A fork in a subfolder may have an upstream that lies there too, or one that is the whole repository.
+                has_the_folder = GitSource(fork.repository, commit, "").has_folder(".")
+                repository = fork.repository if has_the_folder else Repository(fork.repository.path)
+                return GitSource(repository, commit, f"upstream/{head}")
     url = remote_url(fork)
     return open_source(f"{url}#HEAD") if url else None
 

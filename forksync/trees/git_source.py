@@ -1,0 +1,105 @@
+"""The files of a commit, with links followed and submodules opened."""
+
+import functools
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from forksync.errors import ForksyncError
+from forksync.trees.repository import LINK, SUBMODULE, Entry, Repository
+from forksync.trees.source import Source, leads_out
+from forksync.trees.tree import MAX_FILE_BYTES, Reading, Selector, Tree, check_limits, stays_inside
+
+_MAX_LINK_DEPTH = 8
+
+
+class GitSource(Source):
+    """A commit, or a bare git tree object, of a repository."""
+
+    repository: Repository
+    commit: str
+
+    def __init__(self, repository: Repository, commit: str, label: str) -> None:
+        self.repository, self.commit, self.label = repository, commit, label
+
+    def has_folder(self, path: str) -> bool:
+        place = posixpath.normpath(self.repository.prefix + path)
+        listing = self.repository.run("ls-tree", "-d", "--full-tree", self.commit, "--", place)
+        return bool(listing.stdout) or bool(self._submodules_around([path]))
+
+    def files(self, roots: Sequence[str], select: Selector, reading: Reading = Reading.STRICT) -> Tree:
+        listed = self.repository.entries(self.commit, roots, submodules=True)
+        submodules = {path: listed.pop(path).blob for path in list(listed) if listed[path].mode == SUBMODULE}
+        entries = self._follow_links(listed, select, _MAX_LINK_DEPTH, reading is Reading.STRICT)
+        blobs = {path: entry.blob for path, entry in sorted(entries.items()) if select(path) and stays_inside(path)}
+        if reading in (Reading.LENIENT, Reading.TRACKED) and blobs:
+            sizes = self._sizes(blobs)
+            blobs = {path: blob for path, blob in blobs.items() if sizes.get(blob, MAX_FILE_BYTES) < MAX_FILE_BYTES}
+        tree = self._tree(blobs)
+        for path, commit in (submodules | self._submodules_around(roots)).items():
+            tree = tree.plus(self._submodule(path, commit, roots, select, reading))
+        return tree
+
+    def _tree(self, blobs: Mapping[str, str]) -> Tree:
+        check_limits(self.label, dict.fromkeys(blobs, 0))
+
+        @functools.cache
+        def prepare() -> None:
+            sizes = self._sizes(blobs)
+            if missing := [path for path, blob in blobs.items() if blob not in sizes]:
+                raise ForksyncError(
+                    f"{self.label} lacks the content of {missing[0]} and {len(missing) - 1} more. "
+                    f"Run `git -C {self.repository.path} fetch --refetch --no-filter origin`."
+                )
+            check_limits(self.label, {path: sizes[blob] for path, blob in blobs.items()})
+
+        def load(paths: Iterable[str]) -> Mapping[str, bytes]:
+            wanted = list(paths)
+            if not wanted:
+                return {}
+            prepare()
+            contents = self.repository.objects(blobs[path] for path in wanted)
+            return {path: contents[blobs[path]] for path in wanted}
+
+        return Tree(self.label, blobs, load, self.commit)
+
+    def _sizes(self, blobs: Mapping[str, str]) -> dict[str, int]:
+        self.repository.prefetch(self.commit, blobs.values())
+        return self.repository.sizes(blobs.values())
+
+    def _follow_links(self, entries: dict[str, Entry], select: Selector, depth: int, strict: bool) -> dict[str, Entry]:
+        links = {path: entry for path, entry in entries.items() if entry.mode == LINK}
+        plain = {path: entry for path, entry in entries.items() if path not in links}
+        for path, entry in links.items() if depth else ():
+            written = self.repository.objects([entry.blob]).get(entry.blob, b".").decode(errors="replace")
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
+            if not stays_inside(target):
+                if strict and select(path):
+                    raise leads_out(path, self.label)
+            elif target != "." and not path.startswith(target + "/"):
+                behind = self._follow_links(self.repository.entries(self.commit, [target]), select, depth - 1, strict)
+                plain |= {path + inner.removeprefix(target): entry for inner, entry in behind.items()}
+            check_limits(self.label, dict.fromkeys(filter(select, plain), 0))
+        return plain
+
+    @functools.cached_property
+    def _submodules(self) -> dict[str, str]:
+        """Path → commit."""
+        if not self.repository.run("ls-tree", "--full-tree", self.commit, "--", ".gitmodules").stdout:
+            return {}
+        entries = self.repository.entries(self.commit, submodules=True)
+        return {path: entry.blob for path, entry in entries.items() if entry.mode == SUBMODULE}
+
+    def _submodules_around(self, roots: Sequence[str]) -> dict[str, str]:
+        inside = (path for path in self._submodules if any(root.startswith(f"{path}/") for root in roots))
+        return {path: self._submodules[path] for path in inside}
+
+    def _submodule(self, folder: str, commit: str, roots: Sequence[str], select: Selector, reading: Reading) -> Tree:
+        repository = self.repository.submodule(folder, commit)
+        if repository is None:
+            return replace(Tree.of(self.label, {}), unread={folder: commit})
+        inner_roots = [root.removeprefix(f"{folder}/") for root in roots if root.startswith(f"{folder}/")]
+        is_whole = any(root == "." or f"{folder}/".startswith(f"{root}/") for root in roots)
+        source = GitSource(repository, commit, f"the submodule {folder} of {self.label}")
+        tree = source.files(["."] if is_whole else inner_roots, lambda path: select(f"{folder}/{path}"), reading)
+        return tree.under(folder)
