@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import forksync
-from forksync.commands.inputs import open_inputs
+from forksync.commands.common.inputs import open_inputs
 from forksync.config import load_config
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.render.json import render

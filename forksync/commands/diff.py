@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from forksync.commands import recent
-from forksync.commands.check import today
-from forksync.commands.inputs import Src, describe
-from forksync.commands.witness import with_witnesses
+from forksync.commands.common import recent
+from forksync.commands.common.inputs import Src, describe, today
+from forksync.commands.common.proofs import with_witnesses
 from forksync.compare import Comparer
 from forksync.config import load_config
 from forksync.policy.finding import order
@@ -31,11 +30,12 @@ def diff(
     progress("Reading the trees")
     older, newer = open_source(old), open_source(new)
     settings = load_config(newer, Path(config) if config else None)
-    before, after = (source.tree(settings.headers.roots) for source in (older, newer))
-    found = Comparer(settings, profiles=tuple(profiles), jobs=jobs, progress=progress).divergence(before, after)
-    findings = tuple(sorted(apply_waivers(found.findings, settings.waiver, today()), key=order))
+    before, after = (source.headers(settings.headers) for source in (older, newer))
+    comparer = Comparer(settings, profiles, jobs, progress)
+    changes = comparer.releases(before, after)
+    findings = tuple(sorted(apply_waivers(changes.findings, settings.waiver, today()), key=order))
     if prove:
-        findings = with_witnesses(findings, (older, newer), (before, after), settings, config, jobs, progress)
+        findings = with_witnesses(findings, comparer, (older, newer), (before, after), config)
     result = CheckResult(
         command="diff",
         trees={
@@ -43,9 +43,9 @@ def diff(
             "upstream": describe(before),
             "base": describe(before, Base(older, "pinned", "the older of the two trees")),
         },
-        coverage=found.coverage,
+        coverage=changes.coverage,
         findings=findings,
-        parity=found.parity,
+        parity=changes.parity,
         fail_on=fail_on or settings.fail_on,
     )
     recent.remember(result)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from forksync.commands import recent
-from forksync.commands.inputs import Src
-from forksync.commands.witness import repeat_command
+from forksync.commands.common import recent
+from forksync.commands.common.inputs import Src
+from forksync.commands.common.proofs import repeat_command
 from forksync.errors import ForksyncError
 from forksync.policy.finding import Finding
 from forksync.policy.rules import Rule, get_rule, rule_ids

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.commands.inputs import Src, inputs_of
+from forksync.commands.common.inputs import Src, inputs_of
 from forksync.config import load_config
 from forksync.errors import ForksyncError
 from forksync.kernels.build import BuildOptions, build_bundle

@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from forksync.commands.inputs import Inputs, Src, inputs_of
+from forksync.commands.common.inputs import Inputs, Src, inputs_of
 from forksync.config import load_config
 from forksync.cxx.wrappers import Wrappers
 from forksync.errors import ForksyncError
@@ -120,7 +120,7 @@ def _with_confirmed_base(lineage: Lineage) -> Lineage:
         f"the headers fit {inputs.base.tag or lineage.base[:9]}, but the fork lacks too much of its other changes"
     )
     base = replace(inputs.base, source=source, tag=tag, evidence=evidence)
-    inputs = replace(inputs, base=base, base_tree=source.tree(inputs.config.headers.roots))
+    inputs = replace(inputs, base=base, base_tree=source.headers(inputs.config.headers))
     return replace(
         lineage, inputs=inputs, base=commit, notes=(*lineage.notes, f"The base is {source.label}: {evidence}.")
     )

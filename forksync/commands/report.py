@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from forksync.commands.check import check_inputs, today
-from forksync.commands.inputs import Src
+from forksync.commands.common.inputs import Src, today
+from forksync.commands.common.judging import CheckOptions, check_inputs
 from forksync.commands.merging import Lineage, open_lineage
 from forksync.compare import Comparer
 from forksync.config import Config
@@ -66,7 +66,7 @@ def report(
     releases = releases_of(upstream_refs(inputs.fork, lineage.upstream, lineage.head))
     lag = measure_lag(lineage.upstream, releases, lineage.base, lineage.head)
     targets = {name: lineage.target(name) for name in to} or _pending(lineage, releases, lag.releases)
-    checked = check_inputs(inputs, config=config, profiles=profiles, jobs=jobs, progress=progress)
+    checked = check_inputs(inputs, None, CheckOptions(config=config, profiles=profiles, jobs=jobs, progress=progress))
 
     pool = ThreadPoolExecutor(jobs or default_jobs())
     with (

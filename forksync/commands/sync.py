@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forksync import cache
-from forksync.commands.check import check_inputs
-from forksync.commands.inputs import Inputs, Src
+from forksync.commands.common.inputs import Inputs, Src
+from forksync.commands.common.judging import CheckOptions, check_inputs
 from forksync.commands.merging import Lineage, open_lineage
 from forksync.config import CONFIG_NAME, Config, load_config
 from forksync.config.load import config_file
@@ -243,16 +243,19 @@ class _Job:
             GitSource(self.fork, record.fork_commit, "the fork"),
         )
         config = _config(merged, record)
-        roots = config.headers.roots
         target = GitSource(self.fork, record.target_commit, record.target)
 
         def inputs(fork: Source, base: Source) -> Inputs:
             known = Base(base, "pinned", "known from the merge")
-            return Inputs(config, fork, target, known, fork.tree(roots), target.tree(roots), base.tree(roots))
+            return Inputs(
+                config, fork, target, known, *(source.headers(config.headers) for source in (fork, target, base))
+            )
 
         now, then = inputs(merged, target), inputs(before, GitSource(self.fork, record.base_commit, record.base))
         return check_inputs(
-            now, then, config=record.config, profiles=record.profiles, jobs=self.jobs, progress=self.progress
+            now,
+            then,
+            CheckOptions(config=record.config, profiles=record.profiles, jobs=self.jobs, progress=self.progress),
         )
 
 

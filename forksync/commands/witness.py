@@ -1,24 +1,18 @@
-"""`forksync witness`: compiles one client program against two trees. Also the `--prove` of other commands."""
+"""`forksync witness`: compiles one client program against two trees."""
 
 from __future__ import annotations
 
 import re
-import shlex
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from forksync import cache
-from forksync.commands import recent
-from forksync.commands.inputs import Src
-from forksync.config import Config, load_config
-from forksync.config.load import config_file
+from forksync.commands.common import recent
+from forksync.commands.common.inputs import Src
+from forksync.config import load_config
 from forksync.errors import ForksyncError
 from forksync.files import read_text
-from forksync.policy.finding import Finding, Witness
 from forksync.progress import Progress, silent
-from forksync.trees import Source, Tree, open_source
-from forksync.trees.sources import is_remote
+from forksync.trees import open_source
 
 if TYPE_CHECKING:
     from forksync.probe import Replay
@@ -40,7 +34,7 @@ def compile_witness(
     older, newer = open_source(old), open_source(new)
     settings = load_config(newer, Path(config) if config else None)
     chosen = settings.select_profiles([profile] if profile else ())
-    prover = Prover(settings, older.tree(settings.headers.roots), newer.tree(settings.headers.roots), jobs, progress)
+    prover = Prover(settings, older.headers(settings.headers), newer.headers(settings.headers), jobs, progress)
     if Path(subject).is_file() or not re.fullmatch(r"[0-9a-f]{6,}", str(subject)):
         return prover.replay(read_text(Path(subject)), chosen[0])
     finding = recent.recall(str(subject))
@@ -52,44 +46,5 @@ def compile_witness(
     if finding is None or finding.witness is None:
         cause = "has no witness" if finding else "is not among those of these two trees"
         raise ForksyncError(f"The finding {subject} {cause}. Name a file with a program of your own instead.")
-    found = finding.witness
-    return prover.replay(found.program, settings.select_profiles([profile or found.profile])[0], found.error)
-
-
-def with_witnesses(
-    findings: Sequence[Finding],
-    sources: tuple[Source, Source],
-    trees: tuple[Tree, Tree],
-    settings: Config,
-    config: Src | None,
-    jobs: int | None,
-    progress: Progress,
-) -> tuple[Finding, ...]:
-    """Proves the errors between base and fork. A repeat command names local paths, so no report has it."""
-    from forksync.probe import Prover
-
-    proved = Prover(settings, *trees, jobs, progress).prove(findings)
-    file = config_file(sources[1], Path(config) if config else None)[1]
-    arguments = [*map(_address, sources), *(("--config", str(file)) if file else ())]
-    for finding in proved:
-        if finding.witness:
-            words = ["forksync", "witness", finding.id, *arguments, "--profile", finding.witness.profile]
-            cache.store(_key(finding.id, finding.witness), shlex.join(words))
-    return proved
-
-
-def repeat_command(finding: Finding) -> str | None:
-    """The command that compiles a finding's witness again, from any folder."""
-    return cache.load(_key(finding.id, finding.witness), str) if finding.witness else None
-
-
-def _key(finding_id: str, found: Witness) -> str:
-    return cache.digest("repeat", finding_id, found)
-
-
-def _address(source: Source) -> str:
-    if source.directory:
-        return str(source.directory)
-    if source.repository:
-        return f"{source.repository.path}#{source.commit}"
-    return source.label if is_remote(source.label) else str(Path(source.label).expanduser().resolve())
+    witness = finding.witness
+    return prover.replay(witness.program, settings.select_profiles([profile or witness.profile])[0], witness.error)

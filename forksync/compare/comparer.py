@@ -11,10 +11,14 @@ from typing import TYPE_CHECKING
 from forksync import cache
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.compare.divergence import Divergence
+from forksync.compare.submodules import comparable, unread_submodules
 from forksync.config import Config
+from forksync.cxx.tokens import mentions
 from forksync.parse.compiler import Compilers
-from forksync.policy.finding import Finding, order
+from forksync.policy.classify import Sighting, findings_of
+from forksync.policy.finding import Finding, Severity, order
 from forksync.policy.severity import apply_overrides
+from forksync.policy.since import Known
 from forksync.policy.threeway import as_lag, three_way
 from forksync.progress import Progress, silent
 from forksync.shipped import shipped
@@ -37,8 +41,8 @@ class Comparer:
     def __init__(
         self, config: Config, profiles: Sequence[str] = (), jobs: int | None = None, progress: Progress = silent
     ) -> None:
-        self.config, self.profiles = config, config.select_profiles(profiles)
-        self._jobs, self._compilers = jobs, Compilers(config, progress)
+        self.config, self.profiles, self.jobs, self.progress = config, config.select_profiles(profiles), jobs, progress
+        self._compilers = Compilers(config, progress)
 
     def divergence(self, base: Tree, fork: Tree) -> Divergence:
         """What the fork changed."""
@@ -50,15 +54,18 @@ class Comparer:
         return tuple(sorted(apply_overrides(self.config, map(as_lag, lag.findings)), key=order))
 
     def three_way(self, base: Tree, fork: Tree, upstream: Tree) -> Divergence:
+        base, fork, upstream = comparable(base, fork, upstream)
         ours, theirs = self._run([self._comparison(base, fork, self.profiles, True), self._lag(base, upstream)])
-        return self._judged(ours, theirs)
+        return self._judged(ours, theirs, self._unread(base, fork))
 
     def change(
         self, old_base: Tree, old_fork: Tree, base: Tree, fork: Tree, upstream: Tree
     ) -> tuple[Divergence, Divergence]:
         """Before a change and after it. The second also has the change's breaks of the fork's own API."""
+        old_base, old_fork, base, fork, upstream = comparable(old_base, old_fork, base, fork, upstream)
         before = self.three_way(old_base, old_fork, upstream)
-        if (old_base.digest, old_fork.digest) == (base.digest, fork.digest):
+        unread = self._unread(base, fork) or self._unread(old_fork, fork)
+        if (old_base.digest, old_fork.digest) == (base.digest, fork.digest) and not unread:
             return before, before
         tasks = [
             self._comparison(base, fork, self.profiles, True),
@@ -66,7 +73,19 @@ class Comparer:
             self._fork_api((old_base, old_fork), (base, fork)),
         ]
         ours, theirs, breaks = self._run(tasks, read_first=(old_base, old_fork))
-        return before, self._judged(replace(ours, findings=ours.findings + breaks.findings), theirs)
+        return before, self._judged(ours, theirs, breaks.findings + unread)
+
+    def releases(self, old: Tree, new: Tree) -> Divergence:
+        """What `new` does to programs written against `old`. If that has the backend too, so do those programs."""
+        if not self._has_the_backend(old):
+            return self.divergence(old, new)
+        old, new = comparable(old, new)
+        tasks = [self._comparison(old, tree, self.profiles, True) for tree in (old, new)]
+        before, after, breaks = self._run([*tasks, self._fork_api((old, old), (old, new))])
+        known = Known(before.findings)
+        after = replace(after, findings=tuple(finding for finding in after.findings if not known.covers(finding)))
+        errors = tuple(replace(finding, severity=Severity.ERROR) for finding in breaks.findings)
+        return self._judged(after, _NOTHING, errors + self._unread(old, new))
 
     def build_errors(self, base: Tree, tree: Tree, profile: str) -> tuple[Diagnostic, ...]:
         """The root causes of what does not compile in `tree`. `base` is what a damaged header is repaired from."""
@@ -82,7 +101,7 @@ class Comparer:
     def engine(self) -> contextlib.AbstractContextManager[Engine]:
         from forksync.compare.engine import Engine
 
-        return Engine.start(self._compilers, self._jobs)
+        return Engine.start(self._compilers, self.jobs)
 
     def key(self, what: str, profiles: Sequence[str], *trees: Tree) -> str:
         """A cache key that covers the code, the settings, the compilers and the trees."""
@@ -92,8 +111,19 @@ class Comparer:
         settings = (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles)
         return cache.digest(what, _engine_digest(), compilers, profiles, settings, [tree.digest for tree in trees])
 
-    def _judged(self, ours: Divergence, theirs: Divergence) -> Divergence:
-        findings = three_way(ours.findings, list(map(as_lag, theirs.findings)))
+    def _has_the_backend(self, tree: Tree) -> bool:
+        names = self.config.backend_switches
+
+        def search() -> bool:
+            return any(mentions(text, name) for text in tree.read(tree.blobs).values() for name in names)
+
+        return bool(names) and cache.remember(cache.digest("has backend", names, tree.digest), bool, search)
+
+    def _unread(self, old: Tree, new: Tree) -> tuple[Finding, ...]:
+        return findings_of([Sighting(self.profiles[0], change, False) for change in unread_submodules(old, new)])
+
+    def _judged(self, ours: Divergence, theirs: Divergence, more: Sequence[Finding]) -> Divergence:
+        findings = three_way([*ours.findings, *more], list(map(as_lag, theirs.findings)))
         return replace(ours, findings=tuple(sorted(apply_overrides(self.config, findings), key=order)))
 
     def _lag(self, base: Tree, upstream: Tree) -> _Task | None:
@@ -109,14 +139,14 @@ class Comparer:
         return _Task(self.key(f"comparison {is_fork}", profiles, old, new), run)
 
     def _fork_api(self, before: tuple[Tree, Tree], after: tuple[Tree, Tree]) -> _Task:
-        profile = next((name for name in self.profiles if self.config.profile[name].against), self.profiles[0])
+        profiles = [name for name in self.profiles if self.config.profile[name].against] or self.profiles[:1]
 
         def run(engine: Engine) -> Divergence:
             from forksync.compare.fork_api import fork_api_breaks
 
-            return Divergence(fork_api_breaks(engine, engine.read_pair(*before), engine.read_pair(*after), profile))
+            return Divergence(fork_api_breaks(engine, engine.read_pair(*before), engine.read_pair(*after), profiles))
 
-        return _Task(self.key("fork's API", [profile], *before, *after), run)
+        return _Task(self.key("fork's API", profiles, *before, *after), run)
 
     def _run(self, tasks: Sequence[_Task | None], read_first: tuple[Tree, Tree] | None = None) -> list[Divergence]:
         """The cached results, and side by side those that are not. The headers of `read_first` are in the cache."""

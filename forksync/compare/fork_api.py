@@ -1,40 +1,55 @@
 """Breaks of the API that the fork added itself."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff.sides import diff_sides
-from forksync.api.model.change import Change, Subject
+from forksync.api.model.change import Change, Subject, overload_key
+from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.compare.engine import Engine
 from forksync.compare.faults import is_breaking
-from forksync.compare.passes import symbol_tables
+from forksync.compare.passes import Pass
+from forksync.compare.plan import with_textual_parts
+from forksync.compare.schedule import Schedule
 from forksync.parse.header_set import HeaderSet
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.finding import Category, Finding
 
 
 def fork_api_breaks(
-    engine: Engine, before: tuple[HeaderSet, HeaderSet], after: tuple[HeaderSet, HeaderSet], profile: str
+    engine: Engine, before: tuple[HeaderSet, HeaderSet], after: tuple[HeaderSet, HeaderSet], profiles: Sequence[str]
 ) -> tuple[Finding, ...]:
     """`before` and `after` each have base and the fork. The parses are those of the two checks."""
-    plans = [engine.planner.plan(base, fork, profile) for base, fork in (before, after)]
-    (base, old), (_, new) = engine.pool.map(lambda plan: symbol_tables(engine, plan), plans)
-    edited = [path for path, view in old.tree.views.items() if view.header is not after[1].headers.get(path)]
-    edited += sorted(new.tree.views.keys() - old.tree.views.keys())
+    old, new = Schedule(engine, before, profiles), Schedule(engine, after, profiles)
     sightings = [
-        Sighting(
-            profile, replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints)), False
-        )
-        for change in diff_sides(old, new, edited, replace(plans[1].settings, across_backends=False))
-        if is_breaking(change) and not _is_upstreams(change, base)
+        Sighting(name, replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints)), False)
+        for name in profiles
+        for change in _breaks(old.parsed(name), new.parsed(name))
     ]
     return tuple(replace(finding, category=Category.BACKEND) for finding in findings_of(sightings))
+
+
+def _breaks(before: Pass, after: Pass) -> Iterator[Change]:
+    old, new = before.new.tree, after.new.tree
+    edited = {path for path in {*old.views, *new.views} if old.views.get(path) is not new.views.get(path)}
+    edited = with_textual_parts(edited, old, new)
+    if before.partial is not None and after.partial is not None:
+        edited &= before.partial | after.partial
+        if not edited:
+            return
+    settings = replace(
+        after.plan.settings, across_backends=False, only_included=before.plan.new_source.tree.only_included
+    )
+    for change in diff_sides(before.new, after.new, sorted(edited), settings):
+        if is_breaking(change) and not _is_upstreams(change, before.old):
+            yield change
 
 
 def _is_upstreams(change: Change, base: SymbolTable) -> bool:
     if change.old:
         return bool(_counterparts(change.old, base))
-    return change.symbol in base.tree.macros if change.subject is Subject.MACRO else change.path in base.tree.headers
+    return change.symbol in base.tree.macros if change.subject is Subject.MACRO else change.path in base.tree.views
 
 
 def _counterparts(symbol: Symbol, base: SymbolTable) -> list[Symbol]:
@@ -43,4 +58,10 @@ def _counterparts(symbol: Symbol, base: SymbolTable) -> list[Symbol]:
         candidates = [member for owner in _counterparts(symbol.parent, base) for member in owner.members.get(name, ())]
     else:
         candidates = base.declared(symbol.scope, name)
-    return [candidate for candidate in candidates if candidate.decl.name == symbol.decl.name]
+    candidates = [candidate for candidate in candidates if candidate.decl.name == symbol.decl.name]
+    if symbol.kind is not Kind.FUNCTION:
+        return candidates
+    # The fork may have added overloads under a name of upstream's. It may also have changed one of upstream's.
+    own_overloads = symbol.parent.members[name] if symbol.parent else symbol.side.declared(symbol.scope, name)
+    kept = set(map(overload_key, own_overloads)) - {overload_key(symbol)}
+    return [candidate for candidate in candidates if overload_key(candidate) not in kept]

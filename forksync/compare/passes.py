@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 from forksync.api.diff import builds
+from forksync.api.diff.preprocessor.state import leaked_state
 from forksync.api.diff.sides import diff_sides
 from forksync.api.model.change import Change, Subject
 from forksync.api.model.diagnostics import Diagnostic
@@ -12,7 +13,7 @@ from forksync.api.model.snapshot import Snapshot
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.engine import Engine
 from forksync.compare.faults import with_faults
-from forksync.compare.plan import Plan
+from forksync.compare.plan import Plan, with_textual_parts
 from forksync.config.model import Profile
 from forksync.cxx.view import TreeView, View
 from forksync.parse.precompiled import included_in_time
@@ -26,14 +27,14 @@ class Pass:
     plan: Plan
     old: SymbolTable
     new: SymbolTable
-    changes: tuple[Change, ...]
     errors: tuple[Diagnostic, ...]
     """The new tree's compiler errors that the old one does not have."""
-    parsed: frozenset[str] | None = None
+    partial: frozenset[str] | None = None
     """The headers that a partial pass parsed. For the rest, what its family's full pass found holds. None: all."""
+    changes: tuple[Change, ...] = ()
 
 
-def symbol_tables(engine: Engine, plan: Plan) -> tuple[SymbolTable, SymbolTable]:
+def parse_all(engine: Engine, plan: Plan) -> Pass:
     """Every header is parsed. In the new tree only those whose views differ are walked."""
     # Nothing in base's unit depends on the new tree, so every later run finds it in the cache.
     unit = Unit(plan.old_source, plan.old_profile, tuple(plan.old.roots), frozenset(plan.old.views))
@@ -43,19 +44,15 @@ def symbol_tables(engine: Engine, plan: Plan) -> tuple[SymbolTable, SymbolTable]
         snapshot = engine.parser.snapshot(unit)
     else:
         snapshot = _parse_whole(engine, plan, plan.differing.keys() & plan.new.views.keys())
-    return old.result(), engine.symbols(plan.new, snapshot, old.result(), _repaired_views(plan), plan.is_backend)
+    new = engine.symbols(plan.new, snapshot, old.result(), _repaired_views(plan), plan.is_backend)
+    errors = relevant_errors(engine.config.profile[plan.profile], new.diagnostics)
+    return Pass(plan, old.result(), new, tuple(builds.new_errors(old.result().diagnostics, errors)))
 
 
-def full_pass(engine: Engine, plan: Plan) -> Pass:
-    old, new = symbol_tables(engine, plan)
-    errors = builds.new_errors(old.diagnostics, relevant_errors(engine.config.profile[plan.profile], new.diagnostics))
-    return _diff(Pass(plan, old, new, (), tuple(errors)), plan.differing)
-
-
-def partial_pass(engine: Engine, plan: Plan, full_plan: Plan, pending: Future[Pass]) -> Pass:
+def parse_part(engine: Engine, plan: Plan, full_plan: Plan, pending: Future[Pass]) -> Pass:
     """Only the headers in which this profile sees something that its family's full pass does not."""
     paths = _seen_differently(engine, plan, full_plan)
-    before, after = _parse_part(engine, plan, paths) if paths else (Snapshot({}, ()), Snapshot({}, ()))
+    before, after = _snapshots_of_part(engine, plan, paths) if paths else (Snapshot({}, ()), Snapshot({}, ()))
     full, profile = pending.result(), engine.config.profile[plan.profile]
     errors = builds.new_errors((*before.errors, *full.new.diagnostics), relevant_errors(profile, after.errors))
     # A part of the tree may lack what the whole supplies. With no parse of base to set against it, only lines of
@@ -68,7 +65,21 @@ def partial_pass(engine: Engine, plan: Plan, full_plan: Plan, pending: Future[Pa
     ]
     old = full.old if plan.is_backend else engine.symbols(plan.old, _only(before, paths), full.old)
     new = engine.symbols(plan.new, _only(after, paths), full.new, _repaired_views(plan), plan.is_backend)
-    return _diff(Pass(plan, old, new, (), tuple(errors), paths), paths & plan.differing.keys())
+    return Pass(plan, old, new, tuple(errors), paths)
+
+
+def with_changes(parsed: Pass) -> Pass:
+    plan, lost, part = parsed.plan, parsed.plan.stood_in, parsed.partial
+    paths = [path for path in plan.differing if path not in lost and (part is None or path in part)]
+    changes = [change for change in diff_sides(parsed.old, parsed.new, paths, plan.settings) if change.path not in lost]
+    if part is not None and not plan.is_backend:
+        changes = [change for change in changes if change.path in part or change.subject is Subject.MACRO]
+    changes += leaked_state(plan.old, plan.new, paths) if not plan.is_backend else ()
+    return replace(parsed, changes=tuple(with_faults(plan, parsed.new, parsed.errors, changes)))
+
+
+def full_pass(engine: Engine, plan: Plan) -> Pass:
+    return with_changes(parse_all(engine, plan))
 
 
 def build_errors(engine: Engine, plan: Plan) -> tuple[Diagnostic, ...]:
@@ -92,7 +103,7 @@ def _parse_whole(engine: Engine, plan: Plan, walk: Collection[str]) -> Snapshot:
     return _parse_new(engine, plan, _with_precompiled(engine, unit, plan.new) if is_precompiled else unit)
 
 
-def _parse_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tuple[Snapshot, Snapshot]:
+def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tuple[Snapshot, Snapshot]:
     """Of the old tree and of the new. A backend has no old one."""
     starts = _in_order(plan.new, [_entry_to(plan, path) for path in sorted(paths)])
     roots = tuple(filter(plan.new.views.__contains__, dict.fromkeys((*plan.new_source.settings.first, *starts))))
@@ -127,11 +138,12 @@ def _seen_differently(engine: Engine, plan: Plan, full_plan: Plan) -> frozenset[
     if not plan.is_backend:
         return frozenset(path for path, pair in plan.differing.items() if full_plan.differing.get(path) != pair)
     digest = engine.planner.view_digests(plan.old_source)
-    return frozenset(
+    paths = {
         path
         for path, view in plan.new.views.items()
         if (other := full_plan.new.views.get(path)) is not view and digest(view) != digest(other)
-    )
+    }
+    return frozenset(with_textual_parts(paths, plan.new))
 
 
 def _entry_to(plan: Plan, path: str) -> str:
@@ -158,13 +170,3 @@ def _repaired_views(plan: Plan) -> dict[str, View]:
         path: stand_ins.get(header) or View(header, plan.new.views[path].taken)
         for path, header in plan.repaired.items()
     }
-
-
-def _diff(parsed: Pass, paths: Collection[str]) -> Pass:
-    """Fills in the changes."""
-    plan, lost = parsed.plan, parsed.plan.stood_in
-    changes = diff_sides(parsed.old, parsed.new, [path for path in paths if path not in lost], plan.settings)
-    changes = [change for change in changes if change.path not in lost]
-    if parsed.parsed is not None and not plan.is_backend:
-        changes = [change for change in changes if change.path in parsed.parsed or change.subject is Subject.MACRO]
-    return replace(parsed, changes=tuple(with_faults(plan, parsed.new, parsed.errors, changes)))

@@ -1,6 +1,6 @@
 """What to parse: which headers a profile starts from, and in which of them two trees differ."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from forksync.api.diff.settings import Settings
@@ -8,6 +8,7 @@ from forksync.api.model.meaning import ParameterMap
 from forksync.compare.view_digests import ViewDigests
 from forksync.config import Config
 from forksync.cxx.directives import Header
+from forksync.cxx.includes import breadth_first
 from forksync.cxx.tokens import tokenize_printed
 from forksync.cxx.view import TreeView
 from forksync.cxx.wrappers import Wrappers
@@ -87,7 +88,7 @@ class Planner:
             new_source=new,
             old=before,
             new=after,
-            settings=self._settings(profile),
+            settings=self._settings(profile, old),
             edited=self.edited(old, new),
             differing=differing,
             repaired=repaired,
@@ -95,11 +96,18 @@ class Planner:
             only=only,
         )
 
-    def _settings(self, name: str) -> Settings:
+    def _settings(self, name: str, old: HeaderSet) -> Settings:
         profile, equivalents = self._config.profile[name], self._config.equivalents
         is_backend = profile.against not in (None, name)
         types = {tokenize_printed(own): tokenize_printed(theirs) for own, theirs in equivalents.items() if is_backend}
-        return Settings(self._config.api, self.wrappers, ParameterMap(equivalents=types), is_backend, profile.device)
+        return Settings(
+            self._config.api,
+            self.wrappers,
+            ParameterMap(equivalents=types),
+            is_backend,
+            profile.device,
+            old.tree.only_included,
+        )
 
     def _differing(self, base: HeaderSet, old: TreeView, new: TreeView) -> dict[str, tuple[bytes, bytes]]:
         digest, differing = self.view_digests(base), {}
@@ -108,7 +116,24 @@ class Planner:
             if was is not now and digest(was) != digest(now):
                 differing[path] = digest(was), digest(now)
         digest.save()
-        return differing
+        for path, pair in list(differing.items()):
+            for part in with_textual_parts({path}, old, new) - {path}:
+                known = differing.get(part, (b"", b""))
+                differing[part] = known[0] + pair[0], known[1] + pair[1]
+        return dict(sorted(differing.items()))
+
+
+def with_textual_parts(paths: Collection[str], *trees: TreeView) -> set[str]:
+    """These headers, with those whose declarations are made of their text: a fragment and the header around it."""
+
+    def neighbours(path: str) -> Iterator[str]:
+        for tree in trees:
+            yield from (item.target for item in tree.includes(path) if item.target and tree.is_textual(path, item))
+            for includer in tree.included_by.get(path, ()):
+                if any(item.target == path and tree.is_textual(includer, item) for item in tree.includes(includer)):
+                    yield includer
+
+    return set(breadth_first(paths, neighbours))
 
 
 def _repairs(old: TreeView, new: TreeView, paths: list[str]) -> tuple[dict[str, Header], list[Damage]]:
@@ -120,12 +145,27 @@ def _repairs(old: TreeView, new: TreeView, paths: list[str]) -> tuple[dict[str, 
 
 def _roots(old: HeaderSet, new: HeaderSet, new_headers: bool, exclude: tuple[str, ...]) -> tuple[str, ...]:
     """In base's order, because some headers compile only after others."""
-    included = new.graph.included_by
-    shared = [
-        path for path in old.entries if path in new.headers and (new.headers[path].is_guarded or path not in included)
-    ]
+    included, renamed = new.graph.included_by, _renamed(old, new)
+    paths = (renamed.get(path, path) for path in old.entries)
+    shared = [path for path in paths if path in new.headers and (new.headers[path].is_guarded or path not in included)]
     added = [path for path in new.entries if path not in old.headers] if new_headers else []
-    return tuple(path for path in (*shared, *added) if not matches(path, exclude))
+    return tuple(path for path in dict.fromkeys((*shared, *added)) if not matches(path, exclude))
+
+
+def _renamed(old: HeaderSet, new: HeaderSet) -> dict[str, str]:
+    """For a header that is gone, the new one that has most of its lines, if that is at least half."""
+
+    def lines(header: Header) -> set[str]:
+        return {line for line in map(str.strip, header.lines) if len(line) > 2 and line[0] != "#"}
+
+    gone = {path: lines(old.headers[path]) for path in old.entries if path not in new.headers}
+    added = {path: lines(new.headers[path]) for path in new.entries if path not in old.headers} if gone else {}
+    renamed = {}
+    for path, had in gone.items() if added else ():
+        shared = {candidate: len(had & has) for candidate, has in added.items()}
+        if 2 * shared[best := max(shared, key=shared.__getitem__)] >= len(had) > 0:
+            renamed[path] = best
+    return renamed
 
 
 def backend_roots(source: HeaderSet, exclude: tuple[str, ...]) -> tuple[str, ...]:

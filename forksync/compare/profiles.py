@@ -1,7 +1,6 @@
 """Compares two trees under several profiles at once."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, wait
 from dataclasses import replace
 
 from forksync.api.diff.preprocessor.assembly import unguarded_assembly
@@ -13,9 +12,10 @@ from forksync.compare import measure
 from forksync.compare.divergence import Divergence
 from forksync.compare.engine import Engine
 from forksync.compare.faults import not_compared
-from forksync.compare.passes import Pass, full_pass, partial_pass
-from forksync.compare.plan import Plan, family
+from forksync.compare.passes import Pass, full_pass, with_changes
+from forksync.compare.schedule import Schedule
 from forksync.compare.standalone import standalone_faults
+from forksync.compare.unreached import unreached_changes
 from forksync.parse.header_set import HeaderSet, matches
 from forksync.policy.classify import Sighting, findings_of
 
@@ -23,30 +23,21 @@ _AT_ONCE = 16
 
 
 class Comparison:
-    """The first profile of each family gets a full pass, and the others a partial one.
-
-    `is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair.
-    """
+    """`is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair."""
 
     def __init__(self, engine: Engine, trees: tuple[HeaderSet, HeaderSet], profiles: Sequence[str], is_fork: bool):
         self._engine, self._config, self._profiles, self._is_fork = engine, engine.config, profiles, is_fork
         self._old, self._new = trees
-        families = {name: family(self._config, name) for name in profiles}
-        firsts = {families[name]: name for name in reversed(profiles)}
-        self._first_of = {name: firsts[families[name]] for name in profiles}
+        self._schedule = schedule = Schedule(engine, trees, profiles, is_fork)
+        self._first_of = schedule.first_of
         self._lead = next((name for name in profiles if not self._config.profile[name].against), None)
-        self._full_plans = {
-            name: engine.pool.submit(self._plan, name) for name in dict.fromkeys(self._first_of.values())
-        }
-        self._passes: dict[str, Future[Pass]] = {}
-        for name in profiles:
-            self._passes[name] = engine.pool.submit(self._run, name)
+        self._passes = {name: engine.pool.submit(self._diff, name) for name in profiles}
 
     def result(self) -> Divergence:
         extra: dict[str, list[Change]] = {name: [] for name in self._profiles}
         apart: dict[str, Pass] = {}
         if self._is_fork:
-            self._let_full_passes_start()
+            self._schedule.let_full_passes_start()
             defines = (define.partition("=")[0] for own in self._config.profile.values() for define in own.defines)
             guards = (*self._config.api.guards, *defines)
             extra[self._profiles[0]] += lint_guards(self._old.headers, self._new.headers, guards)
@@ -57,6 +48,10 @@ class Comparison:
             extra[self._lead] += alone.result()
             extra[self._lead] += (change for path in apart for change in apart[path].changes if change.path == path)
             extra[self._lead] += not_compared(lead.plan, lead.old, apart)
+            runs_all = set(self._profiles).issuperset(self._config.profiles)
+            extra[self._lead] += unreached_changes(
+                lead.plan, self._reached() | apart.keys(), runs_all and self._is_fork
+            )
         sightings, coverage, parity = [], {}, {}
         for name in self._profiles:
             current, full = self._pass(name), self._pass(self._first_of[name])
@@ -70,23 +65,15 @@ class Comparison:
                 parity[name] = measure.parity(current, changes, errors)
         return Divergence(findings_of(sightings), coverage, parity)
 
-    def _plan(self, profile: str) -> Plan:
-        return self._engine.planner.plan(self._old, self._new, profile, self._is_fork)
+    def _diff(self, profile: str) -> Pass:
+        return with_changes(self._schedule.parsed(profile))
 
     def _pass(self, profile: str) -> Pass:
         return self._passes[profile].result()
 
-    def _run(self, profile: str) -> Pass:
-        first = self._first_of[profile]
-        if first == profile:
-            return full_pass(self._engine, self._full_plans[profile].result())
-        self._let_full_passes_start()
-        return partial_pass(self._engine, self._plan(profile), self._full_plans[first].result(), self._passes[first])
-
-    def _let_full_passes_start(self) -> None:
-        """They take longest, and a thread that writes files loses the interpreter to any other at each file."""
-        wait(self._full_plans.values())
-        self._engine.runner.code_folder(self._new)
+    def _reached(self) -> set[str]:
+        plans = [self._schedule.parsed(name).plan for name in self._profiles]
+        return {path for plan in plans for view in (plan.old, plan.new) for path in view.views}
 
     def _with_its_family(self, profile: str) -> tuple[list[Change], list[Diagnostic]]:
         """A pass's changes and errors, with those of its family's full pass that hold for it too."""
@@ -112,12 +99,12 @@ class Comparison:
             yield from (change for change in variants if change.symbol not in judged)
 
     def _parsed_apart(self, lead: Pass) -> dict[str, Pass]:
-        """Edited headers that clash with another, each compared in a parse of its own if it compiles there."""
+        """Edited headers that are no part of the whole parse, each compared in one of its own if it compiles there."""
         plan, engine, errors = lead.plan, self._engine, lead.old.errors
         paths = [
             path
             for path in sorted(plan.edited & plan.old.headers.keys())
-            if path in errors or matches(path, self._config.headers.apart)
+            if path in errors or matches(path, self._config.headers.apart) or path in self._old.loose_fragments
             if not any(error.is_missing_file for error in errors.get(path, ()))
         ]
 
@@ -135,7 +122,7 @@ def _holds_too(change: Change, full: Pass, partial: Pass) -> bool:
     path, plan = change.path, partial.plan
     if change.effect is Effect.BUILD:
         return path in plan.new.views and plan.new.views[path].takes(change.line) and change.subject is Subject.BUILD
-    if change.subject is Subject.MACRO or path in (partial.parsed or ()):
+    if change.subject is Subject.MACRO or path in (partial.partial or ()):
         return False
     return path in plan.new.views if plan.is_backend else plan.differing.get(path) == full.plan.differing.get(path)
 

@@ -93,6 +93,13 @@ class Config(Table, frozen=True):
     witness_arguments: dict[str, tuple[str, ...]] = {}
     witness_types: tuple[str, ...] = ()
 
+    @property
+    def backend_switches(self) -> list[str]:
+        """The macros that every backend profile defines and no other profile does."""
+        names = {name: {item.partition("=")[0] for item in self.profile[name].defines} for name in self.profiles}
+        backends = [names.pop(name) for name in self.profiles if self.profile[name].against]
+        return sorted(set.intersection(*backends).difference(*names.values())) if backends else []
+
     def select_profiles(self, names: Sequence[str] = ()) -> tuple[str, ...]:
         """The named profiles, or the default ones, in the order of their definition."""
         for name in names or self.profiles:

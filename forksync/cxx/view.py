@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.cxx.directives import BRANCHES, TOP, Directive, Header
-from forksync.cxx.includes import IncludeGraph, Resolver
+from forksync.cxx.brackets import surplus
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import BRANCHES, INCLUDES, TOP, Directive, Header
+from forksync.cxx.includes import Include, IncludeGraph, Resolver
+from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import Tokens, blank, tokenize, words
 from forksync.lazy import cached_property
 
@@ -71,6 +74,17 @@ class View:
     def names(self) -> frozenset[str]:
         return frozenset(words(self.text))
 
+    @cached_property
+    def nested_includes(self) -> frozenset[Directive]:
+        """Those inside a class, an enum or a function."""
+        code = self.header.code
+        includes = (directive for directive in self.directives if directive.name in INCLUDES)
+        if not (candidates := [directive for directive in includes if surplus(code[: directive.start], "{}")]):
+            return frozenset()
+        outline = Outline(self.header)
+        nodes = {directive: outline.at(directive.start) for directive in candidates}
+        return frozenset(item for item, node in nodes.items() if node and node.kind is not Declares.NAMESPACE)
+
     def takes(self, line: int) -> bool:
         return self.header.branch_at(line) in self.taken
 
@@ -83,6 +97,12 @@ class TreeView(IncludeGraph):
     ) -> None:
         super().__init__(views, lambda path: views[path].directives, resolve)
         self.headers, self.views, self.roots = headers, views, roots
+
+    def is_textual(self, includer: str, include: Include) -> bool:
+        """Whether it includes a piece of text rather than a header: an unguarded file, or one inside a declaration."""
+        if include.target not in self.views or include.target is None:
+            return False
+        return not self.headers[include.target].is_guarded or include.directive in self.views[includer].nested_includes
 
     @cached_property
     def order(self) -> list[tuple[str, Directive]]:

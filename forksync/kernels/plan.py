@@ -49,7 +49,7 @@ def plan_build(fork: Source, base: Source | None, config: Config, selection: Sel
             "Name the fork with --fork, or add [[kernels.kernel]] entries to forksync.toml."
         )
     cuda_arch = _cuda_arch(selection.cuda_arch or suite.settings.cuda_arch, targets)
-    fork_tree = fork.tree(roots)
+    fork_tree = fork.headers(config.headers)
     user_kernels = [kernel for _, kernel in jobs if kernel in suite.settings.kernel]
     sources = user_sources(fork, user_kernels, fork_tree)
     if selection.sources_must_exist:
@@ -63,7 +63,7 @@ def plan_build(fork: Source, base: Source | None, config: Config, selection: Sel
         shard=replace(selection.shard, targets=targets) if selection.shard else None,
         fork=fork,
         fork_tree=fork_tree,
-        base_tree=base.tree(roots) if base and Target.CUDA in targets else None,
+        base_tree=base.headers(config.headers) if base and Target.CUDA in targets else None,
         user_sources=sources,
     )
 

@@ -12,7 +12,7 @@ from forksync.cxx.includes import IncludeGraph
 from forksync.lazy import cached_property
 from forksync.parse.repair import Damage
 from forksync.parse.skeleton import line_macros, skeleton
-from forksync.trees.tree import FRAGMENT_SUFFIXES, Tree
+from forksync.trees.tree import HEADER_SUFFIXES, Tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +52,18 @@ class HeaderSet:
         entries = [
             path
             for path, header in self.headers.items()
-            if path.isprintable() and '"' not in path and not path.endswith(FRAGMENT_SUFFIXES)
-            if (header.is_guarded or path not in included) and not matches(path, left_out)
+            if _is_nameable(path) and not matches(path, left_out)
+            if _is_entry(path, header, path in included) and path not in self.tree.only_included
         ]
         # A header that others include is reached through them, after whatever it needs.
         entries.sort(key=lambda path: (path in included, posixpath.split(path)))
         return tuple(dict.fromkeys([*(path for path in self.settings.first if path in entries), *entries]))
+
+    @cached_property
+    def loose_fragments(self) -> frozenset[str]:
+        """Those that no header includes. Users may, but they could spoil a parse of all headers together."""
+        loose = self.headers.keys() - self.graph.included_by.keys() - set(self.entries)
+        return frozenset(path for path in loose if not matches(path, self.settings.exclude) and _is_nameable(path))
 
     def edited_since(self, old: "HeaderSet") -> frozenset[str]:
         """The headers whose code differs by more than blanks, in any branch."""
@@ -66,6 +72,17 @@ class HeaderSet:
             for path, new in self.headers.items()
             if (was := old.headers.get(path)) is not new and (was is None or was.code.split() != new.code.split())
         )
+
+
+def _is_nameable(path: str) -> bool:
+    return path.isprintable() and '"' not in path
+
+
+def _is_entry(path: str, header: Header, is_included: bool) -> bool:
+    """A fragment, such as an `.inl` file, is compiled where a header includes it."""
+    if posixpath.splitext(path)[1].lower() in (*HEADER_SUFFIXES, ""):
+        return header.is_guarded or not is_included
+    return header.is_guarded and not is_included
 
 
 def matches(path: str, patterns: tuple[str, ...]) -> bool:

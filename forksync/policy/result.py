@@ -47,6 +47,8 @@ class CheckResult:
     """With `--since`: findings of the merge base that are gone."""
     fail_on: Level = "error"
     kernels: tuple[KernelOutcome, ...] = ()
+    not_checked: tuple[str, ...] = ()
+    """With `--since`: the files that the change touches and that are no headers."""
 
     @property
     def failing(self) -> tuple[Finding, ...]:

@@ -8,6 +8,8 @@ from forksync.api.model.coverage import Coverage
 from forksync.policy.finding import Category, Finding, Origin
 from forksync.policy.result import is_judged
 
+_ADDITIONS = ("header_added", "declaration_added", "macro_added", "backend_api_added")
+
 
 class Marked(Protocol):
     """A finding, or a baseline's record of one."""
@@ -26,7 +28,7 @@ def faults(item: Marked) -> set[tuple[str, str]]:
 
 
 class Known:
-    """Earlier findings. They cover a partly mended finding, and not a second fault in the same function."""
+    """Earlier findings. They cover a partly fixed finding, and not a second fault in the same function."""
 
     def __init__(self, items: Iterable[Marked]) -> None:
         self._faults = {fault for item in items for fault in faults(item)}
@@ -46,6 +48,8 @@ class MergeBase:
     coverage: Mapping[str, Coverage]
     edited: frozenset[str]
     """The headers that the change edits."""
+    deleted: frozenset[str]
+    """Those of them that it deletes."""
     brought_in: frozenset[str]
     """The headers in which the change's base differs from this one's."""
 
@@ -53,21 +57,32 @@ class MergeBase:
         """The ids of those that the change did not cause."""
         # Lag in a symbol must not cover the fork's own change to it.
         known = {judged: Known(old for old in self.findings if is_judged(old) is judged) for judged in (True, False)}
-        return {found.id for found in findings if known[is_judged(found)].covers(found) or self._was_hidden(found)}
+        return {new.id for new in findings if known[is_judged(new)].covers(new) or self._was_hidden(new)}
 
-    def mended(self, findings: Sequence[Finding], coverage: Mapping[str, Coverage]) -> tuple[Finding, ...]:
-        judged = [found for found in findings if is_judged(found)]
-        places, known = {(found.subject or found.id, found.path) for found in judged}, Known(judged)
+    def fixed(self, findings: Sequence[Finding], coverage: Mapping[str, Coverage]) -> tuple[Finding, ...]:
+        """The merge base's findings that are gone, unless what they were about went with them."""
+        judged = list(filter(is_judged, findings))
+        places, known = {(finding.subject or finding.id, finding.path) for finding in judged}, Known(judged)
+        earlier = Known(self.findings)
+        removed = {
+            finding.symbol for finding in judged if finding.before and not (finding.after or earlier.covers(finding))
+        }
         return tuple(
             old
             for old in self.findings
             if old.origin is not Origin.UPSTREAM and old.category is not Category.POLICY and is_judged(old)
             if (old.subject or old.id, old.path) not in places and not known.overlaps(old)
-            if was_compared(old.path, old.profiles, coverage)
+            if was_compared(old.path, old.profiles, coverage) and not self._was_deleted(old, removed)
         )
 
+    def _was_deleted(self, old: Finding, removed: set[str]) -> bool:
+        """A harmless addition is no fault, so to take it away is no fix."""
+        parts = old.symbol.split("::")
+        owners = ("::".join(parts[:length]) for length in range(1, len(parts) + 1))
+        return old.path in self.deleted or old.rule in _ADDITIONS or not removed.isdisjoint(owners)
+
     def _was_hidden(self, finding: Finding) -> bool:
-        """Mending one header brings others into the comparison. Their faults are not the mender's."""
+        """Fixing one header brings others into the comparison. Their faults are not that change's."""
         stood_in = any(finding.path in self.coverage[p].stood_in for p in finding.profiles if p in self.coverage)
         if stood_in and finding.category is Category.BACKEND:
             return True  # base's text stood in for the damaged header, so its gaps could not be seen

@@ -63,7 +63,7 @@ def _with_statuses(run: Run, policy: Policy, since: tuple[MergeBase, Policy] | N
     existing = merge_base.existing(run.findings) if merge_base else set()
     recorded, recorded_earlier = _recorded(policy), _recorded(earlier)
     before = Known(merge_base.findings) if merge_base else recorded
-    fixed = merge_base.mended(run.findings, run.coverage) if merge_base else ()
+    fixed = merge_base.fixed(run.findings, run.coverage) if merge_base else ()
     repaired = {old.path for old in fixed if old.rule in ("header_broken", "conflict_marker")}
     for finding in run.findings:
         # An entry that was stale at the merge base must not let its fault back in.

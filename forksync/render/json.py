@@ -52,5 +52,6 @@ def render(result: CheckResult) -> str:
             "findings": [finding_json(finding) for finding in result.findings],
             "mended": [finding_json(finding) for finding in result.mended],
             "kernels": result.kernels,
+            **({"not_checked": result.not_checked} if "since" in result.trees else {}),
         }
     )

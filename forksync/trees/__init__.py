@@ -4,7 +4,7 @@ from forksync.trees.base import Base, find_base
 from forksync.trees.git_source import GitSource
 from forksync.trees.repository import Repository
 from forksync.trees.source import Source
-from forksync.trees.sources import open_source
+from forksync.trees.sources import open_fork, open_source
 from forksync.trees.tree import Tree
 
-__all__ = ["Base", "GitSource", "Repository", "Source", "Tree", "find_base", "open_source"]
+__all__ = ["Base", "GitSource", "Repository", "Source", "Tree", "find_base", "open_fork", "open_source"]

@@ -43,10 +43,13 @@ class DirectorySource(Source):
         if self._committed is None:
             return tree
         committed = self._committed.files(roots, select, Reading.IDS_ONLY)
-        unread = {
-            path: commit for path, commit in committed.unread.items() if not (self._root / path / ".git").exists()
-        }
-        return replace(tree, dirty=self._differs(self._committed.repository, tree, committed, reading), unread=unread)
+        unread = frozenset(path for path in committed.submodules if not (self._root / path / ".git").exists())
+        return replace(
+            tree,
+            dirty=self._differs(self._committed.repository, tree, committed, reading),
+            submodules=committed.submodules,
+            unread=unread,
+        )
 
     def _differs(self, repository: Repository, tree: Tree, committed: Tree, reading: Reading) -> bool:
         absent = sorted(path for path in committed.blobs.keys() - tree.blobs.keys() if not (self._root / path).exists())

@@ -97,9 +97,10 @@ class GitSource(Source):
     def _submodule(self, folder: str, commit: str, roots: Sequence[str], select: Selector, reading: Reading) -> Tree:
         repository = self.repository.submodule(folder, commit)
         if repository is None:
-            return replace(Tree.of(self.label, {}), unread={folder: commit})
+            return replace(Tree.of(self.label, {}), submodules={folder: commit}, unread=frozenset([folder]))
         inner_roots = [root.removeprefix(f"{folder}/") for root in roots if root.startswith(f"{folder}/")]
         is_whole = any(root == "." or f"{folder}/".startswith(f"{root}/") for root in roots)
         source = GitSource(repository, commit, f"the submodule {folder} of {self.label}")
         tree = source.files(["."] if is_whole else inner_roots, lambda path: select(f"{folder}/{path}"), reading)
-        return tree.under(folder)
+        tree = tree.under(folder)
+        return replace(tree, submodules={**tree.submodules, folder: commit})

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from forksync.config.model import Headers
 from forksync.errors import ForksyncError
 from forksync.trees.discovery import find_headers
 from forksync.trees.repository import Repository
@@ -30,6 +31,9 @@ class Source(ABC):
         """One file's text, if it is there."""
         tree = self.files([path], path.__eq__)
         return tree.text(path) if path in tree.blobs else None
+
+    def headers(self, settings: Headers) -> Tree:
+        return self.tree(settings.roots, settings.include_dirs)
 
     def tree(self, roots: Sequence[str], include_dirs: Sequence[str] = ()) -> Tree:
         """The headers under `roots`, and every file that they include."""

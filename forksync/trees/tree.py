@@ -81,8 +81,10 @@ class Tree:
     """The files differ from `commit`'s."""
     only_included: frozenset[str] = frozenset()
     """The files that are here because a header includes them, and that users are not meant to."""
-    unread: Mapping[str, str] = field(default_factory=dict)
-    """Submodules whose files are not at hand: folder → commit."""
+    submodules: Mapping[str, str] = field(default_factory=dict)
+    """Folder → commit."""
+    unread: frozenset[str] = frozenset()
+    """The submodules whose files are not at hand."""
 
     @functools.cached_property
     def digest(self) -> str:
@@ -115,7 +117,8 @@ class Tree:
             loader=load if other.blobs else self.loader,
             dirty=self.dirty or other.dirty,
             only_included=self.only_included.union(other.blobs if only_included else ()),
-            unread={**self.unread, **other.unread},
+            submodules={**self.submodules, **other.submodules},
+            unread=self.unread | other.unread,
         )
 
     def under(self, folder: str) -> "Tree":
@@ -125,8 +128,16 @@ class Tree:
             contents = self.loader(path.removeprefix(f"{folder}/") for path in paths)
             return {f"{folder}/{path}": data for path, data in contents.items()}
 
-        blobs, unread = ({f"{folder}/{path}": name for path, name in ids.items()} for ids in (self.blobs, self.unread))
-        return replace(self, blobs=blobs, loader=load, unread=unread)
+        blobs, pins = (
+            {f"{folder}/{path}": name for path, name in ids.items()} for ids in (self.blobs, self.submodules)
+        )
+        return replace(
+            self,
+            blobs=blobs,
+            loader=load,
+            submodules=pins,
+            unread=frozenset(f"{folder}/{path}" for path in self.unread),
+        )
 
     def write_to(self, folder: Path) -> None:
         for path, data in self.loader(self.blobs).items():

@@ -1,6 +1,6 @@
 from workbench import write_tree
 
-from forksync.commands.inputs import open_inputs
+from forksync.commands.common.inputs import open_inputs
 from forksync.trees.history import Cause, History
 
 PATH = "include/lib.h"

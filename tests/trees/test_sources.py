@@ -3,7 +3,7 @@ import zipfile
 import pytest
 from workbench import LIBRARY, Repo, write_tree
 
-from forksync import ForksyncError
+from forksync import ForksyncError, cache
 from forksync.trees import open_source
 from forksync.trees import tree as limits
 from forksync.trees.repository import without_credentials
@@ -152,3 +152,20 @@ def test_a_repository_s_own_commands_are_not_run(fork, tmp_path):
 
 def test_credentials_stay_out_of_labels():
     assert without_credentials("https://me:word@host.invalid/a.git#main") == "https://host.invalid/a.git#main"
+
+
+def test_a_relative_ref_of_a_url(upstream):
+    first = upstream.git("rev-parse", "HEAD")
+    upstream.commit()
+    assert open_source(f"{upstream.path.as_uri()}#HEAD~1").commit == first
+
+
+def test_a_mirror_works_under_the_defaults_that_git_plans(upstream, tmp_path, monkeypatch):
+    settings = write_tree(tmp_path, {"gitconfig": "[safe]\nbareRepository = explicit\n"}) / "gitconfig"
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    newer = Repo.create(tmp_path / "sha256", FILES)
+    # An earlier release left this behind, and it can never fetch.
+    upstream.git("init", "--bare", cache.area("repos") / cache.digest(upstream.path.as_uri()))
+    assert [len(open_source(repo.path.as_uri()).commit) for repo in (upstream, newer)] == [40, 64]
+    assert list(open_source(newer.path.as_uri()).tree(ROOTS).blobs) == HEADERS

@@ -15,3 +15,5 @@ class Settings:
     """Holds the equivalent types, when a backend is compared with upstream's CUDA API."""
     across_backends: bool
     device: bool
+    only_included: frozenset[str] = frozenset()
+    """Files that belong to the old tree only because a header includes them. Users do not."""

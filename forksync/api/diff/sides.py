@@ -22,7 +22,7 @@ def diff_sides(old: SymbolTable, new: SymbolTable, paths: Collection[str], setti
     changes = list(without_internal_renames(changes))
     changes += includes.unreachable(differ.moves, new)
     changes += includes.unreachable_macros(old.tree, new.tree)
-    changes += includes.compare_headers(old, new, paths, settings.across_backends)
+    changes += includes.compare_headers(old, new, paths, settings)
     changes += compare_macros(old.tree, new.tree, old.namespaces, settings)
     changes = list(without_consequences(changes, old, new, settings.across_backends))
     changes = list(with_exposure(changes, old, new))

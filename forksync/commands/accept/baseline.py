@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forksync import cache
-from forksync.commands.accept.policy_files import PolicyFiles
-from forksync.commands.check import run_kernels, today
-from forksync.commands.inputs import Inputs, Src, open_inputs
-from forksync.commands.tracing import Tracer
+from forksync.commands.common.inputs import Inputs, Src, open_inputs, today
+from forksync.commands.common.judging import CheckOptions, kernel_gate
+from forksync.commands.common.policy_files import PolicyFiles
+from forksync.commands.common.tracing import Tracer
 from forksync.compare import Comparer
 from forksync.errors import ForksyncError
 from forksync.files import in_style_of, write_atomically
@@ -72,7 +72,7 @@ def record(
     profiles, kernel_targets, jobs = recording.profiles, recording.kernel_targets, recording.jobs
     comparer = Comparer(inputs.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
     comparison = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
-    kernels, failures = ((), []) if kernel_targets is None else run_kernels(inputs, kernel_targets, jobs, progress)
+    kernels, failures = kernel_gate(inputs, CheckOptions(kernel_targets=kernel_targets, jobs=jobs, progress=progress))
     findings = Tracer(inputs, jobs).located(comparison.findings) + failures
     cache.prune()
     if earlier and recording.prune:

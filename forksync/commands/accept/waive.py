@@ -6,9 +6,8 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import Array
 
-from forksync.commands.check import today
+from forksync.commands.common.inputs import Src, today
 from forksync.commands.explain import explain
-from forksync.commands.inputs import Src
 from forksync.config import CONFIG_NAME, load_config
 from forksync.config.load import config_file, parse_config
 from forksync.config.model import FORMAT_VERSION

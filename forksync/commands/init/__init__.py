@@ -10,9 +10,9 @@ from typing import Literal
 import tomlkit
 
 from forksync.commands.accept.baseline import Recording, record
+from forksync.commands.common.inputs import Src, inputs_of
 from forksync.commands.init.addresses import for_config, install_source
 from forksync.commands.init.ci_files import CiSetup, Service
-from forksync.commands.inputs import Src, inputs_of
 from forksync.config import CONFIG_NAME, Config
 from forksync.config.load import parse_config
 from forksync.config.model import FORMAT_VERSION

@@ -69,6 +69,9 @@ def tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
         tree = result.trees[role]
         evidence = f"; {_how_found(tree)}" if tree.method and result.command == "check" else ""
         yield shown, _name(tree) + evidence
+    if others := result.not_checked:
+        listed = ", ".join(others[:3]) + f" and {len(others) - 3:,} more" * (len(others) > 3)
+        yield "not checked", f"{count(len(others), 'changed file')} outside the headers: {listed}"
 
 
 def _name(tree: TreeInfo) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, Subject, change_of
 from forksync.api.model.snapshot import Flag, Kind, qualify
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
@@ -29,20 +30,18 @@ def header_change(rule: str, tree: TreeView, path: str, message: str, effect: Ef
     )
 
 
-def compare_headers(
-    old: SymbolTable, new: SymbolTable, paths: Collection[str], across_backends: bool
-) -> Iterator[Change]:
+def compare_headers(old: SymbolTable, new: SymbolTable, paths: Collection[str], settings: Settings) -> Iterator[Change]:
     before, after = old.tree, new.tree
     for path in sorted(paths):
         if path not in after.headers:
-            if _is_public(old, path):
+            if path not in settings.only_included and _is_public(old, path):
                 yield _removed_header(before, after, path)
         elif path not in before.headers:
             change = header_change("header_added", after, path, "a new header", Effect.ADDED)
             yield replace(change, blame=((path, 1, len(after.headers[path].lines)),))
         elif path in before.views and path in after.views:
             yield from _dropped_includes(old, new, path)
-            if not across_backends:
+            if not settings.across_backends:
                 yield from _compare_guards(before, after, path)
                 yield from _compare_instantiations(before, after, path)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from forksync.commands.inputs import Inputs
+from forksync.commands.common.inputs import Inputs
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.trees.base import shared_commit
 from forksync.trees.history import Cause, History, Trace
@@ -42,7 +42,8 @@ class Tracer:
         if fork.repository is None or fork.commit is None:
             return None
         shared = inputs.base.merge_base or shared_commit(fork, inputs.upstream)
-        return History(fork.repository, fork.commit, shared, inputs.fork_tree, inputs.config.headers.roots)
+        places = (*inputs.config.headers.roots, *sorted(inputs.fork_tree.only_included))
+        return History(fork.repository, fork.commit, shared, inputs.fork_tree, places)
 
 
 def _cause(finding: Finding) -> Cause:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from forksync.commands.inputs import Src
+from forksync.commands.common.inputs import Src
 from forksync.config import CONFIG_NAME, Config
 from forksync.config.load import config_file, parse_config
 from forksync.errors import ForksyncError

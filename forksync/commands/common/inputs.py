@@ -1,5 +1,6 @@
 """Turns a command's arguments into its config and its three trees."""
 
+import datetime
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from forksync.config import Config, load_config
 from forksync.errors import ForksyncError
 from forksync.policy.result import TreeInfo
 from forksync.progress import Progress, silent
-from forksync.trees import Base, Source, Tree, find_base, open_source
+from forksync.trees import Base, Source, Tree, find_base, open_fork, open_source
 from forksync.trees.upstream import pinned_base, remote_upstream
 
 Src = str | os.PathLike[str]
@@ -40,7 +41,7 @@ def open_inputs(
     progress: Progress = silent,
 ) -> Inputs:
     progress("Reading the fork")
-    source = open_source(fork)
+    source = open_fork(fork)
     return inputs_of(source, load_config(source, Path(config) if config else None), upstream, base, progress)
 
 
@@ -48,15 +49,15 @@ def inputs_of(
     fork: Source, config: Config, upstream: Src | Source | None, base: Src | None, progress: Progress
 ) -> Inputs:
     roots = config.headers.roots
-    fork_tree = fork.tree(roots)
+    fork_tree = fork.headers(config.headers)
     pin = config.base if base is None else os.fspath(base)
     progress("Reading upstream")
     theirs = upstream if isinstance(upstream, Source) else open_upstream(fork, config, upstream, pin)
-    upstream_tree = theirs.tree(roots)
+    upstream_tree = theirs.headers(config.headers)
     progress("Finding the base")
-    found = find_base(fork, theirs, roots, fork_tree) if pin is None else pinned_base(pin, theirs)
-    base_tree = upstream_tree if found.source is theirs else found.source.tree(roots)
-    return Inputs(config, fork, theirs, found, fork_tree, upstream_tree, base_tree)
+    chosen = find_base(fork, theirs, roots, fork_tree) if pin is None else pinned_base(pin, theirs)
+    base_tree = upstream_tree if chosen.source is theirs else chosen.source.headers(config.headers)
+    return Inputs(config, fork, theirs, chosen, fork_tree, upstream_tree, base_tree)
 
 
 def open_upstream(fork: Source, config: Config, upstream: Src | None, pin: str | None = None) -> Source:
@@ -72,6 +73,10 @@ def open_upstream(fork: Source, config: Config, upstream: Src | None, pin: str |
         f"There is no upstream to compare with. Pass `--upstream {config.upstream_url or 'SRC'}`, "
         "set `upstream` in forksync.toml (`forksync init` does), or add a git remote named upstream."
     )
+
+
+def today() -> datetime.date:
+    return datetime.datetime.now(datetime.UTC).date()
 
 
 def describe(tree: Tree, base: Base | None = None) -> TreeInfo:

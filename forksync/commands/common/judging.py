@@ -1,0 +1,103 @@
+"""Compares trees that are open already, and gives each finding its status."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from forksync.commands.common import recent
+from forksync.commands.common.inputs import Inputs, Src, describe, today
+from forksync.commands.common.other_files import OtherFiles, other_files
+from forksync.commands.common.policy_files import PolicyFiles
+from forksync.commands.common.proofs import with_witnesses
+from forksync.commands.common.tracing import Tracer
+from forksync.compare import Comparer
+from forksync.config import CONFIG_NAME
+from forksync.policy.finding import Finding
+from forksync.policy.result import CheckResult, KernelOutcome, Level
+from forksync.policy.severity import apply_overrides
+from forksync.policy.since import MergeBase
+from forksync.policy.statuses import Run, judge
+from forksync.progress import Progress, silent
+from forksync.trees import Tree
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions:
+    kernel_targets: Sequence[str] | None = None
+    """None: no kernels. Empty: the default targets."""
+    config: Src | None = None
+    profiles: Sequence[str] = ()
+    baseline: Src | None = None
+    use_baseline: bool = True
+    fail_on: Level | None = None
+    prove: bool = False
+    jobs: int | None = None
+    progress: Progress = silent
+
+
+def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> CheckResult:
+    """`then` is the fork where the change began, with its own base."""
+    files = PolicyFiles.find(now.fork, now.config, options.config, options.baseline)
+    policy = files.read(with_baseline=options.use_baseline)
+    comparer = Comparer(now.config, options.profiles, options.jobs, options.progress)
+    if then is None:
+        before = after = comparer.three_way(now.base_tree, now.fork_tree, now.upstream_tree)
+    else:
+        before, after = comparer.change(then.base_tree, then.fork_tree, now.base_tree, now.fork_tree, now.upstream_tree)
+    outcomes, kernel_findings = kernel_gate(now, options)
+    tracer = Tracer(now, options.jobs)
+    others = other_files(now, then, after.findings) if then else OtherFiles()
+    findings, trees = [*tracer.located(after.findings), *others.findings, *kernel_findings], now.describe()
+
+    change = None
+    if then is not None:
+        earlier = [*before.findings, *(kernel_gate(then, options)[1] if kernel_findings else ())]
+        merge_base = MergeBase(
+            findings=tuple(earlier),
+            coverage=before.coverage,
+            edited=_differing(then.fork_tree, now.fork_tree),
+            deleted=frozenset(then.fork_tree.blobs.keys() - now.fork_tree.blobs.keys()),
+            brought_in=_differing(then.base_tree, now.base_tree),
+        )
+        change = merge_base, files.read_at(then.fork, with_baseline=options.use_baseline)
+        trees["since"] = describe(then.fork_tree)
+
+    run = Run(findings=findings, coverage=after.coverage, base=now.base_tree.digest, kernels=outcomes, today=today())
+    judged = tracer.with_commits(judge(run, policy, change))
+    if options.prove:
+        judged = with_witnesses(
+            judged, comparer, (now.base.source, now.fork), (now.base_tree, now.fork_tree), options.config
+        )
+    result = CheckResult(
+        trees=trees,
+        coverage=after.coverage,
+        findings=judged,
+        parity=after.parity,
+        mended=change[0].fixed(findings, after.coverage) if change else (),
+        fail_on=options.fail_on or now.config.fail_on,
+        kernels=outcomes,
+        not_checked=others.not_checked,
+    )
+    recent.remember(result)
+    return result
+
+
+def kernel_gate(inputs: Inputs, options: CheckOptions) -> tuple[tuple[KernelOutcome, ...], list[Finding]]:
+    if options.kernel_targets is None:
+        return (), []
+    from forksync.kernels.gate import check_kernels
+
+    report, findings = check_kernels(
+        inputs.fork,
+        inputs.base.source,
+        inputs.config,
+        targets=tuple(options.kernel_targets),
+        jobs=options.jobs,
+        progress=options.progress,
+    )
+    outcomes = tuple(KernelOutcome(r.kernel, r.target, r.device, str(r.status), r.reason) for r in report.results)
+    # CI services refuse a finding without a place, and a shipped kernel has none in the fork.
+    return outcomes, apply_overrides(inputs.config, (replace(f, path=f.path or CONFIG_NAME) for f in findings))
+
+
+def _differing(first: Tree, second: Tree) -> frozenset[str]:
+    return frozenset(path for path, _ in first.blobs.items() ^ second.blobs.items())
