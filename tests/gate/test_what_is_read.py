@@ -146,7 +146,7 @@ def test_a_renamed_header_is_still_compared_for_upstreams_users(gate):
 def test_deleting_something_is_not_listed_as_a_fix(gate):
     files = {"include/a.h": f"{ONCE}struct Tile {{ int rows(); }};\nconstexpr int kTile = 16;\n"}
     diverged = {
-        "include/a.h": f"{ONCE}struct Tile {{ long rows(); }};\nconstexpr int kTile = 32;\nnamespace lib {{ int own(); }}",
+        "include/a.h": f"{ONCE}struct Tile {{ long rows(); }};\nconstexpr int kTile = 32;\nnamespace a {{ int b(); }}",
         "include/own.h": f"{ONCE}Unknown broken();\n",
     }
     result = gate(files, diverged, {"include/a.h": f"{ONCE}constexpr int kTile = 16;\n", "include/own.h": None})

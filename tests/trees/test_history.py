@@ -78,3 +78,12 @@ def test_odd_names_and_the_user_s_git_settings_do_no_harm(fork, tmp_path):
         fork.git("config", key, value)
     assert commits(fork, Cause(path, ((path, 1, 1),))) == [added]
     assert not (tmp_path / "ran").exists()
+
+
+def test_no_revision_is_ignored_whatever_the_repository_configures(fork):
+    tile = fork.edit(PATH, "16", "32").commit()
+    write_tree(fork.path, {".git-blame-ignore-revs": f"{tile}\n"})
+    for name in (".git-blame-ignore-revs", "missing"):
+        fork.git("config", "blame.ignoreRevsFile", name)
+        assert commits(fork, TILE) == [tile]
+        tile = fork.edit(PATH, "32", "320").commit()
