@@ -13,6 +13,7 @@ from forksync.api.model.change import Change, Effect, shorten
 from forksync.api.model.diagnostics import Diagnostic, ErrorKind
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.plan import Plan
+from forksync.parse.oversized import MAX_OVERLOADS
 from forksync.parse.repair import Harm
 from forksync.policy.finding import Severity
 from forksync.policy.rules import get_rule
@@ -53,6 +54,26 @@ def not_compared(plan: Plan, old: SymbolTable, apart: Container[str]) -> Iterato
             digest = hashlib.sha256("".join(plan.new.views[path].text.split()).encode()).hexdigest()
             warning = header_change("header_not_compared", plan.new, path, message, Effect.LINT)
             yield replace(warning, fingerprints=(digest,))
+
+
+def with_oversized_sets(plan: Plan, changes: Sequence[Change]) -> list[Change]:
+    """An overload set that either side left unparsed is one warning, if it differs."""
+    old, new = plan.old_source.oversized, plan.new_source.oversized
+    symbols = {symbol for _, symbol in (*old, *new)}
+    warnings = [
+        Change(
+            rule="declaration_too_complex",
+            effect=Effect.LINT,
+            symbol=symbol,
+            path=path,
+            line=(now or old[path, symbol]).line,
+            message=f"it differs from base, and was not compared: it has more than {MAX_OVERLOADS:,} overloads",
+            fingerprints=(now.digest if now else "",),
+        )
+        for path, symbol in sorted({*old, *new})
+        if not (now := new.get((path, symbol))) or (path, symbol) not in old or old[path, symbol].digest != now.digest
+    ]
+    return [*(change for change in changes if change.symbol not in symbols), *warnings]
 
 
 def _damaged_headers(plan: Plan) -> Iterator[Change]:

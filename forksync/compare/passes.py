@@ -12,7 +12,7 @@ from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Snapshot
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.engine import Engine
-from forksync.compare.faults import with_faults
+from forksync.compare.faults import with_faults, with_oversized_sets
 from forksync.compare.plan import Plan, with_textual_parts
 from forksync.config.model import Profile
 from forksync.cxx.view import TreeView, View
@@ -74,6 +74,7 @@ def with_changes(parsed: Pass) -> Pass:
     changes = [change for change in diff_sides(parsed.old, parsed.new, paths, plan.settings) if change.path not in lost]
     if part is not None and not plan.is_backend:
         changes = [change for change in changes if change.path in part or change.subject is Subject.MACRO]
+    changes = with_oversized_sets(plan, changes)
     changes += leaked_state(plan.old, plan.new, paths) if not plan.is_backend else ()
     return replace(parsed, changes=tuple(with_faults(plan, parsed.new, parsed.errors, changes)))
 

@@ -10,6 +10,7 @@ from forksync.config.model import Headers
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import IncludeGraph
 from forksync.lazy import cached_property
+from forksync.parse.oversized import OversizedSet
 from forksync.parse.repair import Damage
 from forksync.parse.skeleton import line_macros, skeleton
 from forksync.trees.tree import HEADER_SUFFIXES, Tree
@@ -22,6 +23,8 @@ class HeaderSet:
     headers: Mapping[str, Header]
     damage: tuple[Damage, ...]
     """What was repaired or replaced in `headers`, so that it does not spill into other files."""
+    oversized: Mapping[tuple[str, str], OversizedSet]
+    """What was left out of `headers`, by path and symbol."""
 
     @cached_property
     def include_dirs(self) -> tuple[str, ...]:

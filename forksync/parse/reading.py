@@ -8,6 +8,7 @@ from forksync.config.model import Headers
 from forksync.cxx.directives import Directive, Header
 from forksync.lazy import once
 from forksync.parse.header_set import HeaderSet
+from forksync.parse.oversized import OversizedSet, without_oversized_sets
 from forksync.parse.repair import repair_directives
 from forksync.trees.tree import Tree
 
@@ -18,6 +19,7 @@ class _Scanned(NamedTuple):
     code: str
     directives: tuple[Directive, ...]
     is_damaged: bool
+    oversized: tuple[OversizedSet, ...]
 
 
 class Reader:
@@ -25,7 +27,7 @@ class Reader:
 
     def __init__(self, settings: Headers) -> None:
         self._settings = settings
-        self._by_content: dict[str, tuple[Header, bool]] = {}
+        self._by_content: dict[str, tuple[Header, _Scanned]] = {}
         self._header_set = once(self._read)
         self._trees: dict[str, Tree] = {}
 
@@ -35,26 +37,28 @@ class Reader:
 
     def _read(self, tree: Tree, base: HeaderSet | None) -> HeaderSet:
         self._scan(tree, {blob: path for path, blob in tree.blobs.items() if blob not in self._by_content})
-        headers, damage = {}, []
+        headers, damage, oversized = {}, [], {}
         for path, blob in tree.blobs.items():
-            headers[path], is_damaged = self._by_content[blob]
+            headers[path], scanned = self._by_content[blob]
+            oversized |= {(path, item.symbol): item for item in scanned.oversized}
             stand_in = base.headers.get(path) if base else None
-            if is_damaged and (repaired := repair_directives(path, headers[path], stand_in)):
+            if scanned.is_damaged and (repaired := repair_directives(path, headers[path], stand_in)):
                 headers[path], fault = repaired
                 damage.append(fault)
-        return HeaderSet(tree, self._settings, headers, tuple(damage))
+        return HeaderSet(tree, self._settings, headers, tuple(damage), oversized)
 
     def _scan(self, tree: Tree, paths: Mapping[str, str]) -> None:
         """`paths` has one path for each content id."""
 
         def scan() -> dict[str, _Scanned]:
-            headers = {tree.blobs[path]: Header(text) for path, text in tree.read(paths.values()).items()}
-            return {
-                blob: _Scanned(header.code, header.directives, repair_directives("", header, None) is not None)
-                for blob, header in headers.items()
-            }
+            return {tree.blobs[path]: _scan_text(text) for path, text in tree.read(paths.values()).items()}
 
         key = cache.digest("headers", cache.code_digest(__name__), sorted(paths))
         scanned = cache.remember(key, dict[str, _Scanned], scan) if len(paths) >= _WORTH_CACHING else scan()
-        for blob, (code, directives, is_damaged) in scanned.items():
-            self._by_content.setdefault(blob, (Header.restored(code, directives), is_damaged))
+        for blob, text in scanned.items():
+            self._by_content.setdefault(blob, (Header.restored(text.code, text.directives), text))
+
+
+def _scan_text(text: str) -> _Scanned:
+    header, oversized = without_oversized_sets(Header(text))
+    return _Scanned(header.code, header.directives, repair_directives("", header, None) is not None, oversized)

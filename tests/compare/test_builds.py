@@ -198,3 +198,13 @@ def test_a_tree_that_is_read_from_the_cache_has_the_same_faults(trees, cold_cach
     monkeypatch.setattr(type(pair[0]), "read", lambda _, paths: dict.fromkeys(paths) and pytest.fail("read again"))
     assert summary(first.findings) == [("header_broken", "h1.h")]
     assert trees.comparer.divergence(*pair).findings == first.findings
+
+
+@pytest.mark.parametrize(("kept", "rules"), [(2001, []), (2000, ["declaration_too_complex"])])
+def test_an_overload_set_past_the_limit_is_a_warning_and_hides_nothing_else(trees, kept, rules):
+    def header(count, tile):
+        overloads = "".join(f"void f(char (&)[{size + 1}]);\n" for size in range(count))
+        return f"{overloads}constexpr int kTile = {tile};"
+
+    found = trees.serious(header(2001, 16), header(kept, 32))
+    assert [one.rule for one in found] == ["constant_value_changed", *rules]
