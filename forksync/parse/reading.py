@@ -37,7 +37,7 @@ class Reader:
 
     def _read(self, tree: Tree, base: HeaderSet | None) -> HeaderSet:
         self._scan(tree, {blob: path for path, blob in tree.blobs.items() if blob not in self._by_content})
-        headers, damage, oversized = {}, [], {}
+        headers, damage, oversized = {}, [], dict[tuple[str, str], OversizedSet]()
         for path, blob in tree.blobs.items():
             headers[path], scanned = self._by_content[blob]
             oversized |= {(path, item.symbol): item for item in scanned.oversized}

@@ -207,4 +207,4 @@ def test_an_overload_set_past_the_limit_is_a_warning_and_hides_nothing_else(tree
         return f"{overloads}constexpr int kTile = {tile};"
 
     found = trees.serious(header(2001, 16), header(kept, 32))
-    assert [one.rule for one in found] == ["constant_value_changed", *rules]
+    assert [one.rule for one in found] == ["constant_changed", *rules]
