@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.diff.declarations.overloads import Function, accepts, functions_of, indexed
+from forksync.api.diff.declarations.functions.overloads import Function, accepts, functions_of, indexed
 from forksync.api.model.change import Change, change_of, declaration, short
 from forksync.api.model.printed import names_in, plain, show
 from forksync.api.model.snapshot import Flag, Kind
@@ -26,7 +26,7 @@ _REMOVED = {
 def new_namespaces(symbol: Symbol, new: SymbolTable) -> list[str]:
     """Those that declare its name only now."""
     name = symbol.decl.bare_name
-    known = set(symbol.side.homes.get(name, ()))
+    known = set(symbol.table.homes.get(name, ()))
     return [] if symbol.parent else [scope for scope in new.homes.get(name, ()) if scope not in known]
 
 
@@ -136,7 +136,7 @@ def names_something_new(symbol: Symbol, tokens: Sequence[str], old: SymbolTable)
         if targets := symbol.lookup(tokens[start:end]):
             if not old.lookup(("::", *tokenize_printed(targets[0].symbol.partition("<")[0])), ""):
                 return True
-        elif any(word in symbol.side.homes and word not in old.homes for word in tokens[start:end]):
+        elif any(word in symbol.table.homes and word not in old.homes for word in tokens[start:end]):
             return True
     return False
 
@@ -144,7 +144,7 @@ def names_something_new(symbol: Symbol, tokens: Sequence[str], old: SymbolTable)
 def added_specialisation(symbol: Symbol, sources: Sequence[Symbol], differs: bool) -> Change:
     """`sources`: what it may take instantiations from. `differs`: it gives them another interface."""
     arguments = symbol.signature.arguments
-    if not sources or names_something_new(symbol, arguments, sources[0].side):
+    if not sources or names_something_new(symbol, arguments, sources[0].table):
         return compatible_addition(symbol, "a new specialisation")
     message = f"this new specialisation takes over instantiations with `<{show(plain(arguments, {}))}>`"
     change = change_of("specialisation_added" if differs else "specialisation_overlaps", None, symbol, message)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from forksync.api.diff import lookup, successors
 from forksync.api.diff.declarations.attributes import compare_access, compare_attributes
-from forksync.api.diff.declarations.bodies import check_wrapper, compare_with_a_lambda
 from forksync.api.diff.declarations.classes import always_asserts, compare_classes
-from forksync.api.diff.declarations.overload_sets import OverloadSets
+from forksync.api.diff.declarations.functions.bodies import check_wrapper, compare_with_a_lambda
+from forksync.api.diff.declarations.functions.overload_sets import OverloadSets
 from forksync.api.diff.declarations.specialisations import Specialisations
 from forksync.api.diff.declarations.templates import paired
 from forksync.api.diff.declarations.usings import LINKS, compare_links
@@ -314,7 +314,7 @@ def _moves(before: Symbols, after: Symbols) -> Iterator[tuple[Symbol, Symbol]]:
     """A specialisation or an overload can move by itself."""
     if not after or [symbol.path for symbol in before] == [symbol.path for symbol in after]:
         return
-    tree = after[0].side.tree
+    tree = after[0].table.tree
     for was in {symbol.path: symbol for symbol in before}.values():
         same = [now for now in after if (now.decl.name, now.decl.canonical) == (was.decl.name, was.decl.canonical)]
         same = [now for now in same if now.decl.has(Flag.DEFINITION) or not was.decl.has(Flag.DEFINITION)]

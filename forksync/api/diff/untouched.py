@@ -20,7 +20,7 @@ def _identical(was: Symbol, now: Symbol, settings: Settings) -> bool:
         and _mean_the_same([was.decl], [now.decl], settings)
     ):
         return False
-    return not was.decl.members or not (was.symbol in was.side.owners or now.symbol in now.side.owners)
+    return not was.decl.members or not (was.symbol in was.table.owners or now.symbol in now.table.owners)
 
 
 def _mean_the_same(before: Sequence[Decl], after: Sequence[Decl], settings: Settings) -> bool:

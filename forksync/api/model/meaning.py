@@ -80,7 +80,7 @@ class Pair:
         old = resolve(_injected(self.equivalent(plain(before, naming.old)), self.old, naming.old), self.old, naming.old)
         new = resolve(_injected(self.equivalent(plain(after, naming.new)), self.new, naming.new), self.new, naming.new)
         bound = {name: resolve(value, self.new, naming.new) for name, value in naming.bound.items() if name in new}
-        new = for_old_programs(bind(new, bound), self.old.side, self.new.side)
+        new = for_old_programs(bind(new, bound), self.old.table, self.new.table)
         return self.equivalent(old), self.equivalent(new)
 
     def equivalent(self, tokens: Tokens) -> Tokens:
@@ -200,7 +200,7 @@ def _meaning(
             _standard(tokenize_printed("std::is_same_v"), ("<", *arguments[0], ",", *one, ">")) for one in arguments[1:]
         )
         return ("(", *[token for test in tests for token in ("||", *test)][1:], ")")
-    targets = entry.side.lookup(name, entry.parent or entry.scope) if depth < _MAX_DEPTH else []
+    targets = entry.table.lookup(name, entry.parent or entry.scope) if depth < _MAX_DEPTH else []
     target = main_of(targets[:4]) if targets else None
     listed = () if arguments is None else ("<", *[token for one in arguments for token in (",", *one)][1:], ">")
     if target is None and depth < _MAX_DEPTH and _starts_with_an_alias(name, entry):
@@ -250,7 +250,7 @@ def _resolved_body(body: Tokens, target: Symbol, names: Mapping[str, str], depth
 
 def _starts_with_an_alias(name: Tokens, entry: Symbol) -> bool:
     """As in `Mainloop::Shape`, where only an instantiation has the members of what `Mainloop` names."""
-    found = entry.side.lookup(name[:1], entry.parent or entry.scope) if len(name) > 2 and name[0] != "::" else []
+    found = entry.table.lookup(name[:1], entry.parent or entry.scope) if len(name) > 2 and name[0] != "::" else []
     return len(found) == 1 and found[0].kind is Kind.ALIAS and found[0].decl is not entry.decl
 
 

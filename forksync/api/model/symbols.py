@@ -27,7 +27,7 @@ _FILED_BY_KIND = frozenset((Kind.GUIDE, Kind.USING_NAMESPACE, Kind.ASSERTION, Ki
 class Symbol:
     """A declaration in its place."""
 
-    side: "SymbolTable"
+    table: "SymbolTable"
     path: str
     decl: Decl
     scope: str
@@ -61,32 +61,32 @@ class Symbol:
     @property
     def source(self) -> str:
         """Its text as the profile sees it."""
-        return self.side.view(self.path).text[self.decl.start : self.decl.end]
+        return self.table.view(self.path).text[self.decl.start : self.decl.end]
 
     @property
     def written(self) -> str:
         """Its text with every branch."""
-        return self.side.view(self.path).header.code[self.decl.start : self.decl.end]
+        return self.table.view(self.path).header.code[self.decl.start : self.decl.end]
 
     @property
     def fragments(self) -> list[str]:
         """The files of the tree that are included inside it, directly or not."""
-        header, tree = self.side.view(self.path).header, self.side.tree
+        header, tree = self.table.view(self.path).header, self.table.tree
         if header.code.find("#", self.decl.start, self.decl.end) < 0:
             return []
-        includes = (d for d in self.side.view(self.path).directives if self.decl.start <= d.start < self.decl.end)
+        includes = (d for d in self.table.view(self.path).directives if self.decl.start <= d.start < self.decl.end)
         targets = filter(None, (tree.resolve(self.path, directive) for directive in includes))
         return [path for path in tree.routes(targets) if path in tree.views]
 
     @property
     def fragment_texts(self) -> list[str]:
-        return [self.side.tree.views[path].text for path in self.fragments]
+        return [self.table.tree.views[path].text for path in self.fragments]
 
     @property
     def lines(self) -> tuple[int, int]:
         if not self.decl.end:
             return self.decl.line, self.decl.line
-        first = self.side.view(self.path).header.line_of(self.decl.start)
+        first = self.table.view(self.path).header.line_of(self.decl.start)
         return first, first + self.written.count("\n")
 
     @property
@@ -98,7 +98,7 @@ class Symbol:
     def is_internal(self) -> bool:
         if self.parent:
             return self.is_private or self.parent.is_internal
-        return self.is_private or self.side.is_internal(self.scope)
+        return self.is_private or self.table.is_internal(self.scope)
 
     @property
     def is_pure_virtual(self) -> bool:
@@ -106,11 +106,11 @@ class Symbol:
 
     def lookup(self, name: Tokens, depth: int = 0) -> list["Symbol"]:
         """What a name means where this is declared."""
-        return self.side.lookup(name, self.parent or self.scope, depth)
+        return self.table.lookup(name, self.parent or self.scope, depth)
 
     def member(self, decl: Decl) -> "Symbol":
         """For a declaration in its body."""
-        return Symbol(self.side, decl.path or self.path, decl, self.symbol, self)
+        return Symbol(self.table, decl.path or self.path, decl, self.symbol, self)
 
     @cached_property
     def members(self) -> Group:
@@ -118,8 +118,8 @@ class Symbol:
         members: dict[str, list[Symbol]] = {}
         for name, decl in _hoisted(enumerators(self.decl) if self.kind is Kind.ENUM else self.decl.members):
             members.setdefault(name, []).append(self.member(decl))
-        for name, outside in self.side.scopes.get(self.symbol, {}).items() if self.decl.has(Flag.DEFINITION) else ():
-            symbols = (Symbol(self.side, path, decl, self.symbol, self) for path, decl in outside)
+        for name, outside in self.table.scopes.get(self.symbol, {}).items() if self.decl.has(Flag.DEFINITION) else ():
+            symbols = (Symbol(self.table, path, decl, self.symbol, self) for path, decl in outside)
             members.setdefault(name, []).extend(symbols)
         return members
 

@@ -167,7 +167,7 @@ class ArgumentGuesser:
         type_ = plain(parameter.type, {})
         if type_ == ("bool",):
             return ["false", "true"]
-        named = [] if set(type_) <= BUILTIN_TYPES else symbol.side.lookup(type_, symbol.parent or symbol.scope)
+        named = [] if set(type_) <= BUILTIN_TYPES else symbol.table.lookup(type_, symbol.parent or symbol.scope)
         if enum := next((target for target in named if target.kind is Kind.ENUM and target.decl.members), None):
             return [f"{instance.spell(type_)}::{enumerator.name}" for enumerator in enum.decl.members]
         return list(dict.fromkeys([*map(operand, known[:2]), *_NUMBERS]))

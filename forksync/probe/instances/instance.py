@@ -178,7 +178,7 @@ class Instance:
             if instance.symbol.kind is Kind.CLASS and instance.symbol.inherited(word)
         )
         # Failing that, it may come through a using-directive further away than lookup follows.
-        homes = self.symbol.side.homes.get(word, ())
+        homes = self.symbol.table.homes.get(word, ())
         return next(
             (f"{instance.handle}::{word}" for instance in owners), f"{homes[0]}::{word}" if len(homes) == 1 else word
         )
@@ -200,7 +200,7 @@ def namespace_of(symbol: Symbol) -> str:
 def siblings(symbol: Symbol) -> list[Symbol]:
     """Everything of its name in its scope: redeclarations, overloads and specialisations."""
     name = symbol.decl.bare_name
-    return list(symbol.parent.members.get(name, ()) if symbol.parent else symbol.side.declared(symbol.scope, name))
+    return list(symbol.parent.members.get(name, ()) if symbol.parent else symbol.table.declared(symbol.scope, name))
 
 
 def counterpart(symbol: Symbol, side: SymbolTable, primary: bool = False) -> Symbol | None:
@@ -210,7 +210,7 @@ def counterpart(symbol: Symbol, side: SymbolTable, primary: bool = False) -> Sym
         return None
     name = symbol.decl.bare_name if primary else symbol.decl.name
     namesakes = (
-        sibling for sibling in siblings(replace(symbol, side=side, parent=parent)) if sibling.decl.name == name
+        sibling for sibling in siblings(replace(symbol, table=side, parent=parent)) if sibling.decl.name == name
     )
     return max(namesakes, key=lambda sibling: sibling.decl.has(Flag.DEFINITION), default=None)
 
@@ -250,7 +250,7 @@ def _precedes(member: Symbol, other: Symbol) -> bool:
 
 
 def _qualified(word: str, is_scope: bool, symbol: Symbol) -> str:
-    scope, side = namespace_of(symbol), symbol.side
+    scope, side = namespace_of(symbol), symbol.table
     while True:
         if is_scope and qualify(scope, word) in side.namespaces:
             return qualify(scope, word)

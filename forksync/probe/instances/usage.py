@@ -138,6 +138,6 @@ def _uses_in(user: Symbol, template: Symbol) -> Iterator[Use]:
     tokens = tokenize_printed(user.decl.text)
     for start, end in names_in(tokens):
         if tokens[end - 1] == template.decl.bare_name and tokens[end : end + 1] == ("<",):
-            declarations = user.side.lookup(plain(tokens[start:end], {}), user.parent or user.scope)
+            declarations = user.table.lookup(plain(tokens[start:end], {}), user.parent or user.scope)
             if any(declaration.scope == template.scope for declaration in declarations):
                 yield Use(user, tuple(split(inside(tokens, end)[0])))

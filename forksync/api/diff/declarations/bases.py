@@ -54,7 +54,7 @@ def _lost_bases(pair: Pair, lost: Sequence[Base], fingerprint: Tokens) -> Change
 def _is_replaced_helper(base: Base, pair: Pair) -> bool:
     """Whether an internal base is gone from the tree, and the class still offers all that it brought."""
     helpers, new = pair.old.classes_named(base.type), pair.new
-    if not helpers or any(not h.is_internal or new.side.declared(h.scope, h.decl.bare_name) for h in helpers):
+    if not helpers or any(not h.is_internal or new.table.declared(h.scope, h.decl.bare_name) for h in helpers):
         return False
     offered = (name for helper in helpers for name, members in helper.members.items() if not members[0].is_private)
     return all(name in new.members or new.inherited(name) for name in offered if name.isidentifier())

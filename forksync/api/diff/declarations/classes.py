@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from forksync.api.diff.declarations import traits
 from forksync.api.diff.declarations.bases import compare_bases
-from forksync.api.diff.declarations.overloads import functions_of
+from forksync.api.diff.declarations.functions.overloads import functions_of
 from forksync.api.diff.declarations.undecided import is_undecided
 from forksync.api.model import frozen
 from forksync.api.model.change import Change, changed
@@ -133,7 +133,7 @@ def _compare_assertions(pair: Pair) -> Iterator[Change]:
         if plain(test, pair.naming.new) in known:
             continue
         budget.spend(len(before) * (1 + len(after)))
-        counterpart = before[0] if before else replace(assertion, side=pair.old.side, parent=pair.old)
+        counterpart = before[0] if before else replace(assertion, table=pair.old.table, parent=pair.old)
         inner = Pair(counterpart, assertion, pair.naming)
         if any(inner.spelt_alike(old_test, test) for old_test in old_tests):
             continue

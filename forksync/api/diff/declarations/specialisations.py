@@ -88,7 +88,7 @@ class Specialisations:
         """`reshaped`: the template's parameters changed, so every pattern may have had to."""
         for key in _KEYS:
             for was, now in pair_off(self._old, self._new, (key,), lambda was, rivals: self._likeliest(was, rivals)[0]):
-                if was.symbol.decl is not now.symbol.decl or was.symbol.symbol in was.symbol.side.owners:
+                if was.symbol.decl is not now.symbol.decl or was.symbol.symbol in was.symbol.table.owners:
                     pair = self._pair(was, now, list(zip(was.parameters, now.parameters, strict=False)))
                     yield from compare_constraints(pair, was.conditions, now.conditions)
                     yield from self._compare(pair)
@@ -147,7 +147,7 @@ class Specialisations:
         return all(pair.same(before[old], after[new]) for old, new in places if old < len(before) and new < len(after))
 
     def _added(self, now: _Specialisation) -> Change:
-        if lookup.names_something_new(now.symbol, now.symbol.signature.arguments, self._before[0].side):
+        if lookup.names_something_new(now.symbol, now.symbol.signature.arguments, self._before[0].table):
             return lookup.added_specialisation(now.symbol, (), differs=False)
         candidates = self._known.matching(now.index_keys)
         rivals = [was.symbol for was in candidates if all(map(_may_overlap, was.arguments, now.arguments))]

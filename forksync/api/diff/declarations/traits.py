@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from forksync.api.diff.declarations.overloads import Function, functions_of
+from forksync.api.diff.declarations.functions.overloads import Function, functions_of
 from forksync.api.model.frozen import Ability, NonTrivial
 from forksync.api.model.printed import plain
 from forksync.api.model.signature import without_top_const

@@ -34,7 +34,7 @@ def compare_links(
 def _spelling(link: Symbol) -> tuple[str, int]:
     """A directive's or a namespace alias's text may mean another namespace now."""
     names_a_namespace = link.kind in (Kind.USING_NAMESPACE, Kind.NAMESPACE_ALIAS)
-    return link.decl.text + (link.side.namespace_named(link) if names_a_namespace else ""), link.decl.access
+    return link.decl.text + (link.table.namespace_named(link) if names_a_namespace else ""), link.decl.access
 
 
 def _retargeted(was: Symbol, now: Symbol) -> Change:
@@ -53,7 +53,7 @@ def _removed(link: Symbol) -> Change:
 
 
 def _new_directive(directive: Symbol, old: SymbolTable) -> Change:
-    new, scope = directive.side, directive.scope
+    new, scope = directive.table, directive.scope
     opened = new.namespace_named(directive)
     for name in new.scopes.get(opened, ()):
         # A name that the namespace declares itself wins; one that another directive brought in does not.
@@ -69,7 +69,7 @@ def _same(was: Symbol, now: Symbol, naming: ParameterMap) -> bool:
     if was.kind is not now.kind:
         return False
     if was.kind in (Kind.USING_NAMESPACE, Kind.NAMESPACE_ALIAS):
-        return was.side.namespace_named(was) == now.side.namespace_named(now)
+        return was.table.namespace_named(was) == now.table.namespace_named(now)
     if was.kind is Kind.FRIEND:
         return was.symbol.rpartition("::")[2] == now.symbol.rpartition("::")[2]
     if now.is_private and not was.is_private and was.decl.name != CONSTRUCTOR:
@@ -80,7 +80,7 @@ def _same(was: Symbol, now: Symbol, naming: ParameterMap) -> bool:
 
 
 def _symbols_named(using: Symbol) -> set[str]:
-    return {target.symbol for target in using.side.through(using)}
+    return {target.symbol for target in using.table.through(using)}
 
 
 def _target(using: Symbol) -> Tokens:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff.declarations.attributes import compare_attributes
-from forksync.api.diff.declarations.bodies import compare_bodies
-from forksync.api.diff.declarations.parameters import same_initialiser
+from forksync.api.diff.declarations.functions.bodies import compare_bodies
+from forksync.api.diff.declarations.functions.parameters import same_initialiser
 from forksync.api.diff.declarations.templates import compare_constraints
 from forksync.api.diff.declarations.undecided import is_undecided
 from forksync.api.diff.settings import Settings

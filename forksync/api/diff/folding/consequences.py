@@ -75,7 +75,7 @@ class _ChangedSymbols:
         self._public: set[tuple[SymbolTable, Place]] = set()
         self._bodies: set[tuple[SymbolTable, Place]] = set()
         for change in changes:
-            places = {(symbol.side, symbol.place) for symbol in (change.old, change.new) if symbol}
+            places = {(symbol.table, symbol.place) for symbol in (change.old, change.new) if symbol}
             if change.effect is Effect.BODY:
                 self._bodies |= places
             elif change.entry and not change.entry.is_internal and change.rule not in _CONTAINED:
@@ -95,7 +95,7 @@ def _inputs(change: Change) -> Iterator[tuple[SymbolTable, Place]]:
     """What the value, the target or the layout of a changed declaration is worked out from."""
     for symbol in filter(None, (change.old, change.new)):
         for part in (symbol, *_fields(symbol)) if change.rule == "layout_changed" else (symbol,):
-            yield from ((symbol.side, place) for place in part.decl.references if place != symbol.place)
+            yield from ((symbol.table, place) for place in part.decl.references if place != symbol.place)
 
 
 def _fields(class_: Symbol) -> list[Symbol]:
@@ -164,7 +164,7 @@ def _switched_conditions(old: Symbol, new: Symbol) -> Iterator[set[str]]:
 
 
 def _branches(symbol: Symbol) -> Iterator[tuple[bool, set[str]]]:
-    view = symbol.side.view(symbol.path)
+    view = symbol.table.view(symbol.path)
     for index, directive in enumerate(view.header.directives) if "#" in symbol.written else ():
         if directive.name in BRANCHES and symbol.decl.start <= directive.start < symbol.decl.end:
             tests = (*view.header.chain(directive), *view.header.tests(directive))

@@ -67,7 +67,7 @@ def _exposer(change: Change, before: "_Exposure", after: "_Exposure") -> Symbol 
     if change.old.parent is None or change.old.is_private:
         return None
     owners = after.table.lookup(tokenize(change.old.parent.symbol.partition("<")[0]), "")
-    return exposer if owners and after.exposer(replace(change.old, side=after.table, parent=owners[0])) else None
+    return exposer if owners and after.exposer(replace(change.old, table=after.table, parent=owners[0])) else None
 
 
 def _at_exposer(change: Change, symbol: Symbol, exposer: Symbol) -> Change:

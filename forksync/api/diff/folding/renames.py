@@ -75,10 +75,10 @@ def _refers_to(renamed: Symbol, tokens: Tokens, at: int, old: Symbol, new: Symbo
         start -= 2
     is_member = start > 0 and tokens[start - 1] in (".", "->", "::")
     scope = old if old.kind is Kind.CLASS else old.parent or old.scope
-    if targets := [] if is_member else old.side.lookup(tokens[start : at + 1], scope):
+    if targets := [] if is_member else old.table.lookup(tokens[start : at + 1], scope):
         return any((target.scope, target.decl.bare_name) == (renamed.scope, tokens[at]) for target in targets)
     # Only the type of an object or of an argument could tell. Its own class, or no other use of the name, will do.
     if f"{old.symbol}::".startswith(f"{renamed.scope}::") and renamed.parent:
         return True
-    views = new.side.tree.views
-    return not any(tokens[at] in views[path].names for path in new.side.tree.closure(new.path) if path in views)
+    views = new.table.tree.views
+    return not any(tokens[at] in views[path].names for path in new.table.tree.closure(new.path) if path in views)

@@ -28,14 +28,14 @@ def _has_an_error(symbol: Symbol) -> bool:
     """One in a body does not count."""
     if symbol.decl.has(Flag.INVALID) and symbol.kind is not Kind.CLASS:
         return True
-    if symbol.path not in symbol.side.errors:
+    if symbol.path not in symbol.table.errors:
         return False
     first, last = symbol.lines
     if symbol.kind in (Kind.FUNCTION, Kind.CLASS):
         last = first + head_text(symbol)[:-1].count("\n")
         last -= last > first and symbol.source.split("\n")[last - first].lstrip().startswith("{")
     return any(
-        first <= error.line <= last and not _is_in_the_body(symbol, error) for error in symbol.side.errors[symbol.path]
+        first <= error.line <= last and not _is_in_the_body(symbol, error) for error in symbol.table.errors[symbol.path]
     )
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from forksync.api.diff.declarations.bodies import body_of
-from forksync.api.diff.declarations.overloads import Function, widens
+from forksync.api.diff.declarations.functions.bodies import body_of
+from forksync.api.diff.declarations.functions.overloads import Function, widens
 from forksync.api.diff.declarations.templates import ParameterPairs, align, name_heads, position
 from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.meaning import Pair, ParameterMap

@@ -56,7 +56,7 @@ def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
         yield from _BodyComparison(pair, _body(pair.old), _body(pair.new), settings).changes()
     for old_path, new_path in zip_longest(pair.old.fragments, pair.new.fragments, fillvalue=""):
         old, new = _fragment(pair.old, old_path), _fragment(pair.new, new_path)
-        headers = pair.old.side.tree.headers.get(old_path), pair.new.side.tree.headers.get(new_path)
+        headers = pair.old.table.tree.headers.get(old_path), pair.new.table.tree.headers.get(new_path)
         if not (settings.across_backends and headers[0] and headers[1] and headers[0].code == headers[1].code):
             yield from _BodyComparison(pair, old, new, settings).changes()
 
@@ -72,7 +72,7 @@ def _fragment(definition: Symbol, path: str) -> _Body:
     """A file that is included in a body. With no path, an empty one."""
     if not path:
         return _Body("", definition.path, definition.decl.line)
-    return _Body(definition.side.tree.views[path].text, path, 1)
+    return _Body(definition.table.tree.views[path].text, path, 1)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class _BodyComparison:
 
     def _expanded(self, body: _Body, names: Mapping[str, str]) -> Tokens:
         # A macro that both trees have is judged on its own, so here it means the same in both.
-        macros = ChainMap(self.pair.old.side.tree.macros, self.pair.new.side.tree.macros)
+        macros = ChainMap(self.pair.old.table.tree.macros, self.pair.new.table.tree.macros)
         expanded = " ".join(expand(tokenize(_INERT.sub(" ", body.text)), macros))
         return _normalised(re.sub(r'_Pragma \( "([^"]*)" \)', r"# pragma \1", expanded), names, self.settings)
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from forksync.api.diff import lookup
 from forksync.api.diff.declarations import traits
 from forksync.api.diff.declarations.attributes import compare_access
-from forksync.api.diff.declarations.functions import compare_definitions, compare_functions
-from forksync.api.diff.declarations.overloads import Function, accepts, functions_of, indexed, match
-from forksync.api.diff.declarations.parameters import pair_functions
+from forksync.api.diff.declarations.functions.compare import compare_definitions, compare_functions
+from forksync.api.diff.declarations.functions.overloads import Function, accepts, functions_of, indexed, match
+from forksync.api.diff.declarations.functions.parameters import pair_functions
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
 from forksync.api.model.change import Change, change_of, declaration
@@ -145,7 +145,7 @@ class OverloadSets:
         least, most = _arity(now)
         types = [token for parameter in now.signature.parameters for token in (*parameter.type, ",")]
         overlaps = any(old_least <= most and least <= old_most for old_least, old_most in self._old_arities)
-        return overlaps and not lookup.names_something_new(now.main, types, self._old[0].main.side)
+        return overlaps and not lookup.names_something_new(now.main, types, self._old[0].main.table)
 
     @cached_property
     def _old_arities(self) -> set[tuple[int, float]]:
@@ -168,7 +168,7 @@ def _lost_body(was: Function, now: Function | None) -> Iterator[Change]:
 
 def _new_free_template(friend: Function, new: SymbolTable) -> Function | None:
     """Only argument-dependent lookup finds a friend, and that may find a new template in an argument's namespace."""
-    name, old = friend.main.decl.name, friend.main.side
+    name, old = friend.main.decl.name, friend.main.table
     for scope in new.homes.get(name, ()) if name.isidentifier() else ():
         if len(new.declared(scope, name)) > len(old.declared(scope, name)):
             for function in functions_of(new.declared(scope, name)):
@@ -179,7 +179,7 @@ def _new_free_template(friend: Function, new: SymbolTable) -> Function | None:
 
 def _changed_friendship(function: Function, new: SymbolTable) -> bool:
     """Whether a friend lives on outside its class, or a free operator as a hidden friend."""
-    symbol, name, old = function.main, function.main.decl.name, function.main.side
+    symbol, name, old = function.main, function.main.decl.name, function.main.table
     if symbol.decl.has(Flag.FRIEND):
         outside = new.declared(symbol.namespace, name)
         return len(outside) > len(old.declared(symbol.namespace, name)) or bool(outside and not function.definition)

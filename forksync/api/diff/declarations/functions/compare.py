@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from forksync.api.diff.declarations.attributes import compare_attributes
-from forksync.api.diff.declarations.bodies import compare_bodies
-from forksync.api.diff.declarations.overloads import Function
-from forksync.api.diff.declarations.parameters import (
+from forksync.api.diff.declarations.functions.bodies import compare_bodies
+from forksync.api.diff.declarations.functions.overloads import Function
+from forksync.api.diff.declarations.functions.parameters import (
     FunctionPair,
     compare_parameters,
     generic_parameter_count,

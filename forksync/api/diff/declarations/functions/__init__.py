@@ -1,0 +1,1 @@
+"""Functions: matching overloads, and comparing signatures and bodies."""
