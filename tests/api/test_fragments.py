@@ -33,7 +33,6 @@ OLD = {
     "body.inl": "int y = x;\nreturn 2 * y;\n",
 }
 NEW = {
-    "lib.h": HEADER + "static_assert(true);\n",
     "members.inl": "// moved down\n\nint g() {\n  return 2;\n}\nint same() { return 3; }\nstatic const int k = 2;\n",
     "names.def": "X(a)\nX(c)\n",
     "fields.inl": "\nint y;\nint x;\n",
