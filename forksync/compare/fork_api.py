@@ -62,6 +62,6 @@ def _counterparts(symbol: Symbol, base: SymbolTable) -> list[Symbol]:
     if symbol.kind is not Kind.FUNCTION:
         return candidates
     # The fork may have added overloads under a name of upstream's. It may also have changed one of upstream's.
-    own_overloads = symbol.parent.members[name] if symbol.parent else symbol.side.declared(symbol.scope, name)
+    own_overloads = symbol.parent.members[name] if symbol.parent else symbol.table.declared(symbol.scope, name)
     kept = set(map(overload_key, own_overloads)) - {overload_key(symbol)}
     return [candidate for candidate in candidates if overload_key(candidate) not in kept]
