@@ -66,17 +66,29 @@ def _committed_inputs(
     merge_settings(settings)
     notes: tuple[str, ...] = ()
     if source.repository and source.commit and source.directory:
-        if source.tree(settings.headers.roots).dirty:
+        if source.headers(settings.headers).dirty:
             notes = ("Uncommitted edits to the fork's headers are left out.",)
         branch = source.repository.attempt("symbolic-ref", "--short", "HEAD").text
         source = GitSource(source.repository, source.commit, branch or source.commit[:9])
     return inputs_of(source, settings, upstream, base, progress), notes
 
 
+def require_top_level(source: Source) -> None:
+    """A merge joins two whole repositories, so the library cannot be a part of one."""
+    if source.repository and source.repository.prefix:
+        raise ForksyncError(
+            f"{source.label} is the folder {source.repository.prefix} of {source.repository.path}, and a merge takes in a "
+            "whole repository. If the other side has the same layout, run this at the top, with `headers.roots` set from "
+            "there. `forksync check` works in a subfolder."
+        )
+
+
 def open_lineage(
     source: Source, upstream: Src | None, base: Src | None, config: Src | None, progress: Progress
 ) -> Lineage:
+    require_top_level(source)
     inputs, notes = _committed_inputs(source, upstream, base, config, progress)
+    require_top_level(inputs.upstream)
     fork, theirs, pinned = inputs.fork, inputs.upstream, inputs.base.source
     if fork.repository is None or fork.commit is None:
         raise _no_history(fork, "--fork")

@@ -32,8 +32,8 @@ from forksync.policy.severity import apply_overrides
 from forksync.policy.waivers import apply_waivers, scope
 from forksync.progress import Progress, silent
 from forksync.run.process import default_jobs
-from forksync.trees import open_source
 from forksync.trees.base import upstream_refs
+from forksync.trees.sources import open_fork
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def report(
 ) -> ReportResult:
     """Try each merge in a scratch store. `kernels` are files that `forksync kernels run --format json` wrote."""
     runs = merge_reports([read_report(Path(file)) for file in kernels]) if kernels else None
-    lineage = open_lineage(open_source(fork), upstream, base, config, progress)
+    lineage = open_lineage(open_fork(fork), upstream, base, config, progress)
     inputs, settings = lineage.inputs, lineage.inputs.config
     roots = settings.headers.roots
     releases = releases_of(upstream_refs(inputs.fork, lineage.upstream, lineage.head))
@@ -110,7 +110,7 @@ class _Trials:
         config = lineage.inputs.config
         self._merger = Merger(store, config, lineage.ancestry)
         blobs, wrapping = BlobTexts(store, Wrappers(config.wrappers)), self._merger.rewriter.wrapping
-        self.builder = InputBuilder(store, wrapping, blobs, config.headers.roots, lineage.base, lineage.fork_commit)
+        self.builder = InputBuilder(store, wrapping, blobs, config.headers, lineage.base, lineage.fork_commit)
 
     def start_all(self, targets: Mapping[str, str], *, in_full: bool) -> dict[str, _Tried]:
         """Unless `in_full`, the targets between the first and the last are searched with less work."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from forksync import cache
 from forksync.commands.common.inputs import Inputs, Src
 from forksync.commands.common.judging import CheckOptions, check_inputs
-from forksync.commands.merging import Lineage, open_lineage
+from forksync.commands.merging import Lineage, open_lineage, require_top_level
 from forksync.config import CONFIG_NAME, Config, load_config
 from forksync.config.load import config_file
 from forksync.cxx.tokens import mentions
@@ -29,6 +29,7 @@ from forksync.policy.finding import Status
 from forksync.policy.result import CheckResult
 from forksync.progress import Progress, silent
 from forksync.trees import Base, GitSource, Repository, Source, open_source
+from forksync.trees.sources import open_fork
 from forksync.trees.tree import is_source_file
 
 
@@ -56,7 +57,8 @@ def sync(
         raise ForksyncError("--continue and --abort exclude each other. Give one of them.")
     if accept_loss and not resume:
         raise ForksyncError("--accept-loss answers the audit of a merge that is under way. Add --continue.")
-    source = open_source(fork)
+    source = open_fork(fork)
+    require_top_level(source)
     job = _Job(source, jobs, progress)
     request = _Request(to, branch, _absolute(worktree), _absolute(config), tuple(profiles))
     with job.records.locked():

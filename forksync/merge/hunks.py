@@ -87,6 +87,11 @@ def with_markers(pieces: Iterable[Piece], target: str, *, show_base: bool = Fals
     return "".join(text)
 
 
+def between_markers(text: str) -> list[str]:
+    """The text of each conflict that `with_markers` wrote."""
+    return re.findall(r"^<<<<<<< fork\n(.*?)^>>>>>>> ", text, re.MULTILINE | re.DOTALL)
+
+
 def as_upstream(pieces: Iterable[Piece]) -> list[str]:
     """The lines, with upstream's side of each hunk."""
     return [line for piece in pieces for line in ([piece] if isinstance(piece, str) else piece.upstream)]

@@ -128,6 +128,19 @@ def test_taking_one_side_of_a_whole_file_loses_its_other_hunks_until_that_is_acc
     assert (run.status, [item["reason"] for item in run.json["omissions"]]) == (0, ["resolved-by-hand", "accepted"])
 
 
+def test_the_end_of_a_long_conflict_is_a_persons_choice_too(upstream, fork):
+    def long(*changed):
+        return "".join(f"step {number}{' anew' * (number in changed)}\n" for number in range(100))
+
+    upstream.commit({"long": long()})
+    fork.git("pull", "--quiet", "upstream", "main")
+    fork.commit({"long": "ours\n"})
+    upstream.commit({"long": long(0, 99)})
+    Repo(Path(sync(fork, upstream).record.worktree)).git("checkout", "--theirs", "long")
+    result = forksync.sync(fork=fork, resume=True)
+    assert (result.status, reasons(result)) == ("merged", {("fork", "long", "resolved-by-hand")})
+
+
 def test_a_line_that_a_person_adapts_is_listed_and_no_loss(upstream, fork, in_conflict):
     upstream.commit({"notes": text(l3="uses CUDA")})
     in_conflict().edit("notes", "CUDA", "SYCL")

@@ -210,3 +210,13 @@ def test_bad_input_changes_nothing(upstream, fork, options, cause):
     assert run.status == 2
     assert cause in run.stderr
     assert (fork.git("for-each-ref"), fork.git("worktree", "list"), checkout_state(fork)) == before
+
+
+@pytest.mark.parametrize("nested", ["fork", "fork at a ref", "upstream"])
+def test_a_library_in_a_subfolder_is_refused(upstream, fork, tmp_path, nested):
+    outer = Repo.create(tmp_path / "outer", {f"lib/{HEADER}": LIBRARY})
+    inner = f"{outer}/lib" + "#main" * (nested != "fork")
+    sides = {"fork": fork, "upstream": inner} if nested == "upstream" else {"fork": inner, "upstream": upstream}
+    for command in (forksync.sync, forksync.report):
+        with pytest.raises(ForksyncError, match="is the folder lib/ of"):
+            command(to="main" if command is forksync.sync else (), **sides)

@@ -1,8 +1,9 @@
 """Sets out the trees and texts in which one trial merge is searched for semantic conflicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from forksync.config.model import Headers
 from forksync.merge.hunks import is_cxx
 from forksync.merge.semantic.stand_in import StandIn, stand_in
 from forksync.merge.semantic.versions import BlobTexts, MergeVersions
@@ -27,8 +28,8 @@ class MergeInputs:
 class InputBuilder:
     """Reads base and the fork once, for all targets."""
 
-    def __init__(self, store: Store, wrapping: Wrapping, blobs: BlobTexts, roots: Sequence[str], base: str, fork: str):
-        self._store, self._wrapping, self._blobs, self._roots = store, wrapping, blobs, roots
+    def __init__(self, store: Store, wrapping: Wrapping, blobs: BlobTexts, headers: Headers, base: str, fork: str):
+        self._store, self._wrapping, self._blobs, self._headers = store, wrapping, blobs, headers
         self._base, self._fork = (self._load(self._tree(commit, "")) for commit in (base, fork))
         theirs, ours = store.files(base), store.files(fork)
         self._forks_files = {path: entry for path, entry in ours.items() if path not in theirs and is_cxx(path)}
@@ -65,7 +66,7 @@ class InputBuilder:
         )
 
     def _tree(self, name: str, label: str) -> Tree:
-        return GitSource(self._store.repository, name, label).tree(self._roots)
+        return GitSource(self._store.repository, name, label).headers(self._headers)
 
     def _load(self, tree: Tree) -> dict[str, str]:
         return self._blobs.load(tree.blobs)

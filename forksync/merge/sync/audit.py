@@ -10,7 +10,7 @@ from enum import StrEnum
 
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.edits import Uptake, uptakes
-from forksync.merge.hunks import is_cxx
+from forksync.merge.hunks import between_markers, is_cxx
 from forksync.merge.outcome import Adjustment, Conflict, shown
 from forksync.merge.sync.audit_lines import KeyedText, LineAudit
 from forksync.merge.sync.record import Record
@@ -97,6 +97,7 @@ class _Auditor:
         self._by_hand = {conflict.path: conflict for conflict in record.conflicts if conflict.resolver is None}
         settled: list[Conflict | Adjustment] = [*record.conflicts, *record.adjustments]
         self._dropped = {entry.path for entry in settled if entry.resolver in ("dropped", "imagined-rename")}
+        self._disputed = functools.cache(self._read_disputed)
         self._read = functools.lru_cache(maxsize=256)(self._read_text)
 
     def omissions(self, side: Side) -> Iterator[Omission]:
@@ -147,9 +148,11 @@ class _Auditor:
             yield from self._of_lines(file)
 
     def _of_absent_file(self, file: _File) -> Iterator[Omission]:
-        older, newer = (self._text(file, entry) for entry in (file.change.old_entry, file.change.new_entry))
-        if file.change.old != file.change.new or not (older and newer and older.keys == newer.keys):
-            yield self._whole(file, "changes the file" if file.change.old else "adds the file")
+        change = file.change
+        # A file that the fork only gave wrappers or other blanks may go when upstream deletes it.
+        newer = self._text(file, change.new_entry) if file.side is Side.FORK and change.old == change.new else None
+        if not (newer and self._has_keys(file, change.old_entry, newer)):
+            yield self._whole(file, "changes the file" if change.old else "adds the file")
 
     def _whole(self, file: _File, what: str) -> Omission:
         path = shown(file.change.path)
@@ -203,15 +206,21 @@ class _Auditor:
     def _line_reason(self, file: _File, lines: LineAudit, uptake: Uptake) -> Reason | None:
         if file.side is Side.FORK and lines.is_from_upstream(uptake):
             return Reason.SUPERSEDED
-        for conflict in filter(None, (self._by_hand.get(shown(name)) for name in file.names)):
-            disputed = "\n".join(
-                f"{hunk.base}\n{hunk.fork}\n{hunk.upstream}" for hunk in conflict.hunks if not hunk.resolver
-            )
-            if not disputed or lines.is_contested(uptake, disputed):
+        for path in (name for name in file.names if shown(name) in self._by_hand):
+            if not (disputed := self._disputed(path)) or lines.is_contested(uptake, disputed):
                 return Reason.BY_HAND
         if file.side is Side.UPSTREAM and lines.was_changed_by_fork(uptake):
             return Reason.CHANGED_BY_FORK
         return Reason.REWRITTEN if lines.is_rewritten(uptake) else None
+
+    def _read_disputed(self, path: str) -> str:
+        """The text of the file's conflicts. The record has only their first lines, so the markers are read too."""
+        left = [hunk for hunk in self._by_hand[shown(path)].hunks if not hunk.resolver]
+        texts = [text for hunk in left for text in (hunk.base, hunk.fork, hunk.upstream)]
+        if left and self._record.tree:
+            marked = self._store.repository.attempt("cat-file", "blob", f"{self._record.tree}:{path}").text
+            texts += between_markers(marked)
+        return "\n".join(texts)
 
     def _versions(self, history: Mapping[str, Sequence[Entry | None]], file: _File) -> list[Entry | None]:
         return [entry for name in sorted(file.names) for entry in history.get(name, ())]
