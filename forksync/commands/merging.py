@@ -77,9 +77,9 @@ def require_top_level(source: Source) -> None:
     """A merge joins two whole repositories, so the library cannot be a part of one."""
     if source.repository and source.repository.prefix:
         raise ForksyncError(
-            f"{source.label} is the folder {source.repository.prefix} of {source.repository.path}, and a merge takes in a "
-            "whole repository. If the other side has the same layout, run this at the top, with `headers.roots` set from "
-            "there. `forksync check` works in a subfolder."
+            f"{source.label} is the folder {source.repository.prefix} of {source.repository.path}, and a merge takes "
+            "in a whole repository. If the other side has the same layout, run this at the top, with `headers.roots` "
+            "set from there. `forksync check` works in a subfolder."
         )
 
 

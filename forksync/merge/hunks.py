@@ -1,6 +1,7 @@
 """A merged file as a row of settled lines and conflicting hunks."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from forksync.trees.tree import is_source_file
 # Longer than any marker that a file would hold of its own.
 MARKER_SIZE = 57
 Lines = tuple[str, ...]
+_MARKER = re.compile(r"^(?:[ \t#/*]*(?:<{7,}|>{7,}|\|{7})(?: .*)?|[ \t]*={7} *)\r?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,9 @@ def is_cxx(path: str) -> bool:
     return is_source_file(path) or path.endswith((".c", ".cc", ".cpp", ".cxx", ".cu", ".hip"))
 
 
-def marker_lines(text: str) -> set[str]:
-    """The lines that would open or close a conflict."""
-    return {line.rstrip() for line in re.findall(r"^(?:<{7,}|>{7,})(?: .*|\r?)$", text, re.MULTILINE)}
+def marker_lines(text: str) -> Counter[str]:
+    """The lines that may be left of a conflict's markers, also if an editor has indented them or commented them out."""
+    return Counter(map(str.strip, _MARKER.findall(text)))
 
 
 def parse(merged: str) -> list[Piece]:

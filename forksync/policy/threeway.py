@@ -35,8 +35,8 @@ def three_way(fork: Sequence[Finding], lag: Sequence[Finding]) -> list[Finding]:
             message = f"{finding.message}; upstream has changed it differently"
             found.append(replace(finding, origin=Origin.BOTH, category=Category.COLLISION, message=message))
     # Lag has a subject of its own, so that it never stands in for a divergence that is already known.
-    pending = (one for one in lag if not set(one.marks) <= ours.get(one.subject, set()))
-    return found + [replace(one, subject=digest("lag", one.subject)) for one in pending]
+    pending = (change for change in lag if not set(change.marks) <= ours.get(change.subject, set()))
+    return found + [replace(change, subject=digest("lag", change.subject)) for change in pending]
 
 
 def _marks_by_subject(findings: Sequence[Finding]) -> dict[str, set[str]]:

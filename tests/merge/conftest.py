@@ -2,13 +2,13 @@
 
 import pytest
 
+from forksync.cxx.calls import Arity
 from forksync.cxx.wrappers import Wrappers
-from forksync.merge.calls import Arity
+from forksync.cxx.wrapping import Wrapping
 from forksync.merge.hunks import Sides, with_markers
 from forksync.merge.resolvers.text import TextMerger
 from forksync.merge.settings import RESOLVERS
 from forksync.merge.trial.store import Store
-from forksync.merge.wrapping import Wrapping
 from forksync.trees import Repository
 
 TABLE = {

@@ -41,7 +41,7 @@ def test_what_the_fork_dropped_stays_dropped(trial):
     upstream = {"demo/a.cu": "A\n", "demo/deep/new.cu": "n\n", "test/cuda.cu": "C\n", "test/new.cu": "t\n"}
     result, resolvers, files = trial(base, fork, upstream | {"demo/moved.cu": None, "other/moved.cu": "m\n" * 9})
     assert resolvers == dict.fromkeys(["demo/a.cu", "other/moved.cu", "test/cuda.cu"], "dropped")
-    assert [one.path for one in result.adjustments] == ["demo/deep/new.cu"]
+    assert [item.path for item in result.adjustments] == ["demo/deep/new.cu"]
     assert set(files) == {"test/kept.cu", "test/new.cu"}
 
 
@@ -126,7 +126,7 @@ def test_new_code_gets_the_wrappers_that_it_can_see(trial):
         "include/new.h": "#include <kernel.h>\nvoid f() { barrier(); __barrier(1); }\n",
     }
     assert [(one.path, one.line) for one in result.adjustments] == [("include/kernel.h", 5), ("include/new.h", 2)]
-    assert [one.path for one in result.left_raw] == ["include/apart.h", "include/new.h"]
+    assert [item.path for item in result.left_raw] == ["include/apart.h", "include/new.h"]
 
 
 def test_a_file_that_the_fork_only_wrapped_goes_when_upstream_deletes_it(trial):

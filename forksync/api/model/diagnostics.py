@@ -9,6 +9,7 @@ from msgspec import Struct
 from forksync.cxx.tokens import words
 
 _QUOTED = re.compile(r"'([^']+)'")
+_REDEFINITION = re.compile(r"redefinition|redeclar|duplicate member|cannot be overloaded|multiple overloads")
 
 
 class ErrorKind(Enum):
@@ -64,6 +65,10 @@ class Diagnostic(Struct, frozen=True, array_like=True):
     @property
     def is_missing_file(self) -> bool:
         return self.kind is ErrorKind.FILE_NOT_FOUND
+
+    @property
+    def is_redefinition(self) -> bool:
+        return _REDEFINITION.search(self.message) is not None
 
     @property
     def quoted(self) -> list[str]:

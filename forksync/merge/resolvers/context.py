@@ -7,8 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.tokens import not_code
+from forksync.cxx.wrapping import Wrapping
 from forksync.merge.hunks import Hunk, Sides, is_cxx, split_lines
-from forksync.merge.wrapping import Wrapping
 
 # For each language in which trailing blanks and empty lines mean nothing, its comments and its strings.
 # In any other, such as Markdown, YAML, a makefile or a patch, they may mean something.

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from forksync.cxx.wrapping import Wrapping
 from forksync.merge.hunks import Hunk, Piece, Sides, as_upstream, is_crlf, is_cxx, with_line_ends
 from forksync.merge.resolvers import HUNK_RESOLVERS, guards
 from forksync.merge.resolvers.context import Context
-from forksync.merge.wrapping import Wrapping
 
 
 @dataclass(frozen=True)

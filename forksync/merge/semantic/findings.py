@@ -2,12 +2,13 @@
 
 import hashlib
 import posixpath
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.model.diagnostics import Diagnostic
+from forksync.cxx.calls import called
 from forksync.cxx.tokens import mentions
+from forksync.cxx.wrapping import Site
 from forksync.merge.report.result import FIXED_BY_SYNC
 from forksync.merge.semantic.culprit import Culprits
 from forksync.merge.semantic.evidence import INSTANTIATED, Evidence
@@ -15,11 +16,9 @@ from forksync.merge.semantic.stand_in import StandIn
 from forksync.merge.semantic.twins import stale_twins
 from forksync.merge.semantic.uses import Uses, last_names
 from forksync.merge.semantic.versions import MergeVersions
-from forksync.merge.wrapping import Site
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.rules import get_rule
 
-_DUPLICATE = re.compile(r"redefinition|redeclar|duplicate member|cannot be overloaded|multiple overloads")
 _NAMES_SHOWN = 6
 
 
@@ -78,7 +77,7 @@ class Search:
 
     def _classify(self, error: Diagnostic, profiles: Sequence[str]) -> tuple[str, str, Diagnostic]:
         """The rule, the symbol by which errors are grouped, and the error at the place to report."""
-        if _DUPLICATE.search(error.message):
+        if error.is_redefinition:
             return "merge_definition_duplicated", self._name(placed := self._at_forks_place(error)), placed
         if self.versions.is_own(error.path, error.line):
             change = self._change_behind(error)
@@ -212,8 +211,7 @@ class Search:
         return Diagnostic(path, line, error.message, tuple(place for place in places if place != (path, line)))
 
     def _name(self, error: Diagnostic) -> str:
-        called = re.search(r"(\w+)\s*\(", self.versions.line(error.path, error.line))
-        return error.quoted[0] if error.quoted else called[1] if called else posixpath.basename(error.path)
+        return [*error.quoted, *called(self.versions.line(error.path, error.line)), posixpath.basename(error.path)][0]
 
     def _change_behind(self, error: Diagnostic) -> Finding | None:
         """The upstream change that the message, the line and the compiler's notes point to best."""

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from forksync.config.model import Headers
+from forksync.cxx.wrapping import Wrapping
 from forksync.merge.hunks import is_cxx
 from forksync.merge.semantic.stand_in import StandIn, stand_in
 from forksync.merge.semantic.versions import BlobTexts, MergeVersions
 from forksync.merge.trial.merger import Trial
 from forksync.merge.trial.store import Store
-from forksync.merge.wrapping import Wrapping
 from forksync.trees import GitSource, Tree
 from forksync.trees.repository import Entry
 

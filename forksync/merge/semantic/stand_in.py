@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import blank_comments_and_literals, words
+from forksync.cxx.wrapping import Wrapping
 from forksync.merge.hunks import Hunk, Lines, Piece
-from forksync.merge.wrapping import Wrapping
 
 _CHOICES: Mapping[str, Callable[[Hunk], Lines]] = {
     "with upstream's side of each conflict, and both sides of each addition": (

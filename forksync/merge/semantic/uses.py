@@ -1,20 +1,17 @@
 """Finds the fork's uses of changed API where no parse sees them: in templates, and outside the headers."""
 
 import functools
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from forksync.cxx.brackets import find, outermost
+from forksync.cxx.calls import Arity, argument_count, arguments, arity_of, declarations, references, types_behind
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import is_name, mentions, tokenize, words
-from forksync.merge.calls import Arity, argument_count, arguments, arity_of, declarations
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.policy.finding import Finding
-
-_QUALIFIER = re.compile(r"(\w+)?\s*(<[^;(){}]*>|\([^;(){}]*\)|\[[^;]*\])?\s*(\.|->|::)\s*(?:template\s+)?\Z")
 
 
 @dataclass(frozen=True)
@@ -40,14 +37,8 @@ def last_names(symbol: str) -> tuple[str, str]:
 
 
 def uses_in(code: str, path: str, name: str) -> Iterator[Use]:
-    declared = set(declarations(code, name))
-    for match in re.finditer(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code):
-        if match.end() not in declared:
-            before = code[max(0, match.start() - 120) : match.start()]
-            is_member = before.rstrip().endswith((".", "->", "::", "template"))
-            qualifier = _QUALIFIER.search(before) if is_member else None
-            line = code.count("\n", 0, match.start()) + 1
-            yield Use(path, line, qualifier and (qualifier[1] or ""), argument_count(code, match.end()))
+    for end, qualifier in references(code, name):
+        yield Use(path, code.count("\n", 0, end) + 1, qualifier, argument_count(code, end))
 
 
 class Uses:
@@ -121,7 +112,7 @@ class Uses:
         if not owner or owner in self._namespaces:
             return is_named and (use.qualifier == owner if use.qualifier is not None else not has_its_own)
         names_owner = is_named and not (use.path not in versions.target and _body_of(code, owner))
-        if names_owner and use.qualifier and use.qualifier != "this" and owner in _types_behind(code, use.qualifier):
+        if names_owner and use.qualifier and use.qualifier != "this" and owner in types_behind(code, use.qualifier):
             return True
         if use.qualifier in (None, "this"):
             return names_owner and not has_its_own and _derives_from(code, owner)
@@ -185,17 +176,3 @@ def _body_of(code: str, owner: str) -> str:
 def _derives_from(code: str, owner: str) -> bool:
     heads = (node.head for node in _scopes(code) if node.kind is Declares.CLASS)
     return any(owner in head[colon:] for head in heads if (colon := find(head, ":")) is not None)
-
-
-@functools.lru_cache(maxsize=4096)
-def _types_behind(code: str, name: str) -> set[str]:
-    """The name, the types that this file declares it with, and what those are aliases of."""
-    names, pending = {name}, [name]
-    while pending:
-        word = re.escape(pending.pop())
-        aliases = re.findall(rf"\busing\s+{word}\s*=\s*(?:typename\s+)?([\w:]+)", code)
-        types = re.findall(rf"\b(\w+)\s*(?:<[^;(){{}}]*>)?(?:\s+const\b)?(?:\s*[&*]\s*|\s+){word}\s*[;,)={{(]", code)
-        new = {tokenize(spelling)[-1] for spelling in (*aliases, *types)} - names
-        names |= new
-        pending += new
-    return names

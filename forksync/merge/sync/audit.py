@@ -160,7 +160,8 @@ class _Auditor:
 
     def _file_reason(self, file: _File) -> Reason | None:
         names, newer = set(map(shown, file.names)), file.change.new_entry
-        if names & self._by_hand.keys():
+        # A conflict of lines is no reason to drop or replace the whole file.
+        if any(not self._by_hand[name].hunks for name in names & self._by_hand.keys()):
             return Reason.BY_HAND
         upstreams = self._versions(self._upstream_history, file)
         if file.side is Side.FORK:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from forksync.cxx.tokens import words
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.edits import Edit, Uptake, diff, touch, uptakes
 from forksync.merge.hunks import split_lines
@@ -83,11 +84,11 @@ class LineAudit:
         return self._own_edits_near(uptake) or self._is_in(self.forks(), uptake)
 
     def is_rewritten(self, uptake: Uptake) -> bool:
-        """Whether the merge has lines in its place that no side has, and none of the old ones."""
+        """Whether the merge has new lines in its place that keep most of its names, and none of the old ones."""
         known = (self.older, self.newer, self.other)
-        return not uptake.is_untouched and any(
-            all(line not in text.counts for text in known) for line in uptake.instead
-        )
+        fresh = [line for line in uptake.instead if all(line not in text.counts for text in known)]
+        names, kept = (set(words(" ".join(lines))) for lines in (uptake.lacking, uptake.instead))
+        return bool(fresh) and not uptake.is_untouched and 2 * len(names & kept) >= len(names)
 
     def _own_edits_near(self, uptake: Uptake) -> bool:
         """Whether the other side edited this place, other than by taking an earlier text of upstream's."""

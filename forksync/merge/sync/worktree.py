@@ -1,6 +1,7 @@
 """The branch and the worktree in which a sync's merge is finished."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -123,6 +124,11 @@ class Worktree:
         git, record = self._git, self._record
         head, parents = git.resolve("HEAD"), []
         message = f"Fix the merge of {record.target}\n".encode()
+        if not is_ancestor(git, record.fork_commit, head):
+            raise ForksyncError(
+                f"{record.branch} no longer has the fork's history: it was reset or rebased. "
+                "Undo that (`git reflog` shows where it was), or run `forksync sync --abort` and start again."
+            )
         if not is_ancestor(git, record.target_commit, head):
             if git.find("MERGE_HEAD") != record.target_commit:
                 raise ForksyncError(
@@ -145,7 +151,7 @@ class Worktree:
     def _has_markers(self, path: str) -> bool:
         """A line that looks like a marker and that a side has of its own is none."""
         file = self._path / path
-        markers = marker_lines(as_text(file.read_bytes())) if file.is_file() else set()
+        markers = marker_lines(as_text(file.read_bytes())) if file.is_file() else Counter()
         for commit in (self._record.fork_commit, self._record.target_commit) if markers else ():
             markers -= marker_lines(as_text(self._git.attempt("cat-file", "blob", f"{commit}:{path}").stdout))
         return bool(markers)

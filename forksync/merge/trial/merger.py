@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
+from forksync.cxx.wrapping import Site
 from forksync.merge.hunks import Piece, Sides, as_upstream, is_cxx, with_markers
 from forksync.merge.outcome import CAUGHT_UP, Adjustment, Conflict, shown
 from forksync.merge.resolvers.text import MergedText, TextMerger
@@ -17,7 +18,6 @@ from forksync.merge.trial.moves import find_moves
 from forksync.merge.trial.paths import Paths
 from forksync.merge.trial.rewrite import Rewriter
 from forksync.merge.trial.store import BASE, FORK, UPSTREAM, Store
-from forksync.merge.wrapping import Site
 from forksync.trees.repository import Entry
 from forksync.trees.tree import is_source_file
 

@@ -2,16 +2,15 @@
 
 import difflib
 import functools
-import re
 from collections.abc import Mapping, Sequence
 
+from forksync.cxx.calls import Arity, arguments, arity_of, called, declarations
 from forksync.cxx.directives import Directive, Header
 from forksync.cxx.includes import IncludeGraph, Resolver
 from forksync.cxx.tokens import blank_comments_and_literals
 from forksync.cxx.wrappers import Wrappers
-from forksync.merge.calls import Arity, arguments, arity_of, declarations
+from forksync.cxx.wrapping import Wrapped, Wrapping
 from forksync.merge.hunks import split_lines
-from forksync.merge.wrapping import Wrapped, Wrapping
 
 
 class Rewriter:
@@ -21,13 +20,12 @@ class Rewriter:
         wrappers = Wrappers(table)
         self._include_dirs = include_dirs
         self._directives = functools.cache(lambda text: Header(text).directives)
-        names = re.compile(rf"\b({'|'.join(map(re.escape, wrappers.by_name)) or '(?!)'})\s*\(")
         arities: dict[str, Arity | None] = {}
         homes: dict[str, str] = {}
         users: dict[str, set[str]] = {}
         for path, text in sorted(headers.items()):
-            code = blank_comments_and_literals(text) if names.search(text) else ""
-            for name in set(names.findall(code)):
+            code = blank_comments_and_literals(text) if any(name in text for name in wrappers.by_name) else ""
+            for name in set(called(code, wrappers.by_name)):
                 users.setdefault(name, set()).add(path)
                 arities.setdefault(name, None)
                 if name not in homes and (arity := _defined_arity(code, name, wrappers.by_name[name])):

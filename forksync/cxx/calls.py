@@ -3,14 +3,15 @@
 import functools
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.brackets import partner, split
 from forksync.cxx.directives import Header
-from forksync.cxx.tokens import Tokens, scan
+from forksync.cxx.tokens import Tokens, scan, tokenize
 
 _NOT_A_TYPE = ("return", "else", "do", "case", "co_return", "throw", "and", "or", "not", "sizeof", "new", "delete")
+_QUALIFIER = re.compile(r"(\w+)?\s*(<[^;(){}]*>|\([^;(){}]*\)|\[[^;]*\])?\s*(\.|->|::)\s*(?:template\s+)?\Z")
 
 
 @dataclass(frozen=True)
@@ -76,3 +77,34 @@ def _is_part_of_a_directive(before: str, word_end: int) -> bool:
 @functools.lru_cache(maxsize=64)
 def declares(code: str, name: str) -> bool:
     return bool(declarations(code, name))
+
+
+def references(code: str, name: str) -> Iterator[tuple[int, str | None]]:
+    """Where each use of `name` ends, with the name before its `.`, `->` or `::`; empty for a longer expression."""
+    declared = set(declarations(code, name))
+    for match in re.finditer(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code):
+        if match.end() not in declared:
+            before = code[max(0, match.start() - 120) : match.start()]
+            is_member = before.rstrip().endswith((".", "->", "::", "template"))
+            qualifier = _QUALIFIER.search(before) if is_member else None
+            yield match.end(), qualifier and (qualifier[1] or "")
+
+
+def called(code: str, among: Iterable[str] | None = None) -> list[str]:
+    """The names that a parenthesis follows, in order."""
+    names = r"\w+" if among is None else "|".join(map(re.escape, among)) or "(?!)"
+    return re.findall(rf"\b({names})\s*\(", code)
+
+
+@functools.lru_cache(maxsize=4096)
+def types_behind(code: str, name: str) -> set[str]:
+    """The name, the types that this file declares it with, and what those are aliases of."""
+    names, pending = {name}, [name]
+    while pending:
+        word = re.escape(pending.pop())
+        aliases = re.findall(rf"\busing\s+{word}\s*=\s*(?:typename\s+)?([\w:]+)", code)
+        types = re.findall(rf"\b(\w+)\s*(?:<[^;(){{}}]*>)?(?:\s+const\b)?(?:\s*[&*]\s*|\s+){word}\s*[;,)={{(]", code)
+        new = {tokenize(spelling)[-1] for spelling in (*aliases, *types)} - names
+        names |= new
+        pending += new
+    return names

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
+from forksync.cxx.calls import Arity, argument_count, declares
 from forksync.cxx.directives import Header
 from forksync.cxx.tokens import blank_comments_and_literals, tokenize
 from forksync.cxx.wrappers import Wrappers
-from forksync.merge.calls import Arity, argument_count, declares
 
 
 @dataclass(frozen=True)
