@@ -10,6 +10,7 @@ from forksync.config.model import Headers
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import IncludeGraph
 from forksync.lazy import cached_property
+from forksync.parse.order import after_what_they_need
 from forksync.parse.oversized import OversizedSet
 from forksync.parse.repair import Damage
 from forksync.parse.skeleton import line_macros, skeleton
@@ -60,7 +61,8 @@ class HeaderSet:
         ]
         # A header that others include is reached through them, after whatever it needs.
         entries.sort(key=lambda path: (path in included, posixpath.split(path)))
-        return tuple(dict.fromkeys([*(path for path in self.settings.first if path in entries), *entries]))
+        first = [path for path in self.settings.first if path in entries]
+        return tuple(dict.fromkeys([*first, *after_what_they_need([*first, *entries], self.headers, self.graph)]))
 
     @cached_property
     def loose_fragments(self) -> frozenset[str]:
