@@ -70,6 +70,8 @@ def parse_config(text: str | None, fork: Files, file: Path | None) -> Config:
     _validate(config, where)
     # A relative path in a file means the same from any folder.
     anchor = file.parent if file else None
+    projects = (replace(project, source=_anchored(project.source, anchor) or "") for project in config.downstream)
+    config = replace(config, downstream=tuple(projects))
     return replace(config, upstream=_anchored(config.upstream, anchor), base=_anchored(config.base, anchor))
 
 

@@ -70,6 +70,13 @@ class Waiver(Table, frozen=True):
     expires: datetime.date | None = None
 
 
+class Downstream(Table, frozen=True):
+    """A project that builds on the fork."""
+
+    name: str
+    source: str
+
+
 class Config(Table, frozen=True):
     version: int = FORMAT_VERSION
     preset: str = "none"
@@ -90,6 +97,8 @@ class Config(Table, frozen=True):
     waiver: tuple[Waiver, ...] = ()
     kernels: dict[str, Any] = {}
     merge: dict[str, Any] = {}
+    verify: dict[str, Any] = {}
+    downstream: tuple[Downstream, ...] = ()
     witness_arguments: dict[str, tuple[str, ...]] = {}
     witness_types: tuple[str, ...] = ()
 

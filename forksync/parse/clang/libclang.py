@@ -9,6 +9,7 @@ from typing import Any
 from forksync.parse.clang.native import native_folder
 
 SKIP_BODIES, KEEP_GOING, PRECOMPILE = 0x40, 0x200, 0x2 | 0x10
+RECORD_PREPROCESSING = 0x1
 DEPRECATED = 1
 _CONTINUE, _RECURSE = 1, 2
 _INTEGER, _FLOAT = 1, 2
@@ -48,9 +49,12 @@ class CursorKind(IntEnum):
     TYPE_REFERENCE = 43
     BASE = 44
     TEMPLATE_REFERENCE = 45
+    MEMBER_REFERENCE = 47
     NONE = 70
     NAME_USE = 101
     MEMBER_USE = 102
+    CALL = 103
+    BLOCK = 202
     UNKNOWN_ATTRIBUTE = 400
     DEVICE_ATTRIBUTE = 413
     GLOBAL_ATTRIBUTE = 414
@@ -81,6 +85,10 @@ class Location(ctypes.Structure):
 
 class _Range(ctypes.Structure):
     _fields_ = (("data", c_void_p * 2), ("begin", c_uint), ("end", c_uint))
+
+
+class _Ranges(ctypes.Structure):
+    _fields_ = (("count", c_uint), ("ranges", POINTER(_Range)))
 
 
 class _String(ctypes.Structure):
@@ -259,6 +267,22 @@ def terse_policy(cursor: Cursor) -> int:
 
 def each_diagnostic(diagnostics: int | None) -> list[int]:
     return [_set_item(diagnostics, index) for index in range(_set_size(diagnostics) if diagnostics else 0)]
+
+
+def lines(cursor: Cursor) -> tuple[int | None, int, int]:
+    """The file in which a cursor's text starts, and its first and last line."""
+    return _lines_of(_extent(cursor))
+
+
+def _lines_of(extent: _Range) -> tuple[int | None, int, int]:
+    file, first, _ = place(_range_start(extent))
+    return file, first, place(_range_end(extent))[1]
+
+
+def skipped_lines(unit: int) -> list[tuple[int | None, int, int]]:
+    """The inactive branches, from directive to directive. The unit must be parsed with RECORD_PREPROCESSING."""
+    listed = _bind("getAllSkippedRanges", POINTER(_Ranges), c_void_p)(unit).contents
+    return [_lines_of(listed.ranges[index]) for index in range(listed.count)]
 
 
 def inclusion_stacks(unit: int) -> dict[int, list[tuple[int | None, int, int]]]:

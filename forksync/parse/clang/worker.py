@@ -45,12 +45,12 @@ def run(job: Job) -> Snapshot | None:
     unit = clang.parse(main, job.arguments, files, options)
     if unit is None or (job.save_as and clang.save(unit, os.fsencode(job.save_as), 0)):
         return None
-    errors = tuple(_errors(unit, path_of))
+    errors = tuple(errors_of(unit, path_of))
     wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
     return Snapshot(Walker(unit, source_of).walk(top_level(unit, path_of), wanted) if wanted else {}, errors)
 
 
-def _errors(unit: int, path_of: Callable[[int | None], str | None]) -> Iterator[Diagnostic]:
+def errors_of(unit: int, path_of: Callable[[int | None], str | None]) -> Iterator[Diagnostic]:
     """An error inside an SDK is placed at the first line of the tree that led to it."""
     stacks = functools.cache(lambda: clang.inclusion_stacks(unit))
     for diagnostic in clang.each_diagnostic(clang.unit_diagnostics(unit)):

@@ -13,7 +13,7 @@ from forksync import cache
 from forksync.run.compile.compiler import SEARCH_PATH_VARIABLES, Command, Compiled, compile_source, write_program
 from forksync.run.compile.workspace import Inputs, Workspace
 
-_FORMAT = 1
+_FORMAT = 2
 _VARIANTS = 8  # sets of headers remembered for one command: base's and the fork's differ, as do branches'
 _VARIABLES = (*SEARCH_PATH_VARIABLES, "LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CCC_OVERRIDE_OPTIONS")
 # -H does not list forced includes, response files or further sources.

@@ -41,6 +41,9 @@ class Compiled(Struct, frozen=True, kw_only=True):
     output: str = ""
     ptx: bytes = b""
     """Compressed."""
+    assembly: bytes = b""
+    """The host's, compressed, if the command keeps it."""
+    timed_out: bool = False
     checksum: str = ""
     cached: bool = False
 
@@ -98,7 +101,8 @@ def failure_of(outcome: Outcome, output: str, tool: str) -> Compiled:
         failure = f"the build compiles ahead of time, and {missing} is not on PATH; install it"
         return Compiled(failure=failure, runner_fault=True, output=excerpt)
     # The ids of kernel findings hash this text, so its wording is fixed.
-    return Compiled(failure=f"{tool} {outcome.ending}: {diagnostics.gist(output)}".removesuffix(": "), output=excerpt)
+    failure = f"{tool} {outcome.ending}: {diagnostics.gist(output)}".removesuffix(": ")
+    return Compiled(failure=failure, output=excerpt, timed_out=outcome.timed_out)
 
 
 def write_program(program: Path, data: bytes) -> None:
@@ -110,8 +114,9 @@ def write_program(program: Path, data: bytes) -> None:
 def _collect(temporary: Path, program: Path) -> Compiled:
     data = (temporary / "program").read_bytes()
     write_program(program, data)
-    ptx = b"".join(file.read_bytes() for file in sorted(temporary.glob("*.ptx")))
-    return Compiled(checksum=hashlib.sha256(data).hexdigest(), ptx=zlib.compress(ptx) if ptx else b"")
+    kept = (b"".join(file.read_bytes() for file in sorted(temporary.glob(pattern))) for pattern in ("*.ptx", "*.s"))
+    ptx, assembly = (zlib.compress(text, 3) if text else b"" for text in kept)
+    return Compiled(checksum=hashlib.sha256(data).hexdigest(), ptx=ptx, assembly=assembly)
 
 
 def _system_folders(command: Command) -> list[str]:

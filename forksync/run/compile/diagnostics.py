@@ -2,13 +2,17 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 _LOCATED = re.compile(
     r"(?P<path>[^\s:][^:]*?)(?::(?P<line>\d+)(?::\d+)?|\((?P<nvcc>\d+)\)): "
     r"(?P<kind>(?:fatal |catastrophic )?error|note)(?: #[\w-]+)?: (?P<text>.*)"
 )
 _NVCC_CONTEXT = re.compile(r"\s+.*instantiation of .* at line (?P<line>\d+) of (?P<path>.+)")
+_GCC_CONTEXT = re.compile(
+    r"(?:In file included from|\s+from) (?P<path>[^:]+):(?P<line>\d+)(?::\d+)?[,:]"
+    r"|(?P<at>[^\s:][^:]*):(?P<on>\d+):\d+: +required .*"
+)
 _HEADER = re.compile(r"^\.+ (.+)\n", re.MULTILINE)
 _GUARD_ADVICE = re.compile(r"^Multiple include guards may be useful for:\n(?:[^:(\n]*/[^:(\n]*\n)*", re.MULTILINE)
 _NOT_FOUND = re.compile(r"'(.+)' file not found|(\S+): No such file or directory|cannot open source file \"(.+)\"")
@@ -30,6 +34,8 @@ class Diagnostic:
     path: str
     line: int
     message: str
+    trail: tuple[tuple[str, int], ...] = field(default=(), compare=False)
+    """The instantiations, notes and includes that lead to it, innermost first."""
 
     @property
     def in_tree(self) -> bool:
@@ -52,17 +58,29 @@ def split_headers(output: str) -> tuple[list[str], str]:
 
 def errors(output: str) -> list[Diagnostic]:
     """Each error once. One that lies in a system header is moved to the tree's line that led to it."""
-    listed: list[Diagnostic] = []
+    found: list[tuple[str, list[tuple[str, int]], list[tuple[str, int]]]] = []
+    before: list[tuple[str, int]] = []
     for line in output.splitlines():
-        if located := _LOCATED.fullmatch(line) or _NVCC_CONTEXT.fullmatch(line):
+        if context := _GCC_CONTEXT.fullmatch(line):
+            before.append((posixpath.normpath(context["path"] or context["at"]), int(context["line"] or context["on"])))
+        elif located := _LOCATED.fullmatch(line) or _NVCC_CONTEXT.fullmatch(line):
             fields = located.groupdict()
             place = posixpath.normpath(fields["path"]), int(fields["line"] or fields["nvcc"])
             if fields.get("kind", "note") != "note":
-                listed.append(Diagnostic(*place, fields["text"].strip()))
-            elif listed and listed[-1].path.startswith("/") and Diagnostic(*place, "").in_tree:
-                listed[-1] = Diagnostic(*place, listed[-1].message)
+                found.append((fields["text"].strip(), [place], before))
+            elif found:
+                found[-1][1].append(place)
+            before = []
+    listed = [_placed(*error) for error in found]
     causes = [error for error in listed if _FOLLOW_ON_ERROR not in error.message]
     return list(dict.fromkeys(causes or listed))
+
+
+def _placed(message: str, places: list[tuple[str, int]], before: list[tuple[str, int]]) -> Diagnostic:
+    """`places` are the error's own and its notes'. `before` is what the compiler printed ahead of it."""
+    in_tree = [place for place in (*places, *before) if Diagnostic(*place, "").in_tree]
+    own = next((place for place in places if place in in_tree), places[0]) if places[0][0][0] == "/" else places[0]
+    return Diagnostic(*own, message, tuple(place for place in dict.fromkeys(in_tree) if place != own))
 
 
 def missing_headers(output: str) -> list[str]:

@@ -5,7 +5,9 @@ import re
 import zlib
 
 # nvcc names a file's private symbols with hashes of its path and of its own process.
-_PRIVATE = re.compile(r"(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_(\d+_\w+?_(?:cpp|cu|cc|cxx|c)_)(?:[0-9a-f]{8}(?:_\d+)?)?")
+PRIVATE_NAME = re.compile(
+    r"(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_(\d+_\w+?_(?:cpp|cu|cc|cxx|c)_)(?:[0-9a-f]{8}(?:_\d+)?)?"
+)
 _ASSERT_LINE = re.compile(r"(st\.param\.b32\s+\[param2(?:\+0)?\], )\d+(;(?:(?!call)[^}])*?call[^;]*__assertfail)")
 _SHOWN_LINES = 30
 
@@ -25,7 +27,7 @@ def ptx_difference(base: bytes, fork: bytes) -> str | None:
 def _code(compressed: bytes) -> list[str]:
     """The lines of PTX, without comments, private hashes, and the line numbers that assertions would print."""
     text = re.sub(r"//.*", "", zlib.decompress(compressed).decode(errors="replace"))
-    text = _ASSERT_LINE.sub(r"\1LINE\2", _PRIVATE.sub(r"\1\2", text))
+    text = _ASSERT_LINE.sub(r"\1LINE\2", PRIVATE_NAME.sub(r"\1\2", text))
     return [
         line.strip()
         for line in text.splitlines()

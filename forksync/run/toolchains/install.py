@@ -2,6 +2,7 @@
 
 import asyncio
 import platform
+import re
 import shutil
 import sys
 import tempfile
@@ -84,6 +85,18 @@ def install_toolchains(
         except OSError as error:
             raise ForksyncError(f"Cannot install into {root}: {error}. Point FORKSYNC_CACHE_DIR elsewhere.") from error
     return [root / recipe.folder for recipe in recipes]
+
+
+def install_library(spec: str, progress: Callable[[str], None]) -> Path:
+    """The prefix of a small open-source library from conda-forge, which is installed on first use."""
+    root = toolchains_dir().resolve()
+    recipe = _Recipe(spec, "library-" + re.sub(r"[^\w.]", "-", spec), (spec,), 100, 100, "")
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(root / f"{recipe.folder}.lock"):
+        if not installed(recipe.folder):
+            progress(f"Downloading {spec} from conda-forge, once")
+            _install(recipe, root / recipe.folder)
+    return root / recipe.folder
 
 
 def _install(recipe: _Recipe, prefix: Path) -> None:

@@ -1,0 +1,1 @@
+"""Users who come in through CMake or Python."""

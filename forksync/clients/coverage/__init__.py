@@ -1,0 +1,1 @@
+"""What changed, which clients reach it, and which of them to compile."""

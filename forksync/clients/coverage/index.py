@@ -1,0 +1,43 @@
+"""The index of what each client uses. It grows a client at a time, and is kept for each version of the library."""
+
+from collections.abc import Collection, Sequence
+
+from forksync import cache
+from forksync.clients.programs.libclang import Reading
+from forksync.clients.programs.suite import Suite
+from forksync.parse.clang.program_job import Usage
+from forksync.probe.real_instances import index_key
+from forksync.run.process import in_parallel
+
+
+class Index:
+    def __init__(self, suite: Suite) -> None:
+        self._suite, self._key = suite, index_key(suite.sources.library)
+        self.usage: dict[str, Usage] = {}
+        """The clients that were read. One that cannot be compiled uses nothing."""
+
+    def read(self, clients: Sequence[str]) -> None:
+        suite = self._suite
+
+        def read(path: str) -> Reading:
+            client = suite.catalogue.client(path)
+            if suite.catalogue.is_left_out(client):
+                return Reading()
+            return suite.reader.read(suite.request(client, suite.sources.library, follow=True), f"Indexing {path}")
+
+        readings = dict(zip(clients, in_parallel(read, clients, suite.session.jobs), strict=True))
+        self.usage |= {path: reading.usage for path, reading in readings.items()}
+        cache.store(
+            self._key, self._listed() | {path: reading.key for path, reading in readings.items() if reading.key}
+        )
+
+    def recall(self, clients: Collection[str]) -> None:
+        """Add those of these clients that earlier runs have read."""
+        suite = self._suite
+        for path in sorted(self._listed().keys() & clients - self.usage.keys()):
+            request = suite.request(suite.catalogue.client(path), suite.sources.library, follow=True)
+            if reading := suite.reader.known(request):
+                self.usage[path] = reading.usage
+
+    def _listed(self) -> dict[str, str]:
+        return cache.load(self._key, dict[str, str]) or {}

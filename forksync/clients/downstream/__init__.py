@@ -1,0 +1,1 @@
+"""Finds where other projects use what a change breaks. Nothing of theirs is run."""

@@ -1,0 +1,1 @@
+"""Examples and tests: their flags, their builds, their code and their output."""

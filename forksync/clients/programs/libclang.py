@@ -1,0 +1,108 @@
+"""Reads a whole program with libclang, in a process of its own. Results are cached by the files that were read."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace as replace_fields
+
+from forksync import cache
+from forksync.clients.programs.catalogue import Client
+from forksync.compare.passes import relevant_errors
+from forksync.parse.clang.job import TREE
+from forksync.parse.clang.program_job import PROGRAM_WORKER, ProgramJob, Usage
+from forksync.parse.compiler import Compilers
+from forksync.run.compile import diagnostics
+from forksync.run.compile.workspace import Inputs, Workspace
+from forksync.run.process import execute
+
+_ARCH, _SIDES = re.compile(r"--cuda-gpu-arch=.*"), ("--cuda-device-only", "--cuda-host-only")
+_VARIANTS = 8
+
+
+class Reading(Struct, frozen=True):
+    usage: Usage = Usage()
+    failure: str | None = None
+    """Why libclang gave no answer."""
+    key: str = ""
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    client: Client
+    workspace: Workspace
+    follow: bool
+    """Find what it uses. Otherwise only its errors are wanted."""
+    system_folders: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class ProgramReader:
+    compilers: Compilers
+    profile: str
+    prelude: str
+    limit: float
+
+    def known(self, request: Request) -> Reading | None:
+        key = self._key(request)
+        for inputs in cache.load(key, tuple[Inputs, ...]) or ():
+            if reading := cache.load(cache.digest(key, request.workspace.fingerprint(inputs)), Reading):
+                return replace_fields(reading, cached=True)
+        return None
+
+    def read(self, request: Request, step: str) -> Reading:
+        if reading := self.known(request):
+            return reading
+        self.compilers.progress(step)
+        with cache.scratch() as scratch:
+            (scratch / "job").write_bytes(msgpack.encode(self._job(request, scratch)))
+            command = [sys.executable, "-P", "-m", PROGRAM_WORKER, str(scratch / "job"), str(scratch / "usage")]
+            outcome = execute(command, limit=self.limit, env={"CPATH": "", "CPLUS_INCLUDE_PATH": ""})
+            if outcome.status != 0:
+                return Reading(failure=f"libclang {outcome.ending}: {diagnostics.gist(outcome.output)}".rstrip(": "))
+            usage = msgpack.decode((scratch / "usage").read_bytes(), type=Usage)
+        key, missing = (
+            self._key(request),
+            [name for error in usage.errors if error.is_missing_file for name in error.quoted],
+        )
+        inputs = request.workspace.inputs([*usage.files, *missing], (), ())
+        errors = relevant_errors(self.compilers.config.profile[self.profile], usage.errors)
+        entry = cache.digest(key, request.workspace.fingerprint(inputs))
+        reading = Reading(replace_fields(usage, errors=tuple(errors)), key=entry)
+        cache.store(entry, reading)
+        others = (known for known in cache.load(key, tuple[Inputs, ...]) or () if known != inputs)
+        cache.store(key, (inputs, *others)[:_VARIANTS])
+        return reading
+
+    def _key(self, request: Request) -> str:
+        client, code = request.client, cache.code_digest(__name__, PROGRAM_WORKER)
+        settings = (self.prelude, request.follow, list(map(str, request.system_folders)))
+        ignored = self.compilers.config.profile[self.profile].ignore_errors
+        return cache.digest(
+            code, self.compilers.identity(self.profile), ignored, settings, client.path, client.flags, client.arch
+        )
+
+    def _job(self, request: Request, scratch: Path) -> ProgramJob:
+        client, compiler = request.client, self.compilers.compiler(self.profile)
+        flags = [
+            f"--cuda-gpu-arch={client.arch}" if client.arch and _ARCH.match(flag) else flag for flag in compiler.flags
+        ]
+        flags += [flag for flag in client.flags if flag.startswith(("-D", "-U"))]
+        passes = [flags]
+        if any(side in flags for side in _SIDES):
+            passes = [[side if flag in _SIDES else flag for flag in flags] for side in _SIDES]
+        folders = (*compiler.folders, *request.system_folders)
+        includes = [posixpath.normpath(flag[2:]) for flag in client.flags if flag.startswith("-I")]
+        commands = tuple(
+            replace(compiler, flags=tuple(flags), folders=folders).arguments(
+                request.workspace.root(), includes, scratch / "overlay"
+            )
+            for flags in passes
+        )
+        lines = [*(f"#include <{name}>" for name in compiler.prelude), self.prelude, f'#include "{TREE}{client.path}"']
+        return ProgramJob("\n".join(lines) + "\n", commands, client.path if request.follow else None)

@@ -1,0 +1,83 @@
+"""A tree's examples and tests as text: which there are, what they include, and which names they use."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from forksync import cache
+from forksync.clients.settings import Programs
+from forksync.cxx.directives import Header
+from forksync.cxx.includes import IncludeGraph, breadth_first
+from forksync.cxx.tokens import words
+from forksync.lazy import cached_property
+from forksync.trees import Source, Tree
+from forksync.trees.tree import Reading, has_header_suffix
+
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
+
+
+class _Scan(Struct, frozen=True):
+    includes: dict[str, tuple[str, ...]]
+    external: dict[str, tuple[str, ...]]
+    names: dict[str, frozenset[str]]
+
+
+class ClientSources:
+    def __init__(self, source: Source, library: Tree, include_dirs: Sequence[str], programs: Programs) -> None:
+        self.source, self.library, self.programs = source, library, programs
+        self.include_dirs = (*include_dirs, *programs.include_dirs)
+        folders = {_top_folder(pattern) for pattern in programs.sources} | set(programs.include_dirs)
+
+        def is_wanted(path: str) -> bool:
+            return path not in library.blobs and (has_header_suffix(path) or path.endswith(_SOURCE_SUFFIXES))
+
+        self.files = source.files(sorted(folders), is_wanted, Reading.LENIENT) if folders else Tree.of(source.label, {})
+        """The clients and their helpers, without the library."""
+        ranks = {path: self.preference(path) for path in self.files.blobs}
+        self.paths = sorted(path for path, rank in ranks.items() if rank < len(programs.sources))
+        self._distances: dict[str, dict[str, int]] = {}
+
+    def preference(self, path: str) -> int:
+        """The number of the first glob that matches."""
+        globs = self.programs.sources
+        return next((number for number, glob in enumerate(globs) if fnmatchcase(path, glob)), len(globs))
+
+    def distances(self, client: str) -> Mapping[str, int]:
+        """Each file that the client may include, with the number of includes that lead to it."""
+        if client not in self._distances:
+            steps: dict[str, int] = {}
+            for path, parent in breadth_first([client], lambda path: self._scan.includes.get(path, ())).items():
+                steps[path] = steps[parent] + 1 if parent else 0
+            self._distances[client] = steps
+        return self._distances[client]
+
+    def names(self, client: str) -> frozenset[str]:
+        return self._scan.names[client]
+
+    def may_include(self, client: str, header: str) -> bool:
+        """For a header from outside the tree."""
+        return any(header in self._scan.external.get(path, ()) for path in self.distances(client))
+
+    @cached_property
+    def _scan(self) -> _Scan:
+        def scan() -> _Scan:
+            tree = self.library.plus(self.files)
+            headers = {path: Header(text) for path, text in tree.read(tree.blobs).items()}
+            graph = IncludeGraph.of_all_branches(headers, self.include_dirs)
+            lines = {path: graph.includes(path) for path in headers}
+            return _Scan(
+                {path: tuple(line.target for line in lines[path] if line.target) for path in lines},
+                {path: tuple(line.directive.rest[1:-1] for line in lines[path] if not line.target) for path in lines},
+                {path: frozenset(words(headers[path].code)) for path in self.paths},
+            )
+
+        inputs = (self.library.digest, self.files.digest, self.include_dirs, self.paths)
+        return cache.remember(cache.digest("client sources", cache.code_digest(__name__), inputs), _Scan, scan)
+
+
+def _top_folder(glob: str) -> str:
+    top = posixpath.normpath(glob).partition("/")[0]
+    return "." if re.search(r"[*?\[]", top) else top

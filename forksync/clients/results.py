@@ -1,0 +1,93 @@
+"""The outcome of `verify`."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from forksync.policy.result import TreeInfo
+
+
+class ClientStatus(StrEnum):
+    BROKEN = "broken"
+    DIFFERS = "differs"
+    NOT_RUN = "not-run"
+    BROKEN_IN_BASE = "broken-in-base"
+    COMPILES = "compiles"
+    """Its code was not compared."""
+    IDENTICAL = "identical"
+
+
+class ClientKind(StrEnum):
+    UPSTREAM = "upstream"
+    FORK = "fork"
+    CMAKE = "cmake"
+    PYTHON = "python"
+
+
+class Cause(Struct, frozen=True, kw_only=True):
+    """A line of the fork that breaks a client, or that may be why its code differs."""
+
+    path: str
+    line: int
+    symbol: str = ""
+    message: str = ""
+    key: str = ""
+    """Tells it from other causes in the same file and symbol, whatever its line and whichever client meets it."""
+
+
+class ClientResult(Struct, frozen=True, kw_only=True):
+    client: str
+    kind: ClientKind = ClientKind.UPSTREAM
+    variant: str = ""
+    """The architecture, the SYCL target, or the way in which a consumer uses the library."""
+    status: ClientStatus
+    reason: str = ""
+    existing: bool = False
+    """With `--since`: it was so before the change."""
+    incomplete: bool = False
+    """This machine kept it from being judged in full."""
+    causes: tuple[Cause, ...] = ()
+    kernels: int = 0
+    differing: tuple[str, ...] = ()
+    """The kernels and host functions whose code differs."""
+    through_wrappers: tuple[str, ...] = ()
+    """The kernels whose code differs only until the wrappers are mapped back."""
+    ran: bool = False
+    output: str = ""
+    cached: bool = False
+    """Nothing had to be compiled for it."""
+
+    @property
+    def fails(self) -> bool:
+        return self.status in (ClientStatus.BROKEN, ClientStatus.DIFFERS) and not self.existing
+
+
+class ChangedCode(Struct, frozen=True, kw_only=True):
+    """A declaration that the fork changes, and the judged clients that reach it."""
+
+    path: str
+    line: int
+    symbol: str
+    clients: tuple[str, ...] = ()
+    reason: str = ""
+    """Why there are none."""
+
+
+class VerifyReport(Struct, frozen=True, kw_only=True):
+    results: tuple[ClientResult, ...] = ()
+    reached: tuple[ChangedCode, ...] = ()
+    unreached: tuple[ChangedCode, ...] = ()
+    trees: dict[str, TreeInfo] = {}
+    tools: tuple[str, ...] = ()
+    shard: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def exit_status(self) -> int:
+        if any(result.fails for result in self.results):
+            return 1
+        return 2 if any(result.incomplete for result in self.results) else 0
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_status == 0

@@ -1,0 +1,44 @@
+"""What a worker is asked about one whole program, and how it answers."""
+
+from msgspec import Struct
+
+from forksync.api.model.diagnostics import Diagnostic
+
+PROGRAM_WORKER = "forksync.parse.clang.program_worker"
+Lines = tuple[int, int]
+
+
+class ProgramJob(Struct, frozen=True):
+    main: str
+    passes: tuple[tuple[str, ...], ...]
+    """A command line for each pass of the compiler, such as CUDA's for the device and for the host."""
+    source: str | None = None
+    """The file whose uses are followed, in the first pass. None: only the errors are wanted, of every pass."""
+
+
+class Instance(Struct, frozen=True, array_like=True):
+    """A template with the arguments that a program gives it."""
+
+    path: str
+    line: int
+    owner: str
+    """The class, fully qualified and with all its arguments. For a member function, the class that it belongs to."""
+    function: str = ""
+    """The function's declaration with its template arguments. Empty for a class."""
+
+
+class Usage(Struct, frozen=True):
+    """What a program uses of the tree."""
+
+    errors: tuple[Diagnostic, ...] = ()
+    files: frozenset[str] = frozenset()
+    declarations: dict[str, frozenset[Lines]] = {}
+    """By file: the functions, classes, aliases and variables that the program leads to."""
+    blocks: dict[str, frozenset[int]] = {}
+    """By file: the lines that open a block in those functions. A branch that `if constexpr` discards has none."""
+    skipped: dict[str, frozenset[int]] = {}
+    """By file: the lines that the preprocessor leaves out in every pass."""
+    instances: dict[str, tuple[Instance, ...]] = {}
+    """The first few of each template, by its qualified name."""
+    size: int = 0
+    """How many instances it leads to: a measure of the time that it takes to compile."""

@@ -1,0 +1,145 @@
+"""Compiles one program with libclang, and follows its references into the templates that it instantiates.
+
+Run as `python -m ... JOB_FILE RESULT_FILE`, so that a crash of libclang ends nothing else.
+"""
+
+import functools
+import gc
+import os
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import msgpack
+
+from forksync.parse.clang import libclang as clang
+from forksync.parse.clang.job import MAIN, TREE
+from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor
+from forksync.parse.clang.libclang import CursorKind as Kind
+from forksync.parse.clang.program_job import Instance, Lines, ProgramJob, Usage
+from forksync.parse.clang.worker import errors_of
+
+PathOf = Callable[[int | None], str | None]
+_CLASSES = frozenset((Kind.STRUCT, Kind.UNION, Kind.CLASS))
+_REFERENCES = frozenset((Kind.TYPE_REFERENCE, Kind.TEMPLATE_REFERENCE, Kind.MEMBER_REFERENCE, Kind.NAME_USE))
+_REFERENCES |= {Kind.MEMBER_USE, Kind.CALL}
+_FOLLOWED = PLAIN_FUNCTIONS | {Kind.TYPEDEF, Kind.ALIAS, Kind.VARIABLE, Kind.FIELD}
+_RECORDED = _FOLLOWED | _CLASSES | {Kind.ENUM, Kind.ENUMERATOR, Kind.CLASS_TEMPLATE, Kind.ALIAS_TEMPLATE}
+_INSTANCES_KEPT, _LONGEST_INSTANCE, _ERRORS_KEPT = 2, 6000, 50
+
+
+class _Follower:
+    def __init__(self, path_of: PathOf, policy: int) -> None:
+        self._path_of, self._policy = path_of, policy
+        self._pending: list[Cursor] = []
+        self._counts: Counter[tuple[str, int]] = Counter()
+        self.seen: set[int] = set()
+        self.declarations: defaultdict[str, set[Lines]] = defaultdict(set)
+        self.blocks: defaultdict[str, set[int]] = defaultdict(set)
+        self.instances: defaultdict[str, list[Instance]] = defaultdict(list)
+
+    def follow(self, starts: Sequence[Cursor]) -> None:
+        self._pending += starts
+        while self._pending:
+            for cursor in clang.descendants(self._pending.pop()):
+                kind = cursor.kind
+                if kind in _REFERENCES:
+                    self._reach(clang.referenced(cursor))
+                elif kind == Kind.BLOCK:
+                    file, line, _ = clang.place(clang.location(cursor))
+                    self.blocks[self._path_of(file) or ""].add(line)
+
+    def _reach(self, declaration: Cursor) -> None:
+        kind = declaration.kind
+        if kind not in _RECORDED or (identity := declaration.data[0]) in self.seen:
+            return
+        self.seen.add(identity)
+        if kind in PLAIN_FUNCTIONS and (defined := clang.definition(declaration)).kind == kind:
+            declaration = defined
+        file, first, last = clang.lines(declaration)
+        parent = clang.semantic_parent(declaration)
+        if (path := self._path_of(file)) is None or parent.kind in PLAIN_FUNCTIONS:
+            return
+        self.declarations[path].add((first, last))
+        self._reach(parent)
+        if kind in _FOLLOWED:
+            self._pending.append(declaration)
+        if kind in _CLASSES or kind in PLAIN_FUNCTIONS:
+            self._note_instance(declaration, parent, path, first)
+
+    def _note_instance(self, declaration: Cursor, parent: Cursor, path: str, line: int) -> None:
+        if self._counts[path, line] >= _INSTANCES_KEPT or clang.template_of(declaration).kind == Kind.NONE:
+            return
+        self._counts[path, line] += 1
+        is_class = declaration.kind in _CLASSES
+        owner = declaration if is_class else parent
+        spelt = (
+            clang.printed_type(clang.canonical(clang.type_of(owner)), self._policy) if owner.kind in _CLASSES else ""
+        )
+        function = "" if is_class else clang.printed(declaration, self._policy)
+        if len(spelt) + len(function) <= _LONGEST_INSTANCE:
+            self.instances[_qualified(declaration)].append(Instance(path, line, spelt, function))
+
+
+def _qualified(declaration: Cursor) -> str:
+    names = []
+    while declaration.kind in _RECORDED or declaration.kind == Kind.NAMESPACE:
+        name = clang.spelling(declaration)
+        names.append(name if name.startswith("operator") else name.partition("<")[0])
+        declaration = clang.semantic_parent(declaration)
+    return "::".join(filter(None, reversed(names)))
+
+
+def _parse(job: ProgramJob, arguments: Sequence[str], options: int) -> tuple[int, PathOf]:
+    @functools.cache
+    def path_of(file: int | None) -> str | None:
+        name = os.path.normpath(clang.file_name(file)) if file else ""
+        return name.removeprefix(TREE) if name.startswith(TREE) else None
+
+    unit = clang.parse(MAIN, arguments, {MAIN: job.main}, clang.KEEP_GOING | options)
+    if unit is None:
+        sys.exit("libclang gave up")
+    return unit, path_of
+
+
+def _skipped(unit: int, path_of: PathOf) -> dict[str, frozenset[int]]:
+    """The lines left out of each file that was read. A guarded file is skipped whole only when it is read again."""
+    lines: dict[str, set[int]] = {path: set() for path in map(path_of, clang.inclusion_stacks(unit)) if path}
+    for file, first, last in clang.skipped_lines(unit):
+        lines.get(path_of(file) or "", set()).update(range(first + 1, last))
+    return {path: frozenset(numbers) for path, numbers in lines.items()}
+
+
+def _errors_only(job: ProgramJob) -> Usage:
+    units = [_parse(job, arguments, 0) for arguments in job.passes]
+    files = frozenset(path for unit, path_of in units for path in map(path_of, clang.inclusion_stacks(unit)) if path)
+    return Usage(tuple(dict.fromkeys(error for parsed in units for error in errors_of(*parsed))), files)
+
+
+def _usage(job: ProgramJob) -> Usage:
+    unit, path_of = _parse(job, job.passes[0], clang.RECORD_PREPROCESSING)
+    top = [cursor for cursor in clang.children(clang.root(unit)) if cursor.kind < Kind.UNKNOWN_ATTRIBUTE]
+    starts = [cursor for cursor in top if path_of(clang.place(clang.location(cursor))[0]) == job.source]
+    follower = _Follower(path_of, clang.terse_policy(clang.root(unit)))
+    follower.follow(starts)
+    skipped = _skipped(unit, path_of)
+    for arguments in job.passes[1:]:
+        for path, lines in _skipped(*_parse(job, arguments, clang.RECORD_PREPROCESSING | clang.SKIP_BODIES)).items():
+            skipped[path] = skipped.get(path, lines) & lines
+    return Usage(
+        errors=tuple(errors_of(unit, path_of))[:_ERRORS_KEPT],
+        files=frozenset(skipped),
+        declarations={path: frozenset(spans) for path, spans in follower.declarations.items()},
+        blocks={path: frozenset(lines) for path, lines in follower.blocks.items()},
+        skipped={path: lines for path, lines in skipped.items() if lines},
+        instances={name: tuple(instances) for name, instances in follower.instances.items()},
+        size=len(follower.seen),
+    )
+
+
+if __name__ == "__main__":
+    gc.disable()
+    request = msgpack.decode(Path(sys.argv[1]).read_bytes(), type=ProgramJob)
+    Path(sys.argv[2]).write_bytes(msgpack.encode(_usage(request) if request.source else _errors_only(request)))
+    os._exit(0)  # freeing the units would take seconds
