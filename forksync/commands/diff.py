@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from forksync.commands.common import recent
+from forksync.commands.common.documented import with_documented_guards
 from forksync.commands.common.inputs import Src, describe, today
 from forksync.commands.common.proofs import with_witnesses
 from forksync.compare import Comparer
@@ -33,7 +34,11 @@ def diff(
     before, after = (source.headers(settings.headers) for source in (older, newer))
     comparer = Comparer(settings, profiles, jobs, progress)
     changes = comparer.releases(before, after)
-    findings = tuple(sorted(apply_waivers(changes.findings, settings.waiver, today()), key=order))
+    findings = tuple(
+        sorted(
+            apply_waivers(with_documented_guards(changes.findings, newer, after), settings.waiver, today()), key=order
+        )
+    )
     if prove:
         findings = with_witnesses(findings, comparer, (older, newer), (before, after), config)
     result = CheckResult(
@@ -46,6 +51,7 @@ def diff(
         coverage=changes.coverage,
         findings=findings,
         parity=changes.parity,
+        drop_in=changes.drop_in,
         fail_on=fail_on or settings.fail_on,
     )
     recent.remember(result)

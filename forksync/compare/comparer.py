@@ -123,7 +123,7 @@ class Comparer:
         return findings_of([Sighting(self.profiles[0], change, False) for change in unread_submodules(old, new)])
 
     def _judged(self, ours: Divergence, theirs: Divergence, more: Sequence[Finding]) -> Divergence:
-        findings = three_way([*ours.findings, *more], list(map(as_lag, theirs.findings)))
+        findings = three_way([*ours.findings, *more], list(map(as_lag, theirs.findings)), ours.edits, theirs.edits)
         return replace(ours, findings=tuple(sorted(apply_overrides(self.config, findings), key=order)))
 
     def _lag(self, base: Tree, upstream: Tree) -> _Task | None:

@@ -27,7 +27,7 @@ _THREADS = 512
 
 class Engine:
     def __init__(self, compilers: Compilers, workers: Workers, pool: Executor, scratch: Path) -> None:
-        self.config, self.progress, self.pool = compilers.config, compilers.progress, pool
+        self.compilers, self.config, self.progress, self.pool = compilers, compilers.config, compilers.progress, pool
         self.reader, self.runner = Reader(self.config.headers), Runner(compilers, workers, scratch)
         self.parser = Parser(compilers, self.runner)
         self.planner = Planner(self.config, self.parser)

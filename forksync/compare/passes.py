@@ -38,7 +38,7 @@ def parse_all(engine: Engine, plan: Plan) -> Pass:
     """Every header is parsed. In the new tree only those whose views differ are walked."""
     # Nothing in base's unit depends on the new tree, so every later run finds it in the cache.
     unit = Unit(plan.old_source, plan.old_profile, tuple(plan.old.roots), frozenset(plan.old.views))
-    unit = unit if plan.only else _with_precompiled(engine, unit, plan.old)
+    unit = unit if plan.only else with_precompiled(engine, unit, plan.old)
     old = engine.pool.submit(engine.base_symbols, plan.old, unit)
     if plan.profile == plan.old_profile and not plan.differing and not plan.edited:
         snapshot = engine.parser.snapshot(unit)
@@ -49,9 +49,15 @@ def parse_all(engine: Engine, plan: Plan) -> Pass:
     return Pass(plan, old.result(), new, tuple(builds.new_errors(old.result().diagnostics, errors)))
 
 
-def parse_part(engine: Engine, plan: Plan, full_plan: Plan, pending: Future[Pass]) -> Pass:
-    """Only the headers in which this profile sees something that its family's full pass does not."""
-    paths = _seen_differently(engine, plan, full_plan)
+def parse_part(
+    engine: Engine, plan: Plan, full_plan: Plan, pending: Future[Pass], only: frozenset[str] | None = None
+) -> Pass:
+    """Only the headers in which this profile sees something that its family's full pass does not, or those named."""
+    paths = (
+        _seen_differently(engine, plan, full_plan)
+        if only is None
+        else frozenset(with_textual_parts(only, plan.old, plan.new))
+    )
     before, after = _snapshots_of_part(engine, plan, paths) if paths else (Snapshot({}, ()), Snapshot({}, ()))
     full, profile = pending.result(), engine.config.profile[plan.profile]
     errors = builds.new_errors((*before.errors, *full.new.diagnostics), relevant_errors(profile, after.errors))
@@ -101,7 +107,7 @@ def _parse_whole(engine: Engine, plan: Plan, walk: Collection[str]) -> Snapshot:
     unit = Unit(plan.new_source, plan.profile, tuple(plan.new.roots), frozenset(walk), tuple(plan.repaired.items()))
     # Under upstream's profile this is the parse that must show a use of the SDK before its include.
     is_precompiled = plan.is_backend and not plan.only
-    return _parse_new(engine, plan, _with_precompiled(engine, unit, plan.new) if is_precompiled else unit)
+    return _parse_new(engine, plan, with_precompiled(engine, unit, plan.new) if is_precompiled else unit)
 
 
 def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tuple[Snapshot, Snapshot]:
@@ -110,14 +116,14 @@ def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tup
     roots = tuple(filter(plan.new.views.__contains__, dict.fromkeys((*plan.new_source.settings.first, *starts))))
     old_roots = tuple(filter(plan.old.views.__contains__, roots))
     old_unit = Unit(plan.old_source, plan.profile, old_roots, paths.intersection(plan.old.views))
-    old_unit = _with_precompiled(engine, old_unit, plan.old)
+    old_unit = with_precompiled(engine, old_unit, plan.old)
     old = None if plan.is_backend else engine.pool.submit(engine.parser.snapshot, old_unit)
     unit = Unit(plan.new_source, plan.profile, roots, paths.intersection(plan.new.views), tuple(plan.repaired.items()))
-    new = _parse_new(engine, plan, _with_precompiled(engine, unit, plan.new))
+    new = _parse_new(engine, plan, with_precompiled(engine, unit, plan.new))
     return old.result() if old else Snapshot({}, ()), new
 
 
-def _with_precompiled(engine: Engine, unit: Unit, tree: TreeView) -> Unit:
+def with_precompiled(engine: Engine, unit: Unit, tree: TreeView) -> Unit:
     return replace(unit, precompiled=included_in_time(tree, unit.roots, engine.config.profile[unit.profile].precompile))
 
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff.preprocessor.assembly import unguarded_assembly
-from forksync.api.diff.preprocessor.guards import lint_guards
 from forksync.api.diff.preprocessor.macros import unseen_variants
 from forksync.api.model.change import Change, Effect, Subject
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.compare import measure
+from forksync.compare.configurations.other_builds import Build, OtherBuild
+from forksync.compare.configurations.survey import Survey
+from forksync.compare.configurations.wrappers import wrapper_faults
 from forksync.compare.divergence import Divergence
 from forksync.compare.engine import Engine
 from forksync.compare.faults import not_compared
@@ -18,6 +20,7 @@ from forksync.compare.standalone import standalone_faults
 from forksync.compare.unreached import unreached_changes
 from forksync.parse.header_set import HeaderSet, matches
 from forksync.policy.classify import Sighting, findings_of
+from forksync.policy.threeway import TextEdit
 
 _AT_ONCE = 16
 
@@ -26,44 +29,68 @@ class Comparison:
     """`is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair."""
 
     def __init__(self, engine: Engine, trees: tuple[HeaderSet, HeaderSet], profiles: Sequence[str], is_fork: bool):
-        self._engine, self._config, self._profiles, self._is_fork = engine, engine.config, profiles, is_fork
+        self._engine, self._config, self._is_fork = engine, engine.config, is_fork
         self._old, self._new = trees
-        self._schedule = schedule = Schedule(engine, trees, profiles, is_fork)
+        own = [name for name in profiles if not self._config.profile[name].against]
+        # With no other profile of upstream's to lean on, one that is meant only for builds is compared in full.
+        self._lead = min(own, key=lambda name: self._config.profile[name].builds_only, default=None)
+        self._for_builds = [name for name in own if self._config.profile[name].builds_only and name != self._lead]
+        self._all, self._profiles = profiles, [name for name in profiles if name not in self._for_builds]
+        self._schedule = schedule = Schedule(engine, trees, self._profiles, is_fork)
         self._first_of = schedule.first_of
-        self._lead = next((name for name in profiles if not self._config.profile[name].against), None)
-        self._passes = {name: engine.pool.submit(self._diff, name) for name in profiles}
+        self._passes = {name: engine.pool.submit(self._diff, name) for name in self._profiles}
 
     def result(self) -> Divergence:
+        self._schedule.let_full_passes_start()
+        builds = {name: self._engine.pool.submit(self._build, name) for name in self._for_builds}
+        survey = Survey(self._engine, (self._old, self._new), self._all, self._is_fork)
+        survey.edits  # noqa: B018 - projected here while the workers parse
         extra: dict[str, list[Change]] = {name: [] for name in self._profiles}
+        extra[self._profiles[0]] += survey.lints
         apart: dict[str, Pass] = {}
-        if self._is_fork:
-            self._schedule.let_full_passes_start()
-            defines = (define.partition("=")[0] for own in self._config.profile.values() for define in own.defines)
-            guards = (*self._config.api.guards, *defines)
-            extra[self._profiles[0]] += lint_guards(self._old.headers, self._new.headers, guards)
         if self._lead:
-            lead = self._pass(self._lead)
-            alone = self._engine.pool.submit(lambda: standalone_faults(self._engine, lead) if self._is_fork else [])
-            apart = self._parsed_apart(lead)
-            extra[self._lead] += alone.result()
-            extra[self._lead] += (change for path in apart for change in apart[path].changes if change.path == path)
-            extra[self._lead] += not_compared(lead.plan, lead.old, apart)
-            runs_all = set(self._profiles).issuperset(self._config.profiles)
-            extra[self._lead] += unreached_changes(
-                lead.plan, self._reached() | apart.keys(), runs_all and self._is_fork
-            )
+            apart, faults = self._outside_the_whole_parse(self._pass(self._lead))
+            extra[self._lead] += faults
         sightings, coverage, parity = [], {}, {}
         for name in self._profiles:
             current, full = self._pass(name), self._pass(self._first_of[name])
             changes, errors = self._with_its_family(name)
             changes = [change for change in changes if not (name == self._lead and change.path in apart)]
             changes += (*extra[name], *(self._across_profiles(current) if current is full else ()))
+            changes += wrapper_faults(self._engine, replace(current, changes=tuple(changes))) if self._is_fork else ()
             sightings += [Sighting(name, change, current.plan.is_backend) for change in changes]
             excluded = self._config.profile[name].exclude
             coverage[name] = measure.coverage(replace(current, old=full.old), errors, apart, excluded)
             if current.plan.is_backend:
                 parity[name] = measure.parity(current, changes, errors)
-        return Divergence(findings_of(sightings), coverage, parity)
+        for name, build in builds.items():
+            sightings += [Sighting(name, change, False) for change in build.result().changes]
+            coverage[name] = build.result().coverage
+        edits: tuple[TextEdit, ...] = ()
+        if self._lead:
+            lead, plans = self._pass(self._lead), [self._pass(name).plan for name in self._profiles]
+            sightings += [Sighting(*found, False) for found in survey.unjudged(lead, plans, apart, _leaked(sightings))]
+            edits = survey.text_edits(lead.plan)
+        drop_in = survey.drop_in(_leaked(sightings)) if self._is_fork else None
+        return Divergence(findings_of(sightings), coverage, parity, drop_in, edits)
+
+    def _outside_the_whole_parse(self, lead: Pass) -> tuple[dict[str, Pass], list[Change]]:
+        """The headers that are compared in parses of their own, and all that the whole parse cannot show."""
+        alone = self._engine.pool.submit(lambda: standalone_faults(self._engine, lead) if self._is_fork else [])
+        apart = self._parsed_apart(lead)
+        runs_all = set(self._all).issuperset(self._config.profiles)
+        return apart, [
+            *alone.result(),
+            *(change for path in apart for change in apart[path].changes if change.path == path),
+            *not_compared(lead.plan, lead.old, apart),
+            *unreached_changes(lead.plan, self._reached() | apart.keys(), runs_all and self._is_fork),
+        ]
+
+    def _build(self, profile: str) -> Build:
+        plan, lead = self._engine.planner.plan(self._old, self._new, profile), self._lead or profile
+        build = OtherBuild(self._engine, plan, lambda: self._schedule.parsed(lead).old)
+        own = [self._schedule.parsed(name) for name in self._profiles if not self._config.profile[name].against]
+        return build.judge(self._schedule.parsed(lead), [error for done in own for error in done.errors])
 
     def _diff(self, profile: str) -> Pass:
         return with_changes(self._schedule.parsed(profile))
@@ -115,6 +142,10 @@ class Comparison:
         batches = (paths[start : start + _AT_ONCE] for start in range(0, len(paths), _AT_ONCE))
         passes = (result for batch in batches for result in engine.pool.map(run, batch))
         return {path: result for path, result in zip(paths, passes, strict=True) if path not in result.old.errors}
+
+
+def _leaked(sightings: Sequence[Sighting]) -> list[Change]:
+    return [sighting.change for sighting in sightings if not sighting.under_backend]
 
 
 def _holds_too(change: Change, full: Pass, partial: Pass) -> bool:

@@ -33,6 +33,11 @@ class Api(Table, frozen=True):
     guards: tuple[str, ...] = ()
     stub_markers: tuple[str, ...] = ()
     clang_macros: tuple[str, ...] = ()
+    backend_macros: tuple[str, ...] = ()
+    """Globs of macros that only the backend's builds define, besides the `defines` of its profiles."""
+    positive_macros: tuple[str, ...] = ()
+    """Macros that are above zero wherever they are defined."""
+    upstream_users: str = "upstream's users"
 
 
 class Sdk(Table, frozen=True):
@@ -50,6 +55,12 @@ class Profile(Table, frozen=True):
     ignore_errors: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     precompile: tuple[str, ...] = ()
+    compiler: Literal["clang", "gcc", "nvcc", "nvrtc"] = "clang"
+    """The compiler whose macros and built-in headers the tree sees. libclang parses in every case."""
+    builds_only: bool = False
+    """Only asks whether the headers that compile so in base still do."""
+    gpus: tuple[str, ...] = ()
+    """Other values of `--cuda-gpu-arch`, each tried where a change lies in a branch that no profile takes."""
 
 
 class SeverityOverride(Table, frozen=True):

@@ -1,5 +1,6 @@
 """The directive scanner: a header's code without comments, and its preprocessor directives."""
 
+import functools
 import hashlib
 import itertools
 import re
@@ -7,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from forksync.cxx.tokens import blank_comments_and_literals, replace_not_code
+from forksync.cxx.tokens import blank_comments_and_literals, is_name, replace_not_code, tokenize, words
 from forksync.lazy import cached_property
 
 OPENS = ("if", "ifdef", "ifndef")
@@ -18,6 +19,8 @@ TOP = -1
 """The branch that holds whatever no conditional does."""
 
 _DIRECTIVE = re.compile(r"\n[ \t\f\v]*+(?:#|%:)[ \t\f\v]*+(\w*+)((?:[^\\\n]++|\\[ \t]*\n|\\)*+)")
+_MAY_TEST = re.compile(r"#[ \t]*(?:define[ \t]+\w+|(?:el)?if(?:[^\\\n]++|\\\n?)*+)")
+_KEYWORDS = frozenset(("defined", "true", "false", "and", "or", "not", "not_eq", "bitand", "bitor"))
 _SPLICE = re.compile(r"\\[ \t]*\n")
 
 
@@ -80,6 +83,11 @@ class Header:
         is_default = len(rest) == 3 and define.rest != name and not self.code[define.end : endif.start].strip()
         return (self.index_of(test), name) if tested == name and encloses_all and not is_default else None
 
+    @cached_property
+    def tested_macros(self) -> frozenset[str]:
+        conditions = {directive.rest for directive in self.directives if directive.name in BRANCHES}
+        return frozenset(name for condition in conditions for name in macros_in(condition))
+
     @property
     def is_guarded(self) -> bool:
         return bool(self.guard) or any(directive[:2] == ("pragma", "once") for directive in self.directives)
@@ -133,6 +141,18 @@ class Header:
 
     def line(self, number: int) -> str:
         return self.lines[number - 1].strip() if 0 < number <= len(self.lines) else ""
+
+
+@functools.lru_cache(maxsize=4096)
+def macros_in(condition: str) -> tuple[str, ...]:
+    """The names in a condition, less the arguments of `__has_include` and its like."""
+    names = filter(is_name, tokenize(re.sub(r"__has_\w+\s*\([^)]*\)", "", condition)))
+    return tuple(name for name in dict.fromkeys(names) if name not in _KEYWORDS)
+
+
+def may_test(text: str) -> list[str]:
+    """The names that a text's conditionals test and its `#define`s define. It is quick, and reads comments too."""
+    return words(" ".join(_MAY_TEST.findall(text)))
 
 
 def _without_comment(match: re.Match[str]) -> str:

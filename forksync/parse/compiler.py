@@ -1,18 +1,25 @@
 """A profile as a libclang command line, in a file system that holds only the tree and the SDKs."""
 
+import functools
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from forksync import cache
 from forksync.config import Config
+from forksync.config.model import Profile
+from forksync.cxx.directives import may_test
 from forksync.lazy import once
 from forksync.parse import sdk
 from forksync.parse.clang.job import TREE, WORKER
 from forksync.parse.clang.native import native_folder
 from forksync.progress import Progress, silent
+from forksync.shipped import shipped
 
 _COMMON = (
     "--target=x86_64-unknown-linux-gnu",
@@ -28,6 +35,8 @@ _LANGUAGES = {
     "-xcuda": (_CUDA, "__clang_cuda_runtime_wrapper.h"),
     "-xhip": (("-nogpuinc", "-nogpulib"), "__clang_hip_runtime_wrapper.h"),
 }
+_NVRTC = ("--target=nvptx64-nvidia-cuda", "-xc++", "-fno-exceptions", "-fno-builtin")
+_GPU = re.compile(r"--(cuda-gpu|offload)-arch=sm_(?P<number>\d+)(?P<suffix>[af]?)")
 
 
 @dataclass(frozen=True)
@@ -54,38 +63,108 @@ class Compiler:
         return (*_COMMON, *self.flags, "-ivfsoverlay", str(overlay), *includes, *system)
 
 
+class _Profiles(dict[str, Profile]):
+    """The config's profiles. Variants are found by name, and are never listed."""
+
+    def __init__(self, listed: Mapping[str, Profile]) -> None:
+        super().__init__(listed)
+        self.variants: dict[str, Profile] = {}
+
+    def __missing__(self, name: str) -> Profile:
+        return self.variants[name]
+
+
 class Compilers:
     """The compiler of each profile. An SDK is downloaded only when a compiler that needs it is asked for."""
 
     def __init__(self, config: Config, progress: Progress = silent) -> None:
-        self.config, self.progress = config, progress
+        self._profiles = _Profiles(config.profile)
+        self.config, self.progress = replace(config, profile=self._profiles), progress
         self.compiler, self.identity = once(self._compiler), once(self._identity)
         self._sdk_identity = once(lambda name: sdk.identity(name, config.sdk[name]))
+
+    def variant(self, parent: str, gpu: str | None = None, defines: Sequence[str] = ()) -> str:
+        """The name of a profile like `parent`, for another GPU or with more macros."""
+        profile = self.config.profile[parent]
+        flags = tuple(f"--cuda-gpu-arch={gpu}" if gpu and _GPU.fullmatch(flag) else flag for flag in profile.flags)
+        name = f"{parent} with {' '.join([*filter(None, [gpu]), *(f'-D{define}' for define in defines)])}"
+        self._profiles.variants[name] = replace(profile, flags=flags, defines=(*profile.defines, *defines))
+        return name
+
+    def sdk_macros(self, name: str) -> frozenset[str]:
+        """The macros that the headers of a profile's SDK and of the C++ library test or define."""
+        needed, native = self.config.profile[name].sdk, native_folder()
+        known = _macros_in(metadata.version("libclang-ng"), lambda: [native / "libcxx", native / "resource"])
+        if needed:
+            known |= _macros_in(
+                self._sdk_identity(needed), lambda: sdk.sdk_folders(needed, self.config.sdk[needed], self.progress)
+            )
+        return known
 
     def _compiler(self, name: str) -> Compiler:
         profile, native = self.config.profile[name], native_folder()
         language_flags, wrapper = next((_LANGUAGES[flag] for flag in profile.flags if flag in _LANGUAGES), ((), None))
-        flags = [flag for flag in profile.flags if not flag.startswith("-include")]
-        flags += [*language_flags, *(f"-D{define}" for define in profile.defines)]
+        flags = [*_clang_flags(profile), *language_flags, *(f"-D{define}" for define in profile.defines)]
         prelude = [wrapper] if wrapper and profile.sdk else []
-        prelude += [flag.removeprefix("-include") for flag in profile.flags if flag.startswith("-include")]
         builtin = native / "resource" / "include"
         folders = [builtin / "cuda_wrappers"] if wrapper else []
-        folders += [native / "libcxx", builtin]
+        folders += [] if profile.compiler == "nvrtc" else [native / "libcxx", builtin]
         for needed in self._sdks(name):
             folders += sdk.sdk_folders(needed, self.config.sdk[needed], self.progress)
+        if profile.compiler != "clang":
+            prelude.append(_prelude(profile).name)
+            folders.append(_prelude(profile).parent)
+        prelude += [flag.removeprefix("-include") for flag in profile.flags if flag.startswith("-include")]
         return Compiler(tuple(flags), tuple(prelude), tuple(folders))
 
     def _identity(self, name: str) -> str:
         """Everything but the tree that a parse depends on."""
         profile = self.config.profile[name]
-        code = cache.code_digest("forksync.parse.parser", WORKER)
+        code = cache.code_digest("forksync.parse.parser", WORKER), metadata.version("libclang-ng"), _preludes_digest()
         sdks = list(map(self._sdk_identity, self._sdks(name)))
         skips_sdk_bodies = bool(profile.against)
-        return cache.digest(
-            code, metadata.version("libclang-ng"), profile.flags, profile.defines, skips_sdk_bodies, sdks
-        )
+        return cache.digest(code, profile.compiler, profile.flags, profile.defines, skips_sdk_bodies, sdks)
 
     def _sdks(self, name: str) -> list[str]:
-        named = self.config.profile[name].sdk
-        return [named, "libc"] if named else ["libc"]
+        profile = self.config.profile[name]
+        return [*filter(None, [profile.sdk]), *([] if profile.compiler == "nvrtc" else ["libc"])]
+
+
+def _macros_in(identity: object, folders: Callable[[], Sequence[Path]]) -> frozenset[str]:
+    def search() -> frozenset[str]:
+        files = (file for folder in folders() for file in folder.rglob("*") if file.is_file())
+        return frozenset(name for file in files for name in may_test(file.read_text("latin-1")))
+
+    return cache.remember(cache.digest("SDK macros", cache.code_digest(__name__), identity), frozenset[str], search)
+
+
+def _prelude(profile: Profile) -> Path:
+    return shipped("rules") / "presets" / "preludes" / f"forksync_{profile.compiler}.h"
+
+
+@functools.cache
+def _preludes_digest() -> str:
+    return cache.digest([file.read_bytes() for file in sorted(shipped("rules").glob("presets/preludes/*.h"))])
+
+
+def _clang_flags(profile: Profile) -> list[str]:
+    """The profile's flags as libclang takes them, after the macros that NVIDIA's compilers derive from them."""
+    flags = [flag for flag in profile.flags if not flag.startswith("-include")]
+    gpus = list(filter(None, map(_GPU.fullmatch, flags)))
+    if profile.compiler == "nvrtc":
+        flags = [*_NVRTC, *(flag for flag in flags if not flag.startswith(("--cuda-", "--offload-")))]
+    else:
+        # A family differs from its first member only in macros, and libclang has no name for it.
+        flags = [flag.removesuffix("f") if _GPU.fullmatch(flag) else flag for flag in flags]
+    is_device = profile.compiler == "nvrtc" or not {"--cuda-device-only", "--offload-device-only"}.isdisjoint(flags)
+    macros = _architecture_macros(gpus[-1]["number"], gpus[-1]["suffix"], is_device) if gpus else []
+    return [*(f"-D{macro}" for macro in macros), *flags]
+
+
+def _architecture_macros(number: str, suffix: str, is_device: bool) -> list[str]:
+    macros = [f"__CUDA_ARCH_LIST__={number}0"]
+    if is_device:
+        macros += [f"__CUDA_ARCH__={number}0"]
+        macros += [f"__CUDA_ARCH_FAMILY_SPECIFIC__={number}0"] if suffix else []
+        macros += [f"__CUDA_ARCH_SPECIFIC__={number}0", f"__CUDA_ARCH_FEAT_SM{number}_ALL"] if suffix == "a" else []
+    return macros

@@ -9,6 +9,7 @@ from forksync import cache
 from forksync.config.model import Headers
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import IncludeGraph
+from forksync.cxx.view import macro_name
 from forksync.lazy import cached_property
 from forksync.parse.order import after_what_they_need
 from forksync.parse.oversized import OversizedSet
@@ -44,6 +45,19 @@ class HeaderSet:
     @cached_property
     def skeletons(self) -> dict[str, str]:
         return {path: skeleton(header) for path, header in self.headers.items()}
+
+    @cached_property
+    def tested_macros(self) -> frozenset[str]:
+        return frozenset().union(*(header.tested_macros for header in self.headers.values()))
+
+    @cached_property
+    def defined_macros(self) -> dict[str, set[str]]:
+        """For each macro, the headers that define or undefine it in any branch."""
+        homes: dict[str, set[str]] = {}
+        for path, header in self.headers.items():
+            for name in filter(None, map(macro_name, header.directives)):
+                homes.setdefault(name, set()).add(path)
+        return homes
 
     @cached_property
     def line_macros(self) -> frozenset[str]:

@@ -14,6 +14,7 @@ from forksync.lazy import once
 from forksync.parse.clang.job import TREE, Job
 from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
+from forksync.parse.nvcc_syntax import rewritten
 from forksync.parse.precompiled import precompile
 from forksync.parse.skeleton import Preprocessed, read_markers, skeleton
 from forksync.parse.unit import Depth, Unit
@@ -35,6 +36,8 @@ class Runner:
 
     def parse(self, unit: Unit) -> Snapshot:
         reach, replaced = unit.reach(), {path: header.code for path, header in unit.replaced}
+        if self._compilers.config.profile[unit.profile].compiler in ("nvcc", "nvrtc"):
+            replaced |= rewritten(unit.headers, reach)
         if len(unit.roots) > 2:
             self._compilers.progress(f"Parsing {unit.source.tree.label} under {unit.profile}")
 
@@ -57,7 +60,9 @@ class Runner:
         self, unit: Unit, folder_of: Callable[[HeaderSet], Path], replaced: dict[str, str], weight: float
     ) -> Snapshot | None:
         compiler = self._compilers.compiler(unit.profile)
-        wants_precompiled = unit.precompiled or compiler.prelude
+        # Most variants are only preprocessed, which would not repay the precompiling.
+        is_a_trial = unit.depth is Depth.DIRECTIVES and unit.profile not in self._compilers.config.profile
+        wants_precompiled = unit.precompiled or (compiler.prelude and not is_a_trial)
         precompiled = self._precompiled(unit.profile, unit.precompiled) if wants_precompiled else None
         lines = [] if precompiled else [f"#include <{name}>\n" for name in (*compiler.prelude, *unit.precompiled)]
         lines += [unit.preamble, *(f'#include "{TREE}{path}"\n' for path in unit.roots)]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from forksync.api.model.coverage import Coverage, Parity
+from forksync.api.model.coverage import Coverage, DropIn, Parity
 from forksync.policy.finding import Finding, Severity, Status
 
 Level = Literal["error", "warning", "note", "never"]
@@ -49,6 +49,9 @@ class CheckResult:
     kernels: tuple[KernelOutcome, ...] = ()
     not_checked: tuple[str, ...] = ()
     """With `--since`: the files that the change touches and that are no headers."""
+    drop_in: DropIn | None = None
+    drop_in_before: DropIn | None = None
+    """With `--since`: at the merge base."""
 
     @property
     def failing(self) -> tuple[Finding, ...]:

@@ -24,6 +24,19 @@ def tree_json(tree: TreeInfo) -> dict[str, Any]:
     return fields
 
 
+def drop_in_json(result: CheckResult) -> dict[str, Any] | None:
+    now, before = result.drop_in, result.drop_in_before
+    if now is None:
+        return None
+    fields = {"headers": now.headers, "identical": now.identical, "differing": now.differing}
+    if before:
+        lost, regained = (
+            sorted(set(first.differing) - set(second.differing)) for first, second in ((now, before), (before, now))
+        )
+        return fields | {"identical_before": before.identical, "lost": lost, "regained": regained}
+    return fields
+
+
 def dumps(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
 
@@ -49,6 +62,7 @@ def render(result: CheckResult) -> str:
                 profile: [{**msgspec.to_builtins(area), "percent": area.percent} for area in areas]
                 for profile, areas in result.parity.items()
             },
+            "drop_in": drop_in_json(result),
             "findings": [finding_json(finding) for finding in result.findings],
             "mended": [finding_json(finding) for finding in result.mended],
             "kernels": result.kernels,

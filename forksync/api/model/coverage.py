@@ -33,3 +33,14 @@ class Parity:
     def percent(self) -> float:
         lacking = self.missing + self.different + self.stubbed + self.broken
         return round(100 * max(0, self.total - lacking) / self.total, 1) if self.total else 100.0
+
+
+@dataclass(frozen=True)
+class DropIn:
+    """How many of base's headers upstream's users get unchanged, in every configuration."""
+
+    headers: int
+    identical: int
+    differing: tuple[str, ...]
+    users: str
+    """What to call upstream's users."""

@@ -19,6 +19,7 @@ KEY_PREFIXES = {
     Subject.HEADER: "header",
     Subject.GLOBAL_NAMES: "globals ",
     Subject.BUILD: "build ",
+    Subject.BRANCH: "branch ",
     Subject.STANDALONE_BUILD: "alone ",
 }
 

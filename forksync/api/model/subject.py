@@ -15,6 +15,8 @@ class Subject(Enum):
     """An explicit instantiation; the key is its text."""
     CONDITION = auto()
     """An `#if`; the key is its header."""
+    BRANCH = auto()
+    """Text that no profile compiles; the key is its header."""
     GLOBAL_NAMES = auto()
     """All that one header adds to the global namespace; the key is the header."""
     BUILD = auto()

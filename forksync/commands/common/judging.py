@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from forksync.commands.common import recent
+from forksync.commands.common.documented import with_documented_guards
 from forksync.commands.common.inputs import Inputs, Src, describe, today
 from forksync.commands.common.other_files import OtherFiles, other_files
 from forksync.commands.common.policy_files import PolicyFiles
@@ -46,7 +47,8 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
     outcomes, kernel_findings = kernel_gate(now, options)
     tracer = Tracer(now, options.jobs)
     others = other_files(now, then, after.findings) if then else OtherFiles()
-    findings, trees = [*tracer.located(after.findings), *others.findings, *kernel_findings], now.describe()
+    own = with_documented_guards(tracer.located(after.findings), now.fork, now.fork_tree)
+    findings, trees = [*own, *others.findings, *kernel_findings], now.describe()
 
     change = None
     if then is not None:
@@ -76,6 +78,8 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
         fail_on=options.fail_on or now.config.fail_on,
         kernels=outcomes,
         not_checked=others.not_checked,
+        drop_in=after.drop_in,
+        drop_in_before=before.drop_in if then else None,
     )
     recent.remember(result)
     return result

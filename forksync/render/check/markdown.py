@@ -28,6 +28,8 @@ def render(result: CheckResult) -> str:
 
 def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full: int) -> Iterator[str]:
     yield f"{MARKER}\n## {'✅ forksync passed' if result.passed else '❌ forksync failed'}: {summary.verdict(result)}"
+    if headline := summary.drop_in_line(result):
+        yield escape(cut(headline, 600))
     for finding in sections.new[:in_full]:
         yield from _in_full(finding)
     yield from _table("More new findings", sections.new[in_full:], rows, is_open=not result.passed)

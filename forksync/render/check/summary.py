@@ -63,6 +63,22 @@ def verdict(result: CheckResult) -> str:
     return "; ".join(parts) + (f" (fail on: {result.fail_on})" if result.fail_on != "error" else "")
 
 
+def drop_in_line(result: CheckResult) -> str | None:
+    now, before = result.drop_in, result.drop_in_before
+    if now is None:
+        return None
+    line = f"drop-in: {now.identical:,} of {count(now.headers, 'header')} identical for {now.users}"
+    if before is None:
+        return line
+    lost, regained = set(now.differing) - set(before.differing), set(before.differing) - set(now.differing)
+    parts = [f"{verb} {_some(sorted(paths))}" for verb, paths in (("loses", lost), ("regains", regained)) if paths]
+    return f"{line}; this change {' and '.join(parts) or 'loses none'}"
+
+
+def _some(paths: Sequence[str]) -> str:
+    return f"{len(paths):,} ({', '.join(path.rpartition('/')[2] for path in paths[:3])}{', …' * (len(paths) > 3)})"
+
+
 def tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
     roles = {"old": "base", "new": "fork"} if result.command == "diff" else {role: role for role in result.trees}
     for shown, role in roles.items():
@@ -86,7 +102,8 @@ def _how_found(tree: TreeInfo) -> str:
 
 
 def coverage_line(seen: Coverage) -> str:
-    line = f"{seen.parsed:,} of {seen.headers:,} headers, {count(seen.declarations, 'declaration')}"
+    line = f"{seen.parsed:,} of {seen.headers:,} headers"
+    line += f", {count(seen.declarations, 'declaration')}" if seen.declarations else ""
     if seen.not_compared:
         line += f"; {len(seen.not_compared):,} not compared"
         line += f" ({seen.broken_in_base:,} broken in base)" if seen.broken_in_base else ""

@@ -24,7 +24,8 @@ def report(result: CheckResult, listed: Collection[Listing] = ()) -> RenderableT
     wanted = set(Listing) if Listing.ALL in listed else set(listed)
     sections = summary.Sections.of(result)
     coverage = [(profile, summary.coverage_line(seen)) for profile, seen in result.coverage.items()]
-    parts: list[RenderableType] = [_verdict(result), "", grid([*summary.tree_rows(result), *coverage])]
+    headline = [Text(one_line(line))] if (line := summary.drop_in_line(result)) else []
+    parts: list[RenderableType] = [_verdict(result), *headline, "", grid([*summary.tree_rows(result), *coverage])]
     parts += _new(sections.new, wanted)
     parts += _brief("Fixed by this change", result.mended, None if Listing.NOTES in wanted else 10)
     parts += _brief("Config, baseline and waivers", sections.policy, None if Listing.NOTES in wanted else 5)

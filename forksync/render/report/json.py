@@ -35,6 +35,7 @@ def render(result: ReportResult) -> str:
                 "summary": {level.value: counts[level] for level in Severity},
                 "findings": [finding_json(f) for f in divergence if f.severity is not Severity.NOTE],
             },
+            "drop_in": check["drop_in"],
             "coverage": check["coverage"],
             "parity": check["parity"],
             "expiring_waivers": result.waivers,

@@ -29,6 +29,8 @@ def _blocks(result: ReportResult, rows: int) -> Iterator[str]:
     yield f"**{escape(words.advice(result))}**"
     if command := words.command(result):
         yield fence(command, "sh")
+    if drop_in := summary.drop_in_line(result.check):
+        yield escape(cut(drop_in, 600))
     yield from _table(words.MERGE_COLUMNS, [words.merge_row(merge) for merge in result.merges], 50)
     yield f"The base is {code(words.base_name(result))}; the figures are as of {result.date}."
     yield from map(prose, result.notes)

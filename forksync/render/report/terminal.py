@@ -19,6 +19,7 @@ _ROWS = 8
 def render(result: ReportResult) -> RenderableType:
     parts: list[RenderableType] = [Text(words.headline(result), "bold"), Text(one_line(words.advice(result)))]
     parts += [Text(f"  {one_line(command)}", "bold green")] if (command := words.command(result)) else []
+    parts += [Text(one_line(line))] if (line := summary.drop_in_line(result.check)) else []
     parts += ["", _table(words.MERGE_COLUMNS, [words.merge_row(m) for m in result.merges])] if result.merges else []
     parts += ["", grid([*summary.tree_rows(result.check), *(("note", note) for note in result.notes)])]
     seen: set[str] = set()

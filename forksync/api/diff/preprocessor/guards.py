@@ -2,91 +2,99 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from forksync.api.model.change import Change, Effect, Subject
-from forksync.api.model.expression import as_operators, trials
 from forksync.cxx.brackets import split, unwrap
-from forksync.cxx.directives import BRANCHES, Directive, Header
-from forksync.cxx.tokens import Tokens, is_name, tokenize
+from forksync.cxx.directives import BRANCHES, Directive, Header, macros_in
+from forksync.cxx.projection.conditions import TRUE, TooComplexError
+from forksync.cxx.projection.expressions import Macros
+from forksync.cxx.tokens import Tokens, tokenize
 from forksync.cxx.view import macro_name
 
-_DEFINED = re.compile(r"defined\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 _MIN_LENGTH_FOR_A_TYPO = 8
 
 
-def lint_guards(old: Mapping[str, Header], new: Mapping[str, Header], guards: Collection[str]) -> Iterator[Change]:
-    """`guards` are the macros that compilers and builds define."""
-    edited = [path for path in sorted(new) if path not in old or old[path].code != new[path].code]
-    if not edited:
-        return
-    defined = {macro_name(one) for tree in (old, new) for header in tree.values() for one in header.directives}
-    tested = {name for header in old.values() for one in header.directives for name in _tested(one)}
-    known = sorted((defined | tested | set(guards)) - {""})
-    for path in edited:
-        header, had = new[path], {tokenize(one.rest) for one in old[path].directives} if path in old else set()
-        for directive in header.directives:
-            if directive.name not in BRANCHES or tokenize(directive.rest) in had:
-                continue
-            for name in _tested(directive):
-                if name not in known and (meant := _meant(name, known)):
-                    message = f"nothing defines this macro; `{meant}` was probably meant"
-                    yield _found("guard_misspelt", name, path, directive, message)
-            if directive.name in ("if", "elif") and (fault := _constant_part(header, directive, guards, old.get(path))):
+@dataclass(frozen=True)
+class KnownMacros:
+    guards: Collection[str]
+    """Those that compilers and builds define, as names or globs."""
+    in_the_trees: Collection[str]
+    """Those that either tree defines, or that base tests."""
+    in_the_sdks: Callable[[], Collection[str]]
+
+
+def lint_guards(old: Mapping[str, Header], edited: Mapping[str, Header], known: KnownMacros) -> Iterator[Change]:
+    names = sorted({*known.in_the_trees, *known.guards})
+    for path, header in edited.items():
+        had = {directive.rest for directive in old[path].directives} if path in old else set()
+        fresh = [item for item in header.directives if item.name in BRANCHES and item.rest not in had]
+        respaced = set(map(tokenize, had)) if fresh else set()
+        for directive in (item for item in fresh if tokenize(item.rest) not in respaced):
+            for name in macros_in(directive.rest):
+                if name not in known.in_the_trees and not any(fnmatchcase(name, glob) for glob in known.guards):
+                    yield from _undefined(name, path, directive, _meant(name, names), known)
+            if directive.name in ("if", "elif") and (
+                fault := _constant_part(header, directive, known.guards, old.get(path))
+            ):
                 yield _found("guard_always_true", _governed(header, directive), path, directive, fault)
 
 
-def _tested(directive: Directive) -> list[str]:
-    text = re.sub(r"__has_\w+\s*\([^)]*\)", "", directive.rest) if directive.name in BRANCHES else ""
-    return [name for name in dict.fromkeys(re.findall(r"\b[^\W\d]\w*", text)) if name != "defined"]
+def _undefined(name: str, path: str, directive: Directive, meant: str | None, known: KnownMacros) -> Iterator[Change]:
+    if meant:
+        yield _found(
+            "guard_misspelt", name, path, directive, f"nothing defines this macro; `{meant}` was probably meant"
+        )
+    elif name not in known.in_the_sdks():
+        yield _found("guard_unknown", name, path, directive, "no header, SDK or profile defines this macro")
 
 
 def _meant(name: str, known: list[str]) -> str | None:
     def core(word: str) -> str:
         return word.replace("_", "").casefold()
 
-    if alike := next((one for one in known if core(one) == core(name) and len(core(name)) > 3), None):
+    if alike := next((other for other in known if core(other) == core(name) and len(core(name)) > 3), None):
         return alike
-    near = [one for one in known if abs(len(one) - len(name)) <= 2 and len(name) >= _MIN_LENGTH_FOR_A_TYPO]
-    for one in difflib.get_close_matches(name, near, n=3, cutoff=0.85):
-        opcodes = difflib.SequenceMatcher(None, name, one).get_opcodes()
-        edits = "".join(name[a:b] + one[c:d] for tag, a, b, c, d in opcodes if tag != "equal")
+    near = [other for other in known if abs(len(other) - len(name)) <= 2 and len(name) >= _MIN_LENGTH_FOR_A_TYPO]
+    for candidate in difflib.get_close_matches(name, near, n=3, cutoff=0.85):
+        opcodes = difflib.SequenceMatcher(None, name, candidate).get_opcodes()
+        edits = "".join(name[a:b] + candidate[c:d] for tag, a, b, c, d in opcodes if tag != "equal")
         # SM80 and SM90 are two macros, and so are USE_A and USE_B.
-        word = next(((a, b) for a, b in zip(name.split("_"), one.split("_"), strict=False) if a != b), ("", ""))
+        word = next(((a, b) for a, b in zip(name.split("_"), candidate.split("_"), strict=False) if a != b), ("", ""))
         if len(edits) <= 2 and edits.isalpha() and max(map(len, word)) > 3 and not re.search(r"\d", word[0]):
-            return one
+            return candidate
     return None
 
 
 def _constant_part(header: Header, directive: Directive, guards: Collection[str], before: Header | None) -> str | None:
-    # `defined(X)` and `X` are tied: a macro that is not defined counts as 0.
-    text = _DEFINED.sub(lambda found: f"({found[1] or found[2]} != 0)", directive.rest)
-    condition = as_operators(tokenize(text))
-    names = {token for token in condition if is_name(token)}
-    tells_zero_apart = _DEFINED.search(directive.rest) and re.search(
-        r"==\s*0|<\s*1\b|!\s*(?!defined)\w", directive.rest
-    )
-    if names - {"true", "false"} and not tells_zero_apart and all(value for (value,) in trials([condition])):
+    if macros_in(directive.rest) and _always_holds(directive.rest):
         return "this condition is always true"
-    around = " ".join(one.rest for one in header.tests(directive))
-    had = "".join("".join(one.rest.split()) for one in before.directives) if before else ""
-    for term in _alternatives(as_operators(tokenize(directive.rest))) if before else ():
-        if "".join(token.strip() for token in term) in had:
-            continue
-        macros = {token for token in term if is_name(token)}
-        exposed = (
-            macros and macros <= set(guards) and len(term) > 2 and not _is_protected(macros, directive.rest, around)
-        )
-        if exposed and all(value for (value,) in trials([term], {(name,): 0 for name in macros})):
-            return f"`{' '.join(token.strip() for token in term)}` is true wherever {min(macros)} is not defined"
+    around = " ".join(test.rest for test in header.tests(directive))
+    had = "".join("".join(earlier.rest.split()) for earlier in before.directives) if before else ""
+    for term in _alternatives(tokenize(directive.rest)) if before else ():
+        text = " ".join(term)
+        macros = set(macros_in(text))
+        is_new = "".join(term) not in had and "defined" not in term and len(term) > 2
+        is_exposed = macros and macros <= set(guards) and not _is_protected(macros, directive.rest, around)
+        if is_new and is_exposed and _always_holds(text, macros):
+            return f"`{text}` is true wherever {min(macros)} is not defined"
     return None
+
+
+def _always_holds(expression: str, undefined: Collection[str] = ()) -> bool:
+    try:
+        return Macros(undefined).condition(expression) is TRUE
+    except TooComplexError:
+        return False
 
 
 def _alternatives(condition: Tokens) -> Iterator[Tokens]:
     """Each operand of an `||`, at any depth."""
-    terms = split(unwrap(condition), "||")
+    terms = split(unwrap(condition), "||", angles=False)
     for term in terms:
-        factors = split(unwrap(term), "&&")
+        factors = split(unwrap(term), "&&", angles=False)
         if len(terms) > 1:
             yield unwrap(term)
         for factor in factors:
@@ -105,8 +113,8 @@ def _is_protected(macros: set[str], text: str, around: str) -> bool:
 def _governed(header: Header, directive: Directive) -> str:
     """The first macro that the branch defines, else the last that it tests."""
     index = header.directives.index(directive)
-    defined = (macro_name(one) for one in header.directives if one.within == index and one.name == "define")
-    return next(defined, None) or _tested(directive)[-1]
+    defined = (macro_name(inner) for inner in header.directives if inner.within == index and inner.name == "define")
+    return next(defined, None) or macros_in(directive.rest)[-1]
 
 
 def _found(rule: str, symbol: str, path: str, directive: Directive, message: str) -> Change:
@@ -119,7 +127,7 @@ def _found(rule: str, symbol: str, path: str, directive: Directive, message: str
         message=message,
         after=f"#{directive.name} {' '.join(directive.rest.split())}",
         subject=Subject.CONDITION,
-        key=path,
+        key="" if rule == "guard_unknown" else path,
         fingerprints=("".join(directive.rest.split()) if rule == "guard_always_true" else "",),
         blame=((path, directive.line, directive.line + directive.rest.count("\n")),),
     )

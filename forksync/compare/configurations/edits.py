@@ -1,0 +1,104 @@
+"""The differences between two projections, each with the declaration around it."""
+
+import functools
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from forksync.api.model.change import Change, Effect, Subject, shorten
+from forksync.compare.configurations.projected import ProjectedTrees
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import Header
+from forksync.cxx.outline import Outline
+from forksync.cxx.projection.differences import Case, Hunk, Piece
+from forksync.cxx.view import TreeView, macro_name
+from forksync.lazy import cached_property
+
+_outline = functools.lru_cache(maxsize=32)(Outline)
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """One case of one hunk."""
+
+    trees: ProjectedTrees
+    path: str
+    hunk: Hunk
+    case: Case
+
+    @property
+    def piece(self) -> Piece:
+        return self.hunk.pieces[self.case.piece]
+
+    @property
+    def lines(self) -> tuple[int, int]:
+        """Its first and last line in the new header."""
+        stands_for_it = (self.piece, *(self.hunk.pieces[index] for index in self.case.counterparts))
+        piece = next((piece for piece in stands_for_it if piece.is_new), None)
+        return (piece.first, piece.last) if piece else (self.hunk.line, self.hunk.line)
+
+    @cached_property
+    def symbol(self) -> str:
+        """The macro that it defines, the declaration around it, or else its header."""
+        side = self.trees.new if self.piece.is_new else self.trees.old
+        return _name_at(side.headers[self.path], self.piece.first) or side.graph.resolve.name_of(self.path)
+
+    @property
+    def declaration_lines(self) -> tuple[int, int]:
+        """Those of the function or other declaration around it in the new header, else its own."""
+        header, (first, last) = self.trees.new.headers[self.path], self.lines
+        node = _outline(header).at(header.span_of(first)[1] - 1)
+        if node is None or node.kind in (Declares.NAMESPACE, Declares.CLASS):
+            return first, last
+        return header.line_of(node.start), max(last, header.line_of(node.end - 1))
+
+    def is_met(self, old: TreeView, new: TreeView) -> bool:
+        """Whether a profile with these views compiles this difference."""
+        before, after = old.views.get(self.path), new.views.get(self.path)
+        return after is not None and self.hunk.is_met(self.case, before.takes if before else _never, after.takes)
+
+    def needs_one_of(self, macros: Collection[str]) -> bool:
+        """Whether nobody meets it without defining one of these."""
+        return all(any(values.get(name) is not None for name in macros) for values in self.case.settings)
+
+
+def edits_in(trees: ProjectedTrees, paths: Iterable[str]) -> list[Edit]:
+    return [Edit(trees, path, hunk, case) for path in paths for hunk in trees.hunks(path) or () for case in hunk.cases]
+
+
+def not_compiled(edits: Iterable[Edit]) -> Iterator[Change]:
+    """One change for each declaration, with the condition under which users meet it."""
+    groups: dict[tuple[str, str], list[Edit]] = {}
+    for edit in edits:
+        groups.setdefault((edit.path, edit.symbol), []).append(edit)
+    for (path, symbol), group in groups.items():
+        case = group[0].case
+        conditions = " or ".join(
+            f"`{when}`" for when in list(dict.fromkeys(edit.case.when[0] for edit in group))[:3] if when
+        )
+        example = f" (for example `{case.example}`)" if case.example else ""
+        met = f" when {conditions}{example}" if conditions else ""
+        yield Change(
+            rule="branch_changed",
+            effect=Effect.BODY,
+            symbol=symbol,
+            path=path,
+            line=group[0].lines[0],
+            message=f"it differs from base{met}, and no profile compiles that",
+            before=shorten(case.before),
+            after=shorten(case.after),
+            subject=Subject.BRANCH,
+            key=path,
+            fingerprints=tuple(dict.fromkeys(edit.case.fingerprint for edit in group)),
+            blame=tuple(dict.fromkeys((path, *edit.lines) for edit in group)),
+        )
+
+
+def _never(line: int) -> bool:
+    return False
+
+
+def _name_at(header: Header, line: int) -> str:
+    if name := next((macro_name(directive) for directive in header.directives if directive.line == line), ""):
+        return name
+    node = _outline(header).at(header.span_of(line)[0] + len(header.lines[line - 1].rstrip()) - 1)
+    return node.symbol if node and node.kind is not Declares.NAMESPACE else ""
