@@ -44,7 +44,9 @@ class ProjectedTrees:
             }
             for wanted in (True, False)
         )
-        tested = _tested(side.headers[path] for path in self.edited for side in (self.old, self.new) if path in side.headers)
+        tested = _tested(
+            side.headers[path] for path in self.edited for side in (self.old, self.new) if path in side.headers
+        )
         globs = [*config.api.backend_macros, *backend - upstream]
         undefined = {name for name in tested if any(fnmatchcase(name, glob) for glob in globs)}
         positive = frozenset(config.api.positive_macros)

@@ -62,7 +62,11 @@ class Survey:
             if edit.path not in lead.plan.stood_in and not (edit.path in said and edit.path not in lead.plan.new.views)
             if not (self._is_the_backends(edit, backends) or edit.symbol in macros)
         ]
-        own = [name for name in self._config.select_profiles((*self._config.profiles, *self._profiles)) if not self._config.profile[name].against]
+        own = [
+            name
+            for name in self._config.select_profiles((*self._config.profiles, *self._profiles))
+            if not self._config.profile[name].against
+        ]
         # What a profile compiles is that profile's to judge, even if this run leaves it out.
         for name in own if self._is_fork else ():
             if left and name not in self._profiles and not self._config.profile[name].builds_only:
