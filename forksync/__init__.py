@@ -8,6 +8,7 @@ from forksync.systems import require_supported_system as _require_supported_syst
 from forksync.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from forksync.clients.results import VerifyReport as VerifyReport
     from forksync.commands.accept.baseline import baseline as baseline
     from forksync.commands.accept.waive import waive as waive
     from forksync.commands.check import check as check
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from forksync.commands.kernels import run_kernels as run_kernels
     from forksync.commands.report import report as report
     from forksync.commands.sync import sync as sync
+    from forksync.commands.verify import verify as verify
     from forksync.commands.witness import compile_witness as compile_witness
     from forksync.kernels.results import KernelReport as KernelReport
     from forksync.merge.report.result import ReportResult as ReportResult
@@ -42,6 +44,8 @@ _EXPORTS = {
     "compile_witness": "commands.witness",
     "check": "commands.check",
     "diff": "commands.diff",
+    "VerifyReport": "clients.results",
+    "verify": "commands.verify",
     "ReportResult": "merge.report.result",
     "SyncResult": "merge.sync.result",
     "report": "commands.report",

@@ -20,6 +20,9 @@ Since = Annotated[
     str | None, typer.Option(metavar="REF", help="Judge only what was added since the merge base with REF.")
 ]
 Prove = Annotated[bool, typer.Option("--prove", help="Look for a client program that shows each error. Slower.")]
+Verify = Annotated[
+    bool, typer.Option("--verify", help="Also compile real programs against both trees. This runs their build files.")
+]
 ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the fork's forksync.toml.")]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Parallel jobs. Default: the cores, up to 4.")]
 Profiles = Annotated[list[str], typer.Option("--profile", metavar="NAME", help="Use this profile. Repeats.")]

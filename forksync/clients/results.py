@@ -1,5 +1,6 @@
 """The outcome of `verify`."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -33,6 +34,8 @@ class Cause(Struct, frozen=True, kw_only=True):
     message: str = ""
     key: str = ""
     """Tells it from other causes in the same file and symbol, whatever its line and whichever client meets it."""
+    breaks: bool = True
+    """If not, the client works, in another way."""
 
 
 class ClientResult(Struct, frozen=True, kw_only=True):
@@ -48,8 +51,9 @@ class ClientResult(Struct, frozen=True, kw_only=True):
     """This machine kept it from being judged in full."""
     causes: tuple[Cause, ...] = ()
     kernels: int = 0
-    differing: tuple[str, ...] = ()
-    """The kernels and host functions whose code differs."""
+    differing_kernels: tuple[str, ...] = ()
+    differing_host: tuple[str, ...] = ()
+    """The host functions whose code differs."""
     through_wrappers: tuple[str, ...] = ()
     """The kernels whose code differs only until the wrappers are mapped back."""
     ran: bool = False
@@ -91,3 +95,13 @@ class VerifyReport(Struct, frozen=True, kw_only=True):
     @property
     def passed(self) -> bool:
         return self.exit_status == 0
+
+
+def by_cause(results: Iterable[ClientResult]) -> list[tuple[Cause, list[ClientResult]]]:
+    """Each known cause once, with the clients that meet it. The edits in a program that differs are only suspects."""
+    groups: dict[tuple[str, str, str], tuple[Cause, list[ClientResult]]] = {}
+    for result in results:
+        is_certain = result.status is ClientStatus.BROKEN or result.kind is not ClientKind.UPSTREAM
+        for cause in result.causes if is_certain else ():
+            groups.setdefault((cause.path, cause.symbol, cause.key), (cause, []))[1].append(result)
+    return list(groups.values())

@@ -27,8 +27,6 @@ class Programs(Table, frozen=True):
     """With `flags`, for a client that the build does not name, or where it cannot be configured."""
     architectures: dict[Annotated[str, Meta(pattern=r"^sm_\d+[af]?$")], str] = field(default_factory=dict)
     """Each with a pattern for the names that call for it. The last is for the clients that name none."""
-    prelude: str = ""
-    """What libclang reads before a client."""
 
 
 class Dependency(Table, frozen=True):

@@ -116,6 +116,8 @@ def entry_lines(text: str) -> dict[str, int]:
 
 def is_checked(entry: Entry, coverage: Mapping[str, Coverage], kernels: Sequence[KernelOutcome]) -> bool:
     """Whether a run with this coverage would have found the entry's fault if it were still there."""
+    if is_about_clients(entry.rule):
+        return False  # each run chooses its own clients
     if is_about_kernels(entry.rule):
         return {kernel.target for kernel in kernels if kernel.status in ("passed", "failed")}.issuperset(entry.targets)
     return was_compared(entry.path, entry.profiles, coverage)
@@ -123,6 +125,17 @@ def is_checked(entry: Entry, coverage: Mapping[str, Coverage], kernels: Sequence
 
 def is_about_kernels(rule: str) -> bool:
     return rule.startswith("kernel_")
+
+
+def is_about_clients(rule: str) -> bool:
+    return rule.startswith("client_")
+
+
+def without_fixed_clients(baseline: Baseline, findings: Sequence[Finding]) -> Baseline:
+    """For a run that verified the clients."""
+    present = Known(findings)
+    rows = (row for row in baseline.findings if not is_about_clients(row.rule) or present.overlaps(row))
+    return replace(baseline, findings=tuple(rows))
 
 
 def stale(

@@ -46,6 +46,17 @@ class Witness:
     error: str
 
 
+@dataclass(frozen=True)
+class DownstreamUse:
+    """A line of another project that uses what a change breaks."""
+
+    name: str
+    path: str
+    line: int
+    doubtful: bool = False
+    """It may name something else, or may still fit."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     id: str
@@ -74,6 +85,9 @@ class Finding:
     proof: str | None = None
     """`proved` or `unproved`, for errors."""
     witness: Witness | None = None
+    evidence: str = ""
+    """With `--verify`: what became of the programs that reach it."""
+    downstream: tuple[DownstreamUse, ...] = ()
     subject: str = ""
     """Identifies what the finding is about, whatever happened to it."""
     marks: tuple[str, ...] = ()

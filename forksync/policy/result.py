@@ -1,6 +1,6 @@
 """The outcome of `check` and `diff`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -33,6 +33,24 @@ class KernelOutcome:
     reason: str | None
 
 
+@dataclass(frozen=True)
+class ClientOutcome:
+    client: str
+    status: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ClientGate:
+    """What `--verify` makes of a check's findings."""
+
+    findings: Sequence[Finding]
+    existing: Sequence[Finding] = ()
+    """Those that the clients showed before the change too."""
+    outcomes: tuple[ClientOutcome, ...] | None = None
+    incomplete: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class CheckResult:
     command: Literal["check", "diff"] = "check"
@@ -47,6 +65,8 @@ class CheckResult:
     """With `--since`: findings of the merge base that are gone."""
     fail_on: Level = "error"
     kernels: tuple[KernelOutcome, ...] = ()
+    clients: tuple[ClientOutcome, ...] | None = None
+    """None without `--verify`."""
     not_checked: tuple[str, ...] = ()
     """With `--since`: the files that the change touches and that are no headers."""
     drop_in: DropIn | None = None

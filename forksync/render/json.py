@@ -66,6 +66,7 @@ def render(result: CheckResult) -> str:
             "findings": [finding_json(finding) for finding in result.findings],
             "mended": [finding_json(finding) for finding in result.mended],
             "kernels": result.kernels,
+            **({} if result.clients is None else {"clients": result.clients}),
             **({"not_checked": result.not_checked} if "since" in result.trees else {}),
         }
     )

@@ -21,7 +21,7 @@ _URL = re.compile(r"(https?|ssh|git|file)://[^-\s].*|\w[\w.-]*@\w[\w.-]*:.+")
 class WheelSource(Source):
     """A wheel, rooted at the shallowest folder that holds an `include` folder."""
 
-    def __init__(self, wheel: Path, label: str) -> None:
+    def __init__(self, wheel: Path, label: str, prefix: str | None = None) -> None:
         self.label, self._wheel = label, wheel
         try:
             with zipfile.ZipFile(wheel) as archive:
@@ -32,8 +32,13 @@ class WheelSource(Source):
             raise leads_out(outside, label)
         names = [f"/{member.filename}" for member in members]
         prefixes = {name[1 : name.index("/include/") + 1] for name in names if "/include/" in name}
-        prefix = min(prefixes, key=lambda prefix: (prefix.count("/"), prefix), default="")
+        prefix = min(prefixes, key=lambda prefix: (prefix.count("/"), prefix), default="") if prefix is None else prefix
+        self.prefix = prefix
         self._members = {m.filename.removeprefix(prefix): m for m in members if m.filename.startswith(prefix)}
+
+    def whole(self) -> "WheelSource":
+        """Rooted at the top of the wheel."""
+        return WheelSource(self._wheel, self.label, "")
 
     def has_folder(self, path: str) -> bool:
         return any(name.startswith(path + "/") for name in self._members)

@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 import typer
 
-from forksync.cli.options import ConfigFile, Fork, Jobs, Parsing, Profiles, Since, Sources, Upstream, WithKernels
+from forksync.cli.options import (
+    ConfigFile,
+    Fork,
+    Jobs,
+    Parsing,
+    Profiles,
+    Since,
+    Sources,
+    Upstream,
+    Verify,
+    WithKernels,
+)
 from forksync.cli.output import say
 from forksync.cli.streams import progress
 from forksync.render.text import count
@@ -46,6 +57,7 @@ def init(
 def baseline(
     sources: Sources,
     prune: Annotated[bool, typer.Option("--prune", help="Only drop what is fixed; accept nothing new.")],
+    verify: Verify,
     kernels: WithKernels,
     parsing: Parsing,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: `baseline` in forksync.toml.")],
@@ -54,7 +66,7 @@ def baseline(
     from forksync.commands.accept.baseline import baseline
 
     with progress() as step:
-        done = baseline(**sources, **kernels, **parsing, prune=prune, output=output, progress=step)
+        done = baseline(**sources, **kernels, **parsing, prune=prune, verify=verify, output=output, progress=step)
     say(f"{done.path} accepts {_tally(done.entries)}: {done.added:,} added, {done.dropped:,} dropped.")
 
 

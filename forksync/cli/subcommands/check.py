@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 import typer
 
-from forksync.cli.options import Also, Parsing, Prove, Since, Sources, WithKernels
+from forksync.cli.options import Also, Parsing, Prove, Since, Sources, Verify, WithKernels
 from forksync.cli.output import Destination, destinations
 from forksync.cli.streams import progress
 from forksync.render.check.formats import Format, Listing, render
@@ -36,6 +36,7 @@ class Reporting(TypedDict):
 def check(
     sources: Sources,
     since: Since,
+    verify: Verify,
     kernels: WithKernels,
     judging: Judging,
     baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the fork's own, if any.")],
@@ -54,6 +55,7 @@ def check(
             **judging,
             **parsing,
             since=since,
+            verify=verify,
             baseline=baseline,
             use_baseline=not no_baseline,
             progress=step,

@@ -13,14 +13,18 @@ from msgspec.structs import replace as replace_fields
 from forksync import cache
 from forksync.clients.programs.catalogue import Client
 from forksync.compare.passes import relevant_errors
+from forksync.cxx.directives import Header
 from forksync.parse.clang.job import TREE
 from forksync.parse.clang.program_job import PROGRAM_WORKER, ProgramJob, Usage
 from forksync.parse.compiler import Compilers
+from forksync.parse.nvcc_syntax import rewritten
 from forksync.run.compile import diagnostics
 from forksync.run.compile.workspace import Inputs, Workspace
 from forksync.run.process import execute
+from forksync.trees import Tree
 
-_ARCH, _SIDES = re.compile(r"--cuda-gpu-arch=.*"), ("--cuda-device-only", "--cuda-host-only")
+_DEVICE, _HOST = "--cuda-device-only", "--cuda-host-only"
+_DEVICE_MACRO = re.compile(r"-D__CUDA_ARCH_(?!LIST)")
 _VARIANTS = 8
 
 
@@ -45,8 +49,20 @@ class Request:
 class ProgramReader:
     compilers: Compilers
     profile: str
-    prelude: str
     limit: float
+
+    def readable(self, library: Tree) -> Tree:
+        """The library without the syntax that only nvcc accepts."""
+        if self.compilers.config.profile[self.profile].compiler != "nvcc":
+            return library
+
+        def rewrite() -> dict[str, bytes]:
+            texts = library.read(library.blobs).items()
+            headers = {path: Header(text) for path, text in texts if "asm" in text or "define" in text}
+            return {path: code.encode() for path, code in rewritten(headers, headers).items()}
+
+        key = cache.digest("for libclang", cache.code_digest(__name__), library.digest)
+        return library.plus(Tree.of(library.label, cache.remember(key, dict[str, bytes], rewrite)))
 
     def known(self, request: Request) -> Reading | None:
         key = self._key(request)
@@ -81,21 +97,18 @@ class ProgramReader:
 
     def _key(self, request: Request) -> str:
         client, code = request.client, cache.code_digest(__name__, PROGRAM_WORKER)
-        settings = (self.prelude, request.follow, list(map(str, request.system_folders)))
+        settings = (request.follow, list(map(str, request.system_folders)))
         ignored = self.compilers.config.profile[self.profile].ignore_errors
         return cache.digest(
             code, self.compilers.identity(self.profile), ignored, settings, client.path, client.flags, client.arch
         )
 
     def _job(self, request: Request, scratch: Path) -> ProgramJob:
-        client, compiler = request.client, self.compilers.compiler(self.profile)
-        flags = [
-            f"--cuda-gpu-arch={client.arch}" if client.arch and _ARCH.match(flag) else flag for flag in compiler.flags
-        ]
-        flags += [flag for flag in client.flags if flag.startswith(("-D", "-U"))]
-        passes = [flags]
-        if any(side in flags for side in _SIDES):
-            passes = [[side if flag in _SIDES else flag for flag in flags] for side in _SIDES]
+        client = request.client
+        compiler = self.compilers.compiler(self.compilers.variant(self.profile, client.arch or None))
+        passes = [[*compiler.flags, *(flag for flag in client.flags if flag.startswith(("-D", "-U")))]]
+        if _DEVICE in compiler.flags:
+            passes.append([_HOST if flag == _DEVICE else flag for flag in passes[0] if not _DEVICE_MACRO.match(flag)])
         folders = (*compiler.folders, *request.system_folders)
         includes = [posixpath.normpath(flag[2:]) for flag in client.flags if flag.startswith("-I")]
         commands = tuple(
@@ -104,5 +117,5 @@ class ProgramReader:
             )
             for flags in passes
         )
-        lines = [*(f"#include <{name}>" for name in compiler.prelude), self.prelude, f'#include "{TREE}{client.path}"']
+        lines = [*(f"#include <{name}>" for name in compiler.prelude), f'#include "{TREE}{client.path}"']
         return ProgramJob("\n".join(lines) + "\n", commands, client.path if request.follow else None)

@@ -60,7 +60,8 @@ class Suite:
         self.sources = ClientSources(source, library, session.include_dirs, programs)
         self.catalogue = Catalogue(self.sources, self.compiler.configurer, session.progress)
         profile, limit = programs.profile or session.config.profiles[0], session.settings.build_timeout
-        self.reader = ProgramReader(session.compilers, profile, programs.prelude, limit)
+        self.reader = ProgramReader(session.compilers, profile, limit)
+        self._for_libclang = once(self.reader.readable)
         self._workspace, self._shared = once(self._lay_out), dict[tuple[str, str], Workspace]()
 
     def workspace(self, client: Client, library: Tree) -> Workspace:
@@ -71,7 +72,7 @@ class Suite:
 
     def request(self, client: Client, library: Tree, *, follow: bool) -> Request:
         folders = [found.include for found in self.needs(client, None) if found.include]
-        return Request(client, self.workspace(client, library), follow, folders)
+        return Request(client, self.workspace(client, self._for_libclang(library)), follow, folders)
 
     def _lay_out(self, arch: str, library: Tree) -> Workspace:
         generated = self.catalogue.generated(arch)

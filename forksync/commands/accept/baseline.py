@@ -6,7 +6,7 @@ from pathlib import Path
 
 from forksync import cache
 from forksync.commands.common.inputs import Inputs, Src, open_inputs, today
-from forksync.commands.common.judging import CheckOptions, kernel_gate
+from forksync.commands.common.judging import CheckOptions, client_gate, kernel_gate
 from forksync.commands.common.policy_files import PolicyFiles
 from forksync.commands.common.tracing import Tracer
 from forksync.compare import Comparer
@@ -31,6 +31,7 @@ class Recording:
     """How to look for the findings that go into a baseline."""
 
     prune: bool = False
+    verify: bool = False
     kernel_targets: Sequence[str] | None = None
     """None for no kernels; empty for the config's targets."""
     profiles: Sequence[str] = ()
@@ -43,6 +44,7 @@ def baseline(
     base: Src | None = None,
     *,
     prune: bool = False,
+    verify: bool = False,
     kernels: bool = False,
     targets: Sequence[str] = (),
     config: Src | None = None,
@@ -57,7 +59,9 @@ def baseline(
     earlier = files.read().baseline
     if prune and earlier is None:
         raise ForksyncError(f"There is no baseline {files.baseline_file} to prune. Run `forksync baseline` first.")
-    recording = Recording(prune=prune, kernel_targets=targets if kernels else None, profiles=profiles, jobs=jobs)
+    recording = Recording(
+        prune=prune, verify=verify, kernel_targets=targets if kernels else None, profiles=profiles, jobs=jobs
+    )
     recorded = record(inputs, earlier, recording, progress)
     write_atomically(files.baseline_file, in_style_of(files.baseline_file, baselines.dumps(recorded)))
     old, new = earlier.findings if earlier else (), recorded.findings
@@ -73,7 +77,13 @@ def record(
     comparer = Comparer(inputs.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
     comparison = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
     kernels, failures = kernel_gate(inputs, CheckOptions(kernel_targets=kernel_targets, jobs=jobs, progress=progress))
-    findings = Tracer(inputs, jobs).located(comparison.findings) + failures
+    located = Tracer(inputs, jobs).located(comparison.findings)
+    clients = client_gate(inputs, None, located, CheckOptions(verify=recording.verify, jobs=jobs, progress=progress))
+    if clients.incomplete:
+        raise ForksyncError(f"The clients could not be verified. {clients.incomplete}")
+    findings = [*clients.findings, *failures]
+    if earlier and recording.verify:
+        earlier = baselines.without_fixed_clients(earlier, findings)
     cache.prune()
     if earlier and recording.prune:
         return baselines.prune(earlier, findings, comparison.coverage, kernels)

@@ -12,8 +12,9 @@ from forksync.commands.common.proofs import with_witnesses
 from forksync.commands.common.tracing import Tracer
 from forksync.compare import Comparer
 from forksync.config import CONFIG_NAME
+from forksync.errors import ForksyncError
 from forksync.policy.finding import Finding
-from forksync.policy.result import CheckResult, KernelOutcome, Level
+from forksync.policy.result import CheckResult, ClientGate, KernelOutcome, Level
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import MergeBase
 from forksync.policy.statuses import Run, judge
@@ -25,6 +26,7 @@ from forksync.trees import Tree
 class CheckOptions:
     kernel_targets: Sequence[str] | None = None
     """None: no kernels. Empty: the default targets."""
+    verify: bool = False
     config: Src | None = None
     profiles: Sequence[str] = ()
     baseline: Src | None = None
@@ -48,11 +50,12 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
     tracer = Tracer(now, options.jobs)
     others = other_files(now, then, after.findings) if then else OtherFiles()
     own = with_documented_guards(tracer.located(after.findings), now.fork, now.fork_tree)
-    findings, trees = [*own, *others.findings, *kernel_findings], now.describe()
+    clients = client_gate(now, then, own, options)
+    findings, trees = [*clients.findings, *others.findings, *kernel_findings], now.describe()
 
     change = None
     if then is not None:
-        earlier = [*before.findings, *(kernel_gate(then, options)[1] if kernel_findings else ())]
+        earlier = [*before.findings, *clients.existing, *(kernel_gate(then, options)[1] if kernel_findings else ())]
         merge_base = MergeBase(
             findings=tuple(earlier),
             coverage=before.coverage,
@@ -77,12 +80,24 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
         mended=change[0].fixed(findings, after.coverage) if change else (),
         fail_on=options.fail_on or now.config.fail_on,
         kernels=outcomes,
+        clients=clients.outcomes,
         not_checked=others.not_checked,
         drop_in=after.drop_in,
         drop_in_before=before.drop_in if then else None,
     )
+    if clients.incomplete and result.passed:
+        raise ForksyncError(f"The clients could not be verified. {clients.incomplete}")
     recent.remember(result)
     return result
+
+
+def client_gate(now: Inputs, then: Inputs | None, findings: Sequence[Finding], options: CheckOptions) -> ClientGate:
+    """`findings` with what `--verify` adds to them."""
+    if not options.verify:
+        return ClientGate(findings)
+    from forksync.commands.common.clients import verified
+
+    return verified(now, then, findings, options.jobs, options.progress)
 
 
 def kernel_gate(inputs: Inputs, options: CheckOptions) -> tuple[tuple[KernelOutcome, ...], list[Finding]]:

@@ -35,6 +35,8 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
     yield from _table("More new findings", sections.new[in_full:], rows, is_open=not result.passed)
     if command := summary.waive_command(result):
         yield f"If a finding is intended, accept it with {code(command)} and commit `forksync.toml`."
+    if step := summary.verify_step(result):
+        yield f"Next: {prose(step)}."
     yield from _table("Fixed by this change", result.mended, rows // 4, is_open=len(result.mended) <= 10)
     yield from _table("Config, baseline and waivers", sections.policy, rows // 4)
     yield from _table("Existing, baselined and waived", sections.known, rows // 8)
@@ -42,6 +44,9 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
         runs, head = result.kernels[:rows], "| kernel | target | status | reason |\n|---|---|---|---|"
         lines = [f"| {_cell(run.kernel)} | {_cell(run.target)} | {run.status} | {_cell(run.reason)} |" for run in runs]
         yield from _details("Kernels", head, lines, len(result.kernels) - len(lines))
+    if clients := result.clients:
+        lines = [f"| {_cell(run.client)} | {run.status} | {_cell(run.reason)} |" for run in clients[:rows]]
+        yield from _details("Clients", "| client | status | reason |\n|---|---|---|", lines, len(clients) - len(lines))
     facts = list(summary.tree_rows(result))
     for profile, seen in result.coverage.items():
         areas = result.parity.get(profile)

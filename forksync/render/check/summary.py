@@ -138,10 +138,34 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
         ("via", " → ".join(finding.include_chain) if len(finding.include_chain) > 1 else ""),
         ("affects", affected if finding.affected != (finding.path,) else ""),
         ("upstream", "changed this too, in another way" if finding.category is Category.COLLISION else ""),
+        ("programs", finding.evidence),
+        *_downstream(finding),
         ("waived", finding.waiver or ""),
         ("fix", finding.mend),
     ]
     return [(name, text) for name, text in rows if text]
+
+
+def _downstream(finding: Finding) -> Iterator[tuple[str, str]]:
+    for doubtful, label in ((False, "breaks"), (True, "may break")):
+        uses = [use for use in finding.downstream if use.doubtful is doubtful]
+        for name in dict.fromkeys(use.name for use in uses):
+            places = [f"{use.path}:{use.line}" for use in uses if use.name == name]
+            yield label, f"{name}: {', '.join(places[:8])}" + f" and {len(places) - 8:,} more" * (len(places) > 8)
+
+
+def verify_step(result: CheckResult) -> str | None:
+    """The next step, if the check passes with warnings that only real programs can settle."""
+    unsettled = [
+        finding
+        for finding in Sections.of(result).new
+        if finding.severity is Severity.WARNING and finding.category in (Category.LEAKED, Category.COLLISION)
+    ]
+    if not (unsettled and result.passed and result.command == "check" and result.clients is None):
+        return None
+    since = result.trees.get("since")
+    command = f"forksync verify --since {since.commit[:12]}" if since and since.commit else "forksync verify"
+    return f"`{command}` shows whether real programs notice the {count(len(unsettled), 'leaked warning')}"
 
 
 def provenance(finding: Finding) -> str:

@@ -11,7 +11,7 @@ from forksync.policy.result import CheckResult
 from forksync.render.check import summary
 from forksync.render.check.formats import Listing
 from forksync.render.layout import Row, Rows, Span, grid
-from forksync.render.text import count, excerpt, one_line
+from forksync.render.text import count, cut, excerpt, one_line
 
 _COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold blue"}
 _IN_FULL = 10
@@ -30,6 +30,8 @@ def report(result: CheckResult, listed: Collection[Listing] = ()) -> RenderableT
     parts += _brief("Fixed by this change", result.mended, None if Listing.NOTES in wanted else 10)
     parts += _brief("Config, baseline and waivers", sections.policy, None if Listing.NOTES in wanted else 5)
     parts += _kernels(result)
+    if result.clients:
+        parts += ["", Text("Clients", "bold underline"), grid((run.status, run.client) for run in result.clients)]
     for listing, title, findings in (
         (Listing.KNOWN, "Existing, baselined and waived", sections.known),
         (Listing.NOTES, "Notes", sections.notes),
@@ -42,6 +44,7 @@ def report(result: CheckResult, listed: Collection[Listing] = ()) -> RenderableT
         parts += ["", grid(rolled_up)]
     if sections.new:
         steps = [("explain", f"forksync explain {sections.new[0].id}")]
+        steps += [("next", step)] if (step := summary.verify_step(result)) else []
         steps += [("accept one", command)] if (command := summary.waive_command(result)) else []
         steps += [("accept all", "forksync baseline")] if command and "since" not in result.trees else []
         parts += ["", grid(steps), "", _verdict(result)]
@@ -105,7 +108,8 @@ def _brief(
 def _brief_row(finding: Finding) -> Row:
     symbol_says_little = finding.category is Category.POLICY or finding.symbol == finding.path
     subject = finding.message if symbol_says_little else finding.symbol
-    return Row([*_heading(finding), (f"  {one_line(subject)}  ", ""), (finding.id, "dim")])
+    evidence = f"  {cut(one_line(finding.evidence), 100)}" if finding.evidence else ""
+    return Row([*_heading(finding), (f"  {one_line(subject)}  ", ""), (finding.id, "dim"), (evidence, "")])
 
 
 def _rolled_up(result: CheckResult, sections: summary.Sections, wanted: set[Listing]) -> Iterator[tuple[str, str]]:

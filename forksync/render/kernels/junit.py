@@ -1,5 +1,6 @@
 """Kernel results as JUnit XML: a suite for each target and device, and one for the runner's problems."""
 
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
@@ -24,8 +25,13 @@ def render(report: KernelReport) -> str:
             SubElement(case, "system-out").text = printable("\n".join(remarks))
     for number, problem in enumerate(report.problems, 1):
         SubElement(add_case("kernels.runner", f"problem {number}"), "error", message=one_line(problem))
-    root = Element("testsuites", name="forksync kernels")
-    for suite in suites.values():
+    return document("forksync kernels", suites.values())
+
+
+def document(name: str, suites: Iterable[Element]) -> str:
+    """The suites under one root, with their counts."""
+    root = Element("testsuites", name=name)
+    for suite in suites:
         suite.set("tests", str(len(suite)))
         suite.attrib |= {attribute: str(len(suite.findall(f"testcase/{tag}"))) for attribute, tag in _COUNTED.items()}
         root.append(suite)

@@ -4,17 +4,12 @@ from collections.abc import Iterator
 
 from forksync.kernels.results import KernelReport
 from forksync.render.kernels import summary
-from forksync.render.text import code, cut, escape, excerpt, fence, prose
+from forksync.render.text import code, cut, escape, excerpt, fence, prose, within
 
 
 def render(report: KernelReport, limit: int = 60_000) -> str:
     """At most `limit` characters: what does not fit is left out, with a count."""
-    text, parts = "", list(_parts(report))
-    for index, part in enumerate(parts):
-        if len(text) + len(part) > limit - 100:
-            return f"{text}\n{len(parts) - index:,} more rows are left out; the JSON has them all.\n"
-        text += part
-    return text
+    return within(list(_parts(report)), limit)
 
 
 def _parts(report: KernelReport) -> Iterator[str]:

@@ -115,7 +115,9 @@ def _collect(temporary: Path, program: Path) -> Compiled:
     data = (temporary / "program").read_bytes()
     write_program(program, data)
     kept = (b"".join(file.read_bytes() for file in sorted(temporary.glob(pattern))) for pattern in ("*.ptx", "*.s"))
-    ptx, assembly = (zlib.compress(text, 3) if text else b"" for text in kept)
+    ptx, assembly = kept
+    ptx = ptx or (data if b"\0" not in data else b"")  # with -ptx, that is the output
+    ptx, assembly = (zlib.compress(text, 3) if text else b"" for text in (ptx, assembly))
     return Compiled(checksum=hashlib.sha256(data).hexdigest(), ptx=ptx, assembly=assembly)
 
 

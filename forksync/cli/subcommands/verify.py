@@ -1,0 +1,54 @@
+"""`verify`."""
+
+from pathlib import Path
+from typing import Annotated, Literal, TypedDict, get_args
+
+import typer
+
+from forksync.cli.options import Also, ConfigFile, Output, Since, Sources
+from forksync.cli.output import Destination, destinations
+from forksync.cli.streams import log, progress
+
+FormatName = Literal["terminal", "json", "markdown", "junit"]
+
+
+class Choosing(Sources):
+    since: Since
+    clients: Annotated[list[str], typer.Option("--client", metavar="GLOB", help="These clients, by path. Repeats.")]
+    all: Annotated[bool, typer.Option("--all", help="Every client, and not only a few that reach the changed code.")]
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Only the Ith of N parts, counting from 1.")]
+    config: ConfigFile
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Compilers at once. Default: what the machine fits.")
+    ]
+
+
+class Running(TypedDict):
+    run: Annotated[bool, typer.Option("--run", help="Run both builds on a GPU, and compare status and output.")]
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the programs here; with --run, take them from here.")
+    ]
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each run. Default: 300.")]
+
+
+def verify(
+    choosing: Choosing,
+    running: Running,
+    output: Output,
+    also: Also,
+    format: Annotated[FormatName, typer.Option(help="The report's format.")] = "terminal",
+    launcher: Annotated[str, typer.Option(metavar="COMMAND", help='Start each run with this: "srun --gpus=1".')] = "",
+    queue_timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For the launcher's queue.")] = 3600,
+) -> None:
+    """Compile real programs against base and the fork, and compare their code. This runs both trees' build files."""
+    from forksync.commands.verify import verify
+    from forksync.render.verify.summary import headline
+
+    outputs = destinations([format], [output], also, get_args(FormatName))
+    with progress() as step:
+        report = verify(**choosing, **running, launcher=launcher, queue_timeout=queue_timeout, progress=step)
+    for destination in outputs:
+        destination.render("verify", report)
+    if Destination("terminal") not in outputs:
+        log(headline(report))
+    raise typer.Exit(report.exit_status)

@@ -1,0 +1,150 @@
+"""Configures a small project that uses the library, and records what CMake gives that project."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from forksync.clients.settings import Consumer
+from forksync.run.compile.configure import Call, Configured, Configurer, export
+from forksync.run.process import execute
+from forksync.trees import Tree
+
+Place = tuple[str, int]
+_USER = "forksync_uses_"
+# The file API lists no interface or imported target, so each library gets a user, whose flags it does list.
+_PROJECT = """\
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES CXX CUDA)
+function(use_libraries folder)
+  get_property(built DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
+  get_property(folders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+  foreach(target IN LISTS built ARGN)
+    get_target_property(type ${target} TYPE)
+    if(type MATCHES "(INTERFACE|STATIC|SHARED)_LIBRARY")
+      string(REPLACE "::" "." name ${target})
+      add_executable(%(user)s${name} EXCLUDE_FROM_ALL main.cu)
+      target_link_libraries(%(user)s${name} PRIVATE ${target})
+    endif()
+  endforeach()
+  foreach(inner IN LISTS folders)
+    use_libraries("${inner}")
+  endforeach()
+endfunction()
+%(use)s
+get_property(imported DIRECTORY PROPERTY IMPORTED_TARGETS)
+use_libraries("${CMAKE_CURRENT_SOURCE_DIR}" ${imported})
+"""
+_DOWNLOADS = ("fetchcontent_declare", "externalproject_add")
+_ADDRESSES = ("GIT_REPOSITORY", "URL", "SVN_REPOSITORY", "HG_REPOSITORY")
+
+
+class Download(Struct, frozen=True):
+    place: Place
+    address: str
+    when: str
+
+
+class View(Struct, frozen=True):
+    failure: str | None = None
+    failed_at: Place = ("CMakeLists.txt", 1)
+    timed_out: bool = False
+    targets: dict[str, frozenset[str]] = {}
+    """Each library and alias, with the flags that a program gets by linking it."""
+    options: dict[str, str] = {}
+    downloads: dict[str, Download] = {}
+    places: dict[str, Place] = {}
+    """Where each target and option is defined."""
+
+
+def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Path) -> View:
+    root, prefix, project = export(tree, scratch / "tree"), scratch / "prefix", scratch / "consumer"
+    folders = {str(root): "", str(prefix): "<prefix>", str(scratch): "<build>"}
+    calls: list[Call] = []
+    options, use = list(consumer.options), f'add_subdirectory("{root}" library)'
+    if consumer.package:
+        library = configurer.configure(
+            root, scratch / "library", [*options, f"-DCMAKE_INSTALL_PREFIX={prefix}"], traced=True
+        )
+        calls += _own_calls(library, root)
+        if library.succeeded:
+            library = Configured(library.build, execute(["cmake", "--install", library.build], limit=configurer.limit))
+        if not library.succeeded:
+            return _failed(library, calls, root, folders)
+        options, use = [f"-DCMAKE_PREFIX_PATH={prefix}"], f"find_package({consumer.package} REQUIRED)"
+    project.mkdir()
+    (project / "main.cu").write_text("int main() {}\n")
+    (project / "CMakeLists.txt").write_text(_PROJECT % {"user": _USER, "use": use})
+    configured = configurer.configure(project, scratch / "build", options, traced=True)
+    own = _own_calls(configured, prefix if consumer.package else root)
+    if not configured.succeeded:
+        return _failed(configured, [*calls, *own], root, folders)
+    places, values = dict(_definitions([*calls, *own])), configured.options()
+    return View(
+        targets=_targets(configured, own, folders),
+        options={name: _shown(value, folders) for name, value in values.items() if name in places},
+        downloads=dict(_downloads([*calls, *own])),
+        places=places,
+    )
+
+
+def _own_calls(configured: Configured, root: Path) -> list[Call]:
+    """Those in the library's files, with paths from its root."""
+    inside = (call for call in configured.calls() if call.file.startswith(f"{root}/"))
+    return [Call(call.command, call.arguments, call.file.removeprefix(f"{root}/"), call.line) for call in inside]
+
+
+def _failed(configured: Configured, calls: Sequence[Call], root: Path, folders: Mapping[str, str]) -> View:
+    path, line, text = configured.error()
+    path = path.removeprefix(f"{root}/")
+    place = (path, line) if any((call.file, call.line) == (path, line) for call in calls) else View().failed_at
+    return View(_shown(text, folders), place, configured.outcome.timed_out, downloads=dict(_downloads(calls)))
+
+
+def _targets(configured: Configured, calls: Sequence[Call], folders: Mapping[str, str]) -> dict[str, frozenset[str]]:
+    targets = {}
+    for name, user in configured.targets().items():
+        if name.startswith(_USER):
+            (unit, *_), libraries = user.units, (word for part in user.libraries for word in shlex.split(part))
+            flags = (*unit.options, *(f"-D{item}" for item in unit.defines), *(f"-I{item}" for item in unit.includes))
+            flags += tuple(word for word in libraries if not word.startswith("-Wl,-rpath"))
+            targets[name.removeprefix(_USER)] = frozenset(_shown(flag, folders) for flag in flags)
+    added = [call.arguments for call in calls if call.command == "add_library" and call.arguments]
+    named = {words[0]: targets[key] for words in added if (key := words[0].replace("::", ".")) in targets}
+    return named | {words[0]: frozenset() for words in added if words[1:2] == ("ALIAS",) and words[-1] in named}
+
+
+def _definitions(calls: Sequence[Call]) -> Iterator[tuple[str, Place]]:
+    for call in reversed(calls):
+        is_option = call.command == "option" or (call.command == "set" and "CACHE" in call.arguments)
+        if call.arguments and (is_option or call.command == "add_library"):
+            yield call.arguments[0], (call.file, call.line)
+
+
+def _downloads(calls: Sequence[Call]) -> Iterator[tuple[str, Download]]:
+    fetched = {
+        name.lower()
+        for call in calls
+        if call.command in ("fetchcontent_makeavailable", "fetchcontent_populate")
+        for name in call.arguments
+    }
+    for call in calls:
+        words, place = call.arguments, (call.file, call.line)
+        address = next((words[at + 1] for at, word in enumerate(words[:-1]) if word in _ADDRESSES), "")
+        if call.command == "file" and words[:1] == ("DOWNLOAD",):
+            yield words[1].rpartition("/")[2], Download(place, words[1], "configuring")
+        elif call.command == _DOWNLOADS[0] and words[0].lower() in fetched and _is_remote(address):
+            yield words[0], Download(place, address, "configuring")
+        elif call.command == _DOWNLOADS[1] and _is_remote(address):
+            yield words[0], Download(place, address, "building")
+
+
+def _is_remote(address: str) -> bool:
+    return ":" in address and not address.startswith(("file:", "/"))
+
+
+def _shown(text: str, folders: Mapping[str, str]) -> str:
+    for real, shown in folders.items():
+        text = text.replace(f"{real}/", f"{shown}/" if shown else "").replace(real, shown or ".")
+    return text

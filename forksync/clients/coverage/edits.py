@@ -1,0 +1,220 @@
+"""Where one version of the library differs from another, and what a client must use to meet each place."""
+
+import difflib
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from forksync import cache
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import Header
+from forksync.cxx.includes import Resolver
+from forksync.cxx.outline import Node, Outline
+from forksync.cxx.projection.conditions import TooComplexError
+from forksync.cxx.projection.differences import Hunk, differences
+from forksync.cxx.projection.lines import Projector, project
+from forksync.cxx.tokens import blank_comments_and_literals, is_name, scan
+from forksync.lazy import cached_property
+from forksync.parse.clang.program_job import Lines, Usage
+from forksync.trees import Tree
+
+_REMOVED = "removed"
+
+
+@dataclass(frozen=True)
+class Place:
+    """In the old version of a header."""
+
+    scope: Lines | None = None
+    """A declaration, of which a client must use something. None: to include the header is enough."""
+    line: int = 0
+    """It must not be skipped by the preprocessor."""
+    block: int = 0
+    """The opening of the `if` or `else` block around the line, which must be instantiated."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    lines: Lines
+    """In the new version. For a deletion, the line that follows it."""
+    scope: Lines
+    """The declaration around it there."""
+    symbol: str
+    names: frozenset[str]
+    """The names that only one of its two sides has."""
+    fingerprint: str
+    places: tuple[Place, ...]
+    """Any one will do."""
+    through: str | None = None
+    """If the clients' version lacks its header: one that includes it in the new version."""
+
+    @staticmethod
+    def of_header(path: str, fingerprint: str) -> "Edit":
+        """One that any use of the header reaches."""
+        place = Place() if fingerprint == _REMOVED else Place((1, sys.maxsize))
+        return Edit(path, (1, 1), (1, 1), "", frozenset(), fingerprint, (place,))
+
+    @property
+    def header(self) -> str:
+        """What a client must include."""
+        return self.through or self.path
+
+    @property
+    def bare_name(self) -> str:
+        return _bare(self.symbol)
+
+    @property
+    def is_in_code(self) -> bool:
+        return any(place.scope for place in self.places)
+
+    @property
+    def is_removal(self) -> bool:
+        """Of the whole header."""
+        return self.fingerprint == _REMOVED
+
+    def is_reached(self, usage: Usage) -> bool:
+        if self.header not in usage.files:
+            return False
+        used, skipped = usage.declarations.get(self.path, ()), usage.skipped.get(self.path, ())
+        return any(
+            place.line not in skipped
+            and (not place.block or place.block in usage.blocks.get(self.path, ()))
+            and (not place.scope or any(place.scope[0] <= first and last <= place.scope[1] for first, last in used))
+            for place in self.places
+        )
+
+
+def find_edits(old: Tree, new: Tree, projector: Projector, include_dirs: Sequence[str]) -> list[Edit]:
+    """In the headers that `old` has. One that is gone is one edit."""
+    paths = sorted(path for path, blob in old.blobs.items() if new.blobs.get(path) != blob)
+
+    def search() -> list[Edit]:
+        before, after = old.read(paths), new.read(path for path in paths if path in new.blobs)
+        resolvers = Resolver(old.blobs, include_dirs), Resolver(new.blobs, include_dirs)
+        edits = [Edit.of_header(path, _REMOVED) for path in paths if path not in after]
+        for path in after:
+            versions = _Version(Header(before[path])), _Version(Header(after[path]))
+            try:
+                sides = zip(versions, resolvers, strict=True)
+                hunks = differences(*(project(path, side.header, projector, resolve) for side, resolve in sides))
+                edits += [edit for hunk in hunks for edit in _edits(path, hunk, *versions)]
+            except TooComplexError:
+                edits.append(Edit.of_header(path, new.blobs[path]))
+        return edits
+
+    settings = (sorted(projector.undefined), sorted(projector.positive), projector.wrappers.table, include_dirs)
+    key = cache.digest("edits", cache.code_digest(__name__), settings, old.digest, new.digest)
+    return cache.remember(key, list[Edit], search)
+
+
+class _Version:
+    def __init__(self, header: Header) -> None:
+        self.header = header
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.header)
+
+    def node_at(self, line: int) -> Node | None:
+        start, end = self.header.span_of(line)
+        text = self.header.code[start:end]
+        node = self.outline.at(start + len(text) - len(text.lstrip()))
+        if node is None or node.kind in (Declares.NAMESPACE, Declares.CLASS):
+            node = self.outline.at(start + max(len(text.rstrip()) - 1, 0)) or node
+        return None if node is None or node.kind is Declares.NAMESPACE else node
+
+    def span(self, node: Node) -> Lines:
+        return self.header.line_of(node.start), self.header.line_of(max(node.end - 1, node.start))
+
+    def place(self, line: int) -> Place:
+        node = self.node_at(line)
+        if node is None:
+            return Place(line=line)
+        # No reference leads to a destructor, and a class's other members matter wherever the class is used.
+        stands_alone = node.kind is Declares.CLASS or (node.kind is Declares.FUNCTION and "~" not in node.name)
+        owner = node.parent if not stands_alone and node.parent and node.parent.kind is Declares.CLASS else node
+        scope = self.span(owner) if owner.name else None
+        return Place(scope, line, self._branch_around(node, line) if node.kind is Declares.FUNCTION else 0)
+
+    def _branch_around(self, function: Node, line: int) -> int:
+        """The line of the innermost `{` that follows `if (...)`, `if constexpr (...)` or `else`."""
+        start = function.body or function.end
+        code = blank_comments_and_literals(self.header.code[start : max(self.header.span_of(line)[0], start)])
+        braces, parentheses, previous = list[int](), list[bool](), ""
+        follows_a_test = False
+        for match in scan(code):
+            token = match[0]
+            if token == "{":
+                opens_a_branch = previous == "else" or (previous == ")" and follows_a_test)
+                braces.append(self.header.line_of(start + match.start()) if opens_a_branch else 0)
+            elif token == "}":
+                del braces[-1:]
+            elif token == "(":
+                parentheses.append(previous in ("if", "constexpr"))
+            elif token == ")" and parentheses:
+                follows_a_test = parentheses.pop()
+            previous = token
+        return next(filter(None, reversed(braces)), 0)
+
+
+def _edits(path: str, hunk: Hunk, old: _Version, new: _Version) -> Iterator[Edit]:
+    """One for each declaration that the hunk touches."""
+    sides = [[piece for piece in hunk.pieces if piece.is_new is is_new] for is_new in (False, True)]
+    gone, added = ({token for piece in pieces for token in piece.tokens if is_name(token)} for pieces in sides)
+    touched: dict[str, tuple[list[int], list[int]]] = {}
+    for side, (version, pieces) in enumerate(zip((old, new), sides, strict=True)):
+        for line in (line for piece in pieces for line in range(piece.first, piece.last + 1)):
+            if version.header.line(line):
+                node = version.node_at(line)
+                touched.setdefault(node.symbol if node else "", ([], []))[side].append(line)
+    fingerprint = cache.digest([case.fingerprint for case in hunk.cases])
+    for symbol, (before, after) in touched.items():
+        lines = (after[0], after[-1]) if after else (hunk.line, hunk.line)
+        node = new.node_at(lines[0])
+        places = tuple(dict.fromkeys(map(old.place, before))) or _places_of_an_addition(lines[0], old, new)
+        yield Edit(path, lines, new.span(node) if node else lines, symbol, frozenset(gone ^ added), fingerprint, places)
+
+
+def _places_of_an_addition(line: int, old: _Version, new: _Version) -> tuple[Place, ...]:
+    """What it is added to; else the declarations of its name, which it may be chosen over; else its class."""
+    node = new.node_at(line)
+    for outer in node.ancestry() if node else ():
+        if outer.kind is Declares.NAMESPACE:
+            break
+        known = [other for other in old.outline.nodes if other.name and _bare(other.name) == _bare(outer.name)]
+        known = [other for other in known if _owner(other) == _owner(outer)]
+        anchor = _old_line(line, old, new)
+        around = [other for other in known if old.span(other)[0] < anchor <= old.span(other)[1]]
+        if around and outer.kind is Declares.FUNCTION:
+            return (Place(old.span(around[0]), anchor, old.place(anchor).block),)
+        if known:
+            return tuple(Place(old.span(other)) for other in around or known)
+    return (Place(line=_old_line(line, old, new)),)
+
+
+def _old_line(line: int, old: _Version, new: _Version) -> int:
+    """The first old line that is kept from this new one on."""
+    before, after = ([text.strip() for text in version.header.lines] for version in (old, new))
+    blocks = difflib.SequenceMatcher(None, before, after).get_matching_blocks()
+    block = next(block for block in blocks if block.b + block.size >= line or not block.size)
+    return block.a + max(line - 1 - block.b, 0) + 1
+
+
+def _owner(node: Node) -> str:
+    return node.parent.symbol if node.parent else ""
+
+
+def plain_name(symbol: str) -> tuple[str, ...]:
+    """The parts of a qualified name, without template arguments."""
+    depth, parts = 0, list[str]()
+    for match in scan(symbol):
+        if match[0] == "operator" and not depth:
+            return (*parts, "".join(symbol[match.start() :].split()))
+        depth += (match[0] == "<") - (match[0] == ">")
+        parts += [match[0]] if not depth and is_name(match[0]) else []
+    return tuple(parts)
+
+
+def _bare(symbol: str) -> str:
+    return "".join(plain_name(symbol)[-1:])

@@ -1,0 +1,66 @@
+"""Guesses from text which clients use an edit, so that those are indexed first. It decides an order, and no result."""
+
+import functools
+import math
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from forksync.clients.programs.sources import ClientSources
+from forksync.cxx.tokens import words
+
+_PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
+_AFTER_A_MISS = 0.6
+"""What an edit's weight is multiplied by for each likely client that turned out not to use it."""
+_SAME_FOLDER = 0.7
+
+
+@functools.cache
+def _parts(name: str) -> frozenset[str]:
+    return frozenset(part.lower() for part in _PART.findall(name))
+
+
+class Ranking:
+    def __init__(self, sources: ClientSources, clients: Sequence[str]) -> None:
+        self._sources, self._clients = sources, clients
+        self._parts = {path: _parts(path).union(*map(_parts, sources.names(path))) for path in clients}
+        self._part_counts = Counter(part for parts in self._parts.values() for part in parts)
+        self._name_counts = Counter(name for path in clients for name in sources.names(path))
+
+    def likelihoods(self, header: str, symbol: str) -> dict[str, float]:
+        """From 0 to 1, for the clients that may include the header."""
+        names = set(words(symbol))
+        parts = _parts(posixpath.splitext(header)[0]).union(*map(_parts, names))
+        scores = {}
+        for client in self._clients:
+            if distance := self._sources.distances(client).get(header):
+                score = 1 + 4 / distance
+                score += 3 * sum(self._rarity(self._name_counts[name]) for name in names & self._sources.names(client))
+                shared = sorted(parts & self._parts[client])
+                score += sum(self._rarity(self._part_counts[part]) * (1 + (part in _parts(client))) for part in shared)
+                scores[client] = score * 0.8 ** self._sources.preference(client)
+        best = max(scores.values(), default=1)
+        return {client: round(score / best, 6) ** 2 for client, score in scores.items()}
+
+    def _rarity(self, count: int) -> float:
+        return math.log((len(self._clients) + 1) / count)
+
+
+def likeliest(wanted: Sequence[Mapping[str, float]], tried: Collection[str], count: int) -> list[str]:
+    """The clients that are most likely to serve what is `wanted`, and that are least like those `tried` in vain."""
+    chosen: list[str] = []
+    while len(chosen) < count:
+        taken = {*tried, *chosen}
+        folders = Counter(map(posixpath.dirname, taken))
+        scores: dict[str, float] = {}
+        for likelihoods in wanted:
+            weight = _AFTER_A_MISS ** sum(likelihoods.get(client, 0) for client in sorted(taken))
+            for client in likelihoods.keys() - taken:
+                scores[client] = scores.get(client, 0) + weight * likelihoods[client]
+        if not scores:
+            break
+        chosen.append(
+            max(sorted(scores), key=lambda path: scores[path] * _SAME_FOLDER ** folders[posixpath.dirname(path)])
+        )
+    return chosen

@@ -1,0 +1,108 @@
+"""Chooses a few clients that together reach the edits."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from forksync.clients.coverage.edits import Edit
+from forksync.clients.coverage.index import Index
+from forksync.clients.coverage.ranking import Ranking, likeliest
+from forksync.clients.programs.suite import Suite
+from forksync.clients.results import ChangedCode
+
+_BATCH = 4
+"""Not the number of jobs: every machine is to make the same choice."""
+_WITNESSES = 3
+"""For each edit. The optimiser may remove from one program what another keeps."""
+
+
+class Selection:
+    def __init__(self, suite: Suite, edits: Sequence[Edit], limit: int) -> None:
+        """Indexes the likeliest clients, until each edit is reached or `limit` are indexed."""
+        self._suite, self._edits, self._index = suite, edits, Index(suite)
+        ranking = Ranking(suite.sources, suite.sources.paths) if edits else None
+        subjects = dict.fromkeys((edit.header, edit.symbol) for edit in edits)
+        self._likelihoods = {subject: ranking.likelihoods(*subject) for subject in subjects} if ranking else {}
+        self._reached: dict[str, frozenset[int]] = {}
+        while len(self._reached) < limit:
+            wanted = [self._likelihoods[subject] for subject in self._unreached_subjects()]
+            if not (batch := likeliest(wanted, self._reached, min(_BATCH, limit - len(self._reached)))):
+                break
+            self._index.read(batch)
+            self._note()
+        self._index.recall({client for subject in self._unreached_subjects() for client in self._likelihoods[subject]})
+        self._note()
+
+    def choose(self, count: int, taken: Collection[str] = (), useless: Collection[str] = ()) -> list[str]:
+        """Up to `count` clients besides those `taken`, first for the edits that the fewest reach."""
+        chosen: list[str] = []
+        while len(chosen) < count:
+            counted = [client for client in (*taken, *chosen) if client not in useless]
+            witnesses = Counter(edit for client in counted for edit in self._reached.get(client, ()))
+            folders = set(map(posixpath.dirname, counted))
+            offers = {
+                client: (gain, posixpath.dirname(client) not in folders, *self._cheapness(client))
+                for client in sorted(self._reached.keys() - {*taken, *chosen})
+                if any(gain := self._gain(client, witnesses))
+            }
+            if not offers:
+                break
+            chosen.append(max(offers, key=offers.__getitem__))
+        return chosen
+
+    def reached_by(self, client: str) -> list[Edit]:
+        return [self._edits[number] for number in sorted(self._reached.get(client, ()))]
+
+    def changed_code(self, judged: Collection[str]) -> list[ChangedCode]:
+        """Each changed declaration, with those of the `judged` clients that are known to reach it."""
+        listed: dict[tuple[str, str, bool], ChangedCode] = {}
+        for number, edit in enumerate(self._edits):
+            known = [client for client, reached in self._reached.items() if number in reached]
+            clients = tuple(sorted(client for client in known if client in judged and self._is_indexed(client)))
+            reason = "" if clients else self._why_not(edit, known, judged)
+            entry = ChangedCode(path=edit.path, line=edit.lines[0], symbol=edit.symbol, clients=clients, reason=reason)
+            earlier = listed.setdefault((edit.path, edit.symbol, bool(clients)), entry)
+            if clients and set(clients) < set(earlier.clients):
+                listed[edit.path, edit.symbol, True] = entry
+        return list(listed.values())
+
+    def _why_not(self, edit: Edit, known: Sequence[str], judged: Collection[str]) -> str:
+        candidates = self._likelihoods[edit.header, edit.symbol]
+        if any(client in judged for client in known):
+            return "libclang cannot read the clients that include its header, so none is known to use it"
+        if known:
+            return f"no client that reaches it was judged; one is {known[0]}"
+        if not candidates:
+            return "no client includes its header"
+        indexed = len(candidates.keys() & self._reached.keys())
+        if indexed == len(candidates):
+            return "no client uses it"
+        return f"{indexed:,} of the {len(candidates):,} clients that include its header were indexed, and none uses it"
+
+    def _gain(self, client: str, witnesses: Counter[int]) -> tuple[int, ...]:
+        """How many edits it would give their first witness, their second, and so on."""
+        wanted = [n for n in self._reached[client] if not witnesses[n] or self._edits[n].is_in_code]
+        counts = Counter(witnesses[number] for number in wanted)
+        return tuple(counts[depth] for depth in range(_WITNESSES))
+
+    def _cheapness(self, client: str) -> tuple[int, int]:
+        return -self._suite.sources.preference(client), -self._index.usage[client].size
+
+    def _is_indexed(self, client: str) -> bool:
+        usage = self._index.usage[client]
+        return not usage.errors or (bool(usage.declarations) and not any(e.is_missing_file for e in usage.errors))
+
+    def _note(self) -> None:
+        for client in sorted(self._index.usage.keys() - self._reached.keys()):
+            usage, edits = self._index.usage[client], enumerate(self._edits)
+            if self._is_indexed(client):
+                self._reached[client] = frozenset(number for number, edit in edits if edit.is_reached(usage))
+            else:  # the real compiler may do better, so it is offered for all that it includes
+                included = self._suite.sources.distances(client)
+                self._reached[client] = frozenset(number for number, edit in edits if edit.header in included)
+
+    def _unreached_subjects(self) -> list[tuple[str, str]]:
+        reached = frozenset().union(*(edits for client, edits in self._reached.items() if self._is_indexed(client)))
+        return list(
+            dict.fromkeys((e.header, e.symbol) for number, e in enumerate(self._edits) if number not in reached)
+        )

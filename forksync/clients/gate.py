@@ -1,0 +1,94 @@
+"""Clients as part of `check`: each cause of a failure becomes a finding, and other findings gain evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from forksync.clients.coverage.edits import plain_name
+from forksync.clients.results import Cause, ChangedCode, ClientKind, ClientResult, VerifyReport, by_cause
+from forksync.clients.results import ClientStatus as Status
+from forksync.policy.classify import digest
+from forksync.policy.finding import Category, Finding, Origin, Severity
+from forksync.policy.rules import get_rule
+
+
+def client_findings(report: VerifyReport, known: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """Those that are new, and those that were there before the change. `known` are the check's own."""
+    groups = by_cause(report.results)
+    unexplained: dict[Cause, list[ClientResult]] = {}
+    for result in report.results:
+        is_open = result.status is Status.DIFFERS and result.kind is ClientKind.UPSTREAM
+        if is_open and not any(_is_about(finding, cause) for finding in known for cause in result.causes):
+            cause = result.causes[0] if result.causes else Cause(path=result.client, line=1, breaks=False)
+            unexplained.setdefault(cause, []).append(result)
+    new, existing = list[Finding](), list[Finding]()
+    for cause, results in (*groups, *unexplained.items()):
+        (existing if all(result.existing for result in results) else new).append(_finding(cause, results))
+    return new, existing
+
+
+def _finding(cause: Cause, results: Sequence[ClientResult]) -> Finding:
+    rule, first = get_rule("client_broken" if cause.breaks else "client_differs"), results[0]
+    names = tuple(dict.fromkeys(result.client for result in results))
+    if first.kind is ClientKind.CMAKE:
+        message = f"for a CMake project ({', '.join(result.variant for result in results)}) {cause.message}"
+    elif first.kind is ClientKind.PYTHON:
+        message = cause.message
+    elif cause.breaks:
+        message = f"{_programs(len(names))} cannot be built: {cause.message}"
+    else:
+        message = f"{first.client} has {first.reason}"
+    subject = digest(rule.id, cause.path, cause.symbol)
+    return Finding(
+        id=digest(subject, cause.key),
+        rule=rule.id,
+        severity=rule.severity,
+        category=Category.BACKEND if all(result.kind is ClientKind.FORK for result in results) else Category.LEAKED,
+        symbol=cause.symbol or cause.path,
+        path=cause.path,
+        line=cause.line,
+        message=message,
+        mend=rule.mend,
+        affected=names if first.kind in (ClientKind.UPSTREAM, ClientKind.FORK) else (),
+        subject=subject,
+        marks=(digest(rule.id, cause.key),),
+        blame=((cause.path, cause.line, cause.line),),
+    )
+
+
+def with_evidence(finding: Finding, report: VerifyReport) -> Finding:
+    reached = [code for code in report.reached if _is_about(finding, code)]
+    unreached = [code for code in report.unreached if _is_about(finding, code)]
+    clients = {client for code in reached for client in code.clients}
+    results = [result for result in report.results if result.client in clients and result.kind is ClientKind.UPSTREAM]
+    parts = [_evidence(results, finding)] if results else []
+    parts += [f"{'a part is ' * bool(parts)}not reached: {unreached[0].reason}"] if unreached else []
+    return replace(finding, evidence="; ".join(parts)) if parts else finding
+
+
+def _evidence(results: Sequence[ClientResult], finding: Finding) -> str:
+    broken = [result for result in results if result.status is Status.BROKEN]
+    if caused := [result for result in broken if any(_is_about(finding, cause) for cause in result.causes)]:
+        return f"it breaks {_programs(len(caused))}, such as {caused[0].client}"
+    same = [result for result in results if result.status is Status.IDENTICAL]
+    differing = [result for result in results if result.status is Status.DIFFERS]
+    share = f"in {len(differing)} of the {_programs(len(differing) + len(same))} that reach it"
+    if result := next((result for result in differing if result.differing_kernels), None):
+        return f"other code {share}: the kernel `{result.differing_kernels[0]}` of {result.client}"
+    if differing:
+        return f"same kernels, and other host code {share}: `{differing[0].differing_host[0]}` of {differing[0].client}"
+    if same:
+        return f"same code in {_programs(len(same))}"
+    if compiling := len(results) - len(broken):
+        return f"it compiles in {_programs(compiling)}, whose code was not compared"
+    return "no code was compared: the programs that reach it are broken by something else"
+
+
+def _is_about(finding: Finding, code: ChangedCode | Cause) -> bool:
+    if finding.severity is Severity.NOTE or finding.origin is Origin.UPSTREAM or finding.category is Category.BACKEND:
+        return False
+    is_blamed = any(path == code.path and first <= code.line <= last for path, first, last in finding.blame)
+    return is_blamed or (finding.path == code.path and plain_name(finding.symbol) == plain_name(code.symbol))
+
+
+def _programs(count: int) -> str:
+    return f"{count} program{'s' * (count != 1)}"

@@ -1,0 +1,139 @@
+"""The fork's own examples and tests, under DPC++. There is no base to compare their code with."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from forksync import cache
+from forksync.clients.coverage.edits import Edit, find_edits
+from forksync.clients.coverage.ranking import Ranking, likeliest
+from forksync.clients.coverage.selection import Selection
+from forksync.clients.programs.builds import Builder
+from forksync.clients.programs.causes import broken
+from forksync.clients.programs.suite import Session, fork_suite
+from forksync.clients.request import Request
+from forksync.clients.results import ChangedCode, ClientKind, ClientResult
+from forksync.clients.results import ClientStatus as Status
+from forksync.config import Config
+from forksync.cxx.projection.lines import Projector
+from forksync.cxx.wrappers import Wrappers
+from forksync.lazy import once
+from forksync.progress import Progress, silent
+from forksync.run.compile.compiler import Compiled
+from forksync.run.process import in_parallel
+from forksync.run.targets import Target
+from forksync.trees import Source, Tree
+
+_AS_WRITTEN = Projector(frozenset(), frozenset(), Wrappers({}))
+
+
+class OwnClients:
+    def __init__(self, session: Session, request: Request) -> None:
+        self._session, self._request, self._fork = session, request, request.fork.headers
+        self.suite = fork_suite(session, request.fork.source, self._fork)
+        earlier = request.earlier
+        self._earlier = fork_suite(session, earlier.source, earlier.headers) if earlier else None
+        self._builder, self._earlier_builder = Builder(self.suite), self._earlier and Builder(self._earlier)
+        self._edits = once(self._find_edits)
+        self._selection: Selection | None = None
+
+    def choose(self, count: int) -> list[str]:
+        sources = self.suite.sources
+        if not self._request.is_by_coverage or not sources.paths:
+            return list(filter(self._request.names, sources.paths))
+        edited = self._edited_clients()[:count]
+        # The index is of the version before the change, so every change of one branch finds it in the cache.
+        limit = min(self._session.settings.index_limit, 4 * count)
+        self._selection = Selection(self._earlier or self.suite, self._edits(), limit)
+        gone = set(self._earlier.sources.paths) - set(sources.paths) if self._earlier else set()
+        return [*edited, *self._selection.choose(count - len(edited), [*edited, *gone], gone)]
+
+    def judge(self, paths: Sequence[str]) -> list[ClientResult]:
+        return in_parallel(self._result, paths, self._session.jobs)
+
+    def changed_code(self, chosen: Sequence[str]) -> list[ChangedCode]:
+        """Only of a change: without one, all the backend's code would be listed."""
+        return self._selection.changed_code(chosen) if self._selection and self._earlier else []
+
+    def _result(self, path: str) -> ClientResult:
+        client, target = self.suite.catalogue.client(path), Target.SYCL_INTEL_GPU
+        result = ClientResult(client=path, kind=ClientKind.FORK, variant=target, status=Status.NOT_RUN)
+        if self.suite.catalogue.is_left_out(client):
+            return replace(result, reason=f"the fork's build does not compile it for {target}")
+        built, toolchain = self._builder.compile(client, self._fork), self._builder.toolchain
+        result = replace(result, cached=built.compiled.cached)
+        if fault := built.unjudged or (built.compiled.failure and self._builder.fault("")):
+            return replace(result, reason=fault, incomplete=True)
+        if not built.compiled.failure:
+            return replace(
+                result, status=Status.COMPILES, reason="with DPC++" if toolchain else "with libclang; no DPC++"
+            )
+        earlier = self._compiled_earlier(path)
+        if not (toolchain and client.from_build) and (earlier is None or earlier.failure):
+            why = "without its build's flags" if toolchain else f"with libclang ({self.suite.compiler.missing})"
+            return replace(result, reason=f"it cannot be compiled {why}: {built.compiled.failure}", incomplete=True)
+        edits = self._edits() if self._earlier else ()
+        return broken(result, built.compiled, earlier, edits, (self._fork, self.suite.sources.files))
+
+    def _compiled_earlier(self, path: str) -> Compiled | None:
+        if not (self._earlier and self._earlier_builder and path in self._earlier.sources.paths):
+            return None
+        return self._earlier_builder.compile(
+            self._earlier.catalogue.client(path), self._earlier.sources.library
+        ).compiled
+
+    def _edited_clients(self) -> list[str]:
+        """Those that the change edits or adds, and then those whose own headers it edits."""
+        if self._earlier is None:
+            return []
+        sources, before = self.suite.sources, self._earlier.sources
+        edited = {path for path, blob in sources.files.blobs.items() if before.files.blobs.get(path) != blob}
+        edited |= self._fork.blobs.keys() - before.library.blobs.keys()
+        distances = {
+            path: [d for file, d in sources.distances(path).items() if file in edited] for path in sources.paths
+        }
+        nearest = sorted((path for path in distances if distances[path]), key=lambda path: min(distances[path]))
+        return [path for path in nearest if min(distances[path]) <= 1] if edited else []
+
+    def _find_edits(self) -> list[Edit]:
+        include_dirs = self._session.include_dirs
+        if self._request.earlier:
+            return find_edits(self._request.earlier.headers, self._fork, _AS_WRITTEN, include_dirs)
+        # The index is of the fork itself then, and each header that it adds counts as one edit.
+        added = sorted(self._fork.blobs.keys() - self._request.base.headers.blobs.keys())
+        return [Edit.of_header(path, "") for path in added]
+
+
+def compile_own_clients(
+    fork: Source,
+    library: Tree,
+    config: Config,
+    *,
+    changed: Collection[str] = (),
+    clients: Sequence[str] = (),
+    limit: int = 3,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> dict[str, Compiled]:
+    """DPC++'s device pass over `clients`, else over the `limit` likeliest users of the `changed` headers.
+
+    Nothing is indexed, and of the fork only its CMake files are run. It is empty without DPC++.
+    """
+    with cache.scratch() as scratch:
+        session = Session(config, scratch, jobs, progress)
+        suite = fork_suite(session, fork, library)
+        if suite.compiler.toolchain is None:
+            return {}
+        paths = [path for path in clients if path in suite.sources.paths]
+        if not clients:
+            built = [
+                path for path in suite.sources.paths if not suite.catalogue.is_left_out(suite.catalogue.client(path))
+            ]
+            ranking = Ranking(suite.sources, built)
+            paths = likeliest([ranking.likelihoods(header, "") for header in sorted(changed)], (), limit)
+        builder = Builder(suite)
+
+        def compile_(path: str) -> Compiled:
+            return builder.compile(suite.catalogue.client(path), library, device_only=True).compiled
+
+        return dict(zip(paths, in_parallel(compile_, paths, session.jobs), strict=True))

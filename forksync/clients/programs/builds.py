@@ -1,0 +1,124 @@
+"""Compiles a client against one version of the library: with its real compiler, or else with libclang."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from forksync.clients.programs.catalogue import Client
+from forksync.clients.programs.suite import Suite
+from forksync.lazy import once
+from forksync.run.compile.cached import compile_cached
+from forksync.run.compile.compiler import Command, Compiled, failure_of, target_flags
+from forksync.run.compile.diagnostics import Diagnostic
+from forksync.run.compile.workspace import Workspace
+from forksync.run.process import execute
+from forksync.run.toolchains.find import DEFAULT_CUDA_ARCH, Toolchain
+from forksync.trees import Tree
+
+_EMPTY_PROGRAM = "forksync-probe.cpp"
+
+
+@dataclass(frozen=True)
+class Build:
+    compiled: Compiled
+    file: Path | None = None
+
+    @property
+    def unjudged(self) -> str | None:
+        """Why the outcome says nothing about the code."""
+        return self.compiled.failure if self.compiled.runner_fault or self.compiled.timed_out else None
+
+
+class Builder:
+    def __init__(self, suite: Suite) -> None:
+        self.suite, self.toolchain, self._session = suite, suite.compiler.toolchain, suite.session
+        self.fault = once(self._probe)
+
+    def compile(self, client: Client, library: Tree, *, gpu: str | None = None, device_only: bool = False) -> Build:
+        """With `gpu`, the object is kept for linking, and holds machine code for that architecture."""
+        step = f"Compiling {client.path} against {library.label}"
+        needs = self.suite.needs(client, self.toolchain)
+        if lacking := next((found.failure for found in needs if found.failure), None):
+            return Build(Compiled(failure=lacking, runner_fault=True))
+        if self.toolchain is None:
+            return Build(self._with_libclang(client, library, step))
+        folders = [found.include for found in needs if found.include]
+        words = [*_mode(self.toolchain, client.arch, gpu, device_only), *client.flags]
+        words += [f"-{'' if self.toolchain.target.is_sycl else 'Xcompiler=-'}idirafter{folder}" for folder in folders]
+        built = self._run(client.path, words, self.suite.workspace(client, library), step)
+        if built.file and not gpu:
+            built.file.unlink()
+        return built
+
+    def link(self, client: Client, library: Tree, built: Build, program: Path) -> str | None:
+        """Write the program, or return why there is none."""
+        assert self.toolchain and built.file
+        objects = [built.file]
+        for companion in client.companions:
+            if companion.path not in self.suite.sources.files.blobs:
+                return f"it needs {companion.path}, which its build generates"
+            other = self.compile(companion, library, gpu=companion.arch or DEFAULT_CUDA_ARCH)
+            if other.compiled.failure or not other.file:
+                return other.compiled.failure
+            objects.append(other.file)
+        program.parent.mkdir(parents=True, exist_ok=True)
+        needs = (found for part in (client, *client.companions) for found in self.suite.needs(part, self.toolchain))
+        words = [*_host(self.toolchain), *map(str, objects), *(flag for found in needs for flag in found.link_flags)]
+        words += ["-lgomp"] if any("-fopenmp" in flag for flag in client.flags) else []
+        command, limit = (
+            [str(self.toolchain.compiler), *words, "-o", str(program)],
+            self._session.settings.build_timeout,
+        )
+        outcome = execute(command, limit=limit, env=self.toolchain.environment)
+        # Most programs ask the runtime for the driver, and a machine without a GPU may lack its library.
+        if (
+            outcome.status == 0
+            or execute([*command, "-lcuda"], limit=limit, env=self.toolchain.environment).status == 0
+        ):
+            return None
+        return failure_of(outcome, outcome.output, "the linker").failure
+
+    def device_code(self, workspace: Workspace, path: str, step: str) -> Compiled:
+        """For a small program that forksync wrote."""
+        assert self.toolchain
+        includes = [f"-I{folder}" for folder in self._session.include_dirs]
+        words = [*_mode(self.toolchain, "", None, True), *self.suite.sources.programs.flags, *includes]
+        return self._run(path, words, workspace, step).compiled
+
+    def _run(self, path: str, words: list[str], workspace: Workspace, step: str) -> Build:
+        assert self.toolchain
+        writes = not self.toolchain.target.is_sycl
+        command = Command(self.toolchain, path, (*words, path), self._session.settings.build_timeout, writes)
+        file = self._session.new_folder() / "program.o"
+        compiled = compile_cached(command, workspace, file, lambda: self._session.progress(step))
+        return Build(compiled, file if file.exists() else None)
+
+    def _probe(self, arch: str) -> str | None:
+        """Why this machine's compiler can build nothing at all for an architecture."""
+        if self.toolchain is None:
+            return None
+        workspace = Workspace(self._session.new_folder(), Tree.of("", {_EMPTY_PROGRAM: b"#include <vector>\n"}))
+        words = _mode(self.toolchain, arch, None, False)
+        failure = self._run(_EMPTY_PROGRAM, words, workspace, "Trying the compiler").compiled.failure
+        return failure and f"{self.toolchain.version} cannot compile even an empty program: {failure}"
+
+    def _with_libclang(self, client: Client, library: Tree, step: str) -> Compiled:
+        reading = self.suite.reader.read(self.suite.request(client, library, follow=False), step)
+        if reading.failure:
+            return Compiled(failure=reading.failure, runner_fault=True)
+        errors = tuple(Diagnostic(error.path, error.line, error.message, error.trail) for error in reading.usage.errors)
+        lines = [f"{error.path}:{error.line}: {error.brief}" for error in errors[:20]]
+        return Compiled(failure=next(iter(lines), None), errors=errors, output="\n".join(lines), cached=reading.cached)
+
+
+def _mode(toolchain: Toolchain, arch: str, gpu: str | None, device_only: bool) -> list[str]:
+    if toolchain.target.is_sycl:
+        flags = target_flags(toolchain, arch, links=False)
+        return ["-w", *(flag for flag in flags if device_only or flag != "-fsycl-device-only")]
+    virtual = (arch or DEFAULT_CUDA_ARCH).replace("sm_", "compute_")
+    words = ["-x", "cu", "-w", "-Xcompiler=-H", *_host(toolchain)]
+    words += [f"-gencode=arch={virtual},code=[{gpu},{virtual}]" if gpu else f"-gencode=arch={virtual},code={virtual}"]
+    return [*words, "-ptx"] if device_only else [*words, "-c", "-Xcompiler=-save-temps=obj"]
+
+
+def _host(toolchain: Toolchain) -> list[str]:
+    return [f"-ccbin={toolchain.host_compiler}"] if toolchain.host_compiler else []

@@ -1,0 +1,82 @@
+"""Traces a compiler error to the fork's line that causes it."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from forksync.clients.coverage.edits import Edit
+from forksync.clients.results import Cause, ClientResult, ClientStatus
+from forksync.cxx.directives import Header
+from forksync.cxx.tokens import words
+from forksync.run.compile.compiler import Compiled
+from forksync.run.compile.diagnostics import Diagnostic, missing_headers
+from forksync.trees import Tree
+
+_COMMON = frozenset(
+    ("const", "auto", "class", "struct", "type", "value", "int", "void", "return", "typename", "template")
+)
+
+
+def broken(
+    result: ClientResult, compiled: Compiled, earlier: Compiled | None, edits: Sequence[Edit], trees: tuple[Tree, Tree]
+) -> ClientResult:
+    """The result of a failed build. `earlier` is that before the change; `trees` are the library and the clients."""
+    known = {(error.path, error.message) for error in earlier.errors} if earlier else set()
+    new = [error for error in compiled.errors if (error.path, error.message) not in known]
+    existing = earlier is not None and (not new if compiled.errors else earlier.failure == compiled.failure)
+    # The errors after the first mostly follow from it.
+    first = next(iter(new or compiled.errors), None)
+    cause = (
+        _cause_of(first, edits, *trees) if first else Cause(path=result.client, line=1, message=compiled.failure or "")
+    )
+    reason = f"{cause.path}:{cause.line}" + (f" (`{cause.symbol}`)" if cause.symbol else "") + f": {cause.message}"
+    status, output = ClientStatus.BROKEN, compiled.output
+    return replace(result, status=status, reason=reason, causes=(cause,), existing=existing, output=output)
+
+
+def _cause_of(error: Diagnostic, edits: Sequence[Edit], library: Tree, clients: Tree) -> Cause:
+    """The edit that the error lies in or leads through, else one that it names, else the error's own line."""
+    edit, line = next(_suspects(error, edits, _line_of(error, library, clients)), (None, 0))
+    if edit:
+        message = f"{error.shown_path}:{error.line}: {error.brief}" if edit.path != error.path else error.brief
+        return Cause(path=edit.path, line=line, symbol=edit.symbol, message=message, key=edit.fingerprint)
+    places = [(error.path, error.line), *error.trail]
+    path, line = next((place for place in places if place[0] in library.blobs), places[0])
+    # Template arguments differ from client to client, and the fault does not.
+    return Cause(path=path, line=line, message=error.brief, key=error.message.partition("<")[0][:80])
+
+
+def _suspects(error: Diagnostic, edits: Sequence[Edit], source_line: str) -> Iterator[tuple[Edit, int]]:
+    def at(path: str, line: int, wide: bool) -> Iterator[tuple[Edit, int]]:
+        for edit in edits:
+            first, last = edit.scope if wide else edit.lines
+            if edit.path == path and first <= line <= last:
+                yield edit, edit.lines[0] if wide else line
+
+    missing = missing_headers(f"x:1: error: {error.message}")
+    yield from ((edit, 1) for edit in edits for name in missing if edit.is_removal and edit.path.endswith(f"/{name}"))
+    yield from at(error.path, error.line, False)
+    for path, line in error.trail:
+        yield from at(path, line, False)
+    in_message, on_line = set(words(error.message)), set(words(source_line)) - _COMMON
+    named = [edit for edit in edits if edit.bare_name in on_line or edit.names & on_line & in_message]
+    if named:
+        best = max(named, key=lambda edit: _closeness(edit, in_message, on_line))
+        if _closeness(best, in_message, on_line) > 1:
+            yield best, best.lines[0]
+    yield from at(error.path, error.line, True)
+    for path, line in error.trail[:3]:
+        yield from at(path, line, True)
+
+
+def _closeness(edit: Edit, in_message: set[str], on_line: set[str]) -> int:
+    owners = set(words(edit.symbol)[1:]) - {edit.bare_name}
+    name = (edit.bare_name in on_line) + (edit.bare_name in in_message)
+    return name + len(owners & in_message) + 2 * bool(edit.names & on_line & in_message)
+
+
+def _line_of(error: Diagnostic, *trees: Tree) -> str:
+    for tree in trees:
+        if error.path in tree.blobs:
+            return Header(tree.text(error.path)).line(error.line)
+    return ""

@@ -1,0 +1,185 @@
+"""Compiles upstream's clients against base and against the fork, and compares the code."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from forksync.clients.coverage.edits import Edit
+from forksync.clients.programs import code
+from forksync.clients.programs.builds import Build, Builder
+from forksync.clients.programs.catalogue import Client
+from forksync.clients.programs.causes import broken
+from forksync.clients.results import Cause, ClientResult
+from forksync.clients.results import ClientStatus as Status
+from forksync.cxx.directives import Header
+from forksync.cxx.tokens import mentions
+from forksync.lazy import once
+from forksync.parse.skeleton import line_macros
+from forksync.run.process import in_parallel
+from forksync.trees import Tree
+
+
+@dataclass(frozen=True)
+class Versions:
+    base: Tree
+    fork: Tree
+    earlier: Tree | None
+    """The fork before the change, with `--since`."""
+    unwrapped: Tree | None
+    """The fork with its faithful wrappers mapped back."""
+    edits: Sequence[Edit]
+    """Of base by the fork."""
+
+
+@dataclass(frozen=True)
+class _Differences:
+    device: code.Difference
+    host: code.Difference
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.device.names, *self.host.names)
+
+
+class Judge:
+    def __init__(
+        self,
+        builder: Builder,
+        versions: Versions,
+        suspects: Callable[[str], Sequence[Edit]],
+        machine_code: Callable[[Client], str | None],
+    ) -> None:
+        """`suspects`: the edits that may change a client's code. `machine_code`: the GPU that it will run on."""
+        self._builder, self._versions, self._suspects = builder, versions, suspects
+        self._moved = once(_moved_lines)
+
+        def compile_(client: Client, library: Tree) -> Build:
+            return builder.compile(client, library, gpu=machine_code(client))
+
+        self.build = once(compile_)
+
+    def judge(self, clients: Sequence[Client]) -> list[ClientResult]:
+        jobs, base, fork = self._builder.suite.session.jobs, self._versions.base, self._versions.fork
+        pairs = [(client, tree) for tree in (base, fork) for client in clients]
+        in_parallel(lambda pair: self.build(*pair), pairs, jobs)
+        return in_parallel(self._result, clients, jobs)
+
+    def _result(self, client: Client) -> ClientResult:
+        base, fork = self.build(client, self._versions.base), self.build(client, self._versions.fork)
+        cached = base.compiled.cached and fork.compiled.cached
+        result = ClientResult(client=client.path, variant=client.arch, status=Status.NOT_RUN, cached=cached)
+        if fault := base.unjudged or (base.compiled.failure and self._builder.fault(client.arch)):
+            return replace(result, reason=fault, incomplete=True)
+        if base.compiled.failure:
+            return replace(
+                result, status=Status.BROKEN_IN_BASE, reason=base.compiled.failure, output=base.compiled.output
+            )
+        if fork.unjudged:
+            return replace(result, reason=f"against the fork: {fork.unjudged}", incomplete=True)
+        if fork.compiled.failure:
+            versions, files = self._versions, self._builder.suite.sources.files
+            earlier = self.build(client, versions.earlier).compiled if versions.earlier else None
+            return broken(result, fork.compiled, earlier, versions.edits, (versions.fork, files))
+        if self._builder.toolchain is None:
+            return replace(result, status=Status.COMPILES, reason="with libclang; without nvcc no code is compared")
+        return self._compared(client, result, base, fork)
+
+    def _compared(self, client: Client, result: ClientResult, base: Build, fork: Build) -> ClientResult:
+        found, excused = self._differences(base, fork, self._versions.base), tuple[str, ...]()
+        if found.device.names and (unwrapped := self._versions.unwrapped):
+            plain = self._builder.compile(client, unwrapped, device_only=True)
+            result = replace(result, cached=result.cached and plain.compiled.cached)
+            if plain.unjudged:
+                return replace(result, reason=f"without the wrappers: {plain.unjudged}", incomplete=True)
+            if not plain.compiled.failure:
+                left = self._differences(base, plain, self._versions.base).device
+                excused = tuple(name for name in found.device.names if name not in left.names)
+                kept = tuple(name for name in found.device.names if name in left.names)
+                found = _Differences(code.Difference(kept, left.excerpt if kept else ""), found.host)
+        result = replace(
+            result,
+            kernels=len(code.device_code(base.compiled.ptx).kernels),
+            through_wrappers=tuple(code.readable(excused)),
+        )
+        if not found.names:
+            note = f", {len(excused)} of them once the wrappers are mapped back" if excused else ""
+            return replace(
+                result, status=Status.IDENTICAL, reason=f"same host code and {_kernels(result.kernels)}{note}"
+            )
+        kernels, functions = code.readable(found.device.names), code.readable(found.host.names)
+        return replace(
+            result,
+            status=Status.DIFFERS,
+            reason="; ".join(filter(None, (_listed("device code", kernels), _listed("host code", functions)))),
+            differing_kernels=tuple(kernels),
+            differing_host=tuple(functions),
+            output=found.device.excerpt or found.host.excerpt,
+            causes=self._causes(client),
+            existing=self._is_existing(client, fork, found),
+        )
+
+    def _differences(self, old: Build, new: Build, old_tree: Tree) -> _Differences:
+        moved = functools.partial(self._moved, old_tree, self._versions.fork)
+        before, after = old.compiled, new.compiled
+        device = code.difference(code.device_code(before.ptx), code.device_code(after.ptx), moved)
+        if not after.assembly:
+            return _Differences(device, code.Difference())
+        host = code.difference(code.host_code(before.assembly), code.host_code(after.assembly), moved)
+        return _Differences(device, host)
+
+    def _is_existing(self, client: Client, fork: Build, found: _Differences) -> bool:
+        if (tree := self._versions.earlier) is None:
+            return False
+        earlier = self.build(client, tree)
+        if earlier.compiled.failure:  # a change that repairs the build only brings old differences to light
+            return not earlier.unjudged and not any(edit.is_in_code for edit in self._suspects(client.path))
+        base = self.build(client, self._versions.base)
+        known = {*code.device_code(base.compiled.ptx).functions, *code.host_code(base.compiled.assembly).functions}
+        # The change may bring some functions back to base's code. One that base lacks was renamed, and still differs.
+        return all(name in known and name not in found.names for name in self._differences(earlier, fork, tree).names)
+
+    def _causes(self, client: Client) -> tuple[Cause, ...]:
+        edits = sorted(self._suspects(client.path), key=lambda edit: not edit.is_in_code)
+        edits = [edit for edit in edits if edit.is_in_code] or edits
+        first = {(edit.path, edit.symbol): edit for edit in reversed(edits)}
+        causes = (
+            Cause(path=e.path, line=e.lines[0], symbol=e.symbol, key=e.fingerprint, breaks=False)
+            for e in first.values()
+        )
+        return tuple(sorted(causes, key=lambda cause: (cause.path, cause.line)))
+
+
+def _kernels(count: int) -> str:
+    return f"{count} kernel{'s' * (count != 1)}"
+
+
+def _listed(what: str, names: Sequence[str]) -> str:
+    more = f" and {len(names) - 2} more" if len(names) > 2 else ""
+    return f"other {what} in {', '.join(f'`{name}`' for name in names[:2])}{more}" if names else ""
+
+
+def _moved_lines(old: Tree, new: Tree) -> frozenset[tuple[int, int]]:
+    """The old and the new number of each line of an edited header that may ask for its own number."""
+    texts = old.read(old.blobs)
+    macros = line_macros(Header(text) for text in texts.values() if "define" in text) | {"assert"}
+    moved: set[tuple[int, int]] = set()
+    for path, text in new.read(
+        path for path in new.blobs if old.blobs.get(path, new.blobs[path]) != new.blobs[path]
+    ).items():
+        before, after = (_lines_that_use(macros, Header(side)) for side in (texts[path], text))
+        for line in before.keys() & after.keys():
+            for first, second in zip(before[line], after[line], strict=False):
+                moved |= {(first + extra, second + extra) for extra in range(line.count("\n") + 1)}
+    return frozenset(moved)
+
+
+def _lines_that_use(macros: frozenset[str], header: Header) -> dict[str, list[int]]:
+    """By the text of the statement: a use that spans lines may take the number of any of them."""
+    used, found = [name for name in macros if name in header.code], dict[str, list[int]]()
+    for number, line in enumerate(header.lines):
+        if any(mentions(line, name) for name in used):
+            statement = "\n".join(map(str.strip, header.lines[number : number + 8])).partition(";")[0]
+            found.setdefault(statement, []).append(number + 1)
+    return found

@@ -1,0 +1,96 @@
+"""The fork with its wrappers mapped back, after the compiler has shown that each does what its builtin does."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from forksync.clients.programs.builds import Builder
+from forksync.clients.programs.code import device_code
+from forksync.cxx.calls import arguments, arity_of
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import Header
+from forksync.cxx.includes import Resolver
+from forksync.cxx.outline import Outline
+from forksync.cxx.tokens import mentions
+from forksync.cxx.wrappers import Wrappers
+from forksync.run.compile.workspace import Workspace
+from forksync.trees import Tree
+
+_SOURCE = "forksync-wrappers.cu"
+_STORE = """
+template <class F>
+__device__ auto forksync_store(long long* out, F f, int) -> decltype(void(*out = f())) { *out = f(); }
+template <class F> __device__ void forksync_store(long long*, F f, long) { f(); }
+"""
+
+
+@dataclass(frozen=True)
+class Trial:
+    faithful: frozenset[str] = frozenset()
+    """The wrappers, by name, whose calls compile to their builtin's code."""
+    unfaithful: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class _Call:
+    name: str
+    header: str
+    wrapped: str
+    bare: str
+
+
+def try_wrappers(builder: Builder, fork: Tree) -> Trial:
+    """Compiles a kernel for each wrapper, and the same with its builtin. If that fails, nothing is known."""
+    session = builder.suite.session
+    calls = list(_calls(Wrappers(session.config.wrappers), fork)) if builder.toolchain else []
+    if not calls:
+        return Trial()
+    first = [path for path in session.config.headers.first[:1] if path in fork.blobs]
+    names = map(Resolver((), session.include_dirs).name_of, dict.fromkeys([*first, *(call.header for call in calls)]))
+    source = "".join(f"#include <{name}>\n" for name in names) + _STORE
+    for number, call in enumerate(calls):
+        for kernel, expression in ((f"wrapped{number}", call.wrapped), (f"bare{number}", call.bare)):
+            body = f"forksync_store(out, [=] {{ return {expression}; }}, 0);"
+            source += f'extern "C" __global__ void {kernel}(long long* out, unsigned const* in) {{ {body} }}\n'
+    workspace = Workspace(session.new_folder(), fork, Tree.of("", {_SOURCE: source.encode()}))
+    compiled = builder.device_code(workspace, _SOURCE, f"Compiling the wrappers of {fork.label}")
+    if compiled.failure:
+        return Trial()
+    code = device_code(compiled.ptx).functions
+    wrong = {call.name for at, call in enumerate(calls) if code[f"wrapped{at}"][1:] != code[f"bare{at}"][1:]}
+    return Trial(frozenset(call.name for call in calls) - wrong, frozenset(wrong))
+
+
+def _calls(wrappers: Wrappers, fork: Tree) -> Iterator[_Call]:
+    for path, text in fork.read(fork.blobs).items():
+        if not any(mentions(text, name) for name in wrappers.by_name):
+            continue
+        plain = wrappers.map_back(text)  # what is left is no call, and may be a definition
+        if not any(re.search(rf"\b{re.escape(name)}\s*\(", plain) for name in wrappers.by_name):
+            continue
+        header = Header(text)
+        for node in Outline(header).nodes:
+            is_free = all(outer.kind is Declares.NAMESPACE for outer in list(node.ancestry())[1:])
+            if node.kind is Declares.FUNCTION and node.body and is_free and node.name in wrappers.by_name:
+                builtin = wrappers.by_name[node.name]
+                listed = arguments(header.code, header.code.index("(", header.code.index(node.name, node.start)))
+                arity = arity_of(listed[0] if listed else ())
+                for count in range(arity.least, (arity.most or arity.least) + 1):
+                    values = ", ".join(f"in[{number}]" for number in range(count))
+                    bare = f"{builtin}({values})" if node.name in wrappers.table else builtin
+                    yield _Call(node.name, path, f"::{node.symbol}({values})", bare)
+
+
+def only(wrappers: Wrappers, names: frozenset[str]) -> Wrappers:
+    kept = {wrappers.by_name[name] for name in names}
+    return Wrappers({wrapper: builtin for wrapper, builtin in wrappers.table.items() if builtin in kept})
+
+
+def mapped_back(fork: Tree, base: Tree, wrappers: Wrappers) -> Tree | None:
+    """The fork, with the builtins in the headers that it shares with base. None if that changes nothing."""
+    edited = fork.read(path for path in fork.blobs if base.blobs.get(path, fork.blobs[path]) != fork.blobs[path])
+    mapped = {path: plain.encode() for path, text in edited.items() if (plain := wrappers.map_back(text)) != text}
+    if not mapped:
+        return None
+    tree = fork.plus(Tree.of(fork.label, mapped))
+    return Tree(f"{fork.label} without its wrappers", tree.blobs, tree.loader)

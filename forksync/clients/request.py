@@ -1,0 +1,35 @@
+"""What one run of `verify` is given, and what it is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from forksync.run.shards import Shard
+from forksync.trees import Source, Tree
+
+
+@dataclass(frozen=True)
+class Version:
+    source: Source
+    headers: Tree
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    base: Version
+    fork: Version
+    earlier: Version | None = None
+    """With `--since`: the fork where the change began."""
+    earlier_base: Tree | None = None
+    globs: Sequence[str] = ()
+    everything: bool = False
+    shard: Shard | None = None
+
+    @property
+    def is_by_coverage(self) -> bool:
+        return not (self.globs or self.everything)
+
+    def names(self, path: str) -> bool:
+        """A glob may name a folder too."""
+        globs = (glob.removeprefix("./").rstrip("/") for glob in self.globs)
+        return not self.globs or any(fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*") for glob in globs)

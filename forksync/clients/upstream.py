@@ -1,0 +1,144 @@
+"""Upstream's examples and tests, taken from base and compiled against the fork."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from forksync.clients.coverage.edits import Edit, Place, find_edits
+from forksync.clients.coverage.selection import Selection
+from forksync.clients.programs import wrappers
+from forksync.clients.programs.builds import Builder
+from forksync.clients.programs.catalogue import Client
+from forksync.clients.programs.judge import Judge, Versions
+from forksync.clients.programs.running import PROGRAM, SIDES, Program
+from forksync.clients.programs.suite import Session, upstream_suite
+from forksync.clients.request import Request
+from forksync.clients.results import ChangedCode, ClientResult, ClientStatus
+from forksync.compare.configurations.projected import ProjectedTrees
+from forksync.cxx.wrappers import Wrappers
+from forksync.lazy import once
+from forksync.parse.reading import Reader
+from forksync.run.process import in_parallel
+from forksync.trees import Tree
+
+_JUDGED = (ClientStatus.IDENTICAL, ClientStatus.DIFFERS, ClientStatus.COMPILES, ClientStatus.BROKEN)
+
+
+@dataclass(frozen=True)
+class LinkFailure:
+    is_the_forks: bool
+    reason: str
+
+
+class UpstreamClients:
+    def __init__(self, session: Session, request: Request, machine_code: Callable[[Client], str | None]) -> None:
+        self._session, self._request, self._machine_code = session, request, machine_code
+        self.suite = upstream_suite(session, request.base.source, request.base.headers)
+        self._builder, self._wrappers = Builder(self.suite), Wrappers(session.config.wrappers)
+        self._trial = once(lambda fork: wrappers.try_wrappers(self._builder, fork))
+        self._edits, self._judge, self._relevant = (
+            once(self._find_edits),
+            once(self._make_judge),
+            once(self._of_the_change),
+        )
+        self._projection = once(self._project)
+        self._selection: Selection | None = None
+
+    def choose(self, count: int) -> list[str]:
+        if not self._request.is_by_coverage:
+            return list(filter(self._request.names, self.suite.sources.paths))
+        self._selection = Selection(self.suite, self._relevant(), self._session.settings.index_limit)
+        return self._selection.choose(count)
+
+    def judge(self, paths: Sequence[str], limit: int) -> list[ClientResult]:
+        """A chosen client that base cannot compile is replaced, up to `limit` clients in all."""
+        results: list[ClientResult] = []
+        while paths:
+            clients = in_parallel(self.suite.catalogue.client, paths, self._session.jobs)
+            results += self._judge().judge(clients)
+            useless = {result.client for result in results if result.status is ClientStatus.BROKEN_IN_BASE}
+            if not (self._selection and useless.intersection(paths)) or self._request.shard:
+                break
+            paths = self._selection.choose(limit - len(results), [result.client for result in results], useless)
+        return results
+
+    def changed_code(self, chosen: Sequence[str], results: Sequence[ClientResult]) -> list[ChangedCode]:
+        """`chosen` has the other shards' clients too."""
+        failed = {result.client for result in results if result.status not in _JUDGED}
+        judged = {*chosen, *(result.client for result in results)} - failed
+        return self._selection.changed_code(judged) if self._selection else []
+
+    def link(self, path: str, folder: Path, name: str) -> Program | LinkFailure:
+        """Both programs of a client that compiles, or why there are none."""
+        client = self.suite.catalogue.client(path)
+        for side, version in zip(SIDES, (self._request.base, self._request.fork), strict=True):
+            built = self._judge().build(client, version.headers)
+            if failure := self._builder.link(client, version.headers, built, folder / name / side / PROGRAM):
+                return LinkFailure(version is self._request.fork, failure)
+        return Program(path, name, client.arch, client.arguments)
+
+    def _make_judge(self) -> Judge:
+        request, fork = self._request, self._request.fork.headers
+        faithful = wrappers.only(self._wrappers, self._trial(fork).faithful)
+        versions = Versions(
+            base=request.base.headers,
+            fork=fork,
+            earlier=request.earlier.headers if request.earlier else None,
+            unwrapped=wrappers.mapped_back(fork, request.base.headers, faithful),
+            edits=self._edits(fork),
+        )
+        return Judge(self._builder, versions, self._suspects, self._machine_code)
+
+    def _suspects(self, client: str) -> list[Edit]:
+        if self._selection:
+            return self._selection.reached_by(client)
+        included = self.suite.sources.distances(client)
+        return [edit for edit in self._relevant() if edit.header in included]
+
+    def _project(self, fork: Tree) -> ProjectedTrees:
+        reader = Reader(self._session.config.headers)
+        base = reader.read(self._request.base.headers)
+        return ProjectedTrees(self._session.config, base, reader.read(fork, base))
+
+    def _find_edits(self, fork: Tree) -> list[Edit]:
+        """A wrapper that does not do what its builtin does is an edit wherever it is used."""
+        base = self._request.base.headers
+        trusted = wrappers.only(self._wrappers, frozenset(self._wrappers.by_name) - self._trial(fork).unfaithful)
+        projector = replace(self._projection(fork).projector, wrappers=trusted)
+        return find_edits(base, fork, projector, self._session.include_dirs)
+
+    def _of_the_change(self) -> list[Edit]:
+        """The edits to judge: all, or those that the change makes or takes back, and the callers of what it edits."""
+        request, fork = self._request, self._request.fork.headers
+        if request.earlier and request.earlier.headers.digest == fork.digest:
+            return []
+        now = self._edits(fork)
+        if not (request.earlier and request.earlier_base) or request.earlier_base.digest != request.base.headers.digest:
+            return now
+        then = self._edits(request.earlier.headers)
+        changed = set(map(_identity, now)) ^ set(map(_identity, then))
+        made = [edit for edit in now if _identity(edit) in changed]
+        subjects = {(edit.path, edit.symbol) for edit in made}
+        made += [edit for edit in then if _identity(edit) in changed and (edit.path, edit.symbol) not in subjects]
+        own = self._edits_of_added_headers(request.earlier.headers)
+        names = {edit.bare_name for edit in (*made, *own)}
+        callers = [edit for edit in now if edit.is_in_code and edit.names & names]
+        return list(dict.fromkeys([*made, *callers, *self._where_included(own)]))
+
+    def _edits_of_added_headers(self, earlier: Tree) -> list[Edit]:
+        """Of those that upstream's users get through base's."""
+        base, fork = self._request.base.headers, self._request.fork.headers
+        projection = self._projection(fork)
+        added = earlier.only(earlier.blobs.keys() & projection.shared - base.blobs.keys())
+        return find_edits(added, fork, projection.projector, self._session.include_dirs)
+
+    def _where_included(self, own: Sequence[Edit]) -> list[Edit]:
+        """Base's clients know nothing of an added header, so any will do that includes one which leads to it."""
+        base = self._request.base.headers
+        graph = self._projection(self._request.fork.headers).new.graph
+        nearest = {edit: [path for path in graph.includers(edit.path) if path in base.blobs] for edit in own}
+        return [replace(edit, places=(Place(),), through=paths[0]) for edit, paths in nearest.items() if paths]
+
+
+def _identity(edit: Edit) -> tuple[str, str, str]:
+    return edit.path, edit.symbol, edit.fingerprint

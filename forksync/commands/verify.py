@@ -1,0 +1,81 @@
+"""`forksync verify`: do real programs still compile against the fork, to the same code, with the same output?"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from forksync import cache
+from forksync.clients.programs.running import Runner, find_gpu, open_bundle
+from forksync.clients.programs.suite import Session
+from forksync.clients.results import VerifyReport
+from forksync.clients.verification import Linking, verify_clients
+from forksync.commands.common.clients import request_for
+from forksync.commands.common.inputs import Src, describe, open_inputs
+from forksync.commands.common.since import open_change
+from forksync.errors import ForksyncError
+from forksync.progress import Progress, silent
+from forksync.run.bundle import pack
+from forksync.run.launcher import Launcher
+from forksync.run.process import default_jobs
+from forksync.run.shards import Shard
+
+
+def verify(
+    fork: Src | None = None,
+    upstream: Src | None = None,
+    base: Src | None = None,
+    *,
+    since: str | None = None,
+    clients: Sequence[str] = (),
+    all: bool = False,
+    run: bool = False,
+    shard: str | None = None,
+    bundle: Src | None = None,
+    launcher: str | Sequence[str] = (),
+    timeout: float | None = None,
+    queue_timeout: float = 3600,
+    config: Src | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> VerifyReport:
+    """Compile clients against base and the fork, and with `run` run them. This runs the build files of both trees.
+
+    `bundle` is a file to write the programs to, or with `run` to take them from.
+    The report's `exit_status` is the verdict.
+    """
+    _check_options(run, bundle, launcher, [fork, upstream, base, since, shard, config, clients, all])
+    if not queue_timeout > 0 or (timeout is not None and not timeout > 0):
+        raise ForksyncError("A time limit must be above 0. Give it in seconds.")
+    starter, part = Launcher.parse(launcher, queue_timeout), None if shard is None else Shard.parse(shard)
+    with cache.scratch() as scratch, cache.scratch() as folder:
+        gpu = find_gpu(starter, folder) if run else None
+        if run and bundle is not None:
+            built = open_bundle(Path(bundle), folder)
+        else:
+            now, then = open_change(open_inputs(fork, upstream, base, config, progress), since, upstream, base, config)
+            request = request_for(now, then, globs=clients, everything=all, shard=part)
+            linking = Linking(folder, gpu) if run or bundle is not None else None
+            built = verify_clients(Session(now.config, scratch, jobs, progress), request, linking)
+            trees = {"fork": describe(now.fork_tree), "base": describe(now.base_tree, now.base)}
+            trees |= {"since": describe(then.fork_tree)} if then else {}
+            built = replace(built, built=replace(built.built, trees=trees))
+        report = built.built
+        if run:
+            runner = Runner(replace(built, timeout=timeout or built.timeout), folder, starter, gpu, progress)
+            report = runner.run_all(jobs or default_jobs())
+        elif bundle is not None:
+            pack(built, folder, Path(bundle))
+    cache.prune()
+    return report
+
+
+def _check_options(
+    run: bool, bundle: Src | None, launcher: str | Sequence[str], for_building: Sequence[object]
+) -> None:
+    if launcher and not run:
+        raise ForksyncError("--launcher starts the programs. Add --run, or leave it out.")
+    if bundle is not None and Path(bundle).is_dir():
+        raise ForksyncError(f"{bundle} is a folder. A bundle is one file: name it, as in --bundle clients.zip.")
+    if run and bundle is not None and any(for_building):
+        raise ForksyncError("A bundle is already built. Name the trees and the clients in the run that writes it.")

@@ -1,0 +1,14 @@
+"""`verify` as JSON."""
+
+import msgspec
+
+from forksync.clients.results import VerifyReport
+from forksync.render.json import document, tree_json
+
+
+def render(report: VerifyReport) -> str:
+    fields = msgspec.to_builtins(report) | {"trees": {role: tree_json(tree) for role, tree in report.trees.items()}}
+    for result in fields["results"]:
+        for cause in result["causes"]:
+            del cause["key"]
+    return document(passed=report.passed, **fields)
