@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from forksync.commands.kernels import list_kernels as list_kernels
     from forksync.commands.kernels import merge_kernel_results as merge_kernel_results
     from forksync.commands.kernels import run_kernels as run_kernels
-    from forksync.commands.report import report as report
-    from forksync.commands.sync import sync as sync
+    from forksync.commands.merging.pick import pick as pick
+    from forksync.commands.merging.report import report as report
+    from forksync.commands.merging.sync import sync as sync
     from forksync.commands.verify import verify as verify
     from forksync.commands.witness import compile_witness as compile_witness
     from forksync.kernels.results import KernelReport as KernelReport
@@ -48,8 +49,9 @@ _EXPORTS = {
     "verify": "commands.verify",
     "ReportResult": "merge.report.result",
     "SyncResult": "merge.sync.result",
-    "report": "commands.report",
-    "sync": "commands.sync",
+    "report": "commands.merging.report",
+    "sync": "commands.merging.sync",
+    "pick": "commands.merging.pick",
     "doctor": "commands.doctor",
     "KernelReport": "kernels.results",
     "build_kernels": "commands.kernels",

@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _command in (
-    *(check.check, verify.verify, check.diff, report.report, sync.sync),
+    *(check.check, verify.verify, check.diff, report.report, sync.sync, sync.pick),
     *(accept.init, accept.baseline, accept.waive),
     *(explain.explain, witness.witness, doctor.doctor),
 ):

@@ -10,6 +10,7 @@ from forksync.trees.tree import is_source_file
 # Longer than any marker that a file would hold of its own.
 MARKER_SIZE = 57
 Lines = tuple[str, ...]
+_CONFLICT = re.compile(r"^<{7} fork\n(.*?)(?:^\|{7} base\n(.*?))?^={7}\n(.*?)^>{7} [^\n]*\n", re.MULTILINE | re.DOTALL)
 _MARKER = re.compile(r"^(?:[ \t#/*]*(?:<{7,}|>{7,}|\|{7})(?: .*)?|[ \t]*={7} *)\r?$", re.MULTILINE)
 
 
@@ -89,9 +90,15 @@ def with_markers(pieces: Iterable[Piece], target: str, *, show_base: bool = Fals
     return "".join(text)
 
 
-def between_markers(text: str) -> list[str]:
-    """The text of each conflict that `with_markers` wrote."""
-    return re.findall(r"^<<<<<<< fork\n(.*?)^>>>>>>> ", text, re.MULTILINE | re.DOTALL)
+def read_markers(text: str) -> list[Piece]:
+    """The inverse of `with_markers`. A hunk has no base unless that was shown."""
+    pieces: list[Piece] = []
+    position = 0
+    for conflict in _CONFLICT.finditer(text):
+        fork, base, upstream = (tuple(split_lines(side or "")) for side in conflict.groups())
+        pieces += [*split_lines(text[position : conflict.start()]), Hunk(base, fork, upstream)]
+        position = conflict.end()
+    return [*pieces, *split_lines(text[position:])]
 
 
 def as_upstream(pieces: Iterable[Piece]) -> list[str]:

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 
 CAUGHT_UP = "caught-up"
 """Stands for the resolver in an adjustment that brings in a change from before the base."""
+KEEP_FORK = "keep-fork"
+"""Stands for the resolver where `[merge] keep_fork` has decided."""
+FIXED = "fix"
+"""Stands for the resolver in an edit that settles a semantic conflict."""
 _MAX_EXCERPT_LINES = 40
 
 
@@ -41,6 +45,30 @@ class Adjustment:
     resolver: str
     explanation: str
     line: int | None = None
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str
+    files: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Licence:
+    id: str
+    """An SPDX expression."""
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """The folders and the licences that are new to the fork."""
+
+    folders: tuple[Folder, ...] = ()
+    licences: tuple[Licence, ...] = ()
+    dropped: tuple[Licence, ...] = ()
+    """The new licences whose files stay out."""
 
 
 def by_resolver(conflicts: Iterable[Conflict]) -> dict[str, int]:

@@ -75,6 +75,21 @@ def pending(upstream: Repository, releases: list[Release], base: str, head: str)
     return first, [release for release in later if release not in first]
 
 
+def releases_before(upstream: Repository, releases: list[Release], base: str, target: str) -> list[Release]:
+    """The first release of each minor version that lies between base and the target."""
+    minors, _ = pending(upstream, releases, base, target)
+    if any(release.commit == target for release in releases):
+        return [release for release in minors if release.commit != target]
+    # A release may be on a branch of its own. It comes first if that branch left before the target.
+    return [release for release in minors if upstream.merge_base(release.commit, target) not in (None, target)]
+
+
+def patches_of(upstream: Repository, releases: list[Release], base: str, head: str) -> list[Release]:
+    """The later releases of base's own minor version."""
+    minor = _version_at(upstream, base)[:2]
+    return [release for release in pending(upstream, releases, base, head)[1] if release.version[:2] == minor]
+
+
 def measure_lag(upstream: Repository, releases: list[Release], base: str, head: str) -> Lag:
     minors, patches = pending(upstream, releases, base, head)
     commits = count_commits(upstream, base, head)

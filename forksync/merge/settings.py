@@ -13,6 +13,11 @@ class MergeSettings(Table, frozen=True):
     """New upstream files that match stay out."""
     dropped_if_gone: tuple[str, ...] = ()
     """The same, for each pattern of which base has files and the fork has kept none."""
+    keep_fork: tuple[str, ...] = ()
+    """Files that match stay as the fork has them."""
+    accepted_licences: tuple[str, ...] = ()
+    dropped_licences: tuple[str, ...] = ()
+    """Files that would bring one of these into the fork stay out."""
     trend_months: int = 12
     expiring_days: int = 30
 

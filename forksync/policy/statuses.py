@@ -127,8 +127,11 @@ def _notices(run: Run, policy: Policy) -> Iterator[Finding]:
 
 def _is_tested(waiver: Waiver, run: Run, config: Config) -> bool:
     """Whether this run looked everywhere that the waiver's findings could be. No run has every kernel's device."""
-    needs_programs = baselines.is_about_kernels(waiver.rule or "") or baselines.is_about_clients(waiver.rule or "")
-    return not needs_programs and run.coverage.keys() >= set(config.profiles)
+    rule = waiver.rule or ""
+    is_for_another_command = (
+        baselines.is_about_kernels(rule) or baselines.is_about_clients(rule) or rule.startswith("merge_")
+    )
+    return not is_for_another_command and run.coverage.keys() >= set(config.profiles)
 
 
 def _stale_entries(run: Run, policy: Policy, baseline: baselines.Baseline) -> Iterator[Finding]:

@@ -27,8 +27,12 @@ def as_lag(finding: Finding) -> Finding:
         origin=Origin.UPSTREAM,
         category=Category.LAG,
         mend="It arrives with the next upstream merge; `forksync report` shows what that merge will cost.",
-        blame=(),
     )
+
+
+def as_taken_early(finding: Finding) -> Finding:
+    early = replace(finding, origin=Origin.BOTH, category=Category.TAKEN_EARLY, mend="Nothing: upstream agrees.")
+    return replace(early, severity=Severity.NOTE, impact=finding.impact or finding.severity)
 
 
 def three_way(
@@ -48,10 +52,7 @@ def three_way(
         if finding.subject not in theirs and not places:
             found.append(finding)
         elif has_their_text or set(finding.marks) <= theirs.get(finding.subject, set()):
-            early = replace(
-                finding, origin=Origin.BOTH, category=Category.TAKEN_EARLY, mend="Nothing: upstream agrees."
-            )
-            found.append(replace(early, severity=Severity.NOTE, impact=finding.severity))
+            found.append(as_taken_early(finding))
         else:
             message = f"{finding.message}; upstream has changed it differently"
             found.append(replace(finding, origin=Origin.BOTH, category=Category.COLLISION, message=message))

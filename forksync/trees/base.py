@@ -9,6 +9,7 @@ from pathlib import Path
 from forksync import cache
 from forksync.files import decode
 from forksync.trees.git_source import GitSource
+from forksync.trees.picks import pending_picks, without_picks
 from forksync.trees.repository import Repository
 from forksync.trees.source import Source
 from forksync.trees.tree import Tree, is_source_file
@@ -30,6 +31,8 @@ class Base:
     tag: str | None = None
     merge_base: str | None = None
     """What `git merge-base` says, where the fork and upstream share commits."""
+    picks: tuple[str, ...] = ()
+    """The later commits that the fork took early."""
 
 
 def find_base(fork: Source, upstream: Source, roots: Sequence[str], fork_tree: Tree | None = None) -> Base:
@@ -42,10 +45,12 @@ def find_base(fork: Source, upstream: Source, roots: Sequence[str], fork_tree: T
         return Base(upstream, "content", f"all {len(tree.blobs)} headers are identical")
     tips = _upstream_tips(fork, repository, head)
     merge_base, cut = _merge_base(fork, repository, tips), repository.shallow_commits()
+    merged = [merge_base] if merge_base else []
+    picks = pending_picks(fork.repository, fork.commit, repository, merged) if fork.repository and fork.commit else []
     # The fork's commit is no part of this key, so that a commit which touches no header costs no search.
-    key = cache.digest("base", cache.code_digest(__name__), tree.digest, merge_base, tips, roots, cut)
+    key = cache.digest("base", cache.code_digest(__name__), tree.digest, merge_base, tips, roots, cut, picks)
     equals, evidence = cache.remember(
-        key, tuple[list[str], str], lambda: _search(tree, repository, tips, roots, merge_base)
+        key, tuple[list[str], str], lambda: _search_past_picks(tree, repository, tips, roots, merge_base, picks)
     )
     commit = cache.remember(
         cache.digest(key, fork.commit), str, lambda: _among_equals(fork, repository, equals, merge_base)
@@ -132,6 +137,29 @@ def git_path(repository: Repository, name: str) -> Path:
 
 def _upstream_tips(fork: Source, repository: Repository, head: str) -> list[str]:
     return [head, *sorted(set(upstream_refs(fork, repository, head).values()) - {head})]
+
+
+def _search_past_picks(
+    tree: Tree, repository: Repository, tips: list[str], roots: Sequence[str], merge_base: str | None, picks: list[str]
+) -> tuple[list[str], str]:
+    """A commit that was taken early is no evidence that the fork has those before it."""
+    found = _search(tree, repository, tips, roots, merge_base)
+    if not picks:
+        return found
+    undone = without_picks(tree, repository, picks, roots)
+    equals, evidence = _search(undone, repository, tips, roots, merge_base)
+    older, newer = (
+        GitSource(repository, commits[0], "upstream").files(roots, is_source_file).blobs
+        for commits in (equals, found[0])
+    )
+    taken, missing = (
+        _Lines(repository, undone).uptake(older, newer)[0],
+        _Lines(repository, tree).uptake(older, newer)[1],
+    )
+    if taken > TAKEN_PER_MISSING * missing:
+        return found
+    earlier = [commit for commit in equals if all(repository.merge_base(pick, commit) != pick for pick in picks)]
+    return earlier or equals, f"{evidence}, apart from the commits that were taken early ({len(picks)})"
 
 
 def _search(

@@ -21,6 +21,8 @@ class Cause:
     """The fork's lines, as (path, first line, last line)."""
     deleted: tuple[str, ...] = ()
     """Texts of which the fork deleted one from `path`, the most telling first."""
+    or_nearest: bool = False
+    """If no commit wrote those lines, take the one that wrote the nearest, or else the file's newest."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,10 @@ class History:
                     if commit in age and top <= last and first < top + length:
                         found.setdefault(commit, span)
             newest = min(found, key=age.__getitem__, default=None)
+            if newest is None and cause.or_nearest and record:
+                line = cause.spans[0][1] if cause.spans else 0
+                distances = ((max(top - line, line - top - size), c) for c, top, size in record.runs if c in age)
+                return Trace(min(distances, default=(0, record.newest))[1])
             return Trace(newest, found[newest]) if newest else Trace()
 
         return [Trace() if trace.commit in self._cut else trace for trace in map(find, causes)]

@@ -83,11 +83,14 @@ merge.trend_months = 0
         "twin.h": "#pragma once\n" + twin,
     }
     upstream = Repo.create(tmp_path / "upstream", {f"include/{name}": text for name, text in files.items()})
+    upstream.commit({"project.toml": "a = 1\nb = 2\n"})
     fork = upstream.clone(tmp_path / "fork")
     files = {"builtins.h": builtins + lane, "twin.h": "#pragma once\n" + guarded, "own.h": fork_only}
     files["check.h"] = '#pragma once\n#include "api.h"\nstatic_assert(sizeof(char[kTile]) == 4, "four");\n'
     files["k.h"] = "#pragma once\nconst int kNew = 1;\n"
     write_tree(fork.path / "include", files)
+    write_tree(fork.path, {"project.toml": "c = 0\na = 1\nb = 2\n"})
+    write_tree(upstream.path, {"project.toml": "a = 1\nb = 2\nc = 3\n"})
     fork.commit({"forksync.toml": config, "examples/demo.cpp": "int main() { return gone(3); }\n"})
     added = "inline int pack() { return raw(); }\ninline int lane() { return threadIdx.x; }\n"
     added += "inline int extra() { return 2; }\n"

@@ -8,7 +8,7 @@ from histories import History, render
 from workbench import Repo, write_tree
 
 import forksync
-from forksync.merge.sync.audit import Reason, Side
+from forksync.merge.sync.omission import Reason, Side
 
 
 def files_in(worktree):

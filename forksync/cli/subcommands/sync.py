@@ -1,41 +1,72 @@
-"""`sync`."""
+"""`sync` and `pick`."""
 
 from pathlib import Path
-from typing import Annotated, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 import typer
 
 from forksync.cli.options import BaseSource, Output, Parsing, Upstream
 from forksync.cli.output import Destination
 from forksync.cli.streams import progress
+from forksync.render.sync.listing import Listing
+
+if TYPE_CHECKING:
+    from forksync.merge.sync.result import SyncResult
+
+Format = Annotated[Literal["terminal", "json", "markdown"], typer.Option(help="The report's format.")]
+Lists = Annotated[list[Listing], typer.Option("--list", help="Show this list in full. Repeats.")]
 
 
 class Merging(TypedDict):
-    to: Annotated[str | None, typer.Option(metavar="REF", help="The tag, branch or commit of upstream to merge.")]
     fork: Annotated[str | None, typer.Option(metavar="PATH", help="A clone of the fork. Default: the one here.")]
     upstream: Upstream
     base: BaseSource
-    branch: Annotated[str | None, typer.Option(metavar="NAME", help="The new branch. Default: sync/REF.")]
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The new branch. Default: sync/REF, or pick/COMMIT.")
+    ]
     worktree: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a folder beside the clone.")]
     resume: Annotated[bool, typer.Option("--continue", help="Commit the resolved merge and check it.")]
     abort: Annotated[bool, typer.Option("--abort", help="Drop the unfinished merge, its branch and worktree.")]
     accept_loss: Annotated[
         list[str], typer.Option(metavar="PATH", help="With --continue: this file or folder lacks changes on purpose.")
     ]
+    accept_licence: Annotated[list[str], typer.Option(metavar="ID", help="With --continue: let this licence in.")]
+    drop_licence: Annotated[list[str], typer.Option(metavar="ID", help="With --continue: leave its files out.")]
 
 
 def sync(
+    to: Annotated[str | None, typer.Option(metavar="REF", help="The tag, branch or commit of upstream to merge.")],
+    step: Annotated[bool, typer.Option("--step", help="Go release by release; stop at the first that needs a person.")],
     merging: Merging,
     parsing: Parsing,
     output: Output,
-    format: Annotated[Literal["terminal", "json", "markdown"], typer.Option(help="The report's format.")] = "terminal",
+    lists: Lists,
+    format: Format = "terminal",
 ) -> None:
     """Merge upstream on a new branch, resolving what is mechanical."""
-    from forksync.commands.sync import sync
-    from forksync.render import sync as pages
+    from forksync.commands.merging.sync import sync
 
-    with progress() as step:
-        result = sync(**merging, **parsing, progress=step)
-    render = {"terminal": pages.terminal, "json": pages.json, "markdown": pages.markdown}[format]
-    Destination(format, output).write(render(result))
+    with progress() as report:
+        result = sync(to, step=step, **merging, **parsing, progress=report)
+    _show(result, Destination(format, output), lists)
+
+
+def pick(
+    commits: Annotated[list[str] | None, typer.Argument(metavar="COMMIT...", help="Commits of upstream.")],
+    merging: Merging,
+    parsing: Parsing,
+    output: Output,
+    lists: Lists,
+    format: Format = "terminal",
+) -> None:
+    """Take single upstream commits on a new branch, ahead of the next merge."""
+    from forksync.commands.merging.pick import pick
+
+    with progress() as report:
+        result = pick(commits or (), **merging, **parsing, progress=report)
+    _show(result, Destination(format, output), lists)
+
+
+def _show(result: "SyncResult", destination: Destination, lists: list[Listing]) -> None:
+    destination.render("sync", result, *([lists] if destination.format == "terminal" else []))
     raise typer.Exit(0 if result.passed else 1)

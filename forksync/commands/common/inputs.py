@@ -2,7 +2,7 @@
 
 import datetime
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forksync.config import Config, load_config
@@ -10,6 +10,7 @@ from forksync.errors import ForksyncError
 from forksync.policy.result import TreeInfo
 from forksync.progress import Progress, silent
 from forksync.trees import Base, Source, Tree, find_base, open_fork, open_source
+from forksync.trees.picks import is_reverted, pending_picks, with_picks
 from forksync.trees.upstream import pinned_base, remote_upstream
 
 Src = str | os.PathLike[str]
@@ -24,12 +25,17 @@ class Inputs:
     fork_tree: Tree
     upstream_tree: Tree
     base_tree: Tree
+    """With the changes of `base.picks`."""
+
+    @property
+    def base_without_picks(self) -> Tree:
+        return self.base.source.headers(self.config.headers) if self.base.picks else self.base_tree
 
     def describe(self) -> dict[str, TreeInfo]:
         return {
             "fork": describe(self.fork_tree),
             "upstream": describe(self.upstream_tree),
-            "base": describe(self.base_tree, self.base),
+            "base": describe(self.base_without_picks, self.base),
         }
 
 
@@ -56,8 +62,19 @@ def inputs_of(
     upstream_tree = theirs.headers(config.headers)
     progress("Finding the base")
     chosen = find_base(fork, theirs, roots, fork_tree) if pin is None else pinned_base(pin, theirs)
-    base_tree = upstream_tree if chosen.source is theirs else chosen.source.headers(config.headers)
-    return Inputs(config, fork, theirs, chosen, fork_tree, upstream_tree, base_tree)
+    return with_base(Inputs(config, fork, theirs, chosen, fork_tree, upstream_tree, upstream_tree), chosen)
+
+
+def with_base(inputs: Inputs, base: Base) -> Inputs:
+    """The fork is compared with its base, and with the commits that `forksync pick` took and that it still has."""
+    fork, upstream, headers = inputs.fork, inputs.upstream.repository, inputs.config.headers
+    tree = inputs.upstream_tree if base.source is inputs.upstream else base.source.headers(headers)
+    picks: list[str] = []
+    if fork.repository and fork.commit and upstream and base.source.commit:
+        picks = pending_picks(fork.repository, fork.commit, upstream, [base.source.commit])
+        picks = [pick for pick in picks if not is_reverted(inputs.fork_tree, upstream, pick, headers.roots)]
+        tree = with_picks(tree, upstream, picks, headers.roots)
+    return replace(inputs, base=replace(base, picks=tuple(picks)), base_tree=tree)
 
 
 def open_upstream(fork: Source, config: Config, upstream: Src | None, pin: str | None = None) -> Source:

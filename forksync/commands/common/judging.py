@@ -13,11 +13,13 @@ from forksync.commands.common.tracing import Tracer
 from forksync.compare import Comparer
 from forksync.config import CONFIG_NAME
 from forksync.errors import ForksyncError
+from forksync.policy.classify import digest
 from forksync.policy.finding import Finding
 from forksync.policy.result import CheckResult, ClientGate, KernelOutcome, Level
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import MergeBase
 from forksync.policy.statuses import Run, judge
+from forksync.policy.threeway import as_taken_early
 from forksync.progress import Progress, silent
 from forksync.trees import Tree
 
@@ -51,11 +53,15 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
     others = other_files(now, then, after.findings) if then else OtherFiles()
     own = with_documented_guards(tracer.located(after.findings), now.fork, now.fork_tree)
     clients = client_gate(now, then, own, options)
-    findings, trees = [*clients.findings, *others.findings, *kernel_findings], now.describe()
+    findings, trees = (
+        [*clients.findings, *_taken_early(now, comparer), *others.findings, *kernel_findings],
+        now.describe(),
+    )
 
     change = None
     if then is not None:
         earlier = [*before.findings, *clients.existing, *(kernel_gate(then, options)[1] if kernel_findings else ())]
+        earlier += _taken_early(then, comparer)
         merge_base = MergeBase(
             findings=tuple(earlier),
             coverage=before.coverage,
@@ -116,6 +122,11 @@ def kernel_gate(inputs: Inputs, options: CheckOptions) -> tuple[tuple[KernelOutc
     outcomes = tuple(KernelOutcome(r.kernel, r.target, r.device, str(r.status), r.reason) for r in report.results)
     # CI services refuse a finding without a place, and a shipped kernel has none in the fork.
     return outcomes, apply_overrides(inputs.config, (replace(f, path=f.path or CONFIG_NAME) for f in findings))
+
+
+def _taken_early(inputs: Inputs, comparer: Comparer) -> list[Finding]:
+    changes = comparer.lag(inputs.base_without_picks, inputs.base_tree) if inputs.base.picks else ()
+    return [replace(as_taken_early(change), id=digest("early", change.id)) for change in changes]
 
 
 def _differing(first: Tree, second: Tree) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""What the fork's history adds to its findings."""
+"""What history adds to the findings."""
 
 import functools
 import re
@@ -26,9 +26,19 @@ class Tracer:
         return [move(found) for found in findings]
 
     def with_commits(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-        """Names the fork commit behind each error and warning."""
+        """Names the fork commit behind each error and warning, and upstream's behind each lag finding."""
         traces = self._traces([found for found in findings if found.severity is not Severity.NOTE])
+        traces |= self._upstreams_traces([found for found in findings if found.origin is Origin.UPSTREAM])
         return tuple(replace(f, commit=traces[f.id].commit) if f.id in traces else f for f in findings)
+
+    def _upstreams_traces(self, lag: Sequence[Finding]) -> dict[str, Trace]:
+        inputs, upstream = self._inputs, self._inputs.upstream
+        base = inputs.base.source.commit
+        if not (lag and upstream.repository and upstream.commit and base and upstream.repository.find(base)):
+            return {}
+        history = History(upstream.repository, upstream.commit, base, inputs.upstream_tree, inputs.config.headers.roots)
+        traces = history.trace([replace(_cause(finding), or_nearest=True) for finding in lag], self._jobs)
+        return dict(zip((finding.id for finding in lag), traces, strict=True))
 
     def _traces(self, findings: Sequence[Finding]) -> dict[str, Trace]:
         own = [f for f in findings if f.origin is not Origin.UPSTREAM and f.category is not Category.POLICY]

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.merge.outcome import Adjustment, Conflict
+from forksync.merge.outcome import Adjustment, Conflict, Incoming
 from forksync.merge.releases import Lag
 from forksync.merge.report.trend import Point
 from forksync.policy.finding import Finding, Severity, Status
@@ -25,6 +25,7 @@ class MergeCost:
     is_release: bool
     conflicts: tuple[Conflict, ...]
     adjustments: tuple[Adjustment, ...]
+    incoming: Incoming
     semantic: tuple[Finding, ...]
     """Located in the merged tree. `commit` is upstream's."""
     parsed_as: Mapping[str, str]
@@ -49,7 +50,7 @@ class MergeCost:
 
     @property
     def work(self) -> int:
-        return len(self.left) + len(self.to_mend)
+        return len(self.left) + len(self.to_mend) + len(self.incoming.licences)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +75,50 @@ class ExpiringWaiver:
 
 
 @dataclass(frozen=True, kw_only=True)
+class UpstreamFix:
+    """A commit that the fork lacks, and whose message says that it fixes something."""
+
+    commit: str
+    subject: str
+    date: datetime.date
+    paths: tuple[str, ...]
+    reaches_backend: bool
+    """Whether it changes code that a backend compiles, and that the fork's own code leads to."""
+    applies: bool
+    """Whether `forksync pick` takes it without a conflict."""
+    release: str | None = None
+    """The patch release of the base that has it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Missed:
+    """What one upstream commit did to one declaration that a copy shares."""
+
+    commit: str
+    subject: str
+    line: int
+    """In the copy."""
+    symbol: str
+    change: str
+    """Upstream's lines, as a diff shows them."""
+    patch: str | None
+    """For `git apply` in the fork. None where the copy has changed those lines too."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Twin:
+    """A header of the fork's own that began as a copy of one of upstream's, or has functions that did."""
+
+    path: str
+    upstream_path: str
+    similarity: float
+    """The share of the copy's lines that the original has."""
+    functions: tuple[str, ...]
+    """Empty if the whole header is the copy."""
+    missed: tuple[Missed, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class ReportResult:
     date: datetime.date
     """Of the newer of the two heads."""
@@ -81,6 +126,12 @@ class ReportResult:
     """The fork as it is: its trees, divergence and parity, with upstream's changes as lag."""
     lag: Lag
     merges: tuple[MergeCost, ...]
+    upstream_fixes: tuple[UpstreamFix, ...] = ()
+    """First those that reach the backend."""
+    base_patches: tuple[str, ...] = ()
+    """The later releases of base's own minor version."""
+    twins: tuple[Twin, ...] = ()
+    """First those that have missed a change."""
     areas: tuple[Area, ...]
     touching: tuple[Finding, ...]
     """The upstream changes that touch the fork, each with the fork's files in `affected`."""

@@ -10,7 +10,8 @@ class Culprits:
     """Searches the commits that the target has and base has not."""
 
     def __init__(self, repository: Repository, base: str, target: str) -> None:
-        self._repository, self._range = repository, (target, f"^{base}")
+        self._repository = repository
+        self._range: tuple[str, ...] = (target, f"^{base}")
 
     def of_line(self, path: str, line: int) -> str | None:
         options = ("--porcelain", "-w", "--no-textconv", "--no-ignore-revs-file", f"-L{line},{line}")
@@ -27,3 +28,13 @@ class Culprits:
             if commit := self._repository.attempt("log", *options, *self._range, "--", *paths).text:
                 return commit
         return None
+
+
+class PickedCulprits(Culprits):
+    """Searches only the commits that were picked, whose lines are not where upstream has them."""
+
+    def __init__(self, repository: Repository, picks: Sequence[str]) -> None:
+        self._repository, self._range = repository, ("--no-walk", *picks)
+
+    def of_line(self, path: str, line: int) -> str | None:
+        return self.of_text("", [path])

@@ -5,16 +5,14 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
-
-from msgspec.structs import replace
+from dataclasses import dataclass, replace
 
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.compare import Comparer
 from forksync.compare.engine import Engine
 from forksync.compare.plan import backend_roots
 from forksync.cxx.view import TreeView
-from forksync.kernels.instantiate import Instantiations, check_instantiations
+from forksync.kernels.instantiate import Instantiations, LocatedError, check_instantiations
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.parse.header_set import HeaderSet
 from forksync.policy.finding import Finding
@@ -37,6 +35,8 @@ class Evidence:
     broken_before: frozenset[str]
     """The fork's headers that a backend cannot compile today."""
     kernels: Instantiations
+    in_kernels: frozenset[str]
+    """The headers in which DPC++ has found new errors, or that include a header which it cannot find."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,7 @@ class Compilers:
         self.profiles = tuple(name for name in chosen if profiles or name in kinds.values())
         self._engine, self._base, self._fork, self._pool = engine, base, fork, pool
         self._comparer = Comparer(config, chosen, 1, engine.progress)
-        self._backends = {
-            name: self._forks_headers_first(name) for name in self.profiles if config.profile[name].against
-        }
+        self._backends = [name for name in self.profiles if config.profile[name].against]
         self._errors: dict[tuple[str, str], Future[tuple[Diagnostic, ...]]] = {}
         self._upstreams_own: set[tuple[str, str]] = set()
         self._changes: dict[str, Future[tuple[Finding, ...]]] = {}
@@ -84,22 +82,29 @@ class Compilers:
 
     def evidence(self, versions: MergeVersions, request: Request) -> Evidence:
         self.start(request)
-        texts = self._engine.reader.read(request.merged) if self._backends else None
-        views = {
-            name: self._engine.parser.view(texts, name, self._roots(texts, name)) for name in self._backends if texts
-        }
+        views = self.views(request.merged, self._backends)
         errors = self._new_errors(versions, request)
         broken = {error.path for name in self._backends for error in self._parse(self._base, self._fork, name).result()}
         kernels = (
             Instantiations(request.no_kernels) if request.no_kernels else self._instantiated(request.merged).result()
         )
-        if kernels.errors:
-            errors[INSTANTIATED] = self._new_kernel_errors(kernels, errors, versions)
+        in_kernels = self._new_kernel_errors(kernels, versions)
+        # In a header that the parse faults already, these would be the same errors or follow from them.
+        parsed = (error for found in errors.values() for error in found)
+        faulted = {error.path for error in parsed if not versions.is_own(error.path, error.line)}
+        errors[INSTANTIATED] = [error for error in in_kernels if error.path not in faulted]
         changes = self._changes[request.changes_to.digest].result()
         changes = tuple(
             change for change in changes if versions.base.get(change.path) != versions.target.get(change.path)
         )
-        return Evidence(errors, changes, views, frozenset(broken), kernels)
+        return Evidence(
+            errors, changes, views, frozenset(broken), kernels, frozenset(error.path for error in in_kernels)
+        )
+
+    def views(self, tree: Tree, profiles: Sequence[str]) -> dict[str, TreeView]:
+        """What each of these backend profiles compiles of a tree."""
+        texts = self._engine.reader.read(tree) if profiles else None
+        return {name: self._engine.parser.view(texts, name, self._roots(texts, name)) for name in profiles if texts}
 
     def _new_errors(self, versions: MergeVersions, request: Request) -> dict[str, list[Diagnostic]]:
         """By profile, the merged tree's errors that neither the fork nor the target has."""
@@ -108,7 +113,7 @@ class Compilers:
         for profile in self.profiles:
             before = self._parse(self._base, self._fork, profile).result()
             after = self._parse(request.target, request.merged, profile).result()
-            new = _not_among(after, before, versions, versions.fork)
+            new = not_among(after, before, versions, versions.fork)
             errors[profile] = [error for error in new if (error.path, error.message) not in self._upstreams_own]
             families.setdefault(self._config.profile[profile].against or profile, []).append(profile)
         for upstream_profile, family in families.items():
@@ -116,51 +121,36 @@ class Compilers:
             if any(_is_in_upstreams_code(error, versions) for error in errors.get(upstream_profile, errors[family[0]])):
                 theirs = self._parse(request.target, request.target, upstream_profile).result()
                 self._upstreams_own |= {(error.path, error.message) for error in theirs}
-                errors |= {name: _not_among(errors[name], theirs, versions, versions.target) for name in family}
+                errors |= {name: not_among(errors[name], theirs, versions, versions.target) for name in family}
         return errors
 
-    def _new_kernel_errors(
-        self, kernels: Instantiations, parsed: Mapping[str, Sequence[Diagnostic]], versions: MergeVersions
-    ) -> list[Diagnostic]:
-        # In a header that the parse faults already, these would be the same errors or follow from them.
-        known = (error for errors in parsed.values() for error in errors)
-        faulted = {error.path for error in known if not versions.is_own(error.path, error.line)}
-        errors = [error for error in _diagnostics(kernels) if error.path not in faulted]
-        earlier = _diagnostics(self._instantiated(self._fork).result()) if errors else []
-        return _not_among(errors, earlier, versions, versions.fork)
+    def _new_kernel_errors(self, kernels: Instantiations, versions: MergeVersions) -> list[Diagnostic]:
+        earlier = _diagnostics(self._instantiated(self._fork).result()) if kernels.errors else []
+        return not_among(_diagnostics(kernels), earlier, versions, versions.fork)
 
     def _roots(self, texts: HeaderSet, profile: str) -> tuple[str, ...]:
         return backend_roots(texts, self._config.profile[profile].exclude)
 
-    def _forks_headers_first(self, profile: str) -> Comparer:
-        """A new header that compiles only after others must not come before them, or it would break them too."""
-        headers = replace(self._config.headers, first=self._roots(self._engine.reader.read(self._fork), profile))
-        return Comparer(replace(self._config, headers=headers), [profile], 1, self._engine.progress)
-
     def _parse(self, reference: Tree, tree: Tree, profile: str) -> Future[tuple[Diagnostic, ...]]:
         if (key := (tree.digest, profile)) not in self._errors:
-            comparer = self._backends.get(profile, self._comparer)
-            self._errors[key] = self._pool.submit(comparer.build_errors, reference, tree, profile)
+            self._errors[key] = self._pool.submit(self._comparer.build_errors, reference, tree, profile)
         return self._errors[key]
 
     def _instantiated(self, tree: Tree) -> Future[Instantiations]:
-        parses = [[self._errors[side.digest, profile] for profile in self._backends] for side in (tree, self._fork)]
-
         def check() -> Instantiations:
-            # A compiler stops at a header that it cannot find, so empty files stand in for the new ones.
-            now, before = (_missing(error for parse in side for error in parse.result()) for side in parses)
-            lacking = now - before
+            # A compiler stops at a header that it cannot find, so an empty file stands in for it in the next attempt.
             folder = (self._config.headers.include_dirs or self._config.headers.roots)[0]
+            stops: list[LocatedError] = []
             for _ in range(_ATTEMPTS):
-                empty = {f"{folder}/{name}": b"" for name in lacking}
-                whole = Tree.of(tree.label, {**empty, **tree.loader(tree.blobs)}) if empty else tree
+                empty = {f"{folder}/{name}": b"" for name in _missing(stops)}
+                whole = tree.plus(Tree.of(tree.label, empty))
                 kernels = check_instantiations(whole, self._config, jobs=1, progress=self._engine.progress)
-                if not (more := _missing(_diagnostics(kernels))):
-                    if kernels.errors:
-                        self._instantiated(self._fork)  # they will be set against the fork's own
-                    return kernels
-                lacking |= more
-            return Instantiations(f"it stops at the missing header {min(more)}")
+                if not (more := [error for error in kernels.errors if _missing([error])]):
+                    break
+                stops += more
+            if kernels.errors or stops:
+                self._instantiated(self._fork)  # they will be set against the fork's own
+            return replace(kernels, errors=tuple(dict.fromkeys((*stops, *kernels.errors))))
 
         with self._lock:
             if tree.digest not in self._kernels:
@@ -168,10 +158,11 @@ class Compilers:
         return self._kernels[tree.digest]
 
 
-def _missing(errors: Iterable[Diagnostic]) -> set[str]:
+def _missing(errors: Iterable[LocatedError]) -> set[str]:
     """The headers that were not found, less those whose names would lead out of the tree."""
+    found = (Diagnostic(error.path, error.line, error.message) for error in errors)
     return {
-        name for error in errors if error.is_missing_file for name in error.quoted[:1] if _PLAIN_PATH.fullmatch(name)
+        name for error in found if error.is_missing_file for name in error.quoted[:1] if _PLAIN_PATH.fullmatch(name)
     }
 
 
@@ -183,7 +174,7 @@ def _is_in_upstreams_code(error: Diagnostic, versions: MergeVersions) -> bool:
     return not any(versions.is_own(*place) for place in ((error.path, error.line), *error.trail))
 
 
-def _not_among(
+def not_among(
     errors: Iterable[Diagnostic], known: Sequence[Diagnostic], versions: MergeVersions, version: Mapping[str, str]
 ) -> list[Diagnostic]:
     """An error is known if that version has one on the same line, or else the same one in the same file."""

@@ -89,7 +89,7 @@ class Search:
     def _of_errors(self, rule: str, symbol: str, errors: Sequence[Diagnostic]) -> _Draft:
         first = errors[0]
         change = self._change_behind(first) if rule == "merge_use_broken" else None
-        is_minor = rule == "merge_backend_broken" and not self._worked_before(first.path)
+        is_minor = rule == "merge_backend_broken" and not self._is_in_use(first.path)
         return _Draft(
             rule,
             symbol or _listed([self._name(error) for error in errors]),
@@ -198,7 +198,10 @@ class Search:
         views = self.evidence.backends
         return tuple(name for name, tree in views.items() if path in tree.views and tree.views[path].takes(line))
 
-    def _worked_before(self, path: str) -> bool:
+    def _is_in_use(self, path: str) -> bool:
+        """Whether a program fails in this header, or it is part of a header that the backend could compile before."""
+        if path in self.evidence.in_kernels:
+            return True
         includers = {header for tree in self.evidence.backends.values() for header in tree.includers(path)}
         return path not in self.evidence.broken_before and not includers.isdisjoint(self.versions.fork)
 

@@ -91,7 +91,8 @@ def _rescue(
     fork: Repository, record: Record, registered: Path | None, snapshot: _Snapshot | None
 ) -> tuple[str | None, tuple[str, ...]]:
     tips = _tips(fork, record, registered)
-    if snapshot is None and tips == [record.fork_commit]:
+    is_at_start = tips == [record.fork_commit] and not record.earlier
+    if snapshot is None and is_at_start:
         return None, ()
 
     def commit(tree: str, parents: Iterable[str], message: str) -> str:
@@ -99,7 +100,7 @@ def _rescue(
         return fork.run("commit-tree", tree, *options, "-m", message, env=identity(fork)).text
 
     tree = snapshot.tree if snapshot else f"{tips[0]}^{{tree}}"
-    is_untouched = tree == record.tree and tips == [record.fork_commit]
+    is_untouched = tree == record.tree and is_at_start
     if snapshot and snapshot.staged != tree:
         is_untouched &= not fork.lines("diff-tree", "-r", "--diff-filter=d", tree, snapshot.staged)
         tips.append(commit(snapshot.staged, tips[:1], "What was staged"))

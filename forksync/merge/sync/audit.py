@@ -6,57 +6,23 @@ The changes are counted from git's own merge base, so the audit holds even if th
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.edits import Uptake, uptakes
-from forksync.merge.hunks import between_markers, is_cxx
-from forksync.merge.outcome import Adjustment, Conflict, shown
+from forksync.merge.hunks import Hunk, is_cxx, read_markers
+from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, shown
 from forksync.merge.sync.audit_lines import KeyedText, LineAudit
+from forksync.merge.sync.omission import Omission, Reason, Side
 from forksync.merge.sync.record import Record
 from forksync.merge.trial.moves import find_moves, real_changes
 from forksync.merge.trial.store import Change, Store
 from forksync.trees.repository import Entry
 
 
-class Side(StrEnum):
-    FORK = "fork"
-    UPSTREAM = "upstream"
-
-    @property
-    def other(self) -> "Side":
-        return Side.UPSTREAM if self is Side.FORK else Side.FORK
-
-
-class Reason(StrEnum):
-    """Why a change may be absent from the merge."""
-
-    BY_HAND = "resolved-by-hand"
-    REWRITTEN = "rewritten"
-    ACCEPTED = "accepted"
-    CHANGED_BY_FORK = "changed-by-fork"
-    DROPPED = "dropped"
-    SUPERSEDED = "superseded"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Omission:
-    """A change of one side that the merge does not have as it was made."""
-
-    side: Side
-    path: str
-    line: int | None
-    """In that side's file. None if the change is to the file as a whole."""
-    reason: Reason | None
-    """None: the change is lost."""
-    change: str
-    """The lines as a diff shows them, or what was done to the file."""
-
-
 def audit(store: Store, record: Record, result: str, wrappers: Wrappers) -> list[Omission]:
     """Every change of either side that the commit `result` lacks."""
     bases = store.repository.attempt("merge-base", "--all", record.fork_commit, record.target_commit).text.split()
-    bases = bases or [record.origin or record.base_commit]
+    bases = [f"{record.target_commit}^"] if record.is_pick else bases or [record.origin or record.base_commit]
     auditor = _Auditor(store, record, bases, result, wrappers)
     return [omission for side in Side for omission in auditor.omissions(side)]
 
@@ -97,6 +63,8 @@ class _Auditor:
         self._by_hand = {conflict.path: conflict for conflict in record.conflicts if conflict.resolver is None}
         settled: list[Conflict | Adjustment] = [*record.conflicts, *record.adjustments]
         self._dropped = {entry.path for entry in settled if entry.resolver in ("dropped", "imagined-rename")}
+        self._for_licence = {path for licence in record.licences_in_question for path in licence.paths}
+        self._kept = {entry.path for entry in settled if entry.resolver == KEEP_FORK}
         self._disputed = functools.cache(self._read_disputed)
         self._read = functools.lru_cache(maxsize=256)(self._read_text)
 
@@ -160,6 +128,8 @@ class _Auditor:
 
     def _file_reason(self, file: _File) -> Reason | None:
         names, newer = set(map(shown, file.names)), file.change.new_entry
+        if reason := self._decided(file):
+            return reason
         # A conflict of lines is no reason to drop or replace the whole file.
         if any(not self._by_hand[name].hunks for name in names & self._by_hand.keys()):
             return Reason.BY_HAND
@@ -169,6 +139,11 @@ class _Auditor:
             is_upstreams = newer in upstreams or (text and any(self._has_keys(file, old, text) for old in upstreams))
             return Reason.SUPERSEDED if is_upstreams and file.other != newer else None
         return self._forks_doing(file, upstreams)
+
+    def _decided(self, file: _File) -> Reason | None:
+        """The reason, if a setting or a licence keeps upstream's changes out of the whole file."""
+        names = set(map(shown, file.names)) if file.side is Side.UPSTREAM and file.result == file.other else set()
+        return Reason.KEPT if names & self._kept else Reason.DROPPED if names & self._for_licence else None
 
     def _forks_doing(self, file: _File, upstreams: Sequence[Entry | None]) -> Reason | None:
         """Why upstream's change of a whole file is absent, if that follows from what the fork did."""
@@ -205,6 +180,8 @@ class _Auditor:
             )
 
     def _line_reason(self, file: _File, lines: LineAudit, uptake: Uptake) -> Reason | None:
+        if reason := self._decided(file):
+            return reason
         if file.side is Side.FORK and lines.is_from_upstream(uptake):
             return Reason.SUPERSEDED
         for path in (name for name in file.names if shown(name) in self._by_hand):
@@ -220,7 +197,7 @@ class _Auditor:
         texts = [text for hunk in left for text in (hunk.base, hunk.fork, hunk.upstream)]
         if left and self._record.tree:
             marked = self._store.repository.attempt("cat-file", "blob", f"{self._record.tree}:{path}").text
-            texts += between_markers(marked)
+            texts += (line for hunk in read_markers(marked) if isinstance(hunk, Hunk) for line in hunk.lines)
         return "\n".join(texts)
 
     def _versions(self, history: Mapping[str, Sequence[Entry | None]], file: _File) -> list[Entry | None]:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -12,11 +12,33 @@ import msgspec
 from forksync import cache
 from forksync.errors import ForksyncError
 from forksync.files import write_atomically
-from forksync.merge.outcome import Adjustment, Conflict
+from forksync.merge.outcome import Adjustment, Conflict, Incoming, Licence
+from forksync.merge.sync.omission import Omission
+from forksync.merge.sync.resolutions import Resolutions
 from forksync.trees.repository import Repository
 
 FORMAT_VERSION = 1
-Phase = Literal["preparing", "resolving", "checking", "done"]
+Phase = Literal["preparing", "advancing", "resolving", "checking", "done"]
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    commit: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """A release that is merged, or a commit that is picked, on the way to the last."""
+
+    target: Target
+    onto: str
+    result: str
+    branch: str | None = None
+    """Made for a merged release, so that it can be landed by itself."""
+    resolved: tuple[Adjustment, ...] = ()
+    omissions: tuple[Omission, ...] = ()
+    """These two are of a pick. A merged release has a record of its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +67,34 @@ class Record:
     """What the worktree started with. Release ab29637 did not record it, and did not mark its worktrees."""
     accepted: tuple[str, ...] = ()
     """The files whose lost changes a person has accepted."""
+    incoming: Incoming = field(default_factory=Incoming)
+    accepted_licences: tuple[str, ...] = ()
+    offered: tuple[str, ...] = ()
+    """The files in which an earlier resolution was put in a conflict's place."""
+    is_pick: bool = False
+    """Only the target commit's own changes are taken, and it does not become a parent."""
+    upstream_head: str | None = None
+    earlier: tuple[Step, ...] = ()
+    later: tuple[Target, ...] = ()
+
+    @property
+    def command(self) -> str:
+        return "forksync pick" if self.is_pick else "forksync sync"
+
+    @property
+    def last_target(self) -> Target:
+        return self.later[-1] if self.later else Target(self.target, self.target_commit)
+
+    @property
+    def start_commit(self) -> str:
+        """What the result is judged against. Picks are judged together, and releases one by one."""
+        return self.earlier[0].onto if self.is_pick and self.earlier else self.fork_commit
+
+    @property
+    def licences_in_question(self) -> tuple[Licence, ...]:
+        """The new ones that nobody has accepted."""
+        licences = (*self.incoming.licences, *self.incoming.dropped)
+        return tuple(licence for licence in licences if licence.id not in self.accepted_licences)
 
 
 class _Versioned(msgspec.Struct):
@@ -55,6 +105,7 @@ class Records:
     def __init__(self, fork: Repository) -> None:
         self.git_folder = Path(fork.run("rev-parse", "--path-format=absolute", "--git-common-dir").text)
         self.folder = self.git_folder / "forksync"
+        self.resolutions = Resolutions(self.folder / "resolutions")
 
     def file(self, branch: str) -> Path:
         return self.folder / f"{slug(branch)[:80]}-{cache.digest(branch)[:8]}.json"

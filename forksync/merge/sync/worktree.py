@@ -1,8 +1,9 @@
 """The branch and the worktree in which a sync's merge is finished."""
 
+import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from forksync.errors import ForksyncError
@@ -11,9 +12,11 @@ from forksync.merge.hunks import marker_lines
 from forksync.merge.outcome import shown
 from forksync.merge.releases import is_ancestor
 from forksync.merge.sync.record import Record
+from forksync.merge.trial.dropped import folders_of
 from forksync.merge.trial.merger import Trial
 from forksync.merge.trial.store import IDENTITY, Store, as_bytes, as_text
 from forksync.trees.base import git_path
+from forksync.trees.picks import TRAILER, recorded_picks
 from forksync.trees.repository import Repository
 
 # A file in the worktree's folder under .git/worktrees. It follows a move, and goes when git removes the worktree.
@@ -38,20 +41,80 @@ def create_worktree(fork: Repository, record: Record, trial: Trial, message: str
     write_atomically(git_path(git, _MARK), record.branch)
     # It has inherited the patterns of a sparse clone, and a conflict may lie outside them.
     git_path(git, "info/sparse-checkout").unlink(missing_ok=True)
+    _check_out(git, record, trial, message)
+
+
+def advance_worktree(folder: Path, record: Record, trial: Trial, message: str) -> None:
+    """Put the next merge into a worktree whose last is committed. It may be repeated, and overwrites nobody's work."""
+    git = Repository(folder)
+    if git.find("HEAD") != record.fork_commit:
+        raise ForksyncError(
+            f"{record.branch} has moved since its last step was checked. Save your commits on another branch and run "
+            f"`git reset --hard {record.fork_commit[:12]}` in {folder}, or `{record.command} --abort`."
+        )
+    before, after = (_entries(git, tree) for tree in (record.fork_commit, trial.tree))
+    changed = {path for path, _ in before.items() ^ after.items()}
+    others = set(listing(git, "ls-files", "-z", "--others")) - before.keys() - after.keys()
+    in_the_way = {path for path in others if changed & folders_of([path])} | (others & folders_of(after))
+    # Only a file that git sees as edited, or does not track, needs a closer look.
+    git.attempt(*_EVERY_PATH, "update-index", "-q", "--refresh")
+    unsure = changed - before.keys() | changed & set(listing(git, "diff-index", "-z", "--name-only", "HEAD"))
+    in_the_way |= {path for path in unsure if not _is_one_of(git, path, before.get(path), after.get(path))}
+    if in_the_way:
+        raise ForksyncError(
+            f"{record.target} would overwrite {shown(', '.join(sorted(in_the_way)))} in {folder}. "
+            f"Move that away, and run `{record.command} --continue`."
+        )
+    for path in changed - after.keys():
+        if (folder / path).is_symlink() or (folder / path).is_file():
+            (folder / path).unlink()
+            with contextlib.suppress(OSError):
+                os.removedirs((folder / path).parent)
+    _check_out(git, record, trial, message, changed)
+
+
+def _entries(git: Repository, tree: str) -> dict[str, str]:
+    rows = (row.split("\t", 1) for row in listing(git, "ls-tree", "-r", "-z", tree))
+    return {path: head for head, path in rows}
+
+
+def _is_one_of(git: Repository, path: str, *entries: str | None) -> bool:
+    """Whether the worktree has nothing at this path but one of these versions."""
+    file, blobs = git.path / path, [entry.split()[2] for entry in entries if entry]
+    if file.is_symlink():
+        return os.fsencode(file.readlink()) in git.objects(blobs).values()
+    if not file.is_file():
+        return True
+    versions = (git.attempt("cat-file", "--filters", f"--path={path}", blob).stdout for blob in blobs)
+    return file.read_bytes() in git.objects(blobs).values() or file.read_bytes() in versions
+
+
+def _check_out(
+    git: Repository, record: Record, trial: Trial, message: str, only: Collection[str] | None = None
+) -> None:
     git.run("read-tree", trial.tree)
     rows = (row.split("\t", 1) for row in listing(git, "ls-files", "-z", "--stage"))
-    blobs = {path: head.split()[1] for head, path in rows if not head.startswith("160000")}
+    staged = {path: head for head, path in rows}
+    blobs = {path: head.split()[1] for path, head in staged.items() if not head.startswith("160000")}
     git.prefetch(record.fork_commit, blobs.values())
     present = git.sizes(blobs.values())
     # Some clones lack large blobs. Such a file stays in the merge, and out of the folder.
-    update_index(git, ["--skip-worktree"], (path for path, blob in blobs.items() if blob not in present))
-    git.run("checkout-index", "--all", "--force", "--index")
+    lacking = {path for path, blob in blobs.items() if blob not in present}
+    update_index(git, ["--skip-worktree"], lacking)
+    wanted = (path for path in staged if path not in lacking and (only is None or path in only))
+    git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=_nul_terminated(wanted))
+    git.attempt(*_EVERY_PATH, "update-index", "-q", "--refresh")
     conflicts = [f"0 {'0' * len(trial.tree)}\t{path}" for path in trial.stages]
     for path, stages in trial.stages.items():
         conflicts += [f"{entry.mode} {entry.blob} {stage}\t{path}" for stage, entry in stages.items()]
     git.run("update-index", "-z", "--index-info", stdin=_nul_terminated(conflicts))
-    for name, text in (("MERGE_MSG", message), ("MERGE_MODE", "no-ff"), ("MERGE_HEAD", record.target_commit + "\n")):
-        write_atomically(git_path(git, name), text)
+    state = {"MERGE_MSG": message} | ({} if record.is_pick else {"MERGE_MODE": "no-ff"})
+    for name, text in (state | {_pending_ref(record): record.target_commit + "\n"}).items():
+        write_atomically(git_path(git, name), as_bytes(text))
+
+
+def _pending_ref(record: Record) -> str:
+    return "CHERRY_PICK_HEAD" if record.is_pick else "MERGE_HEAD"
 
 
 def registration(git_folder: Path, record: Record) -> Path | None:
@@ -97,9 +160,9 @@ class Worktree:
         if path is None:
             raise ForksyncError(
                 f"The worktree {record.worktree} is gone. If it was moved, run this again inside it. "
-                f"Otherwise run `forksync sync --abort --branch {record.branch}`."
+                f"Otherwise run `{record.command} --abort --branch {record.branch}`."
             )
-        self._record, self._path, self._git = record, path, Repository(path)
+        self._record, self.path, self._git = record, path, Repository(path)
         if self._git.attempt("symbolic-ref", "HEAD").text != f"refs/heads/{record.branch}":
             raise ForksyncError(f"{path} has left its branch. Run `git switch {record.branch}` there.")
 
@@ -119,38 +182,90 @@ class Worktree:
         """Those that git neither tracks nor ignores."""
         return listing(self._git, "ls-files", "-z", "--others", "--exclude-standard")
 
-    def commit(self, new_files: Sequence[str]) -> str:
-        """Commit the merge, or later edits on top of it, with those of `new_files` that exist. Returns the head."""
+    def read(self, path: str) -> str | None:
+        file = self.path / path
+        return as_text(file.read_bytes()) if file.is_file() and not file.is_symlink() else None
+
+    def write(self, path: str, text: str) -> None:
+        write_atomically(self.path / path, as_bytes(text))
+
+    def marked_files(self) -> dict[str, str]:
+        """The files with conflicting hunks, as the merge left them."""
+        record = self._record
+        left = {conflict.path for conflict in record.conflicts if conflict.resolver is None and conflict.hunks}
+        paths = [path for path in _entries(self._git, record.tree) if shown(path) in left] if record.tree else []
+        return {path: as_text(self._git.attempt("cat-file", "blob", f"{record.tree}:{path}").stdout) for path in paths}
+
+    def tracked(self, paths: Collection[str]) -> list[str]:
+        """The files in the index, of those that a record shows as `paths`."""
+        return [path for path in dict.fromkeys(listing(self._git, "ls-files", "-z")) if shown(path) in paths]
+
+    def put_back(self, paths: Collection[str]) -> None:
+        """Give these files the fork's version, or remove them if it has none."""
+        ours = _entries(self._git, self._record.fork_commit)
+        update_index(self._git, ["--force-remove"], paths)
+        for path in paths:
+            (self.path / path).unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                os.removedirs((self.path / path).parent)
+        if kept := [path for path in paths if path in ours]:
+            self._git.run("checkout", self._record.fork_commit, "--", *kept)
+
+    def commit(self, new_files: Sequence[str], subject: str | None = None, only: Sequence[str] = ()) -> str:
+        """Commit the merge, or later edits on top of it, with those of `new_files` that exist. Returns the head.
+
+        With `only`, other files are left as they are: a person may have gone on working while the checks ran.
+        """
         git, record = self._git, self._record
-        head, parents = git.resolve("HEAD"), []
-        message = f"Fix the merge of {record.target}\n".encode()
+        head = git.resolve("HEAD")
         if not is_ancestor(git, record.fork_commit, head):
             raise ForksyncError(
                 f"{record.branch} no longer has the fork's history: it was reset or rebased. "
-                "Undo that (`git reflog` shows where it was), or run `forksync sync --abort` and start again."
+                f"Undo that (`git reflog` shows where it was), or run `{record.command} --abort` and start again."
             )
-        if not is_ancestor(git, record.target_commit, head):
-            if git.find("MERGE_HEAD") != record.target_commit:
-                raise ForksyncError(
-                    f"The merge in {self._path} was given up with git. Run `forksync sync --abort` and start again."
-                )
-            parents, message = ["-p", record.target_commit], git_path(git, "MERGE_MSG").read_bytes()
+        first_message = self._first_message(head)
+        message = first_message or f"{subject or f'Fix the merge of {record.target}'}\n".encode()
+        parents = ["-p", record.target_commit] if first_message and not record.is_pick else []
         tracked = set(listing(git, "ls-files", "-z"))
-        stage_edits(git, [path for path in new_files if path not in tracked and (self._path / path).is_file()])
+        if only:
+            update_index(git, [], only)
+        else:
+            stage_edits(git, [path for path in new_files if path not in tracked and (self.path / path).is_file()])
         tree = git.run("write-tree", "--missing-ok").text
-        if parents or tree != git.run("rev-parse", "HEAD^{tree}").text:
+        if first_message or tree != git.run("rev-parse", "HEAD^{tree}").text:
             # Unlike `git commit`, `git commit-tree` does not read this setting.
             signing = ["-S"] if git.attempt("config", "--type=bool", "commit.gpgsign").text == "true" else []
-            who = identity(git)
+            who = {**identity(git), **(self._author() if first_message and record.is_pick else {})}
             new = git.run("commit-tree", tree, *signing, "-p", head, *parents, stdin=message, env=who).text
-            git.run("update-ref", "-m", f"forksync sync --to {record.target}", "HEAD", new, head, env=who)
+            git.run("update-ref", "-m", f"{record.command} {record.target}", "HEAD", new, head, env=who)
             head = new
         git.run("merge", "--quit")
+        if record.is_pick:
+            git.run("cherry-pick", "--quit")
         return head
+
+    def _first_message(self, head: str) -> bytes | None:
+        """The message of the merge or the pick, unless that is committed."""
+        git, record = self._git, self._record
+        if record.is_pick and record.target_commit in recorded_picks(git, head, f"^{record.fork_commit}"):
+            return None
+        if not record.is_pick and is_ancestor(git, record.target_commit, head):
+            return None
+        if git.find(_pending_ref(record)) == record.target_commit:
+            return git_path(git, "MERGE_MSG").read_bytes()
+        if record.is_pick and head != record.fork_commit:  # committed with a message of the person's own
+            return f"Record the pick of {record.target}\n\n{TRAILER}: {record.target_commit}\n".encode()
+        raise ForksyncError(
+            f"The merge in {self.path} was given up with git. Run `{record.command} --abort` and start again."
+        )
+
+    def _author(self) -> dict[str, str]:
+        fields = self._git.run("log", "-1", "--format=%an%x00%ae%x00%aI", self._record.target_commit).text.split("\0")
+        return dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), fields, strict=True))
 
     def _has_markers(self, path: str) -> bool:
         """A line that looks like a marker and that a side has of its own is none."""
-        file = self._path / path
+        file = self.path / path
         markers = marker_lines(as_text(file.read_bytes())) if file.is_file() else Counter()
         for commit in (self._record.fork_commit, self._record.target_commit) if markers else ():
             markers -= marker_lines(as_text(self._git.attempt("cat-file", "blob", f"{commit}:{path}").stdout))

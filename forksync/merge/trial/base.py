@@ -14,10 +14,13 @@ from typing import NamedTuple
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.edits import Uptake, undo, uptakes
 from forksync.merge.hunks import is_crlf, split_lines, with_line_ends
+from forksync.merge.releases import is_ancestor
 from forksync.merge.trial.dropped import folders_of, known_folder
 from forksync.merge.trial.moves import find_moves, real_changes
+from forksync.merge.trial.picks import with_picks
 from forksync.merge.trial.store import Change, Store
 from forksync.trees.base import TAKEN_PER_MISSING
+from forksync.trees.picks import pending_picks
 from forksync.trees.repository import Entry
 
 
@@ -41,6 +44,8 @@ class MergeBase:
     tree: str
     caught_up: tuple[str, ...]
     """The files in which the fork lacks a change from before its base, which the merge brings in."""
+    ahead: frozenset[str] = frozenset()
+    """The files of `tree` that upstream added after the fork's base, so that the fork cannot have deleted them."""
 
 
 class _Weight(NamedTuple):
@@ -87,9 +92,20 @@ def merge_base(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers
     for merged in git.attempt("merge-base", "--all", ancestry.fork, target).text.split():
         if (common := git.merge_base(base, merged)) not in (None, merged):
             tree = store.merge(str(common), tree, merged, directory_renames=False).tree
+    tree = with_picks(store, tree, _kept_picks(store, ancestry, target, wrappers))
     theirs = store.files(target)
     caught_up = (path for path, entry in draft.items() if entry not in (shared.get(path), theirs.get(path)))
     return MergeBase(tree, tuple(sorted(caught_up)))
+
+
+def _kept_picks(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers) -> list[str]:
+    """The target's commits that the fork took early and still has. What upstream did to them since must come in."""
+    git = store.repository
+    picks = pending_picks(git, ancestry.fork, git, [ancestry.base])
+    if not (picks := [commit for commit in picks if is_ancestor(git, commit, target)]):
+        return []
+    fork = _Descendant(store, wrappers, ancestry.base, ancestry.fork, ancestry.merged()[1:])
+    return [commit for commit in picks if fork.has_all(real_changes(store, f"{commit}^", commit))]
 
 
 def _take_out_missed(store: Store, ancestry: Ancestry, wrappers: Wrappers, draft: dict[str, Entry | None]) -> None:
@@ -167,6 +183,18 @@ class _Descendant:
         absent = self._never_had([edit for edit in edits if not edit.is_whole], older, newer, past)
         missing = sum(edit.is_missing for edit in absent)
         return _Weight(*(part / len(edits) for part in (len(edits) - len(absent), missing, len(absent) - missing)))
+
+    def has_all(self, changes: Sequence[Change]) -> bool:
+        """Whether it has every change now, in the files that it has."""
+
+        def has(change: Change) -> bool:
+            ours = self._entry(change.path)
+            if ours is None:
+                return change.old is not None and change.old not in self.files
+            edits = self._uptakes(change.old_entry, change.new_entry, ours) if change.new else None
+            return ours == change.new_entry or (edits is not None and all(edit.is_whole for edit in edits))
+
+        return all(map(has, changes))
 
     def _has_deleted_the_folder(self, parent: str, path: str) -> bool:
         folder = known_folder(path, self._folders_at(parent))

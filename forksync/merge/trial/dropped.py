@@ -41,7 +41,7 @@ class Dropped:
         self._gone = {folder for folder in self._folders - folders_of(fork) if not moves.moved_folder(folder, base)}
         self._patterns = list(settings.dropped)
         for pattern in settings.dropped_if_gone:
-            matching = [path for path in offered if _matches(path, pattern)]
+            matching = [path for path in offered if matches(path, pattern)]
             if matching and not any(path in fork for path in matching):
                 self._patterns.append(pattern)
 
@@ -55,10 +55,10 @@ class Dropped:
         for path in upstream.added:
             if (folder := known_folder(path, self._folders)) in self._gone:
                 out[path] = f"new in {folder}/, which the fork deleted"
-            elif pattern := next((pattern for pattern in self._patterns if _matches(path, pattern)), None):
+            elif pattern := next((pattern for pattern in self._patterns if matches(path, pattern)), None):
                 out[path] = f"new, and matches {pattern}"
         return {path: reason for path, reason in out.items() if path not in self._fork}
 
 
-def _matches(path: str, pattern: str) -> bool:
+def matches(path: str, pattern: str) -> bool:
     return fnmatch.fnmatchcase(path, pattern) or fnmatch.fnmatchcase(path, pattern.rstrip("/") + "/*")

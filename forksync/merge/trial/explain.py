@@ -1,10 +1,11 @@
 """Puts a conflict into words."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
-from forksync.merge.hunks import Hunk, with_markers
-from forksync.merge.outcome import Conflict, Excerpt, excerpt, shown
+from forksync.merge.edits import diff
+from forksync.merge.hunks import Hunk, split_lines, with_markers
+from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, Excerpt, excerpt, shown
 from forksync.merge.resolvers.text import MergedText
 from forksync.merge.settings import RESOLVERS
 from forksync.merge.trial.store import BASE, FORK, UPSTREAM
@@ -55,6 +56,19 @@ def explain_left(conflict: Conflict, result: MergedText) -> Conflict:
         reasons = "both sides added this file, with different text"
     explanation = f"{count} hunk{'s' * (count != 1)}: {reasons}"
     return dataclasses.replace(conflict, explanation=explanation, hunks=_excerpts(result))
+
+
+def explain_kept(path: str, before: str | None, after: str | None) -> Iterator[Adjustment]:
+    """Each of upstream's hunks that `keep_fork` leaves out. A text is None for no file, or one that is not text."""
+    old, new = split_lines(before or ""), split_lines(after or "")
+    edits = diff(old, new) if before is not None and after is not None else []
+    for edit in edits:
+        lines = [*(f"+{new[at].strip()}" for at in edit.new), *(f"-{old[at].strip()}" for at in edit.old)]
+        first = next((line for line in lines if line[1:]), "empty lines")[:80]
+        what = f"upstream's hunk (+{len(edit.new)} -{len(edit.old)}) stays out: {first}"
+        yield Adjustment(path=shown(path), resolver=KEEP_FORK, explanation=shown(what), line=edit.new.start + 1)
+    if not edits:
+        yield Adjustment(path=shown(path), resolver=KEEP_FORK, explanation="upstream's change of the file stays out")
 
 
 def _why(hunk: Hunk) -> str:

@@ -1,19 +1,22 @@
 """Merges an upstream revision into the fork from the true base, in the scratch store."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
 from forksync.cxx.wrapping import Site
 from forksync.merge.hunks import Piece, Sides, as_upstream, is_cxx, with_markers
-from forksync.merge.outcome import CAUGHT_UP, Adjustment, Conflict, shown
+from forksync.merge.outcome import CAUGHT_UP, Adjustment, Conflict, Incoming, Licence, shown
 from forksync.merge.resolvers.text import MergedText, TextMerger
+from forksync.merge.semantic.inputs import Merged
 from forksync.merge.settings import merge_settings
 from forksync.merge.trial.base import Ancestry, MergeBase, merge_base
-from forksync.merge.trial.dropped import Dropped
-from forksync.merge.trial.explain import explain_left, explain_resolved, explain_structure
+from forksync.merge.trial.dropped import Dropped, matches
+from forksync.merge.trial.explain import explain_kept, explain_left, explain_resolved, explain_structure
+from forksync.merge.trial.incoming import Arrivals
+from forksync.merge.trial.licences import names_in
 from forksync.merge.trial.moves import find_moves
 from forksync.merge.trial.paths import Paths
 from forksync.merge.trial.rewrite import Rewriter
@@ -22,6 +25,7 @@ from forksync.trees.repository import Entry
 from forksync.trees.tree import is_source_file
 
 _CAUGHT_UP_EXPLANATION = "the fork lacked a change that upstream made before its base; it is taken now"
+_AHEAD_EXPLANATION = "the fork lacks this file, which an earlier upstream commit added; `git add` or `git rm` it"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +34,7 @@ class Trial:
     """The merged tree, with markers where a person is needed."""
     conflicts: tuple[Conflict, ...]
     adjustments: tuple[Adjustment, ...]
+    incoming: Incoming
     left_raw: tuple[Adjustment, ...]
     """New builtins that could not be given a wrapper."""
     raw_builtins: tuple[tuple[str, Site], ...]
@@ -38,6 +43,10 @@ class Trial:
     """The index entries of the files that need a person."""
     unsettled: Mapping[str, tuple[Piece, ...]]
     """Of those, the text files with hunks left."""
+
+    @property
+    def merged(self) -> Merged:
+        return Merged(self.tree, self.raw_builtins, self.stages.keys(), self.unsettled)
 
 
 class Merger:
@@ -48,6 +57,7 @@ class Merger:
         self.settings, self._config = merge_settings(config), config
         self.roots = tuple("" if root == "." else root + "/" for root in config.headers.roots)
         self.fork_files = store.files(ancestry.fork)
+        self.arrivals = Arrivals(store, ancestry.fork, self.settings.accepted_licences)
 
     @functools.cached_property
     def rewriter(self) -> Rewriter:
@@ -59,6 +69,33 @@ class Merger:
         """`label` names the target in conflict markers."""
         base = merge_base(self.store, self.ancestry, target, Wrappers(self._config.wrappers))
         return _Merge(self, base, target, label).finish()
+
+    def pick(self, commit: str, label: str) -> Trial:
+        """Only what one commit changes."""
+        store, offered = self.store, self.store.files(self.ancestry.base)
+        before, after = store.files(f"{commit}^"), store.files(commit)
+        paths = {path for path, _ in before.items() ^ after.items()}
+        old, new = (
+            store.edit(self.ancestry.base, {path: side.get(path) for path in paths}) for side in (before, after)
+        )
+        ahead = frozenset(paths & before.keys() - offered.keys() - self.fork_files.keys())
+        return _Merge(self, MergeBase(old, (), ahead), new, label).finish()
+
+    def raw_builtins(self, commit: str) -> list[tuple[str, Site]]:
+        """Those that a finished merge has in its headers, and the fork did not."""
+        files, rewriter = self.store.files(commit), self.rewriter
+        headers = self.headers(files) if rewriter.wrapping.wrappers.table else {}
+        changed = {path: files[path] for path in headers if files[path] != self.fork_files.get(path)}
+        ours = self.headers({path: self.fork_files[path] for path in changed if path in self.fork_files})
+        return [
+            (path, site)
+            for path in changed
+            if rewriter.wrapping.has_builtins(headers[path])
+            for site in rewriter.rewrite(path, headers[path], ours.get(path, ""), headers).sites
+        ]
+
+    def text_merger(self) -> TextMerger:
+        return TextMerger(self.store.merge_lines, self.rewriter.wrapping, self.settings.resolvers)
 
     def headers(self, files: Mapping[str, Entry]) -> dict[str, str]:
         chosen = {path: entry for path, entry in files.items() if path.startswith(self.roots) and is_source_file(path)}
@@ -76,6 +113,8 @@ class _Merge:
         self._out = self._left_out()
         # With the dropped files gone from base too, git has nothing left to conflict on or to pair up wrongly.
         old, new = (store.edit(tree, dict.fromkeys(self._out)) for tree in (base.tree, target))
+        self._kept = self._kept_as_in_fork(old, new)
+        new = store.edit(new, {path: store.files(old).get(path) for path in self._kept}) if self._kept else new
         self._merged = store.merge(old, fork, new, directory_renames="imagined-rename" not in settings.resolvers)
         self._files = store.files(self._merged.tree)
         # What replaces git's result. None removes the file.
@@ -95,15 +134,19 @@ class _Merge:
         self._account_for_paths()
         if self._merger.rewriter.wrapping.wrappers.table:
             self._wrap_new_code()
-        edits = {
+        edits: dict[str, Entry | None] = {
             path: None if text is None else Entry(self._files[path].mode, store.write(text))
             for path, text in self._texts.items()
         }
+        unwanted = self._unwanted_licences(_edited(self._files, edits))
+        edits |= {path: self._drop(path, name) for name, paths in unwanted.items() for path in paths}
+        dropped = tuple(Licence(name, tuple(map(shown, paths))) for name, paths in unwanted.items())
         conflicts = sorted(self._conflicts.values(), key=lambda item: (item.resolver or "", item.cause, item.path))
         return Trial(
             tree=store.edit(self._merged.tree, edits),
             conflicts=tuple(conflicts),
             adjustments=tuple(self._adjustments),
+            incoming=replace(self._merger.arrivals.incoming(_edited(self._files, edits)), dropped=dropped),
             left_raw=tuple(self._left_raw),
             raw_builtins=tuple(self._raw_builtins),
             stages=self._stages,
@@ -115,14 +158,50 @@ class _Merge:
         if "dropped" not in enabled:
             return {}
         base, offered = map(self._store.files, (self._base.tree, merger.ancestry.base))
-        dropped = Dropped(base, offered, merger.fork_files, self._ours, merger.settings, merger.roots)
+        ahead = self._base.ahead
+        ours = replace(self._ours, deleted=self._ours.deleted - ahead)
+        dropped = Dropped(base.keys() - ahead, offered, merger.fork_files, ours, merger.settings, merger.roots)
+        out = dropped.among(replace(self._theirs, added=self._theirs.added | ahead))
         kept = () if "imagined-rename" in enabled else self._ours.false_renames
-        return {path: reason for path, reason in dropped.among(self._theirs).items() if path not in kept}
+        return {path: reason for path, reason in out.items() if path not in kept}
+
+    def _kept_as_in_fork(self, base: str, target: str) -> dict[str, tuple[Entry | None, Entry | None]]:
+        """The files that upstream changed and that `keep_fork` names, as base and the target have them."""
+        if not (patterns := self._merger.settings.keep_fork):
+            return {}
+        old, new = self._store.files(base), self._store.files(target)
+        changed = sorted({path for path, _ in old.items() ^ new.items()})
+        return {
+            path: (old.get(path), new.get(path))
+            for path in changed
+            if new.get(path) != self._merger.fork_files.get(path) and any(matches(path, name) for name in patterns)
+        }
+
+    def _kept_hunks(self) -> Iterator[Adjustment]:
+        for path, entries in self._kept.items():
+            before, after = (self._store.text(entry) if entry else None for entry in entries)
+            yield from explain_kept(path, before, after)
+
+    def _unwanted_licences(self, files: Mapping[str, Entry]) -> dict[str, list[str]]:
+        unwanted = {name.lower() for name in self._merger.settings.dropped_licences}
+        new = self._merger.arrivals.new_licences(files) if unwanted else {}
+        return {name: paths for name, paths in new.items() if unwanted & {name.lower(), *names_in(name.lower())}}
+
+    def _drop(self, path: str, licence: str) -> Entry | None:
+        """A file that the fork has already, and whose licence upstream changed, stays as it was."""
+        self._conflicts.pop(path, None)
+        self._stages.pop(path, None)
+        self._unsettled.pop(path, None)
+        why = f"its licence {licence} is in `dropped_licences`"
+        self._adjustments.append(Adjustment(path=shown(path), resolver="dropped", explanation=why))
+        return self._merger.fork_files.get(path)
 
     def _settle(self, path: str, stages: Mapping[int, Entry]) -> None:
         """Give one of git's conflicts to the resolvers, and keep what they leave for a person."""
         kinds = {kind for kind, paths in self._merged.messages if path in paths}
         conflict, in_target = explain_structure(path, stages, kinds), UPSTREAM in stages
+        if path in self._base.ahead:
+            conflict = replace(conflict, cause="other", explanation=_AHEAD_EXPLANATION)
         if result := self._merge_text(path, stages, kinds):
             if result.steps and not result.left and (in_target or not "".join(as_upstream(result.pieces)).strip()):
                 self._texts[path] = with_markers(result.pieces, self._label) if in_target else None
@@ -143,8 +222,7 @@ class _Merge:
         base, fork, upstream = (self._store.text(stages[at]) if at in stages else "" for at in (BASE, FORK, UPSTREAM))
         if base is None or fork is None or upstream is None:
             return None
-        merger = TextMerger(self._store.merge_lines, self._merger.rewriter.wrapping, self._merger.settings.resolvers)
-        return merger.merge(path, Sides(base, fork, upstream))
+        return self._merger.text_merger().merge(path, Sides(base, fork, upstream))
 
     def _account_for_paths(self) -> None:
         store, fork_files = self._store, self._merger.fork_files
@@ -157,12 +235,14 @@ class _Merge:
             ours=self._ours,
             theirs=self._theirs,
             out={path: reason for path, reason in self._out.items() if path in target_files},
+            kept=self._kept.keys(),
         )
         for path, conflict in paths.conflicts(plain, list(self._conflicts)):
             self._conflicts[path] = conflict
             if conflict.resolver is None:
                 self._stages[path] = {FORK if path in fork_files else UPSTREAM: self._files[path]}
         self._adjustments += paths.adjustments(store.files(plain.tree), self._conflicts)
+        self._adjustments += self._kept_hunks()
         self._adjustments += (
             Adjustment(path=shown(path), resolver=CAUGHT_UP, explanation=_CAUGHT_UP_EXPLANATION)
             for path in self._base.caught_up
@@ -201,3 +281,7 @@ class _Merge:
         (self._left_raw if site.obstacle else self._adjustments).append(adjustment)
         if site.obstacle:
             self._raw_builtins.append((path, site))
+
+
+def _edited(files: Mapping[str, Entry], edits: Mapping[str, Entry | None]) -> dict[str, Entry]:
+    return {path: entry for path, entry in {**files, **edits}.items() if entry}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from forksync.merge.outcome import Adjustment, Conflict, shown
+from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, shown
 from forksync.merge.trial.dropped import folders_of, known_folder
 from forksync.merge.trial.moves import Moves
 from forksync.merge.trial.store import GitMerge
@@ -21,6 +21,8 @@ class Paths:
     theirs: Moves
     out: Mapping[str, str]
     """Upstream's files that stay out, each with the reason."""
+    kept: Collection[str]
+    """The files that `keep_fork` names."""
 
     def conflicts(self, plain: GitMerge, known: Collection[str]) -> Iterator[tuple[str, Conflict]]:
         """Those of git's own merge that are not among `known`."""
@@ -29,7 +31,9 @@ class Paths:
         for path in sorted(plain.stages.keys() - set(known)):
             resolver: str | None = "imagined-rename"
             cause = "rename"
-            if path in suggested:
+            if path in self.kept:
+                resolver, cause, explanation = KEEP_FORK, "content", "it stays as the fork has it"
+            elif path in suggested:
                 moved_to, path = path, suggested[path]
                 resolver, explanation = self._in_moved_folder(path, known_folder(path, folders), moved_to)
             elif path in self.out:
@@ -44,7 +48,7 @@ class Paths:
         """What git would have merged without a word."""
         for path in sorted(self.out.keys() - self.base.keys() - set(conflicts)):
             yield Adjustment(path=shown(path), resolver="dropped", explanation=shown(self.out[path]))
-        for path in sorted(self.fork.keys() - self.base.keys() - set(conflicts)):
+        for path in sorted(self.fork.keys() - self.base.keys() - {*conflicts, *self.kept}):
             if self._is_as_in_fork(path) and plain.get(path, self.fork[path]) != self.fork[path]:
                 yield Adjustment(path=shown(path), resolver="imagined-rename", explanation=_LOOK_ALIKE)
 

@@ -93,7 +93,7 @@ class Store:
         versions: dict[str, dict[Entry | None, None]] = {}
         for head in fields:
             words = head.split()
-            versions.setdefault(next(fields), {})[_entry(words[len(words) // 2 - 1], words[-2])] = None
+            versions.setdefault(next(fields), {})[entry_of(words[len(words) // 2 - 1], words[-2])] = None
         return {path: list(entries) for path, entries in versions.items()}
 
     def write(self, text: str) -> str:
@@ -119,7 +119,7 @@ class Store:
         fields, changes = iter(as_text(listing).split("\0")[:-1]), []
         for head in fields:
             old_mode, new_mode, old_blob, new_blob, status = head.removeprefix(":").split()
-            before, after = _entry(old_mode, old_blob), _entry(new_mode, new_blob)
+            before, after = entry_of(old_mode, old_blob), entry_of(new_mode, new_blob)
             first = next(fields)
             second = next(fields) if status[0] == "R" else first
             changes.append(Change(first if before else None, second if after else None, before, after))
@@ -173,7 +173,7 @@ def is_regular(entry: Entry) -> bool:
     return entry.mode.startswith("100")
 
 
-def _entry(mode: str, blob: str) -> Entry | None:
+def entry_of(mode: str, blob: str) -> Entry | None:
     return Entry(mode, blob) if mode.strip("0") else None
 
 

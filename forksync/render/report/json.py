@@ -30,6 +30,9 @@ def render(result: ReportResult) -> str:
                 "command": words.command(result),
             },
             "merges": [_merge(merge) for merge in result.merges],
+            "upstream_fixes": result.upstream_fixes,
+            "base_patches": result.base_patches,
+            "twins": result.twins,
             "upstream_changes": {"areas": result.areas, "touching": [finding_json(f) for f in result.touching]},
             "divergence": {
                 "summary": {level.value: counts[level] for level in Severity},

@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from forksync.commands.common.inputs import Inputs, Src, inputs_of
+from forksync.commands.common.inputs import Inputs, Src, inputs_of, with_base
 from forksync.config import load_config
 from forksync.cxx.wrappers import Wrappers
 from forksync.errors import ForksyncError
@@ -42,18 +42,18 @@ class Lineage:
         branch = self.upstream.attempt("symbolic-ref", "--short", "HEAD").text
         for name in (label.rpartition("#")[2].removeprefix("upstream/"), branch, "main", "master"):
             with contextlib.suppress(ForksyncError):
-                if name != "HEAD" and self._resolve(name) == self.head:
+                if name != "HEAD" and self.resolve(name) == self.head:
                     return name
         return self.head[:12]
 
     def target(self, ref: str, *, allow_merged: bool = False) -> str:
         """The upstream commit that `--to` names."""
-        commit = self._resolve(ref)
+        commit = self.resolve(ref)
         if not (allow_merged and self.fork.find(commit) and is_ancestor(self.fork, commit, self.fork_commit)):
             refuse_going_back(self.upstream, self.base, self.head, commit, ref)
         return commit
 
-    def _resolve(self, ref: str) -> str:
+    def resolve(self, ref: str) -> str:
         shared = git_path(self.fork, "objects") == git_path(self.upstream, "objects")
         return self.head if ref == "HEAD" else resolve_target(self.upstream, ref, shared=shared)
 
@@ -132,7 +132,7 @@ def _with_confirmed_base(lineage: Lineage) -> Lineage:
         f"the headers fit {inputs.base.tag or lineage.base[:9]}, but the fork lacks too much of its other changes"
     )
     base = replace(inputs.base, source=source, tag=tag, evidence=evidence)
-    inputs = replace(inputs, base=base, base_tree=source.headers(inputs.config.headers))
+    inputs = with_base(inputs, base)
     return replace(
         lineage, inputs=inputs, base=commit, notes=(*lineage.notes, f"The base is {source.label}: {evidence}.")
     )

@@ -1,48 +1,44 @@
 """`forksync report`: what will the next upstream merge cost, and what of it can a machine do?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 from forksync.commands.common.inputs import Src, today
 from forksync.commands.common.judging import CheckOptions, check_inputs
-from forksync.commands.merging import Lineage, open_lineage
-from forksync.compare import Comparer
+from forksync.commands.merging.lineage import Lineage, open_lineage
+from forksync.commands.merging.verdict import with_policy
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
 from forksync.kernels.merge import merge_reports
 from forksync.kernels.results import KernelReport, read_report
-from forksync.merge.releases import Release, commit_date, count_commits, is_ancestor, measure_lag, releases_of
+from forksync.merge.hunks import is_cxx
+from forksync.merge.lacking.code import Codes
+from forksync.merge.lacking.fixes import Fixes
+from forksync.merge.lacking.twins import find_twins
+from forksync.merge.lacking.usage import Usage
+from forksync.merge.releases import (
+    Release,
+    commit_date,
+    count_commits,
+    is_ancestor,
+    measure_lag,
+    patches_of,
+    releases_of,
+)
 from forksync.merge.report import areas
 from forksync.merge.report.result import ExpiringWaiver, MergeCost, ReportResult
 from forksync.merge.report.trend import trend
 from forksync.merge.semantic.culprit import Culprits
-from forksync.merge.semantic.evidence import Compilers, Request
-from forksync.merge.semantic.findings import Search
-from forksync.merge.semantic.inputs import InputBuilder, MergeInputs
+from forksync.merge.semantic.search import Searcher, Started, open_search
 from forksync.merge.semantic.uses import Uses
-from forksync.merge.semantic.versions import BlobTexts
 from forksync.merge.settings import merge_settings
 from forksync.merge.trial.merger import Merger, Trial
-from forksync.merge.trial.store import Store, open_store
-from forksync.policy.finding import order
+from forksync.merge.trial.store import open_store
 from forksync.policy.result import KernelOutcome
-from forksync.policy.severity import apply_overrides
-from forksync.policy.waivers import apply_waivers, scope
+from forksync.policy.waivers import scope
 from forksync.progress import Progress, silent
-from forksync.run.process import default_jobs
 from forksync.trees.base import upstream_refs
 from forksync.trees.sources import open_fork
-
-
-@dataclass(frozen=True)
-class _Tried:
-    name: str
-    commit: str
-    trial: Trial
-    inputs: MergeInputs
-    request: Request
 
 
 def report(
@@ -68,29 +64,35 @@ def report(
     targets = {name: lineage.target(name) for name in to} or _pending(lineage, releases, lag.releases)
     checked = check_inputs(inputs, None, CheckOptions(config=config, profiles=profiles, jobs=jobs, progress=progress))
 
-    pool = ThreadPoolExecutor(jobs or default_jobs())
-    with (
-        open_store(lineage.fork, lineage.upstream) as store,
-        Comparer(settings, profiles, 1, progress).engine() as engine,
-    ):
-        try:
-            compilers = Compilers(engine, profiles, inputs.base_tree, inputs.fork_tree, pool)
-            trials = _Trials(lineage, store, compilers, instantiate, progress)
-            tried = trials.start_all(targets, in_full=bool(to))
+    with open_store(lineage.fork, lineage.upstream) as store:
+        merger = Merger(store, settings, lineage.ancestry)
+        with open_search(merger, settings, profiles, jobs, progress) as searcher:
+            trials = _Trials(lineage, merger, searcher, instantiate, progress)
+            trials.start_all(targets, in_full=bool(to))
             progress("Working out the trend")
             months = merge_settings(settings).trend_months
             points = trend(store, inputs.fork, inputs.upstream, lineage.base, roots, months)
-            merges = [_cost(tried[name], lineage, releases, compilers, progress) for name in targets]
-            uses = Uses(trials.builder.today())
-            touching = areas.touching(checked.findings, uses, merges[-1].semantic if merges else ())
-        finally:
-            pool.shutdown(cancel_futures=True)
+            progress("Looking for upstream's fixes, and for copies of its code")
+            codes = Codes(store, Wrappers(settings.wrappers))
+            patches = {
+                release.name: release.commit
+                for release in patches_of(lineage.upstream, releases, lineage.base, lineage.head)
+            }
+            fixes = Fixes(merger, codes, _usage(merger, codes, searcher, settings, profiles))
+            pending = fixes.pending(lineage.head, patches, inputs.base.picks)
+            twins = find_twins(merger, codes, lineage.head)
+            merges = [trials.cost(name, releases) for name in targets]
+            versions = searcher.builder.today()
+            touching = areas.touching(checked.findings, Uses(versions), merges[-1].semantic if merges else ())
 
     return ReportResult(
         date=max(commit_date(lineage.fork, lineage.fork_commit), commit_date(lineage.upstream, lineage.head)),
         check=checked,
         lag=lag,
         merges=tuple(merges),
+        upstream_fixes=tuple(pending),
+        base_patches=tuple(patches),
+        twins=tuple(twins),
         areas=tuple(areas.by_area(checked.findings, touching, roots)),
         touching=tuple(touching),
         waivers=tuple(sorted(_expiring(settings), key=lambda waiver: waiver.expires)),
@@ -105,34 +107,60 @@ def report(
 class _Trials:
     """Makes the trial merges, and sets the compilers to work on each."""
 
-    def __init__(self, lineage: Lineage, store: Store, compilers: Compilers, instantiate: bool, progress: Progress):
-        self._lineage, self._compilers, self._instantiate, self._progress = lineage, compilers, instantiate, progress
-        config = lineage.inputs.config
-        self._merger = Merger(store, config, lineage.ancestry)
-        blobs, wrapping = BlobTexts(store, Wrappers(config.wrappers)), self._merger.rewriter.wrapping
-        self.builder = InputBuilder(store, wrapping, blobs, config.headers, lineage.base, lineage.fork_commit)
+    def __init__(self, lineage: Lineage, merger: Merger, searcher: Searcher, instantiate: bool, progress: Progress):
+        self._lineage, self._merger, self._searcher = lineage, merger, searcher
+        self._instantiate, self._progress = instantiate, progress
+        self._started: dict[str, tuple[Trial, Started]] = {}
 
-    def start_all(self, targets: Mapping[str, str], *, in_full: bool) -> dict[str, _Tried]:
+    def start_all(self, targets: Mapping[str, str], *, in_full: bool) -> None:
         """Unless `in_full`, the targets between the first and the last are searched with less work."""
         ends = (*list(targets)[:1], *list(targets)[-1:])
-        names = dict.fromkeys((*ends, *targets))  # those with the longest steps start first
-        return {name: self._start(name, targets[name], in_full or name in ends) for name in names}
+        for name in dict.fromkeys((*ends, *targets)):  # those with the longest steps start first
+            self._start(name, targets[name], in_full or name in ends)
 
-    def _start(self, name: str, commit: str, in_full: bool) -> _Tried:
+    def _start(self, name: str, commit: str, in_full: bool) -> None:
         lineage = self._lineage
         self._progress(f"Trying the merge of {name}")
         trial = self._merger.merge(commit, name)
-        inputs = self.builder.build(trial, commit, name)
         shares_heads_diff = not in_full and is_ancestor(lineage.upstream, commit, lineage.head)
-        changes_to = lineage.inputs.upstream_tree if shares_heads_diff else inputs.target
+        changes_to = lineage.inputs.upstream_tree if shares_heads_diff else None
         no_kernels = None
         if not self._instantiate:
             no_kernels = "--no-instantiate was given"
         elif not in_full and lineage.inputs.config.preset != "none":
             no_kernels = f"name {name} with --to for that"
-        request = Request(inputs.target, inputs.merged, changes_to, no_kernels)
-        self._compilers.start(request)
-        return _Tried(name, commit, trial, inputs, request)
+        self._started[name] = trial, self._searcher.start(trial.merged, commit, name, no_kernels, changes_to)
+
+    def cost(self, name: str, releases: Sequence[Release]) -> MergeCost:
+        lineage, (trial, started) = self._lineage, self._started[name]
+        commit = started.target
+        self._progress(f"Looking for semantic conflicts in the merge of {name}")
+        searched = self._searcher.finish(started, Culprits(lineage.upstream, lineage.base, commit))
+        skipped = searched.evidence.kernels.skipped
+        return MergeCost(
+            target=name,
+            commit=commit,
+            date=commit_date(lineage.upstream, commit),
+            commits=count_commits(lineage.upstream, lineage.base, commit),
+            is_release=any(release.commit == commit for release in releases),
+            conflicts=trial.conflicts,
+            adjustments=trial.adjustments,
+            incoming=trial.incoming,
+            semantic=with_policy(searched.findings, lineage.inputs.config),
+            parsed_as=searched.parsed_as,
+            profiles=self._searcher.compilers.profiles,
+            instantiated=searched.evidence.kernels.kernels,
+            not_checked=(f"Kernels were not instantiated with DPC++: {skipped.rstrip('.')}.",) if skipped else (),
+        )
+
+
+def _usage(merger: Merger, codes: Codes, searcher: Searcher, config: Config, profiles: Sequence[str]) -> Usage:
+    backends = [name for name in config.select_profiles(profiles) if config.profile[name].against]
+    views = searcher.compilers.views(searcher.builder.fork_tree, backends or searcher.compilers.profiles)
+    base = merger.store.files(merger.ancestry.base)
+    own = {path: entry for path, entry in merger.fork_files.items() if path not in base and is_cxx(path)}
+    merger.store.load(own.values())
+    return Usage(list(views.values()), {path: codes.of(entry).header for path, entry in own.items()})
 
 
 def _notes(lineage: Lineage, runs: KernelReport | None) -> Iterator[str]:
@@ -148,33 +176,6 @@ def _pending(lineage: Lineage, releases: Sequence[Release], names: Sequence[str]
     if lineage.head in targets.values() or not count_commits(lineage.upstream, lineage.base, lineage.head):
         return targets
     return targets | {lineage.head_name: lineage.head}
-
-
-def _cost(
-    tried: _Tried, lineage: Lineage, releases: Sequence[Release], compilers: Compilers, progress: Progress
-) -> MergeCost:
-    config, inputs, trial = lineage.inputs.config, tried.inputs, tried.trial
-    evidence = compilers.evidence(inputs.versions, tried.request)
-    progress(f"Looking for semantic conflicts in the merge of {tried.name}")
-    culprits = Culprits(lineage.upstream, lineage.base, tried.commit)
-    semantic = Search(
-        inputs.versions, evidence, inputs.stand_ins, trial.raw_builtins, culprits, config.headers.roots
-    ).findings()
-    skipped = evidence.kernels.skipped
-    return MergeCost(
-        target=tried.name,
-        commit=tried.commit,
-        date=commit_date(lineage.upstream, tried.commit),
-        commits=count_commits(lineage.upstream, lineage.base, tried.commit),
-        is_release=any(release.commit == tried.commit for release in releases),
-        conflicts=trial.conflicts,
-        adjustments=trial.adjustments,
-        semantic=tuple(sorted(apply_waivers(apply_overrides(config, semantic), config.waiver, today()), key=order)),
-        parsed_as=inputs.parsed_as,
-        profiles=compilers.profiles,
-        instantiated=evidence.kernels.kernels,
-        not_checked=(f"Kernels were not instantiated with DPC++: {skipped.rstrip('.')}.",) if skipped else (),
-    )
 
 
 def _expiring(config: Config) -> Iterator[ExpiringWaiver]:

@@ -1,0 +1,1 @@
+"""The commands that bring in upstream's changes: `report`, `sync` and `pick`."""

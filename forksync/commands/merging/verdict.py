@@ -1,0 +1,162 @@
+"""Judges the merge on a sync's branch: what it lacks, what no longer compiles, and what `check` says of it."""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from forksync.commands.common import recent
+from forksync.commands.common.inputs import Inputs, today, with_base
+from forksync.commands.common.judging import CheckOptions, check_inputs
+from forksync.config import Config, load_config
+from forksync.cxx.wrappers import Wrappers
+from forksync.merge.report.result import FIXED_BY_SYNC
+from forksync.merge.semantic.culprit import Culprits, PickedCulprits
+from forksync.merge.semantic.inputs import Merged
+from forksync.merge.semantic.programs import compile_programs
+from forksync.merge.semantic.search import Searched, Searcher, Started, open_search
+from forksync.merge.sync.audit import audit
+from forksync.merge.sync.omission import Omission
+from forksync.merge.sync.record import Record
+from forksync.merge.sync.result import Judgement
+from forksync.merge.trial.base import Ancestry
+from forksync.merge.trial.merger import Merger
+from forksync.merge.trial.picks import with_picks
+from forksync.merge.trial.store import open_store
+from forksync.policy.finding import Finding, Severity, Status, order
+from forksync.policy.result import CheckResult
+from forksync.policy.severity import apply_overrides
+from forksync.policy.waivers import apply_waivers
+from forksync.progress import Progress
+from forksync.trees import Base, GitSource, Repository, Source
+from forksync.trees.picks import pending_picks
+
+_BUILD_RULES = ("header_broken", "backend_header_broken", "backend_not_ported")
+
+
+def config_of(source: Source, record: Record) -> Config:
+    return load_config(source, Path(record.config) if record.config else None)
+
+
+def with_policy(findings: Iterable[Finding], config: Config) -> tuple[Finding, ...]:
+    """Semantic conflicts, with the config's severities and waivers."""
+    return tuple(sorted(apply_waivers(apply_overrides(config, findings), config.waiver, today()), key=order))
+
+
+@dataclass(frozen=True)
+class Judge:
+    fork: Repository
+    record: Record
+    jobs: int | None
+    progress: Progress
+
+    @functools.cached_property
+    def before(self) -> GitSource:
+        return GitSource(self.fork, self.record.start_commit, "the fork")
+
+    def omissions(self, commit: str) -> list[Omission]:
+        self.progress("Looking for each side's changes in the merge")
+        with open_store(self.fork) as store:
+            return audit(store, self.record, commit, Wrappers(config_of(self.before, self.record).wrappers))
+
+    def preview(self, merged: Merged) -> tuple[Finding, ...]:
+        """The semantic conflicts of a merge that still has conflicts of text."""
+        config = config_of(self.before, self.record)
+        with self.search(config, self.record.profiles) as search:
+            return with_policy(search.run(merged, "conflicts are left")[1].findings, config)
+
+    def judge(self, commit: str) -> Judgement:
+        """The programs are compiled last, and only if all else passes: they take the longest."""
+        merged = GitSource(self.fork, commit, self.record.branch)
+        config = config_of(merged, self.record)
+        with self.search(config, self.profiles_for(config)) as search:
+            started, searched = search.run(search.finished(commit), None)
+            semantic, kernels = with_policy(searched.findings, config), searched.evidence.kernels
+            checked = _with_semantic(self.check(commit), semantic)
+            if not checked.passed:
+                recent.remember(checked)
+                return Judgement(checked, semantic, kernels.kernels, ("The programs are compiled once this passes.",))
+            builds = compile_programs(merged, self.before, config, kernels.kernels, self.jobs, self.progress)
+            found = search.searcher.of_builds(started, searched, builds, search.culprits)
+        by_subject = {finding.subject: finding for finding in (*searched.findings, *found)}
+        semantic = with_policy(by_subject.values(), config)
+        checked = _with_semantic(self.check(commit), semantic) if found else checked
+        recent.remember(checked)
+        return Judgement(checked, semantic, (*kernels.kernels, *builds.compiled), builds.not_checked)
+
+    def profiles_for(self, config: Config) -> Sequence[str]:
+        """Every backend's, since `check` passes a gap in upstream's code; and one of upstream's."""
+        chosen = config.select_profiles(self.record.profiles)
+        backends = [name for name in chosen if config.profile[name].against]
+        return self.record.profiles or [*[name for name in chosen if name not in backends][:1], *backends]
+
+    def inputs(self, commit: str) -> tuple[Inputs, Inputs]:
+        """After the merge and before it. A pick leaves the base where it was."""
+        record, merged = self.record, GitSource(self.fork, commit, self.record.branch)
+        config, base = config_of(merged, record), GitSource(self.fork, record.base_commit, record.base)
+        upstream = GitSource(self.fork, record.target_commit, record.target)
+        if record.is_pick and record.upstream_head:
+            upstream = GitSource(Repository(Path(record.upstream)), record.upstream_head, "upstream")
+
+        def inputs(fork: Source, source: Source) -> Inputs:
+            known, theirs = Base(source, "pinned", "known from the merge"), upstream.headers(config.headers)
+            return with_base(Inputs(config, fork, upstream, known, fork.headers(config.headers), theirs, theirs), known)
+
+        return inputs(merged, base if record.is_pick else upstream), inputs(self.before, base)
+
+    def check(self, commit: str) -> CheckResult:
+        """As a pull request is judged: only for what it adds."""
+        record = self.record
+        options = CheckOptions(config=record.config, profiles=record.profiles, jobs=self.jobs, progress=self.progress)
+        return check_inputs(*self.inputs(commit), options)
+
+    @contextlib.contextmanager
+    def search(self, config: Config, profiles: Sequence[str]) -> Iterator["MergeSearch"]:
+        record = self.record
+        self.progress(f"Looking for semantic conflicts in the merge of {record.target}")
+        with open_store(self.fork) as store:
+            merger = Merger(store, config, Ancestry(record.start_commit, record.base_commit, record.origin))
+            target, culprits = (
+                record.target_commit,
+                Culprits(store.repository, record.base_commit, record.target_commit),
+            )
+            if record.is_pick:
+                picks = [*(step.target.commit for step in record.earlier), record.target_commit]
+                older = pending_picks(self.fork, record.start_commit, self.fork, [record.base_commit])
+                target = with_picks(store, record.base_commit, [*older, *picks])
+                culprits = PickedCulprits(store.repository, picks)
+            with open_search(merger, config, profiles, self.jobs, self.progress) as searcher:
+                yield MergeSearch(merger, searcher, culprits, target, record.target)
+
+
+@dataclass(frozen=True)
+class MergeSearch:
+    """The search for semantic conflicts, set up for one sync."""
+
+    merger: Merger
+    searcher: Searcher
+    culprits: Culprits
+    target: str
+    name: str
+
+    def finished(self, tree: str) -> Merged:
+        return Merged(tree, self.merger.raw_builtins(tree))
+
+    def run(self, merged: Merged, no_kernels: str | None) -> tuple[Started, Searched]:
+        started = self.searcher.start(merged, self.target, self.name, no_kernels)
+        searched = self.searcher.finish(started, self.culprits)
+        left = tuple(finding for finding in searched.findings if finding.rule != FIXED_BY_SYNC)
+        return started, replace(searched, findings=left)
+
+
+def _with_semantic(checked: CheckResult, semantic: Sequence[Finding]) -> CheckResult:
+    """Where both report one compiler error, the semantic conflict stays: it names upstream's commit."""
+    errors = [finding for finding in semantic if (finding.severity, finding.status) == (Severity.ERROR, Status.NEW)]
+    places = {(finding.path, finding.line) for finding in errors}
+    others = (
+        finding
+        for finding in checked.findings
+        if finding.rule not in _BUILD_RULES or (finding.path, finding.line) not in places
+    )
+    return replace(checked, findings=tuple(sorted((*semantic, *others), key=order)))

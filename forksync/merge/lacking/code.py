@@ -1,0 +1,85 @@
+"""One version of a C++ file, in the form in which lines are compared."""
+
+import functools
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import Header
+from forksync.cxx.outline import Node, Outline
+from forksync.cxx.tokens import tokenize, words
+from forksync.cxx.wrappers import Wrappers
+from forksync.files import decode
+from forksync.merge.edits import Edit, diff
+from forksync.merge.trial.store import Store, as_bytes
+from forksync.trees.repository import Entry
+
+_SAYS_NOTHING = frozenset(("else", "public", "private", "protected", "return", "break", "continue", "endif", "do"))
+
+
+class Code:
+    """`rows` are its lines of code, without comments, blanks and wrappers. Empty ones are left out."""
+
+    def __init__(self, text: str, wrappers: Wrappers) -> None:
+        self.text, self.header = text, Header(decode(as_bytes(text)))
+        lines = ["".join(line.split()) for line in wrappers.map_back(self.header.code).split("\n")]
+        self.numbers = [number for number, line in enumerate(lines, 1) if line]
+        self.rows = [line for line in lines if line]
+
+    @functools.cached_property
+    def outline(self) -> Outline:
+        return Outline(self.header)
+
+    @functools.cached_property
+    def functions(self) -> dict[Node, range]:
+        """The definitions, each with its rows."""
+        nodes = (node for node in self.outline.nodes if node.kind is Declares.FUNCTION and node.body is not None)
+        return {node: self.rows_of(node) for node in nodes}
+
+    def rows_of(self, node: Node) -> range:
+        first, last = self.header.line_of(node.start), self.header.line_of(node.end)
+        return range(bisect_left(self.numbers, first), bisect_left(self.numbers, last + 1))
+
+    def node_at(self, row: int) -> Node | None:
+        """The innermost declaration that has the row's first token."""
+        start, end = self.header.span_of(self.numbers[row])
+        return self.outline.at(end - len(self.header.code[start:end].lstrip()))
+
+    def telling(self, rows: Iterable[int] | None = None) -> set[str]:
+        """The rows that say something of where code came from."""
+        return set(filter(is_telling, self.rows if rows is None else (self.rows[row] for row in rows)))
+
+    def tokens(self, rows: range) -> Sequence[str]:
+        return tokenize("\n".join(self.header.line(self.numbers[row]) for row in rows))
+
+
+class Codes:
+    """Reads each blob once."""
+
+    def __init__(self, store: Store, wrappers: Wrappers) -> None:
+        self.store, self._wrappers = store, wrappers
+        self.of = functools.lru_cache(maxsize=512)(self._read)
+
+    def _read(self, entry: Entry | None) -> Code:
+        return Code((entry and self.store.text(entry)) or "", self._wrappers)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def is_telling(row: str) -> bool:
+    return not row.startswith(("#", "namespace")) and not _SAYS_NOTHING.issuperset(words(row))
+
+
+def code_edits(before: Code, after: Code) -> list[Edit]:
+    """The edits that do more than break lines in other places."""
+    edits = diff(before.rows, after.rows)
+    return [edit for edit in edits if before.tokens(edit.old) != after.tokens(edit.new)]
+
+
+def aligned(old: Code, old_rows: range, new: Code, new_rows: range) -> dict[int, int]:
+    """For each of these rows of `old` that `new` has among its own, where."""
+    places, top, first = dict[int, int](), 0, 0
+    ours, theirs = old.rows[old_rows.start : old_rows.stop], new.rows[new_rows.start : new_rows.stop]
+    for edit in (*diff(ours, theirs), Edit(range(len(ours), len(ours)), range(0))):
+        places |= {old_rows.start + top + at: new_rows.start + first + at for at in range(edit.old.start - top)}
+        top, first = edit.old.stop, edit.new.stop
+    return places

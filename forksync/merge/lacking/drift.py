@@ -1,0 +1,126 @@
+"""What one upstream commit changed in the lines that a copy shares with its original."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from forksync.cxx.declarators import Declares
+from forksync.cxx.outline import Node
+from forksync.cxx.wrapping import Wrapping
+from forksync.merge.edits import Edit
+from forksync.merge.hunks import is_crlf, split_lines, with_line_ends
+from forksync.merge.lacking.code import Code, is_telling
+
+# The share of a function's lines that a copy must have, for the function to count as copied.
+_SHARED_FUNCTION = 0.4
+_CONTEXT = 3
+
+
+@dataclass(frozen=True)
+class Gap:
+    """An edit of upstream that the copy lacks."""
+
+    edit: Edit
+    rows: range
+    """Where it belongs in the copy."""
+    applies: bool
+
+
+@dataclass(frozen=True)
+class Drift:
+    before: Code
+    after: Code
+    copy: Code
+    places: Mapping[int, int]
+    """The copy's row for each row of `before` that it shares."""
+
+    def gap(self, edit: Edit) -> Gap | None:
+        found = self._replaced(edit) if self.before.telling(edit.old) else self._inserted(edit)
+        return found if found and self._is_in_shared_code(edit) and not self._has_it(found) else None
+
+    def _replaced(self, edit: Edit) -> Gap | None:
+        telling = [row for row in edit.old if is_telling(self.before.rows[row])]
+        shared = [self.places[row] for row in telling if row in self.places]
+        if 2 * len(shared) < len(telling):
+            return None
+        rows = [self.places[row] for row in edit.old if row in self.places]
+        span = range(rows[0], rows[-1] + 1)
+        return Gap(edit, span, len(rows) == len(edit.old) == len(span))
+
+    def _inserted(self, edit: Edit) -> Gap | None:
+        """Or an edit of punctuation alone. Its place is known by the lines around it."""
+        rows = [self.places.get(row) for row in range(edit.old.start - 1, edit.old.stop + 1)]
+        above, below = rows[0], rows[-1]
+        if above is not None and below is not None:
+            is_exact = None not in rows and below - above == len(rows) - 1
+            return Gap(edit, range(above + 1, below if is_exact else above + 1), is_exact)
+        for row, place, offset in ((edit.old.start - 1, above, 1), (edit.old.stop, below, 0)):
+            if place is not None and is_telling(self.before.rows[row]) and not edit.old:
+                return Gap(edit, range(place + offset, place + offset), applies=False)
+        return None
+
+    def _is_in_shared_code(self, edit: Edit) -> bool:
+        """A new declaration or include changes no line of the copy's; nor does a line that matches by chance."""
+        before = self.before
+        if not before.telling(edit.old) and not self.after.telling(edit.new):
+            return False
+        inside = [
+            rows for rows in before.functions.values() if (rows.start < edit.old.stop and edit.old.start < rows.stop)
+        ]
+        if inside:
+            return any(map(self._is_shared, inside))
+        around = (edit.old.start - 1, edit.old.stop)
+        return bool(before.telling(edit.old)) and any(row in self.places for row in around)
+
+    def _is_shared(self, function: range) -> bool:
+        shared = self.before.telling(row for row in function if row in self.places)
+        return len(shared) >= _SHARED_FUNCTION * len(self.before.telling(function))
+
+    def _has_it(self, gap: Gap) -> bool:
+        """Whether the copy has the new lines nearby, and none that went."""
+        old, new = self.before.telling(gap.edit.old), self.after.telling(gap.edit.new)
+        reach = len(gap.edit.new) + _CONTEXT
+        near = range(max(gap.rows.start - reach, 0), min(gap.rows.stop + reach, len(self.copy.rows)))
+        theirs = set(self.places.values())
+        own = self.copy.telling(row for row in near if row not in theirs)
+        return bool(new - old) and new - old <= own and not (old - new) & self.copy.telling(gap.rows)
+
+    def declaration(self, gap: Gap) -> Node | None:
+        """The copy's function or class around the gap."""
+        node = self.copy.node_at(min(gap.rows.start, len(self.copy.rows) - 1))
+        return next((outer for outer in (node.ancestry() if node else ()) if outer.kind is not Declares.OTHER), None)
+
+    def line(self, gap: Gap) -> int:
+        return _lines(self.copy, gap.rows).start + 1
+
+    def change(self, gaps: Sequence[Gap]) -> str:
+        def rows(gap: Gap) -> Iterator[str]:
+            yield from (f"-{line}" for line in _text(self.before, gap.edit.old))
+            yield from (f"+{line}" for line in _text(self.after, gap.edit.new))
+
+        return "…\n".join(with_line_ends("".join(rows(gap)), crlf=False) for gap in gaps).rstrip("\n")
+
+    def patch(self, path: str, gaps: Sequence[Gap], wrapping: Wrapping) -> str | None:
+        if not all(gap.applies for gap in gaps):
+            return None
+        old = split_lines(self.copy.text)
+        new = list(old)
+        for gap in reversed(gaps):
+            text = wrapping.apply("".join(_text(self.after, gap.edit.new)), around=self.copy.text).text
+            lines = _lines(self.copy, gap.rows)
+            new[lines.start : lines.stop] = split_lines(with_line_ends(text, crlf=is_crlf(self.copy.text)))
+        rows = difflib.unified_diff(old, new, f"a/{path}", f"b/{path}", n=_CONTEXT)
+        return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
+
+
+def _lines(code: Code, rows: range) -> range:
+    """The indexes of the lines that these rows span. Where there are none, just after the row above."""
+    if rows:
+        return range(code.numbers[rows.start] - 1, code.numbers[rows[-1]])
+    after = code.numbers[rows.start - 1] if rows.start else 0
+    return range(after, after)
+
+
+def _text(code: Code, rows: range) -> list[str]:
+    lines = _lines(code, rows)
+    return [line if line.endswith("\n") else f"{line}\n" for line in split_lines(code.text)[lines.start : lines.stop]]

@@ -1,0 +1,134 @@
+"""Each copy of upstream's code in the fork, with the later changes of its original that it lacks."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+from forksync.cxx.outline import Node
+from forksync.merge.edits import Edit
+from forksync.merge.lacking.code import Code, Codes, aligned, code_edits
+from forksync.merge.lacking.commits import Commit, read_commits
+from forksync.merge.lacking.drift import Drift, Gap
+from forksync.merge.lacking.originals import Birth, Copy, Originals, births
+from forksync.merge.outcome import shown
+from forksync.merge.report.result import Missed, Twin
+from forksync.merge.trial.merger import Merger
+from forksync.merge.trial.store import Change
+from forksync.trees.repository import Entry
+from forksync.trees.tree import is_source_file
+
+
+def find_twins(merger: Merger, codes: Codes, head: str) -> list[Twin]:
+    store, ancestry = merger.store, merger.ancestry
+    base, theirs = store.files(ancestry.base), store.files(head)
+    # A header that upstream has added since is upstream's, though base lacks it.
+    fork = {path: entry for path, entry in merger.fork_files.items() if path in base or path not in theirs}
+    own = sorted({path.partition("/")[0] for path in fork if path not in base and is_source_file(path)})
+    born = births(read_commits(store, [ancestry.fork, f"^{head}"], own, renames=True)) if own else {}
+    pairs: dict[tuple[str, str], list[Copy]] = {}
+    for copy in Originals(codes, base, fork, born).copies():
+        pairs.setdefault((copy.path, copy.original), []).append(copy)
+    originals = sorted({original for _, original in pairs})
+    renamed = {change.old: change.new for change in store.changes(ancestry.base, head) if change.is_rename}
+    names = [*originals, *filter(None, map(renamed.get, originals))]
+    history = read_commits(store, [head], names, renames=True) if pairs else []
+    twins = []
+    for (path, original), copies in pairs.items():
+        steps = [
+            (commit, change)
+            for commit in history
+            for change in commit.changes
+            if change.path in (original, renamed.get(original)) and change.new
+        ]
+        twins.append(_Pair(merger, codes, copies, steps).twin(born.get(path) if path not in base else None))
+    return sorted(twins, key=lambda twin: (not twin.missed, bool(twin.functions), -twin.similarity, twin.path))
+
+
+class _Pair:
+    """A file of the fork, and the history of one header from which it has copied."""
+
+    def __init__(self, merger: Merger, codes: Codes, copies: Sequence[Copy], steps: Sequence[tuple[Commit, Change]]):
+        self._merger, self._codes, self._copies, self._steps = merger, codes, copies, steps
+        self._path, self._original = copies[0].path, copies[0].original
+        self._copy = codes.of(merger.fork_files[self._path])
+        codes.store.load(entry for _, change in steps for entry in (change.old_entry, change.new_entry))
+
+    def twin(self, birth: Birth | None) -> Twin:
+        functions = [copy.functions[0].symbol for copy in self._copies if copy.functions]
+        is_whole = len(functions) < len(self._copies)
+        missed = (item for commit, change in self._since(birth) for item in self._missed(commit, change))
+        return Twin(
+            path=shown(self._path),
+            upstream_path=shown(self._original),
+            similarity=round(self._copies[0].similarity if is_whole else max(c.similarity for c in self._copies), 2),
+            functions=() if is_whole else tuple(dict.fromkeys(map(shown, functions))),
+            missed=tuple(missed),
+        )
+
+    def _since(self, birth: Birth | None) -> Sequence[tuple[Commit, Change]]:
+        """The changes after the version that was copied. What the copy lacks of earlier ones was left out by choice."""
+        model = self._codes.of(self._model(birth)).telling()
+        distances = [len(model ^ self._codes.of(change.new_entry).telling()) for _, change in self._steps]
+        return self._steps[distances.index(min(distances)) + 1 :] if distances else ()
+
+    def _model(self, birth: Birth | None) -> Entry | None:
+        """The original as the fork had it when the copy was made."""
+        repository, ancestry = self._codes.store.repository, self._merger.ancestry
+        commit = birth.commit if birth else self._first_commit()
+        for revision in filter(None, (commit, ancestry.base)):
+            if entry := repository.entries(revision, [self._original]).get(self._original):
+                return entry
+        return None
+
+    def _first_commit(self) -> str | None:
+        """The one that gave a header of upstream the first of these functions."""
+        names = [copy.functions[0].name for copy in self._copies if copy.functions]
+        options = ("--reverse", "--format=%H", "--no-textconv", "--no-follow", *(f"-S{name}" for name in names[:1]))
+        repository, ancestry = self._codes.store.repository, self._merger.ancestry
+        log = repository.attempt("log", *options, ancestry.fork, f"^{ancestry.base}", "--", self._path)
+        return log.text.partition("\n")[0] or None
+
+    def _missed(self, commit: Commit, change: Change) -> Iterator[Missed]:
+        before, after = map(self._codes.of, (change.old_entry, change.new_entry))
+        edits = [edit for edit in code_edits(before, after) if not self._is_undone(before, after, edit)]
+        for span, rows in self._regions(before) if edits else ():
+            drift = Drift(before, after, self._copy, aligned(before, span, self._copy, rows))
+            inside = [edit for edit in edits if span.start <= edit.old.start and edit.old.stop <= span.stop]
+            groups: dict[Node | None, list[Gap]] = {}
+            for gap in filter(None, map(drift.gap, inside)):
+                groups.setdefault(drift.declaration(gap), []).append(gap)
+                edits.remove(gap.edit)
+            for node, gaps in groups.items():
+                patch = drift.patch(self._path, gaps, self._merger.rewriter.wrapping)
+                yield Missed(
+                    commit=commit.id,
+                    subject=shown(commit.subject),
+                    line=drift.line(gaps[0]),
+                    symbol=shown(node.symbol) if node else "",
+                    change=shown(drift.change(gaps)),
+                    patch=patch if patch is None or shown(patch) == patch else None,
+                )
+
+    def _regions(self, before: Code) -> Iterator[tuple[range, range]]:
+        """The rows of the original and of the copy that belong together. Functions may be in another order."""
+        base = self._codes.of(self._codes.store.files(self._merger.ancestry.base)[self._original])
+        for copy in self._copies:
+            if copy.functions is None:
+                yield range(len(before.rows)), range(len(self._copy.rows))
+                continue
+            ours, theirs = copy.functions
+            model = base.telling(base.rows_of(theirs))
+            namesakes = [rows for node, rows in before.functions.items() if node.symbol == theirs.symbol]
+            if namesakes:
+                yield min(namesakes, key=lambda rows: len(model ^ before.telling(rows))), self._copy.rows_of(ours)
+
+    def _is_undone(self, before: Code, after: Code, edit: Edit) -> bool:
+        """Whether upstream's head has the old lines again, between the same neighbours."""
+
+        def passage(code: Code, rows: range) -> str:
+            return "\n{}\n".format("\n".join(code.rows[max(rows.start - 1, 0) : rows.stop + 1]))
+
+        return passage(before, edit.old) in self._latest and passage(after, edit.new) not in self._latest
+
+    @functools.cached_property
+    def _latest(self) -> str:
+        return "\n{}\n".format("\n".join(self._codes.of(self._steps[-1][1].new_entry).rows))

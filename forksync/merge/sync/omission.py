@@ -1,0 +1,39 @@
+"""A change that a merge does not have, and why."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Side(StrEnum):
+    FORK = "fork"
+    UPSTREAM = "upstream"
+
+    @property
+    def other(self) -> "Side":
+        return Side.UPSTREAM if self is Side.FORK else Side.FORK
+
+
+class Reason(StrEnum):
+    """Why a change may be absent from the merge."""
+
+    BY_HAND = "resolved-by-hand"
+    REWRITTEN = "rewritten"
+    ACCEPTED = "accepted"
+    CHANGED_BY_FORK = "changed-by-fork"
+    DROPPED = "dropped"
+    KEPT = "keep-fork"
+    SUPERSEDED = "superseded"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Omission:
+    """A change of one side that the merge does not have as it was made."""
+
+    side: Side
+    path: str
+    line: int | None
+    """In that side's file. None if the change is to the file as a whole."""
+    reason: Reason | None
+    """None: the change is lost."""
+    change: str
+    """The lines as a diff shows them, or what was done to the file."""

@@ -1,0 +1,42 @@
+"""Remembers how a person resolved each conflict, to offer the same again when it returns."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from forksync import cache
+from forksync.files import write_atomically
+from forksync.merge.edits import diff
+from forksync.merge.hunks import Hunk, Piece, is_crlf, marker_lines, read_markers, split_lines, with_line_ends
+from forksync.merge.trial.store import as_bytes, as_text
+
+
+class Resolutions:
+    """One file for each conflict, named for the text of its two sides."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def learn(self, marked: str, resolved: str) -> None:
+        """A resolution counts if the lines around the conflict show where it starts and ends."""
+        pieces = read_markers(with_line_ends(marked, crlf=False))
+        lines = split_lines(with_line_ends(resolved, crlf=False))
+        for edit in diff([piece if isinstance(piece, str) else "\0" for piece in pieces], lines):
+            hunk, text = pieces[edit.old.start] if len(edit.old) == 1 else "", "".join(lines[at] for at in edit.new)
+            if isinstance(hunk, Hunk) and not marker_lines(text):
+                write_atomically(self._file(hunk), as_bytes(text))
+
+    def apply(self, marked: str) -> list[Piece] | None:
+        """The file with the known resolutions in place, or None if there is none."""
+        pieces = read_markers(marked)
+        known = [self._recall(piece, is_crlf(marked)) if isinstance(piece, Hunk) else piece for piece in pieces]
+        return known if known != pieces else None
+
+    def _recall(self, hunk: Hunk, crlf: bool) -> Piece:
+        file = self._file(hunk)
+        return with_line_ends(as_text(file.read_bytes()), crlf=crlf) if file.is_file() else hunk
+
+    def _file(self, hunk: Hunk) -> Path:
+        def plain(lines: Iterable[str]) -> bytes:
+            return as_bytes(with_line_ends("".join(lines), crlf=False))
+
+        return self._folder / cache.digest(plain(hunk.fork), plain(hunk.upstream))

@@ -1,0 +1,32 @@
+"""Upstream's tree as it would be with only some of its later commits."""
+
+from collections.abc import Sequence
+
+from forksync.merge.hunks import Sides
+from forksync.merge.trial.store import Change, Store
+from forksync.trees.repository import Entry
+
+
+def with_picks(store: Store, tree: str, commits: Sequence[str]) -> str:
+    """A hunk that does not apply is left out."""
+    for commit in commits:
+        files = store.files(tree)
+        edits: dict[str, Entry | None] = {}
+        for change in store.changes(f"{commit}^", commit):
+            edits |= {change.old: None} if change.old and change.old != change.new else {}
+            edits |= {change.new: _applied(store, change, files.get(change.old or ""))} if change.new else {}
+        tree = store.edit(tree, edits)
+    return tree
+
+
+def _applied(store: Store, change: Change, entry: Entry | None) -> Entry | None:
+    if entry == change.old_entry:
+        return change.new_entry
+    if not (entry and change.old_entry and change.new_entry):
+        return entry
+    before, ours, after = map(store.text, (change.old_entry, entry, change.new_entry))
+    if before is None or ours is None or after is None:
+        return entry
+    pieces = store.merge_lines(Sides(before, ours, after))
+    text = "".join(piece if isinstance(piece, str) else "".join(piece.fork) for piece in pieces)
+    return Entry(change.new_entry.mode, store.write(text))

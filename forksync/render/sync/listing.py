@@ -1,0 +1,11 @@
+"""The lists that `--list` shows in full."""
+
+from enum import StrEnum
+
+
+class Listing(StrEnum):
+    RESOLVED = "resolved"
+    OMITTED = "omitted"
+    INCOMING = "incoming"
+    CHECK = "check"
+    ALL = "all"

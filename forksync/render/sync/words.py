@@ -1,0 +1,175 @@
+"""What every format says of a sync, in plain words."""
+
+import itertools
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from forksync.merge.outcome import Adjustment, Folder, Licence, by_resolver
+from forksync.merge.sync.omission import Omission, Reason, Side
+from forksync.merge.sync.result import SyncResult
+from forksync.policy.finding import Finding, Severity, Status
+from forksync.render.check import summary
+from forksync.render.text import count
+
+Row = tuple[str, str]
+"""A place, and what is said of it."""
+_FEW = 3
+_LISTED_PLACES = 12
+_REASONS = {
+    Reason.ACCEPTED: "accepted as lost",
+    Reason.BY_HAND: "in a conflict that was resolved by hand",
+    Reason.REWRITTEN: "rewritten in the merge",
+    Reason.CHANGED_BY_FORK: "at places that the fork had changed itself",
+    Reason.KEPT: "in files that `keep_fork` names",
+    Reason.DROPPED: "in files that stay out of the fork",
+    Reason.SUPERSEDED: "taken from upstream earlier, and changed by upstream since",
+}
+OWNERS = {Side.FORK: "the fork", Side.UPSTREAM: "upstream"}
+
+
+def headline(result: SyncResult) -> str:
+    record = result.record
+    names = [*(step.target.name for step in record.earlier if record.is_pick), record.target]
+    done = f"{', '.join(names)} {'are' if names[1:] else 'is'} {'picked' if record.is_pick else 'merged'}"
+    settled = sum(by_resolver(record.conflicts).values())
+    tally = f"; {settled:,} of {count(len(record.conflicts), 'conflicted file')} resolved automatically"
+    tally = tally if record.conflicts else ""
+    failure = f"it loses {count(len(result.lost), 'change')}" if result.lost else "the check fails"
+    left = [f"{count(len(result.remaining), 'file')} left for a person"] if result.remaining else []
+    left += [f"{count(len(result.licences), 'new licence')} to accept or drop"] if result.licences else []
+    stopped = f"{record.target}: {' and '.join(left)}{tally}"
+    return {
+        "up-to-date": f"The fork already has {record.target}. Nothing was done.",
+        "aborted": f"The merge of {record.target} is dropped, with its branch and worktree.",
+        "conflicts": stopped,
+        "new-licence": stopped,
+        "check-failed": f"FAIL  {done} on {record.branch}, but {failure}{tally}",
+        "merged": f"PASS  {done} on {record.branch}{_caveat(result)}{tally}",
+    }[result.status]
+
+
+def _caveat(result: SyncResult) -> str:
+    if not result.compiled:
+        return ", but no program was compiled against it"
+    return ", but not every program was compiled" if result.not_checked else ""
+
+
+def facts(result: SyncResult) -> Iterator[Row]:
+    record = result.record
+    yield "merge", f"{record.target} at {record.target_commit[:9]}, from the base {record.base}"
+    for step in record.earlier:
+        yield "done", f"{step.target.name}, at {step.branch or step.result[:9]}"
+    if record.later:
+        yield "to come", ", ".join(target.name for target in record.later)
+    if result.check:
+        yield "check", summary.verdict(result.check)
+    if result.compiled:
+        yield "compiled", ", ".join(result.compiled)
+    yield from (("not checked", text) for text in result.not_checked)
+    yield from (("note", note) for note in record.notes)
+
+
+def next_step(result: SyncResult) -> str:
+    record = result.record
+    if result.status == "aborted" and result.commit:
+        return f"To get the worktree's files back: git branch RESCUED {result.commit[:12]}"
+    again = f"cd {shlex.quote(record.worktree)}, then: {record.command} --continue  (or --abort)"
+    if result.lost:
+        accept = f"--accept-loss {shlex.quote(result.lost[0].path)}"
+        return f"Put the lost changes back, or add {accept} for each file where that is meant. {again}"
+    landing = (
+        "keep each commit's `Taken-early` line in the message"
+        if record.is_pick
+        else "land it with a merge commit: a squash would lose upstream's parent"
+    )
+    return {
+        "conflicts": f"Resolve the files above. {again}",
+        "new-licence": f"Run one of the two commands for each licence, in {shlex.quote(record.worktree)}.",
+        "check-failed": f"Fix or waive the findings above. {again}",
+        "merged": f"Review {record.branch}, and {landing}.",
+    }.get(result.status, "")
+
+
+def licence_commands(result: SyncResult, licence: Licence) -> Iterator[Row]:
+    for verb in ("accept", "drop"):
+        yield verb, f"{result.record.command} --continue --{verb}-licence {shlex.quote(licence.id)}"
+
+
+def folder_rows(folders: Sequence[Folder]) -> list[Row]:
+    return [(f"{folder.path}/", f"{count(folder.files, 'file')}, {folder.bytes / 1000:,.0f} kB") for folder in folders]
+
+
+def new_findings(result: SyncResult) -> list[Finding]:
+    """The errors and warnings that the merge adds, worst first."""
+    if result.check:
+        return summary.Sections.of(result.check).new
+    return [f for f in result.semantic or () if f.status is Status.NEW and f.severity is not Severity.NOTE]
+
+
+def resolutions(result: SyncResult) -> dict[str, list[Row]]:
+    """Every automatic resolution, by resolver. Dropped files are counted by folder."""
+    record = result.record
+    listed: dict[str, list[Row]] = {}
+    for conflict in record.conflicts:
+        if conflict.resolver:
+            listed.setdefault(conflict.resolver, []).append((conflict.path, conflict.explanation))
+    for adjustment in adjustments(result):
+        listed.setdefault(adjustment.resolver, []).append((place(adjustment), adjustment.explanation))
+    if dropped := listed.pop("dropped", None):
+        sizes = Counter(_area(path) for path, _ in dropped)
+        folders = [
+            (f"{size:,} files in {folder}", "the fork dropped them, or their folder")
+            for folder, size in sizes.items()
+            if size > _FEW
+        ]
+        listed["dropped"] = sorted(folders + [row for row in dropped if sizes[_area(row[0])] <= _FEW])
+    return listed
+
+
+def _area(path: str) -> str:
+    return "".join(f"{part}/" for part in path.split("/")[:-1][:2]) or path
+
+
+def adjustments(result: SyncResult) -> list[Adjustment]:
+    return [*(item for step in result.record.earlier for item in step.resolved), *result.record.adjustments]
+
+
+def omissions(result: SyncResult) -> list[Omission]:
+    return [*(item for step in result.record.earlier for item in step.omissions), *(result.omissions or ())]
+
+
+def left(result: SyncResult) -> list[Row]:
+    why = {conflict.path: conflict.explanation for conflict in result.record.conflicts}
+    for path in result.record.offered:
+        why[path] += "; your earlier resolution of some is in place"
+    again = "your earlier resolution is in place; `--continue` takes it, and `git checkout -m FILE` undoes it"
+    why |= dict.fromkeys(result.offered, again)
+    return [(path, why.get(path, "unmerged")) for path in result.remaining]
+
+
+def offered(result: SyncResult) -> list[Row]:
+    return [(path, "an earlier resolution of the same conflict") for path in result.record.offered]
+
+
+def raw_builtins(result: SyncResult) -> list[Row]:
+    return [(place(builtin), builtin.explanation) for builtin in result.record.left_raw]
+
+
+def place(item: Adjustment | Omission) -> str:
+    return item.path + (f":{item.line}" if item.line else "")
+
+
+def explained(result: SyncResult) -> list[Row]:
+    """The files with changes that are absent for a reason. A long list is counted by folder."""
+    rows = []
+    for (reason, why), side in itertools.product(_REASONS.items(), Side):
+        paths = Counter(item.path for item in omissions(result) if (item.reason, item.side) == (reason, side))
+        title = f"{count(paths.total(), 'change')} of {OWNERS[side]}, {why}"
+        if reason is Reason.SUPERSEDED and len(paths) > _LISTED_PLACES:
+            rows.append((count(len(paths), "file"), title))
+        elif reason is Reason.DROPPED and len(paths) > _LISTED_PLACES:
+            rows += [(f"{folder} ({size:,})", title) for folder, size in Counter(map(_area, paths)).items()]
+        else:
+            rows += [(path + f" ({size:,})" * (size > 1), title) for path, size in paths.items()]
+    return rows
