@@ -19,7 +19,7 @@ def load(tmp_path, text=None, header="include/lib.h"):
 @pytest.mark.parametrize(
     ("header", "preset", "roots", "profile"),
     [
-        ("include/cutlass/cutlass.h", "cutlass-sycl", ("include", "tools/util/include"), "cuda-host"),
+        ("include/cutlass/cutlass.h", "cutlass-sycl", ("include", "tools/util/include", "applications"), "cuda-host"),
         ("include/lib.h", "none", ("include",), "cxx"),
         ("lib.h", "none", (".",), "cxx"),
     ],

@@ -10,7 +10,7 @@ from forksync.clients.coverage.ranking import Ranking, likeliest
 from forksync.clients.coverage.selection import Selection
 from forksync.clients.programs.builds import Builder
 from forksync.clients.programs.causes import broken
-from forksync.clients.programs.suite import Session, fork_suite
+from forksync.clients.programs.suite import Session, Suite, fork_suite
 from forksync.clients.request import Request
 from forksync.clients.results import ChangedCode, ClientKind, ClientResult
 from forksync.clients.results import ClientStatus as Status
@@ -41,11 +41,15 @@ class OwnClients:
         sources = self.suite.sources
         if not self._request.is_by_coverage or not sources.paths:
             return list(filter(self._request.names, sources.paths))
-        edited = self._edited_clients()[:count]
+        if self._earlier is None:  # there is no change to reach, so nothing is worth an index
+            return _likeliest_users(
+                self.suite, self._fork.blobs.keys() - self._request.base.headers.blobs.keys(), count
+            )
+        edited = self._edited_clients(self._earlier)[:count]
         # The index is of the version before the change, so every change of one branch finds it in the cache.
         limit = min(self._session.settings.index_limit, 4 * count)
-        self._selection = Selection(self._earlier or self.suite, self._edits(), limit)
-        gone = set(self._earlier.sources.paths) - set(sources.paths) if self._earlier else set()
+        self._selection = Selection(self._earlier, self._edits(), limit)
+        gone = set(self._earlier.sources.paths) - set(sources.paths)
         return [*edited, *self._selection.choose(count - len(edited), [*edited, *gone], gone)]
 
     def judge(self, paths: Sequence[str]) -> list[ClientResult]:
@@ -53,7 +57,7 @@ class OwnClients:
 
     def changed_code(self, chosen: Sequence[str]) -> list[ChangedCode]:
         """Only of a change: without one, all the backend's code would be listed."""
-        return self._selection.changed_code(chosen) if self._selection and self._earlier else []
+        return self._selection.changed_code(chosen) if self._selection else []
 
     def _result(self, path: str) -> ClientResult:
         client, target = self.suite.catalogue.client(path), Target.SYCL_INTEL_GPU
@@ -72,8 +76,7 @@ class OwnClients:
         if not (toolchain and client.from_build) and (earlier is None or earlier.failure):
             why = "without its build's flags" if toolchain else f"with libclang ({self.suite.compiler.missing})"
             return replace(result, reason=f"it cannot be compiled {why}: {built.compiled.failure}", incomplete=True)
-        edits = self._edits() if self._earlier else ()
-        return broken(result, built.compiled, earlier, edits, (self._fork, self.suite.sources.files))
+        return broken(result, built.compiled, earlier, self._edits(), (self._fork, self.suite.sources.files))
 
     def _compiled_earlier(self, path: str) -> Compiled | None:
         if not (self._earlier and self._earlier_builder and path in self._earlier.sources.paths):
@@ -82,11 +85,9 @@ class OwnClients:
             self._earlier.catalogue.client(path), self._earlier.sources.library
         ).compiled
 
-    def _edited_clients(self) -> list[str]:
+    def _edited_clients(self, earlier: Suite) -> list[str]:
         """Those that the change edits or adds, and then those whose own headers it edits."""
-        if self._earlier is None:
-            return []
-        sources, before = self.suite.sources, self._earlier.sources
+        sources, before = self.suite.sources, earlier.sources
         edited = {path for path, blob in sources.files.blobs.items() if before.files.blobs.get(path) != blob}
         edited |= self._fork.blobs.keys() - before.library.blobs.keys()
         distances = {
@@ -96,12 +97,15 @@ class OwnClients:
         return [path for path in nearest if min(distances[path]) <= 1] if edited else []
 
     def _find_edits(self) -> list[Edit]:
-        include_dirs = self._session.include_dirs
-        if self._request.earlier:
-            return find_edits(self._request.earlier.headers, self._fork, _AS_WRITTEN, include_dirs)
-        # The index is of the fork itself then, and each header that it adds counts as one edit.
-        added = sorted(self._fork.blobs.keys() - self._request.base.headers.blobs.keys())
-        return [Edit.of_header(path, "") for path in added]
+        earlier = self._request.earlier
+        return find_edits(earlier.headers, self._fork, _AS_WRITTEN, self._session.include_dirs) if earlier else []
+
+
+def _likeliest_users(suite: Suite, headers: Collection[str], count: int) -> list[str]:
+    """By their text alone, of the clients that the fork's build compiles."""
+    built = [path for path in suite.sources.paths if not suite.catalogue.is_left_out(suite.catalogue.client(path))]
+    ranking = Ranking(suite.sources, built)
+    return likeliest([ranking.likelihoods(header, "") for header in sorted(headers)], (), count)
 
 
 def compile_own_clients(
@@ -124,13 +128,8 @@ def compile_own_clients(
         suite = fork_suite(session, fork, library)
         if suite.compiler.toolchain is None:
             return {}
-        paths = [path for path in clients if path in suite.sources.paths]
-        if not clients:
-            built = [
-                path for path in suite.sources.paths if not suite.catalogue.is_left_out(suite.catalogue.client(path))
-            ]
-            ranking = Ranking(suite.sources, built)
-            paths = likeliest([ranking.likelihoods(header, "") for header in sorted(changed)], (), limit)
+        named = [path for path in clients if path in suite.sources.paths]
+        paths = named if clients else _likeliest_users(suite, changed, limit)
         builder = Builder(suite)
 
         def compile_(path: str) -> Compiled:

@@ -81,15 +81,19 @@ class _Builder:
             reason = f"the compiler cannot build a kernel that includes nothing from the fork: {probe.failure}"
             return [replace(result, reason=reason, fault="runner", output=probe.output) for result in skipped]
         self.probes[target] = probe_path(target)
-        builds = self._build_all([kernel for kernel in kernels if _supports(kernel, target, cuda_arch)], toolchain)
+        unfit = {kernel: self._why_unfit(kernel, target) for kernel in kernels}
+        builds = self._build_all([kernel for kernel in kernels if not unfit[kernel]], toolchain)
         if self._options.with_runtime:
             copy_runtime(toolchain, self._folder / target, runtime_folder(self._folder, target))
         return [
-            self._record(kernel, result, builds[kernel])
-            if kernel in builds
-            else replace(result, reason=f"it needs {kernel.min_cuda_arch} or later, and the build is for {cuda_arch}")
+            self._record(kernel, result, builds[kernel]) if kernel in builds else replace(result, reason=unfit[kernel])
             for kernel, result in zip(kernels, skipped, strict=True)
         ]
+
+    def _why_unfit(self, kernel: Kernel, target: Target) -> str | None:
+        if not _supports(kernel, target, cuda_arch := self._plan.flags.cuda_arch):
+            return f"it needs {kernel.min_cuda_arch} or later, and the build is for {cuda_arch}"
+        return None if kernel.applies_to(self._plan.fork_tree) else f"the fork has no headers in {kernel.needs}"
 
     def _skipped(self, kernel: Kernel, target: Target) -> KernelResult:
         if kernel.cmake:

@@ -38,9 +38,11 @@ class Instantiations:
 def check_instantiations(
     tree: Tree, config: Config, *, jobs: int | None = None, progress: Progress = silent
 ) -> Instantiations:
-    """Syntax-check the shipped Intel GEMMs against `tree`. No flag or source comes from the config."""
+    """Syntax-check the shipped Intel kernels against `tree`. No flag or source comes from the config."""
     suite, allowed = shipped_suite(), load_suite(config).kernels
-    kernels = [kernel for kernel in suite.kernels if kernel.instantiate and kernel in allowed]
+    kernels = [
+        kernel for kernel in suite.kernels if kernel.instantiate and kernel in allowed and kernel.applies_to(tree)
+    ]
     if not kernels or config.preset == "none":
         return Instantiations("no shipped kernel applies to this library")
     return _check(kernels, KernelFlags(suite, _include_dirs(config)), [tree], jobs, progress)

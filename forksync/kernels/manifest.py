@@ -15,6 +15,7 @@ from forksync.config.model import Table, suggestion
 from forksync.errors import ForksyncError
 from forksync.run.targets import Target, parse_targets
 from forksync.shipped import shipped
+from forksync.trees import Tree
 
 CUDA_ARCH = r"^sm_\d{2,3}[af]?$"
 _Arch = Annotated[str, Meta(pattern=CUDA_ARCH)]
@@ -50,8 +51,13 @@ class Kernel(Table, frozen=True):
     timeout: _Seconds | None = None
     cuda_arch: _Arch | None = None
     min_cuda_arch: _Arch | None = None
+    needs: str | None = None
+    """A folder of headers without which it is skipped."""
     instantiate: bool = False
     expected_failure: tuple[ExpectedFailure, ...] = ()
+
+    def applies_to(self, library: Tree) -> bool:
+        return self.needs is None or any(path.startswith(f"{self.needs.rstrip('/')}/") for path in library.blobs)
 
     def expected_on(self, target: Target) -> ExpectedFailure | None:
         return next((failure for failure in self.expected_failure if target in failure.targets), None)

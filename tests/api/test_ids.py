@@ -10,6 +10,8 @@ from workbench import Repo, write_tree
 
 import forksync
 from forksync.api.diff.declarations import values
+from forksync.clients.gate import client_findings
+from forksync.clients.results import Cause, ClientResult, ClientStatus, VerifyReport
 from forksync.kernels.gate import kernel_findings
 from forksync.kernels.results import DropIn, KernelReport, KernelResult, KernelStatus
 from forksync.policy.rules import get_rule, rule_ids
@@ -19,6 +21,7 @@ PINS = tomllib.loads(Path(__file__).with_name("ids.toml").read_text())
 WITHOUT_EXAMPLE = {rule for rule in rule_ids() if get_rule(rule).example.harm == "none"}
 POLICY = {"baseline_stale", "fork_api_broken", "policy_edited", "waiver_expired", "waiver_stale"}
 KERNELS = {rule for rule in WITHOUT_EXAMPLE if rule.startswith("kernel_")}
+CLIENTS = {"client_broken", "client_differs"}
 MERGES = {rule for rule in WITHOUT_EXAMPLE if rule.startswith("merge_")}
 
 
@@ -28,7 +31,7 @@ def assert_pinned(rules, findings):
 
 def test_every_rule_has_a_pin_that_a_test_checks():
     assert sorted(PINS["rules"]) == sorted(rule_ids())
-    assert POLICY | KERNELS | MERGES | {"declaration_not_compared"} == WITHOUT_EXAMPLE
+    assert POLICY | KERNELS | CLIENTS | MERGES | {"declaration_not_compared"} == WITHOUT_EXAMPLE
 
 
 def test_policy(upstream, tmp_path):
@@ -58,6 +61,14 @@ def test_kernels():
         KernelResult(kernel="c", target=target, status=KernelStatus.PASSED, drop_in=ptx),
     )
     assert_pinned(KERNELS, kernel_findings(KernelReport(results=results)))
+
+
+def test_clients():
+    results = tuple(
+        ClientResult(client="a.cu", status=status, causes=(Cause(path="lib.h", line=3, key="k", breaks=breaks),))
+        for status, breaks in ((ClientStatus.BROKEN, True), (ClientStatus.DIFFERS, False))
+    )
+    assert_pinned(CLIENTS, client_findings(VerifyReport(results=results), ())[0])
 
 
 def test_merges(tmp_path):

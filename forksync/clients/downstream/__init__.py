@@ -1,1 +1,1 @@
-"""Finds where other projects use what a change breaks. Nothing of theirs is run."""
+"""Projects that build on the fork, and their uses of what a change breaks. Nothing of theirs is run."""

@@ -43,6 +43,10 @@ class Request:
     follow: bool
     """Find what it uses. Otherwise only its errors are wanted."""
     system_folders: Sequence[Path] = ()
+    first: tuple[str, ...] = ()
+    """Headers of the tree to read before it."""
+    names: frozenset[str] = frozenset()
+    """Find what these stand for, in the files of its top folder."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ class ProgramReader:
 
     def _key(self, request: Request) -> str:
         client, code = request.client, cache.code_digest(__name__, PROGRAM_WORKER)
-        settings = (request.follow, list(map(str, request.system_folders)))
+        settings = (request.follow, list(map(str, request.system_folders)), request.first, sorted(request.names))
         ignored = self.compilers.config.profile[self.profile].ignore_errors
         return cache.digest(
             code, self.compilers.identity(self.profile), ignored, settings, client.path, client.flags, client.arch
@@ -117,5 +121,7 @@ class ProgramReader:
             )
             for flags in passes
         )
-        lines = [*(f"#include <{name}>" for name in compiler.prelude), f'#include "{TREE}{client.path}"']
-        return ProgramJob("\n".join(lines) + "\n", commands, client.path if request.follow else None)
+        lines = [f"#include <{name}>\n" for name in compiler.prelude]
+        lines += [f'#include "{TREE}{path}"\n' for path in (*request.first, client.path)]
+        source, folder = client.path if request.follow else None, client.path.partition("/")[0] + "/"
+        return ProgramJob("".join(lines), commands, source, request.names, folder)

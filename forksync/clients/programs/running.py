@@ -112,6 +112,8 @@ class Runner:
             base, fork = self._run_both(program)
         if fault := self.launcher.machine_fault(base) or self.launcher.machine_fault(fork):
             return not_run(result, fault, incomplete=True)
+        if base.timed_out:
+            return not_run(result, "against base it was ended at the time limit; raise --timeout", incomplete=True)
         if base.status != 0:
             ending = f"against base it {base.ending}: {diagnostics.gist(base.output)}".removesuffix(": ")
             status = Status.BROKEN_IN_BASE if result.status is Status.IDENTICAL else result.status

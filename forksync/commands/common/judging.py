@@ -52,6 +52,7 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
     tracer = Tracer(now, options.jobs)
     others = other_files(now, then, after.findings) if then else OtherFiles()
     own = with_documented_guards(tracer.located(after.findings), now.fork, now.fork_tree)
+    own = _with_downstream_uses(own, now, then, options) if then and now.config.downstream else own
     clients = client_gate(now, then, own, options)
     findings, trees = (
         [*clients.findings, *_taken_early(now, comparer), *others.findings, *kernel_findings],
@@ -95,6 +96,15 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
         raise ForksyncError(f"The clients could not be verified. {clients.incomplete}")
     recent.remember(result)
     return result
+
+
+def _with_downstream_uses(
+    findings: Sequence[Finding], now: Inputs, then: Inputs, options: CheckOptions
+) -> list[Finding]:
+    from forksync.clients.downstream.uses import ForkChange, with_downstream_uses
+
+    change = ForkChange(now.config, then.fork_tree, now.fork_tree, options.jobs, options.progress)
+    return with_downstream_uses(findings, change)
 
 
 def client_gate(now: Inputs, then: Inputs | None, findings: Sequence[Finding], options: CheckOptions) -> ClientGate:

@@ -50,6 +50,7 @@ class CursorKind(IntEnum):
     BASE = 44
     TEMPLATE_REFERENCE = 45
     MEMBER_REFERENCE = 47
+    OVERLOAD_SET = 49
     NONE = 70
     NAME_USE = 101
     MEMBER_USE = 102
@@ -165,6 +166,8 @@ is_virtual_base = _bind("isVirtualBase", c_uint, Cursor)
 is_variadic = _bind("isFunctionTypeVariadic", c_uint, Type)
 result_type = _bind("getResultType", Type, Type)
 _parameter_count, _parameter_type = _bind("getNumArgTypes", c_int, Type), _bind("getArgType", Type, Type, c_uint)
+_overload_count = _bind("getNumOverloadedDecls", c_uint, Cursor)
+_overload = _bind("getOverloadedDecl", Cursor, Cursor, c_uint)
 _argument_count = _bind("Type_getNumTemplateArguments", c_int, Type)
 _argument_type = _bind("Type_getTemplateArgumentAsType", Type, Type, c_uint)
 _pointee, _element = _bind("getPointeeType", Type, Type), _bind("getArrayElementType", Type, Type)
@@ -233,6 +236,10 @@ def span(cursor: Cursor, file: int) -> tuple[int, int]:
 
 def parameter_types(function: Type) -> list[Type]:
     return [_parameter_type(function, index) for index in range(_parameter_count(function))]
+
+
+def overloads(overload_set: Cursor) -> list[Cursor]:
+    return [_overload(overload_set, index) for index in range(_overload_count(overload_set))]
 
 
 def components(type_: Type) -> list[Type]:

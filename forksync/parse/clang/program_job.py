@@ -14,6 +14,21 @@ class ProgramJob(Struct, frozen=True):
     """A command line for each pass of the compiler, such as CUDA's for the device and for the host."""
     source: str | None = None
     """The file whose uses are followed, in the first pass. None: only the errors are wanted, of every pass."""
+    names: frozenset[str] = frozenset()
+    """With the errors: find what these stand for, in the files below `folder`."""
+    folder: str = ""
+
+
+class Reference(Struct, frozen=True, array_like=True):
+    """A name in a program, and what the compiler takes it for."""
+
+    path: str
+    line: int
+    name: str
+    targets: tuple[tuple[str, str], ...]
+    """The file and the qualified name of each. The file is empty outside the tree."""
+    is_open: bool = False
+    """The targets are only candidates: the choice waits for template arguments, or it failed."""
 
 
 class Instance(Struct, frozen=True, array_like=True):
@@ -42,3 +57,4 @@ class Usage(Struct, frozen=True):
     """The first few of each template, by its qualified name."""
     size: int = 0
     """How many instances it leads to: a measure of the time that it takes to compile."""
+    references: tuple[Reference, ...] = ()

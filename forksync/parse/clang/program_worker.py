@@ -8,7 +8,7 @@ import gc
 import os
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import msgpack
@@ -17,7 +17,7 @@ from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.job import MAIN, TREE
 from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor
 from forksync.parse.clang.libclang import CursorKind as Kind
-from forksync.parse.clang.program_job import Instance, Lines, ProgramJob, Usage
+from forksync.parse.clang.program_job import Instance, Lines, ProgramJob, Reference, Usage
 from forksync.parse.clang.worker import errors_of
 
 PathOf = Callable[[int | None], str | None]
@@ -84,7 +84,7 @@ class _Follower:
 
 def _qualified(declaration: Cursor) -> str:
     names = []
-    while declaration.kind in _RECORDED or declaration.kind == Kind.NAMESPACE:
+    while declaration.kind in _RECORDED or declaration.kind in (Kind.NAMESPACE, Kind.FUNCTION_TEMPLATE):
         name = clang.spelling(declaration)
         names.append(name if name.startswith("operator") else name.partition("<")[0])
         declaration = clang.semantic_parent(declaration)
@@ -114,7 +114,27 @@ def _skipped(unit: int, path_of: PathOf) -> dict[str, frozenset[int]]:
 def _errors_only(job: ProgramJob) -> Usage:
     units = [_parse(job, arguments, 0) for arguments in job.passes]
     files = frozenset(path for unit, path_of in units for path in map(path_of, clang.inclusion_stacks(unit)) if path)
-    return Usage(tuple(dict.fromkeys(error for parsed in units for error in errors_of(*parsed))), files)
+    errors = dict.fromkeys(error for parsed in units for error in errors_of(*parsed))
+    references = dict.fromkeys(found for parsed in units if job.names for found in _references(job, *parsed))
+    return Usage(tuple(errors), files, references=tuple(references))
+
+
+def _references(job: ProgramJob, unit: int, path_of: PathOf) -> Iterator[Reference]:
+    """A declaration counts as a reference to itself."""
+
+    def place(cursor: Cursor) -> tuple[str, int]:
+        file, line, _ = clang.place(clang.location(cursor))
+        return path_of(file) or "", line
+
+    for top in clang.children(clang.root(unit)):
+        for cursor in (top, *clang.descendants(top)) if place(top)[0].startswith(job.folder) else ():
+            target = clang.referenced(cursor)
+            if cursor.kind == Kind.CALL or (name := clang.spelling(target)) not in job.names:
+                continue
+            is_open = target.kind == Kind.OVERLOAD_SET
+            targets = clang.overloads(target) if is_open else [target]
+            if is_open or not clang.is_invalid(target):
+                yield Reference(*place(cursor), name, tuple((place(t)[0], _qualified(t)) for t in targets), is_open)
 
 
 def _usage(job: ProgramJob) -> Usage:

@@ -4,6 +4,7 @@ import msgspec
 
 from forksync.clients.results import VerifyReport
 from forksync.render.json import document, tree_json
+from forksync.render.verify.summary import verdict
 
 
 def render(report: VerifyReport) -> str:
@@ -11,4 +12,4 @@ def render(report: VerifyReport) -> str:
     for result in fields["results"]:
         for cause in result["causes"]:
             del cause["key"]
-    return document(passed=report.passed, **fields)
+    return document(passed=report.passed, verdict=verdict(report), **fields)

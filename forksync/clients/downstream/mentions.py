@@ -1,0 +1,103 @@
+"""The lines of a downstream project whose text may mean what a change breaks. Text only says where to look."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from forksync.clients.coverage.edits import plain_name
+from forksync.clients.downstream.project import Project
+from forksync.cxx.brackets import find, partner, split
+from forksync.cxx.calls import Arity, arguments, arity_of
+from forksync.cxx.declarators import Declares, read_declarator
+from forksync.cxx.directives import INCLUDES, Header
+from forksync.cxx.outline import Outline
+from forksync.cxx.tokens import Tokens, blank_comments_and_literals, scan, tokenize
+from forksync.policy.finding import Finding
+from forksync.trees import Tree
+
+
+@dataclass(frozen=True)
+class Break:
+    """One name that a finding is about."""
+
+    finding: Finding
+    name: str
+    """As a user writes it. Empty if the whole header is gone."""
+    owner: str = ""
+    """For a member, its class."""
+
+    def took(self, count: int | None) -> bool:
+        """Whether the old declaration may have been the one that a call with so many arguments meant."""
+        parameters = parameters_of(tokenize(self.finding.before), self.name)
+        return count is None or parameters is None or arity_of(parameters).accepts(count)
+
+    def means_something_else(self, count: int | None) -> bool:
+        """Whether a use that still compiles gets another value: a constant's, an alias's or a default argument's."""
+        before, after = tokenize(self.finding.before), tokenize(self.finding.after)
+        old, new = parameters_of(before, self.name), parameters_of(after, self.name)
+        if old is None or new is None:
+            return bool(after) and _initialiser(before) != _initialiser(after)
+        left_out = zip(old[count:], new[count:], strict=False) if count is not None else ()
+        defaults = ((_initialiser(first), _initialiser(second)) for first, second in left_out)
+        return any(first and second and first != second for first, second in defaults)
+
+
+@dataclass(frozen=True)
+class Mention:
+    subject: Break
+    path: str
+    line: int
+    last_line: int
+    """Of its arguments."""
+    count: int | None = None
+    """How many arguments it is called with, if the text tells."""
+
+
+def breaks_of(finding: Finding, before: Tree, after: Tree) -> Iterator[Break]:
+    if finding.symbol in before.blobs and finding.symbol not in after.blobs:
+        yield Break(finding, "")
+        return
+    nodes = Outline(Header(before.text(finding.path))).nodes if finding.path in before.blobs else []
+    classes = {part for node in nodes if node.kind is Declares.CLASS for part in plain_name(node.name)}
+    symbols = (symbol for symbol in (finding.symbol, *finding.affected) if symbol not in before.blobs)
+    for *outer, name in filter(None, dict.fromkeys(map(plain_name, symbols))):
+        owner = outer[-1] if outer and outer[-1] in classes else ""
+        # Nobody writes an operator's name, so its class stands for it.
+        yield Break(finding, name, owner) if name.isidentifier() else Break(finding, owner or name)
+
+
+def mentions_of(subject: Break, project: Project) -> Iterator[Mention]:
+    if not subject.name:
+        gone, graph = subject.finding.symbol, project.graph
+        for path in filter(project.files.blobs.__contains__, dict.fromkeys(graph.included_by.get(gone, ()))):
+            lines = [include.directive.line for include in graph.includes(path) if include.target == gone]
+            yield from (Mention(subject, path, line, line) for line in lines)
+        return
+    for path in project.mentioning(subject.name):
+        header = project.headers[path]
+        includes = {directive.line for directive in header.directives if directive.name in INCLUDES}
+        for match in scan(blank_comments_and_literals(header.code)):
+            if match[0] == subject.name and (line := header.line_of(match.start())) not in includes:
+                given, end = arguments(header.code, match.end()) or (None, match.end())
+                count = None if given is None or any("..." in argument for argument in given) else len(given)
+                yield Mention(subject, path, line, header.line_of(end), count)
+
+
+def arities(name: str, texts: Sequence[str]) -> Iterator[Arity]:
+    """Of everything that these texts declare by a name. What is no function may take any arguments."""
+    for header in map(Header, texts):
+        if any(line.name == "define" and name in tokenize(line.rest) for line in header.directives):
+            yield Arity(0, None)
+        for node in Outline(header).nodes:
+            if plain_name(node.name)[-1:] == (name,):
+                parameters = parameters_of(node.head, name)
+                yield Arity(0, None) if parameters is None else arity_of(parameters)
+
+
+def parameters_of(head: Tokens, name: str) -> list[Tokens] | None:
+    kind, declared, opening = read_declarator(head)
+    is_function = kind is Declares.FUNCTION and plain_name(declared)[-1:] == (name,)
+    return split(head[opening + 1 : end]) if is_function and (end := partner(head, opening)) else None
+
+
+def _initialiser(tokens: Tokens) -> Tokens:
+    return () if (at := find(tokens, "=")) is None else tokens[at:]
