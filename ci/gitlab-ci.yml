@@ -40,6 +40,7 @@ forksync:
         since="$CI_COMMIT_BEFORE_SHA"
       fi
       "$venv/bin/forksync" check ${since:+"--since=$since"} ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"} \
+        ${FORKSYNC_VERIFY:+--verify} \
         --also gitlab=forksync-reports/code-quality.json --also junit=forksync-reports/junit.xml \
         --also json=forksync-reports/forksync.json --also markdown=forksync-reports/forksync.md
   artifacts:

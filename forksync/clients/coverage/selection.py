@@ -70,13 +70,13 @@ class Selection:
         candidates = self._likelihoods[edit.header, edit.symbol]
         if any(client in judged for client in known):
             return "libclang cannot read the clients that include its header, so none is known to use it"
-        if known:
-            return f"no client that reaches it was judged; one is {known[0]}"
+        if user := next(filter(self._is_indexed, known), None):
+            return f"no client that reaches it was judged; one is {user}"
         if not candidates:
             return "no client includes its header"
         indexed = len(candidates.keys() & self._reached.keys())
         if indexed == len(candidates):
-            return "no client uses it"
+            return "no client that libclang can read uses it" if known else "no client uses it"
         return f"{indexed:,} of the {len(candidates):,} clients that include its header were indexed, and none uses it"
 
     def _gain(self, client: str, witnesses: Counter[int]) -> tuple[int, ...]:

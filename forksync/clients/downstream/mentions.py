@@ -53,12 +53,13 @@ class Mention:
 
 
 def breaks_of(finding: Finding, before: Tree, after: Tree) -> Iterator[Break]:
-    if finding.symbol in before.blobs and finding.symbol not in after.blobs:
+    is_about_the_header = f"/{finding.path}".endswith(f"/{finding.symbol}")
+    if is_about_the_header and finding.path not in after.blobs:
         yield Break(finding, "")
         return
     nodes = Outline(Header(before.text(finding.path))).nodes if finding.path in before.blobs else []
     classes = {part for node in nodes if node.kind is Declares.CLASS for part in plain_name(node.name)}
-    symbols = (symbol for symbol in (finding.symbol, *finding.affected) if symbol not in before.blobs)
+    symbols = finding.affected if is_about_the_header else (finding.symbol, *finding.affected)
     for *outer, name in filter(None, dict.fromkeys(map(plain_name, symbols))):
         owner = outer[-1] if outer and outer[-1] in classes else ""
         # Nobody writes an operator's name, so its class stands for it.
@@ -67,7 +68,7 @@ def breaks_of(finding: Finding, before: Tree, after: Tree) -> Iterator[Break]:
 
 def mentions_of(subject: Break, project: Project) -> Iterator[Mention]:
     if not subject.name:
-        gone, graph = subject.finding.symbol, project.graph
+        gone, graph = subject.finding.path, project.graph
         for path in filter(project.files.blobs.__contains__, dict.fromkeys(graph.included_by.get(gone, ()))):
             lines = [include.directive.line for include in graph.includes(path) if include.target == gone]
             yield from (Mention(subject, path, line, line) for line in lines)

@@ -48,7 +48,7 @@ def _cause_of(error: Diagnostic, edits: Sequence[Edit], library: Tree, clients: 
 
 def _suspects(error: Diagnostic, edits: Sequence[Edit], source_line: str) -> Iterator[tuple[Edit, int]]:
     def at(path: str, line: int, wide: bool) -> Iterator[tuple[Edit, int]]:
-        for edit in edits:
+        for edit in sorted(edits, key=lambda edit: edit.scope[1] - edit.scope[0]):
             first, last = edit.scope if wide else edit.lines
             if edit.path == path and first <= line <= last:
                 yield edit, edit.lines[0] if wide else line
@@ -60,19 +60,20 @@ def _suspects(error: Diagnostic, edits: Sequence[Edit], source_line: str) -> Ite
         yield from at(path, line, False)
     in_message, on_line = set(words(error.message)), set(words(source_line)) - _COMMON
     named = [edit for edit in edits if edit.bare_name in on_line or edit.names & on_line & in_message]
-    if named:
-        best = max(named, key=lambda edit: _closeness(edit, in_message, on_line))
-        if _closeness(best, in_message, on_line) > 1:
-            yield best, best.lines[0]
+    best = max(named, key=lambda edit: _closeness(edit, in_message, on_line), default=None)
+    if best and _closeness(best, in_message, on_line) > 1:
+        yield best, best.lines[0]
     yield from at(error.path, error.line, True)
     for path, line in error.trail[:3]:
         yield from at(path, line, True)
+    # nvcc's "too many arguments in function call" names nothing.
+    yield from [(best, best.lines[0])] if best and len({edit.symbol for edit in named}) == 1 else ()
 
 
 def _closeness(edit: Edit, in_message: set[str], on_line: set[str]) -> int:
     owners = set(words(edit.symbol)[1:]) - {edit.bare_name}
     name = (edit.bare_name in on_line) + (edit.bare_name in in_message)
-    return name + len(owners & in_message) + 2 * bool(edit.names & on_line & in_message)
+    return name + len(owners & (in_message | on_line)) + 2 * bool(edit.names & on_line & in_message)
 
 
 def _line_of(error: Diagnostic, *trees: Tree) -> str:

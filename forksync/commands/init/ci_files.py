@@ -30,7 +30,7 @@ class CiSetup:
     forksync: CiAddress
 
     def files(self) -> dict[str, str]:
-        return {path: self._filled_in(read_text(template)) for path, template in self._templates().items()}
+        return {path: self._filled_in("\n".join(map(read_text, parts))) for path, parts in self._templates().items()}
 
     def to_do(self) -> Iterator[str]:
         yield from self.forksync.to_do
@@ -48,15 +48,20 @@ class CiSetup:
             yield "This folder is not the top of a git clone. Move the CI files there, and give `check` this --fork."
         yield from self._github_to_do() if self.service == "github" else self._gitlab_to_do()
 
-    def _templates(self) -> dict[str, Path]:
-        folder = shipped("ci")
+    def _templates(self) -> dict[str, list[Path]]:
+        """Only a preset brings kernels and clients."""
+        folder, has_programs = shipped("ci"), self.config.preset != "none"
         if self.service == "gitlab":
-            return {_GITLAB_JOB: folder / "gitlab-ci.yml", _GITLAB_PIPELINE: folder / "gitlab-pipeline.yml"}
-        has_kernels = self.config.preset != "none"
-        workflows = [file for file in sorted(folder.glob("workflows/*.yml")) if has_kernels or "gpu" not in file.name]
+            jobs = [folder / "gitlab-ci.yml", *[folder / "gitlab-verify.yml"] * has_programs]
+            return {_GITLAB_JOB: jobs, _GITLAB_PIPELINE: [folder / "gitlab-pipeline.yml"]}
+        workflows = sorted(folder.glob("workflows/*.yml"))
         return {
-            ".github/actions/forksync/action.yml": folder / "action.yml",
-            **{f".github/workflows/{file.name}": file for file in workflows},
+            ".github/actions/forksync/action.yml": [folder / "action.yml"],
+            **{
+                f".github/workflows/{file.name}": [file]
+                for file in workflows
+                if has_programs or not file.stem.endswith(("-gpu", "-verify"))
+            },
         }
 
     def _filled_in(self, template: str) -> str:

@@ -50,7 +50,7 @@ class Call:
     line: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Configurer:
     toolchain: Toolchain
     stand_ins: Mapping[str, Sequence[str]]

@@ -1,0 +1,112 @@
+# Compiles real programs against the fork: a few that reach each change, and all of them each week. It needs no GPU.
+#
+# It installs nvcc and DPC++, so keeping this file accepts their licences. It runs a pull request's CMake files, so give
+# it no secret, no permission to write, and no self-hosted runner.
+name: forksync verify
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "41 3 * * 0"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: forksync-verify-${{ github.event_name }}-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+env:
+  FORKSYNC_SOURCE: ""
+  FORKSYNC_UPSTREAM: ""
+
+jobs:
+  change:
+    name: forksync verify
+    # Pull requests read the cache that pushes to their target leave.
+    if: github.event_name == 'pull_request' || github.event_name == 'push'
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+        with:
+          python-version: "3.12"
+      - name: Install forksync and the compilers
+        working-directory: ${{ runner.temp }}
+        run: |
+          python -m venv forksync-venv
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
+          forksync-venv/bin/forksync kernels install --target cuda --target sycl-intel-gpu --yes
+      - uses: actions/cache@9255dc7a253b0ccc959486e2bca901246202afeb # v5.0.1
+        with:
+          path: |
+            ~/.cache/forksync/kernels
+            ~/.cache/forksync/entries
+          key: forksync-verify-${{ github.sha }}
+          restore-keys: forksync-verify-
+      - name: Verify the change
+        env:
+          PUSH_BASE: ${{ github.event.before }}
+        run: |
+          since="origin/${GITHUB_BASE_REF:-}"
+          if [ "$GITHUB_EVENT_NAME" = push ]; then
+            # A forced push may have discarded the earlier commit.
+            since="$(git rev-parse --quiet --verify "$PUSH_BASE^{commit}" || true)"
+          fi
+          # The report quotes code, which the runner must not read as commands.
+          token="$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
+          echo "::stop-commands::$token"
+          trap 'echo "::$token::"' EXIT
+          "$RUNNER_TEMP/forksync-venv/bin/forksync" check --verify ${since:+"--since=$since"} \
+            ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"} --also "markdown=$GITHUB_STEP_SUMMARY" 2>&1
+
+  all:
+    name: All clients, shard ${{ matrix.shard }}
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 360
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20]
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
+        with:
+          python-version: "3.12"
+      - name: Install forksync and the compilers
+        working-directory: ${{ runner.temp }}
+        run: |
+          python -m venv forksync-venv
+          forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
+          forksync-venv/bin/forksync kernels install --target cuda --target sycl-intel-gpu --yes
+      - name: Verify the shard
+        env:
+          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+        run: |
+          # The report quotes code, which the runner must not read as commands.
+          token="$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
+          echo "::stop-commands::$token"
+          trap 'echo "::$token::"' EXIT
+          "$RUNNER_TEMP/forksync-venv/bin/forksync" verify --all --shard "$SHARD" \
+            ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"} \
+            --also "markdown=$GITHUB_STEP_SUMMARY" --also "json=$RUNNER_TEMP/clients.json" 2>&1
+      # This version of the action fails on Enterprise Server.
+      - if: ${{ !cancelled() && (github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com')) }}
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: forksync-clients-${{ matrix.shard }}
+          path: ${{ runner.temp }}/clients.json

@@ -1,0 +1,67 @@
+"""What CMake and Python users get."""
+
+import shutil
+
+import pytest
+from workbench import write_tree
+
+import forksync
+
+CMAKE = """\
+cmake_minimum_required(VERSION 3.21)
+project(lib LANGUAGES CXX)
+option(LIB_CHECKS "" ON)
+add_library(lib INTERFACE)
+add_library(lib_tools INTERFACE)
+target_compile_definitions(lib INTERFACE LIB_FAST)
+"""
+PYTHON = {
+    "pyproject.toml": '[project]\nname = "lib"\ndependencies = ["numpy", "cuda-python"]\n',
+    "python/lib/__init__.py": "import numpy\nfrom lib.ops import gemm\n",
+    "python/lib/ops.py": "def gemm(a, b, alpha=1): ...\ndef conv(a): ...\n",
+}
+
+
+def faults(tmp_path, base, fork, config):
+    header = {"include/lib.h": "#pragma once\n"}
+    old, new = write_tree(tmp_path / "old", base | header), write_tree(tmp_path / "new", base | fork | header)
+    report = forksync.verify(write_tree(new, {"forksync.toml": config}), old, all=True)
+    return {(cause.path, cause.symbol, cause.breaks) for result in report.results for cause in result.causes}, report
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
+def test_cmake_targets_defaults_and_downloads(tmp_path, nvcc):
+    edited = CMAKE.replace("add_library(lib_tools INTERFACE)\n", "").replace('"" ON', '"" OFF').replace("FAST", "SLOW")
+    edited += "include(FetchContent)\nFetchContent_Declare(extra URL https://x.invalid/a.zip)\nFetchContent_MakeAvailable(extra)\n"
+    config = "verify.consumer.inside = {}\nverify.fetched.extra = []\n"
+    found, _ = faults(tmp_path, {"CMakeLists.txt": CMAKE}, {"CMakeLists.txt": edited}, config)
+    assert {(symbol, breaks) for _, symbol, breaks in found} == {
+        ("lib_tools", True),
+        ("extra", True),
+        ("lib", False),
+        ("LIB_CHECKS", False),
+    }
+
+
+def test_cmake_without_a_compiler_is_no_pass(tmp_path, no_nvcc):
+    _, report = faults(tmp_path, {"CMakeLists.txt": CMAKE}, {}, "verify.consumer.inside = {}\n")
+    assert ([result.status for result in report.results], report.exit_status) == (["not-run"], 2)
+
+
+def test_python_api_and_dependencies(tmp_path, no_nvcc):
+    edited = {
+        "pyproject.toml": PYTHON["pyproject.toml"].replace(', "cuda-python"', ""),
+        "python/lib/ops.py": "import torch\nif torch: import dpctl\ndef gemm(a, b, alpha=2): ...\n",
+    }
+    assert faults(tmp_path, PYTHON, edited, 'verify.python = ["python/lib"]\n')[0] == {
+        ("pyproject.toml", "cuda-python", False),
+        ("python/lib/ops.py", "torch", True),
+        ("python/lib/ops.py", "lib.ops.conv", True),
+        ("python/lib/ops.py", "lib.ops.gemm", False),
+    }
+
+
+def test_python_that_only_grows_is_identical(tmp_path, no_nvcc):
+    edited = {"python/lib/ops.py": "\ufeff" + PYTHON["python/lib/ops.py"].replace("\n", "\r\n") + "def more(): ...\r\n"}
+    found, report = faults(tmp_path, PYTHON, edited, 'verify.python = ["python/lib"]\n')
+    assert not found and {result.status for result in report.results} == {"identical"}

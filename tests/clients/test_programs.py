@@ -1,0 +1,127 @@
+"""Upstream's examples against a fork, with nvcc and without."""
+
+from xml.etree import ElementTree
+
+import pytest
+from runner import Runner, load
+from workbench import PROJECT, Repo, run_cli, write_tree
+
+import forksync
+
+PATH = "include/lib.h"
+WRONG = ("q * scale + zero", "(q - zero) * scale")
+HIDING = ("Tiled : A {};", "Tiled : A {\n  void with() const {}\n};")
+
+
+def statuses(report):
+    return {result.client.removeprefix("examples/"): result.status for result in report.results}
+
+
+def test_a_wrong_result_is_found_by_the_clients_that_reach_it(fork, nvcc):
+    fork.edit(PATH, *WRONG).edit(PATH, "q + 1", "q + 2")
+    report = forksync.verify(fork, since="HEAD")
+    assert (statuses(report), report.exit_status) == (
+        {"device.cu": "differs", "host.cu": "differs", "rotten.cu": "broken-in-base"},
+        1,
+    )
+    assert {result.differing_kernels for result in report.results} == {("kernel",), ()}
+    assert [code.symbol for code in report.unreached] == ["lib::unused"]
+
+    steps = []
+    assert forksync.verify(fork, since="HEAD", progress=steps.append).exit_status == 1
+    assert not [step for step in steps if step.startswith(("Compiling", "Indexing"))]
+    evidence = {found.symbol: found.evidence for found in forksync.check(fork, since="HEAD", verify=True).findings}
+    assert "the kernel `kernel`" in evidence["lib::scaled"] and "not reached" in evidence["lib::unused"]
+
+
+def test_a_rewrite_with_the_same_code_is_settled(fork, nvcc):
+    fork.edit(PATH, "return q * scale + zero;", "T const product = q * scale;\n  return product + zero;")
+    assert "forksync verify --since" in run_cli("check", "--since", "HEAD", cwd=fork).stdout
+    (finding,) = forksync.check(fork, since="HEAD", verify=True).findings
+    assert finding.evidence == "same code in 2 programs"
+
+
+def test_a_change_answers_only_for_what_it_adds(fork, nvcc):
+    fork.edit(PATH, *WRONG).commit()
+    report = forksync.verify(fork.edit(PATH, "q + 1", "q + 2"), since="HEAD", clients=["examples/device.cu"])
+    assert [(result.status, result.existing) for result in report.results] == [("differs", True)] and report.passed
+
+
+def test_broken_clients_are_one_error_at_the_fork_s_line(fork, nvcc):
+    findings = forksync.check(fork.edit(PATH, *HIDING), since="HEAD", verify=True).findings
+    (error,) = (finding for finding in findings if finding.rule == "client_broken")
+    assert (error.severity, error.path, error.line, error.symbol) == ("error", PATH, 16, "lib::Tiled::with")
+    assert sorted(error.affected) == ["examples/tiled.cu", "examples/tiled_too.cu"]
+
+
+def test_without_nvcc_libclang_compiles_and_nothing_is_called_the_same(fork, no_nvcc, tmp_path):
+    done = run_cli("verify", "--all", "--format", "json", cwd=fork.edit(PATH, *WRONG))
+    assert (done.status, done.json["verdict"]) == (0, "COMPILES")
+    assert sorted(result["status"] for result in done.json["results"]) == ["broken-in-base", *["compiles"] * 4]
+    assert forksync.verify(fork, all=True, run=True).exit_status == 2
+
+    also = ("--also", f"junit={tmp_path}/r.xml", "--also", f"markdown={tmp_path}/r.md")
+    done = run_cli("verify", "--all", *also, cwd=fork.edit(PATH, *HIDING))
+    assert done.status == 1 and done.stdout.count("lib::Tiled::with") == 1
+    assert len(ElementTree.parse(tmp_path / "r.xml").findall(".//failure")) == 2
+    assert f"{PATH}:16" in (tmp_path / "r.md").read_text()
+
+
+def test_shards_share_out_every_client_once(fork, no_nvcc):
+    shards = [list(statuses(forksync.verify(fork, all=True, shard=f"{number}/2"))) for number in (1, 2)]
+    assert all(shards) and sorted(shards[0] + shards[1]) == sorted(statuses(forksync.verify(fork, all=True)))
+
+
+def test_a_client_that_does_not_exist_is_an_error(fork, no_nvcc):
+    with pytest.raises(forksync.ForksyncError, match="No client matches nothing"):
+        forksync.verify(fork, clients=["nothing"])
+
+
+def test_a_compiler_that_hangs_is_no_pass(fork, monkeypatch, tmp_path):
+    script = '#!/bin/sh\n[ "$1" = --version ] && echo V12.9 || sleep 60\n'
+    (write_tree(tmp_path, {"bin/nvcc": script}) / "bin/nvcc").chmod(0o755)
+    monkeypatch.setenv("FORKSYNC_NVCC", str(tmp_path))
+    write_tree(fork.path, {"forksync.toml": "verify.build_timeout = 0.3\n"})
+    report = forksync.verify(fork, clients=["examples/host.cu"])
+    assert (statuses(report), report.exit_status) == ({"host.cu": "not-run"}, 2)
+
+
+def test_a_bundle_runs_both_builds_and_compares_their_output(fork, nvcc, tmp_path):
+    clients, bundle = ["examples/host.cu", "examples/tiled.cu"], tmp_path / "clients.zip"
+    forksync.verify(fork.edit(PATH, *WRONG), clients=clients, bundle=bundle)
+    host, tiled = forksync.verify(run=True, bundle=bundle).results
+    assert (host.status, host.output.splitlines()[1:]) == ("differs", ["-5", "+-4"])
+    assert (tiled.status, tiled.ran) == ("identical", True)
+    assert forksync.verify(run=True, bundle=bundle, launcher="false").results[1].status == "not-run"
+
+
+@pytest.mark.parametrize(("builtin", "status"), [("threadIdx.x", "identical"), ("threadIdx.y", "differs")])
+def test_a_wrapper_is_excused_only_if_it_does_what_its_builtin_does(nvcc, tmp_path, builtin, status):
+    header = "#pragma once\n%s\n__device__ inline void fill(int* x) { x[%s] = 1; }\n"
+    client = "#include <lib.h>\n__global__ void kernel(int* x) { fill(x); }\n"
+    base = Repo.create(tmp_path / "base", {PATH: header % ("", "threadIdx.x"), "examples/a.cu": client})
+    wrapper = f"#pragma once\n__device__ inline unsigned Lane() {{ return {builtin}; }}\n"
+    files = {PATH: header % ('#include "lane.h"', "Lane()"), "include/lane.h": wrapper}
+    fork = write_tree(tmp_path / "port", files | {"forksync.toml": 'wrappers = { "Lane()" = "threadIdx.x" }\n'})
+    assert statuses(forksync.verify(fork, base, all=True)) == {"a.cu": status}
+
+
+@pytest.mark.parametrize(("job", "step"), [("change", "Verify the change"), ("all", "Verify the shard")])
+def test_the_workflow_fails_on_a_broken_client(fork, upstream, no_nvcc, tmp_path, job, step):
+    fork.commit({"forksync.toml": f'upstream = "{upstream.path.as_uri()}#main"\n'})
+    checkout = fork.clone(tmp_path / "checkout")
+    checkout.edit(PATH, *HIDING).commit()
+    runner = Runner(checkout.path, tmp_path / "runner", {"matrix.shard": "1", "strategy.job-total": "1"})
+    runner.env = {"GITHUB_EVENT_NAME": "pull_request", "GITHUB_BASE_REF": "main"}
+    runner.skip_install()
+    assert runner.step(load(PROJECT / "ci/workflows/forksync-verify.yml")["jobs"][job]["steps"], step).status == 1
+    assert "examples/tiled" in runner.summary
+
+
+@pytest.mark.real
+def test_a_real_example_compiles_against_upstream_and_names_what_breaks_it_in_the_fork():
+    trees = "pypi:sycl-tla==0.9.1", "pypi:nvidia-cutlass==4.2.0.0"
+    (result,) = forksync.verify(*trees, clients=["examples/cute/tutorial/tiled_copy.cu"]).results
+    assert result.status == "broken" and "sycl/sycl.hpp" in result.reason
+    (result,) = forksync.verify(trees[1], trees[1], clients=["examples/cute/tutorial/tiled_copy.cu"]).results
+    assert result.status in ("identical", "compiles")
