@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from forksync.errors import ForksyncError
-from forksync.progress import Progress
+from forksync.progress import Progress, Tracker
 from forksync.render import ci_commands
 from forksync.render.text import one_line
 
@@ -68,14 +68,23 @@ def log(message: str) -> None:
     sys.stderr.write(f"forksync: {one_line(message)}\n")  # one write, since several threads report progress
 
 
+class _LoggedSteps(Tracker):
+    def __call__(self, step: str) -> None:
+        done, left = self.standing()
+        log(f"{step} ({len(left):,} of {done + len(left):,} parts left)" if left else step)
+
+
 @contextlib.contextmanager
 def progress() -> Iterator[Progress]:
-    """Progress on standard error: a spinner at a terminal, a line a step elsewhere."""
+    """Progress on standard error: a bar at a terminal, a line a step elsewhere."""
     if sys.stderr.isatty():
         from rich.console import Console
-        from rich.text import Text
+        from rich.live import Live
 
-        with Console(stderr=True).status("") as status:
-            yield lambda step: status.update(Text(one_line(step)))
+        from forksync.render.progress import ProgressBar
+
+        tracker = Tracker()
+        with Live(ProgressBar(tracker), console=Console(stderr=True), transient=True, redirect_stdout=False):
+            yield tracker
     else:
-        yield log
+        yield _LoggedSteps()

@@ -20,7 +20,7 @@ from forksync.policy.finding import Finding, Severity, order
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import Known
 from forksync.policy.threeway import as_lag, three_way
-from forksync.progress import Progress, silent
+from forksync.progress import Progress, expect, finish, silent
 from forksync.shipped import shipped
 from forksync.trees import Tree
 
@@ -35,6 +35,9 @@ _NOTHING = Divergence(())
 class _Task:
     key: str
     run: Callable[[Engine], Divergence]
+    parts: tuple[str, ...]
+    """For the progress bar."""
+    tree: str
 
 
 class Comparer:
@@ -63,6 +66,7 @@ class Comparer:
     ) -> tuple[Divergence, Divergence]:
         """Before a change and after it. The second also has the change's breaks of the fork's own API."""
         old_base, old_fork, base, fork, upstream = comparable(old_base, old_fork, base, fork, upstream)
+        expect(self.progress, self.profiles if old_fork.digest != fork.digest else (), fork.digest)
         before = self.three_way(old_base, old_fork, upstream)
         unread = self._unread(base, fork) or self._unread(old_fork, fork)
         if (old_base.digest, old_fork.digest) == (base.digest, fork.digest) and not unread:
@@ -136,7 +140,8 @@ class Comparer:
 
             return Comparison(engine, engine.read_pair(old, new), profiles, is_fork).result()
 
-        return _Task(self.key(f"comparison {is_fork}", profiles, old, new), run)
+        parts = (*profiles, "other configurations") if is_fork else ("upstream's changes",)
+        return _Task(self.key(f"comparison {is_fork}", profiles, old, new), run, parts, new.digest)
 
     def _fork_api(self, before: tuple[Tree, Tree], after: tuple[Tree, Tree]) -> _Task:
         profiles = [name for name in self.profiles if self.config.profile[name].against] or self.profiles[:1]
@@ -146,19 +151,32 @@ class Comparer:
 
             return Divergence(fork_api_breaks(engine, engine.read_pair(*before), engine.read_pair(*after), profiles))
 
-        return _Task(self.key("fork's API", profiles, *before, *after), run)
+        return _Task(self.key("fork's API", profiles, *before, *after), run, ("the fork's own API",), after[1].digest)
 
     def _run(self, tasks: Sequence[_Task | None], read_first: tuple[Tree, Tree] | None = None) -> list[Divergence]:
         """The cached results, and side by side those that are not. The headers of `read_first` are in the cache."""
         results = {task: cache.load(task.key, Divergence) for task in tasks if task}
+        for task in results:
+            expect(self.progress, task.parts, task.tree)
+            if results[task] is not None:
+                self._finish(task)
         if missing := [task for task, result in results.items() if result is None]:
             with self.engine() as engine:
                 if read_first:
                     engine.read_pair(*read_first)
-                for task, future in [(task, engine.pool.submit(task.run, engine)) for task in missing]:
+                for task, future in [(task, engine.pool.submit(self._compute, task, engine)) for task in missing]:
                     results[task] = future.result()
                     cache.store(task.key, results[task])
         return [(task and results[task]) or _NOTHING for task in tasks]
+
+    def _compute(self, task: _Task, engine: Engine) -> Divergence:
+        result = task.run(engine)
+        self._finish(task)
+        return result
+
+    def _finish(self, task: _Task) -> None:
+        for part in task.parts:
+            finish(self.progress, part, task.tree)
 
 
 @functools.cache

@@ -21,6 +21,7 @@ from forksync.compare.unreached import unreached_changes
 from forksync.parse.header_set import HeaderSet, matches
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.threeway import TextEdit
+from forksync.progress import finish
 
 _AT_ONCE = 16
 
@@ -90,10 +91,14 @@ class Comparison:
         plan, lead = self._engine.planner.plan(self._old, self._new, profile), self._lead or profile
         build = OtherBuild(self._engine, plan, lambda: self._schedule.parsed(lead).old)
         own = [self._schedule.parsed(name) for name in self._profiles if not self._config.profile[name].against]
-        return build.judge(self._schedule.parsed(lead), [error for done in own for error in done.errors])
+        judged = build.judge(self._schedule.parsed(lead), [error for done in own for error in done.errors])
+        finish(self._engine.progress, profile, self._new.tree.digest)
+        return judged
 
     def _diff(self, profile: str) -> Pass:
-        return with_changes(self._schedule.parsed(profile))
+        compared = with_changes(self._schedule.parsed(profile))
+        finish(self._engine.progress, profile, self._new.tree.digest)
+        return compared
 
     def _pass(self, profile: str) -> Pass:
         return self._passes[profile].result()

@@ -1,0 +1,103 @@
+"""Marks the tokens in which two pieces of code differ, and cuts the code down to those with a little context."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from forksync.api.diff.alignment import hunks
+from forksync.cxx.tokens import scan
+from forksync.render.text import printable
+
+GAP = "…"
+_CONTEXT = 40
+"""Characters on either side of a difference, to the end of a token."""
+_LONG_TOKEN = 60
+_PART_OF_A_TOKEN = re.compile(rf"\w{{1,{_LONG_TOKEN}}}|\W")
+
+
+class Run(NamedTuple):
+    text: str
+    differs: bool = False
+
+
+Runs = list[Run]
+
+
+def marked(before: str, after: str) -> tuple[Runs, Runs]:
+    """Each side whole, in runs that are the same and differ by turns. A run that only one side has is empty in the other."""
+    texts = printable(before).expandtabs(2), printable(after).expandtabs(2)
+    old, new = spans = [list(_token_spans(text)) for text in texts]
+    edits = _joined(hunks([texts[0][a:b] for a, b in old], [texts[1][a:b] for a, b in new]), old, texts[0])
+    first, second = (_runs(texts[side], spans[side], [edit[side] for edit in edits]) for side in (0, 1))
+    return first, second
+
+
+def focused(before: str, after: str) -> tuple[Runs, Runs]:
+    """As `marked`, less the text that is far from any difference. Both are empty if no token differs."""
+    old, new = marked(before, after)
+    return (_near_differences(old), _near_differences(new)) if len(old) > 1 else ([], [])
+
+
+def lines_of(runs: Sequence[Run]) -> list[Runs]:
+    lines: list[Runs] = [[]]
+    for run in runs:
+        first, *others = run.text.split("\n")
+        lines[-1].append(Run(first, run.differs))
+        lines += [[Run(text, run.differs)] for text in others]
+    return [[run for run in line if run.text] for line in lines]
+
+
+def text_of(runs: Sequence[Run]) -> str:
+    return "".join(run.text for run in runs)
+
+
+def _token_spans(text: str) -> Iterator[tuple[int, int]]:
+    """A long literal is taken apart, so that a difference at its end is not hidden behind its start."""
+    for token in scan(text):
+        if len(token[0]) <= _LONG_TOKEN:
+            yield token.span()
+        else:
+            yield from (part.span() for part in _PART_OF_A_TOKEN.finditer(text, *token.span()))
+
+
+def _joined(
+    edits: Sequence[tuple[slice, slice]], old: Sequence[tuple[int, int]], text: str
+) -> list[tuple[slice, slice]]:
+    """Two replacements with one bracket or comma between them read better as one."""
+    joined: list[tuple[slice, slice]] = []
+    for was, now in edits:
+        last = joined[-1] if joined else None
+        if last and was.start - last[0].stop == 1 and not text[slice(*old[last[0].stop])].isidentifier():
+            joined[-1] = slice(last[0].start, was.stop), slice(last[1].start, now.stop)
+        else:
+            joined.append((was, now))
+    return joined
+
+
+def _runs(text: str, spans: Sequence[tuple[int, int]], edits: Sequence[slice]) -> Runs:
+    runs, position = [], 0
+    for edit in edits:
+        if edit.stop > edit.start:
+            start, end = spans[edit.start][0], spans[edit.stop - 1][1]
+        else:
+            start = end = spans[edit.start - 1][1] if edit.start else 0
+        runs += [Run(text[position:start]), Run(text[start:end], True)]
+        position = end
+    return [*runs, Run(text[position:])]
+
+
+def _near_differences(runs: Runs) -> Runs:
+    last = len(runs) - 1
+    return [run if run.differs else Run(_context(run.text, at > 0, at < last)) for at, run in enumerate(runs)]
+
+
+def _context(text: str, keeps_start: bool, keeps_end: bool) -> str:
+    """The ends of an unchanged run, each within its line."""
+    near = re.compile(rf"\n?[^\n]{{0,{_CONTEXT}}}[^\s]{{0,{_CONTEXT // 2}}}")
+    start, end = (len(found[0]) if (found := near.match(side)) else 0 for side in (text, text[::-1]))
+    start, end = start * keeps_start, end * keeps_end
+    left_out = text[start : len(text) - end]
+    if len(left_out.strip()) <= _CONTEXT // 2:
+        return text
+    blank = "\n" if "\n" in left_out and keeps_start and keeps_end else " "
+    return f"{text[:start].rstrip()}{blank * keeps_start}{GAP}{blank * keeps_end}{text[len(text) - end :].lstrip()}"
