@@ -53,6 +53,14 @@ class WithKernels(TypedDict):
     targets: Targets
 
 
+def as_arguments(sources: Sources, parsing: Parsing) -> list[str]:
+    """The options that another command needs to see the same trees in the same way."""
+    from forksync.trees.repository import without_credentials
+
+    given = [*sources.items(), ("config", parsing["config"]), *(("profile", name) for name in parsing["profiles"])]
+    return [word for name, value in given if value for word in (f"--{name}", without_credentials(str(value)))]
+
+
 def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Give Typer one option for each key of the command's `TypedDict` parameters.
 

@@ -12,7 +12,8 @@ from forksync.api.model.coverage import Coverage
 from forksync.config import convert
 from forksync.errors import ForksyncError
 from forksync.policy.finding import Category, Finding, Severity, Status
-from forksync.policy.result import KernelOutcome, is_judged
+from forksync.policy.result import KernelOutcome, Level, is_judged
+from forksync.policy.rules import get_rule
 from forksync.policy.since import Known, faults, was_compared
 
 FORMAT_VERSION = 1
@@ -72,6 +73,7 @@ def record(
     earlier: Baseline | None,
     kept: Iterable[Entry],
     kernels: Sequence[KernelOutcome],
+    fail_on: Level = "error",
 ) -> Baseline:
     """A baseline of `findings` and the entries in `kept`. What a waiver covers stays out, so that it can expire."""
     comments = {(entry.subject, entry.rule): entry.comment for entry in earlier.findings} if earlier else {}
@@ -80,9 +82,15 @@ def record(
     for finding in findings:
         if is_judged(finding) and finding.status is not Status.WAIVED and finding.category is not Category.POLICY:
             comment = comments.get((finding.subject, finding.rule), "")
-            entries[finding.id] = _entry(finding, entries.get(finding.id), comment, targets)
+            if comment or _could_fail_or_warn(finding, fail_on):
+                entries[finding.id] = _entry(finding, entries.get(finding.id), comment, targets)
     rows = sorted(entries.values(), key=lambda row: (row.severity.rank, row.path, row.symbol, row.rule, row.id))
     return Baseline(version=FORMAT_VERSION, comment=earlier.comment if earlier else "", base=base, findings=tuple(rows))
+
+
+def _could_fail_or_warn(finding: Finding, fail_on: Level) -> bool:
+    """Some notes are errors when they are new, and only the baseline can say that they are not."""
+    return finding.severity is not Severity.NOTE or fail_on == "note" or get_rule(finding.rule).when_new is not None
 
 
 def _entry(finding: Finding, earlier: Entry | None, comment: str, targets: set[str]) -> Entry:

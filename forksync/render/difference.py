@@ -1,5 +1,6 @@
 """Marks the tokens in which two pieces of code differ, and cuts the code down to those with a little context."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -23,8 +24,9 @@ class Run(NamedTuple):
 Runs = list[Run]
 
 
+@functools.lru_cache(maxsize=1024)
 def marked(before: str, after: str) -> tuple[Runs, Runs]:
-    """Each side whole, in runs that are the same and differ by turns. A run that only one side has is empty in the other."""
+    """Each side whole, in runs that agree and differ by turns. A run that one side lacks is empty there."""
     texts = printable(before).expandtabs(2), printable(after).expandtabs(2)
     old, new = spans = [list(_token_spans(text)) for text in texts]
     edits = _joined(hunks([texts[0][a:b] for a, b in old], [texts[1][a:b] for a, b in new]), old, texts[0])
@@ -38,6 +40,23 @@ def focused(before: str, after: str) -> tuple[Runs, Runs]:
     return (_near_differences(old), _near_differences(new)) if len(old) > 1 else ([], [])
 
 
+def code_lines(before: str, after: str, most: int, width: int) -> list[tuple[str, Runs]]:
+    """The lines of a short diff, each with its sign. Code that did not change is given once, with a blank sign."""
+    if not (before and after):
+        sides = {"-" if before else "+": [Run(printable(before or after).expandtabs(2))]}
+    elif (near := focused(before, after))[0]:
+        sides = dict(zip("-+", near, strict=True))
+    else:
+        sides = {" ": [Run(printable(after).expandtabs(2))]}
+    rows = []
+    for sign, runs in sides.items():
+        lines = [line for line in lines_of(runs) if text_of(line).strip()]
+        if len(lines) > most + 1:
+            lines[most:] = [[Run(f"{GAP} {len(lines) - most:,} more lines")]]
+        rows += [(sign, _cut(line, width)) for line in lines]
+    return rows
+
+
 def lines_of(runs: Sequence[Run]) -> list[Runs]:
     lines: list[Runs] = [[]]
     for run in runs:
@@ -49,6 +68,16 @@ def lines_of(runs: Sequence[Run]) -> list[Runs]:
 
 def text_of(runs: Sequence[Run]) -> str:
     return "".join(run.text for run in runs)
+
+
+def _cut(line: Runs, width: int) -> Runs:
+    kept: Runs = []
+    for run in line:
+        if len(run.text) > width:
+            return [*kept, Run(run.text[:width], run.differs), Run(GAP)]
+        kept.append(run)
+        width -= len(run.text)
+    return kept
 
 
 def _token_spans(text: str) -> Iterator[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich.console import Console, ConsoleOptions
 from rich.segment import Segment
@@ -23,14 +23,23 @@ class Row:
     text: str = ""
     """Wrapped into the room beside the label."""
     style: str = ""
+    marks: Sequence[tuple[int, int]] = ()
+    """The parts of the text that stand out, by their offsets."""
 
     def indented(self) -> "Row":
-        return Row([("  ", ""), *self.label], self.text, self.style)
+        return replace(self, label=[("  ", ""), *self.label])
 
     def spans(self, width: int) -> list[Span]:
         indent = sum(len(text) for text, _ in self.label)
-        lines = _wrap(self.text, max(width - indent, _NARROWEST))
-        return [*self.label, (("\n" + " " * indent).join(lines), self.style), ("\n", "")]
+        spans = list(self.label)
+        for number, (start, end) in enumerate(_wrap(self.text, max(width - indent, _NARROWEST))):
+            spans += [("\n" + " " * indent, "")] if number else []
+            for first, last in self.marks:
+                if (first := max(first, start)) < (last := min(last, end)):
+                    spans += [(self.text[start:first], self.style), (self.text[first:last], f"{self.style} reverse")]
+                    start = last
+            spans.append((self.text[start:end], self.style))
+        return [*spans, ("\n", "")]
 
 
 @dataclass(frozen=True)
@@ -60,8 +69,8 @@ def plain_table(*header: str) -> Table:
     return table
 
 
-def _wrap(text: str, width: int) -> list[str]:
-    """Break at blanks, or inside a word that is longer than a line."""
+def _wrap(text: str, width: int) -> list[tuple[int, int]]:
+    """The offsets of each line. It breaks at blanks, or inside a word that is longer than a line."""
     if len(text) <= width:
-        return [text]
-    return re.findall(rf"(.{{1,{width}}}(?= |$)|.{{{width}}}) *", text)
+        return [(0, len(text))]
+    return [line.span(1) for line in re.finditer(rf"(.{{1,{width}}}(?= |$)|.{{{width}}}) *", text)]

@@ -1,5 +1,6 @@
 """Keeps text from a tree as text, in a terminal and in Markdown."""
 
+import functools
 import re
 
 # Control characters, which drive terminals and are illegal in XML; direction marks, which reorder what is read.
@@ -49,10 +50,11 @@ def code(text: str, *, cell: bool = False) -> str:
     return f"{ticks}{padding}{line}{padding}{ticks}" if line else ""
 
 
-def prose(text: str) -> str:
+def prose(text: str, *, cell: bool = False) -> str:
     """Like `escape`, but what stands between backticks becomes a code span."""
     parts = re.split(r"(\s*)`([^`]+)`(\s*)", one_line(text))
-    return "".join((escape, str, code, str)[index % 4](part) for index, part in enumerate(parts))
+    forms = (escape, str, functools.partial(code, cell=cell), str)
+    return "".join(forms[index % 4](part) for index, part in enumerate(parts))
 
 
 def fence(text: str, language: str = "") -> str:

@@ -39,7 +39,7 @@ def waive(fork, keys):
 
 
 def test_a_baseline_accepts_today_s_findings_wherever_they_move(fork):
-    assert run_cli("baseline", cwd=fork).stdout.endswith("2 errors, 0 warnings, 0 notes: 2 added, 0 dropped.\n")
+    assert run_cli("baseline", cwd=fork).stdout.endswith("2 errors, 0 warnings: 2 added, 0 dropped.\n")
     recorded = (fork.path / BASELINE).read_text()
     assert [entry["symbol"] for entry in json.loads(recorded)["findings"]] == ["lib::area", "lib::kTile"]
     result = forksync.check(fork.edit(PATH, "constexpr int", "\n\nconstexpr\nint"))

@@ -1,6 +1,8 @@
 """One difference between two trees, before any policy is applied."""
 
 import functools
+import itertools
+import operator
 import re
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -56,6 +58,11 @@ class Change:
     types: tuple[Tokens, Tokens] | None = None
     """If one type or value in the declaration took the place of another: the old and the new."""
 
+    def __post_init__(self) -> None:
+        before, after = _shorten_pair(self.before, self.after)
+        object.__setattr__(self, "before", before)
+        object.__setattr__(self, "after", after)
+
     @property
     def entry(self) -> Symbol | None:
         return self.old or self.new
@@ -77,8 +84,8 @@ def change_of(
         path=symbol.path,
         line=symbol.decl.line,
         message=message,
-        before=declaration(old) if old else "",
-        after=declaration(new) if new else "",
+        before=_whole_declaration(old) if old else "",
+        after=_whole_declaration(new) if new else "",
         key=overload_key(old or symbol),
         fingerprints=(str(fingerprint),),
         blame=((symbol.path, first, last),) if new else (),
@@ -110,9 +117,13 @@ def overload_key(symbol: Symbol) -> str:
 
 def declaration(symbol: Symbol) -> str:
     """As its author wrote it, less its body."""
+    return shorten(_whole_declaration(symbol))
+
+
+def _whole_declaration(symbol: Symbol) -> str:
     text = " ".join(head_text(symbol).split())
     is_named = symbol.decl.bare_name in text or not symbol.decl.bare_name.isidentifier()
-    return shorten(text if text and is_named else symbol.decl.text.removesuffix(" {}"))
+    return text if text and is_named else symbol.decl.text.removesuffix(" {}")
 
 
 def head_text(symbol: Symbol) -> str:
@@ -145,5 +156,15 @@ def short(symbol: str) -> str:
     return re.sub(r"<.{40,}>", "<...>", symbol)
 
 
-def shorten(text: str) -> str:
-    return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + " ..."
+def shorten(text: str, most: int = _MAX_TEXT) -> str:
+    return text if len(text) <= most else text[:most] + " ..."
+
+
+def _shorten_pair(before: str, after: str) -> tuple[str, str]:
+    """As `shorten`, but each keeps the first difference and what follows it."""
+    if max(len(before), len(after)) <= _MAX_TEXT or before == after or not (before and after):
+        return shorten(before), shorten(after)
+    common = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, before, after)))
+    if common > 2 * _MAX_TEXT:
+        before, after = (f"{text[:_MAX_TEXT]} ... {text[common - _MAX_TEXT // 4 :]}" for text in (before, after))
+    return shorten(before, 4 * _MAX_TEXT), shorten(after, 4 * _MAX_TEXT)

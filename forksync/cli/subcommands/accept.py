@@ -47,6 +47,13 @@ def init(
     with progress() as step:
         done = init(**sources, ci=ci, install_from=install_from, profiles=profiles, jobs=jobs, progress=step)
     lines = [f"wrote  {path}" for path in done.written] + [f"kept   {path} (already there)" for path in done.kept]
+    if errors := sum(entry.severity == "error" for entry in done.accepted):
+        lines += [
+            "",
+            f"The fork has {count(errors, 'error')}. Before you accept them, see which a patch can remove:",
+            "  forksync fix --all          # prints the patch; --write applies it",
+            "  forksync baseline --prune   # then drops what is fixed",
+        ]
     if done.accepted:
         lines += ["", f"The baseline accepts {_tally(done.accepted)}. `forksync check --no-baseline` shows them."]
     steps = [*done.to_do, *(["Commit these files."] if done.written else [])]
@@ -98,4 +105,5 @@ def waive(
 
 def _tally(entries: Sequence["Entry"]) -> str:
     counts = Counter(entry.severity.value for entry in entries)
-    return ", ".join(count(counts[level], level) for level in ("error", "warning", "note"))
+    notes = f", {count(counts['note'], 'note')} that could fail if new" if counts["note"] else ""
+    return f"{count(counts['error'], 'error')}, {count(counts['warning'], 'warning')}{notes}"

@@ -1,11 +1,12 @@
 """`check` and `diff`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 import typer
 
-from forksync.cli.options import Also, Parsing, Prove, Since, Sources, Verify, WithKernels
+from forksync.cli.options import Also, Parsing, Prove, Since, Sources, Verify, WithKernels, as_arguments
 from forksync.cli.output import Destination, destinations
 from forksync.cli.streams import progress
 from forksync.render.check.formats import Format, Listing, render
@@ -60,7 +61,7 @@ def check(
             use_baseline=not no_baseline,
             progress=step,
         )
-    _finish(result, outputs, reporting["listed"])
+    _finish(result, outputs, reporting["listed"], as_arguments(sources, parsing))
 
 
 def diff(
@@ -83,12 +84,14 @@ def _destinations(reporting: Reporting) -> list[Destination]:
     return destinations(reporting["formats"] or [Format.TERMINAL], reporting["files"], reporting["also"], list(Format))
 
 
-def _finish(result: "CheckResult", outputs: list[Destination], listed: list[Listing]) -> None:
+def _finish(
+    result: "CheckResult", outputs: list[Destination], listed: list[Listing], options: Sequence[str] = ()
+) -> None:
     for output in outputs:
         if output.format == Format.TERMINAL:
             from forksync.render.check.terminal import report
 
-            output.write(report(result, listed))
+            output.write(report(result, listed, options))
         else:
             output.write(render(result, Format(output.format)))
     raise typer.Exit(0 if result.passed else 1)

@@ -96,4 +96,4 @@ def record(
         if looked_for.issuperset(entry.profiles) and (profiles or entry.targets or entry.subject not in subjects)
     ]
     waived = apply_waivers(findings, inputs.config.waiver, today())
-    return baselines.record(waived, inputs.base_tree.digest, earlier, kept, kernels)
+    return baselines.record(waived, inputs.base_tree.digest, earlier, kept, kernels, inputs.config.fail_on)

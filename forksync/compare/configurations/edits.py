@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from forksync.api.model.change import Change, Effect, Subject, shorten
+from forksync.api.model.change import Change, Effect, Subject
 from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
@@ -84,8 +84,8 @@ def not_compiled(edits: Iterable[Edit]) -> Iterator[Change]:
             path=path,
             line=group[0].lines[0],
             message=f"it differs from base{met}, and no profile compiles that",
-            before=shorten(case.before),
-            after=shorten(case.after),
+            before=case.before,
+            after=case.after,
             subject=Subject.BRANCH,
             key=path,
             fingerprints=tuple(dict.fromkeys(edit.case.fingerprint for edit in group)),

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from forksync.api.model.change import shorten
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.cxx.calls import called
 from forksync.cxx.tokens import mentions
@@ -260,7 +261,7 @@ class Search:
         )
         subject = _digest(path, draft.about or draft.symbol)
         return Finding(
-            id=_digest(draft.rule, subject, draft.symbol, before, after),
+            id=_digest(draft.rule, subject, draft.symbol, *(draft.sides or (shorten(before), shorten(after)))),
             rule=draft.rule,
             severity=draft.severity or rule.severity,
             origin=Origin.BOTH,

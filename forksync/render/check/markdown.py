@@ -6,7 +6,10 @@ from forksync.policy.finding import Finding, Severity
 from forksync.policy.result import CheckResult
 from forksync.render import ci_commands
 from forksync.render.check import summary
-from forksync.render.text import code, count, cut, escape, excerpt, fence, prose
+from forksync.render.check.items import Item, items_of
+from forksync.render.check.steps import next_steps
+from forksync.render.difference import code_lines, text_of
+from forksync.render.text import code, count, cut, escape, fence, prose
 
 MARKER = "<!-- forksync -->"
 """The first line, by which a workflow finds the comment to update."""
@@ -30,13 +33,15 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
     yield f"{MARKER}\n## {'✅ forksync passed' if result.passed else '❌ forksync failed'}: {summary.verdict(result)}"
     if headline := summary.drop_in_line(result):
         yield escape(cut(headline, 600))
-    for finding in sections.new[:in_full]:
-        yield from _in_full(finding)
-    yield from _table("More new findings", sections.new[in_full:], rows, is_open=not result.passed)
-    if command := summary.waive_command(result):
-        yield f"If a finding is intended, accept it with {code(command)} and commit `forksync.toml`."
-    if step := summary.verify_step(result):
-        yield f"Next: {prose(step)}."
+    steps, items = next_steps(result), items_of(sections.new)
+    yield from (f"**Next:** {code(step.command)} {step.purpose}." for step in steps[:1])
+    yield from (f"{name.capitalize()}: {_cell(text, 600)}." for name, text in summary.coverage_rows(result))
+    for item in items[:in_full]:
+        yield from _in_full(item, rows // 10)
+    rest = [finding for item in items[in_full:] for finding in item.findings]
+    yield from _table("More new findings", rest, rows, is_open=not result.passed)
+    if steps[1:]:
+        yield "\n".join(f"- {code(step.command)} {step.purpose}." for step in steps[1:])
     yield from _table("Fixed by this change", result.mended, rows // 4, is_open=len(result.mended) <= 10)
     yield from _table("Config, baseline and waivers", sections.policy, rows // 4)
     yield from _table("Existing, baselined and waived", sections.known, rows // 8)
@@ -58,36 +63,57 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
     yield from _details("Trees and coverage", "| | |\n|---|---|", lines[:30], len(lines[30:]))
 
 
-def _in_full(finding: Finding) -> Iterator[str]:
+def _in_full(item: Item, rows: int) -> Iterator[str]:
+    finding = item.first
     yield f"### {_ICONS[finding.severity]} {code(finding.rule)} {code(cut(finding.symbol, 300))}"
     yield f"{code(cut(summary.place(finding), 500))}: {prose(cut(finding.message, 1000))}"
-    sides = (("-", finding.before), ("+", finding.after))
-    if lines := [f"{sign} {row}" for sign, text in sides for row in excerpt(text, 8, width=400)]:
-        yield fence("\n".join(lines), "diff")
+    yield from diff_block(finding)
     details = [f"- **{name}:** {prose(cut(text, 800))}" for name, text in summary.facts(finding)]
     yield "\n".join([*details, f"- {escape(cut(summary.provenance(finding), 400))}"])
+    if item.others:
+        yield f"<details><summary>and {item.others_title}</summary>"
+        for other in item.others[:rows]:
+            name = "" if other.symbol == finding.symbol else f" {code(cut(other.symbol, 160))}"
+            own = (
+                f"{label} {text}" for label, text in summary.facts(other) if (label, text) not in summary.facts(finding)
+            )
+            facts = "".join(f"; {prose(cut(text, 400))}" for text in own)
+            yield f"- {code(cut(summary.place(other), 200))}{name}, id {code(other.id)}{facts}"
+            yield from diff_block(other) if item.has_its_own_edit(other) else ()
+        yield from _left_out(len(item.others[rows:]))
+        yield "</details>"
+
+
+def diff_block(finding: Finding) -> Iterator[str]:
+    if lines := code_lines(finding.before, finding.after, most=8, width=400):
+        yield fence("\n".join(f"{sign} {text_of(line)}" for sign, line in lines), "diff")
 
 
 def _table(title: str, findings: Sequence[Finding], limit: int, is_open: bool = False) -> Iterator[str]:
     if findings:
-        lines = [
-            f"| {_ICONS[finding.severity]} {code(finding.rule)} | {code(cut(finding.symbol, 160), cell=True)} "
-            f"| {code(cut(summary.place(finding), 200), cell=True)} | {code(finding.id)} |"
-            for finding in findings[:limit]
-        ]
-        head = "| rule | symbol | where | id |\n|---|---|---|---|"
-        yield from _details(
-            f"{title}: {summary.by_severity(findings)}", head, lines, len(findings) - len(lines), is_open
-        )
+        items, head = items_of(findings), "| rule | what | where | id |\n|---|---|---|---|"
+        lines, left_out = list(map(_row, items[:limit])), sum(len(item.findings) for item in items[limit:])
+        yield from _details(f"{title}: {summary.by_severity(findings)}", head, lines, left_out, is_open)
+
+
+def _row(item: Item) -> str:
+    finding, others = item.first, f" and {item.others_title}" if item.others else ""
+    what = f"{code(cut(finding.symbol, 160), cell=True)}: {prose(cut(finding.message, 300), cell=True)}"
+    where = code(cut(summary.place(finding), 200), cell=True) + others
+    return f"| {_ICONS[finding.severity]} {code(finding.rule)} | {what} | {where} | {code(finding.id)} |"
 
 
 def _details(title: str, head: str, lines: Sequence[str], left_out: int, is_open: bool = False) -> Iterator[str]:
     yield f"<details{' open' if is_open else ''}><summary>{title}</summary>"
     if lines:
         yield "\n".join([head, *lines])
-    if left_out:
-        yield f"{count(left_out, 'more row')} left out; `--format json` has them all."
+    yield from _left_out(left_out)
     yield "</details>"
+
+
+def _left_out(number: int) -> Iterator[str]:
+    if number:
+        yield f"{count(number, 'more row')} left out; `--format json` has them all."
 
 
 def _cell(text: str | None, length: int = 200) -> str:

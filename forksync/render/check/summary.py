@@ -2,14 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forksync.api.model.coverage import Coverage, Parity
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
+from forksync.render.difference import code_lines, text_of
 from forksync.render.text import count
 
 ACCEPTED = (Status.BASELINED, Status.WAIVED)
+_COMPILE_ERRORS = frozenset(
+    (
+        *("header_broken", "header_not_standalone", "conflict_marker", "instantiation_broken"),
+        *("backend_header_broken", "client_broken", "kernel_build_failed"),
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class Sections:
     """Each finding of a result, in exactly one place."""
 
     new: list[Finding]
-    """What fails the gate, then the other new errors and warnings."""
+    """What fails the gate, then the other new errors and warnings. At each level, compile errors come first."""
     known: list[Finding]
     """Errors and warnings that are existing, baselined or waived."""
     policy: list[Finding]
@@ -37,7 +44,12 @@ class Sections:
                 sections.policy.append(finding)
             else:
                 (sections.lag if finding.origin is Origin.UPSTREAM else sections.notes).append(finding)
+        sections.new.sort(key=lambda finding: (finding.severity.rank, not is_compile_error(finding)))
         return sections
+
+
+def is_compile_error(finding: Finding) -> bool:
+    return finding.rule in _COMPILE_ERRORS or bool(finding.include_chain)
 
 
 def open_findings(result: CheckResult) -> list[Finding]:
@@ -86,8 +98,7 @@ def tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
         evidence = f"; {_how_found(tree)}" if tree.method and result.command == "check" else ""
         yield shown, _name(tree) + evidence
     if others := result.not_checked:
-        listed = ", ".join(others[:3]) + f" and {len(others) - 3:,} more" * (len(others) > 3)
-        yield "not checked", f"{count(len(others), 'changed file')} outside the headers: {listed}"
+        yield "not checked", f"{count(len(others), 'changed file')} outside the headers: {listed(others)}"
 
 
 def _name(tree: TreeInfo) -> str:
@@ -108,6 +119,30 @@ def coverage_line(seen: Coverage) -> str:
         line += f"; {len(seen.not_compared):,} not compared"
         line += f" ({seen.broken_in_base:,} broken in base)" if seen.broken_in_base else ""
     return line
+
+
+def coverage_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
+    """One line, and more only for a profile that saw nothing, or a header that a new fault hides."""
+    for profile, seen in list(result.coverage.items())[:1]:
+        others = f"; and {count(len(result.coverage) - 1, 'more profile')}" if len(result.coverage) > 1 else ""
+        yield "coverage", f"{profile}: {coverage_line(replace(seen, declarations=0))}{others}"
+    if empty := [profile for profile, seen in result.coverage.items() if seen.headers and not seen.parsed]:
+        yield "not compared", f"any header under {listed(empty)}"
+    broken = {(profile, f.path) for f in Sections.of(result).new if is_compile_error(f) for profile in f.profiles}
+    paths = sorted(
+        {
+            path
+            for profile, seen in result.coverage.items()
+            for path in seen.not_compared
+            if (profile, path) in broken or path in seen.stood_in
+        }
+    )
+    if paths:
+        yield "not compared", f"{listed(paths)}; a compile error may hide other faults there"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def overall_parity(areas: Sequence[Parity]) -> Parity:
@@ -132,11 +167,9 @@ def place(finding: Finding) -> str:
 
 def facts(finding: Finding) -> list[tuple[str, str]]:
     """A finding's details other than its message and its code."""
-    affected = ", ".join(finding.affected[:3])
-    affected += f" and {len(finding.affected) - 3:,} more" if len(finding.affected) > 3 else ""
     rows = [
         ("via", " → ".join(finding.include_chain) if len(finding.include_chain) > 1 else ""),
-        ("affects", affected if finding.affected != (finding.path,) else ""),
+        ("affects", listed(finding.affected) if finding.affected != (finding.path,) else ""),
         ("upstream", "changed this too, in another way" if finding.category is Category.COLLISION else ""),
         ("programs", finding.evidence),
         *_downstream(finding),
@@ -151,33 +184,20 @@ def _downstream(finding: Finding) -> Iterator[tuple[str, str]]:
         uses = [use for use in finding.downstream if use.doubtful is doubtful]
         for name in dict.fromkeys(use.name for use in uses):
             places = [f"{use.path}:{use.line}" for use in uses if use.name == name]
-            yield label, f"{name}: {', '.join(places[:8])}" + f" and {len(places) - 8:,} more" * (len(places) > 8)
-
-
-def verify_step(result: CheckResult) -> str | None:
-    """The next step, if the check passes with warnings that only real programs can settle."""
-    unsettled = [
-        finding
-        for finding in Sections.of(result).new
-        if finding.severity is Severity.WARNING and finding.category in (Category.LEAKED, Category.COLLISION)
-    ]
-    if not (unsettled and result.passed and result.command == "check" and result.clients is None):
-        return None
-    since = result.trees.get("since")
-    command = f"forksync verify --since {since.commit[:12]}" if since and since.commit else "forksync verify"
-    return f"`{command}` shows whether real programs notice the {count(len(unsettled), 'leaked warning')}"
+            yield label, f"{name}: {listed(places, 8)}"
 
 
 def provenance(finding: Finding) -> str:
-    parts = [f"id {finding.id}", finding.commit and f"from {finding.commit[:9]}", finding.proof]
+    whose = "upstream's" if finding.category is Category.LAG else "the fork's"
+    parts = [f"id {finding.id}", finding.commit and f"{whose} commit {finding.commit[:9]}", finding.proof]
     return " · ".join(filter(None, [*parts, ", ".join(finding.profiles)]))
 
 
 def plain(finding: Finding) -> str:
     """A finding as a few lines of text."""
-    code = [("before", finding.before), ("after", finding.after)]
-    details = [f"{name}: {text}" for name, text in (*facts(finding), *code) if text]
-    return "\n".join([finding.message, *details, provenance(finding)])
+    code = [f"{sign} {text_of(line)}" for sign, line in code_lines(finding.before, finding.after, 8, 400)]
+    details = [f"{name}: {text}" for name, text in facts(finding)]
+    return "\n".join([finding.message, *code, *details, provenance(finding)])
 
 
 def waive_command(result: CheckResult) -> str | None:

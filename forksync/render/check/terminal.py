@@ -1,6 +1,7 @@
 """The terminal report of `check` and `diff`: the verdict and the worst findings first, the rest rolled up."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -10,60 +11,80 @@ from forksync.policy.finding import Category, Finding, Severity, Status
 from forksync.policy.result import CheckResult
 from forksync.render.check import summary
 from forksync.render.check.formats import Listing
+from forksync.render.check.items import Item, items_of
+from forksync.render.check.steps import Step, next_steps
+from forksync.render.difference import code_lines, text_of
 from forksync.render.layout import Row, Rows, Span, grid
-from forksync.render.text import count, cut, excerpt, one_line
+from forksync.render.text import count, cut, one_line
 
 _COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold blue"}
+_CODE_COLOURS = {"-": "red", "+": "green", " ": "default"}
 _IN_FULL = 10
-_IN_BRIEF = {Severity.ERROR: 50, Severity.WARNING: 10, Severity.NOTE: 10}
+_IN_BRIEF = {Severity.ERROR: 40, Severity.WARNING: 10, Severity.NOTE: 10}
 _LISTINGS = {Severity.ERROR: Listing.ERRORS, Severity.WARNING: Listing.WARNINGS, Severity.NOTE: Listing.NOTES}
 _CODE_LINES = 4
+_OTHERS = 12
 
 
-def report(result: CheckResult, listed: Collection[Listing] = ()) -> RenderableType:
+def report(result: CheckResult, listed: Collection[Listing] = (), options: Sequence[str] = ()) -> RenderableType:
+    """`options` are those that named the trees."""
     wanted = set(Listing) if Listing.ALL in listed else set(listed)
-    sections = summary.Sections.of(result)
-    coverage = [(profile, summary.coverage_line(seen)) for profile, seen in result.coverage.items()]
-    headline = [Text(one_line(line))] if (line := summary.drop_in_line(result)) else []
-    parts: list[RenderableType] = [_verdict(result), *headline, "", grid([*summary.tree_rows(result), *coverage])]
+    sections, steps = summary.Sections.of(result), next_steps(result, options)
+    parts: list[RenderableType] = [_verdict(result)]
+    parts += [Text(one_line(line))] if (line := summary.drop_in_line(result)) else []
+    parts += [_steps(steps[:1], "next: ")]
+    parts += ["", grid([*summary.tree_rows(result), *summary.coverage_rows(result)])]
     parts += _new(sections.new, wanted)
     parts += _brief("Fixed by this change", result.mended, None if Listing.NOTES in wanted else 10)
     parts += _brief("Config, baseline and waivers", sections.policy, None if Listing.NOTES in wanted else 5)
-    parts += _kernels(result)
-    if result.clients:
-        parts += ["", Text("Clients", "bold underline"), grid((run.status, run.client) for run in result.clients)]
-    for listing, title, findings in (
-        (Listing.KNOWN, "Existing, baselined and waived", sections.known),
-        (Listing.NOTES, "Notes", sections.notes),
-        (Listing.LAG, "Lag", sections.lag),
-    ):
-        parts += _brief(title, findings, None) if listing in wanted else ()
-    parts += _parity(result) if Listing.PARITY in wanted else ()
-    parts += _not_compared(result) if Listing.COVERAGE in wanted else ()
+    parts += _programs(result)
+    parts += _asked_for(result, sections, wanted)
     if rolled_up := list(_rolled_up(result, sections, wanted)):
         parts += ["", grid(rolled_up)]
-    if sections.new:
-        steps = [("explain", f"forksync explain {sections.new[0].id}")]
-        steps += [("next", step)] if (step := summary.verify_step(result)) else []
-        steps += [("accept one", command)] if (command := summary.waive_command(result)) else []
-        steps += [("accept all", "forksync baseline")] if command and "since" not in result.trees else []
-        parts += ["", grid(steps), "", _verdict(result)]
+    if steps:
+        parts += ["", _steps(steps), "", _verdict(result)]
     return Group(*parts)
 
 
 def finding_in_full(finding: Finding, code_lines: int = _CODE_LINES) -> Rows:
-    body = [Row(text=one_line(finding.message))]
+    return Rows(list(_item_in_full(Item(finding), code_lines, None)))
+
+
+def _item_in_full(item: Item, most_lines: int, most_others: int | None) -> Iterator[Row]:
+    finding = item.first
+    body = [Row(text=one_line(finding.message)), *_code(finding, most_lines)]
     if finding.symbol not in finding.message and finding.symbol != finding.path:
         body.insert(0, Row(text=one_line(finding.symbol), style="bold"))
-    for sign, colour, text in (("- ", "red", finding.before), ("+ ", "green", finding.after)):
-        body += [Row([(sign, colour)], line, colour) for line in excerpt(text, code_lines, width=100 * code_lines)]
     body += [*grid(summary.facts(finding)).rows, Row(text=one_line(summary.provenance(finding)), style="dim")]
-    return Rows([Row(_heading(finding)), *(row.indented() for row in body)])
+    body += [Row(text=f"and {item.others_title}:")] if item.others else []
+    for other in item.others[:most_others]:
+        name = "" if other.symbol == finding.symbol else f"  {cut(one_line(other.symbol), 100)}"
+        rows = [Row([(f"{one_line(summary.place(other))}{name}  ", ""), (other.id, "dim")])]
+        rows += _code(other, most_lines) if item.has_its_own_edit(other) else ()
+        rows += grid(fact for fact in summary.facts(other) if fact not in summary.facts(finding)).rows
+        body += [row.indented() for row in rows]
+    if most_others is not None and (rest := item.others[most_others:]):
+        body.append(Row(text=f"  … and {len(rest):,} more  (--list {_LISTINGS[finding.severity]})", style="dim"))
+    yield from (Row(_heading(finding)), *(row.indented() for row in body))
+
+
+def _code(finding: Finding, most_lines: int) -> Iterator[Row]:
+    for sign, line in code_lines(finding.before, finding.after, most_lines, width=100 * most_lines):
+        ends = accumulate(len(run.text) for run in line)
+        marks = [(end - len(run.text), end) for run, end in zip(line, ends, strict=True) if run.differs]
+        yield Row([(f"{sign} ", _CODE_COLOURS[sign])], text_of(line), _CODE_COLOURS[sign], marks)
 
 
 def _verdict(result: CheckResult) -> Text:
     word, style = ("PASS", "bold green") if result.passed else ("FAIL", "bold red")
     return Text.assemble((word, style), "  ", (summary.verdict(result), "bold"))
+
+
+def _steps(steps: Sequence[Step], label: str = "") -> Rows:
+    """A command is never wrapped, and its purpose is a comment, so that the line can be pasted."""
+    width = min(max((len(step.command) for step in steps), default=0), 50)
+    cells = ((one_line(step.command).ljust(width), f"  # {step.purpose}") for step in steps)
+    return Rows([Row([(label, ""), (command, "bold cyan"), (purpose, "dim")]) for command, purpose in cells])
 
 
 def _heading(finding: Finding) -> list[Span]:
@@ -74,42 +95,51 @@ def _heading(finding: Finding) -> list[Span]:
 
 
 def _new(findings: Sequence[Finding], wanted: set[Listing]) -> Iterator[RenderableType]:
-    first = _varied(findings, _IN_FULL)
-    shown = {finding.id for finding in first}
-    rest = [finding for finding in findings if finding.id not in shown]
-    in_full = first + [finding for finding in rest if _LISTINGS[finding.severity] in wanted]
-    yield Rows([row for finding in in_full for row in (Row(), *finding_in_full(finding).rows)])
+    items, rows, rest = items_of(findings), list[Row](), list[Finding]()
+    for number, item in enumerate(items):
+        is_wanted = _LISTINGS[item.first.severity] in wanted
+        if is_wanted or number < _IN_FULL:
+            rows += [Row(), *_item_in_full(item, _CODE_LINES, None if is_wanted else _OTHERS)]
+        else:
+            rest += item.findings
+    yield Rows(rows)
     for level, listing in _LISTINGS.items():
-        if listing not in wanted:
-            others = [finding for finding in rest if finding.severity is level]
-            title = f"{'More ' if first and first[-1].severity is level else ''}{level}s".capitalize()
-            yield from _brief(title, others, _IN_BRIEF[level], listing)
-
-
-def _varied(findings: Sequence[Finding], number: int) -> list[Finding]:
-    """The worst few, preferring at most two of each rule."""
-    seen: dict[str, int] = {}
-    turn = {}
-    for finding in findings:
-        turn[finding.id] = seen[finding.rule] = seen.get(finding.rule, 0) + 1
-    return sorted(findings, key=lambda finding: (finding.severity.rank, turn[finding.id] > 2))[:number]
+        has_shown_some = any(item.first.severity is level for item in items[:_IN_FULL])
+        title = f"{'More ' * has_shown_some}{level}s".capitalize()
+        yield from _brief(title, [finding for finding in rest if finding.severity is level], _IN_BRIEF[level], listing)
 
 
 def _brief(
     title: str, findings: Sequence[Finding], limit: int | None, option: Listing = Listing.NOTES
 ) -> Iterator[RenderableType]:
+    """With no limit, each finding has a row of its own."""
     if findings:
+        items = list(map(Item, findings)) if limit is None else items_of(findings)
         yield from ("", Text(f"{title} ({len(findings):,})", "bold underline"))
-        yield Rows([_brief_row(finding) for finding in findings[:limit]])
-        if limit is not None and (rest := findings[limit:]):
+        yield Rows([row for item in items[:limit] for row in _brief_rows(item)])
+        if limit is not None and (rest := [finding for item in items[limit:] for finding in item.findings]):
             yield Text(f"… and {len(rest):,} more: {summary.by_rule(rest)}  (--list {option})", "dim")
 
 
-def _brief_row(finding: Finding) -> Row:
-    symbol_says_little = finding.category is Category.POLICY or finding.symbol == finding.path
-    subject = finding.message if symbol_says_little else finding.symbol
-    evidence = f"  {cut(one_line(finding.evidence), 100)}" if finding.evidence else ""
-    return Row([*_heading(finding), (f"  {one_line(subject)}  ", ""), (finding.id, "dim"), (evidence, "")])
+def _brief_rows(item: Item) -> Iterator[Row]:
+    finding = item.first
+    says_little = finding.category is Category.POLICY or finding.symbol == finding.path
+    name = "" if says_little or finding.symbol in finding.message else f"{cut(finding.symbol, 160)}: "
+    others = f"  and {item.others_title}" if item.others else ""
+    yield Row([*_heading(finding), (f"  {finding.id}{others}", "dim")])
+    evidence = f"; {cut(finding.evidence, 100)}" if finding.evidence else ""
+    yield Row(text=one_line(f"{name}{cut(finding.message, 300)}{evidence}")).indented()
+
+
+def _asked_for(result: CheckResult, sections: summary.Sections, wanted: set[Listing]) -> Iterator[RenderableType]:
+    for listing, title, findings in (
+        (Listing.KNOWN, "Existing, baselined and waived", sections.known),
+        (Listing.NOTES, "Notes", sections.notes),
+        (Listing.LAG, "Lag", sections.lag),
+    ):
+        yield from _brief(title, findings, None) if listing in wanted else ()
+    yield from _parity(result) if Listing.PARITY in wanted else ()
+    yield from _coverage(result) if Listing.COVERAGE in wanted else ()
 
 
 def _rolled_up(result: CheckResult, sections: summary.Sections, wanted: set[Listing]) -> Iterator[tuple[str, str]]:
@@ -137,17 +167,21 @@ def _parity(result: CheckResult) -> Iterator[RenderableType]:
         yield from ("", Text(f"Parity under {one_line(profile)}", "bold underline"), table)
 
 
-def _not_compared(result: CheckResult) -> Iterator[RenderableType]:
+def _coverage(result: CheckResult) -> Iterator[RenderableType]:
+    yield from ("", Text("Coverage", "bold underline"))
+    yield grid((profile, summary.coverage_line(seen)) for profile, seen in result.coverage.items())
     for profile, seen in result.coverage.items():
         if seen.not_compared:
             yield from ("", Text(f"Not compared under {one_line(profile)}", "bold underline"))
             yield Rows([Row(text=one_line(f"{path}: {seen.reasons.get(path, '')}")) for path in seen.not_compared])
 
 
-def _kernels(result: CheckResult) -> Iterator[RenderableType]:
+def _programs(result: CheckResult) -> Iterator[RenderableType]:
     if result.kernels:
         yield from ("", Text("Kernels", "bold underline"))
         yield grid(
             (run.status, f"{run.kernel} on {run.device or run.target}" + (f": {run.reason}" if run.reason else ""))
             for run in result.kernels
         )
+    if result.clients:
+        yield from ("", Text("Clients", "bold underline"), grid((run.status, run.client) for run in result.clients))

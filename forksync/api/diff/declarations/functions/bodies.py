@@ -9,7 +9,7 @@ from itertools import zip_longest
 from forksync.api.diff.alignment import hunks
 from forksync.api.diff.preprocessor.macros import expand
 from forksync.api.diff.settings import Settings
-from forksync.api.model.change import Change, Effect, body_start, change_of, shorten
+from forksync.api.model.change import Change, Effect, body_start, change_of
 from forksync.api.model.meaning import Pair, bind
 from forksync.api.model.printed import BUILTIN_TYPES, NOISE, plain
 from forksync.api.model.snapshot import Kind
@@ -232,7 +232,7 @@ def _same_result(pair: Pair, texts: Sequence[str]) -> bool:
 
 
 def _excerpt(lines: list[str], runs: list[list[int]]) -> str:
-    return shorten("\n...\n".join("\n".join(lines[index].strip() for index in run) for run in runs if run))
+    return "\n...\n".join("\n".join(lines[index].strip() for index in run) for run in runs if run)
 
 
 def check_wrapper(function: Symbol, settings: Settings) -> Iterator[Change]:

@@ -1,0 +1,64 @@
+"""Gathers the findings that follow from one decision, such as a parameter added to every overload."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from forksync.cxx.tokens import tokenize
+from forksync.policy.finding import Finding
+from forksync.render.difference import marked
+
+_LONGEST_REPEATED_EDIT = 4000
+
+
+@dataclass(frozen=True)
+class Item:
+    first: Finding
+    others: tuple[Finding, ...] = ()
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (self.first, *self.others)
+
+    @property
+    def others_title(self) -> str:
+        is_overload = all(other.symbol == self.first.symbol != self.first.path for other in self.others)
+        noun = "overload" if is_overload and "(" in self.first.before + self.first.after else "place"
+        return f"{len(self.others):,} more {noun}{'s' * (len(self.others) != 1)}"
+
+    def has_its_own_edit(self, other: Finding) -> bool:
+        """Whether the first finding's code does not stand for this one's."""
+        return edit_of(other) != edit_of(self.first)
+
+
+def items_of(findings: Sequence[Finding]) -> list[Item]:
+    """In the order of their first findings."""
+    groups: list[list[Finding]] = []
+    known: dict[Hashable, list[Finding]] = {}
+    for finding in findings:
+        keys = list(_keys(finding))
+        group = next((known[key] for key in keys if key in known), None)
+        if group is None:
+            groups.append(group := [])
+        group.append(finding)
+        for key in keys:
+            known.setdefault(key, group)
+    return [Item(first, tuple(others)) for first, *others in groups]
+
+
+def edit_of(finding: Finding) -> tuple[frozenset[str], ...]:
+    """The tokens that went and those that came. A comma goes with whatever joins a list, before it or after."""
+    if not (finding.before and finding.after):
+        return ()
+    sides = marked(finding.before, finding.after)
+    edits = (tokenize(" ".join(run.text for run in runs if run.differs)) for runs in sides)
+    return tuple(frozenset(tokens) - {","} for tokens in edits)
+
+
+def _keys(finding: Finding) -> Iterator[Hashable]:
+    """Two findings are one item if they say the same about one name, or about the same edit of two."""
+    said = finding.severity, finding.status, finding.category, finding.rule, finding.message
+    yield said, finding.symbol
+    if finding.before or finding.after:
+        yield said, finding.before, finding.after
+    if len(finding.before) + len(finding.after) < _LONGEST_REPEATED_EDIT and any(edit := edit_of(finding)):
+        yield said, edit

@@ -1,0 +1,42 @@
+"""The commands that a reader of a check may want next, the most useful first."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from forksync.policy.finding import Category, Finding, Severity
+from forksync.policy.result import CheckResult
+from forksync.render.check.summary import Sections, waive_command
+from forksync.render.text import count
+
+
+class Step(NamedTuple):
+    command: str
+    purpose: str
+
+
+def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[Step]:
+    """`options` are those that named the trees, which the next command needs too."""
+    new = Sections.of(result).new
+    if not new:
+        return []
+    explain = Step(f"forksync explain {new[0].id}", "shows a finding in full")
+    if result.command != "check":
+        return [explain]
+    since = result.trees.get("since")
+    same_change = ["--since", since.commit[:12]] if since and since.commit else []
+    return [*_remedies(result, new, shlex.join([*options, *same_change])), explain, *_acceptances(result, options)]
+
+
+def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iterator[Step]:
+    unsettled = sum(f.severity is Severity.WARNING and f.category in (Category.LEAKED, Category.COLLISION) for f in new)
+    if unsettled and result.passed and result.clients is None:
+        purpose = f"shows whether real programs notice the {count(unsettled, 'leaked warning')}"
+        yield Step(f"forksync verify {options}".rstrip(), purpose)
+
+
+def _acceptances(result: CheckResult, options: Sequence[str]) -> Iterator[Step]:
+    if command := waive_command(result):
+        yield Step(command, "accepts a finding that is intended, in forksync.toml")
+        if "since" not in result.trees:
+            yield Step(shlex.join(["forksync", "baseline", *options]), "accepts all of today's findings")
