@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forksync.clients.coverage.edits import Edit, Place, find_edits
+from forksync.clients.coverage.index import Index
 from forksync.clients.coverage.selection import Selection
 from forksync.clients.programs import wrappers
 from forksync.clients.programs.builds import Builder
@@ -35,14 +36,15 @@ class UpstreamClients:
         self._session, self._request, self._machine_code = session, request, machine_code
         self.suite = upstream_suite(session, request.base.source, request.base.headers)
         self._builder, self._wrappers = Builder(self.suite), Wrappers(session.config.wrappers)
-        self._trial = once(lambda fork: wrappers.try_wrappers(self._builder, fork))
+        self._projection = once(self._project)
+        self._trial = once(lambda fork: wrappers.try_wrappers(self._builder, fork, self._projection(fork).shared))
         self._edits, self._judge, self._relevant = (
             once(self._find_edits),
             once(self._make_judge),
             once(self._of_the_change),
         )
-        self._projection = once(self._project)
         self._selection: Selection | None = None
+        self._is_few = True
 
     def choose(self, count: int) -> list[str]:
         if not self._request.is_by_coverage:
@@ -53,6 +55,7 @@ class UpstreamClients:
     def judge(self, paths: Sequence[str], limit: int) -> list[ClientResult]:
         """A chosen client that base cannot compile is replaced, up to `limit` clients in all."""
         results: list[ClientResult] = []
+        self._is_few = len(paths) <= self._session.settings.max_clients
         while paths:
             clients = in_parallel(self.suite.catalogue.client, paths, self._session.jobs)
             results += self._judge().judge(clients)
@@ -79,6 +82,9 @@ class UpstreamClients:
 
     def _make_judge(self) -> Judge:
         request, fork = self._request, self._request.fork.headers
+        if failure := self._trial(fork).failure:
+            note = f"The wrappers cannot be tried, so what they cause counts as a difference: {failure}"
+            self.suite.catalogue.notes.add(note)
         faithful = wrappers.only(self._wrappers, self._trial(fork).faithful)
         versions = Versions(
             base=request.base.headers,
@@ -92,8 +98,12 @@ class UpstreamClients:
     def _suspects(self, client: str) -> list[Edit]:
         if self._selection:
             return self._selection.reached_by(client)
-        included = self.suite.sources.distances(client)
-        return [edit for edit in self._relevant() if edit.header in included]
+        included, index = self.suite.sources.distances(client), Index(self.suite)
+        edits = [edit for edit in self._relevant() if edit.header in included]
+        if not (self._is_few and edits):
+            return edits
+        index.read([client])
+        return [edit for edit in edits if edit.is_reached(index.usage[client])] or edits
 
     def _project(self, fork: Tree) -> ProjectedTrees:
         reader = Reader(self._session.config.headers)

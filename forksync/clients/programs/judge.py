@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from forksync.clients.coverage.edits import Edit
+from forksync.clients.coverage.edits import Edit, plain_name
 from forksync.clients.programs import code
 from forksync.clients.programs.builds import Build, Builder
 from forksync.clients.programs.catalogue import Client
@@ -116,7 +116,7 @@ class Judge:
             differing_kernels=tuple(kernels),
             differing_host=tuple(functions),
             output=found.device.excerpt or found.host.excerpt,
-            causes=self._causes(client),
+            causes=self._causes(client, found.names),
             existing=self._is_existing(client, fork, found),
         )
 
@@ -140,15 +140,19 @@ class Judge:
         # The change may bring some functions back to base's code. One that base lacks was renamed, and still differs.
         return all(name in known and name not in found.names for name in self._differences(earlier, fork, tree).names)
 
-    def _causes(self, client: Client) -> tuple[Cause, ...]:
-        edits = sorted(self._suspects(client.path), key=lambda edit: not edit.is_in_code)
-        edits = [edit for edit in edits if edit.is_in_code] or edits
-        first = {(edit.path, edit.symbol): edit for edit in reversed(edits)}
-        causes = (
-            Cause(path=e.path, line=e.lines[0], symbol=e.symbol, key=e.fingerprint, breaks=False)
-            for e in first.values()
+    def _causes(self, client: Client, mangled: Sequence[str]) -> tuple[Cause, ...]:
+        """The edits that may be why. Those in a function whose code differs come first."""
+
+        def is_elsewhere(edit: Edit) -> bool:
+            parts = [f"{len(part)}{part}" for part in plain_name(edit.symbol) if part.isidentifier()]
+            return not (parts and any(all(part in name for part in parts) for name in mangled))
+
+        edits = self._suspects(client.path)
+        first = {(edit.path, edit.symbol): edit for edit in reversed([e for e in edits if e.is_in_code] or edits)}
+        ordered = sorted(first.values(), key=lambda edit: (is_elsewhere(edit), edit.path, edit.lines))
+        return tuple(
+            Cause(path=e.path, line=e.lines[0], symbol=e.symbol, key=e.fingerprint, breaks=False) for e in ordered
         )
-        return tuple(sorted(causes, key=lambda cause: (cause.path, cause.line)))
 
 
 def _kernels(count: int) -> str:

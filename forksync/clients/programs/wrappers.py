@@ -1,7 +1,8 @@
 """The fork with its wrappers mapped back, after the compiler has shown that each does what its builtin does."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from forksync.clients.programs.builds import Builder
@@ -11,12 +12,13 @@ from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Outline
-from forksync.cxx.tokens import mentions
+from forksync.cxx.tokens import Tokens, mentions
 from forksync.cxx.wrappers import Wrappers
 from forksync.run.compile.workspace import Workspace
 from forksync.trees import Tree
 
 _SOURCE = "forksync-wrappers.cu"
+_NUMBER_TYPES = ("bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double")
 _STORE = """
 template <class F>
 __device__ auto forksync_store(long long* out, F f, int) -> decltype(void(*out = f())) { *out = f(); }
@@ -29,6 +31,8 @@ class Trial:
     faithful: frozenset[str] = frozenset()
     """The wrappers, by name, whose calls compile to their builtin's code."""
     unfaithful: frozenset[str] = frozenset()
+    failure: str = ""
+    """Why nothing is known."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,14 @@ class _Call:
     bare: str
 
 
-def try_wrappers(builder: Builder, fork: Tree) -> Trial:
-    """Compiles a kernel for each wrapper, and the same with its builtin. If that fails, nothing is known."""
+def try_wrappers(builder: Builder, fork: Tree, shared: Collection[str]) -> Trial:
+    """Compiles a kernel for each wrapper that the `shared` headers define, and the same with its builtin."""
     session = builder.suite.session
-    calls = list(_calls(Wrappers(session.config.wrappers), fork)) if builder.toolchain else []
+    calls = (
+        list(_calls(Wrappers(session.config.wrappers), fork.only(fork.blobs.keys() & shared)))
+        if builder.toolchain
+        else []
+    )
     if not calls:
         return Trial()
     first = [path for path in session.config.headers.first[:1] if path in fork.blobs]
@@ -55,7 +63,7 @@ def try_wrappers(builder: Builder, fork: Tree) -> Trial:
     workspace = Workspace(session.new_folder(), fork, Tree.of("", {_SOURCE: source.encode()}))
     compiled = builder.device_code(workspace, _SOURCE, f"Compiling the wrappers of {fork.label}")
     if compiled.failure:
-        return Trial()
+        return Trial(failure=compiled.failure)
     code = device_code(compiled.ptx).functions
     wrong = {call.name for at, call in enumerate(calls) if code[f"wrapped{at}"][1:] != code[f"bare{at}"][1:]}
     return Trial(frozenset(call.name for call in calls) - wrong, frozenset(wrong))
@@ -74,11 +82,18 @@ def _calls(wrappers: Wrappers, fork: Tree) -> Iterator[_Call]:
             if node.kind is Declares.FUNCTION and node.body and is_free and node.name in wrappers.by_name:
                 builtin = wrappers.by_name[node.name]
                 listed = arguments(header.code, header.code.index("(", header.code.index(node.name, node.start)))
-                arity = arity_of(listed[0] if listed else ())
+                parameters = listed[0] if listed else []
+                arity = arity_of(parameters)
                 for count in range(arity.least, (arity.most or arity.least) + 1):
-                    values = ", ".join(f"in[{number}]" for number in range(count))
+                    values = ", ".join(_argument(number, parameters[number]) for number in range(count))
                     bare = f"{builtin}({values})" if node.name in wrappers.table else builtin
                     yield _Call(node.name, path, f"::{node.symbol}({values})", bare)
+
+
+def _argument(number: int, parameter: Tokens) -> str:
+    """Of the parameter's own type if that is built in, so that no other overload fits as well."""
+    built_in = [token for token in itertools.takewhile("=".__ne__, parameter) if token in _NUMBER_TYPES]
+    return f"static_cast<{' '.join(built_in)}>(in[{number}])" if built_in else f"in[{number}]"
 
 
 def only(wrappers: Wrappers, names: frozenset[str]) -> Wrappers:

@@ -69,7 +69,7 @@ def problems(report: VerifyReport) -> Iterator[Problem]:
         if result.status is Status.DIFFERS and result.kind is ClientKind.UPSTREAM:
             edits = [f"{cause.path}:{cause.line} {cause.symbol}".strip() for cause in result.causes]
             listed = ", ".join(edits[:4]) + (f" and {len(edits) - 4:,} more" if len(edits) > 4 else "")
-            rows = [("what", result.reason), *([("edits in it", listed)] if edits else [])]
+            rows = [("what", result.reason), *([("suspects", listed)] if edits else [])]
             yield Problem(status_of(result), result.client, rows, result.output)
 
 
