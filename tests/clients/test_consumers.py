@@ -13,12 +13,13 @@ project(lib LANGUAGES CXX)
 option(LIB_CHECKS "" ON)
 add_library(lib INTERFACE)
 add_library(lib_tools INTERFACE)
+add_library(lib::tools ALIAS lib_tools)
 target_compile_definitions(lib INTERFACE LIB_FAST)
 """
 PYTHON = {
     "pyproject.toml": '[project]\nname = "lib"\ndependencies = ["numpy", "cuda-python"]\n',
     "python/lib/__init__.py": "import numpy\nfrom lib.ops import gemm\n",
-    "python/lib/ops.py": "def gemm(a, b, alpha=1): ...\ndef conv(a): ...\n",
+    "python/lib/ops.py": "def gemm(a, b, alpha=1): ...\ndef conv(a) -> int: ...\n",
 }
 
 
@@ -31,7 +32,12 @@ def faults(tmp_path, base, fork, config):
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
 def test_cmake_targets_defaults_and_downloads(tmp_path, nvcc):
-    edited = CMAKE.replace("add_library(lib_tools INTERFACE)\n", "").replace('"" ON', '"" OFF').replace("FAST", "SLOW")
+    edited = (
+        CMAKE.replace("lib_tools", "other")
+        .replace("lib::tools", "lib::other")
+        .replace('"" ON', '"" OFF')
+        .replace("FAST", "SLOW")
+    )
     edited += "include(FetchContent)\nFetchContent_Declare(extra URL https://x.invalid/a.zip)\nFetchContent_MakeAvailable(extra)\n"
     config = "verify.consumer.inside = {}\nverify.fetched.extra = []\n"
     found, _ = faults(tmp_path, {"CMakeLists.txt": CMAKE}, {"CMakeLists.txt": edited}, config)
@@ -62,6 +68,10 @@ def test_python_api_and_dependencies(tmp_path, no_nvcc):
 
 
 def test_python_that_only_grows_is_identical(tmp_path, no_nvcc):
-    edited = {"python/lib/ops.py": "\ufeff" + PYTHON["python/lib/ops.py"].replace("\n", "\r\n") + "def more(): ...\r\n"}
+    edited = {
+        "python/lib/ops.py": "\ufeff"
+        + PYTHON["python/lib/ops.py"].replace(" -> int", "").replace("\n", "\r\n")
+        + "def more(): ...\r\n"
+    }
     found, report = faults(tmp_path, PYTHON, edited, 'verify.python = ["python/lib"]\n')
     assert not found and {result.status for result in report.results} == {"identical"}

@@ -82,19 +82,26 @@ def _faults(base: View, fork: View) -> Iterator[Cause]:
             message = f"{download.when} needs a download that base does not: `{name}`, from {download.address}"
             yield fault(*download.place, name, message, breaks=True)
     if fork.failure:
-        yield fault(*fork.failed_at, "", f"configuring fails: {fork.failure}", breaks=True)
+        yield fault(*fork.failed_at, "", f"{fork.step} fails: {fork.failure}", breaks=True)
         return
+    gone = base.targets.keys() - fork.targets.keys()
+    for name in sorted(name for name in gone if base.aliases.get(name) not in gone):
+        aliases = "".join(
+            f", and so is its alias `{alias}`" for alias in sorted(gone) if base.aliases.get(alias) == name
+        )
+        yield fault(*at(name), f"the target `{name}` is gone{aliases}", breaks=True)
     for name, flags in base.targets.items():
-        if name not in fork.targets:
-            yield fault(*at(name), f"the target `{name}` is gone", breaks=True)
-        elif flags and fork.targets[name] and (changes := _changes(flags, fork.targets[name])):
+        if flags and fork.targets.get(name) and (changes := _changes(flags, fork.targets[name])):
             yield fault(*at(name), f"a program that links `{name}` {changes}", breaks=False)
+    yield from (fault(*at(name), message, breaks=False) for name, message in _option_changes(base, fork))
+
+
+def _option_changes(base: View, fork: View) -> Iterator[tuple[str, str]]:
     for name, value in base.options.items():
         if name not in fork.options:
-            yield fault(*at(name), f"the option `{name}` is gone", breaks=False)
+            yield name, f"the option `{name}` is gone"
         elif _meaning(value) != _meaning(fork.options[name]):
-            message = f"`{name}` defaults to {fork.options[name] or 'nothing'}, and in base to {value or 'nothing'}"
-            yield fault(*at(name), message, breaks=False)
+            yield name, f"`{name}` defaults to {fork.options[name] or 'nothing'}, and in base to {value or 'nothing'}"
 
 
 def _changes(old: frozenset[str], new: frozenset[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forksync.clients.settings import Consumer
 from forksync.run.compile.configure import Call, Configured, Configurer, export
@@ -49,9 +50,12 @@ class Download(Struct, frozen=True):
 class View(Struct, frozen=True):
     failure: str | None = None
     failed_at: Place = ("CMakeLists.txt", 1)
+    step: str = "configuring"
+    """The one that failed."""
     timed_out: bool = False
     targets: dict[str, frozenset[str]] = {}
     """Each library and alias, with the flags that a program gets by linking it."""
+    aliases: dict[str, str] = {}
     options: dict[str, str] = {}
     downloads: dict[str, Download] = {}
     places: dict[str, Place] = {}
@@ -68,10 +72,11 @@ def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Pat
             root, scratch / "library", [*options, f"-DCMAKE_INSTALL_PREFIX={prefix}"], traced=True
         )
         calls += _own_calls(library, root)
-        if library.succeeded:
-            library = Configured(library.build, execute(["cmake", "--install", library.build], limit=configurer.limit))
         if not library.succeeded:
             return _failed(library, calls, root, folders)
+        installed = Configured(library.build, execute(["cmake", "--install", library.build], limit=configurer.limit))
+        if not installed.succeeded:
+            return replace(_failed(installed, calls, root, folders), step="installing with nothing built")
         options, use = [f"-DCMAKE_PREFIX_PATH={prefix}"], f"find_package({consumer.package} REQUIRED)"
     project.mkdir()
     (project / "main.cu").write_text("int main() {}\n")
@@ -83,6 +88,7 @@ def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Pat
     places, values = dict(_definitions([*calls, *own])), configured.options()
     return View(
         targets=_targets(configured, own, folders),
+        aliases={call.arguments[0]: call.arguments[-1] for call in own if call.arguments[1:2] == ("ALIAS",)},
         options={name: _shown(value, folders) for name, value in values.items() if name in places},
         downloads=dict(_downloads([*calls, *own])),
         places=places,
@@ -99,7 +105,8 @@ def _failed(configured: Configured, calls: Sequence[Call], root: Path, folders: 
     path, line, text = configured.error()
     path = path.removeprefix(f"{root}/")
     place = (path, line) if any((call.file, call.line) == (path, line) for call in calls) else View().failed_at
-    return View(_shown(text, folders), place, configured.outcome.timed_out, downloads=dict(_downloads(calls)))
+    downloads = dict(_downloads(calls))
+    return View(_shown(text, folders), place, timed_out=configured.outcome.timed_out, downloads=downloads)
 
 
 def _targets(configured: Configured, calls: Sequence[Call], folders: Mapping[str, str]) -> dict[str, frozenset[str]]:

@@ -95,6 +95,8 @@ class PythonPackages:
         for breakage in griffe.find_breaking_changes(old[name], new[name]):
             if breakage.kind is griffe.BreakageKind.ATTRIBUTE_CHANGED_VALUE and not _is_a_constant(breakage):
                 continue
+            if breakage.kind is griffe.BreakageKind.RETURN_CHANGED_TYPE:  # griffe says so of a dropped annotation
+                continue
             subject, what = breakage.obj.path, breakage.kind.value.lower()
             parameter = next(
                 (v.name for v in (breakage.old_value, breakage.new_value) if isinstance(v, griffe.Parameter)), ""

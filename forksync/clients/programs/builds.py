@@ -115,7 +115,7 @@ def _mode(toolchain: Toolchain, arch: str, gpu: str | None, device_only: bool) -
         flags = target_flags(toolchain, arch, links=False)
         return ["-w", *(flag for flag in flags if device_only or flag != "-fsycl-device-only")]
     virtual = (arch or DEFAULT_CUDA_ARCH).replace("sm_", "compute_")
-    words = ["-x", "cu", "-w", "-Xcompiler=-H", *_host(toolchain)]
+    words = ["-x", "cu", "-w", "-Xcompiler=-H", "-forward-unknown-to-host-compiler", *_host(toolchain)]
     words += [f"-gencode=arch={virtual},code=[{gpu},{virtual}]" if gpu else f"-gencode=arch={virtual},code={virtual}"]
     return [*words, "-ptx"] if device_only else [*words, "-c", "-Xcompiler=-save-temps=obj"]
 
