@@ -2,7 +2,8 @@
 
 import functools
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
@@ -83,3 +84,15 @@ def aligned(old: Code, old_rows: range, new: Code, new_rows: range) -> dict[int,
         places |= {old_rows.start + top + at: new_rows.start + first + at for at in range(edit.old.start - top)}
         top, first = edit.old.stop, edit.new.stop
     return places
+
+
+def with_moved(places: Mapping[int, int], old: Code, new: Code) -> dict[int, int]:
+    """Also the rows that a function of the same name has in another order, if each has them once."""
+
+    def loose(code: Code, taken: Container[int]) -> dict[tuple[str, str], int]:
+        rows = [(node.name, code.rows[row], row) for node, span in code.functions.items() for row in span]
+        counts = Counter(row[:2] for row in rows)
+        return {(name, text): row for name, text, row in rows if counts[name, text] == 1 and row not in taken}
+
+    ours, theirs = loose(old, places), loose(new, set(places.values()))
+    return {**places, **{row: theirs[key] for key, row in ours.items() if key in theirs and is_telling(key[1])}}

@@ -5,7 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.declarators import Declares
-from forksync.cxx.outline import Node
+from forksync.cxx.calls import declares
+from forksync.cxx.directives import Header
+from forksync.cxx.outline import Node, Outline
+from forksync.cxx.tokens import is_name, words
+from forksync.files import decode
+from forksync.merge.trial.store import as_bytes
 from forksync.cxx.wrapping import Wrapping
 from forksync.merge.edits import Edit
 from forksync.merge.hunks import is_crlf, split_lines, with_line_ends
@@ -39,20 +44,21 @@ class Drift:
         return found if found and self._is_in_shared_code(edit) and not self._has_it(found) else None
 
     def _replaced(self, edit: Edit) -> Gap | None:
-        telling = [row for row in edit.old if is_telling(self.before.rows[row])]
-        shared = [self.places[row] for row in telling if row in self.places]
-        if 2 * len(shared) < len(telling):
+        old = self.before.telling(edit.old)
+        shared = self.before.telling(row for row in edit.old if row in self.places)
+        gone = old - self.after.telling(edit.new)
+        if 2 * len(shared) < len(old) or (gone and gone.isdisjoint(shared)):
             return None
         rows = [self.places[row] for row in edit.old if row in self.places]
-        span = range(rows[0], rows[-1] + 1)
-        return Gap(edit, span, len(rows) == len(edit.old) == len(span))
+        span = range(min(rows), max(rows) + 1)
+        return Gap(edit, span, len(rows) == len(edit.old) and rows == list(span))
 
     def _inserted(self, edit: Edit) -> Gap | None:
         """Or an edit of punctuation alone. Its place is known by the lines around it."""
         rows = [self.places.get(row) for row in range(edit.old.start - 1, edit.old.stop + 1)]
         above, below = rows[0], rows[-1]
         if above is not None and below is not None:
-            is_exact = None not in rows and below - above == len(rows) - 1
+            is_exact = rows == list(range(above, below + 1))
             return Gap(edit, range(above + 1, below if is_exact else above + 1), is_exact)
         for row, place, offset in ((edit.old.start - 1, above, 1), (edit.old.stop, below, 0)):
             if place is not None and is_telling(self.before.rows[row]) and not edit.old:
@@ -63,6 +69,8 @@ class Drift:
         """A new declaration or include changes no line of the copy's; nor does a line that matches by chance."""
         before = self.before
         if not before.telling(edit.old) and not self.after.telling(edit.new):
+            return False
+        if not edit.old and any(edit.new.start <= rows.start < edit.new.stop for rows in self.after.functions.values()):
             return False
         inside = [
             rows for rows in before.functions.values() if (rows.start < edit.old.stop and edit.old.start < rows.stop)
@@ -109,8 +117,18 @@ class Drift:
             text = wrapping.apply("".join(_text(self.after, gap.edit.new)), around=self.copy.text).text
             lines = _lines(self.copy, gap.rows)
             new[lines.start : lines.stop] = split_lines(with_line_ends(text, crlf=is_crlf(self.copy.text)))
+        if not self._is_complete("".join(new), gaps):
+            return None
         rows = difflib.unified_diff(old, new, f"a/{path}", f"b/{path}", n=_CONTEXT)
         return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
+
+    def _is_complete(self, patched: str, gaps: Sequence[Gap]) -> bool:
+        """Whether it needs no other part of the commit: no bracket, and no name that the commit declares."""
+        header = Header(decode(as_bytes(patched)))
+        known = set(words(self.before.header.code))
+        names = {name for gap in gaps for name in self.after.tokens(gap.edit.new) if is_name(name)} - known
+        lacking = (name for name in names if declares(self.after.header.code, name) and not declares(header.code, name))
+        return Outline(header).is_balanced >= self.copy.outline.is_balanced and not any(lacking)
 
 
 def _lines(code: Code, rows: range) -> range:

@@ -12,8 +12,8 @@ from forksync.trees.repository import Entry
 from forksync.trees.tree import is_source_file
 
 # The least that a copy shares with its original: distinct lines, and their share of the copy's.
-_HEADER_LINES, _HEADER_SHARE = 8, 0.4
-_FUNCTION_LINES, FUNCTION_SHARE = 4, 0.6
+HEADER_LINES, _HEADER_SHARE = 8, 0.4
+_FUNCTION_LINES, _FUNCTION_SHARE = 4, 0.6
 # A line that so many headers have is an idiom.
 _COMMON = 40
 _CANDIDATES = 4
@@ -32,6 +32,7 @@ class Copy:
     path: str
     original: str
     similarity: float
+    lines: int
     functions: tuple[Node, Node] | None = None
     """The copy and its original in base. None: the whole header."""
 
@@ -80,8 +81,8 @@ class Originals:
         for rows in versions:
             for original in self._candidates(path, rows)[:1]:
                 theirs = self._codes.of(self._base[original]).telling()
-                if len(rows & theirs) >= max(_HEADER_LINES, _HEADER_SHARE * len(rows)):
-                    return Copy(path, original, len(versions[0] & theirs) / max(len(versions[0]), 1))
+                if len(rows & theirs) >= max(HEADER_LINES, _HEADER_SHARE * len(rows)):
+                    return Copy(path, original, len(versions[0] & theirs) / max(len(versions[0]), 1), len(rows))
         return None
 
     def _own_functions(self, path: str) -> list[Node]:
@@ -102,7 +103,7 @@ class Originals:
             fits = [fit for original in originals if (fit := self._fit(original, function, rows))]
             if fits:
                 share, _, original, theirs = max(fits, key=lambda fit: fit[:2])
-                return Copy(path, original, share, (function, theirs))
+                return Copy(path, original, share, len(rows), (function, theirs))
         return None
 
     def _fit(self, original: str, function: Node, rows: set[str]) -> tuple[float, bool, str, Node] | None:
@@ -110,7 +111,7 @@ class Originals:
         for theirs, span in code.functions.items():
             others = code.telling(span)
             shared, most = len(rows & others), max(len(rows), len(others))
-            if shared >= max(_FUNCTION_LINES, FUNCTION_SHARE * most):
+            if shared >= max(_FUNCTION_LINES, _FUNCTION_SHARE * most):
                 fits.append((shared / most, theirs.name == function.name, original, theirs))
         return max(fits, key=lambda fit: fit[:2], default=None)
 

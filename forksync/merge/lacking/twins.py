@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from forksync.cxx.outline import Node
 from forksync.merge.edits import Edit
-from forksync.merge.lacking.code import Code, Codes, aligned, code_edits
+from forksync.merge.lacking.code import Code, Codes, aligned, code_edits, with_moved
 from forksync.merge.lacking.commits import Commit, read_commits
 from forksync.merge.lacking.drift import Drift, Gap
-from forksync.merge.lacking.originals import Birth, Copy, Originals, births
+from forksync.merge.lacking.originals import HEADER_LINES, Birth, Copy, Originals, births
 from forksync.merge.outcome import shown
 from forksync.merge.report.result import Missed, Twin
 from forksync.merge.trial.merger import Merger
@@ -40,6 +40,9 @@ def find_twins(merger: Merger, codes: Codes, head: str) -> list[Twin]:
             if change.path in (original, renamed.get(original)) and change.new
         ]
         twins.append(_Pair(merger, codes, copies, steps).twin(born.get(path) if path not in base else None))
+    # Short functions are often alike without being copies.
+    sizes = {key: max(copy.lines for copy in copies) for key, copies in pairs.items()}
+    twins = [twin for twin, size in zip(twins, sizes.values(), strict=True) if twin.missed or size >= HEADER_LINES]
     return sorted(twins, key=lambda twin: (not twin.missed, bool(twin.functions), -twin.similarity, twin.path))
 
 
@@ -55,13 +58,16 @@ class _Pair:
     def twin(self, birth: Birth | None) -> Twin:
         functions = [copy.functions[0].symbol for copy in self._copies if copy.functions]
         is_whole = len(functions) < len(self._copies)
-        missed = (item for commit, change in self._since(birth) for item in self._missed(commit, change))
+        missed: dict[tuple[int, str], Missed] = {}
+        for commit, change in self._since(birth):  # two branches may have made the same change
+            for item in self._missed(commit, change):
+                missed.setdefault((item.line, item.change), item)
         return Twin(
             path=shown(self._path),
             upstream_path=shown(self._original),
             similarity=round(self._copies[0].similarity if is_whole else max(c.similarity for c in self._copies), 2),
             functions=() if is_whole else tuple(dict.fromkeys(map(shown, functions))),
-            missed=tuple(missed),
+            missed=tuple(reversed(missed.values())),
         )
 
     def _since(self, birth: Birth | None) -> Sequence[tuple[Commit, Change]]:
@@ -91,13 +97,15 @@ class _Pair:
         before, after = map(self._codes.of, (change.old_entry, change.new_entry))
         edits = [edit for edit in code_edits(before, after) if not self._is_undone(before, after, edit)]
         for span, rows in self._regions(before) if edits else ():
-            drift = Drift(before, after, self._copy, aligned(before, span, self._copy, rows))
+            places = with_moved(aligned(before, span, self._copy, rows), before, self._copy)
+            drift = Drift(before, after, self._copy, places)
             inside = [edit for edit in edits if span.start <= edit.old.start and edit.old.stop <= span.stop]
             groups: dict[Node | None, list[Gap]] = {}
             for gap in filter(None, map(drift.gap, inside)):
                 groups.setdefault(drift.declaration(gap), []).append(gap)
                 edits.remove(gap.edit)
             for node, gaps in groups.items():
+                gaps.sort(key=lambda gap: gap.rows.start)
                 patch = drift.patch(self._path, gaps, self._merger.rewriter.wrapping)
                 yield Missed(
                     commit=commit.id,

@@ -116,6 +116,7 @@ class Twin:
     functions: tuple[str, ...]
     """Empty if the whole header is the copy."""
     missed: tuple[Missed, ...]
+    """The newest first."""
 
 
 @dataclass(frozen=True, kw_only=True)

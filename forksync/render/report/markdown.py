@@ -36,6 +36,7 @@ def _blocks(result: ReportResult, rows: int) -> Iterator[str]:
     yield from map(prose, result.notes)
     for merge in result.merges if rows else ():
         yield from _merge(merge, rows, is_open=merge is result.advised)
+    yield from _lacking(result, rows)
     if result.areas:
         yield "### Upstream's API changes"
         yield from _table(words.AREA_COLUMNS, words.area_rows(result), min(rows, 10))
@@ -56,6 +57,22 @@ def _blocks(result: ReportResult, rows: int) -> Iterator[str]:
         yield "</details>"
 
 
+def _lacking(result: ReportResult, rows: int) -> Iterator[str]:
+    if result.upstream_fixes or result.base_patches:
+        yield "### Upstream's fixes that the fork lacks"
+        yield from [prose(line)] if (line := words.patches_line(result)) else []
+        cells = [(fix.commit[:9], fix.subject, words.fix_traits(fix)) for fix in result.upstream_fixes]
+        yield from _table(("commit", "subject", "notes"), cells, min(rows, 20), numbers=False)
+        yield from [fence(cut(command, 2000), "sh")] if (command := words.pick_command(result)) else []
+    drifted = [twin for twin in result.twins if twin.missed]
+    yield from ["### Copies that lack upstream's changes"] if drifted else []
+    for twin in drifted[:rows]:
+        yield f"{code(cut(twin.path, 200))} {escape(cut(words.twin_line(twin), 300))}"
+        lines = [f"{code(missed.commit[:9])} {escape(cut(words.missed_line(missed), 200))}" for missed in twin.missed]
+        yield from _list(lines, min(rows, 8))
+    yield from _left_out(drifted, rows)
+
+
 def _merge(merge: MergeCost, rows: int, *, is_open: bool) -> Iterator[str]:
     tally = f"{count(len(merge.left), 'file')} for a person, {count(len(merge.to_mend), 'semantic conflict')}"
     # Markdown's escapes do not work inside <summary>, so the name goes in a paragraph.
@@ -64,6 +81,7 @@ def _merge(merge: MergeCost, rows: int, *, is_open: bool) -> Iterator[str]:
     if merge.to_mend:
         yield "Semantic conflicts:"
         yield from _list([_semantic(finding) for finding in merge.to_mend], rows)
+    yield from _list([f"**{name}:** {escape(cut(text, 800))}" for name, text in words.incoming_rows(merge)], rows)
     if automatic := words.automatic(merge):
         yield f"Automatic: {escape(automatic)}."
     yield " ".join(prose(cut(line, 600)) for line in words.method(merge))

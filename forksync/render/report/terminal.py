@@ -25,6 +25,7 @@ def render(result: ReportResult) -> RenderableType:
     seen: set[str] = set()
     for merge in result.merges:
         parts += _merge(merge, seen, in_full=merge is result.advised)
+    parts += [*_fixes(result), *_twins(result)]
     if rows := words.area_rows(result):
         parts += [*_title("Upstream's API changes"), _table(words.AREA_COLUMNS, rows[:_ROWS]), *_more(rows)]
     if result.touching:
@@ -54,13 +55,36 @@ def _merge(merge: MergeCost, seen: set[str], *, in_full: bool) -> Iterator[Rende
     rows += [("for a person", f"{conflict.path}: {conflict.explanation}") for conflict in files]
     if not in_full:
         rows += [("semantic", f"{summary.place(finding)}: {finding.message}") for finding in findings]
-    if repeated := merge.work - len(files) - len(findings):
+    if repeated := len(merge.left) + len(merge.to_mend) - len(files) - len(findings):
         rows.append(("as above", f"{repeated:,} more files and semantic conflicts"))
+    rows += [row for row in words.incoming_rows(merge) if in_full or row[1] not in seen]
+    seen |= {text for _, text in rows}
     rows += [("method", line) for line in words.method(merge) if line not in seen]
     yield grid(rows)
     for finding in findings if in_full else ():
         yield from ("", finding_in_full(finding))
     seen |= {*(conflict.path for conflict in files), *(finding.id for finding in findings), *words.method(merge)}
+
+
+def _fixes(result: ReportResult) -> Iterator[RenderableType]:
+    fixes = result.upstream_fixes
+    yield from _title("Upstream's fixes that the fork lacks") if fixes or result.base_patches else ()
+    yield from [Text(one_line(line))] if (line := words.patches_line(result)) else []
+    shown = max(_ROWS, sum(fix.reaches_backend for fix in fixes))
+    traits = map(words.fix_traits, fixes)
+    rows = [(fix.commit[:9], fix.subject + f"  [{text}]" * bool(text)) for fix, text in zip(fixes, traits, strict=True)]
+    yield from (grid(rows[:shown]), *_more(rows, shown)) if rows else ()
+    yield from [Text(f"  {command}", "bold green")] if (command := words.pick_command(result)) else []
+
+
+def _twins(result: ReportResult) -> Iterator[RenderableType]:
+    drifted = [twin for twin in result.twins if twin.missed]
+    yield from _title("Copies that lack upstream's changes") if drifted else ()
+    for twin in drifted[:_ROWS]:
+        yield Text(one_line(f"{twin.path} {words.twin_line(twin)}"))
+        rows = [(f"  {missed.commit[:9]}", words.missed_line(missed)) for missed in twin.missed]
+        yield from (grid(rows[:_ROWS]), *_more(rows))
+    yield from _more(drifted)
 
 
 def _title(text: str) -> list[RenderableType]:
@@ -71,8 +95,8 @@ def _lines(lines: Sequence[str]) -> Text:
     return Text("\n".join(map(one_line, lines)))
 
 
-def _more(rows: Sequence[object]) -> list[RenderableType]:
-    return [Text(f"… and {len(rows) - _ROWS:,} more (--format html)", "dim")] if len(rows) > _ROWS else []
+def _more(rows: Sequence[object], shown: int = _ROWS) -> list[RenderableType]:
+    return [Text(f"… and {len(rows) - shown:,} more (--format html)", "dim")] if len(rows) > shown else []
 
 
 def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:

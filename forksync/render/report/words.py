@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Iterator
 
 from forksync.merge.outcome import CAUGHT_UP, by_resolver
-from forksync.merge.report.result import FIXED_BY_SYNC, ExpiringWaiver, MergeCost, ReportResult
+from forksync.merge.report.result import FIXED_BY_SYNC, ExpiringWaiver, MergeCost, Missed, ReportResult, Twin, UpstreamFix
 from forksync.merge.report.trend import Point
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.result import is_judged
 from forksync.render.check import summary
+from forksync.render.sync.words import folder_rows
 from forksync.render.text import count
 
 MERGE_COLUMNS = ("merge to", "date", "commits", "git conflicts", "automatic", "for a person", "semantic")
@@ -96,6 +97,43 @@ def divergence_rows(result: ReportResult) -> Iterator[tuple[str, str]]:
         )
     for profile, areas in result.check.parity.items():
         yield f"parity, {profile}", f"{summary.overall_parity(areas).percent}% of upstream's declarations"
+
+
+def incoming_rows(merge: MergeCost, limit: int = 5) -> Iterator[tuple[str, str]]:
+    folders = [f"{path} ({size})" for path, size in folder_rows(merge.incoming.folders)]
+    if folders:
+        yield "new folders", "; ".join(folders[:limit]) + f"; and {len(folders) - limit:,} more" * (len(folders) > limit)
+    for licence in merge.incoming.licences:
+        more = f", and {len(licence.paths) - limit:,} more" * (len(licence.paths) > limit)
+        yield "new licence", f"{licence.id}: {', '.join(licence.paths[:limit])}{more}"
+
+
+def fix_traits(fix: UpstreamFix) -> str:
+    traits = ["reaches the backend"] * fix.reaches_backend + ["conflicts"] * (not fix.applies)
+    return ", ".join([*traits, *filter(None, [fix.release])])
+
+
+def pick_command(result: ReportResult) -> str | None:
+    """For the fixes that reach the backend and apply."""
+    commits = [fix.commit[:9] for fix in result.upstream_fixes if fix.reaches_backend and fix.applies]
+    return f"forksync pick {' '.join(commits)}" if commits else None
+
+
+def patches_line(result: ReportResult) -> str | None:
+    if not result.base_patches:
+        return None
+    command = f"forksync sync --to {shlex.quote(result.base_patches[-1])}"
+    return f"The base {base_name(result)} has been patched in {', '.join(result.base_patches)}: `{command}`"
+
+
+def twin_line(twin: Twin) -> str:
+    what = f"has {count(len(twin.functions), 'function')} from" if twin.functions else f"shares {twin.similarity:.0%} with"
+    return f"{what} {twin.upstream_path}, and lacks {count(len(twin.missed), 'change')}"
+
+
+def missed_line(missed: Missed) -> str:
+    place = f"line {missed.line}" + (f", {missed.symbol.rpartition('::')[2]}" if missed.symbol else "")
+    return f"{place}{' (with a patch)' * bool(missed.patch)}: {missed.subject}"
 
 
 def waiver_line(waiver: ExpiringWaiver) -> str:
