@@ -4,17 +4,17 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.cxx.declarators import Declares
 from forksync.cxx.calls import declares
+from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import is_name, words
-from forksync.files import decode
-from forksync.merge.trial.store import as_bytes
 from forksync.cxx.wrapping import Wrapping
+from forksync.files import decode
 from forksync.merge.edits import Edit
 from forksync.merge.hunks import is_crlf, split_lines, with_line_ends
 from forksync.merge.lacking.code import Code, is_telling
+from forksync.merge.trial.store import as_bytes
 
 # The share of a function's lines that a copy must have, for the function to count as copied.
 _SHARED_FUNCTION = 0.4

@@ -4,7 +4,15 @@ import shlex
 from collections.abc import Iterator
 
 from forksync.merge.outcome import CAUGHT_UP, by_resolver
-from forksync.merge.report.result import FIXED_BY_SYNC, ExpiringWaiver, MergeCost, Missed, ReportResult, Twin, UpstreamFix
+from forksync.merge.report.result import (
+    FIXED_BY_SYNC,
+    ExpiringWaiver,
+    MergeCost,
+    Missed,
+    ReportResult,
+    Twin,
+    UpstreamFix,
+)
 from forksync.merge.report.trend import Point
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.result import is_judged
@@ -102,7 +110,10 @@ def divergence_rows(result: ReportResult) -> Iterator[tuple[str, str]]:
 def incoming_rows(merge: MergeCost, limit: int = 5) -> Iterator[tuple[str, str]]:
     folders = [f"{path} ({size})" for path, size in folder_rows(merge.incoming.folders)]
     if folders:
-        yield "new folders", "; ".join(folders[:limit]) + f"; and {len(folders) - limit:,} more" * (len(folders) > limit)
+        yield (
+            "new folders",
+            "; ".join(folders[:limit]) + f"; and {len(folders) - limit:,} more" * (len(folders) > limit),
+        )
     for licence in merge.incoming.licences:
         more = f", and {len(licence.paths) - limit:,} more" * (len(licence.paths) > limit)
         yield "new licence", f"{licence.id}: {', '.join(licence.paths[:limit])}{more}"
@@ -127,7 +138,9 @@ def patches_line(result: ReportResult) -> str | None:
 
 
 def twin_line(twin: Twin) -> str:
-    what = f"has {count(len(twin.functions), 'function')} from" if twin.functions else f"shares {twin.similarity:.0%} with"
+    what = (
+        f"has {count(len(twin.functions), 'function')} from" if twin.functions else f"shares {twin.similarity:.0%} with"
+    )
     return f"{what} {twin.upstream_path}, and lacks {count(len(twin.missed), 'change')}"
 
 
