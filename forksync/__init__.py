@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from forksync.commands.doctor import doctor as doctor
     from forksync.commands.explain import explain as explain
     from forksync.commands.explain import list_rules as list_rules
+    from forksync.commands.fix import fix as fix
     from forksync.commands.init import init as init
     from forksync.commands.kernels import build_kernels as build_kernels
     from forksync.commands.kernels import install_toolchains as install_toolchains
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from forksync.commands.merging.sync import sync as sync
     from forksync.commands.verify import verify as verify
     from forksync.commands.witness import compile_witness as compile_witness
+    from forksync.fixes.result import FixResult as FixResult
     from forksync.kernels.results import KernelReport as KernelReport
     from forksync.merge.report.result import ReportResult as ReportResult
     from forksync.merge.sync.result import SyncResult as SyncResult
@@ -47,6 +49,8 @@ _EXPORTS = {
     "diff": "commands.diff",
     "VerifyReport": "clients.results",
     "verify": "commands.verify",
+    "fix": "commands.fix",
+    "FixResult": "fixes.result",
     "ReportResult": "merge.report.result",
     "SyncResult": "merge.sync.result",
     "report": "commands.merging.report",

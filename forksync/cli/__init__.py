@@ -10,7 +10,7 @@ import typer
 from forksync.cli.options import expand_groups
 from forksync.cli.signals import end_on_signals
 from forksync.cli.streams import guard_standard_streams
-from forksync.cli.subcommands import accept, cache, check, doctor, explain, kernels, report, sync, verify, witness
+from forksync.cli.subcommands import accept, cache, check, doctor, explain, fix, kernels, report, sync, verify, witness
 from forksync.errors import ForksyncError
 from forksync.render.text import printable
 from forksync.systems import require_supported_system
@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _command in (
-    *(check.check, verify.verify, check.diff, report.report, sync.sync, sync.pick),
+    *(check.check, fix.fix, verify.verify, check.diff, report.report, sync.sync, sync.pick),
     *(accept.init, accept.baseline, accept.waive),
     *(explain.explain, witness.witness, doctor.doctor),
 ):

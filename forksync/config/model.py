@@ -3,6 +3,7 @@
 import datetime
 import difflib
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -119,6 +120,12 @@ class Config(Table, frozen=True):
         names = {name: {item.partition("=")[0] for item in self.profile[name].defines} for name in self.profiles}
         backends = [names.pop(name) for name in self.profiles if self.profile[name].against]
         return sorted(set.intersection(*backends).difference(*names.values())) if backends else []
+
+    def is_backend_macro(self, name: str) -> bool:
+        """Whether only the backend's builds define it."""
+        definers = [own for own in self.profile.values() if name in (item.partition("=")[0] for item in own.defines)]
+        is_listed = any(fnmatchcase(name, glob) for glob in self.api.backend_macros)
+        return is_listed or (bool(definers) and all(own.against for own in definers))
 
     def select_profiles(self, names: Sequence[str] = ()) -> tuple[str, ...]:
         """The named profiles, or the default ones, in the order of their definition."""

@@ -114,6 +114,15 @@ class Header:
                 branches.append(earlier)
         return branches
 
+    def rest_of_chain(self, index: int) -> Iterator[int]:
+        """The later branches of a conditional, and its `#endif`."""
+        within = self.directives[index].within
+        for later in range(index + 1, len(self.directives)):
+            if self.directives[later].within == within:
+                yield later
+                if self.directives[later].name == "endif":
+                    return
+
     def index_of(self, directive: Directive) -> int:
         return bisect_right(self.directives, directive.start, key=lambda other: other.start) - 1
 

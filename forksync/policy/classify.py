@@ -99,6 +99,7 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
         mend=rule.mend,
         include_chain=change.include_chain,
         affected=change.affected,
+        suggestion=change.suggestion,
         subject=subject,
         marks=marks,
         blame=tuple(dict.fromkeys(span for sighting in group for span in sighting.change.blame)),

@@ -88,6 +88,10 @@ class Finding:
     evidence: str = ""
     """With `--verify`: what became of the programs that reach it."""
     downstream: tuple[DownstreamUse, ...] = ()
+    fix: str | None = None
+    """The strategy by which `forksync fix` would put it right."""
+    suggestion: str = ""
+    """The name that was probably meant."""
     subject: str = ""
     """Identifies what the finding is about, whatever happened to it."""
     marks: tuple[str, ...] = ()

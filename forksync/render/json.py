@@ -9,7 +9,7 @@ from forksync.policy.finding import Finding, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
 
 SCHEMA = 1
-_INTERNAL = ("subject", "marks", "blame")
+_INTERNAL = ("subject", "marks", "blame", "suggestion")
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:

@@ -49,6 +49,8 @@ class Change:
     blame: tuple[tuple[str, int, int], ...] = ()
     include_chain: tuple[str, ...] = ()
     affected: tuple[str, ...] = ()
+    suggestion: str = ""
+    """The name that was probably meant."""
     old: Symbol | None = None
     new: Symbol | None = None
     inherited: bool = False

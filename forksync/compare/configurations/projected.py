@@ -3,15 +3,14 @@
 import functools
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from forksync import cache
 from forksync.config import Config
 from forksync.cxx.directives import Directive, Header
 from forksync.cxx.includes import breadth_first
-from forksync.cxx.projection.conditions import FALSE, TooComplexError
+from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.differences import Hunk, differences
-from forksync.cxx.projection.lines import Projector, branch_conditions, project
+from forksync.cxx.projection.lines import Projector, dead_branches, project
 from forksync.cxx.view import macro_name
 from forksync.cxx.wrappers import Wrappers
 from forksync.lazy import cached_property
@@ -35,20 +34,10 @@ class ProjectedTrees:
     def projector(self) -> Projector:
         """Undefines the backend's macros, and those that the fork defines only where these are defined."""
         config = self._config
-        backend, upstream = (
-            {
-                define.partition("=")[0]
-                for own in config.profile.values()
-                if bool(own.against) is wanted
-                for define in own.defines
-            }
-            for wanted in (True, False)
-        )
         tested = _tested(
             side.headers[path] for path in self.edited for side in (self.old, self.new) if path in side.headers
         )
-        globs = [*config.api.backend_macros, *backend - upstream]
-        undefined = {name for name in tested if any(fnmatchcase(name, glob) for glob in globs)}
+        undefined = {name for name in tested if config.is_backend_macro(name)}
         positive = frozenset(config.api.positive_macros)
         projector = Projector(frozenset((*undefined, *self._never_defined)), positive, Wrappers(config.wrappers))
         # Base's own macros can follow from the backend's only if base is a release of the fork.
@@ -121,10 +110,9 @@ class _Reach:
 
     def _dead_branches(self, path: str) -> set[int]:
         try:
-            conditions = branch_conditions(self._new.headers[path], self._projector.macros())
+            return dead_branches(self._new.headers[path], self._projector)
         except TooComplexError:
             return set()
-        return {branch for branch, condition in conditions.items() if condition is FALSE}
 
 
 def _digest(tree: HeaderSet, path: str) -> bytes | None:

@@ -3,7 +3,7 @@
 import difflib
 import hashlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -71,7 +71,7 @@ class _Span:
 def differences(old: Sequence[Line], new: Sequence[Line]) -> list[Hunk]:
     """Empty if every configuration compiles the same tokens on both sides."""
     spans: list[_Span] = []
-    for old_range, new_range in _unmatched(old, new):
+    for old_range, new_range in unmatched([line[:2] for line in old], [line[:2] for line in new]):
         span = _span(old, new, old_range, new_range)
         # Swapped branches, or a line that has moved out of both, match up only as a whole.
         while span.differs is not FALSE and spans and (joined := _joined(old, new, spans[-1], span)):
@@ -84,8 +84,8 @@ def differences(old: Sequence[Line], new: Sequence[Line]) -> list[Hunk]:
     return [_hunk(old, new, span) for span in spans]
 
 
-def _unmatched(old: Sequence[Line], new: Sequence[Line]) -> Iterator[tuple[range, range]]:
-    before, after = ([line[:2] for line in side] for side in (old, new))
+def unmatched(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tuple[range, range]]:
+    """The stretches in which two lists differ."""
     start = _common(before, after)
     end = _common(before[start:][::-1], after[start:][::-1])
     matcher = difflib.SequenceMatcher(None, before[start : len(before) - end], after[start : len(after) - end])

@@ -22,9 +22,13 @@ class Projector:
     """The backend's macros, and others that upstream's users never define."""
     positive: frozenset[str]
     wrappers: Wrappers
+    defined: frozenset[str] = frozenset()
 
     def macros(self) -> Macros:
-        return Macros(self.undefined, self.positive)
+        macros = Macros(self.undefined, self.positive)
+        for name in self.defined:
+            macros.define(name, "1")
+        return macros
 
 
 class Line(NamedTuple):
@@ -60,6 +64,11 @@ def branch_conditions(header: Header, macros: Macros) -> dict[int, Condition]:
         elif name := macro_name(directive):
             macros.define(name, directive.rest[len(name) :].strip() if directive.name == "define" else None, around)
     return conditions
+
+
+def dead_branches(header: Header, projector: Projector) -> set[int]:
+    conditions = branch_conditions(header, projector.macros())
+    return {branch for branch, condition in conditions.items() if condition is FALSE}
 
 
 def project(path: str, header: Header, projector: Projector, resolve: Resolver) -> list[Line]:

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from forksync.api.model.change import Change, Effect, Subject
@@ -44,9 +44,8 @@ def lint_guards(old: Mapping[str, Header], edited: Mapping[str, Header], known: 
 
 def _undefined(name: str, path: str, directive: Directive, meant: str | None, known: KnownMacros) -> Iterator[Change]:
     if meant:
-        yield _found(
-            "guard_misspelt", name, path, directive, f"nothing defines this macro; `{meant}` was probably meant"
-        )
+        message = f"nothing defines this macro; `{meant}` was probably meant"
+        yield replace(_found("guard_misspelt", name, path, directive, message), suggestion=meant)
     elif name not in known.in_the_sdks():
         yield _found("guard_unknown", name, path, directive, "no header, SDK or profile defines this macro")
 

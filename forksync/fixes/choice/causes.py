@@ -1,0 +1,113 @@
+"""From a finding to the places that cause it."""
+
+import re
+from collections.abc import Iterator
+
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import BRANCHES, Header
+from forksync.cxx.tokens import words
+from forksync.fixes.choice.places import Divergence, Place, bare_name, lines_of, outline
+from forksync.fixes.text.regions import Region
+from forksync.policy.finding import Finding
+
+
+def causes(divergence: Divergence, finding: Finding) -> list[Place]:
+    """The likeliest. If the finding outlives their fix they are gone, so the next call gives the next likeliest."""
+    return next(filter(None, _candidates(divergence, finding)), [])
+
+
+def exact_causes(divergence: Divergence, finding: Finding) -> list[Place]:
+    """The places on its own lines, and those that declare its symbol."""
+    name, paths = bare_name(finding.symbol), dict.fromkeys((finding.path, *(path for path, _, _ in finding.blame)))
+    places = [place for path in paths for place in divergence.places(path)]
+    spans = finding.blame or (() if is_a_removal(finding) else ((finding.path, finding.line, finding.line),))
+    on_its_lines = [
+        place
+        for place in places
+        if any(
+            place.path == path and place.lies_in(_governed(place.new.header, first, last))
+            for path, first, last in spans
+        )
+    ]
+    named = [place for place in places if name in place.declared]
+    return on_its_lines or [place for place in named if finding.line in place.region.old] or named
+
+
+def _governed(header: Header, first: int, last: int) -> range:
+    """These lines, and the rest of a conditional that starts on the first."""
+    opens = (index for index, item in enumerate(header.directives) if item.line == first and item.name in BRANCHES)
+    ends = (header.directives[later].line for index in opens for later in header.rest_of_chain(index))
+    return range(first, max(last, *ends, first) + 1)
+
+
+def is_a_removal(finding: Finding) -> bool:
+    return bool(finding.before) and not finding.after
+
+
+def quoted_names(finding: Finding) -> frozenset[str]:
+    """Only a hint where to look: a compiler's message is all that there is of an undeclared name."""
+    return frozenset(words(" ".join(re.findall(r"[`']([^`']+)[`']", finding.message))))
+
+
+def _candidates(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
+    own_headers = [path for path in _paths(finding) if path not in divergence.base.headers]
+    yield [place for path in own_headers[-1:] for place in _includes_of(divergence, path)]
+    yield [
+        place for path in own_headers if path in divergence.homes for place in _directive_at(divergence, path, finding)
+    ]
+    yield exact_causes(divergence, finding)
+    places, header = divergence.places(finding.path), divergence.fork.headers.get(finding.path)
+    node = outline(header).at(header.span_of(finding.line)[1] - 1) if header and not is_a_removal(finding) else None
+    around = (
+        [lines_of(header, node) for node in node.ancestry() if node.kind is not Declares.NAMESPACE]
+        if header and node
+        else []
+    )
+    names = quoted_names(finding) | {bare_name(finding.symbol)}
+    yield [place for place in places if not names.isdisjoint(place.declared)]
+    yield [place for lines in around[:1] for place in places if place.lies_in(lines)]
+    is_about_includes = bool(finding.include_chain) or finding.symbol.endswith(finding.path.rpartition("/")[2])
+    yield [place for place in places if place.has_includes and is_about_includes]
+    yield [place for place in divergence.everywhere(names) if not names.isdisjoint(place.declared)]
+    names = frozenset(words(f"{finding.before} {finding.after} {header.line(finding.line) if header else ''}"))
+    yield [place for place in divergence.everywhere(names) if not names.isdisjoint(place.declared)]
+    yield from ([place for place in places if place.lies_in(lines)] for lines in around[1:])
+    yield [place for path in finding.include_chain for place in divergence.places(path) if place.has_includes]
+    yield places
+    yield [place for path in (*finding.include_chain, *finding.affected[:1]) for place in divergence.places(path)]
+
+
+def _paths(finding: Finding) -> list[str]:
+    return list(dict.fromkeys((*finding.include_chain, *(path for path, _, _ in finding.blame), finding.path)))
+
+
+def _includes_of(divergence: Divergence, own_header: str) -> list[Place]:
+    """The includes by which base's headers lead upstream's users to one of the fork's own."""
+    graph, base = divergence.graph, divergence.base.headers
+    entries, pending = {own_header}, [own_header]
+    while pending:
+        includers = {*divergence.fork.graph.included_by.get(pending.pop(), ())} - entries - base.keys()
+        found = [path for path in includers if any(include.target in entries for include in graph.includes(path))]
+        entries.update(found)
+        pending += found
+    entries -= divergence.homes
+    includers = {path for entry in entries for path in divergence.fork.graph.included_by.get(entry, ()) if path in base}
+    return [
+        place
+        for path in sorted(includers)
+        for place in divergence.places(path)
+        if any(
+            include.target in entries and include.directive.line in place.region.new for include in graph.includes(path)
+        )
+    ]
+
+
+def _directive_at(divergence: Divergence, home: str, finding: Finding) -> list[Place]:
+    """Base has no version of the wrappers' header, so only what is plainly an addition is taken: an include."""
+    chain = finding.include_chain
+    following = chain[chain.index(home) + 1 :][:1] if home in chain else ()
+    return [
+        divergence.place(home, Region(range(1, 1), range(include.directive.line, include.directive.line + 1)))
+        for include in divergence.graph.includes(home)
+        if include.target in following or (finding.path, finding.line) == (home, include.directive.line)
+    ]

@@ -1,0 +1,101 @@
+"""Which places must be fixed together. A template that is half base's and half the fork's may fail only when used."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import INCLUDES
+from forksync.cxx.outline import Node
+from forksync.cxx.tokens import mentions
+from forksync.fixes.choice.places import Divergence, Place, bare_name, lines_of, outline
+from forksync.lazy import cached_property
+
+
+class Links:
+    def __init__(self, divergence: Divergence) -> None:
+        self._divergence = divergence
+        self._needs = functools.cache(lambda place: list(dict.fromkeys(self._linked(place))))
+        self._base_has = functools.cache(lambda name: mentions(self._base_code, name))
+
+    def closure(self, places: Iterable[Place]) -> list[Place]:
+        found = dict.fromkeys(places)
+        for place in (queue := list(found)):
+            fresh = [other for other in self._needs(place) if other not in found]
+            found |= dict.fromkeys(fresh)
+            queue += fresh
+        return list(found)
+
+    def _linked(self, place: Place) -> Iterator[Place]:
+        yield from self._in_the_same_declaration(place)
+        old, new = place.old.declared, place.new.declared
+        gone = frozenset(new.keys() - old.keys()) | self._out_of_reach(place)
+        changed = frozenset(
+            name for name in new.keys() & old.keys() if old[name] != new[name] and _is_called(place, name)
+        )
+        wanted = place.old.words - place.new.words
+        for other in self._divergence.everywhere(gone | changed):
+            added = other.new.words - other.old.words
+            is_overload = (name for name in gone & other.new.words if _is_called(place, name))
+            if not gone.isdisjoint(added) or any(_calls(other, name) for name in (*changed, *is_overload)):
+                yield other
+        called = frozenset(name for name in place.old.words if _calls(place, name))
+        for other in self._divergence.everywhere(wanted | called):
+            was, now = other.old.declared, other.new.declared
+            if any(
+                name not in now or (was[name] != now[name] and _is_called(other, name))
+                for name in was.keys() & (wanted | called)
+            ):
+                yield other
+
+    def _in_the_same_declaration(self, place: Place) -> Iterator[Place]:
+        """All edits of one function or enum, and all of a class whose head is edited."""
+        version = place.new
+        nodes = [
+            node for node in (version.around, *version.nodes) if node and (node in version.nodes or _is_whole(node))
+        ]
+        spans = [lines_of(version.header, node) for node in nodes]
+        return (other for other in self._divergence.places(place.path) if any(map(other.lies_in, spans)))
+
+    def _out_of_reach(self, place: Place) -> frozenset[str]:
+        """The names that only the fork's own headers declare, of those that the place includes."""
+        divergence = self._divergence
+        includes = (item for item in place.new.directives if item.name in INCLUDES)
+        targets = filter(None, (divergence.graph.resolve(place.path, item) for item in includes))
+        own = divergence.graph.routes(targets).keys() - divergence.base.headers.keys() - divergence.homes
+        headers = [divergence.fork.headers[path] for path in own if path in divergence.fork.headers]
+        names = {bare_name(node.name) for header in headers for node in outline(header).nodes if _is_top_level(node)}
+        names |= {name for name, homes in divergence.fork.defined_macros.items() if not own.isdisjoint(homes)}
+        return frozenset(name for name in names & self._added_words if not self._base_has(name))
+
+    @cached_property
+    def _base_code(self) -> str:
+        return "\n".join(header.code for header in self._divergence.base.headers.values())
+
+    @cached_property
+    def _added_words(self) -> set[str]:
+        trees = self._divergence.trees
+        hunks = (hunk for path in trees.differing if path in trees.edited for hunk in trees.hunks(path) or ())
+        return {token for hunk in hunks for piece in hunk.pieces if piece.is_new for token in piece.tokens}
+
+
+def _is_whole(node: Node) -> bool:
+    return node.kind is not Declares.CLASS
+
+
+def _is_top_level(node: Node) -> bool:
+    return node.kind is not Declares.NAMESPACE and all(
+        outer.kind is Declares.NAMESPACE for outer in list(node.ancestry())[1:]
+    )
+
+
+def _is_called(place: Place, name: str) -> bool:
+    """Whether the place declares it as something that takes arguments."""
+    nodes = (node for node in (*place.old.nodes, *place.new.nodes) if bare_name(node.name) == name)
+    return any(node.kind is Declares.FUNCTION or node.head[0] == "template" for node in nodes)
+
+
+def _calls(place: Place, name: str) -> bool:
+    return any(
+        name in side.words and re.search(rf"\b{re.escape(name)}\s*[(<]", side.code) for side in (place.old, place.new)
+    )

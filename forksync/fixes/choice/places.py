@@ -1,0 +1,180 @@
+"""The places where the fork differs from base for upstream's users, each with the names that it declares and uses."""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from forksync.compare.configurations.projected import ProjectedTrees
+from forksync.config import Config
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import INCLUDES, Directive, Header
+from forksync.cxx.includes import IncludeGraph, Resolver
+from forksync.cxx.outline import Node, Outline
+from forksync.cxx.projection.conditions import TooComplexError
+from forksync.cxx.projection.lines import dead_branches
+from forksync.cxx.tokens import blank_comments_and_literals, mentions, words
+from forksync.cxx.view import macro_name
+from forksync.fixes.strategies.strategy import Site
+from forksync.fixes.text.audiences import Audiences
+from forksync.fixes.text.draft import Draft
+from forksync.fixes.text.regions import Region, regions
+from forksync.lazy import cached_property
+from forksync.parse.header_set import HeaderSet
+
+outline = functools.lru_cache(maxsize=256)(Outline)
+_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
+
+
+def bare_name(symbol: str) -> str:
+    """Without scopes and template arguments."""
+    return symbol.partition("<")[0].rpartition("::")[2] if "operator" not in symbol else symbol.rpartition("::")[2]
+
+
+def overlap(first: range, second: range) -> bool:
+    return max(first.start, second.start) < min(first.stop, second.stop)
+
+
+def lines_of(header: Header, node: Node) -> range:
+    return range(header.line_of(node.start), header.line_of(node.end - 1) + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """One side of a place."""
+
+    header: Header
+    lines: range
+
+    @cached_property
+    def code(self) -> str:
+        return blank_comments_and_literals("\n".join(map(self.header.line, self.lines)))
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(words(self.code))
+
+    @cached_property
+    def directives(self) -> list[Directive]:
+        return [directive for directive in self.header.directives if directive.line in self.lines]
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """The declarations whose heads it touches."""
+        line_of = self.header.line_of
+        return [
+            node
+            for node in outline(self.header).nodes
+            if node.kind is not Declares.NAMESPACE
+            if overlap(self.lines, range(line_of(node.start), line_of(node.body or node.end - 1) + 1))
+        ]
+
+    @cached_property
+    def around(self) -> Node | None:
+        """The innermost declaration that holds its start, or its gap if it is empty."""
+        node = outline(self.header).at(self.header.span_of(self.lines.start)[0] - 1)
+        return node if node and node.kind is not Declares.NAMESPACE else None
+
+    @cached_property
+    def declared(self) -> dict[str, set[tuple[str, ...]]]:
+        """Each name with its heads. Members of a class that it holds whole are that class's affair."""
+        heads: dict[str, set[tuple[str, ...]]] = {}
+        for node in self.nodes:
+            if node.name and node.parent not in self.nodes:
+                heads.setdefault(bare_name(node.name), set()).add(node.head)
+        is_in_an_enum = any(node and node.kind is Declares.ENUM for node in (self.around, *self.nodes))
+        enumerators = re.findall(r"(?:^|[{,])\s*([^\W\d]\w*)\s*(?=[,=}]|$)", self.code, re.M) if is_in_an_enum else ()
+        for name in (*filter(None, map(macro_name, self.directives)), *enumerators):
+            heads.setdefault(name, set()).add(())
+        return heads
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    path: str
+    region: Region
+    old: Version
+    new: Version
+
+    @property
+    def line(self) -> int:
+        return self.region.new.start
+
+    @cached_property
+    def has_includes(self) -> bool:
+        return any(directive.name in INCLUDES for directive in (*self.old.directives, *self.new.directives))
+
+    @cached_property
+    def declared(self) -> frozenset[str]:
+        return frozenset((*self.old.declared, *self.new.declared))
+
+    def lies_in(self, lines: range) -> bool:
+        """By the fork's lines. A gap lies in them if one of them is on either side of it."""
+        return overlap(self.region.new, lines) if self.region.new else lines.start < self.line < lines.stop
+
+
+class Divergence:
+    """Base and one state of the fork. Headers are read when they are first asked for."""
+
+    def __init__(self, config: Config, base: HeaderSet, fork: HeaderSet, misspelt: frozenset[str]) -> None:
+        self.config, self.base, self.fork = config, base, fork
+        self.trees = ProjectedTrees(config, base, fork, misspelt)
+        self.site, self.places = functools.cache(self._site), functools.cache(self._places)
+
+    @cached_property
+    def audiences(self) -> Audiences:
+        resolve = Resolver((*self.base.headers, *self.fork.headers), self.fork.include_dirs)
+        return Audiences.of(self.config, self.trees.projector, resolve)
+
+    @cached_property
+    def graph(self) -> IncludeGraph:
+        """The fork's includes that some build of upstream's users may follow."""
+        return IncludeGraph(self.fork.headers, self._live_directives, self.fork.graph.resolve)
+
+    @cached_property
+    def homes(self) -> frozenset[str]:
+        """The fork's own headers that define its wrappers. Upstream's users need them."""
+        names = self.trees.projector.wrappers.by_name
+        own = (path for path in self.trees.shared if path not in self.base.headers)
+        return frozenset(
+            path
+            for path in own
+            if any(name in self.fork.headers[path].code for name in names)
+            if any(node.name in names and node.body for node in outline(self.fork.headers[path]).nodes)
+        )
+
+    def is_editable(self, path: str) -> bool:
+        return path in self.fork.headers and self.fork.tree.loader([path])[path][:2] not in _UTF_16
+
+    def everywhere(self, names: frozenset[str]) -> Iterator[Place]:
+        """The places in all headers that mention one of these names."""
+        for path in self.trees.differing if names else ():
+            sides = (side.headers[path].code for side in (self.base, self.fork) if path in side.headers)
+            if any(mentions(code, name) for code in sides for name in names):
+                yield from self.places(path)
+
+    def place(self, path: str, region: Region) -> Place:
+        site = self.site(path)
+        return Place(path, region, Version(site.base.header, region.old), Version(site.fork.header, region.new))
+
+    def _site(self, path: str) -> Site:
+        sides = (side.tree for side in (self.base, self.fork))
+        base, fork = (Draft.of(path, tree.loader([path])[path] if path in tree.blobs else b"") for tree in sides)
+        return Site(base, fork, self.audiences, self.config)
+
+    def _places(self, path: str) -> list[Place]:
+        if path not in self.base.headers or path not in self.trees.edited or not self.is_editable(path):
+            return []
+        try:
+            site = self.site(path)
+            return [self.place(path, region) for region in regions(site.base, site.fork, site.audiences.upstream)]
+        except TooComplexError:
+            return []
+
+    def _live_directives(self, path: str) -> list[Directive]:
+        header = self.fork.headers[path]
+        try:
+            dead = dead_branches(header, self.audiences.upstream.projector) if path in self.trees.edited else set()
+        except TooComplexError:
+            dead = set()
+        return [directive for directive in header.directives if directive.within not in dead]

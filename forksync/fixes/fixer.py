@@ -1,0 +1,238 @@
+"""Edits, checks the result, and goes on until the findings are gone and none is new."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from forksync.compare import Comparer
+from forksync.fixes.choice.causes import is_a_removal, quoted_names
+from forksync.fixes.choice.places import Divergence, bare_name
+from forksync.fixes.result import Fix, FixResult, Left
+from forksync.fixes.round import Edit, Round, for_findings, for_the_rest
+from forksync.fixes.text.patch import FileChange
+from forksync.parse.reading import Reader
+from forksync.policy.finding import Category, Finding, Origin, Severity
+from forksync.policy.since import Known, was_compared
+from forksync.trees import Tree
+
+_MAX_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Trees:
+    base: Tree
+    fork: Tree
+    upstream: Tree
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal:
+    findings: Sequence[Finding]
+    everything: bool = False
+    """Every other difference too."""
+    kept: Sequence[Finding] = ()
+    """Differences that are meant."""
+
+
+@dataclass
+class _Attempt:
+    """From the fork as it is, without what earlier attempts have given up."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    edits: list[Edit] = field(default_factory=list)
+    roots: dict[str, frozenset[str]] = field(default_factory=dict)
+    """For a finding that an edit has brought out: the findings that the edit was for."""
+    findings: Sequence[Finding] = ()
+    """Of the result."""
+
+    def roots_of(self, names: Iterable[str]) -> frozenset[str]:
+        return frozenset().union(*(self.roots.get(name, {name}) for name in names))
+
+
+def is_leaked(finding: Finding) -> bool:
+    return finding.category in (Category.LEAKED, Category.COLLISION) and finding.origin is not Origin.UPSTREAM
+
+
+class Fixer:
+    def __init__(self, comparer: Comparer, trees: Trees) -> None:
+        self._comparer, self._trees, self._reader = comparer, trees, Reader(comparer.config.headers)
+        self._before = comparer.three_way(trees.base, trees.fork, trees.upstream)
+        self._known = Known(self._before.findings)
+        self._seen: dict[str, Finding] = {}
+        self._left: dict[str, str] = {}
+        self._for_everybody: set[str] = set()
+
+    def fix(self, goal: Goal) -> FixResult:
+        self._seen |= {finding.id: finding for finding in goal.findings}
+        self._for_everybody = {finding.id for finding in goal.findings if self._breaks_both(finding)}
+        while (attempt := self._attempt(goal)) is None:
+            pass
+        before = self._trees.fork.loader(path for path in attempt.files if path in self._trees.fork.blobs)
+        remaining = Known(attempt.findings)
+        fixes = self._fixes(attempt, [f for f in self._seen.values() if not remaining.overlaps(f)])
+        fixed = {name for name, finding in self._seen.items() if not remaining.overlaps(finding)}
+        left = tuple(Left(name, reason) for name, reason in self._left.items() if name not in fixed)
+        named = {*(name for fix in fixes for name in fix.findings), *(item.id for item in left)}
+        return FixResult(
+            changes=tuple(FileChange(path, before.get(path), data) for path, data in sorted(attempt.files.items())),
+            fixes=fixes,
+            left=left,
+            findings=tuple(finding for name, finding in self._seen.items() if name in named),
+            backend_only=tuple(f for f in self._new(attempt.findings) if f.category is Category.BACKEND),
+        )
+
+    def divergence(self, files: dict[str, bytes], findings: Sequence[Finding]) -> Divergence:
+        base = self._reader.read(self._trees.base)
+        misspelt = frozenset(finding.symbol for finding in findings if finding.rule == "guard_misspelt")
+        return Divergence(self._comparer.config, base, self._reader.read(self._patched(files), base), misspelt)
+
+    def _patched(self, files: dict[str, bytes]) -> Tree:
+        return self._trees.fork.plus(Tree.of("the fixed fork", files)) if files else self._trees.fork
+
+    def _attempt(self, goal: Goal) -> _Attempt | None:
+        """None if it has learnt something that calls for a fresh start."""
+        attempt = _Attempt(findings=self._before.findings)
+        pending = [finding for finding in goal.findings if finding.id not in self._left]
+        # With `everything`, what is only a note goes with the rest.
+        todo, is_rest_due = (
+            [f for f in pending if f.severity is not Severity.NOTE or not goal.everything],
+            goal.everything,
+        )
+        for _ in range(_MAX_ROUNDS):
+            if not todo and not is_rest_due:
+                return attempt
+            divergence = self.divergence(attempt.files, attempt.findings)
+            done = for_findings(divergence, todo, self._for_everybody)
+            if not self._add(attempt, done):
+                return None
+            if is_rest_due and self._is_text_sound(attempt, todo, done):
+                divergence = self.divergence(attempt.files, attempt.findings)
+                if not self._add(attempt, for_the_rest(divergence, goal.kept, self._left)):
+                    return None
+                is_rest_due = False
+            self._check(attempt)
+            if self._breaks_the_backend(attempt):
+                return None
+            todo = self._open(attempt, [finding for finding in pending if finding.id not in self._left])
+        self._give_up(
+            attempt.roots_of(finding.id for finding in todo), f"it is still there after {_MAX_ROUNDS} rounds of edits"
+        )
+        return None
+
+    def _is_text_sound(self, attempt: _Attempt, todo: Sequence[Finding], done: Round) -> bool:
+        """Whether no finding had to wait. Until then a header's conditionals may not even pair up."""
+        return {finding.id for finding in todo} <= {*done.left, *(name for edit in done.edits for name in edit.owners)}
+
+    def _add(self, attempt: _Attempt, done: Round) -> bool:
+        """False if something is given up for which the attempt has made edits."""
+        given_up: set[str] = set()
+        for name, reason in done.left.items():
+            if (finding := self._seen.get(name)) and name in attempt.roots:
+                if self._was_hidden(finding):
+                    self._left.setdefault(name, reason)
+                    continue
+                reason = f"its fix would cause {finding.rule} in {finding.path}:{finding.line}: {finding.message}"
+            given_up |= attempt.roots_of([name])
+            self._give_up(attempt.roots_of([name]), reason)
+        is_clean = not any(attempt.roots_of(edit.owners) <= given_up for edit in attempt.edits)
+        attempt.files |= done.files
+        attempt.edits += done.edits
+        return is_clean
+
+    def _give_up(self, names: Iterable[str], reason: str) -> None:
+        self._left = dict.fromkeys(sorted(names), reason) | self._left
+
+    def _check(self, attempt: _Attempt) -> None:
+        self._comparer.progress(f"Checking the result of {len(attempt.edits)} edits")
+        trees = self._trees
+        attempt.findings = self._comparer.three_way(trees.base, self._patched(attempt.files), trees.upstream).findings
+
+    def _new(self, findings: Sequence[Finding]) -> list[Finding]:
+        return [f for f in findings if f.severity is not Severity.NOTE and not self._known.covers(f)]
+
+    def _open(self, attempt: _Attempt, wanted: Sequence[Finding]) -> list[Finding]:
+        """What is still there of the wanted findings, under their first ids, and the new leaks."""
+        todo = []
+        for finding in filter(is_leaked, attempt.findings):
+            if first := next((old for old in wanted if Known([old]).overlaps(finding)), None):
+                self._seen.setdefault(finding.id, finding)
+                attempt.roots |= {finding.id: frozenset([first.id])} if finding.id != first.id else {}
+                todo.append(finding)
+            elif self._new([finding]) and not (finding.id in self._left and self._was_hidden(finding)):
+                self._seen.setdefault(finding.id, finding)
+                attempt.roots.setdefault(finding.id, _suspects(attempt, finding))
+                todo.append(finding)
+        return [finding for finding in todo if finding.id not in self._left or finding.id in attempt.roots]
+
+    def _was_hidden(self, finding: Finding) -> bool:
+        """Whether it lies in a header that could not be compared before."""
+        return bool(finding.profiles) and not was_compared(finding.path, finding.profiles[:1], self._before.coverage)
+
+    def _breaks_the_backend(self, attempt: _Attempt) -> bool:
+        """Where the fork's version does not compile for the backend either, keeping it for the backend is no fix."""
+        known = Known(old for old in self._before.findings if old.category is Category.BACKEND)
+        for finding in attempt.findings:
+            if finding.rule != "backend_header_broken" or known.covers(finding):
+                continue
+            edits = _related(attempt.edits, finding)
+            shared = {name for name in _suspects(attempt, finding) if self._backends_of(self._seen.get(name))}
+            accidents = attempt.roots_of(name for edit in edits if edit.step.for_backend for name in edit.owners)
+            if shared - self._for_everybody:
+                self._for_everybody |= shared
+                return True
+            if shared or (accidents and not self._was_hidden(finding)):
+                self._give_up(shared or accidents, f"the backend would not compile {finding.path}: {finding.message}")
+                return True
+        return False
+
+    def _backends_of(self, finding: Finding | None) -> list[str]:
+        return [name for name in (finding.profiles if finding else ()) if self._comparer.config.profile[name].against]
+
+    def _breaks_both(self, leak: Finding) -> bool:
+        """Whether the backend fails to compile on the same line, or for lack of the same name."""
+        if is_a_removal(leak):
+            base, fork, name = self._trees.base, self._trees.fork, bare_name(leak.symbol)
+            errors = (
+                error
+                for profile in self._backends_of(leak)[:1]
+                for error in self._comparer.build_errors(base, fork, profile)
+            )
+            return any(f"'{name}'" in error.message or f"'{leak.symbol}'" in error.message for error in errors)
+        broken = (other for other in self._before.findings if other.rule == "backend_header_broken")
+        return any((leak.path, leak.line) == (other.path, other.line) for other in broken)
+
+    def _fixes(self, attempt: _Attempt, gone: Sequence[Finding]) -> tuple[Fix, ...]:
+        """One for each strategy and set of findings. A finding that went without an edit of its own joins one."""
+        owned, groups = (
+            {name for edit in attempt.edits for name in edit.owners},
+            dict[tuple[str, tuple[str, ...]], list[Edit]](),
+        )
+        adopted: dict[int, set[str]] = {}
+        for finding in gone:
+            for edit in _related(attempt.edits, finding)[:1] if finding.id not in owned else ():
+                adopted.setdefault(id(edit), set()).add(finding.id)
+        fixes = []
+        for edit in attempt.edits:
+            owners = {*edit.owners, *attempt.roots_of(edit.owners), *adopted.get(id(edit), ())}
+            groups.setdefault((edit.step.strategy, tuple(sorted(owners & self._seen.keys()))), []).append(edit)
+        for (strategy, names), edits in groups.items():
+            notes = (f"{edit.path}: {edit.step.for_backend}" for edit in edits if edit.step.for_backend)
+            fixes.append(
+                Fix(names, tuple(sorted({edit.path for edit in edits})), strategy, tuple(dict.fromkeys(notes)))
+            )
+        return tuple(fixes)
+
+
+def _suspects(attempt: _Attempt, finding: Finding) -> frozenset[str]:
+    """The findings whose edits may have brought this one out."""
+    return attempt.roots_of(name for edit in _related(attempt.edits, finding) for name in edit.owners)
+
+
+def _related(edits: Sequence[Edit], finding: Finding) -> Sequence[Edit]:
+    names = quoted_names(finding) | {bare_name(finding.symbol)}
+    paths = {finding.path, *finding.include_chain, *(path for path, _, _ in finding.blame)}
+    tests: tuple[Callable[[Edit], bool], ...] = (
+        lambda edit: edit.path in paths and not names.isdisjoint(edit.names),
+        lambda edit: not names.isdisjoint(edit.names),
+        lambda edit: edit.path in paths,
+    )
+    return next(filter(None, (list(filter(test, edits)) for test in tests)), edits)

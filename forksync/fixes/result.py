@@ -1,0 +1,43 @@
+"""The outcome of `fix`."""
+
+from dataclasses import dataclass
+
+from forksync.fixes.text.patch import FileChange
+from forksync.policy.finding import Finding
+
+
+@dataclass(frozen=True)
+class Fix:
+    findings: tuple[str, ...]
+    """Their ids. Empty for a difference that `--all` takes and that is no finding."""
+    paths: tuple[str, ...]
+    strategy: str
+    for_backend: tuple[str, ...] = ()
+    """What the backend compiles differently, and why."""
+
+
+@dataclass(frozen=True)
+class Left:
+    id: str
+    """A finding's, or `PATH:LINE` for a difference that is no finding."""
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixResult:
+    changes: tuple[FileChange, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    left: tuple[Left, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Those that `fixes` and `left` name, also those that showed only once others were fixed."""
+    backend_only: tuple[Finding, ...] = ()
+    """Errors and warnings that `check` gives from now on, because a difference has become the backend's alone."""
+    written: bool = False
+
+    @property
+    def patch(self) -> str:
+        return "".join(change.diff for change in self.changes)
+
+    @property
+    def passed(self) -> bool:
+        return not self.left

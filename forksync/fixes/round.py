@@ -1,0 +1,123 @@
+"""One round of edits: all that the text can prove for some findings, before the compiler has its say."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from forksync.fixes.choice.causes import causes, exact_causes
+from forksync.fixes.choice.links import Links
+from forksync.fixes.choice.places import Divergence, Place, outline
+from forksync.fixes.editing import Step, edit, repair
+from forksync.fixes.text.draft import Draft
+from forksync.policy.finding import Finding
+
+_NO_CAUSE = "no difference from base's text that could be put right was found to cause it"
+_NOBODY_COMPILES = "the code at {} is new, and the backend does not compile it either"
+_NO_STRATEGY = "no edit of {} gives upstream's users base's text and leaves the backend's as it is"
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    step: Step
+    owners: frozenset[str]
+    """The ids of the findings that it is for."""
+    names: frozenset[str] = frozenset()
+    """What it declares, on either side."""
+
+
+@dataclass
+class Round:
+    files: dict[str, bytes] = field(default_factory=dict)
+    edits: list[Edit] = field(default_factory=list)
+    left: dict[str, str] = field(default_factory=dict)
+    """Reasons, by id."""
+
+
+def for_findings(divergence: Divergence, findings: Sequence[Finding], for_everybody: Collection[str] = ()) -> Round:
+    """Whole headers and accidents come first. Other findings in the same header wait for the next round."""
+    result, links, wanted = Round(), Links(divergence), dict[str, list[Place]]()
+    others = [finding for finding in findings if not _repaired(divergence, finding, result)]
+    for finding in others:
+        places = links.closure(causes(divergence, finding))
+        if result.files.keys().isdisjoint((finding.path, *(place.path for place in places))):
+            wanted[finding.id] = places
+    broken = (place for finding in others if finding.id in for_everybody for place in causes(divergence, finding))
+    # The backend's parse may only lack an SDK's header that its compiler has.
+    shared = [place for place in broken if place.region.old or not place.has_includes]
+    return _with_edits(divergence, wanted, shared, result)
+
+
+def for_the_rest(divergence: Divergence, kept: Iterable[Finding], skipped: Collection[str]) -> Round:
+    """Every difference but those behind the findings that are `kept`, and the includes of the wrappers' header."""
+    links, result = Links(divergence), Round()
+    staying = {place for finding in kept for place in exact_causes(divergence, finding)}
+    in_homes = {node.symbol: home for home in divergence.homes for node in outline(divergence.fork.headers[home]).nodes}
+    wanted: dict[str, list[Place]] = {}
+    for path in divergence.trees.differing:
+        for place in divergence.places(path):
+            name = f"{path}:{place.line}"
+            moved = [
+                in_homes[node.symbol] for node in place.old.nodes if node.symbol in in_homes and not place.region.new
+            ]
+            if moved:
+                result.left[name] = f"its text has moved to {moved[0]}, which upstream's users need for the wrappers"
+            elif name not in skipped and place not in staying and not _includes_a_home(divergence, place):
+                linked = (other for other in links.closure([place]) if not _includes_a_home(divergence, other))
+                wanted.setdefault(name, []).extend(linked)
+    return _with_edits(
+        divergence, {name: places for name, places in wanted.items() if staying.isdisjoint(places)}, (), result
+    )
+
+
+def _includes_a_home(divergence: Divergence, place: Place) -> bool:
+    targets = {divergence.graph.resolve(place.path, directive) for directive in place.new.directives}
+    return not place.region.old and not divergence.homes.isdisjoint(targets)
+
+
+def _repaired(divergence: Divergence, finding: Finding, result: Round) -> bool:
+    path, owners = finding.path, frozenset([finding.id])
+    if path in divergence.base.headers and path not in divergence.fork.headers:
+        result.files[path] = divergence.site(path).base.data
+        result.edits.append(Edit(path, Step("restore"), owners))
+        return True
+    if not divergence.is_editable(path):
+        return False
+    site = divergence.site(path)
+    if path in result.files:
+        earlier = Draft.of(path, result.files[path])
+        if len(earlier.lines) != len(site.fork.lines):  # the finding's line has moved
+            return True
+        site = replace(site, fork=earlier)
+    if repaired := repair(site, finding):
+        result.files[path] = repaired[0].data
+        result.edits.append(Edit(path, repaired[1], owners))
+    return bool(repaired)
+
+
+def _with_edits(
+    divergence: Divergence, wanted: Mapping[str, list[Place]], for_everybody: Collection[Place], result: Round
+) -> Round:
+    """A finding is fixed in all of its places, or in none."""
+    result.left |= {name: _NO_CAUSE for name, places in wanted.items() if not places}
+    owners: dict[Place, set[str]] = {}
+    for name, places in wanted.items():
+        for place in places if name not in result.left else ():
+            owners.setdefault(place, set()).add(name)
+    files, edits, failed = {}, [], dict[str, str]()
+    for path in sorted({place.path for place in owners}):
+        places = [place for place in owners if place.path == path]
+        shared = [place.region for place in for_everybody if place.path == path]
+        draft, steps = edit(divergence.site(path), [place.region for place in places], shared)
+        files[path] = draft.data
+        for place in places:
+            if step := steps.get(place.region):
+                edits.append(Edit(path, step, frozenset(owners[place]), place.declared))
+            else:
+                reason = _NOBODY_COMPILES if place in for_everybody else _NO_STRATEGY
+                failed |= dict.fromkeys(owners[place], reason.format(f"{path}:{place.line}"))
+    result.left |= failed
+    if failed:
+        return _with_edits(divergence, wanted, for_everybody, result)
+    result.files |= files
+    result.edits += edits
+    return result

@@ -1,0 +1,63 @@
+"""Pairs the conditionals again, in the way that brings the header closest to base's."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from forksync.cxx.projection.differences import unmatched
+from forksync.fixes.strategies.strategy import FindingStrategy, Site
+from forksync.fixes.text.draft import Draft
+from forksync.parse.repair import repair_directives
+from forksync.policy.finding import Finding
+
+_MAX_CANDIDATES = 60
+
+
+def _repair(site: Site, finding: Finding) -> Draft | None:
+    if finding.rule != "header_broken" or _is_paired(site.fork):
+        return None
+    paired = itertools.islice(filter(_is_paired, _candidates(site)), _MAX_CANDIDATES)
+    scored = sorted(
+        ((_distance(site, draft), number, draft) for number, draft in enumerate(paired)), key=lambda item: item[:2]
+    )
+    return scored[0][2] if scored else None
+
+
+def _is_paired(draft: Draft) -> bool:
+    return repair_directives(draft.path, draft.header, None) is None
+
+
+def _candidates(site: Site) -> Iterator[Draft]:
+    """The fault lies at one of the fork's edits."""
+    draft = site.fork
+    before, after = ([line.strip() for line in side.header.lines] for side in (site.base, draft))
+    for old, new in unmatched(before, after):
+        lost = [site.base.lines[number].text for number in old if re.match(r"#\s*(if|endif)", before[number])]
+        conditionals = [number for number in new if re.match(r"#\s*(if|el|endif)", after[number])]
+        for gap in sorted({new.start, new.stop, *conditionals}, reverse=True) if lost or conditionals else ():
+            for line in dict.fromkeys((*lost, "#endif")):
+                yield draft.replaced(range(gap + 1, gap + 1), [line])
+        yield from (
+            draft.replaced(range(number + 1, number + 2), ()) for number in conditionals if "endif" in after[number]
+        )
+        # The code that a new `#else` was written for may be base's own, a little further down.
+        gaps = site.audiences.backend.gaps(draft) if conditionals else []
+        ends = (
+            gap
+            for gap in range(new.stop + 2, len(gaps) - 1)
+            if gaps[gap].is_boundary and gaps[gap].scope == gaps[conditionals[0] + 1].scope
+        )
+        yield from (draft.replaced(range(gap, gap), ["#endif"]) for gap in itertools.islice(ends, 1))
+
+
+def _distance(site: Site, draft: Draft) -> tuple[bool, int, int]:
+    """Both audiences need paired braces; then, the less either differs from base, the better."""
+    audiences = site.audiences.upstream, site.audiences.backend
+    upstream, backend = (
+        sum(len(piece.tokens) for hunk in audience.differences(site.base, draft) for piece in hunk.pieces)
+        for audience in audiences
+    )
+    return not all(audience.is_balanced(draft) for audience in audiences), upstream, backend
+
+
+STRATEGY = FindingStrategy("endif", _repair, "its conditionals did not pair up, so nothing compiled it")
