@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 import workbench
 
+# With it, each of the thousands of processes that tests start would compile the package again.
+_NO_BYTECODE = "PYTHONDONTWRITEBYTECODE"
+
 
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory) -> Path:
@@ -16,7 +19,7 @@ def shared_cache(tmp_path_factory) -> Path:
 def _isolated(request, monkeypatch, tmp_path, shared_cache):
     """Each test starts in an empty folder, away from the user's git settings. Only `real` ones use the user's cache."""
     for name in list(os.environ):
-        if name.startswith(("GITHUB_", "CI_")) or name in ("FORCE_COLOR", "GIT_DIR", "GIT_INDEX_FILE"):
+        if name.startswith(("GITHUB_", "CI_")) or name in ("FORCE_COLOR", "GIT_DIR", "GIT_INDEX_FILE", _NO_BYTECODE):
             monkeypatch.delenv(name)
     for name, value in workbench.GIT_ENVIRONMENT.items():
         monkeypatch.setenv(name, value)

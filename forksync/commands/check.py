@@ -26,12 +26,13 @@ def check(
     use_baseline: bool = True,
     fail_on: Level | None = None,
     prove: bool = False,
+    patch: bool = False,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> CheckResult:
     """Compare the fork with its base and with upstream. With `since`, judge only what the change adds.
 
-    Raises `ForksyncError` if that cannot be done.
+    With `patch`, a check that fails has the patch that `fix` would give. Raises `ForksyncError` if it cannot check.
     """
     if targets and not kernels:
         raise ForksyncError("--target chooses where kernels run. Add --kernels, or leave it out.")
@@ -47,6 +48,7 @@ def check(
         use_baseline=use_baseline,
         fail_on=fail_on,
         prove=prove,
+        patch=patch,
         jobs=jobs,
         progress=progress,
     )

@@ -5,17 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from forksync.commands.common import recent
+from forksync.commands.common.fixing import fixed, is_a_gap, is_wanted
 from forksync.commands.common.inputs import Src, open_inputs
 from forksync.commands.common.judging import CheckOptions, check_inputs
 from forksync.commands.common.since import open_change
 from forksync.compare import Comparer
 from forksync.errors import ForksyncError
 from forksync.files import write_atomically
-from forksync.fixes.fixer import Fixer, Goal, Trees, is_leaked
 from forksync.fixes.result import FixResult, Left
-from forksync.fixes.strategies.unhide import GAPS
 from forksync.fixes.text.patch import FileChange
-from forksync.policy.finding import Category, Finding, Severity, Status
+from forksync.policy.finding import Finding, is_leaked
 from forksync.progress import Progress, silent
 
 
@@ -43,17 +42,14 @@ def fix(
     if write and now.fork.directory is None:
         raise ForksyncError(f"--write needs a folder as --fork, and {now.fork.label} is none. Save the patch instead.")
     now, then = open_change(now, since, upstream, base, config)
-    options = CheckOptions(config=config, profiles=profiles, use_baseline=False, jobs=jobs, progress=progress)
-    findings = check_inputs(now, then, options).findings
-    wanted = [_named(findings, name) for name in ids] or [f for f in findings if _is_wanted(f, bool(then), everything)]
-    refused = [finding for finding in wanted if not (is_leaked(finding) or _is_a_new_gap(finding))]
-    goal = Goal(
-        findings=[finding for finding in wanted if finding not in refused],
-        everything=everything and then is None,
-        kept=[f for f in findings if f.status is Status.WAIVED or f.category is Category.TAKEN_EARLY],
+    options = CheckOptions(
+        config=config, profiles=profiles, use_baseline=False, fixable=False, jobs=jobs, progress=progress
     )
-    trees = Trees(now.base_tree, now.fork_tree, now.upstream_tree)
-    result = Fixer(Comparer(now.config, profiles, jobs, progress), trees).fix(goal)
+    findings = check_inputs(now, then, options).findings
+    wanted = [_named(findings, name) for name in ids] or [f for f in findings if is_wanted(f, bool(then), everything)]
+    refused = [finding for finding in wanted if not (is_leaked(finding) or is_a_gap(finding))]
+    wanted = [finding for finding in wanted if finding not in refused]
+    result = fixed(now, Comparer(now.config, profiles, jobs, progress), wanted, findings, everything and then is None)
     left = [Left(finding.id, f"it is {finding.category}, and `fix` is for what has leaked") for finding in refused]
     result = replace(result, left=(*result.left, *left), findings=(*result.findings, *refused))
     if write and now.fork.directory:
@@ -65,16 +61,6 @@ def _named(findings: Sequence[Finding], name: str) -> Finding:
     if finding := recent.pick(findings, name):
         return finding
     raise ForksyncError(f"The fork has no finding {name}. `forksync check` lists those that it has, with their ids.")
-
-
-def _is_wanted(finding: Finding, is_change: bool, everything: bool) -> bool:
-    if finding.status is not Status.NEW or not (is_leaked(finding) or (is_change and _is_a_new_gap(finding))):
-        return False
-    return everything or finding.severity is Severity.ERROR or (is_change and finding.severity is Severity.WARNING)
-
-
-def _is_a_new_gap(finding: Finding) -> bool:
-    return finding.rule in GAPS and finding.severity is not Severity.NOTE
 
 
 def _write(folder: Path, changes: Sequence[FileChange]) -> None:

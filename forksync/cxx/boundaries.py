@@ -1,7 +1,7 @@
 """The gaps between a header's lines: in which scope and branch each lies, and whether a statement may start there."""
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from forksync.cxx.directives import BRANCHES, CONTINUES, OPENS, TOP, Directive, Header
 from forksync.cxx.tokens import blank_comments_and_literals, not_code, scan
@@ -10,8 +10,7 @@ _CONTINUES_A_STATEMENT = ("else", "catch", ";", ",", ")", ".")
 _LABELS = ("public", "protected", "private", "default", "case")
 
 
-@dataclass(frozen=True)
-class _Scope:
+class _Scope(NamedTuple):
     start: int
     """Tells it from other scopes."""
     outer: "_Scope | None"
@@ -23,8 +22,7 @@ class _Scope:
     has_enum: bool = False
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(NamedTuple):
     scope: int
     depth: int
     branch: int
@@ -50,7 +48,7 @@ def gaps(text: str, header: Header, dead: Container[int]) -> list[Gap]:
         elif number > skip_to and reader.branch not in dead and (tokens := [match[0] for match in scan(line)]):
             if tokens[0] in _CONTINUES_A_STATEMENT or (tokens[0] == "while" and reader.after_do):
                 for index in waiting:
-                    result[index] = replace(result[index], is_boundary=False)
+                    result[index] = result[index]._replace(is_boundary=False)
             waiting = []
             reader.read(tokens, number)
     return [*result, reader.gap(True)]
@@ -92,18 +90,18 @@ class _Reader:
         for column, token in enumerate(tokens):
             scope, self.after_do = self._scope, False
             if token == "{":
-                outer = replace(scope, first=scope.first or token)
+                outer = scope._replace(first=scope.first or token)
                 self._scope = _Scope(line * 10_000 + column, outer, scope.depth + 1, scope.has_enum)
             elif token == "}":
                 around = scope.outer or _Scope(-line, None, scope.depth - 1)
                 self.after_do = around.first == "do"
-                self._scope = around if around.brackets else replace(around, first="", has_enum=False)
+                self._scope = around if around.brackets else around._replace(first="", has_enum=False)
             elif not scope.brackets and _ends_a_statement(token, scope):
-                self._scope = replace(scope, first="", has_enum=False)
+                self._scope = scope._replace(first="", has_enum=False)
             elif not scope.first or token in ("(", "[", ")", "]", "enum"):
                 brackets = max(scope.brackets + (token in ("(", "[")) - (token in (")", "]")), 0)
                 has_enum = (scope.has_enum or token == "enum") and token != "("
-                self._scope = replace(scope, first=scope.first or token, brackets=brackets, has_enum=has_enum)
+                self._scope = scope._replace(first=scope.first or token, brackets=brackets, has_enum=has_enum)
 
 
 def _ends_a_statement(token: str, scope: _Scope) -> bool:

@@ -10,7 +10,7 @@ from forksync.fixes.result import Fix, FixResult, Left
 from forksync.fixes.round import Edit, Round, for_findings, for_the_rest
 from forksync.fixes.text.patch import FileChange
 from forksync.parse.reading import Reader
-from forksync.policy.finding import Category, Finding, Origin, Severity
+from forksync.policy.finding import Category, Finding, Severity, is_leaked
 from forksync.policy.since import Known, was_compared
 from forksync.trees import Tree
 
@@ -48,10 +48,6 @@ class _Attempt:
         return frozenset().union(*(self.roots.get(name, {name}) for name in names))
 
 
-def is_leaked(finding: Finding) -> bool:
-    return finding.category in (Category.LEAKED, Category.COLLISION) and finding.origin is not Origin.UPSTREAM
-
-
 class Fixer:
     def __init__(self, comparer: Comparer, trees: Trees) -> None:
         self._comparer, self._trees, self._reader = comparer, trees, Reader(comparer.config.headers)
@@ -80,10 +76,9 @@ class Fixer:
             backend_only=tuple(f for f in self._new(attempt.findings) if f.category is Category.BACKEND),
         )
 
-    def divergence(self, files: dict[str, bytes], findings: Sequence[Finding]) -> Divergence:
-        base = self._reader.read(self._trees.base)
-        misspelt = frozenset(finding.symbol for finding in findings if finding.rule == "guard_misspelt")
-        return Divergence(self._comparer.config, base, self._reader.read(self._patched(files), base), misspelt)
+    def _divergence(self, attempt: _Attempt) -> Divergence:
+        trees = self._trees.base, self._patched(attempt.files)
+        return Divergence.of(self._comparer.config, self._reader, trees, attempt.findings)
 
     def _patched(self, files: dict[str, bytes]) -> Tree:
         return self._trees.fork.plus(Tree.of("the fixed fork", files)) if files else self._trees.fork
@@ -100,12 +95,12 @@ class Fixer:
         for _ in range(_MAX_ROUNDS):
             if not todo and not is_rest_due:
                 return attempt
-            divergence = self.divergence(attempt.files, attempt.findings)
+            divergence = self._divergence(attempt)
             done = for_findings(divergence, todo, self._for_everybody)
             if not self._add(attempt, done):
                 return None
             if is_rest_due and self._is_text_sound(attempt, todo, done):
-                divergence = self.divergence(attempt.files, attempt.findings)
+                divergence = self._divergence(attempt)
                 if not self._add(attempt, for_the_rest(divergence, goal.kept, self._left)):
                     return None
                 is_rest_due = False

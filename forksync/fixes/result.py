@@ -39,5 +39,9 @@ class FixResult:
         return "".join(change.diff for change in self.changes)
 
     @property
+    def for_backend(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(note for fix in self.fixes for note in fix.for_backend))
+
+    @property
     def passed(self) -> bool:
         return not self.left

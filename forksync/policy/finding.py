@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+GAPS = ("backend_api_missing", "backend_not_ported")
+"""The rules for what the backend lacks of upstream's."""
+
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -88,8 +91,8 @@ class Finding:
     evidence: str = ""
     """With `--verify`: what became of the programs that reach it."""
     downstream: tuple[DownstreamUse, ...] = ()
-    fix: str | None = None
-    """The strategy by which `forksync fix` would put it right."""
+    fixable: bool = False
+    """For a new error or warning: whether `forksync fix` has an edit for it."""
     suggestion: str = ""
     """The name that was probably meant."""
     subject: str = ""
@@ -98,6 +101,11 @@ class Finding:
     """One digest for each separate thing that is wrong with the subject. A finding is new if any of them is."""
     blame: tuple[tuple[str, int, int], ...] = ()
     """The fork's lines that cause it, as (path, first line, last line)."""
+
+
+def is_leaked(finding: Finding) -> bool:
+    """Whether upstream's users meet it, and the fork caused it."""
+    return finding.category in (Category.LEAKED, Category.COLLISION) and finding.origin is not Origin.UPSTREAM
 
 
 def order(finding: Finding) -> tuple[object, ...]:

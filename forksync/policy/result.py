@@ -18,6 +18,7 @@ class TreeInfo:
     digest: str
     headers: int
     dirty: bool = False
+    is_folder: bool = False
     tag: str | None = None
     method: str | None = None
     evidence: str | None = None
@@ -51,6 +52,25 @@ class ClientGate:
     incomplete: str = ""
 
 
+@dataclass(frozen=True)
+class Replacement:
+    path: str
+    lines: range
+    """Counted from 1. Empty for an insertion above its start."""
+    text: str
+
+
+@dataclass(frozen=True)
+class ProvedPatch:
+    """What `fix` gives for a check's new findings."""
+
+    text: str
+    replacements: Mapping[str, tuple[Replacement, ...]]
+    """By the id of each finding that it fixes."""
+    for_backend: tuple[str, ...]
+    """What the backend then compiles differently, and why."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class CheckResult:
     command: Literal["check", "diff"] = "check"
@@ -69,6 +89,7 @@ class CheckResult:
     """None without `--verify`."""
     not_checked: tuple[str, ...] = ()
     """With `--since`: the files that the change touches and that are no headers."""
+    patch: ProvedPatch | None = None
     drop_in: DropIn | None = None
     drop_in_before: DropIn | None = None
     """With `--since`: at the merge base."""

@@ -28,7 +28,7 @@ def summary(result: FixResult) -> str:
     fixed = {name: used for name, used in strategies.items() if name not in left}
     lines = [_headline(result, len(fixed))]
     lines += [f"  {_title(by_id[name])}: {', '.join(dict.fromkeys(used))}" for name, used in fixed.items()]
-    if notes := list(dict.fromkeys(note for fix in result.fixes for note in fix.for_backend)):
+    if notes := result.for_backend:
         lines += ["", "Review what changes for the backend:", *(f"  {one_line(note)}" for note in notes)]
     elif result.changes:
         lines += ["", "The backend compiles the same tokens as before."]

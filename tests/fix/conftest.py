@@ -49,7 +49,8 @@ class Pair:
 
     def fixed(self, old, new, **options):
         """Applies the patch with git, and shows that it leaves nothing to do."""
-        self.result = self.write(old, new).fix(**options)
+        assert all(found.fixable for found in self.write(old, new).check().failing)
+        self.result = self.fix(**options)
         assert not self.result.left
         self.apply(self.result.patch)
         assert not [found for found in self.check().failing if found.category == "leaked"]

@@ -1,5 +1,6 @@
 """What `fix` takes, prints and writes."""
 
+import json
 import subprocess
 
 import pytest
@@ -110,3 +111,21 @@ def test_a_file_stays_as_it_was_saved(pair, saved):
     assert (pair.fork / "include" / name).read_bytes() == saved(
         f"{head}#if defined(XE)\nint a();\n#else\nint a(int);\n#endif\n"
     )
+
+
+def test_a_check_says_what_can_be_fixed_and_offers_the_patch(pair, tmp_path):
+    pair.write(OLD | {"c.h": "int c();"}, NEW | {"c.h": "int c();"})
+    assert [found.fixable for found in pair.check().failing] == [True, True]
+    assert "forksync fix --fork" in run_cli("check", *pair.arguments).stdout
+    comment = run_cli("check", *pair.arguments, "--format", "markdown", "--also", "sarif=out.sarif").stdout
+    assert f"```diff\n{pair.fix().patch}```" in comment
+    assert "proved patch" not in run_cli("check", *pair.arguments, "--format", "markdown", "--no-patch").stdout
+    for result in json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]:
+        (change,) = result["fixes"][0]["artifactChanges"]
+        file = pair.fork / change["artifactLocation"]["uri"]
+        lines = file.read_text().splitlines(keepends=True)
+        for edit in reversed(change["replacements"]):
+            region = edit["deletedRegion"]
+            lines[region["startLine"] - 1 : region["endLine"] - 1] = [edit["insertedContent"]["text"]]
+        file.write_text("".join(lines))
+    assert pair.check().passed

@@ -72,10 +72,8 @@ def test_each_audience_gets_its_tokens(pair, seed):
     old, new = old.encode(), new.replace("\n", end).encode()
     pair.write(old, new)
     inputs = open_inputs(pair.fork, pair.base)
-    reader = Reader(inputs.config.headers)
-    done = for_the_rest(
-        Divergence(inputs.config, reader.read(inputs.base_tree), reader.read(inputs.fork_tree), frozenset()), [], []
-    )
+    reader, trees = Reader(inputs.config.headers), (inputs.base_tree, inputs.fork_tree)
+    done = for_the_rest(Divergence.of(inputs.config, reader, trees, []), [], [])
     fixed = done.files.get("include/lib.h", new)
     assert not done.left
     for arch in ("-DARCH=1", "-DARCH=2"):

@@ -165,6 +165,7 @@ def test_what_the_backend_cannot_compile_either_is_restored_for_both(pair):
 def test_new_code_that_nobody_can_compile_is_left_for_a_person(pair):
     result = pair.write(AREA, f"{AREA}\ninline int f() {{ return typo; }}").fix()
     assert result.patch == ""
+    assert [found.fixable for found in pair.check().failing] == [False]
     assert ["does not compile it either" in item.reason for item in result.left] == [True]
 
 

@@ -42,6 +42,7 @@ def check(
     judging: Judging,
     baseline: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the fork's own, if any.")],
     no_baseline: Annotated[bool, typer.Option("--no-baseline", help="Judge as if there were no baseline.")],
+    no_patch: Annotated[bool, typer.Option("--no-patch", help="Leave the proved patch out of Markdown and SARIF.")],
     parsing: Parsing,
     reporting: Reporting,
 ) -> None:
@@ -59,6 +60,7 @@ def check(
             verify=verify,
             baseline=baseline,
             use_baseline=not no_baseline,
+            patch=not no_patch and any(output.format in (Format.MARKDOWN, Format.SARIF) for output in outputs),
             progress=step,
         )
     _finish(result, outputs, reporting["listed"], as_arguments(sources, parsing))

@@ -33,7 +33,7 @@ class Inputs:
 
     def describe(self) -> dict[str, TreeInfo]:
         return {
-            "fork": describe(self.fork_tree),
+            "fork": replace(describe(self.fork_tree), is_folder=self.fork.directory is not None),
             "upstream": describe(self.upstream_tree),
             "base": describe(self.base_without_picks, self.base),
         }

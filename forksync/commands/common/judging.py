@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from forksync.commands.common import recent
 from forksync.commands.common.documented import with_documented_guards
+from forksync.commands.common.fixing import proved_patch, with_fixable
 from forksync.commands.common.inputs import Inputs, Src, describe, today
 from forksync.commands.common.other_files import OtherFiles, other_files
 from forksync.commands.common.policy_files import PolicyFiles
@@ -35,6 +36,9 @@ class CheckOptions:
     use_baseline: bool = True
     fail_on: Level | None = None
     prove: bool = False
+    fixable: bool = True
+    """Say which findings `fix` can put right."""
+    patch: bool = False
     jobs: int | None = None
     progress: Progress = silent
 
@@ -75,6 +79,8 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
 
     run = Run(findings=findings, coverage=after.coverage, base=now.base_tree.digest, kernels=outcomes, today=today())
     judged = tracer.with_commits(judge(run, policy, change))
+    if options.fixable:
+        judged = with_fixable(judged, now, comparer, then is not None)
     if options.prove:
         judged = with_witnesses(
             judged, comparer, (now.base.source, now.fork), (now.base_tree, now.fork_tree), options.config
@@ -94,6 +100,8 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
     )
     if clients.incomplete and result.passed:
         raise ForksyncError(f"The clients could not be verified. {clients.incomplete}")
+    if options.patch and not result.passed:
+        result = replace(result, patch=proved_patch(judged, now, comparer, then is not None))
     recent.remember(result)
     return result
 

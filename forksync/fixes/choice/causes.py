@@ -10,10 +10,18 @@ from forksync.fixes.choice.places import Divergence, Place, bare_name, lines_of,
 from forksync.fixes.text.regions import Region
 from forksync.policy.finding import Finding
 
+# These would stay as they are if upstream's users no longer reached their header.
+_ABOUT_THE_HEADER = ("guard_unknown", "header_not_compared")
+
 
 def causes(divergence: Divergence, finding: Finding) -> list[Place]:
     """The likeliest. If the finding outlives their fix they are gone, so the next call gives the next likeliest."""
-    return next(filter(None, _candidates(divergence, finding)), [])
+    return near_causes(divergence, finding) or next(filter(None, _far(divergence, finding)), [])
+
+
+def near_causes(divergence: Divergence, finding: Finding) -> list[Place]:
+    """Those that are found without reading other headers than the finding names."""
+    return next(filter(None, _near(divergence, finding)), [])
 
 
 def exact_causes(divergence: Divergence, finding: Finding) -> list[Place]:
@@ -49,32 +57,43 @@ def quoted_names(finding: Finding) -> frozenset[str]:
     return frozenset(words(" ".join(re.findall(r"[`']([^`']+)[`']", finding.message))))
 
 
-def _candidates(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
+def _near(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
     own_headers = [path for path in _paths(finding) if path not in divergence.base.headers]
-    yield [place for path in own_headers[-1:] for place in _includes_of(divergence, path)]
-    yield [
-        place for path in own_headers if path in divergence.homes for place in _directive_at(divergence, path, finding)
-    ]
+    yield from (_includes_of(divergence, path) for path in own_headers[-1:] if finding.rule not in _ABOUT_THE_HEADER)
+    yield from (_directive_at(divergence, path, finding) for path in own_headers if path in divergence.homes)
+    if finding.rule == "header_broken":  # a lost brace shows far from where it was
+        unpaired = [place for place in divergence.places(finding.path) if place.extra_braces]
+        yield unpaired if sum(place.extra_braces for place in unpaired) else []
     yield exact_causes(divergence, finding)
-    places, header = divergence.places(finding.path), divergence.fork.headers.get(finding.path)
-    node = outline(header).at(header.span_of(finding.line)[1] - 1) if header and not is_a_removal(finding) else None
-    around = (
-        [lines_of(header, node) for node in node.ancestry() if node.kind is not Declares.NAMESPACE]
-        if header and node
-        else []
-    )
-    names = quoted_names(finding) | {bare_name(finding.symbol)}
+    places, names = divergence.places(finding.path), quoted_names(finding) | {bare_name(finding.symbol)}
     yield [place for place in places if not names.isdisjoint(place.declared)]
-    yield [place for lines in around[:1] for place in places if place.lies_in(lines)]
-    is_about_includes = bool(finding.include_chain) or finding.symbol.endswith(finding.path.rpartition("/")[2])
-    yield [place for place in places if place.has_includes and is_about_includes]
-    yield [place for place in divergence.everywhere(names) if not names.isdisjoint(place.declared)]
-    names = frozenset(words(f"{finding.before} {finding.after} {header.line(finding.line) if header else ''}"))
-    yield [place for place in divergence.everywhere(names) if not names.isdisjoint(place.declared)]
-    yield from ([place for place in places if place.lies_in(lines)] for lines in around[1:])
+    yield from ([place for place in places if place.lies_in(lines)] for lines in _around(divergence, finding)[:1])
+    if finding.include_chain or finding.symbol.endswith(finding.path.rpartition("/")[2]):
+        yield [place for place in places if place.has_includes]
+
+
+def _far(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
+    if finding.rule in _ABOUT_THE_HEADER:
+        return
+    places, header = divergence.places(finding.path), divergence.fork.headers.get(finding.path)
+    own_text = f"{finding.before} {finding.after} {header.line(finding.line) if header else ''}"
+    for names in (quoted_names(finding) | {bare_name(finding.symbol)}, frozenset(words(own_text))):
+        yield [place for place in divergence.everywhere(names) if not names.isdisjoint(place.declared)]
+    yield from ([place for place in places if place.lies_in(lines)] for lines in _around(divergence, finding)[1:])
     yield [place for path in finding.include_chain for place in divergence.places(path) if place.has_includes]
     yield places
     yield [place for path in (*finding.include_chain, *finding.affected[:1]) for place in divergence.places(path)]
+
+
+def _around(divergence: Divergence, finding: Finding) -> list[range]:
+    """The lines of the declarations around it, innermost first."""
+    header = divergence.fork.headers.get(finding.path)
+    if header is None or is_a_removal(finding):
+        return []
+    node = outline(header).at(header.span_of(finding.line)[1] - 1)
+    return [
+        lines_of(header, outer) for outer in (node.ancestry() if node else ()) if outer.kind is not Declares.NAMESPACE
+    ]
 
 
 def _paths(finding: Finding) -> list[str]:

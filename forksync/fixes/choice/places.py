@@ -2,11 +2,12 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.config import Config
+from forksync.cxx.brackets import surplus
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import INCLUDES, Directive, Header
 from forksync.cxx.includes import IncludeGraph, Resolver
@@ -21,6 +22,9 @@ from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region, regions
 from forksync.lazy import cached_property
 from forksync.parse.header_set import HeaderSet
+from forksync.parse.reading import Reader
+from forksync.policy.finding import Finding
+from forksync.trees import Tree
 
 outline = functools.lru_cache(maxsize=256)(Outline)
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
@@ -108,6 +112,11 @@ class Place:
     def declared(self) -> frozenset[str]:
         return frozenset((*self.old.declared, *self.new.declared))
 
+    @cached_property
+    def extra_braces(self) -> int:
+        """How many more the fork's version leaves open."""
+        return surplus(self.new.code, "{}") - surplus(self.old.code, "{}")
+
     def lies_in(self, lines: range) -> bool:
         """By the fork's lines. A gap lies in them if one of them is on either side of it."""
         return overlap(self.region.new, lines) if self.region.new else lines.start < self.line < lines.stop
@@ -120,6 +129,12 @@ class Divergence:
         self.config, self.base, self.fork = config, base, fork
         self.trees = ProjectedTrees(config, base, fork, misspelt)
         self.site, self.places = functools.cache(self._site), functools.cache(self._places)
+
+    @staticmethod
+    def of(config: Config, reader: Reader, trees: tuple[Tree, Tree], findings: Sequence[Finding]) -> "Divergence":
+        """From base and the fork. The findings tell which macros are misspelt."""
+        base, misspelt = reader.read(trees[0]), frozenset(f.symbol for f in findings if f.rule == "guard_misspelt")
+        return Divergence(config, base, reader.read(trees[1], base), misspelt)
 
     @cached_property
     def audiences(self) -> Audiences:

@@ -11,8 +11,6 @@ from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region
 from forksync.policy.finding import Finding
 
-_RULES = ("inline_lost",)
-
 
 def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     """Base's text, for everybody, if the fork's lacks only that."""
@@ -36,6 +34,8 @@ def _with_inline(draft: Draft, number: int) -> Iterator[Draft]:
 
 
 def _repair(site: Site, finding: Finding) -> Draft | None:
+    if finding.rule != "inline_lost":
+        return None
     header = site.fork.header
     name = finding.symbol.rpartition("::")[2].partition("<")[0]
     on_its_line = (
@@ -44,7 +44,7 @@ def _repair(site: Site, finding: Finding) -> Draft | None:
         if header.line_of(node.start) <= finding.line <= header.line_of(node.end - 1)
     )
     node = next((node for node in on_its_line if node.name.rpartition("::")[2].partition("<")[0] == name), None)
-    if finding.rule not in _RULES or node is None:
+    if node is None or "inline" in node.head:
         return None
     # It goes after an explicit specialisation's `template <>`, and after attributes.
     lead = re.compile(r"(?:template\s*<\s*>\s*|\[\[.*?\]\]\s*|extern\s*\"C\"\s*)*").match(header.code, node.start)

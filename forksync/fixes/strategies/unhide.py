@@ -3,18 +3,18 @@
 from forksync.cxx.directives import OPENS, macros_in
 from forksync.fixes.strategies.strategy import FindingStrategy, Site
 from forksync.fixes.text.draft import Draft
-from forksync.policy.finding import Finding
-
-GAPS = ("backend_api_missing", "backend_not_ported")
+from forksync.policy.finding import GAPS, Finding
 
 
 def _repair(site: Site, finding: Finding) -> Draft | None:
     """`#if X a #else b #endif` becomes `#if X a #endif b`, and `#if !X b #endif` becomes `b`."""
+    if finding.rule not in GAPS:
+        return None
     draft, header = site.fork, site.fork.header
     lines = {line for path, first, last in finding.blame if path == draft.path for line in range(first, last + 1)}
     lines |= {finding.line} if finding.path == draft.path else set()
     dead, known = site.audiences.upstream.dead_branches(draft), {item.rest for item in site.base.header.directives}
-    for index, directive in enumerate(header.directives) if finding.rule in GAPS else ():
+    for index, directive in enumerate(header.directives):
         if (
             directive.name not in OPENS
             or directive.rest in known

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from forksync.policy.finding import Finding, Severity
-from forksync.policy.result import CheckResult
+from forksync.policy.result import CheckResult, ProvedPatch
 from forksync.render import ci_commands
 from forksync.render.check import summary
 from forksync.render.check.items import Item, items_of
@@ -15,7 +15,7 @@ MARKER = "<!-- forksync -->"
 """The first line, by which a workflow finds the comment to update."""
 # A comment holds 65,536 characters, and a job summary more.
 LIMIT_BYTES = 65_000
-_IN_FULL = 10
+_IN_FULL, _OPEN_PATCH = 10, 60
 _ICONS = {Severity.ERROR: "❌", Severity.WARNING: "⚠️", Severity.NOTE: "📝"}
 
 
@@ -40,6 +40,7 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
         yield from _in_full(item, rows // 10)
     rest = [finding for item in items[in_full:] for finding in item.findings]
     yield from _table("More new findings", rest, rows, is_open=not result.passed)
+    yield from _patch(result.patch, rows * 100) if result.patch else ()
     if steps[1:]:
         yield "\n".join(f"- {code(step.command)} {step.purpose}." for step in steps[1:])
     yield from _table("Fixed by this change", result.mended, rows // 4, is_open=len(result.mended) <= 10)
@@ -82,6 +83,22 @@ def _in_full(item: Item, rows: int) -> Iterator[str]:
             yield from diff_block(other) if item.has_its_own_edit(other) else ()
         yield from _left_out(len(item.others[rows:]))
         yield "</details>"
+
+
+def _patch(patch: ProvedPatch, room: int) -> Iterator[str]:
+    """Whole or not at all, since half a patch would be applied."""
+    title, text = f"A proved patch for {count(len(patch.replacements), 'finding')}", patch.text.replace("\r\n", "\n")
+    yield f"<details{' open' * (len(text.splitlines()) <= _OPEN_PATCH)}><summary>{title}</summary>"
+    if patch.for_backend:
+        yield "\n".join(f"- {prose(cut(note, 600))}" for note in patch.for_backend[:_IN_FULL])
+    else:
+        yield "The backend compiles the same tokens as before."
+    yield (
+        fence(text.removesuffix("\n"), "diff")
+        if len(text) <= room
+        else "It is too long to show; `forksync fix` prints it."
+    )
+    yield "</details>"
 
 
 def diff_block(finding: Finding) -> Iterator[str]:

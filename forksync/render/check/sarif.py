@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from forksync.policy.finding import Finding, Status
-from forksync.policy.result import CheckResult
+from forksync.policy.result import CheckResult, ProvedPatch
 from forksync.policy.rules import get_rule
 from forksync.render.check import summary
 from forksync.render.json import dumps
@@ -42,7 +42,10 @@ def _log(result: CheckResult, findings: Sequence[Finding], left_out: int) -> dic
                 "toolExecutionNotifications": [{"level": "note", "message": {"text": text}} for text in notices],
             }
         ],
-        "results": [_result(finding, rules.index(finding.rule), "since" in result.trees) for finding in findings],
+        "results": [
+            _result(finding, rules.index(finding.rule), "since" in result.trees) | _fixes(finding, result.patch)
+            for finding in findings
+        ],
         "properties": {"passed": result.passed, "leftOut": left_out},
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
@@ -79,3 +82,17 @@ def _result(finding: Finding, rule_index: int, is_change: bool) -> dict[str, Any
         "partialFingerprints": {"forksyncId/v1": finding.id},
         **({"baselineState": "new" if finding.status is Status.NEW else "unchanged"} if is_change else {}),
     }
+
+
+def _fixes(finding: Finding, patch: ProvedPatch | None) -> dict[str, Any]:
+    by_path: dict[str, list[dict[str, Any]]] = {}
+    for edit in patch.replacements.get(finding.id, ()) if patch else ():
+        region = {"startLine": edit.lines.start, "startColumn": 1, "endLine": edit.lines.stop, "endColumn": 1}
+        text = edit.text.encode(errors="replace").decode()
+        by_path.setdefault(edit.path, []).append({"deletedRegion": region, "insertedContent": {"text": text}})
+    changes = [
+        {"artifactLocation": {"uri": quote(path), "uriBaseId": "%SRCROOT%"}, "replacements": replacements}
+        for path, replacements in by_path.items()
+    ]
+    fix = {"description": {"text": f"forksync fix {finding.id}"}, "artifactChanges": changes}
+    return {"fixes": [fix]} if changes else {}

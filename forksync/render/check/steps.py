@@ -29,6 +29,12 @@ def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[Step]:
 
 
 def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iterator[Step]:
+    least = Severity.WARNING if "since" in result.trees else Severity.ERROR
+    if fixable := sum(finding.fixable and finding.severity.rank <= least.rank for finding in new):
+        purpose = f"fixes {fixable:,} of these findings, and proves the result"
+        yield Step(
+            " ".join(filter(None, ("forksync fix", options, "--write" * result.trees["fork"].is_folder))), purpose
+        )
     unsettled = sum(f.severity is Severity.WARNING and f.category in (Category.LEAKED, Category.COLLISION) for f in new)
     if unsettled and result.passed and result.clients is None:
         purpose = f"shows whether real programs notice the {count(unsettled, 'leaked warning')}"

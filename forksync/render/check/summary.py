@@ -174,7 +174,7 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
         ("programs", finding.evidence),
         *_downstream(finding),
         ("waived", finding.waiver or ""),
-        ("fix", finding.mend),
+        ("fix", finding.mend + " `forksync fix` can do it." * finding.fixable),
     ]
     return [(name, text) for name, text in rows if text]
 
