@@ -83,6 +83,8 @@ class VerifyReport(Struct, frozen=True, kw_only=True):
     unreached: tuple[ChangedCode, ...] = ()
     trees: dict[str, TreeInfo] = {}
     tools: tuple[str, ...] = ()
+    lacks_a_compiler: bool = False
+    """libclang stood in for one."""
     shard: str | None = None
     notes: tuple[str, ...] = ()
 

@@ -76,6 +76,7 @@ def _report(
         reached=tuple(code for code in changed if code.clients),
         unreached=tuple(code for code in changed if not code.clients),
         tools=tuple(suite.compiler.toolchain.version for suite in suites if suite.compiler.toolchain),
+        lacks_a_compiler=any(suite.compiler.toolchain is None for suite in suites),
         shard=str(shard) if shard else None,
         notes=tuple(sorted(notes)),
     )

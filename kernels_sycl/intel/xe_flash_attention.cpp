@@ -2,6 +2,7 @@
 #include "xe_collectives.hpp"
 
 #include <cutlass/device_kernel.h>
+#include <cutlass/util/packed_stride.hpp>  // the attention kernel uses it, and does not include it
 
 #include <flash_attention_v2/collective/fmha_fusion.hpp>
 #include <flash_attention_v2/kernel/xe_fmha_fwd_kernel.hpp>

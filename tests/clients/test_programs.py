@@ -54,6 +54,33 @@ def test_broken_clients_are_one_error_at_the_fork_s_line(fork, nvcc):
     assert sorted(error.affected) == ["examples/tiled.cu", "examples/tiled_too.cu"]
 
 
+def test_an_added_member_is_tried_on_the_clients_that_call_its_name(upstream, no_nvcc, tmp_path):
+    upstream.commit({f"examples/{name}/with.cu": "#include <lib.h>\nlib::Tiled<lib::Atom> with;\n" for name in "abc"})
+    fork = upstream.clone(tmp_path / "port").edit(PATH, *HIDING)
+    found = statuses(forksync.verify(fork, upstream, since="HEAD"))
+    assert found["tiled.cu"] == "broken"
+
+
+def test_a_string_in_a_table_is_part_of_the_code(nvcc, tmp_path):
+    header = 'inline char const* name(int n) { static char const* const all[] = {"a", "%s"}; return all[n]; }\n'
+    client = "#include <lib.h>\nchar const* f(int n) { return name(n); }\n"
+    base = write_tree(tmp_path / "base", {PATH: header % "b", "examples/a.cu": client})
+    fork = write_tree(tmp_path / "port", {PATH: header % "c"})
+    assert statuses(forksync.verify(fork, base)) == {"a.cu": "differs"}
+
+
+def test_the_fork_s_own_clients_answer_for_its_own_code(fork, no_nvcc, monkeypatch, tmp_path):
+    monkeypatch.setenv("FORKSYNC_DPCPP", str(tmp_path / "nothing"))
+    own = {
+        "include/xe.h": "template <class T> int lanes(T t) {\n  return t;\n}\n",
+        "samples/uses.cpp": "#include <xe.h>\nint main() { return lanes(1); }\n",
+        "samples/other.cpp": "#include <xe.h>\nint main() {}\n",
+    }
+    fork.commit(own | {"forksync.toml": 'verify.fork.sources = ["samples/*.cpp"]\n'})
+    (result,) = forksync.verify(fork.edit("include/xe.h", "return t;", "return t.count;"), since="HEAD").results
+    assert (result.client, result.status, result.causes[0].line) == ("samples/uses.cpp", "broken", 2)
+
+
 def test_without_nvcc_libclang_compiles_and_nothing_is_called_the_same(fork, no_nvcc, tmp_path):
     done = run_cli("verify", "--all", "--format", "json", cwd=fork.edit(PATH, *WRONG))
     assert (done.status, done.json["verdict"]) == (0, "COMPILES")

@@ -3,7 +3,7 @@
 import difflib
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forksync import cache
 from forksync.cxx.declarators import Declares
@@ -48,6 +48,8 @@ class Edit:
     """Any one will do."""
     through: str | None = None
     """If the clients' version lacks its header: one that includes it in the new version."""
+    call: str = ""
+    """For an added function, which may hide another or be chosen over it: the name that a client must call."""
 
     @staticmethod
     def of_header(path: str, fingerprint: str) -> "Edit":
@@ -74,7 +76,7 @@ class Edit:
         return self.fingerprint == _REMOVED
 
     def is_reached(self, usage: Usage) -> bool:
-        if self.header not in usage.files:
+        if self.header not in usage.files or (self.call and self.call not in usage.functions):
             return False
         used, skipped = usage.declarations.get(self.path, ()), usage.skipped.get(self.path, ())
         return any(
@@ -101,7 +103,10 @@ def find_edits(old: Tree, new: Tree, projector: Projector, include_dirs: Sequenc
                 edits += [edit for hunk in hunks for edit in _edits(path, hunk, *versions)]
             except TooComplexError:
                 edits.append(Edit.of_header(path, new.blobs[path]))
-        return edits
+        # A name that the old version never calls can matter only through what is around it.
+        texts = old.read(old.blobs).values() if any(edit.call for edit in edits) else ()
+        known = {name for name in {edit.call for edit in edits} if any(f"{name}(" in text for text in texts)}
+        return [edit if edit.call in known else replace(edit, call="") for edit in edits]
 
     settings = (sorted(projector.undefined), sorted(projector.positive), projector.wrappers.table, include_dirs)
     key = cache.digest("edits", cache.code_digest(__name__), settings, old.digest, new.digest)
@@ -173,7 +178,15 @@ def _edits(path: str, hunk: Hunk, old: _Version, new: _Version) -> Iterator[Edit
         lines = (after[0], after[-1]) if after else (hunk.line, hunk.line)
         node = new.node_at(lines[0])
         places = tuple(dict.fromkeys(map(old.place, before))) or _places_of_an_addition(lines[0], old, new)
-        yield Edit(path, lines, new.span(node) if node else lines, symbol, frozenset(gone ^ added), fingerprint, places)
+        scope = new.span(node) if node else lines
+        is_new = not before and lines[0] <= scope[0] and node is not None and _is_called_by_name(node)
+        call = _bare(symbol) if is_new else ""
+        yield Edit(path, lines, scope, symbol, frozenset(gone ^ added), fingerprint, places, call=call)
+
+
+def _is_called_by_name(node: Node) -> bool:
+    is_special = not node.name.isidentifier() or node.name == _bare(_owner(node)) or "virtual" in node.head
+    return node.kind is Declares.FUNCTION and node.body is not None and not is_special
 
 
 def _places_of_an_addition(line: int, old: _Version, new: _Version) -> tuple[Place, ...]:

@@ -92,7 +92,9 @@ def _resolved(lines: Sequence[str], data: dict[str, list[str]], local: re.Patter
         name, prefix = (match[0][1:], "$") if match[0][1:] in data else (match[0], "")
         if name not in data:
             return match[0]
-        content = local.sub("label", " ".join(data[name]))
+        # A table of strings holds only their labels.
+        content = _NAME.sub(lambda inner: " ".join(data.get(inner[0], [inner[0]])), " ".join(data[name]))
+        content = local.sub("label", content)
         return f"{prefix}<{content[:80]} {hashlib.sha256(content.encode()).hexdigest()[:12]}>".replace("\t", " ")
 
     text = _NAME.sub(constant, "\n".join(lines))

@@ -57,4 +57,6 @@ class Usage(Struct, frozen=True):
     """The first few of each template, by its qualified name."""
     size: int = 0
     """How many instances it leads to: a measure of the time that it takes to compile."""
+    functions: frozenset[str] = frozenset()
+    """The bare names of the functions among `declarations`."""
     references: tuple[Reference, ...] = ()

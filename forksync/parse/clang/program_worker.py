@@ -35,6 +35,7 @@ class _Follower:
         self._pending: list[Cursor] = []
         self._counts: Counter[tuple[str, int]] = Counter()
         self.seen: set[int] = set()
+        self.functions: set[str] = set()
         self.declarations: defaultdict[str, set[Lines]] = defaultdict(set)
         self.blocks: defaultdict[str, set[int]] = defaultdict(set)
         self.instances: defaultdict[str, list[Instance]] = defaultdict(list)
@@ -61,6 +62,8 @@ class _Follower:
         parent = clang.semantic_parent(declaration)
         if (path := self._path_of(file)) is None or parent.kind in PLAIN_FUNCTIONS:
             return
+        if kind in PLAIN_FUNCTIONS:
+            self.functions.add(clang.spelling(declaration))
         self.declarations[path].add((first, last))
         self._reach(parent)
         if kind in _FOLLOWED:
@@ -155,6 +158,7 @@ def _usage(job: ProgramJob) -> Usage:
         skipped={path: lines for path, lines in skipped.items() if lines},
         instances={name: tuple(instances) for name, instances in follower.instances.items()},
         size=len(follower.seen),
+        functions=frozenset(follower.functions),
     )
 
 

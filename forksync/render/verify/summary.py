@@ -22,8 +22,7 @@ class Problem:
 def verdict(report: VerifyReport) -> str:
     if report.exit_status:
         return "FAIL" if report.exit_status == 1 else "INCOMPLETE"
-    statuses = {result.status for result in report.results if result.kind is not ClientKind.FORK}
-    if Status.COMPILES in statuses:
+    if report.lacks_a_compiler and any(result.status is Status.COMPILES for result in report.results):
         return "COMPILES"
     judged = any(result.status in (Status.IDENTICAL, Status.COMPILES, Status.DIFFERS) for result in report.results)
     return "PASS" if judged or not (report.results or report.unreached) else "NOT VERIFIED"
