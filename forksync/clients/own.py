@@ -74,6 +74,8 @@ class OwnClients:
             )
         earlier = self._compiled_earlier(path)
         if not (toolchain and client.from_build) and (earlier is None or earlier.failure):
+            if self._request.base.source.file(path) is not None:
+                return replace(result, reason="it is base's, and no build of the fork's claims it for the backend")
             why = "without its build's flags" if toolchain else f"with libclang ({self.suite.compiler.missing})"
             return replace(result, reason=f"it cannot be compiled {why}: {built.compiled.failure}", incomplete=True)
         return broken(result, built.compiled, earlier, self._edits(), (self._fork, self.suite.sources.files))

@@ -21,6 +21,7 @@ class Headers(Table, frozen=True):
     roots: tuple[str, ...] = ()
     include_dirs: tuple[str, ...] = ()
     first: tuple[str, ...] = ()
+    last: tuple[str, ...] = ()
     apart: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     alone: Literal["suspects", "all", "none"] = "suspects"

@@ -75,6 +75,9 @@ class HeaderSet:
         ]
         # A header that others include is reached through them, after whatever it needs.
         entries.sort(key=lambda path: (path in included, posixpath.split(path)))
+        entries.sort(
+            key=lambda path: next((n for n, glob in enumerate(self.settings.last) if matches(path, (glob,))), -1)
+        )
         first = [path for path in self.settings.first if path in entries]
         return tuple(dict.fromkeys([*first, *after_what_they_need([*first, *entries], self.headers, self.graph)]))
 
