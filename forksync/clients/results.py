@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from pathlib import Path
 
 from msgspec import Struct
 
+from forksync.files import read_text
 from forksync.policy.result import TreeInfo
+from forksync.run.stored import StoredFormat
 
 
 class ClientStatus(StrEnum):
@@ -107,3 +110,19 @@ def by_cause(results: Iterable[ClientResult]) -> list[tuple[Cause, list[ClientRe
         for cause in result.causes if is_certain else ():
             groups.setdefault((cause.path, cause.symbol, cause.key), (cause, []))[1].append(result)
     return list(groups.values())
+
+
+class _Tree(Struct, frozen=True):
+    digest: str
+
+
+class StoredReport(Struct, frozen=True, kw_only=True):
+    """What the weekly report reads of `verify`'s JSON."""
+
+    results: tuple[ClientResult, ...]
+    trees: dict[str, _Tree] = {}
+
+
+def read_report(path: Path) -> StoredReport:
+    advice = "Give a file that `forksync verify --format json` wrote."
+    return StoredFormat(StoredReport, "schema", 1, advice).parse(read_text(path), str(path))

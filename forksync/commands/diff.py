@@ -1,6 +1,7 @@
 """`forksync diff`: two trees, with no history and no baseline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from forksync.commands.common import recent
@@ -14,6 +15,7 @@ from forksync.policy.result import CheckResult, Level
 from forksync.policy.waivers import apply_waivers
 from forksync.progress import Progress, silent
 from forksync.trees import Base, open_source
+from forksync.trees.names import project_name
 
 
 def diff(
@@ -44,8 +46,8 @@ def diff(
     result = CheckResult(
         command="diff",
         trees={
-            "fork": describe(after),
-            "upstream": describe(before),
+            "fork": replace(describe(after), project=project_name(newer)),
+            "upstream": replace(describe(before), project=project_name(older)),
             "base": describe(before, Base(older, "pinned", "the older of the two trees")),
         },
         coverage=changes.coverage,

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from forksync.compare.engine import Engine
 
 _NOTHING = Divergence(())
+_OWN_BREAK = "fork_api_broken"
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ class Comparer:
             self._lag(base, upstream),
             self._fork_api((old_base, old_fork), (base, fork)),
         ]
-        ours, theirs, breaks = self._run(tasks, read_first=(old_base, old_fork))
-        return before, self._judged(ours, theirs, breaks.findings + unread)
+        ours, theirs, own = self._run(tasks, read_first=(old_base, old_fork))
+        breaks = tuple(finding for finding in own.findings if finding.rule == _OWN_BREAK)
+        return before, self._judged(ours, theirs, breaks + unread)
 
     def releases(self, old: Tree, new: Tree) -> Divergence:
         """What `new` does to programs written against `old`. If that has the backend too, so do those programs."""
@@ -85,11 +87,13 @@ class Comparer:
             return self.divergence(old, new)
         old, new = comparable(old, new)
         tasks = [self._comparison(old, tree, self.profiles, True) for tree in (old, new)]
-        before, after, breaks = self._run([*tasks, self._fork_api((old, old), (old, new))])
+        before, after, own = self._run([*tasks, self._fork_api((old, old), (old, new))])
         known = Known(before.findings)
         after = replace(after, findings=tuple(finding for finding in after.findings if not known.covers(finding)))
-        errors = tuple(replace(finding, severity=Severity.ERROR) for finding in breaks.findings)
-        return self._judged(after, _NOTHING, errors + self._unread(old, new))
+        errors = [replace(finding, severity=Severity.ERROR) for finding in own.findings if finding.rule == _OWN_BREAK]
+        said = {(finding.path, finding.line) for finding in after.findings if finding.rule != "backend_body_differs"}
+        news = [f for f in own.findings if f.rule != _OWN_BREAK and (f.path, f.line) not in said]
+        return self._judged(after, _NOTHING, (*errors, *news, *self._unread(old, new)))
 
     def build_errors(self, base: Tree, tree: Tree, profile: str) -> tuple[Diagnostic, ...]:
         """The root causes of what does not compile in `tree`. `base` is what a damaged header is repaired from."""
@@ -147,9 +151,9 @@ class Comparer:
         profiles = [name for name in self.profiles if self.config.profile[name].against] or self.profiles[:1]
 
         def run(engine: Engine) -> Divergence:
-            from forksync.compare.fork_api import fork_api_breaks
+            from forksync.compare.fork_api import fork_api_changes
 
-            return Divergence(fork_api_breaks(engine, engine.read_pair(*before), engine.read_pair(*after), profiles))
+            return Divergence(fork_api_changes(engine, engine.read_pair(*before), engine.read_pair(*after), profiles))
 
         return _Task(self.key("fork's API", profiles, *before, *after), run, ("the fork's own API",), after[1].digest)
 

@@ -1,4 +1,4 @@
-"""Breaks of the API that the fork added itself."""
+"""Changes of the API that the fork added itself."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,21 +16,25 @@ from forksync.parse.header_set import HeaderSet
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.finding import Category, Finding
 
+NEWS = ("deprecated_added", "declaration_added", "header_added", "macro_added", "overload_added", "enumerator_added")
+"""The rules of the changes that break nothing, and that release notes list."""
 
-def fork_api_breaks(
+
+def fork_api_changes(
     engine: Engine, before: tuple[HeaderSet, HeaderSet], after: tuple[HeaderSet, HeaderSet], profiles: Sequence[str]
 ) -> tuple[Finding, ...]:
-    """`before` and `after` each have base and the fork. The parses are those of the two checks."""
+    """The breaks, and the changes of `NEWS`. `before` and `after` each have base and the fork.
+
+    The parses are those of the two checks.
+    """
     old, new = Schedule(engine, before, profiles), Schedule(engine, after, profiles)
     sightings = [
-        Sighting(name, replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints)), False)
-        for name in profiles
-        for change in _breaks(old.parsed(name), new.parsed(name))
+        Sighting(name, change, False) for name in profiles for change in _changes(old.parsed(name), new.parsed(name))
     ]
     return tuple(replace(finding, category=Category.BACKEND) for finding in findings_of(sightings))
 
 
-def _breaks(before: Pass, after: Pass) -> Iterator[Change]:
+def _changes(before: Pass, after: Pass) -> Iterator[Change]:
     old, new = before.new.tree, after.new.tree
     edited = {path for path in {*old.views, *new.views} if old.views.get(path) is not new.views.get(path)}
     edited = with_textual_parts(edited, old, new)
@@ -43,6 +47,8 @@ def _breaks(before: Pass, after: Pass) -> Iterator[Change]:
     )
     for change in diff_sides(before.new, after.new, sorted(edited), settings):
         if is_breaking(change) and not _is_upstreams(change, before.old):
+            yield replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints))
+        elif change.rule in NEWS:
             yield change
 
 

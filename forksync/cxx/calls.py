@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from forksync.cxx.brackets import partner, split
 from forksync.cxx.directives import Header
-from forksync.cxx.tokens import Tokens, scan, tokenize
+from forksync.cxx.tokens import Tokens, is_name, scan, tokenize, words
 
 _NOT_A_TYPE = ("return", "else", "do", "case", "co_return", "throw", "and", "or", "not", "sizeof", "new", "delete")
 _QUALIFIER = re.compile(r"(\w+)?\s*(<[^;(){}]*>|\([^;(){}]*\)|\[[^;]*\])?\s*(\.|->|::)\s*(?:template\s+)?\Z")
@@ -88,6 +88,21 @@ def references(code: str, name: str) -> Iterator[tuple[int, str | None]]:
             is_member = before.rstrip().endswith((".", "->", "::", "template"))
             qualifier = _QUALIFIER.search(before) if is_member else None
             yield match.end(), qualifier and (qualifier[1] or "")
+
+
+def qualifiers(code: str, start: int) -> tuple[str, ...] | None:
+    """`a` and `b`, for the name at `start` in `a::b::name`. None if it is a member of an object."""
+    tokens, names = list(tokenize(code[max(0, start - 300) : start])), list[str]()
+    while tokens[-1:] == ["::"] and tokens[-2:-1] and is_name(tokens[-2]) and tokens[-2] not in _NOT_A_TYPE:
+        names.insert(0, tokens[-2])
+        del tokens[-2:]
+    return None if tokens[-1:] in (["."], ["->"]) else tuple(names)
+
+
+@functools.lru_cache(maxsize=256)
+def used_names(code: str) -> frozenset[tuple[str, ...]]:
+    """What the text's using-directives and using-declarations name, each as its parts."""
+    return frozenset(tuple(words(name)) for name in re.findall(r"\busing\s+(?:namespace\s+)?([\w:\s]+);", code))
 
 
 def called(code: str, among: Iterable[str] | None = None) -> list[str]:

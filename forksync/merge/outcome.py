@@ -22,6 +22,8 @@ class Excerpt:
     fork: str
     upstream: str
     result: str | None = None
+    lines: tuple[int | None, int | None, int | None] = (None, None, None)
+    """Where base, the fork and upstream have it. None for a side that is empty, or whose place is not certain."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,8 @@ Level = Literal["error", "warning", "note", "never"]
 class TreeInfo:
     label: str
     """As the user named it. Left out of JSON, which does not depend on where a tree lies."""
+    project: str = ""
+    """Its name for those who do not know where it lies."""
     commit: str | None
     digest: str
     headers: int

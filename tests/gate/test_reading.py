@@ -65,6 +65,12 @@ def test_one_edit_of_several_names_is_one_item_and_other_edits_are_not():
     assert shown.count("its body changed") == 2 and "1 more place" in shown and "lib::f1" in shown
 
 
+def test_one_parameter_added_to_several_functions_is_one_item_that_keeps_each_message():
+    call = replace(OVERLOADS[1], symbol="lib::call", message="parameter `fast` was inserted before `k`")
+    for shown in both_formats(result(OVERLOADS[0], call)):
+        assert shown.count("bool fast") == 1 and call.message in shown and "lib::call" in shown
+
+
 def test_only_the_tokens_that_differ_are_marked():
     middle = "class A, " * 40
     before, after = f"template <{middle}class Z> void f(A a)", f"template <class D, {middle}class Z> void f(D a)"

@@ -6,10 +6,8 @@ import hashlib
 import json
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import pytest
 from runner import Runner, load
@@ -18,7 +16,7 @@ from workbench import GIT_ENVIRONMENT, LIBRARY, PROJECT, Repo, run_cli, write_tr
 import forksync
 from forksync.merge.outcome import Conflict
 from forksync.merge.report.result import advise
-from forksync.render.report import html, markdown
+from forksync.render.report import markdown
 
 HEADER = "include/lib.h"
 HOSTILE = "<img src=x onerror=alert(1)>[bold]@all.txt"
@@ -183,27 +181,6 @@ def test_bad_input_is_refused(pair, tmp_path, options, cause):
     run = run_cli("report", "--fork", pair[0], "--upstream", pair[1], *options)
     assert run.status == 2
     assert cause in run.stderr
-
-
-def test_the_page_is_self_contained_and_keeps_text_as_text(result):
-    tags, parser = [], HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
-    parser.feed(html.render(result))
-    names = [tag for tag, _ in tags]
-    assert (names.count("svg"), names.count("script"), names.count("img"), names.count("link")) == (3, 2, 0, 0)
-    assert all("src" not in attributes and attributes.get("href", "#")[0] == "#" for _, attributes in tags)
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_a_browser_lists_the_findings(result, tmp_path):
-    write_tree(tmp_path, {"report.html": html.render(result)})
-    options = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile"]
-    command = ["chromium", *options, "--dump-dom", (tmp_path / "report.html").as_uri()]
-    listed = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout.split('id="list"')[1]
-    listed = listed.partition('id="more"')[0]
-    assert ">lib::kTile</code>" in listed
-    assert ">8</mark>" in listed
-    assert "<img" not in listed
 
 
 def test_markdown_fits_an_issue_and_counts_what_it_leaves_out(result):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from forksync.api.diff.declarations.attributes import deprecation_note
 from forksync.api.diff.declarations.functions.overloads import Function, accepts, functions_of, indexed
 from forksync.api.model.change import Change, change_of, declaration, short
 from forksync.api.model.printed import names_in, plain, show
@@ -31,7 +32,8 @@ def new_namespaces(symbol: Symbol, new: SymbolTable) -> list[str]:
 
 
 def removed(symbol: Symbol, new: SymbolTable) -> Change:
-    message = f"this {symbol.kind} was removed"
+    note = deprecation_note(symbol)
+    message = f"this {symbol.kind} was removed" + (f"; its deprecation said {note}" if note else "")
     if scopes := new_namespaces(symbol, new):
         message = f"it moved to `{scopes[0] or '::'}`, and nothing is left in its place"
     return change_of(_REMOVED[symbol.kind], symbol, None, message)

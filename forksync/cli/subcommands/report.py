@@ -21,6 +21,7 @@ def report(
     kernels: Annotated[
         list[Path], typer.Option(metavar="FILE", help="Show this JSON of `forksync kernels run`. Repeats.")
     ],
+    verify: Annotated[list[Path], typer.Option(metavar="FILE", help="Show this JSON of `forksync verify`. Repeats.")],
     parsing: Parsing,
     output: Output,
     also: Also,
@@ -34,6 +35,8 @@ def report(
 
     outputs = destinations([format], [output], also, get_args(FormatName))
     with progress() as step:
-        result = report(**sources, **parsing, to=to, kernels=kernels, instantiate=instantiate, progress=step)
+        result = report(
+            **sources, **parsing, to=to, kernels=kernels, verify=verify, instantiate=instantiate, progress=step
+        )
     for destination in outputs:
         destination.render("report", result)

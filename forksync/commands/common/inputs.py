@@ -10,6 +10,7 @@ from forksync.errors import ForksyncError
 from forksync.policy.result import TreeInfo
 from forksync.progress import Progress, silent
 from forksync.trees import Base, Source, Tree, find_base, open_fork, open_source
+from forksync.trees.names import project_name
 from forksync.trees.picks import is_reverted, pending_picks, with_picks
 from forksync.trees.upstream import pinned_base, remote_upstream
 
@@ -32,9 +33,13 @@ class Inputs:
         return self.base.source.headers(self.config.headers) if self.base.picks else self.base_tree
 
     def describe(self) -> dict[str, TreeInfo]:
+        ours, theirs = self.fork.repository, self.upstream.repository
+        remote = "upstream" if ours and theirs and ours.path == theirs.path else "origin"
         return {
-            "fork": replace(describe(self.fork_tree), is_folder=self.fork.directory is not None),
-            "upstream": describe(self.upstream_tree),
+            "fork": replace(
+                describe(self.fork_tree), project=project_name(self.fork), is_folder=self.fork.directory is not None
+            ),
+            "upstream": replace(describe(self.upstream_tree), project=project_name(self.upstream, remote)),
             "base": describe(self.base_without_picks, self.base),
         }
 

@@ -1,8 +1,10 @@
 """`forksync report`: what will the next upstream merge cost, and what of it can a machine do?"""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from forksync.clients import results as clients
 from forksync.commands.common.inputs import Src, today
 from forksync.commands.common.judging import CheckOptions, check_inputs
 from forksync.commands.merging.lineage import Lineage, open_lineage
@@ -34,11 +36,15 @@ from forksync.merge.semantic.uses import Uses
 from forksync.merge.settings import merge_settings
 from forksync.merge.trial.merger import Merger, Trial
 from forksync.merge.trial.store import open_store
-from forksync.policy.result import KernelOutcome
+from forksync.policy.finding import Category, order
+from forksync.policy.result import CheckResult, KernelOutcome
 from forksync.policy.waivers import scope
-from forksync.progress import Progress, silent
+from forksync.progress import Progress, expect, finish, silent
+from forksync.trees import GitSource
 from forksync.trees.base import upstream_refs
 from forksync.trees.sources import open_fork
+
+_TREND, _LACKING = "the trend", "fixes and copies"
 
 
 def report(
@@ -48,21 +54,26 @@ def report(
     *,
     to: Sequence[str] = (),
     kernels: Sequence[Src] = (),
+    verify: Sequence[Src] = (),
     instantiate: bool = True,
     config: Src | None = None,
     profiles: Sequence[str] = (),
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> ReportResult:
-    """Try each merge in a scratch store. `kernels` are files that `forksync kernels run --format json` wrote."""
+    """Try each merge in a scratch store. `kernels` and `verify` are JSON files that those commands wrote."""
     runs = merge_reports([read_report(Path(file)) for file in kernels]) if kernels else None
+    verified = [clients.read_report(Path(file)) for file in verify]
     lineage = open_lineage(open_fork(fork), upstream, base, config, progress)
     inputs, settings = lineage.inputs, lineage.inputs.config
     roots = settings.headers.roots
     releases = releases_of(upstream_refs(inputs.fork, lineage.upstream, lineage.head))
     lag = measure_lag(lineage.upstream, releases, lineage.base, lineage.head)
     targets = {name: lineage.target(name) for name in to} or _pending(lineage, releases, lag.releases)
-    checked = check_inputs(inputs, None, CheckOptions(config=config, profiles=profiles, jobs=jobs, progress=progress))
+    expect(progress, (_TREND, _LACKING, *targets))
+    options = CheckOptions(config=config, profiles=profiles, jobs=jobs, progress=progress)
+    last = max(targets, key=lambda name: count_commits(lineage.upstream, lineage.base, targets[name])) if to else None
+    checked = _check_up_to(lineage, targets[last] if last else lineage.head, last or lineage.head_name, options)
 
     with open_store(lineage.fork, lineage.upstream) as store:
         merger = Merger(store, settings, lineage.ancestry)
@@ -70,8 +81,8 @@ def report(
             trials = _Trials(lineage, merger, searcher, instantiate, progress)
             trials.start_all(targets, in_full=bool(to))
             progress("Working out the trend")
-            months = merge_settings(settings).trend_months
-            points = trend(store, inputs.fork, inputs.upstream, lineage.base, roots, months)
+            points = trend(store, inputs.fork, inputs.upstream, lineage.base, settings, checked.drop_in)
+            finish(progress, _TREND)
             progress("Looking for upstream's fixes, and for copies of its code")
             codes = Codes(store, Wrappers(settings.wrappers))
             patches = {
@@ -81,9 +92,11 @@ def report(
             fixes = Fixes(merger, codes, _usage(merger, codes, searcher, settings, profiles))
             pending = fixes.pending(lineage.head, patches, inputs.base.picks)
             twins = find_twins(merger, codes, lineage.head)
+            finish(progress, _LACKING)
             merges = [trials.cost(name, releases) for name in targets]
+            furthest = max(merges, key=lambda merge: merge.commits, default=None)
             versions = searcher.builder.today()
-            touching = areas.touching(checked.findings, Uses(versions), merges[-1].semantic if merges else ())
+            touching = areas.touching(checked.findings, Uses(versions), furthest.semantic if furthest else ())
 
     return ReportResult(
         date=max(commit_date(lineage.fork, lineage.fork_commit), commit_date(lineage.upstream, lineage.head)),
@@ -93,15 +106,31 @@ def report(
         upstream_fixes=tuple(pending),
         base_patches=tuple(patches),
         twins=tuple(twins),
+        changes_up_to=last or lineage.head_name,
+        roots=tuple(roots),
         areas=tuple(areas.by_area(checked.findings, touching, roots)),
         touching=tuple(touching),
         waivers=tuple(sorted(_expiring(settings), key=lambda waiver: waiver.expires)),
         kernels=tuple(KernelOutcome(r.kernel, r.target, r.device, r.status, r.reason) for r in runs.results)
         if runs
         else (),
+        clients=tuple(result for stored in verified for result in stored.results) if verified else None,
         trend=tuple(points),
-        notes=tuple(_notes(lineage, runs)),
+        notes=tuple(_notes(lineage, runs, verified)),
     )
+
+
+def _check_up_to(lineage: Lineage, target: str, name: str, options: CheckOptions) -> CheckResult:
+    """Only upstream's changes up to the target count. What the fork took from beyond it is still taken early."""
+    inputs = lineage.inputs
+    checked = check_inputs(inputs, None, options)
+    if target == lineage.head:
+        return checked
+    source = GitSource(lineage.upstream, target, name)
+    tree = source.headers(inputs.config.headers)
+    early = {finding.id: finding for finding in checked.findings if finding.category is Category.TAKEN_EARLY}
+    findings = check_inputs(replace(inputs, upstream=source, upstream_tree=tree), None, options).findings
+    return replace(checked, findings=tuple(sorted((early.get(finding.id, finding) for finding in findings), key=order)))
 
 
 class _Trials:
@@ -136,6 +165,7 @@ class _Trials:
         commit = started.target
         self._progress(f"Looking for semantic conflicts in the merge of {name}")
         searched = self._searcher.finish(started, Culprits(lineage.upstream, lineage.base, commit))
+        finish(self._progress, name)
         skipped = searched.evidence.kernels.skipped
         return MergeCost(
             target=name,
@@ -163,10 +193,14 @@ def _usage(merger: Merger, codes: Codes, searcher: Searcher, config: Config, pro
     return Usage(list(views.values()), {path: codes.of(entry).header for path, entry in own.items()})
 
 
-def _notes(lineage: Lineage, runs: KernelReport | None) -> Iterator[str]:
+def _notes(lineage: Lineage, runs: KernelReport | None, verified: Sequence[clients.StoredReport]) -> Iterator[str]:
     yield from (*lineage.notes, *(runs.problems if runs else ()))
     if runs and runs.fork and runs.fork.digest != lineage.inputs.fork_tree.digest:
         yield "The kernel results are for other headers than the fork has now."
+    if {stored.trees["fork"].digest for stored in verified if "fork" in stored.trees} - {
+        lineage.inputs.fork_tree.digest
+    }:
+        yield "The results of `verify` are for other headers than the fork has now."
     if lineage.upstream.is_shallow() or lineage.fork.is_shallow():
         yield "A clone is shallow, so the lag and the trend may be too small. Run `git fetch --unshallow --tags`."
 

@@ -6,32 +6,45 @@ from collections.abc import Sequence
 
 from forksync.merge.report.result import Area
 from forksync.merge.semantic.uses import Uses
+from forksync.policy.classify import digest
 from forksync.policy.finding import Category, Finding, Origin, Severity
 
 _AREA_DEPTH = 2
 
 
 def touching(findings: Sequence[Finding], uses: Uses, semantic: Sequence[Finding]) -> list[Finding]:
-    """Collisions, and the changes to what the fork's own code uses, each with the places in `affected`."""
-    touched = [finding for finding in findings if finding.category is Category.COLLISION]
-    for change in findings:
+    """Upstream's changes to what the fork's own code uses or has changed too, each with the places in `affected`."""
+    collisions = [finding for finding in findings if finding.category is Category.COLLISION]
+    touched = []
+    for change in (finding for finding in findings if finding.origin is Origin.UPSTREAM):
+        places = [f"{edit.path}:{edit.line}" for edit in collisions if _collides(edit, change)]
         # The text shows that the fork uses a template, but not which of its specialisations.
         is_specialisation = change.symbol.endswith(">") and "operator" not in change.symbol
-        if change.origin is Origin.UPSTREAM and change.before and not is_specialisation:
-            places = [f"{use.path}:{use.line}" for use in uses.of(change)]
+        if change.before and not is_specialisation:
+            used = [f"{use.path}:{use.line}" for use in uses.of(change) if uses.resolves_to(use, change)]
             conflicts = (conflict for conflict in semantic if change.symbol in conflict.symbol.split(", "))
-            places = places or [f"{conflict.path}:{conflict.line}" for conflict in conflicts]
-            touched += [dataclasses.replace(change, affected=tuple(dict.fromkeys(places)))] if places else []
+            places += used or [f"{conflict.path}:{conflict.line}" for conflict in conflicts]
+        touched += [dataclasses.replace(change, affected=tuple(dict.fromkeys(places)))] if places else []
     return sorted(touched, key=lambda f: ((f.impact or f.severity).rank, -len(f.affected), f.path, f.line, f.id))
+
+
+def _collides(edit: Finding, change: Finding) -> bool:
+    """Where no profile compiles upstream's change, its finding is known only by the declaration's name."""
+    is_same_name = change.rule == "branch_changed" and (edit.path, edit.symbol) == (change.path, change.symbol)
+    return is_same_name or change.subject == digest("lag", edit.subject)
+
+
+def area_of(path: str, roots: Sequence[str]) -> str:
+    root = max((root for root in roots if path.startswith(root + "/")), key=len, default="")
+    folders = posixpath.dirname(path.removeprefix(root).lstrip("/")).split("/")
+    return "/".join(folders[:_AREA_DEPTH]) or root or "."
 
 
 def by_area(findings: Sequence[Finding], touched: Sequence[Finding], roots: Sequence[str]) -> list[Area]:
     groups: dict[str, list[Finding]] = {}
     for finding in findings:
-        if finding.origin is Origin.UPSTREAM or finding.category is Category.COLLISION:
-            root = max((root for root in roots if finding.path.startswith(root + "/")), key=len, default="")
-            folders = posixpath.dirname(finding.path.removeprefix(root).lstrip("/")).split("/")
-            groups.setdefault("/".join(folders[:_AREA_DEPTH]) or root or ".", []).append(finding)
+        if finding.origin is Origin.UPSTREAM:
+            groups.setdefault(area_of(finding.path, roots), []).append(finding)
     ids = {finding.id for finding in touched}
     areas = [
         Area(

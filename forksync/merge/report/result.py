@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from forksync.clients.results import ClientResult
 from forksync.merge.outcome import Adjustment, Conflict, Incoming
 from forksync.merge.releases import Lag
 from forksync.merge.report.trend import Point
@@ -133,11 +134,16 @@ class ReportResult:
     """The later releases of base's own minor version."""
     twins: tuple[Twin, ...] = ()
     """First those that have missed a change."""
+    changes_up_to: str
+    """The target up to which upstream's API changes are counted."""
+    roots: tuple[str, ...]
     areas: tuple[Area, ...]
     touching: tuple[Finding, ...]
     """The upstream changes that touch the fork, each with the fork's files in `affected`."""
     waivers: tuple[ExpiringWaiver, ...]
     kernels: tuple[KernelOutcome, ...]
+    clients: tuple[ClientResult, ...] | None = None
+    """The results of `verify`, if any were given."""
     trend: tuple[Point, ...]
     notes: tuple[str, ...]
 

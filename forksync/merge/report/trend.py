@@ -4,9 +4,16 @@ import datetime
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from forksync import cache
+from forksync.api.model.coverage import DropIn
+from forksync.compare.configurations.projected import ProjectedTrees
+from forksync.config import Config
 from forksync.merge.releases import commit_date, count_commits
+from forksync.merge.settings import merge_settings
 from forksync.merge.trial.store import Store
+from forksync.parse.reading import Reader
 from forksync.trees import GitSource, Repository, Source, find_base
+from forksync.trees.discovery import find_headers
 from forksync.trees.tree import is_source_file
 
 _Dated = list[tuple[str, datetime.date]]
@@ -27,11 +34,16 @@ class Point:
     added_headers: int
     changed_lines: int
     """Lines added to or removed from upstream's headers."""
+    headers: int
+    """The base's."""
+    identical: int
+    """Those that are a drop-in."""
 
 
-def trend(store: Store, fork: Source, upstream: Source, base: str, roots: Sequence[str], months: int) -> list[Point]:
+def trend(store: Store, fork: Source, upstream: Source, base: str, config: Config, today: DropIn | None) -> list[Point]:
     """Ends at the newer of the two heads, so that the same history always gives the same figures."""
     ours, theirs = fork.repository, upstream.repository
+    roots, months = config.headers.roots, merge_settings(config).trend_months
     if not (ours and theirs and fork.commit and upstream.commit and months):
         return []
     end = max(commit_date(ours, fork.commit), commit_date(theirs, upstream.commit))
@@ -48,10 +60,14 @@ def trend(store: Store, fork: Source, upstream: Source, base: str, roots: Sequen
             return base
         return find_base(GitSource(ours, commit, commit[:9]), upstream, roots).source.commit or base
 
-    points = []
+    points, reader = [], Reader(config.headers)
     for (day, then, head), old in zip(rows, _by_halves([row[1] for row in rows], base_of), strict=True):
         commits = count_commits(theirs, old, head)
         edited, added, lines = _divergence(store.repository, old, then, roots)
+        if today and then == fork.commit:
+            headers, identical = today.headers, today.identical
+        else:
+            headers, identical = _drop_in(config, reader, GitSource(theirs, old, old), GitSource(ours, then, then))
         points.append(
             Point(
                 date=day,
@@ -63,9 +79,25 @@ def trend(store: Store, fork: Source, upstream: Source, base: str, roots: Sequen
                 edited_headers=edited,
                 added_headers=added,
                 changed_lines=lines,
+                headers=headers,
+                identical=identical,
             )
         )
     return points
+
+
+def _drop_in(config: Config, reader: Reader, base: Source, fork: Source) -> tuple[int, int]:
+    """From the text alone: no compiler is asked whether each wrapper was its builtin then."""
+
+    def count() -> tuple[int, int]:
+        old, new = (find_headers(side, config.headers.roots, config.headers.include_dirs) for side in (base, fork))
+        before = reader.read(old)
+        differing = ProjectedTrees(config, before, reader.read(new, before)).differing
+        return len(old.blobs), len(old.blobs) - len(differing)
+
+    settings = config.headers, config.api, config.wrappers, config.profile
+    key = cache.digest("drop-in", cache.code_digest(__name__), settings, base.commit, fork.commit)
+    return cache.remember(key, tuple[int, int], count)
 
 
 def _heads_by_month(

@@ -22,6 +22,7 @@ class Step:
 class MergedText:
     pieces: tuple[Piece, ...]
     steps: tuple[Step, ...]
+    sides: Sides
 
     @property
     def left(self) -> list[Hunk]:
@@ -42,7 +43,7 @@ class TextMerger:
         pieces = list(merged.pieces)
         if ends_open and pieces and isinstance(pieces[-1], str):
             pieces[-1] = pieces[-1].removesuffix("\n").removesuffix("\r")
-        return MergedText(tuple(pieces), (*steps, *merged.steps))
+        return MergedText(tuple(pieces), (*steps, *merged.steps), even)
 
     def _without_guards(self, path: str, sides: Sides, hunks_left: int) -> MergedText | None:
         """The merge with upstream's new conditions around includes lifted off, if that leaves fewer hunks."""
@@ -55,7 +56,7 @@ class TextMerger:
         for include, (above, below) in lifted.guards.items():
             line, guarded = include + "\n", (above, include + "\n", below)
             steps.append(Step("guards", Hunk((line,), (line,), guarded), guarded))
-        return MergedText(tuple(restored), (*steps, *merged.steps))
+        return MergedText(tuple(restored), (*steps, *merged.steps), sides)
 
     def _even_line_ends(self, sides: Sides) -> tuple[Sides, bool, list[Step]]:
         """The sides with one kind of line end, the last line's included; and whether the result ends without one."""
@@ -88,7 +89,7 @@ class TextMerger:
                     pending += step.result[::-1]
                     continue
             done.append(piece)
-        return MergedText(tuple(done), tuple(steps))
+        return MergedText(tuple(done), tuple(steps), sides)
 
 
 def _merged(flags: list[bool]) -> bool:

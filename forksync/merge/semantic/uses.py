@@ -5,13 +5,26 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from forksync.cxx.brackets import find, outermost
-from forksync.cxx.calls import Arity, argument_count, arguments, arity_of, declarations, references, types_behind
+from forksync.cxx.calls import (
+    Arity,
+    argument_count,
+    arguments,
+    arity_of,
+    declarations,
+    qualifiers,
+    references,
+    types_behind,
+    used_names,
+)
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import is_name, mentions, tokenize, words
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.policy.finding import Finding
+
+_BODY_RULES = ("body_changed", "branch_changed")
+"""Their `before` holds statements, and no declaration."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,8 @@ class Use:
     """The name before `.`, `->` or `::`; empty where that is a longer expression."""
     count: int | None
     """Its arguments, if it is a call."""
+    start: int
+    """Its offset in the file."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -38,7 +53,7 @@ def last_names(symbol: str) -> tuple[str, str]:
 
 def uses_in(code: str, path: str, name: str) -> Iterator[Use]:
     for end, qualifier in references(code, name):
-        yield Use(path, code.count("\n", 0, end) + 1, qualifier, argument_count(code, end))
+        yield Use(path, code.count("\n", 0, end) + 1, qualifier, argument_count(code, end), end - len(name))
 
 
 class Uses:
@@ -48,6 +63,7 @@ class Uses:
         self._versions = versions
         self._holders: dict[tuple[int, str], list[str]] = {}
         self._own_uses, self._given_up = functools.cache(self._read_own_uses), functools.cache(self._was_given_up)
+        self._declaring = functools.cache(self._scopes_declaring)
         opened = (_namespaces_in(versions.code(versions.target, path)) for path in versions.target)
         self._namespaces = {name for names in opened for name in names}
 
@@ -60,6 +76,35 @@ class Uses:
             for use, has_its_own in self._own_uses(path, name)
             if self._is_tied(use, change.symbol, has_its_own)
         ]
+
+    def resolves_to(self, use: Use, change: Finding) -> bool:
+        """Whether the use is of this overload, and of this namespace's name where other scopes have the name too."""
+        versions, (owner, name) = self._versions, last_names(change.symbol)
+        arities = _arities(change.before, name) if change.rule not in _BODY_RULES else []
+        if use.count is not None and arities and not _accepts(arities, use.count):
+            return False
+        if owner and owner not in self._namespaces:
+            return True
+        code, wanted = versions.code(versions.merged, use.path), tuple(change.symbol.split("::")[:-1])
+        written, scopes = qualifiers(code, use.start), self._declaring(name)
+        if written is None:
+            return False
+        node = _outline(code).at(use.start)
+        around = tuple(node.symbol.split("::")) if node else ()
+        nearest = (scope for depth in range(len(around), -1, -1) if (scope := (*around[:depth], *written)) in scopes)
+        if (found := next(nearest, None)) == wanted:
+            return True
+        if any(_ends_with(wanted, (*used, *written)) or (*wanted, name) == used for used in used_names(code)):
+            return True
+        fitting = {scope for scope in scopes if _ends_with(scope, written)}
+        return found is None and _ends_with(wanted, written) and fitting <= {wanted}
+
+    def _scopes_declaring(self, name: str) -> set[tuple[str, ...]]:
+        """The namespaces and classes of the merged tree that have a member of this name."""
+        versions = self._versions
+        outlines = (_outline(versions.code(versions.merged, path)) for path in self._holding(versions.merged, name))
+        nodes = (node for outline in outlines for node in outline.nodes if node.name.partition("<")[0].strip() == name)
+        return {tuple(node.parent.symbol.split("::")) if node.parent else () for node in nodes}
 
     def _read_own_uses(self, path: str, name: str) -> list[tuple[Use, bool]]:
         """Each with whether the fork declares the name in that file too."""
@@ -145,6 +190,10 @@ def _telling_names(symbol: str) -> frozenset[str]:
     return frozenset(token for first in outer for token in first if is_name(token))
 
 
+def _ends_with(scope: tuple[str, ...], end: tuple[str, ...]) -> bool:
+    return scope[len(scope) - len(end) :] == end
+
+
 def _accepts(arities: list[Arity], count: int) -> bool:
     return any(arity.accepts(count) for arity in arities)
 
@@ -154,9 +203,13 @@ def _arities(code: str, name: str) -> list[Arity]:
 
 
 @functools.lru_cache(maxsize=2048)
+def _outline(code: str) -> Outline:
+    return Outline(Header(code))
+
+
 def _scopes(code: str) -> list[Node]:
     """The namespaces, classes and enums that the text defines."""
-    nodes = Outline(Header(code)).nodes
+    nodes = _outline(code).nodes
     return [node for node in nodes if node.body is not None and node.kind is not Declares.FUNCTION]
 
 

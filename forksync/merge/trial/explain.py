@@ -1,10 +1,12 @@
 """Puts a conflict into words."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping
+import itertools
+import operator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from forksync.merge.edits import diff
-from forksync.merge.hunks import Hunk, split_lines, with_markers
+from forksync.merge.hunks import Hunk, Lines, Piece, split_lines, with_markers
 from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, Excerpt, excerpt, shown
 from forksync.merge.resolvers.text import MergedText
 from forksync.merge.settings import RESOLVERS
@@ -83,13 +85,36 @@ def _why(hunk: Hunk) -> str:
 
 
 def _excerpts(result: MergedText) -> tuple[Excerpt, ...]:
-    def of(hunk: Hunk, resolver: str | None = None, text: str | None = None) -> Excerpt:
-        base, fork, upstream = map(excerpt, (hunk.base, hunk.fork, hunk.upstream))
-        return Excerpt(resolver=resolver, base=base, fork=fork, upstream=upstream, result=text)
+    files = [split_lines(text) for text in (result.sides.base, result.sides.fork, result.sides.upstream)]
 
+    def of(hunk: Hunk, around: tuple[Sequence[Piece], Sequence[Piece]] = ((), ())) -> Excerpt:
+        sides = hunk.base, hunk.fork, hunk.upstream
+        base, fork, upstream = map(excerpt, sides)
+        first, second, third = (_line_of(side, file, *around) for side, file in zip(sides, files, strict=True))
+        return Excerpt(base=base, fork=fork, upstream=upstream, lines=(first, second, third))
+
+    pieces = result.pieces
+    left = (of(piece, (pieces[:at], pieces[at + 1 :])) for at, piece in enumerate(pieces) if isinstance(piece, Hunk))
     settled = (
-        of(step.hunk, step.resolver, excerpt(with_markers(step.result, "upstream").splitlines(keepends=True)))
+        dataclasses.replace(
+            of(step.hunk), resolver=step.resolver, result=excerpt(split_lines(with_markers(step.result, "upstream")))
+        )
         for step in result.steps
         if step.hunk.fork or step.hunk.upstream
     )
-    return (*map(of, result.left), *settled)
+    return (*left, *settled)
+
+
+def _line_of(side: Lines, file: list[str], above: Sequence[Piece], below: Sequence[Piece]) -> int | None:
+    """Where the file has these lines. Of several places, the one that shares most of the merged text around them."""
+
+    def shared(start: int) -> int:
+        runs = (
+            map(operator.eq, reversed(above), reversed(file[:start])),
+            map(operator.eq, below, file[start + len(side) :]),
+        )
+        return sum(sum(itertools.takewhile(bool, run)) for run in runs)
+
+    starts = (at for at, line in enumerate(file) if (line,) == side[:1] and tuple(file[at : at + len(side)]) == side)
+    ranked = sorted(((shared(start), start) for start in starts), reverse=True)
+    return ranked[0][1] + 1 if len(ranked) == 1 or (ranked and ranked[0][0] > ranked[1][0]) else None

@@ -16,6 +16,8 @@ class Format(StrEnum):
     SARIF = "sarif"
     JUNIT = "junit"
     GITLAB = "gitlab"
+    CHANGELOG = "changelog"
+    DIFFERENCES = "differences"
 
 
 class Listing(StrEnum):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from forksync.cxx.tokens import tokenize
 from forksync.policy.finding import Finding
 from forksync.render.difference import marked
+from forksync.render.text import count
 
 _LONGEST_REPEATED_EDIT = 4000
 
@@ -20,14 +21,28 @@ class Item:
         return (self.first, *self.others)
 
     @property
+    def symbols(self) -> list[str]:
+        return list(dict.fromkeys(finding.symbol for finding in self.findings))
+
+    @property
+    def is_one_overload_set(self) -> bool:
+        is_function = "(" in self.first.before + self.first.after and self.first.symbol != self.first.path
+        return is_function and bool(self.others) and len(self.symbols) == 1
+
+    @property
     def others_title(self) -> str:
-        is_overload = all(other.symbol == self.first.symbol != self.first.path for other in self.others)
-        noun = "overload" if is_overload and "(" in self.first.before + self.first.after else "place"
-        return f"{len(self.others):,} more {noun}{'s' * (len(self.others) != 1)}"
+        return count(len(self.others), "more overload" if self.is_one_overload_set else "more place")
 
     def has_its_own_edit(self, other: Finding) -> bool:
         """Whether the first finding's code does not stand for this one's."""
         return edit_of(other) != edit_of(self.first)
+
+    def by_message(self) -> list["Item"]:
+        """Its parts, for a list in which each row has one message."""
+        parts: dict[str, list[Finding]] = {}
+        for finding in self.findings:
+            parts.setdefault(finding.message, []).append(finding)
+        return [Item(first, tuple(others)) for first, *others in parts.values()]
 
 
 def items_of(findings: Sequence[Finding]) -> list[Item]:
@@ -45,6 +60,11 @@ def items_of(findings: Sequence[Finding]) -> list[Item]:
     return [Item(first, tuple(others)) for first, *others in groups]
 
 
+def rows_of(findings: Sequence[Finding]) -> list[Item]:
+    """Items whose findings all have the same message."""
+    return [part for item in items_of(findings) for part in item.by_message()]
+
+
 def edit_of(finding: Finding) -> tuple[frozenset[str], ...]:
     """The tokens that went and those that came. A comma goes with whatever joins a list, before it or after."""
     if not (finding.before and finding.after):
@@ -55,10 +75,10 @@ def edit_of(finding: Finding) -> tuple[frozenset[str], ...]:
 
 
 def _keys(finding: Finding) -> Iterator[Hashable]:
-    """Two findings are one item if they say the same about one name, or about the same edit of two."""
-    said = finding.severity, finding.status, finding.category, finding.rule, finding.message
-    yield said, finding.symbol
+    """Two findings of one rule are one item if they say the same about one name or one text, or show the same edit."""
+    kind = finding.severity, finding.status, finding.category, finding.rule
+    yield kind, finding.message, finding.symbol
     if finding.before or finding.after:
-        yield said, finding.before, finding.after
+        yield kind, finding.message, finding.before, finding.after
     if len(finding.before) + len(finding.after) < _LONGEST_REPEATED_EDIT and any(edit := edit_of(finding)):
-        yield said, edit
+        yield kind, edit

@@ -6,7 +6,8 @@ from forksync.policy.finding import Finding, Severity
 from forksync.policy.result import CheckResult, ProvedPatch
 from forksync.render import ci_commands
 from forksync.render.check import summary
-from forksync.render.check.items import Item, items_of
+from forksync.render.check.items import Item, items_of, rows_of
+from forksync.render.check.lists import indented
 from forksync.render.check.steps import next_steps
 from forksync.render.difference import code_lines, text_of
 from forksync.render.text import code, count, cut, escape, fence, prose
@@ -73,14 +74,7 @@ def _in_full(item: Item, rows: int) -> Iterator[str]:
     yield "\n".join([*details, f"- {escape(cut(summary.provenance(finding), 400))}"])
     if item.others:
         yield f"<details><summary>and {item.others_title}</summary>"
-        for other in item.others[:rows]:
-            name = "" if other.symbol == finding.symbol else f" {code(cut(other.symbol, 160))}"
-            own = (
-                f"{label} {text}" for label, text in summary.facts(other) if (label, text) not in summary.facts(finding)
-            )
-            facts = "".join(f"; {prose(cut(text, 400))}" for text in own)
-            yield f"- {code(cut(summary.place(other), 200))}{name}, id {code(other.id)}{facts}"
-            yield from diff_block(other) if item.has_its_own_edit(other) else ()
+        yield "\n".join(line for other in item.others[:rows] for line in _other(item, other))
         yield from _left_out(len(item.others[rows:]))
         yield "</details>"
 
@@ -101,6 +95,17 @@ def _patch(patch: ProvedPatch, room: int) -> Iterator[str]:
     yield "</details>"
 
 
+def _other(item: Item, other: Finding) -> Iterator[str]:
+    """A bullet with only what the item's first finding does not say."""
+    first = item.first
+    name = "" if other.symbol == first.symbol else f" {code(cut(other.symbol, 160))}"
+    own = [other.message] if other.message != first.message else []
+    own += [f"{label} {text}" for label, text in summary.facts(other) if (label, text) not in summary.facts(first)]
+    remarks = "".join(f"; {prose(cut(text, 400))}" for text in own)
+    yield f"- {code(cut(summary.place(other), 200))}{name}, id {code(other.id)}{remarks}"
+    yield from map(indented, diff_block(other) if item.has_its_own_edit(other) else ())
+
+
 def diff_block(finding: Finding) -> Iterator[str]:
     if lines := code_lines(finding.before, finding.after, most=8, width=400):
         yield fence("\n".join(f"{sign} {text_of(line)}" for sign, line in lines), "diff")
@@ -108,14 +113,15 @@ def diff_block(finding: Finding) -> Iterator[str]:
 
 def _table(title: str, findings: Sequence[Finding], limit: int, is_open: bool = False) -> Iterator[str]:
     if findings:
-        items, head = items_of(findings), "| rule | what | where | id |\n|---|---|---|---|"
+        items, head = rows_of(findings), "| rule | what | where | id |\n|---|---|---|---|"
         lines, left_out = list(map(_row, items[:limit])), sum(len(item.findings) for item in items[limit:])
         yield from _details(f"{title}: {summary.by_severity(findings)}", head, lines, left_out, is_open)
 
 
 def _row(item: Item) -> str:
     finding, others = item.first, f" and {item.others_title}" if item.others else ""
-    what = f"{code(cut(finding.symbol, 160), cell=True)}: {prose(cut(finding.message, 300), cell=True)}"
+    names = summary.listed([code(cut(symbol, 160), cell=True) for symbol in item.symbols], 5)
+    what = f"{names}: {prose(cut(finding.message, 300), cell=True)}"
     where = code(cut(summary.place(finding), 200), cell=True) + others
     return f"| {_ICONS[finding.severity]} {code(finding.rule)} | {what} | {where} | {code(finding.id)} |"
 

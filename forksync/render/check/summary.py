@@ -11,6 +11,10 @@ from forksync.render.difference import code_lines, text_of
 from forksync.render.text import count
 
 ACCEPTED = (Status.BASELINED, Status.WAIVED)
+PARITY_MEANS = (
+    "Parity counts upstream's declarations that compile, and are not stubs, under a backend. "
+    "It does not say that they run, or that they compute the same."
+)
 _COMPILE_ERRORS = frozenset(
     (
         *("header_broken", "header_not_standalone", "conflict_marker", "instantiation_broken"),
@@ -99,6 +103,13 @@ def tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
         yield shown, _name(tree) + evidence
     if others := result.not_checked:
         yield "not checked", f"{count(len(others), 'changed file')} outside the headers: {listed(others)}"
+
+
+def public_tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
+    """For a page that others read, so with no local path."""
+    names = {role: result.trees["fork" if role == "fork" else "upstream"].project for role in result.trees}
+    trees = {role: replace(tree, label=names[role]) for role, tree in result.trees.items()}
+    return tree_rows(replace(result, trees=trees, not_checked=()))
 
 
 def _name(tree: TreeInfo) -> str:
@@ -202,5 +213,6 @@ def plain(finding: Finding) -> str:
 
 def waive_command(result: CheckResult) -> str | None:
     """The command that accepts the first finding that fails the gate."""
-    first = next((finding for finding in result.failing if finding.category is not Category.POLICY), None)
+    failing = {finding.id for finding in result.failing if finding.category is not Category.POLICY}
+    first = next((finding for finding in Sections.of(result).new if finding.id in failing), None)
     return f'forksync waive {first.id} --reason "…"' if first and result.command == "check" else None

@@ -11,7 +11,7 @@ from forksync.policy.finding import Category, Finding, Severity, Status
 from forksync.policy.result import CheckResult
 from forksync.render.check import summary
 from forksync.render.check.formats import Listing
-from forksync.render.check.items import Item, items_of
+from forksync.render.check.items import Item, items_of, rows_of
 from forksync.render.check.steps import Step, next_steps
 from forksync.render.difference import code_lines, text_of
 from forksync.render.layout import Row, Rows, Span, grid
@@ -60,6 +60,7 @@ def _item_in_full(item: Item, most_lines: int, most_others: int | None) -> Itera
     for other in item.others[:most_others]:
         name = "" if other.symbol == finding.symbol else f"  {cut(one_line(other.symbol), 100)}"
         rows = [Row([(f"{one_line(summary.place(other))}{name}  ", ""), (other.id, "dim")])]
+        rows += [Row(text=one_line(other.message)).indented()] if other.message != finding.message else []
         rows += _code(other, most_lines) if item.has_its_own_edit(other) else ()
         rows += grid(fact for fact in summary.facts(other) if fact not in summary.facts(finding)).rows
         body += [row.indented() for row in rows]
@@ -114,7 +115,7 @@ def _brief(
 ) -> Iterator[RenderableType]:
     """With no limit, each finding has a row of its own."""
     if findings:
-        items = list(map(Item, findings)) if limit is None else items_of(findings)
+        items = list(map(Item, findings)) if limit is None else rows_of(findings)
         yield from ("", Text(f"{title} ({len(findings):,})", "bold underline"))
         yield Rows([row for item in items[:limit] for row in _brief_rows(item)])
         if limit is not None and (rest := [finding for item in items[limit:] for finding in item.findings]):
@@ -124,7 +125,8 @@ def _brief(
 def _brief_rows(item: Item) -> Iterator[Row]:
     finding = item.first
     says_little = finding.category is Category.POLICY or finding.symbol == finding.path
-    name = "" if says_little or finding.symbol in finding.message else f"{cut(finding.symbol, 160)}: "
+    names = summary.listed([cut(symbol, 160) for symbol in item.symbols], 5)
+    name = "" if (says_little and not item.others) or names in finding.message else f"{names}: "
     others = f"  and {item.others_title}" if item.others else ""
     yield Row([*_heading(finding), (f"  {finding.id}{others}", "dim")])
     evidence = f"; {cut(finding.evidence, 100)}" if finding.evidence else ""

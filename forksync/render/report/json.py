@@ -33,7 +33,11 @@ def render(result: ReportResult) -> str:
             "upstream_fixes": result.upstream_fixes,
             "base_patches": result.base_patches,
             "twins": result.twins,
-            "upstream_changes": {"areas": result.areas, "touching": [finding_json(f) for f in result.touching]},
+            "upstream_changes": {
+                "up_to": result.changes_up_to,
+                "areas": result.areas,
+                "touching": [finding_json(f) for f in result.touching],
+            },
             "divergence": {
                 "summary": {level.value: counts[level] for level in Severity},
                 "findings": [finding_json(f) for f in divergence if f.severity is not Severity.NOTE],
@@ -43,6 +47,7 @@ def render(result: ReportResult) -> str:
             "parity": check["parity"],
             "expiring_waivers": result.waivers,
             "kernels": result.kernels,
+            **({} if result.clients is None else {"clients": result.clients}),
             "trend": result.trend,
             "notes": result.notes,
         }

@@ -22,7 +22,16 @@ from forksync.render.text import count
 
 MERGE_COLUMNS = ("merge to", "date", "commits", "git conflicts", "automatic", "for a person", "semantic")
 AREA_COLUMNS = ("area", "touch the fork", "breaking", "all")
-TREND_COLUMNS = ("date", "base", "commits behind", "days behind", "edited headers", "changed lines", "own headers")
+TREND_COLUMNS = (
+    "date",
+    "base",
+    "commits behind",
+    "days behind",
+    "edited headers",
+    "changed lines",
+    "own headers",
+    "drop-in",
+)
 
 
 def base_name(result: ReportResult) -> str:
@@ -63,7 +72,12 @@ def area_rows(result: ReportResult) -> list[tuple[str, ...]]:
 
 def trend_row(point: Point) -> tuple[str, ...]:
     numbers = (point.lag_commits, point.lag_days, point.edited_headers, point.changed_lines, point.added_headers)
-    return (str(point.date), point.base_tag or point.base[:9], *(f"{number:,}" for number in numbers))
+    return (
+        str(point.date),
+        point.base_tag or point.base[:9],
+        *(f"{number:,}" for number in numbers),
+        f"{point.identical:,} of {point.headers:,}",
+    )
 
 
 def automatic(merge: MergeCost) -> str:

@@ -48,6 +48,10 @@ def order(result: ClientResult) -> tuple[bool, int]:
     return not result.fails, list(Status).index(result.status)
 
 
+def in_order(results: Sequence[ClientResult]) -> list[ClientResult]:
+    return sorted(results, key=order)
+
+
 def context(report: VerifyReport) -> Iterator[tuple[str, str]]:
     for role, tree in report.trees.items():
         yield role, tree.label + (f" at {tree.commit[:9]}" if tree.commit and tree.commit[:9] not in tree.label else "")

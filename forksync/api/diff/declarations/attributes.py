@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from forksync.api.diff.settings import Settings
 from forksync.api.model import frozen
-from forksync.api.model.change import Change, change_of, changed
+from forksync.api.model.change import Change, change_of, changed, head_text
 from forksync.api.model.meaning import Pair
 from forksync.api.model.signature import Signature
 from forksync.api.model.snapshot import Access, Kind
 from forksync.api.model.symbols import Symbol
+from forksync.cxx.tokens import tokenize
 
 _SPACES = frozenset(("host", "device", "global"))
 _MEMORY = frozenset(("device", "shared", "constant", "managed"))
@@ -24,6 +25,15 @@ def execution_space(signature: Signature) -> frozenset[str]:
     return (signature.attributes & _SPACES) or frozenset(("host",))
 
 
+def deprecation_note(symbol: Symbol) -> str:
+    """The literal in its `deprecated` attribute. clang prints none for a function template."""
+    if not symbol.signature.attribute("deprecated"):
+        return ""
+    tokens = tokenize(f"{symbol.decl.text} {head_text(symbol)}")
+    notes = (tokens[at + 2] for at in range(len(tokens) - 2) if tokens[at : at + 2] == ("deprecated", "("))
+    return next((note for note in notes if note.startswith('"') and note != '""'), "")
+
+
 def compare_access(old: Symbol, new: Symbol) -> Iterator[Change]:
     if old.parent and new.decl.access > old.decl.access != Access.NONE:
         access = Access(new.decl.access).name.lower()
@@ -33,7 +43,8 @@ def compare_access(old: Symbol, new: Symbol) -> Iterator[Change]:
 def compare_attributes(pair: Pair, was: Signature, now: Signature, settings: Settings) -> Iterator[Change]:
     for names, rule, message in _RESTRICTIONS:
         if now.attribute(*names) and not was.attribute(*names):
-            yield changed(pair, rule, message)
+            note = deprecation_note(pair.new) if rule == "deprecated_added" else ""
+            yield changed(pair, rule, f"{message}: {note}" if note else message)
     if 'extern "C"' in was.attributes ^ now.attributes:
         language = "C" if 'extern "C"' in now.attributes else "C++"
         yield changed(pair, "linkage_changed", f"it has {language} linkage now")

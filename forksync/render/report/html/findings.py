@@ -1,0 +1,130 @@
+"""The findings that the page's script lists, and the addresses that select them."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from forksync.merge.report.areas import area_of
+from forksync.merge.report.result import MergeCost, ReportResult
+from forksync.policy.finding import Category, Finding, Origin, Severity, Status
+from forksync.render.check import summary
+from forksync.render.difference import marked
+from forksync.render.text import printable
+
+FORK, UPSTREAM = "fork", "upstream"
+_KINDS = {
+    "leaked": "seen by upstream's users",
+    "backend": "backend-specific",
+    "gap": "gaps in a backend",
+    "early": "taken early",
+    "accepted": "baselined or waived",
+    "touching": "touch the fork",
+    "open": "need a person",
+}
+_NO_GAP = ("backend_api_added", "backend_body_differs")
+
+
+@dataclass
+class Row:
+    """A filter of the page selects the rows that have its value in the field of its name."""
+
+    id: str
+    level: str
+    rule: str
+    area: str
+    profile: tuple[str, ...]
+    kind: list[str]
+    tags: list[str]
+    symbol: str
+    place: str
+    message: str
+    before: list[str]
+    """Runs of text that agree with the other side and differ from it, by turns."""
+    after: list[str]
+    facts: list[tuple[str, str]]
+    places: list[str]
+    group: list[str] = field(default_factory=list)
+
+    def has(self, name: str, value: str) -> bool:
+        own = getattr(self, name)
+        return bool(own == value if isinstance(own, str) else value in own)
+
+
+def address(target: str, **filters: str) -> str:
+    """The element with this id, and the filters of the list of findings."""
+    return f"#{quote(target)}" + (f"?{urlencode(filters)}" if filters else "")
+
+
+def merge_group(merge: MergeCost) -> str:
+    return f"merge-{merge.target}"
+
+
+class Index:
+    """Each finding once. The fork's, upstream's and those of each merge are separate groups."""
+
+    def __init__(self, result: ReportResult) -> None:
+        self._result, self._rows = result, dict[str, Row]()
+        for finding in result.check.findings:
+            if finding.origin is not Origin.UPSTREAM:
+                self._add(finding, FORK, list(_kinds_in_the_fork(finding)))
+        for finding in result.touching:
+            self._add(finding, UPSTREAM, ["touching"])
+        for finding in result.check.findings:
+            if finding.origin is Origin.UPSTREAM:
+                self._add(finding, UPSTREAM, [])
+        for merge in result.merges:
+            unsettled = {finding.id for finding in merge.to_mend}
+            for finding in merge.semantic:
+                self._add(finding, merge_group(merge), ["open"] * (finding.id in unsettled))
+
+    def count(self, **filters: str) -> int:
+        return sum(all(row.has(*pair) for pair in filters.items()) for row in self._rows.values())
+
+    def data(self) -> dict[str, Any]:
+        groups = [(FORK, "The fork's edits"), (UPSTREAM, f"Upstream's changes up to {self._result.changes_up_to}")]
+        groups += [(merge_group(merge), f"Merging {merge.target}") for merge in self._result.merges]
+        rows = sorted(self._rows.values(), key=lambda row: Severity(row.level).rank)
+        return {"groups": groups, "kinds": _KINDS, "findings": list(map(asdict, rows))}
+
+    def _add(self, finding: Finding, group: str, kinds: list[str]) -> None:
+        if finding.id not in self._rows:
+            self._rows[finding.id] = _row(finding, kinds, area_of(finding.path, self._result.roots))
+        if group not in self._rows[finding.id].group:
+            self._rows[finding.id].group.append(group)
+
+
+def _kinds_in_the_fork(finding: Finding) -> Iterator[str]:
+    if finding.category in (Category.LEAKED, Category.COLLISION):
+        yield "leaked"
+    elif finding.category is Category.BACKEND:
+        yield from ("backend",) if finding.rule in _NO_GAP else ("backend", "gap")
+    elif finding.category is Category.TAKEN_EARLY:
+        yield "early"
+    if finding.status in summary.ACCEPTED:
+        yield "accepted"
+
+
+def _row(finding: Finding, kinds: list[str], area: str) -> Row:
+    is_upstreams = finding.origin is Origin.UPSTREAM
+    sides = [[finding.before], [finding.after]]
+    if finding.before and finding.after:
+        sides = [[run.text for run in runs] for runs in marked(finding.before, finding.after)]
+    facts = [fact for fact in summary.facts(finding) if fact[0] not in ("affects", "fix" * is_upstreams)]
+    tags = [_KINDS[kind] for kind in kinds if kind == "early"] + [finding.status.value] * (finding.status != Status.NEW)
+    return Row(
+        id=finding.id,
+        level=(finding.impact if is_upstreams and finding.impact else finding.severity).value,
+        rule=finding.rule,
+        area=area,
+        profile=finding.profiles,
+        kind=kinds,
+        tags=tags + ["touches the fork"] * ("touching" in kinds),
+        symbol=printable(finding.symbol),
+        place=printable(summary.place(finding)),
+        message=printable(finding.message),
+        before=list(map(printable, sides[0])),
+        after=list(map(printable, sides[1])),
+        facts=[(name, printable(text)) for name, text in (*facts, ("about", summary.provenance(finding)))],
+        places=list(map(printable, finding.affected if finding.affected != (finding.path,) else ())),
+    )

@@ -1,0 +1,43 @@
+"""The columns of a conflicting hunk: numbered lines, with what each side changed marked."""
+
+import itertools
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from forksync.merge.outcome import Excerpt
+from forksync.render.difference import Run, Runs, lines_of, marked
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    style: str
+    lines: Sequence[tuple[int | None, Runs]]
+
+
+def columns(hunk: Excerpt) -> list[Column]:
+    base, fork, upstream = (text.replace("\r\n", "\n").rstrip("\r") for text in (hunk.base, hunk.fork, hunk.upstream))
+    (for_fork, ours), (for_upstream, theirs) = marked(base, fork), marked(base, upstream)
+    shown = [
+        _column("base", "before", _either(for_fork, for_upstream), hunk.lines[0]),
+        _column("fork", "after", ours, hunk.lines[1]),
+        _column("upstream", "after", theirs, hunk.lines[2]),
+    ]
+    if hunk.result is not None:
+        result = marked(base, hunk.result.replace("\r\n", "\n").rstrip("\r"))[1]
+        shown.append(_column(f"result ({hunk.resolver})", "after", result, None))
+    return shown
+
+
+def _column(title: str, style: str, runs: Runs, first: int | None) -> Column:
+    lines = lines_of(runs) if any(run.text for run in runs) else []
+    return Column(title, style, [(first and first + at, line) for at, line in enumerate(lines)])
+
+
+def _either(first: Runs, second: Runs) -> Runs:
+    """One text, marked where either of the two markings has it so."""
+    flags = ([run.differs for run in runs for _ in run.text] for runs in (first, second))
+    characters = zip("".join(run.text for run in first), map(operator.or_, *flags), strict=True)
+    groups = itertools.groupby(characters, key=operator.itemgetter(1))
+    return [Run("".join(character for character, _ in group), differs) for differs, group in groups]
