@@ -25,3 +25,10 @@ def test_links_between_pages_lead_somewhere():
             r"\]\((?!https?:|#)([\w./-]+)[^)]*\)", re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
         )
         assert not [target for target in targets if not (page.parent / target).exists()], page
+
+
+def test_the_messages_on_the_troubleshooting_page_are_real():
+    source = "".join(file.read_text(encoding="utf-8") for file in (PROJECT / "forksync").rglob("*.py"))
+    rows = re.findall(r"^\| (`[^|]*`) \|", (PROJECT / "docs/troubleshooting.md").read_text(encoding="utf-8"), re.M)
+    messages = [message for row in rows for message in row.strip("`").split("`, `")]
+    assert len(messages) > 10 and not [message for message in messages if message not in source]

@@ -1,6 +1,8 @@
 """Marks the tokens in which two pieces of code differ, and cuts the code down to those with a little context."""
 
 import functools
+import itertools
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,6 +15,9 @@ GAP = "…"
 _CONTEXT = 40
 """Characters on either side of a difference, to the end of a token."""
 _LONG_TOKEN = 60
+_MOST_PAIRS = 500_000
+_MARGIN = 8
+"""Common tokens that are still aligned, since an inserted `class D,` may start like what follows it."""
 _PART_OF_A_TOKEN = re.compile(rf"\w{{1,{_LONG_TOKEN}}}|\W")
 
 
@@ -29,7 +34,7 @@ def marked(before: str, after: str) -> tuple[Runs, Runs]:
     """Each side whole, in runs that agree and differ by turns. A run that one side lacks is empty there."""
     texts = printable(before).expandtabs(2), printable(after).expandtabs(2)
     old, new = spans = [list(_token_spans(text)) for text in texts]
-    edits = _joined(hunks([texts[0][a:b] for a, b in old], [texts[1][a:b] for a, b in new]), old, texts[0])
+    edits = _joined(_edits([texts[0][a:b] for a, b in old], [texts[1][a:b] for a, b in new]), old, texts[0])
     first, second = (_runs(texts[side], spans[side], [edit[side] for edit in edits]) for side in (0, 1))
     return first, second
 
@@ -87,6 +92,16 @@ def _token_spans(text: str) -> Iterator[tuple[int, int]]:
             yield token.span()
         else:
             yield from (part.span() for part in _PART_OF_A_TOKEN.finditer(text, *token.span()))
+
+
+def _edits(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, slice]]:
+    """difflib is slow where tokens repeat, so it gets only what lies between the common start and end."""
+    start = sum(itertools.takewhile(bool, map(operator.eq, old, new)))
+    end = sum(itertools.takewhile(bool, map(operator.eq, old[start:][::-1], new[start:][::-1])))
+    start, end = max(start - _MARGIN, 0), max(end - _MARGIN, 0)
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    edits = hunks(old, new, skip_common_items=len(old) * len(new) > _MOST_PAIRS)
+    return [(slice(a.start + start, a.stop + start), slice(b.start + start, b.stop + start)) for a, b in edits]
 
 
 def _joined(

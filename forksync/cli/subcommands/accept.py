@@ -51,7 +51,7 @@ def init(
         lines += [
             "",
             f"The fork has {count(errors, 'error')}. Before you accept them, see which a patch can remove:",
-            "  forksync fix --all          # prints the patch; --write applies it",
+            "  forksync fix                # prints the patch; --write applies it",
             "  forksync baseline --prune   # then drops what is fixed",
         ]
     if done.accepted:
