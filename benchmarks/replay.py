@@ -4,6 +4,7 @@ python benchmarks/replay.py FORK_CLONE UPSTREAM [--cases FILE] [--last N] [--com
 
 FILE is JSON: {"harmful": [{"commit": "...", "paths": ["..."]}], "harmless": [{"commit": "..."}]}. A harmful commit must
 give a new error or warning in one of its paths, and a harmless one no new error. The exit status is 1 if one does not.
+With --fix only the harmful ones are replayed, and `fix --since` must edit the fork and leave nothing.
 """
 
 import argparse
@@ -16,7 +17,9 @@ from pathlib import Path
 import forksync
 from forksync.commands.common.inputs import open_inputs
 from forksync.config import load_config
+from forksync.files import write_atomically
 from forksync.policy.finding import Finding, Severity, Status
+from forksync.render.fix import summary
 from forksync.render.json import render
 from forksync.trees import Source, open_source
 
@@ -55,12 +58,13 @@ def main() -> int:
     parser.add_argument("--commit", action="append", default=[])
     parser.add_argument("--profile", action="append", default=[])
     parser.add_argument("--no-lag", action="store_true", help="take each commit's base as upstream, which is quicker")
+    parser.add_argument("--fix", action="store_true")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--keep", type=Path, help="a folder for each commit's JSON")
     options = parser.parse_args()
 
     labelled = json.loads(options.cases.read_text(encoding="utf-8")) if options.cases else {}
-    cases = [(label, case) for label in ("harmful", "harmless") for case in labelled.get(label, ())]
+    cases = [(label, case) for label in ("harmful", "harmless")[: 2 - options.fix] for case in labelled.get(label, ())]
     commits, latest = history(options.fork, options.last)
     cases += [("unlabelled", {"commit": commit}) for commit in (*options.commit, *latest)]
     # In order of age, each case finds most of its base's and its parent's parse in the cache.
@@ -87,6 +91,12 @@ def main() -> int:
         print(f"{commit[:9]} {verdict}: {counts}, {time.perf_counter() - started:.0f} s")
         for found in new[: errors + 5]:
             print(f"    {found.severity} {found.rule} {found.path}:{found.line} {found.message[:200]}")
+        if options.fix:
+            fixed = forksync.fix((), fork, upstream, since=f"{commit}^", profiles=options.profile, jobs=options.jobs)
+            tally[f"{label} {'fixed' if fixed.changes and fixed.passed else 'LEFT'}"] += 1
+            print(summary(fixed))
+            if options.keep:
+                write_atomically(options.keep / f"{commit[:9]}.patch", fixed.patch)
         sys.stdout.flush()
         if options.keep:
             options.keep.mkdir(parents=True, exist_ok=True)

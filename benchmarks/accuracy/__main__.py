@@ -1,8 +1,9 @@
 """Mutates a real library's headers, and scores what `forksync diff` makes of it.
 
-python -m benchmarks.accuracy --seed N [--seed N]... [--each 10] [--keep FOLDER]
+python -m benchmarks.accuracy --seed N [--seed N]... [--each 10] [--keep FOLDER] [--fix]
 
-The exit status is 1 if fewer than 98% of the breaks are found, or if a harmless rewrite gives an error.
+The exit status is 1 if fewer than 98% of the breaks are found, or if a harmless rewrite gives an error. With --fix
+only breaks are drawn, and it is 1 if `fix` puts fewer than 95% of them right, or writes a wrong patch.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from forksync.config import load_config
 from forksync.policy.finding import Finding, Severity
 from forksync.trees import open_source
 
+from . import fixing
 from .draw import compiling, draw, kinds
 from .mutation import Mutation
 from .score import GOOD, Outcome, score
@@ -87,16 +89,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--profile", default="cuda-host")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the mutated trees")
+    parser.add_argument("--fix", action="store_true")
     options = parser.parse_args(arguments)
 
     outcomes: list[Outcome] = []
     false_alarms: list[Finding] = []
+    fixes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
         library = open_library(options.source, options.profile, folder / "base")
         for seed in options.seed:
             most = None  # as many rewrites as there are breaks that compile
-            for name, harmless in (("breaks", False), ("rewrites", True)):
+            for name, harmless in (("breaks", False), ("rewrites", True))[: 2 - options.fix]:
                 drawn = draw(library, kinds(harmless), options.each, seed)[:most]
                 mutations = compiling(library, drawn)
                 most = len(mutations)
@@ -112,6 +116,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 for finding in elsewhere:
                     print(f"ELSEWHERE: {_line(finding)}")
                 sys.stdout.flush()
+                if options.fix:
+                    fixes += fixing.fix_breaks(library.folder, mutant, scored, options.profile, options.jobs)
+    if options.fix:
+        return int(fixes["WRONG"] > 0 or fixes["fixed"] < fixing.TARGET * fixes.total())
     return int(not summarise(outcomes, false_alarms))
 
 
