@@ -13,7 +13,7 @@ def section(rule: Rule) -> str:
     client = "breaks" if example.harm == "breaks" else "compiles against both"
     parts = {"before": example.old, "after": example.new, client: example.client}
     code = "\n".join(f"// {title}\n{text.strip()}" for title, text in parts.items() if text)
-    return f"## {rule.id}\n\n{rule.summary} ({level})\n\n{rule.why}\n\nTo mend: {rule.mend}\n\n```cpp\n{code}\n```\n"
+    return f"## {rule.id}\n\n{rule.summary} ({level})\n\n{rule.why}\n\nTo fix: {rule.mend}\n\n```cpp\n{code}\n```\n"
 
 
 def page() -> str:

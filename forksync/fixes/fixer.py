@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from forksync.compare import Comparer
+from forksync.errors import ForksyncError
 from forksync.fixes.choice.causes import is_a_removal, quoted_names
 from forksync.fixes.choice.places import Divergence, bare_name
 from forksync.fixes.result import Fix, FixResult, Left
@@ -60,12 +61,17 @@ class Fixer:
     def fix(self, goal: Goal) -> FixResult:
         self._seen |= {finding.id: finding for finding in goal.findings}
         self._for_everybody = {finding.id for finding in goal.findings if self._breaks_both(finding)}
+        learnt = None
         while (attempt := self._attempt(goal)) is None:
-            pass
+            if learnt == (learnt := (len(self._left), len(self._for_everybody))):
+                raise ForksyncError("The edits keep causing new findings. Name the findings to fix, a few at a time.")
+        return self._result(attempt)
+
+    def _result(self, attempt: _Attempt) -> FixResult:
         before = self._trees.fork.loader(path for path in attempt.files if path in self._trees.fork.blobs)
         remaining = Known(attempt.findings)
-        fixes = self._fixes(attempt, [f for f in self._seen.values() if not remaining.overlaps(f)])
-        fixed = {name for name, finding in self._seen.items() if not remaining.overlaps(finding)}
+        fixed = {name: finding for name, finding in self._seen.items() if not remaining.overlaps(finding)}
+        fixes = self._fixes(attempt, list(fixed.values()))
         left = tuple(Left(name, reason) for name, reason in self._left.items() if name not in fixed)
         named = {*(name for fix in fixes for name in fix.findings), *(item.id for item in left)}
         return FixResult(
@@ -86,12 +92,11 @@ class Fixer:
     def _attempt(self, goal: Goal) -> _Attempt | None:
         """None if it has learnt something that calls for a fresh start."""
         attempt = _Attempt(findings=self._before.findings)
-        pending = [finding for finding in goal.findings if finding.id not in self._left]
         # With `everything`, what is only a note goes with the rest.
-        todo, is_rest_due = (
-            [f for f in pending if f.severity is not Severity.NOTE or not goal.everything],
-            goal.everything,
-        )
+        pending = [
+            f for f in goal.findings if f.id not in self._left and not (goal.everything and f.severity is Severity.NOTE)
+        ]
+        todo, is_rest_due = pending, goal.everything
         for _ in range(_MAX_ROUNDS):
             if not todo and not is_rest_due:
                 return attempt

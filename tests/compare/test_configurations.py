@@ -241,3 +241,12 @@ def assert_defines(trees, profile, gpu, listing):
         name = engine.compilers.variant(profile, gpu) if gpu else profile
         errors = engine.parser.snapshot(Unit(engine.reader.read(tree), name, ("include/lib.h",))).errors
     assert [error.message for error in errors] == []
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("result", "expected"), [("unsigned", []), ("int", ["wrapper_not_builtin"])])
+def test_a_wrapper_of_a_device_function_must_give_its_type(trees, result, expected):
+    body = guarded("defined(__CUDA_ARCH__)", "return __ballot_sync(mask, vote);\n#else\nreturn 0;")
+    wrapper = f"int f();\n__device__ inline {result} ballot_sync(unsigned mask, int vote) {{\n{body}\n}}"
+    found = trees.serious("int f();", wrapper, CUDA + 'profiles = ["cuda-host", "cuda-sm90"]')
+    assert [finding.rule for finding in found] == expected

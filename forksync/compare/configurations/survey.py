@@ -51,27 +51,11 @@ class Survey:
         self, lead: Pass, plans: Sequence[Plan], apart: Mapping[str, Pass], known: Sequence[Change]
     ) -> list[tuple[str, Change]]:
         """What the passes with these plans, which found `known`, have left out. Each change has its profile."""
-        upstream = [plan for plan in (*plans, *(done.plan for done in apart.values())) if not plan.is_backend]
-        backends = [plan for plan in plans if plan.is_backend]
-        said = {change.path for change in known if change.rule in ("header_not_compared", "conflict_marker")}
-        macros = {change.symbol for change in known if change.rule == "macro_variant_changed"}
-        left = [
-            edit
-            for edit in self.edits
-            if not any(edit.is_met(plan.old, plan.new) for plan in upstream)
-            if edit.path not in lead.plan.stood_in and not (edit.path in said and edit.path not in lead.plan.new.views)
-            if not (self._is_the_backends(edit, backends) or edit.symbol in macros)
-        ]
-        own = [
-            name
-            for name in self._config.select_profiles((*self._config.profiles, *self._profiles))
-            if not self._config.profile[name].against
-        ]
-        # What a profile compiles is that profile's to judge, even if this run leaves it out.
-        for name in own if self._is_fork else ():
-            if left and name not in self._profiles and not self._config.profile[name].builds_only:
-                plan = self._engine.planner.plan(self._old, self._new, name)
-                left = [edit for edit in left if not edit.is_met(plan.old, plan.new)]
+        profiles = self._config.select_profiles((*self._config.profiles, *self._profiles))
+        own = [name for name in profiles if not self._config.profile[name].against]
+        left = self._not_met((*plans, *(done.plan for done in apart.values())))
+        left = [edit for edit in left if not _is_reported(edit, lead.plan, known)]
+        left = self._not_for_absent_profiles(left, own) if self._is_fork else left
         # Nothing defines an unknown guard, so no compiler is asked about it, and what it only adds is that one finding.
         dormant = [edit for edit in left if edit.needs_one_of(self._unknown)]
         left, found = [edit for edit in left if edit not in dormant], list[tuple[str, Change]]()
@@ -79,6 +63,23 @@ class Survey:
             found, left = OnDemand(self._engine, lead, own).judge(left, known)
         left += (edit for edit in dormant if not all(piece.is_new for piece in edit.hunk.pieces))
         return found + [(lead.plan.profile, change) for change in (*not_compiled(left), *self._too_complex())]
+
+    def _not_met(self, plans: Sequence[Plan]) -> list[Edit]:
+        upstream, backends = ([plan for plan in plans if plan.is_backend is wanted] for wanted in (False, True))
+        return [
+            edit
+            for edit in self.edits
+            if not any(edit.is_met(plan.old, plan.new) for plan in upstream)
+            and not self._is_the_backends(edit, backends)
+        ]
+
+    def _not_for_absent_profiles(self, edits: list[Edit], profiles: Sequence[str]) -> list[Edit]:
+        """What a profile compiles is that profile's to judge, even if this run leaves it out."""
+        for name in profiles:
+            if edits and name not in self._profiles and not self._config.profile[name].builds_only:
+                plan = self._engine.planner.plan(self._old, self._new, name)
+                edits = [edit for edit in edits if not edit.is_met(plan.old, plan.new)]
+        return edits
 
     def text_edits(self, lead: Plan) -> tuple[TextEdit, ...]:
         """In the declarations of which the lead profile does not compile every edit."""
@@ -123,3 +124,15 @@ class Survey:
             in_the_trees = old.tested_macros | old.defined_macros.keys() | new.defined_macros.keys()
             in_the_sdks = functools.cache(lambda: frozenset().union(*map(compilers.sdk_macros, self._profiles)))
             yield from lint_guards(old.headers, edited, KnownMacros(guards, in_the_trees, in_the_sdks))
+
+
+def _is_reported(edit: Edit, lead: Plan, known: Sequence[Change]) -> bool:
+    """As a whole header that could not be read, or as a variant of a macro."""
+    if edit.path in lead.stood_in:
+        return True
+    unread = ("header_not_compared", "conflict_marker") if edit.path not in lead.new.views else ()
+    return any(
+        (change.rule in unread and change.path == edit.path)
+        or (change.rule == "macro_variant_changed" and change.symbol == edit.symbol)
+        for change in known
+    )

@@ -65,35 +65,34 @@ def _does_more(function: Symbol, builtin: str) -> Change | None:
 
 
 def _other_result_types(engine: Engine, done: Pass, wrappers: Sequence[tuple[Symbol, str]]) -> Iterator[Change]:
-    """Asks the compiler. Line 1 of the probe is its preamble, and each further line is for one wrapper."""
-    lines = ["struct forksync_none;", *(_same_result(number, *item) for number, item in enumerate(wrappers))]
+    """Two lines for each type of argument ask the compiler: is the builtin's call valid, and is the type the same?"""
+    trials = [(symbol, builtin, kind) for symbol, builtin in wrappers for kind in _ARGUMENT_TYPES]
+    lines = [line for number, trial in enumerate(trials) for line in _same_result(number, *trial)]
     source, homes = done.plan.new_source, (symbol.path for symbol, _ in wrappers)
     roots = dict.fromkeys((*filter(source.headers.__contains__, source.settings.first[:1]), *homes, _PROBE))
     unit = Unit(source, done.plan.profile, tuple(roots), None, ((_PROBE, Header("\n".join(lines))),))
-    errors = engine.parser.snapshot_across_edits(unit).errors
-    failed = {error.line for error in errors if error.path == _PROBE and _PROBE in error.message}
-    for line, (symbol, builtin) in enumerate(wrappers, 2):
-        if line in failed:
-            message = f"its result has another type than that of `{builtin}`"
-            yield _fault("wrapper_not_builtin", symbol, builtin, message, "result type")
+    failed = {error.line for error in engine.parser.snapshot_across_edits(unit).errors if error.path == _PROBE}
+    wrong = (
+        trial[:2] for number, trial in enumerate(trials) if 2 * number + 1 not in failed and 2 * number + 2 in failed
+    )
+    for symbol, builtin in dict.fromkeys(wrong):
+        message = f"its result has another type than that of `{builtin}`"
+        yield _fault("wrapper_not_builtin", symbol, builtin, message, "result type")
 
 
-def _same_result(number: int, wrapper: Symbol, builtin: str) -> str:
-    if "." in builtin:
-        return f'static_assert(__is_same(decltype(+{wrapper.symbol}()), decltype(+{builtin})), "{_PROBE}");'
+def _same_result(number: int, wrapper: Symbol, builtin: str, kind: str) -> tuple[str, str]:
+    """In device functions: only there does a call find one, even in `decltype`."""
     arguments = ", ".join("v" for parameter in wrapper.signature.parameters if not parameter.default)
-    ours, theirs = f"forksync_wrapper{number}", f"forksync_builtin{number}"
-    declarations = (
-        f"template <class T> auto {name}(T v, int) -> decltype({callee}({arguments}))*;"
-        f" template <class T> forksync_none *{name}(T, ...);"
-        for name, callee in ((ours, wrapper.symbol), (theirs, builtin))
+    ours, theirs = (
+        (f"+{wrapper.symbol}()", f"+{builtin}")
+        if "." in builtin
+        else (f"{wrapper.symbol}({arguments})", f"{builtin}({arguments})")
     )
-    checks = (
-        f"static_assert(__is_same(decltype({theirs}<{kind}>(0, 0)), forksync_none *)"
-        f' || __is_same(decltype({theirs}<{kind}>(0, 0)), decltype({ours}<{kind}>(0, 0))), "{_PROBE}");'
-        for kind in _ARGUMENT_TYPES
+    return (
+        f"__attribute__((device)) void forksync_valid{number}({kind} v) {{ using Result = decltype({theirs}); }}",
+        f"__attribute__((device)) void forksync_same{number}({kind} v)"
+        f' {{ static_assert(__is_same(decltype({ours}), decltype({theirs})), ""); }}',
     )
-    return " ".join((*declarations, *checks))
 
 
 def _fault(rule: str, function: Symbol, builtin: str, message: str, fingerprint: str) -> Change:

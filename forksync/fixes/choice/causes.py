@@ -61,9 +61,7 @@ def _near(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
     own_headers = [path for path in _paths(finding) if path not in divergence.base.headers]
     yield from (_includes_of(divergence, path) for path in own_headers[-1:] if finding.rule not in _ABOUT_THE_HEADER)
     yield from (_directive_at(divergence, path, finding) for path in own_headers if path in divergence.homes)
-    if finding.rule == "header_broken":  # a lost brace shows far from where it was
-        unpaired = [place for place in divergence.places(finding.path) if place.extra_braces]
-        yield unpaired if sum(place.extra_braces for place in unpaired) else []
+    yield _unpaired(divergence.places(finding.path)) if finding.rule == "header_broken" else []
     yield exact_causes(divergence, finding)
     places, names = divergence.places(finding.path), quoted_names(finding) | {bare_name(finding.symbol)}
     yield [place for place in places if not names.isdisjoint(place.declared)]
@@ -83,6 +81,11 @@ def _far(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
     yield [place for path in finding.include_chain for place in divergence.places(path) if place.has_includes]
     yield places
     yield [place for path in (*finding.include_chain, *finding.affected[:1]) for place in divergence.places(path)]
+
+
+def _unpaired(places: list[Place]) -> list[Place]:
+    """A lost brace shows far from where it was."""
+    return [place for place in places if place.extra_braces] if sum(place.extra_braces for place in places) else []
 
 
 def _around(divergence: Divergence, finding: Finding) -> list[range]:

@@ -31,12 +31,17 @@ def with_versions(draft: Draft, span: range, for_upstream: Lines, for_backend: L
         between = draft.at(range(span.stop, below.lines.start))
         backend, upstream = _joined(backend, between, below.backend), _joined(upstream, between, below.upstream)
         span = range(span.start, below.lines.stop)
-    kept = above or below
-    opening = kept.opening if kept and kept.backend else [style.test(bool(backend))]
-    opening = kept.opening if kept and not backend else opening
-    middle = [kept.middle if kept and kept.middle else style.line("else")] if backend and upstream else []
-    closing = kept.closing if kept and bool(kept.backend) == bool(backend) else style.line("endif")
-    return draft.replaced(span, [*opening, *backend, *middle, *upstream, closing] if backend or upstream else [])
+    return draft.replaced(span, _guarded(backend, upstream, style, above or below) if backend or upstream else [])
+
+
+def _guarded(backend: Lines, upstream: Lines, style: "_Style", joined: "_Guard | None") -> list[SourceLine]:
+    """A guard that is joined keeps its own lines, unless its test is turned round."""
+    if joined and bool(joined.backend) == bool(backend):
+        opening, middle, closing = joined.opening, joined.middle, joined.closing
+    else:
+        opening, middle, closing = [style.test(bool(backend))], None, style.line("endif")
+    between = [middle or style.line("else")] if backend and upstream else []
+    return [*opening, *backend, *between, *upstream, closing]
 
 
 def inverted(draft: Draft, index: int, switch: str) -> SourceLine | None:

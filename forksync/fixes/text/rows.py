@@ -60,6 +60,9 @@ class Side:
             is_a_statement = first.is_boundary and last.is_boundary and first.scope == last.scope
             if first.branch == last.branch and (is_a_statement or not is_whole):
                 return range(start, end)
+        return self._way(starts, ends, is_whole)
+
+    def _way(self, starts: list[int], ends: list[int], is_whole: bool) -> Grow:
         first, last = (min((self.gaps[gap] for gap in slot), key=lambda gap: gap.nesting) for slot in (starts, ends))
         if is_whole and not (first.is_boundary and last.is_boundary):
             return Grow.DOWN if first.is_boundary else Grow.UP
