@@ -4,7 +4,7 @@ from forksync.config import Config, convert
 from forksync.config.model import Table, suggestion
 from forksync.errors import ForksyncError
 
-RESOLVERS = ("dropped", "imagined-rename", "copyright", "whitespace", "wrappers", "guards", "additions")
+RESOLVERS = ("dropped", "imagined-rename", "copyright", "whitespace", "wrappers", "guards", "additions", "fix")
 
 
 class MergeSettings(Table, frozen=True):
@@ -18,6 +18,8 @@ class MergeSettings(Table, frozen=True):
     accepted_licences: tuple[str, ...] = ()
     dropped_licences: tuple[str, ...] = ()
     """Files that would bring one of these into the fork stay out."""
+    clients: int = 4
+    """How many of the fork's own examples and tests a sync compiles."""
     trend_months: int = 12
     expiring_days: int = 30
 
@@ -32,4 +34,6 @@ def merge_settings(config: Config) -> MergeSettings:
             )
     if not (0 <= settings.trend_months <= 120 and 0 <= settings.expiring_days <= 3650):
         raise ForksyncError("[merge] in forksync.toml: set `trend_months` to 0-120 and `expiring_days` to 0-3650.")
+    if settings.clients < 0:
+        raise ForksyncError("[merge] in forksync.toml: set `clients` to 0 or more.")
     return settings

@@ -17,7 +17,7 @@ from forksync.commands.merging.decisions import (
     with_losses_accepted,
 )
 from forksync.commands.merging.lineage import Lineage, require_top_level
-from forksync.commands.merging.upkeep import pruned_baseline
+from forksync.commands.merging.upkeep import pruned_baseline, repair
 from forksync.commands.merging.verdict import Judge, config_of
 from forksync.config import CONFIG_NAME
 from forksync.config.load import config_file
@@ -38,6 +38,8 @@ from forksync.progress import Progress
 from forksync.render.sync import markdown
 from forksync.trees import GitSource, Repository, Source, open_source
 from forksync.trees.tree import is_source_file
+
+_REPAIR_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -236,7 +238,9 @@ class Job:
 
     def _judged(self, result: SyncResult, worktree: Worktree, answers: Answers) -> SyncResult:
         record, commit = result.record, str(result.commit)
-        judge = Judge(self.fork, record, self.jobs, self.progress)
+        if not (record.is_pick and record.later):
+            record, commit = self._repaired(record, worktree, commit)
+        judge, result = Judge(self.fork, record, self.jobs, self.progress), replace(result, commit=commit)
         omissions = judge.omissions(commit)
         record = self.records.save(with_losses_accepted(record, answers.accept_loss, omissions))
         result = replace(result, record=record, omissions=tuple(excused(omissions, record, None)))
@@ -258,6 +262,15 @@ class Job:
             compiled=judged.compiled,
             not_checked=judged.not_checked,
         )
+
+    def _repaired(self, record: Record, worktree: Worktree, commit: str) -> tuple[Record, str]:
+        """One error can hide the next, so it takes rounds."""
+        for _ in range(_REPAIR_ROUNDS):
+            commit, edits = repair(Judge(self.fork, record, self.jobs, self.progress), worktree, commit)
+            if not edits:
+                break
+            record = self.records.save(replace(record, adjustments=(*record.adjustments, *edits)))
+        return record, commit
 
     def _learn(self, worktree: Worktree) -> None:
         for path, marked in worktree.marked_files().items():

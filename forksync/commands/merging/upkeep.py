@@ -3,9 +3,41 @@
 from forksync.commands.accept.baseline import Recording, record
 from forksync.commands.common.policy_files import PolicyFiles
 from forksync.commands.merging.verdict import Judge
+from forksync.files import decode
+from forksync.fixes.text.draft import Draft
 from forksync.merge.hunks import is_crlf, with_line_ends
-from forksync.merge.trial.store import as_text
+from forksync.merge.outcome import FIXED, Adjustment, shown
+from forksync.merge.semantic.repairs import Repair, applied
+from forksync.merge.sync.worktree import Worktree
+from forksync.merge.trial.store import as_bytes, as_text
 from forksync.policy import baseline as baselines
+
+
+def repair(judge: Judge, worktree: Worktree, commit: str) -> tuple[str, list[Adjustment]]:
+    """Commit one round of repairs. Each is made only once, so that a person can undo it."""
+    made = {(item.path, item.explanation) for item in judge.record.adjustments if item.resolver == FIXED}
+    by_path: dict[str, list[Repair]] = {}
+    for item in judge.repairs(commit):
+        if (shown(item.path), shown(item.explanation)) not in made:
+            by_path.setdefault(item.path, []).append(item)
+    edits: list[Adjustment] = []
+    for path, repairs in list(by_path.items()):
+        data = as_bytes(worktree.read(path) or "")
+        if decode(data) != decode(judge.fork.run("cat-file", "blob", f"{commit}:{path}").stdout):
+            del by_path[path]  # a person is at work on it
+            continue
+        before = Draft.of(path, data)
+        after = applied(before, repairs)
+        worktree.write(path, as_text(after.data))
+        lines = {line.origin: number for number, line in enumerate(after.lines, 1)}
+        edits += (
+            Adjustment(
+                path=shown(path), resolver=FIXED, explanation=shown(r.explanation), line=lines.get(r.lines.start)
+            )
+            for r in repairs
+        )
+    subject = f"Keep the backend building after {judge.record.target}"
+    return (worktree.commit((), subject, only=list(by_path)) if edits else commit), edits
 
 
 def pruned_baseline(judge: Judge, commit: str) -> tuple[str, str] | None:

@@ -11,11 +11,14 @@ from forksync.commands.common.inputs import Inputs, today, with_base
 from forksync.commands.common.judging import CheckOptions, check_inputs
 from forksync.config import Config, load_config
 from forksync.cxx.wrappers import Wrappers
+from forksync.merge.outcome import FIXED
 from forksync.merge.report.result import FIXED_BY_SYNC
 from forksync.merge.semantic.culprit import Culprits, PickedCulprits
 from forksync.merge.semantic.inputs import Merged
-from forksync.merge.semantic.programs import compile_programs
+from forksync.merge.semantic.programs import Programs
+from forksync.merge.semantic.repairs import Repair, Repairer
 from forksync.merge.semantic.search import Searched, Searcher, Started, open_search
+from forksync.merge.settings import merge_settings
 from forksync.merge.sync.audit import audit
 from forksync.merge.sync.omission import Omission
 from forksync.merge.sync.record import Record
@@ -66,24 +69,38 @@ class Judge:
         with self.search(config, self.record.profiles) as search:
             return with_policy(search.run(merged, "conflicts are left")[1].findings, config)
 
+    def repairs(self, commit: str) -> list[Repair]:
+        """For the semantic conflicts that are mechanical."""
+        config = config_of(GitSource(self.fork, commit, self.record.branch), self.record)
+        if FIXED not in merge_settings(config).resolvers:
+            return []
+        with self.search(config, self.profiles_for(config)) as search:
+            merged = search.finished(commit)
+            started, searched = search.run(merged, "they come last")
+            backends = list(searched.evidence.backends.values())
+            repairer = Repairer(started.inputs.versions, backends, search.merger.rewriter, config)
+            return repairer.repairs(with_policy(searched.findings, config), merged.raw_builtins)
+
     def judge(self, commit: str) -> Judgement:
-        """The programs are compiled last, and only if all else passes: they take the longest."""
+        """Each kind of program is compiled only if all before it has passed: they take the longest."""
         merged = GitSource(self.fork, commit, self.record.branch)
         config = config_of(merged, self.record)
+        programs, checked = Programs(merged, self.before, config, self.jobs, self.progress), self.check(commit)
         with self.search(config, self.profiles_for(config)) as search:
             started, searched = search.run(search.finished(commit), None)
-            semantic, kernels = with_policy(searched.findings, config), searched.evidence.kernels
-            checked = _with_semantic(self.check(commit), semantic)
-            if not checked.passed:
-                recent.remember(checked)
-                return Judgement(checked, semantic, kernels.kernels, ("The programs are compiled once this passes.",))
-            builds = compile_programs(merged, self.before, config, kernels.kernels, self.jobs, self.progress)
-            found = search.searcher.of_builds(started, searched, builds, search.culprits)
-        by_subject = {finding.subject: finding for finding in (*searched.findings, *found)}
-        semantic = with_policy(by_subject.values(), config)
-        checked = _with_semantic(self.check(commit), semantic) if found else checked
-        recent.remember(checked)
-        return Judgement(checked, semantic, (*kernels.kernels, *builds.compiled), builds.not_checked)
+            found = {finding.subject: finding for finding in searched.findings}
+            compiled, not_checked = searched.evidence.kernels.kernels, tuple[str, ...]()
+            for build in (functools.partial(programs.kernels, compiled), programs.clients):
+                if not _with_semantic(checked, with_policy(found.values(), config)).passed:
+                    not_checked += ("The other programs are compiled once this passes.",)
+                    break
+                builds = build()
+                compiled, not_checked = (*compiled, *builds.compiled), (*not_checked, *builds.not_checked)
+                more = search.searcher.of_builds(started, searched, builds, search.culprits)
+                found |= {finding.subject: finding for finding in more}
+        semantic = with_policy(found.values(), config)
+        recent.remember(checked := _with_semantic(checked, semantic))
+        return Judgement(checked, semantic, compiled, not_checked)
 
     def profiles_for(self, config: Config) -> Sequence[str]:
         """Every backend's, since `check` passes a gap in upstream's code; and one of upstream's."""

@@ -1,12 +1,17 @@
 """Compiles the kernels and the fork's own programs against a finished merge."""
 
-from collections.abc import Collection
+import functools
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from forksync.api.model.diagnostics import Diagnostic
+from forksync.clients.own import compile_own_clients
+from forksync.clients.settings import load_settings
 from forksync.config import Config
 from forksync.kernels.instantiate import Instantiations, check_kernels, sycl_kernels
+from forksync.merge.settings import merge_settings
 from forksync.progress import Progress
+from forksync.run.compile.compiler import Compiled
 from forksync.trees import Source
 
 
@@ -19,18 +24,52 @@ class Builds:
     not_checked: tuple[str, ...] = ()
 
 
-def compile_programs(
-    merged: Source, before: Source, config: Config, done: Collection[str], jobs: int | None, progress: Progress
-) -> Builds:
-    """`done` names the kernels that the search has compiled already."""
-    if not (kernels := [kernel for kernel in sycl_kernels(config) if kernel.name not in done]):
-        return Builds()
-    now = check_kernels(kernels, merged, config, jobs=jobs, progress=progress)
-    failing = [kernel for kernel in kernels if any(kernel.name in error.kernels for error in now.errors)]
-    then = check_kernels(failing, before, config, jobs=jobs, progress=progress)
-    skipped = (f"Kernels were not compiled: {now.skipped.rstrip('.')}.",) if now.skipped else ()
-    return Builds(now.kernels, _errors(now), _errors(then), skipped)
+@dataclass(frozen=True)
+class Programs:
+    merged: Source
+    before: Source
+    config: Config
+    jobs: int | None
+    progress: Progress
+
+    def kernels(self, done: Collection[str]) -> Builds:
+        """`done` names those that the search has compiled already."""
+        if not (kernels := [kernel for kernel in sycl_kernels(self.config) if kernel.name not in done]):
+            return Builds()
+        now = check_kernels(kernels, self.merged, self.config, jobs=self.jobs, progress=self.progress)
+        failing = [kernel for kernel in kernels if any(kernel.name in error.kernels for error in now.errors)]
+        then = check_kernels(failing, self.before, self.config, jobs=self.jobs, progress=self.progress)
+        skipped = (f"Kernels were not compiled: {now.skipped.rstrip('.')}.",) if now.skipped else ()
+        return Builds(now.kernels, _of_kernels(now), _of_kernels(then), skipped)
+
+    def clients(self) -> Builds:
+        """The fork's examples and tests that are likeliest to use the headers that the merge changes."""
+        if not load_settings(self.config).fork.sources:
+            return Builds()
+        old, new = (source.headers(self.config.headers) for source in (self.before, self.merged))
+        changed = {path for path, _ in old.blobs.items() ^ new.blobs.items()}
+        limit = merge_settings(self.config).clients
+        if not (changed and limit):
+            return Builds(
+                not_checked=("The fork's examples and tests were not compiled: `clients` is 0.",) * (not limit)
+            )
+        compile_ = functools.partial(compile_own_clients, config=self.config, jobs=self.jobs, progress=self.progress)
+        now = compile_(self.merged, new, changed=changed, limit=limit)
+        failing = [path for path, build in now.items() if build.errors]
+        then = compile_(self.before, old, clients=failing) if failing else {}
+        unjudged = {path: build.failure for path, build in now.items() if build.failure and not build.errors}
+        # Its first error may stop the compiler before it comes to what the merge changed.
+        unjudged |= {path: "it did not compile before either" for path, build in then.items() if build.failure}
+        not_checked = [f"{path} was not judged: {why}." for path, why in unjudged.items()]
+        not_checked += [] if now else ["None of the fork's examples and tests was compiled."]
+        compiled = tuple(path for path in now if path not in unjudged)
+        return Builds(compiled, _of_clients(now.values()), _of_clients(then.values()), tuple(not_checked))
 
 
-def _errors(kernels: Instantiations) -> tuple[Diagnostic, ...]:
+def _of_kernels(kernels: Instantiations) -> tuple[Diagnostic, ...]:
     return tuple(Diagnostic(error.path, error.line, error.message) for error in kernels.errors)
+
+
+def _of_clients(builds: Iterable[Compiled]) -> tuple[Diagnostic, ...]:
+    errors = dict.fromkeys(error for build in builds for error in build.errors)
+    return tuple(Diagnostic(error.shown_path, error.line, error.message, error.trail) for error in errors)

@@ -35,6 +35,8 @@ class Rewriter:
             name: {path for other in users if homes.get(other) == homes.get(name) for path in users[other]}
             for name in users
         }
+        self.homes = homes
+        """The header that defines each wrapper."""
         self.wrapping = Wrapping(wrappers, arities)
 
     def rewrite(self, path: str, merged: str, fork: str, headers: Mapping[str, str]) -> Wrapped:

@@ -1,0 +1,178 @@
+"""Settles the semantic conflicts that need no judgement. The backend keeps all the code that it had."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from forksync.config import Config
+from forksync.cxx.declarators import Declares
+from forksync.cxx.directives import INCLUDES, TOP, Header
+from forksync.cxx.includes import IncludeGraph, Resolver
+from forksync.cxx.outline import Node, Outline
+from forksync.cxx.projection.lines import Projector
+from forksync.cxx.tokens import mentions, words
+from forksync.cxx.view import TreeView
+from forksync.cxx.wrappers import Wrappers
+from forksync.cxx.wrapping import Site, wrapper_name
+from forksync.fixes.text.audiences import Audiences
+from forksync.fixes.text.draft import Draft
+from forksync.fixes.text.guards import with_versions
+from forksync.merge.semantic.versions import MergeVersions
+from forksync.merge.trial.rewrite import Rewriter
+from forksync.policy.finding import Finding, Severity, Status
+
+_RULE = "merge_backend_broken"
+_MAX_GUARDED = 40
+
+
+@dataclass(frozen=True)
+class Repair:
+    path: str
+    lines: range
+    explanation: str
+    edit: Callable[[Draft, range], Draft]
+
+
+def applied(draft: Draft, repairs: Sequence[Repair]) -> Draft:
+    """From the bottom up, so that the lines of the others stay where they are."""
+    for repair in sorted(repairs, key=lambda repair: repair.lines.start, reverse=True):
+        draft = repair.edit(draft, repair.lines)
+    return draft
+
+
+class Repairer:
+    def __init__(self, versions: MergeVersions, backends: Sequence[TreeView], rewriter: Rewriter, config: Config):
+        self._versions, self._backends, self._rewriter = versions, backends, rewriter
+        self._resolve = Resolver(versions.merged, config.headers.include_dirs or config.headers.roots)
+        projector = Projector(frozenset(), frozenset(config.api.positive_macros), Wrappers(config.wrappers))
+        self._audiences = Audiences.of(config, projector, self._resolve)
+        self._read = functools.cache(lambda blob: _outlined(versions.blobs.texts[blob]))
+
+    def repairs(self, findings: Sequence[Finding], raw_builtins: Sequence[tuple[str, Site]]) -> list[Repair]:
+        """In a header that nothing includes, only an include is worth a guard."""
+        found: dict[tuple[str, int], Repair] = {}
+        for finding in (f for f in findings if (f.rule, f.status) == (_RULE, Status.NEW)):
+            path, sites = finding.path, [site for where, site in raw_builtins if where == finding.path]
+            for line in [int(place.rpartition(":")[2]) for place in finding.affected] or [finding.line]:
+                repairs = list(self._include(path, line))
+                if finding.severity is Severity.ERROR:
+                    repairs = repairs or list(self._wrappers(path, line, sites)) or self._declaration(path, line)
+                found |= {(repair.path, repair.lines.start): repair for repair in repairs}
+        return [repair for repair in found.values() if not any(_holds(other, repair) for other in found.values())]
+
+    def _guard(self, draft: Draft, lines: range) -> Draft:
+        return with_versions(draft, lines, draft.at(lines), (), self._audiences)
+
+    def _include(self, path: str, line: int) -> Iterator[Repair]:
+        header = self._header(path)
+        for directive in header.directives if self._audiences.switch else ():
+            if directive.line == line and directive.name in INCLUDES and not self._resolve(path, directive):
+                why = f"the backend has no {directive.rest}, so that include is now behind its guard"
+                yield Repair(path, range(line, header.line_of(directive.end) + 1), why, self._guard)
+
+    def _wrappers(self, path: str, line: int, sites: Sequence[Site]) -> Iterator[Repair]:
+        """A builtin that stayed raw only because the file does not include its wrapper."""
+        header, versions, wrapping = self._header(path), self._versions, self._rewriter.wrapping
+        text = versions.text(versions.merged, path)
+        homes = {self._rewriter.homes.get(wrapper_name(site.wrapper)) for site in sites if site.line == line}
+        wrapped = wrapping.apply(text, lines={line})
+        if len(homes) != 1 or not (home := homes.pop()) or any(site.obstacle for site in wrapped.sites):
+            return
+        graph = IncludeGraph(versions.merged, lambda other: self._header(other).directives, self._resolve)
+        if path in graph.closure(home) or (top := _place_for_an_include(header)) > line:
+            return
+        include, new = f'#include "{self._resolve.name_of(home)}"', wrapped.text.split("\n")[line - 1]
+        builtins = ", ".join(dict.fromkeys(site.builtin for site in wrapped.sites))
+        yield Repair(path, range(line, line + 1), f"{builtins} has its wrapper", lambda d, _: d.with_line(line, new))
+        if top < line:
+            why = f"{include} is added for the wrappers"
+            yield Repair(path, range(top, top), why, lambda draft, lines: draft.replaced(lines, [include]))
+
+    def _declaration(self, path: str, line: int) -> list[Repair]:
+        """A new declaration, with the new ones that use it. Nothing, if code that the backend had needs it."""
+        first = self._new_declaration(path, line) if self._audiences.switch else None
+        queue = [(path, first)] if first else []
+        for _, node in queue:
+            for where, number in self._users(node, queue):
+                if (user := self._new_declaration(where, number)) is None or len(queue) > _MAX_GUARDED:
+                    return []
+                queue += [(where, user)] * ((where, user) not in queue)
+        why = "the backend cannot compile the new `{}`, so it is now behind the guard"
+        return [Repair(at, self._lines(at, node), why.format(node.symbol), self._guard) for at, node in queue]
+
+    def _new_declaration(self, path: str, line: int) -> Node | None:
+        """The outermost one around the line. To hide a data member would change its class."""
+        header, outline = self._read(self._versions.merged[path])
+        inner = outline.at(max(header.span_of(line)[1] - 1, 0))
+        for node in reversed(list(inner.ancestry()) if inner else []):
+            is_member = node.parent is not None and node.parent.kind is not Declares.NAMESPACE
+            is_plain_member = node.kind is Declares.OTHER or not {"virtual", "override"}.isdisjoint(node.head)
+            if node.kind is not Declares.NAMESPACE and node.name and self._is_new(path, node):
+                return node if self._stands_alone(path, node) and not (is_member and is_plain_member) else None
+        return None
+
+    def _is_new(self, path: str, node: Node) -> bool:
+        """Not one that was moved, nor one whose head changed, nor one with a line of the fork's."""
+        versions, name = self._versions, _bare_name(node)
+
+        def heads(version: Mapping[str, str]) -> set[tuple[str, ...]]:
+            blobs = (blob for blob in version.values() if name in versions.blobs.names(blob))
+            return {other.head for blob in blobs for other in self._read(blob)[1].nodes if other.symbol == node.symbol}
+
+        known = heads(versions.fork)
+        is_upstreams = not any(versions.is_own(path, line) for line in self._lines(path, node))
+        return is_upstreams and node.head not in known and known <= heads(versions.merged)
+
+    def _stands_alone(self, path: str, node: Node) -> bool:
+        header, lines = self._header(path), self._lines(path, node)
+        around = (
+            header.code[header.span_of(lines[0])[0] : node.start] + header.code[node.end : header.span_of(lines[-1])[1]]
+        )
+        return not around.strip(" \t;") and header.branch_at(lines[0]) == header.branch_at(lines[-1])
+
+    def _users(self, node: Node, guarded: Sequence[tuple[str, Node]]) -> Iterator[tuple[str, int]]:
+        """The new lines that a backend compiles and that name it. Lines that it had got by without it."""
+        versions, name = self._versions, _bare_name(node)
+        is_specialisation = "<" in node.name and node.kind is Declares.CLASS
+        for path, blob in versions.merged.items() if not is_specialisation else ():
+            if blob == versions.fork.get(path) or name not in versions.blobs.names(blob):
+                continue
+            views = [tree.views[path] for tree in self._backends if path in tree.views]
+            for number, line in enumerate(versions.code(versions.merged, path).split("\n"), 1):
+                is_new = mentions(line, name) and not versions.line_in(versions.fork, path, number)
+                is_hidden = is_new and any(at == path and number in self._lines(at, other) for at, other in guarded)
+                if is_new and not is_hidden and any(view.takes(number) for view in views):
+                    yield path, number
+
+    def _header(self, path: str) -> Header:
+        return self._read(self._versions.merged[path])[0]
+
+    def _lines(self, path: str, node: Node) -> range:
+        header = self._header(path)
+        return range(header.line_of(node.start), header.line_of(node.end - 1) + 1)
+
+
+def _outlined(text: str) -> tuple[Header, Outline]:
+    header = Header(text)
+    return header, Outline(header)
+
+
+def _bare_name(node: Node) -> str:
+    return "".join(words(node.name.partition("<")[0])[-1:])
+
+
+def _holds(outer: Repair, inner: Repair) -> bool:
+    return outer is not inner and outer.path == inner.path and outer.lines.start < inner.lines.start < outer.lines.stop
+
+
+def _place_for_an_include(header: Header) -> int:
+    """The line after the unconditional directives that come before any code."""
+    line, position = 1, 0
+    for directive in header.directives:
+        if header.code[position : directive.start].strip():
+            break
+        position = directive.end
+        is_outermost = directive.within in (TOP, header.guard[0] if header.guard else TOP)
+        if is_outermost and directive.name in (*INCLUDES, "pragma", "define"):
+            line = header.line_of(directive.end) + 1
+    return line
