@@ -266,10 +266,10 @@ class Job:
     def _repaired(self, record: Record, worktree: Worktree, commit: str) -> tuple[Record, str]:
         """One error can hide the next, so it takes rounds."""
         for _ in range(_REPAIR_ROUNDS):
-            commit, edits = repair(Judge(self.fork, record, self.jobs, self.progress), worktree, commit)
-            if not edits:
+            record, repaired = repair(Judge(self.fork, record, self.jobs, self.progress), worktree, commit)
+            if repaired == commit:
                 break
-            record = self.records.save(replace(record, adjustments=(*record.adjustments, *edits)))
+            record, commit = self.records.save(record), repaired
         return record, commit
 
     def _learn(self, worktree: Worktree) -> None:

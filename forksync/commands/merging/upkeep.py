@@ -3,6 +3,8 @@
 from forksync.commands.accept.baseline import Recording, record
 from forksync.commands.common.policy_files import PolicyFiles
 from forksync.commands.merging.verdict import Judge
+from dataclasses import replace
+from forksync.merge.sync.record import Record
 from forksync.files import decode
 from forksync.fixes.text.draft import Draft
 from forksync.merge.hunks import is_crlf, with_line_ends
@@ -13,7 +15,7 @@ from forksync.merge.trial.store import as_bytes, as_text
 from forksync.policy import baseline as baselines
 
 
-def repair(judge: Judge, worktree: Worktree, commit: str) -> tuple[str, list[Adjustment]]:
+def repair(judge: Judge, worktree: Worktree, commit: str) -> tuple[Record, str]:
     """Commit one round of repairs. Each is made only once, so that a person can undo it."""
     made = {(item.path, item.explanation) for item in judge.record.adjustments if item.resolver == FIXED}
     by_path: dict[str, list[Repair]] = {}
@@ -36,8 +38,12 @@ def repair(judge: Judge, worktree: Worktree, commit: str) -> tuple[str, list[Adj
             )
             for r in repairs
         )
-    subject = f"Keep the backend building after {judge.record.target}"
-    return (worktree.commit((), subject, only=list(by_path)) if edits else commit), edits
+    if not edits:
+        return judge.record, commit
+    settled = {(shown(path), line) for path, repairs in by_path.items() for item in repairs for line in item.lines}
+    raw = tuple(item for item in judge.record.left_raw if (item.path, item.line) not in settled)
+    commit = worktree.commit((), f"Keep the backend building after {judge.record.target}", only=list(by_path))
+    return replace(judge.record, adjustments=(*judge.record.adjustments, *edits), left_raw=raw), commit
 
 
 def pruned_baseline(judge: Judge, commit: str) -> tuple[str, str] | None:

@@ -50,6 +50,9 @@ def headline(result: SyncResult) -> str:
 
 
 def _caveat(result: SyncResult) -> str:
+    errors = (finding for finding in result.semantic or () if finding.profiles and finding.severity is Severity.ERROR)
+    if waived := sum(finding.status is Status.WAIVED for finding in errors):
+        return f", but only with {count(waived, 'compiler error')} waived"
     if not result.compiled:
         return ", but no program was compiled against it"
     return ", but not every program was compiled" if result.not_checked else ""
