@@ -110,11 +110,13 @@ class Compilers:
         """By profile, the merged tree's errors that neither the fork nor the target has."""
         errors: dict[str, list[Diagnostic]] = {}
         families: dict[str, list[str]] = {}
+        unfound: dict[str, list[Diagnostic]] = {}
         for profile in self.profiles:
             before = self._parse(self._base, self._fork, profile).result()
             after = self._parse(request.target, request.merged, profile).result()
             new = not_among(after, before, versions, versions.fork)
             errors[profile] = [error for error in new if (error.path, error.message) not in self._upstreams_own]
+            unfound[profile] = [error for error in new if error.is_missing_file and profile in self._backends]
             families.setdefault(self._config.profile[profile].against or profile, []).append(profile)
         for upstream_profile, family in families.items():
             # The target is parsed only if an error may be its own, and not again for one that an earlier target had.
@@ -122,7 +124,8 @@ class Compilers:
                 theirs = self._parse(request.target, request.target, upstream_profile).result()
                 self._upstreams_own |= {(error.path, error.message) for error in theirs}
                 errors |= {name: not_among(errors[name], theirs, versions, versions.target) for name in family}
-        return errors
+        # That upstream's SDK here lacks a header too does not give it to the backend.
+        return {name: list(dict.fromkeys((*unfound[name], *found))) for name, found in errors.items()}
 
     def _new_kernel_errors(self, kernels: Instantiations, versions: MergeVersions) -> list[Diagnostic]:
         earlier = _diagnostics(self._instantiated(self._fork).result()) if kernels.errors else []
