@@ -46,8 +46,8 @@ class Drift:
     def _replaced(self, edit: Edit) -> Gap | None:
         old = self.before.telling(edit.old)
         shared = self.before.telling(row for row in edit.old if row in self.places)
-        gone = old - self.after.telling(edit.new)
-        if 2 * len(shared) < len(old) or (gone and gone.isdisjoint(shared)):
+        is_changed = any(self.after.rows.count(row) < self.before.rows.count(row) for row in shared)
+        if 2 * len(shared) < len(old) or not (is_changed or shared == old):
             return None
         rows = [self.places[row] for row in edit.old if row in self.places]
         span = range(min(rows), max(rows) + 1)

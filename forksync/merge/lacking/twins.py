@@ -1,11 +1,12 @@
 """Each copy of upstream's code in the fork, with the later changes of its original that it lacks."""
 
 import functools
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 
 from forksync.cxx.outline import Node
 from forksync.merge.edits import Edit
-from forksync.merge.lacking.code import Code, Codes, aligned, code_edits, with_moved
+from forksync.merge.lacking.code import Code, Codes, aligned, code_edits, is_telling, with_moved
 from forksync.merge.lacking.commits import Commit, read_commits
 from forksync.merge.lacking.drift import Drift, Gap
 from forksync.merge.lacking.originals import HEADER_LINES, Birth, Copy, Originals, births
@@ -13,8 +14,9 @@ from forksync.merge.outcome import shown
 from forksync.merge.report.result import Missed, Twin
 from forksync.merge.trial.merger import Merger
 from forksync.merge.trial.store import Change
-from forksync.trees.repository import Entry
 from forksync.trees.tree import is_source_file
+
+_BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+).*?^committer-time (\d+)(.*?)^\t", re.MULTILINE | re.DOTALL)
 
 
 def find_twins(merger: Merger, codes: Codes, head: str) -> list[Twin]:
@@ -52,6 +54,7 @@ class _Pair:
     def __init__(self, merger: Merger, codes: Codes, copies: Sequence[Copy], steps: Sequence[tuple[Commit, Change]]):
         self._merger, self._codes, self._copies, self._steps = merger, codes, copies, steps
         self._path, self._original = copies[0].path, copies[0].original
+        self._later: dict[str | None, Sequence[tuple[Commit, Change]]] = {}
         self._copy = codes.of(merger.fork_files[self._path])
         codes.store.load(entry for _, change in steps for entry in (change.old_entry, change.new_entry))
 
@@ -59,8 +62,10 @@ class _Pair:
         functions = [copy.functions[0].symbol for copy in self._copies if copy.functions]
         is_whole = len(functions) < len(self._copies)
         missed: dict[tuple[int, str], Missed] = {}
-        for commit, change in self._since(birth):  # two branches may have made the same change
-            for item in self._missed(commit, change):
+        for commit, change in self._since(
+            birth.commit if birth else None
+        ):
+            for item in self._missed(commit, change):  # two branches may have made the same change
                 missed.setdefault((item.line, item.change), item)
         return Twin(
             path=shown(self._path),
@@ -70,28 +75,36 @@ class _Pair:
             missed=tuple(reversed(missed.values())),
         )
 
-    def _since(self, birth: Birth | None) -> Sequence[tuple[Commit, Change]]:
-        """The changes after the version that was copied. What the copy lacks of earlier ones was left out by choice."""
-        model = self._codes.of(self._model(birth)).telling()
-        distances = [len(model ^ self._codes.of(change.new_entry).telling()) for _, change in self._steps]
-        return self._steps[distances.index(min(distances)) + 1 :] if distances else ()
+    def _since(self, commit: str | None) -> Sequence[tuple[Commit, Change]]:
+        """The changes after the version that the fork had at this commit. Earlier ones were left out by choice."""
+        if commit not in self._later:
+            repository = self._codes.store.repository
+            entry = repository.entries(commit, [self._original]).get(self._original) if commit else None
+            # Where the fork did not keep the original, the copy itself shows which version it was made from.
+            model = (self._codes.of(entry) if entry else self._copy).telling()
+            distances = [len(model ^ self._codes.of(change.new_entry).telling()) for _, change in self._steps]
+            self._later[commit] = self._steps[distances.index(min(distances)) + 1 :] if distances else ()
+        return self._later[commit]
 
-    def _model(self, birth: Birth | None) -> Entry | None:
-        """The original as the fork had it when the copy was made."""
-        repository, ancestry = self._codes.store.repository, self._merger.ancestry
-        commit = birth.commit if birth else self._first_commit()
-        for revision in filter(None, (commit, ancestry.base)):
-            if entry := repository.entries(revision, [self._original]).get(self._original):
-                return entry
-        return None
+    def _copied_in(self, node: Node | None, shared: Collection[int]) -> str | None:
+        """The commit that wrote the median of a declaration's shared lines. A header may be copied piece by piece."""
+        copy = self._copy
+        rows = (row for row in (copy.rows_of(node) if node else shared) if row in shared and is_telling(copy.rows[row]))
+        authors = sorted(self._authors[line] for row in rows if (line := copy.numbers[row]) in self._authors)
+        return authors[(len(authors) - 1) // 2][1] if authors else None
 
-    def _first_commit(self) -> str | None:
-        """The one that gave a header of upstream the first of these functions."""
-        names = [copy.functions[0].name for copy in self._copies if copy.functions]
-        options = ("--reverse", "--format=%H", "--no-textconv", "--no-follow", *(f"-S{name}" for name in names[:1]))
-        repository, ancestry = self._codes.store.repository, self._merger.ancestry
-        log = repository.attempt("log", *options, ancestry.fork, f"^{ancestry.base}", "--", self._path)
-        return log.text.partition("\n")[0] or None
+    @functools.cached_property
+    def _authors(self) -> dict[int, tuple[int, str]]:
+        """The time and the commit of each line that the fork wrote."""
+        ancestry, options = self._merger.ancestry, ("--line-porcelain", "-w", "--no-textconv", "--no-ignore-revs-file")
+        blame = self._codes.store.repository.attempt(
+            "blame", *options, ancestry.fork, f"^{ancestry.base}", "--", self._path
+        )
+        return {
+            int(line): (int(seconds), commit)
+            for commit, line, seconds, rest in _BLAMED.findall(blame.text)
+            if "\nboundary\n" not in rest
+        }
 
     def _missed(self, commit: Commit, change: Change) -> Iterator[Missed]:
         before, after = map(self._codes.of, (change.old_entry, change.new_entry))
@@ -105,6 +118,8 @@ class _Pair:
                 groups.setdefault(drift.declaration(gap), []).append(gap)
                 edits.remove(gap.edit)
             for node, gaps in groups.items():
+                if (commit, change) not in self._since(self._copied_in(node, set(places.values()))):
+                    continue
                 gaps.sort(key=lambda gap: gap.rows.start)
                 patch = drift.patch(self._path, gaps, self._merger.rewriter.wrapping)
                 yield Missed(

@@ -126,3 +126,11 @@ def test_there_is_no_patch_where_the_copy_has_its_own_lines(copied):
     copied.fork.commit({COPY: OWN.replace("round_up(rows, 2)", "rows")})
     commit = copied.change(*GUARD)
     assert [(item.commit, item.patch) for twin in copied.twins() for item in twin.missed] == [(commit, None)]
+
+
+def test_a_function_that_was_copied_later_than_its_header_has_its_own_start(copied):
+    copied.fork.commit({COPY: "#pragma once\n"})
+    copied.change(*GUARD)
+    copied.merge()
+    copied.fork.commit({COPY: OWN})
+    assert copied.missed() == []
