@@ -1,15 +1,16 @@
 """The edits that a sync makes on top of its merge."""
 
+from dataclasses import replace
+
 from forksync.commands.accept.baseline import Recording, record
 from forksync.commands.common.policy_files import PolicyFiles
 from forksync.commands.merging.verdict import Judge
-from dataclasses import replace
-from forksync.merge.sync.record import Record
 from forksync.files import decode
 from forksync.fixes.text.draft import Draft
 from forksync.merge.hunks import is_crlf, with_line_ends
 from forksync.merge.outcome import FIXED, Adjustment, shown
 from forksync.merge.semantic.repairs import Repair, applied
+from forksync.merge.sync.record import Record
 from forksync.merge.sync.worktree import Worktree
 from forksync.merge.trial.store import as_bytes, as_text
 from forksync.policy import baseline as baselines

@@ -62,9 +62,7 @@ class _Pair:
         functions = [copy.functions[0].symbol for copy in self._copies if copy.functions]
         is_whole = len(functions) < len(self._copies)
         missed: dict[tuple[int, str], Missed] = {}
-        for commit, change in self._since(
-            birth.commit if birth else None
-        ):
+        for commit, change in self._since(birth.commit) if birth else self._steps[1:]:
             for item in self._missed(commit, change):  # two branches may have made the same change
                 missed.setdefault((item.line, item.change), item)
         return Twin(

@@ -47,7 +47,7 @@ def _blocks(result: SyncResult, limit: int) -> Iterator[str]:
         "New folders": words.folder_rows(record.incoming.folders),
     }
     to_look_up = {
-        "Not in the merge, for a reason": words.explained(result),
+        **_grouped("Not in the merge", words.explained(result)),
         "Offered again": words.offered(result),
         "Builtins left without a wrapper": words.raw_builtins(result),
         **{f"Resolved: {name}": rows for name, rows in resolved.items()},
@@ -57,6 +57,13 @@ def _blocks(result: SyncResult, limit: int) -> Iterator[str]:
     for title, rows in to_look_up.items():
         if rows:
             yield from (f"<details><summary>{title} ({len(rows):,})</summary>", _list(rows, limit), "</details>")
+
+
+def _grouped(title: str, rows: Sequence[words.Row]) -> dict[str, list[words.Row]]:
+    groups: dict[str, list[words.Row]] = {}
+    for place, what in rows:
+        groups.setdefault(f"{title}: {what.replace('`', '')}", []).append((place, ""))
+    return groups
 
 
 def _fate(result: SyncResult, licence: str) -> str:
@@ -70,5 +77,5 @@ def _commit(commit: str | None) -> str:
 
 
 def _list(rows: Sequence[words.Row], limit: int) -> str:
-    lines = [f"- {code(cut(place, 300))}: {prose(cut(what, 500))}" for place, what in rows[:limit]]
+    lines = [f"- {code(cut(place, 300))}" + f": {prose(cut(what, 500))}" * bool(what) for place, what in rows[:limit]]
     return "\n".join([*lines, *([f"- and {len(rows) - limit:,} more"] if len(rows) > limit else [])])

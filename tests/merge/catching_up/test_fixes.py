@@ -23,7 +23,9 @@ def test_fixes_are_listed_with_those_first_that_reach_the_backend(sides):
 
     report = run_cli("report", "--upstream", sides.upstream, "--format", "json", cwd=sides.fork).json
 
-    found = {fix["commit"]: (fix["reaches_backend"], fix["applies"], fix["release"]) for fix in report["upstream_fixes"]}
+    found = {
+        fix["commit"]: (fix["reaches_backend"], fix["applies"], fix["release"]) for fix in report["upstream_fixes"]
+    }
     assert found == {
         used: (True, True, None),
         patch: (False, True, "v1.0.1"),
@@ -66,7 +68,9 @@ def test_a_pick_that_conflicts_or_breaks_the_backend_needs_a_person(sides):
     assert forksync.pick(fork=sides.fork, abort=True).status == "aborted"
 
 
-@pytest.mark.parametrize(("commits", "cause"), [((), "Name the commits"), (("v9",), "no ref"), (("v1.0.0",), "no parent")])
+@pytest.mark.parametrize(
+    ("commits", "cause"), [((), "Name the commits"), (("v9",), "no ref"), (("v1.0.0",), "no parent")]
+)
 def test_bad_input(sides, commits, cause):
     with pytest.raises(forksync.ForksyncError, match=cause):
         forksync.pick(commits, **sides.both)
