@@ -107,3 +107,10 @@ def test_what_the_merge_has_fixed_leaves_the_baseline_on_the_same_branch(sides):
     assert forksync.sync("v1.1.0", **sides.both).status == "merged"
     pruned = sides.fork.git("show", f"sync/v1.1.0:{name}")
     assert ("kTile" in pruned, "most" in pruned) == (False, True)
+
+
+def test_a_waived_compiler_error_is_named_in_the_verdict(sides):
+    sides.configure('[[waiver]]\nrule = "merge_backend_broken"\npath = "include/api.h"\nreason = "Later"\n')
+    sides.change("  return width;", "  return make_pair(width);", tag="v1.1.0")
+    run = run_cli("sync", "--to", "v1.1.0", "--upstream", sides.upstream, cwd=sides.fork)
+    assert "but only with 1 compiler error waived" in run.stdout.partition("\n")[0]
