@@ -14,7 +14,9 @@ inline void arrive(int scope, int memory = 0) {}
 inline int lanes(int width = 16) { return width; }
 template <class T> void load(T value) {}
 struct Tile { Tile(int rows) {} int rows; };
+template <class T, int N> struct Loop { struct Arguments { T scale; }; T operator()(int step); };
 }
+#define XE_WIDTH(n) (n * 16)
 """
 USER = """\
 #include <torch/missing.h>
@@ -100,6 +102,22 @@ def test_a_member_is_told_from_another_class_s(uses):
 def test_a_constructor_is_found_behind_an_alias(uses):
     source = lines("using Block = Tile;", "Block block(4);")
     assert uses("Tile(int rows)", "Tile(int rows, int columns)", {"a.cpp": source}) == ({("a.cpp", 6): False}, False)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "use"),
+    [
+        ("kGroup", "kWorkGroup", "int a = lib::kGroup;"),
+        ("XE_WIDTH", "XE_LANES", "int a = XE_WIDTH(2);"),
+        ("int N>", "int N, bool Paged>", "Loop<float,\n 2> loop;"),
+        ("T scale", "T factor", "float f(Loop<float, 2>::Arguments a) { return a.scale; }"),
+        ("(int step)", "(int step, int last)", "float f() { return Loop<float, 2>{}(1); }"),
+        ("inline int lanes(int width = 16) { return width; }", "", "int a = lanes(\n  4);"),
+    ],
+    ids=["enumerator", "macro", "template parameter", "nested field", "operator", "removed"],
+)
+def test_each_kind_of_declaration(uses, old, new, use):
+    assert uses(old, new, {"a.cpp": lines(use)}) == ({("a.cpp", 5): False}, False)
 
 
 def test_a_header_that_is_gone(uses):

@@ -17,6 +17,7 @@ from forksync.cxx.directives import Header
 from forksync.cxx.tokens import mentions
 from forksync.lazy import once
 from forksync.parse.skeleton import line_macros
+from forksync.progress import expect, finish
 from forksync.run.process import in_parallel
 from forksync.trees import Tree
 
@@ -61,10 +62,17 @@ class Judge:
         self.build = once(compile_)
 
     def judge(self, clients: Sequence[Client]) -> list[ClientResult]:
-        jobs, base, fork = self._builder.suite.session.jobs, self._versions.base, self._versions.fork
-        pairs = [(client, tree) for tree in (base, fork) for client in clients]
-        in_parallel(lambda pair: self.build(*pair), pairs, jobs)
-        return in_parallel(self._result, clients, jobs)
+        session = self._builder.suite.session
+        sides = {"base": self._versions.base, "fork": self._versions.fork}
+        for side in sides:
+            expect(session.progress, (client.path for client in clients), of=side)
+
+        def build(pair: tuple[Client, str]) -> None:
+            self.build(pair[0], sides[pair[1]])
+            finish(session.progress, pair[0].path, of=pair[1])
+
+        in_parallel(build, [(client, side) for side in sides for client in clients], session.jobs)
+        return in_parallel(self._result, clients, session.jobs)
 
     def _result(self, client: Client) -> ClientResult:
         base, fork = self.build(client, self._versions.base), self.build(client, self._versions.fork)
