@@ -9,8 +9,8 @@ import time
 from collections import Counter
 
 from forksync.compare import Comparer
+from forksync.compare.prover import Prover, is_provable
 from forksync.config import load_config
-from forksync.probe.prover import Prover, is_provable
 from forksync.trees import open_source
 
 

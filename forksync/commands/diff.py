@@ -10,7 +10,7 @@ from forksync.commands.common.inputs import Src, describe, today
 from forksync.commands.common.proofs import with_witnesses
 from forksync.compare import Comparer
 from forksync.config import load_config
-from forksync.policy.finding import order
+from forksync.policy.repeats import with_repeats_folded
 from forksync.policy.result import CheckResult, Level
 from forksync.policy.waivers import apply_waivers
 from forksync.progress import Progress, silent
@@ -36,10 +36,8 @@ def diff(
     before, after = (source.headers(settings.headers) for source in (older, newer))
     comparer = Comparer(settings, profiles, jobs, progress)
     changes = comparer.releases(before, after)
-    findings = tuple(
-        sorted(
-            apply_waivers(with_documented_guards(changes.findings, newer, after), settings.waiver, today()), key=order
-        )
+    findings = with_repeats_folded(
+        apply_waivers(with_documented_guards(changes.findings, newer, after), settings.waiver, today())
     )
     if prove:
         findings = with_witnesses(findings, comparer, (older, newer), (before, after), config)

@@ -15,7 +15,7 @@ from forksync.progress import Progress, silent
 from forksync.trees import open_source
 
 if TYPE_CHECKING:
-    from forksync.probe import Replay
+    from forksync.compare.prover import Replay
 
 
 def compile_witness(
@@ -29,7 +29,7 @@ def compile_witness(
     progress: Progress = silent,
 ) -> Replay:
     """Compile a finding's witness, or the program in a file, against `old` and against `new`."""
-    from forksync.probe import Prover
+    from forksync.compare.prover import Prover
 
     older, newer = open_source(old), open_source(new)
     settings = load_config(newer, Path(config) if config else None)

@@ -20,6 +20,7 @@ from forksync.policy.finding import Finding, Severity, order
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import Known
 from forksync.policy.threeway import as_lag, three_way
+from forksync.probe.real_instances import indexed_clients
 from forksync.progress import Progress, expect, finish, silent
 from forksync.shipped import shipped
 from forksync.trees import Tree
@@ -112,12 +113,14 @@ class Comparer:
         return Engine.start(self._compilers, self.jobs)
 
     def key(self, what: str, profiles: Sequence[str], *trees: Tree) -> str:
-        """A cache key that covers the code, the settings, the compilers and the trees."""
+        """A cache key that covers the code, the settings, the compilers, the trees and the probes' arguments."""
         config = self.config
         used = dict.fromkeys(name for own in profiles for name in (own, config.profile[own].against) if name)
         compilers = [self._compilers.identity(name) for name in used]
         settings = (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles)
-        return cache.digest(what, _engine_digest(), compilers, profiles, settings, [tree.digest for tree in trees])
+        arguments = list(config.witness_arguments.items()), config.witness_types, indexed_clients(trees[0])
+        digests = [tree.digest for tree in trees]
+        return cache.digest(what, _engine_digest(), compilers, profiles, settings, arguments, digests)
 
     def _has_the_backend(self, tree: Tree) -> bool:
         names = self.config.backend_switches

@@ -1,7 +1,6 @@
 """Joins the headers that do not compile to the changes of the API."""
 
 import hashlib
-import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ from forksync.api.diff import builds
 from forksync.api.diff.builds import Cause
 from forksync.api.diff.places import is_upstreams
 from forksync.api.diff.preprocessor.includes import header_change
+from forksync.api.diff.referents import Referents, without_arguments
 from forksync.api.model.change import Change, Effect, shorten
 from forksync.api.model.diagnostics import Diagnostic, ErrorKind
 from forksync.api.model.symbols import SymbolTable
@@ -22,20 +22,21 @@ _MAX_LISTED = 5
 
 
 def with_faults(
-    plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic], changes: Sequence[Change]
+    plan: Plan, tables: tuple[SymbolTable, SymbolTable], errors: Sequence[Diagnostic], changes: Sequence[Change]
 ) -> Iterator[Change]:
     """`changes`, and a change for each fault that none of them explains."""
+    new = tables[1]
     yield from _damaged_headers(plan)
     yield from changes
     breaks = list(filter(is_breaking, changes))
     if plan.is_backend:
         own_breaks = [change for change in breaks if not change.inherited]
-        yield from _backend_faults(plan, new, _unexplained(plan, new, errors, own_breaks))
+        yield from _backend_faults(plan, new, _unexplained(plan, tables, errors, own_breaks))
         return
     # Where base too lacks an include, any further error may follow from that.
     lacking = {error.path for error in new.diagnostics if error.is_missing_file and error not in errors}
     errors = [error for error in errors if error.path not in lacking or error.is_missing_file]
-    yield from builds.broken_headers(_unexplained(plan, new, errors, breaks), plan.old, new, plan.edited)
+    yield from builds.broken_headers(_unexplained(plan, tables, errors, breaks), plan.old, new, plan.edited)
 
 
 def is_breaking(change: Change) -> bool:
@@ -85,24 +86,25 @@ def _damaged_headers(plan: Plan) -> Iterator[Change]:
 
 
 def _unexplained(
-    plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic], breaks: Sequence[Change]
+    plan: Plan, tables: tuple[SymbolTable, SymbolTable], errors: Sequence[Diagnostic], breaks: Sequence[Change]
 ) -> list[Diagnostic]:
     """Less the errors that only repeat one of `breaks`."""
-    explained, names = set(), [(_names(change), change.path) for change in breaks]
+    (old, new), explained = tables, set()
+    broken, referents = [(_symbols(change), change.path) for change in breaks], Referents(new, old)
+    names = {symbol.rpartition("::")[2] for symbols, _ in broken for symbol in symbols}
     shared = None if plan.is_backend else plan.old.headers
     for cause, followers in builds.root_causes(errors, new, shared).items() if breaks else ():
-        named = {cause.name} if cause.kind in (ErrorKind.UNDECLARED, ErrorKind.NO_MEMBER) else cause.all_names
-        paths = {path for broken, path in names if broken & named}
+        named = names & ({cause.name} if cause.kind in (ErrorKind.UNDECLARED, ErrorKind.NO_MEMBER) else cause.all_names)
+        meant = referents.of(cause, named) if named else set()
+        paths = {path for symbols, path in broken if symbols & meant}
         if paths and paths & (plan.old.closure(cause.path) | plan.new.closure(cause.path)):
             explained.update(followers)
     return [error for error in errors if error not in explained]
 
 
-def _names(change: Change) -> set[str]:
-    """As a compiler's message would have them."""
+def _symbols(change: Change) -> set[str]:
     own = change.entry.symbol if change.entry else change.symbol
-    symbols = change.affected if change.rule == "include_removed" else (own,)
-    return {re.sub(r"<.*>", "", symbol).rpartition("::")[2] for symbol in symbols}
+    return set(map(without_arguments, change.affected if change.rule == "include_removed" else (own,)))
 
 
 def _backend_faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic]) -> Iterator[Change]:

@@ -82,7 +82,7 @@ def with_changes(parsed: Pass) -> Pass:
         changes = [change for change in changes if change.path in part or change.subject is Subject.MACRO]
     changes = with_oversized_sets(plan, changes)
     changes += leaked_state(plan.old, plan.new, paths) if not plan.is_backend else ()
-    return replace(parsed, changes=tuple(with_faults(plan, parsed.new, parsed.errors, changes)))
+    return replace(parsed, changes=tuple(with_faults(plan, (parsed.old, parsed.new), parsed.errors, changes)))
 
 
 def full_pass(engine: Engine, plan: Plan) -> Pass:

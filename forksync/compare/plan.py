@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from forksync.api.diff.settings import Settings
-from forksync.api.model.meaning import ParameterMap
+from forksync.api.model.pair import ParameterMap
 from forksync.compare.view_digests import ViewDigests
 from forksync.config import Config
 from forksync.cxx.directives import Header

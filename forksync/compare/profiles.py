@@ -15,6 +15,7 @@ from forksync.compare.divergence import Divergence
 from forksync.compare.engine import Engine
 from forksync.compare.faults import not_compared
 from forksync.compare.passes import Pass, full_pass, with_changes
+from forksync.compare.probing import Verdicts
 from forksync.compare.schedule import Schedule
 from forksync.compare.standalone import standalone_faults
 from forksync.compare.unreached import unreached_changes
@@ -40,6 +41,8 @@ class Comparison:
         self._schedule = schedule = Schedule(engine, trees, self._profiles, is_fork)
         self._first_of = schedule.first_of
         self._passes = {name: engine.pool.submit(self._diff, name) for name in self._profiles}
+        self._verdicts = Verdicts(engine)
+        self._probed = engine.pool.submit(self._probe)
 
     def result(self) -> Divergence:
         self._schedule.let_full_passes_start()
@@ -52,6 +55,10 @@ class Comparison:
         if self._lead:
             apart, faults = self._outside_the_whole_parse(self._pass(self._lead))
             extra[self._lead] += faults
+        for name, found in self._probed.result().items():
+            extra[name] += found
+        if self._lead and self._is_fork:
+            extra[self._lead] += self._verdicts.probe_apart(apart)
         sightings, coverage, parity = [], {}, {}
         for name in self._profiles:
             current, full = self._pass(name), self._pass(self._first_of[name])
@@ -59,6 +66,7 @@ class Comparison:
             changes = [change for change in changes if not (name == self._lead and change.path in apart)]
             changes += (*extra[name], *(self._across_profiles(current) if current is full else ()))
             changes += wrapper_faults(self._engine, replace(current, changes=tuple(changes))) if self._is_fork else ()
+            changes = self._verdicts.applied(changes)
             sightings += [Sighting(name, change, current.plan.is_backend) for change in changes]
             excluded = self._config.profile[name].exclude
             coverage[name] = measure.coverage(replace(current, old=full.old), errors, apart, excluded)
@@ -99,6 +107,11 @@ class Comparison:
         compared = with_changes(self._schedule.parsed(profile))
         finish(self._engine.progress, profile, self._new.tree.digest)
         return compared
+
+    def _probe(self) -> dict[str, list[Change]]:
+        """What only probes see, by profile. Upstream's own changes are notes, and a backend's are judged for gaps."""
+        names = [name for name in self._profiles if self._is_fork and not self._config.profile[name].against]
+        return {name: self._verdicts.probe_pass(self._pass(name), self._first_of[name] == name) for name in names}
 
     def _pass(self, profile: str) -> Pass:
         return self._passes[profile].result()

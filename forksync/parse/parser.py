@@ -1,7 +1,7 @@
 """Unit in, view and snapshot out. A result is reused only if all that the compiler would read for it is identical."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from forksync import cache
 from forksync.api.model.snapshot import Snapshot
@@ -23,6 +23,7 @@ class Parser:
         self._compiled_digest = functools.cache(compiled_digest)
         self._defeats_skeletons = functools.cache(defeats_skeletons)
         self._preprocessed = once(self._preprocess)
+        self._compiled_key = once(self._key_of_compiled_lines)
         self.view = once(self._view)
         self.snapshot = once(self._snapshot)
         self.snapshot_across_edits = once(self._snapshot_across_edits)
@@ -40,17 +41,33 @@ class Parser:
         return cache.remember(key, Snapshot, lambda: self._runner.parse(unit))
 
     def _snapshot_across_edits(self, unit: Unit) -> Snapshot:
-        """Cached by the lines that the unit compiles, so it outlives edits of other headers, branches and comments.
+        """Cached by the lines that the unit compiles, so it outlives edits of other headers, branches and comments."""
+        key = self._compiled_key(unit)
+        return self._remembered(key, unit, lambda: self._runner.parse(unit)) if key else self.snapshot(unit)
 
-        A snapshot has line numbers, so the headers that it mentions must be unchanged in full.
-        """
-        preprocessed, headers, macros = (
-            self._preprocessed(unit.as_preprocessed()),
-            unit.headers,
-            unit.source.line_macros,
-        )
+    def probe(self, unit: Unit, path: str, program: str) -> Snapshot:
+        """The errors and answers of a program that is compiled after the unit. Empty if libclang cannot finish it."""
+        replaced = [(name, header.digest) for name, header in unit.replaced]
+        read = self._compiled_key(unit) or (self._settings(unit), unit.source.digest, replaced)
+        key = cache.digest("probe", read, path, program)
+        return self._remembered(key, unit, lambda: self._runner.probe(unit, path, program) or Snapshot({}, ()))
+
+    def _remembered(self, key: str, unit: Unit, parse: Callable[[], Snapshot]) -> Snapshot:
+        """A snapshot has line numbers, so the headers that it mentions must be unchanged in full."""
+        headers = unit.headers
+
+        def with_inputs() -> tuple[Snapshot, Collection[str]]:
+            snapshot = parse()
+            return snapshot, snapshot.paths & headers.keys()
+
+        return cache.remember_by_inputs(key, Snapshot, lambda path: headers[path].digest, with_inputs)
+
+    def _key_of_compiled_lines(self, unit: Unit) -> str | None:
+        """None if only a whole parse can tell which lines the unit compiles."""
+        preprocessed, headers = self._preprocessed(unit.as_preprocessed()), unit.headers
+        macros = unit.source.line_macros
         if any(self._defeats_skeletons(headers[path], macros) for path in preprocessed.taken):
-            return self.snapshot(unit)
+            return None
         compiled = {
             # Which visit of a header takes which branch is not known.
             path: headers[path].digest
@@ -59,13 +76,7 @@ class Parser:
             for path, branches in preprocessed.taken.items()
         }
         faults = [(error.path, error.message) for error in preprocessed.errors]
-        key = cache.digest("compiled", self._settings(unit), unit.depth, unit.walk, compiled, faults, sorted(headers))
-
-        def parse() -> tuple[Snapshot, Collection[str]]:
-            snapshot = self._runner.parse(unit)
-            return snapshot, snapshot.paths & headers.keys()
-
-        return cache.remember_by_inputs(key, Snapshot, lambda path: headers[path].digest, parse)
+        return cache.digest("compiled", self._settings(unit), unit.depth, unit.walk, compiled, faults, sorted(headers))
 
     def _preprocess(self, unit: Unit) -> Preprocessed:
         skeletons = unit.source.skeletons | {path: skeleton(header) for path, header in unit.replaced}

@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from forksync import cache
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Snapshot
@@ -22,6 +24,8 @@ from forksync.parse.workers import Workers
 
 CRASH = "libclang crashed on this header"
 _MAX_CRASHES = 8
+# Most probes are refused, so their errors are kept short.
+_FOR_PROBES = ("-fpch-instantiate-templates", "-fshow-overloads=best", "-ftemplate-backtrace-limit=4")
 
 
 class Runner:
@@ -33,6 +37,7 @@ class Runner:
         self.code_folder = once(self._write_code)
         self._skeleton_folder = once(self._write_skeletons)
         self._precompiled = once(self._precompile)
+        self._saved = once(self._save)
 
     def parse(self, unit: Unit) -> Snapshot:
         reach, replaced = unit.reach(), {path: header.code for path, header in unit.replaced}
@@ -55,6 +60,30 @@ class Runner:
         if fault := next((error for error in result.errors if not error.path and error.is_missing_file), None):
             raise ForksyncError(f"Profile {unit.profile!r} cannot start: {fault.message}. Check its SDK's folders.")
         return read_markers(result.errors)
+
+    def probe(self, unit: Unit, path: str, program: str) -> Snapshot | None:
+        """Compiles a program, as the file `path`, after the unit. The unit is parsed once for all its programs."""
+        if (saved := self._saved(unit)) is None:
+            return None
+        job = self._job_after(unit, saved, f'#include "{TREE}{path}"\n')
+        with self._workers.slot():
+            return self._workers.run(structs.replace(job, replaced={**job.replaced, path: program}, is_probe=True))
+
+    def _save(self, unit: Unit) -> Path | None:
+        prelude = self._compilers.compiler(unit.profile).prelude
+        sdk = self._precompiled(unit.profile, unit.precompiled) if unit.precompiled or prelude else None
+        # It refers to the SDK's precompiled header, and only one folder of those is mounted.
+        target = (sdk.parent if sdk else self._write({"empty": ""})) / f"{next(self._numbers)}.pch"
+        lines = [] if sdk else [f"#include <{name}>\n" for name in (*prelude, *unit.precompiled)]
+        job = self._job_after(unit, sdk, "".join([*lines, *(f'#include "{TREE}{path}"\n' for path in unit.roots)]))
+        with self._workers.slot():
+            result = self._workers.run(structs.replace(job, save_as=str(target)))
+        return target if result and target.exists() else None
+
+    def _job_after(self, unit: Unit, precompiled: Path | None, main: str) -> Job:
+        folder, compiler = self.code_folder(unit.source), self._compilers.compiler(unit.profile)
+        arguments = compiler.arguments(folder, unit.source.include_dirs, self._new_path(), precompiled)
+        return Job((*arguments, *_FOR_PROBES), main, str(folder), {path: h.code for path, h in unit.replaced}, None)
 
     def _run(
         self, unit: Unit, folder_of: Callable[[HeaderSet], Path], replaced: dict[str, str], weight: float

@@ -38,7 +38,7 @@ class Workers:
         if reply.status == 0:
             snapshot: Snapshot | None = msgspec.msgpack.decode(reply.output, type=Snapshot | None)
             return snapshot
-        if -reply.status in _CRASHES:
+        if -reply.status in (*_CRASHES, signal.SIGVTALRM):
             return None
         if -reply.status == signal.SIGALRM:
             raise ForksyncError(

@@ -6,12 +6,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.model import frozen
-from forksync.api.model.change import Change, Effect, Subject
-from forksync.policy.finding import Category, Finding, Severity, order
+from forksync.api.model.change import Change, Effect, Subject, Verdict
+from forksync.policy.finding import Category, Finding, Severity, Witness, order
 from forksync.policy.rules import get_rule
 
 _GAPS = ("backend_api_missing", "backend_api_differs", "backend_header_broken")
 _NO_GAP = ("compatible_change", "internal_removed", "version_changed", "layout_changed", "linkage_changed")
+_SEVERITIES = {
+    Verdict.DIFFERS: Severity.ERROR,
+    Verdict.DIFFERS_RARELY: Severity.WARNING,
+    Verdict.UNDECIDED: Severity.WARNING,
+    Verdict.AGREES: Severity.NOTE,
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,13 @@ def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
     findings = [_finding(group, Category.LEAKED) for group in leaked.values()]
     findings += [_finding(group, Category.BACKEND) for group in backend.values()]
     return with_unique_ids(_without_explained_lints(findings))
+
+
+def marks_of(sighting: Sighting) -> set[str]:
+    """Those that it gives its finding."""
+    if sighting.under_backend and (rule := _backend_rule(sighting)):
+        return {digest("", fault) for fault in _as_backend_specific(sighting, rule).change.fingerprints}
+    return {digest(sighting.change.rule, fault) for fault in sighting.change.fingerprints}
 
 
 def _repeats(change: Change, sightings: Sequence[Sighting]) -> bool:
@@ -84,7 +97,7 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
     subject = digest(category is Category.BACKEND, "" if by_place else change.symbol, _key(change))
     if category is Category.BACKEND and change.effect is Effect.BUILD:
         subject = digest("backend build")  # its marks name their places, and may pass from one cause to another
-    return Finding(
+    finding = Finding(
         id=digest(subject, *marks),
         rule=rule.id,
         severity=rule.severity,
@@ -103,6 +116,31 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
         subject=subject,
         marks=marks,
         blame=tuple(dict.fromkeys(span for sighting in group for span in sighting.change.blame)),
+    )
+    return _with_evidence(finding, group)
+
+
+def _with_evidence(finding: Finding, group: Sequence[Sighting]) -> Finding:
+    """The profile that saw the worst decides. The id stays as it is."""
+
+    def severity(sighting: Sighting) -> Severity:
+        evidence = sighting.change.evidence
+        return _SEVERITIES[evidence.verdict] if evidence else finding.severity
+
+    deciding = [sighting for sighting in group if not sighting.under_backend] or group
+    worst = min(deciding, key=lambda sighting: severity(sighting).rank)
+    if not (evidence := worst.change.evidence):
+        return finding
+    rule = get_rule(evidence.rule or finding.rule)
+    witness = Witness(evidence.program, worst.profile, evidence.error) if evidence.program else None
+    return replace(
+        finding,
+        rule=rule.id,
+        severity=severity(worst),
+        message=f"{finding.message}; {evidence.text}",
+        mend="" if evidence.verdict is Verdict.AGREES else rule.mend,
+        proof="proved" if witness and severity(worst) is Severity.ERROR else None,
+        witness=witness,
     )
 
 

@@ -8,8 +8,9 @@ from forksync.api.model.coverage import Coverage
 from forksync.config import CONFIG_NAME, Config, Waiver
 from forksync.policy import baseline as baselines
 from forksync.policy.edits import baseline_edits, config_edits
-from forksync.policy.finding import Category, Finding, Severity, Status, order
+from forksync.policy.finding import Category, Finding, Severity, Status
 from forksync.policy.notice import notice
+from forksync.policy.repeats import with_repeats_folded
 from forksync.policy.result import KernelOutcome, is_judged
 from forksync.policy.rules import get_rule
 from forksync.policy.severity import apply_overrides, override_for
@@ -55,7 +56,7 @@ def judge(run: Run, policy: Policy, since: tuple[MergeBase, Policy] | None = Non
         ]
         findings += apply_overrides(earlier.config, edits)  # or a change could turn off the report of itself
     findings += apply_overrides(policy.config, notices)
-    return tuple(sorted({finding.id: finding for finding in findings}.values(), key=order))
+    return with_repeats_folded({finding.id: finding for finding in findings}.values())
 
 
 def _with_statuses(run: Run, policy: Policy, since: tuple[MergeBase, Policy] | None) -> Iterator[Finding]:

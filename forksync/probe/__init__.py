@@ -1,5 +1,1 @@
-"""Proves findings with client programs that compile against base and not against the fork."""
-
-from forksync.probe.prover import Prover, Replay
-
-__all__ = ["Prover", "Replay"]
+"""Small programs, compiled in batches against two trees. A witness is one on which the trees disagree."""

@@ -1,16 +1,14 @@
 """Compiles many programs in one parse, and assigns each error to its program."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from forksync.api.model.diagnostics import Diagnostic
-from forksync.compare.engine import Engine
-from forksync.compare.passes import relevant_errors
 from forksync.cxx.directives import Header
-from forksync.parse.header_set import HeaderSet
 from forksync.parse.unit import Unit
-from forksync.probe.program import CLIENT, Program
+from forksync.probe.programs.program import CLIENT, Program
+from forksync.probe.trees import ProfiledTree
 
 _SENTINEL = "forksync reached "
 _NOT_REACHED = Diagnostic(CLIENT, 1, "the compiler did not get this far")
@@ -40,21 +38,20 @@ class Batch:
 class ProbeCompiler:
     """Compiles programs against one tree, under one profile."""
 
-    def __init__(self, engine: Engine, source: HeaderSet, profile: str, repaired: Mapping[str, Header]) -> None:
-        self._engine, self._source, self._profile, self._repaired = engine, source, profile, repaired
+    def __init__(self, tree: ProfiledTree) -> None:
+        self._tree = tree
 
     def as_written(self, only: str | None = None) -> "ProbeCompiler":
         """A compiler for the tree without forksync's repairs of damaged headers, or without that of `only`."""
-        written = self._source.tree.read([only] if only else [damage.path for damage in self._source.damage])
+        source = self._tree.source
+        written = source.tree.read([only] if only else [damage.path for damage in source.damage])
         headers = {path: Header(text) for path, text in written.items()}
-        return ProbeCompiler(
-            self._engine, self._source, self._profile, {**self._repaired, **headers} if only else headers
-        )
+        return ProbeCompiler(replace(self._tree, repaired={**self._tree.repaired, **headers} if only else headers))
 
     def errors(self, program: str) -> Errors:
-        unit = Unit(self._source, self._profile, (CLIENT,), None, (*self._repaired.items(), (CLIENT, Header(program))))
-        errors = self._engine.parser.snapshot(unit).errors
-        return tuple(relevant_errors(self._engine.config.profile[self._profile], errors))
+        tree = self._tree
+        unit = Unit(tree.source, tree.profile, (CLIENT,), None, (*tree.repaired.items(), (CLIENT, Header(program))))
+        return tuple(tree.relevant(tree.parser.snapshot(unit).errors))
 
     def run(self, includes: Sequence[str], programs: Sequence[Program]) -> Batch:
         """Sentinel assertions separate each program's errors, whose own places may lie deep in the library."""

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from forksync.api.model.snapshot import Kind
-from forksync.api.model.symbols import SymbolTable
-from forksync.compare.plan import Plan
 from forksync.lazy import cached_property
 from forksync.probe.instances.instance import headers_named
 from forksync.probe.instances.stand_ins import StandIns
-from forksync.probe.program import Program
+from forksync.probe.programs.program import Program
+from forksync.probe.questions.question import Probe
+from forksync.probe.trees import TreePair
 
 
 class IncludeChooser:
-    def __init__(self, plan: Plan, old: SymbolTable, stand_ins: StandIns) -> None:
-        self._tree, self._old, self._stand_ins = plan.old, old, stand_ins
-        self._new = plan.new
-        self._first = [path for path in plan.old_source.settings.first if path in plan.old.views]
+    def __init__(self, trees: TreePair, stand_ins: StandIns) -> None:
+        self._tree, self._old, self._stand_ins = trees.old.tree, trees.old, stand_ins
+        self._new = trees.new.tree
+        self._first = [path for path in trees.base.source.settings.first if path in self._tree.views]
 
     def completed(self, program: Program) -> Program:
         """The program with the definitions of its stand-in types, and with its headers."""
@@ -47,9 +47,29 @@ class IncludeChooser:
 
     def for_all(self, programs: Sequence[Program]) -> tuple[str, ...]:
         """The includes for a batch, in the order of the whole tree's parse, in which they are known to compile."""
-        headers = dict.fromkeys(path for program in programs for path in program.headers)
-        through = {self._roots[path] for path in headers if path in self._roots}
-        return self._names((*self._first, *(path for path in self._tree.roots if path in through), *headers))
+        return self._names(self._in_order([path for program in programs for path in program.headers]))
+
+    def for_probes(self, probes: Sequence[Probe]) -> tuple[str, ...]:
+        """As `for_all`, but paths, and with the headers of all that the set-ups name."""
+        return self._in_order(self._needed(probes))
+
+    def fewest_for(self, probes: Sequence[Probe]) -> tuple[str, ...]:
+        """Quicker to parse than `for_probes`, and less sure to compile."""
+        needed = set(self._needed(probes))
+        return tuple(
+            dict.fromkeys((*self._first, *(path for path, _ in self._tree.order if path in needed), *sorted(needed)))
+        )
+
+    def _needed(self, probes: Sequence[Probe]) -> list[str]:
+        lines = " ".join(dict.fromkeys(line for probe in probes for line in (*probe.setup, *probe.arguments)))
+        named = headers_named(" ".join((lines, *self._stand_ins.definitions(lines))), self._old)
+        return [*(path for probe in probes for path in probe.headers), *named]
+
+    def _in_order(self, paths: Sequence[str]) -> tuple[str, ...]:
+        through = {self._roots[path] for path in paths if path in self._roots}
+        return tuple(
+            dict.fromkeys((*self._first, *(path for path in self._tree.roots if path in through), *sorted(paths)))
+        )
 
     def _using_directive_header(self, paths: Sequence[str]) -> list[str]:
         """The smallest header with a using-directive for the namespace of `paths`, which they may silently rely on."""

@@ -16,7 +16,7 @@ from forksync.render.layout import grid
 from forksync.render.text import one_line, printable
 
 if TYPE_CHECKING:
-    from forksync.probe import Replay
+    from forksync.compare.prover import Replay
 
 _ERRORS_SHOWN = 8
 

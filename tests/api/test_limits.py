@@ -23,7 +23,7 @@ DOUBLING = "using A0 = int;" + rows("using A{n} = P<A{last}, A{last}>;", 60)
 CASES = {
     "deep": (constant("(" * 60 + "N" + "+1)" * 60), "(N+", "(N*", {"constant_changed"}),
     "too_deep": (constant("(" * 200 + "N" + "+1)" * 200), "(N+", "(N*", {"declaration_too_complex"}),
-    "long": (constant("N" + "+1" * 900), "N+1", "1+N", set()),
+    "long": (constant("N" + "+1" * 900), "N+1", "1+N", {"constant_changed"}),
     "too_long": (constant("N" + "+1" * 1100), "N+1", "1+N", {"declaration_too_complex"}),
     "beside_it": (constant("(" * 99 + "N" + ")" * 99), "N)", "N+1)", {"declaration_too_complex", "function_removed"}),
     "table": ("constexpr int v[] = {0" + ", -1" * 3000 + "};", "{0", "{1", {"constant_changed"}),

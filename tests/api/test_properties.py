@@ -1,4 +1,4 @@
-"""Seeded properties of the tokeniser, of expressions and of the diff."""
+"""Seeded properties of the tokeniser and of the diff."""
 
 import random
 
@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from workbench import write_tree
 
-from forksync.api.model.expression import as_operators, trials
 from forksync.compare import Comparer
 from forksync.config import load_config
 from forksync.cxx.directives import Header
@@ -54,20 +53,6 @@ def test_any_text_has_directives_that_lie_within_it(text):
     header = Header(text)
     assert all(header.code[line.start : line.end].lstrip().startswith("#") for line in header.directives)
     assert header.code.count("\n") == text.count("\n")
-
-
-SUMS = st.recursive(
-    st.integers(0, 9).map(str),
-    lambda inner: st.tuples(inner, st.sampled_from("+-*"), inner, st.sampled_from(["{} {} {}", "({} {} {})"])).map(
-        lambda parts: parts[3].format(*parts[:3])
-    ),
-)
-
-
-@QUICK
-@given(SUMS)
-def test_arithmetic_agrees_with_python(text):
-    assert list(trials([as_operators(tokenize(text))])) == [[eval(text)]]
 
 
 def library(seed, values):

@@ -10,11 +10,16 @@ from workbench import write_tree
 from forksync.compare import Comparer
 from forksync.config import load_config
 from forksync.parse.unit import Unit
+from forksync.policy.finding import Severity
 from forksync.policy.rules import get_rule, rule_ids
 from forksync.trees import open_source
 
 PINS = tomllib.loads(Path(__file__).with_name("ids.toml").read_text())["rules"]
 RULES = [rule for rule in map(get_rule, rule_ids()) if rule.example.harm != "none"]
+PROBES_SHOW_HARM = {
+    *("declaration_too_complex", "member_shadowed", "overload_added", "return_type_deduced", "specialisation_overlaps"),
+}
+"""Warnings whose examples the probes raise to errors."""
 
 
 def headers(text):
@@ -44,10 +49,9 @@ def test_example(rule, tmp_path):
     new = write_tree(tmp_path / "new", headers(example.new) | {"forksync.toml": example.config})
     config = load_config(open_source(new))
     findings = Comparer(config).divergence(*(open_source(t).tree(config.headers.roots) for t in (old, new))).findings
-    assert (rule.id, rule.severity, PINS[rule.id]) in [
-        (finding.rule, finding.severity, finding.id) for finding in findings
-    ]
-    assert min(finding.severity.rank for finding in findings) == rule.severity.rank
+    severity = Severity.ERROR if rule.id in PROBES_SHOW_HARM else rule.severity
+    assert (rule.id, severity, PINS[rule.id]) in [(finding.rule, finding.severity, finding.id) for finding in findings]
+    assert min(finding.severity.rank for finding in findings) == severity.rank
     if example.client:
         assert not client_errors(old, config, rule)
         assert bool(client_errors(new, config, rule)) == (example.harm == "breaks")

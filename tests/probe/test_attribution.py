@@ -6,8 +6,8 @@ import pytest
 from workbench import write_tree
 
 import forksync
+from forksync.compare.prover import Prover
 from forksync.config import load_config
-from forksync.probe import Prover
 from forksync.trees import open_source
 
 
@@ -84,7 +84,7 @@ def test_a_member_is_reached_through_an_alias_where_its_class_takes_other_argume
 def test_an_alias_that_leads_to_another_specialisation_proves_nothing(tmp_path):
     shared = "template <int N> struct Fast {}; template <class T> struct Op { using A = int; };"
     shared += "template <class T> struct Pick { using Chosen = Op<T>; };"
-    own = "template <int N> struct Op<Fast<N>> { static_assert(N == 77); @ };"
+    own = "template <int N> struct Op<Fast<N>> { static_assert(N * N == 5929); @ };"
     old = {"lib.h": shared + own.replace("@", "using A = int;")}
     found = errors(trees(tmp_path, old, {"lib.h": shared.replace("using A = int;", "") + own.replace("@", "")}))
     assert {symbol: one.proof for (_, symbol), one in found.items()} == {
@@ -97,9 +97,9 @@ def test_a_private_member_counts_only_if_it_has_changed_itself(tmp_path):
     text = """template <int N> struct Of {}; template <int N> class S {
     static constexpr int a = N == 77 ? 1 : 0; static constexpr int b = 2 * N;
     public: using Both = Of<a + b>; };"""
-    pair = trees(tmp_path, {"lib.h": text}, {"lib.h": text.replace("? 1", "? 2").replace("2 * N", "3 * N")})
-    found = [one for one in forksync.diff(*pair, prove=True).findings if one.severity == "error"]
-    assert {"::b`" in one.message: one.proof for one in found} == {True: "proved", False: "unproved"}
+    pair = trees(tmp_path, {"lib.h": text}, {"lib.h": text.replace("N == 77", "77 == N").replace("2 * N", "3 * N")})
+    found = [finding for finding in forksync.diff(*pair).findings if finding.severity == "error"]
+    assert [("::b`" in finding.message, finding.proof) for finding in found] == [(True, "proved")]
 
 
 def test_whole_types_from_the_config(tmp_path):
@@ -161,11 +161,11 @@ def test_a_backend_is_judged_against_base_under_upstreams_profile(tmp_path):
 
 
 def test_samples_from_the_config(tmp_path):
-    head = "template <int Lanes> struct Warp { static_assert(Lanes == 96);"
+    head = "template <int Lanes> struct Warp { static_assert(Lanes * Lanes == 7921);"
     sides = {"lib.h": f"{head} int gone(); }};"}, {"lib.h": f"{head} }};"}
     assert [one.proof for one in errors(trees(tmp_path, *sides)).values()] == ["unproved"]
-    (finding,) = errors(trees(tmp_path, *sides, 'witness_arguments = { "Lane*" = ["96"] }')).values()
-    assert "Warp<96>" in finding.witness.program
+    (finding,) = errors(trees(tmp_path, *sides, 'witness_arguments = { "Lane*" = ["89"] }')).values()
+    assert "Warp<89>" in finding.witness.program
 
 
 def test_many_headers_are_confirmed_through_the_one_that_brings_them(tmp_path):

@@ -44,8 +44,8 @@ def test_json_is_the_same_wherever_and_however_it_runs(pair, tmp_path, cold_cach
     assert "witnesses" not in again.stderr
 
 
-def test_without_prove_nothing_of_it_is_loaded(pair):
-    code = "import sys, forksync; forksync.diff(*sys.argv[1:]); print('forksync.probe' in sys.modules)"
+def test_without_prove_its_search_is_not_loaded(pair):
+    code = "import sys, forksync; forksync.diff(*sys.argv[1:]); print('forksync.compare.prover' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, *pair], capture_output=True, text=True).stdout == "False\n"
 
 

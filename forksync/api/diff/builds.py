@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from forksync.api.diff.referents import Referents, without_arguments
+from forksync.api.diff.referents import enclosing as enclosing
 from forksync.api.model.change import Change, Effect, Subject, short, shorten
 from forksync.api.model.diagnostics import Diagnostic, ErrorKind
-from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.snapshot import Flag, Kind, qualify
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import words
 from forksync.cxx.view import TreeView
@@ -44,17 +46,6 @@ def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> lis
     return fresh
 
 
-def enclosing(table: SymbolTable, path: str, line: int) -> Symbol | None:
-    """The innermost declaration around a line."""
-    if path not in table.decls:
-        return None
-    start, end = table.view(path).header.span_of(line)
-    symbol, candidates = None, table.decls[path]
-    while decl := next((decl for decl in candidates if decl.start < end and start < decl.end and not decl.path), None):
-        symbol, candidates = Symbol(table, path, decl, symbol.symbol if symbol else decl.scope, symbol), decl.members
-    return symbol
-
-
 def is_in_a_body(around: Symbol | None) -> bool:
     """Whether an error inside this declaration leaves the declaration itself usable."""
     return around is not None and around.kind is Kind.FUNCTION and not around.decl.has(Flag.INVALID)
@@ -79,8 +70,11 @@ class _Fallout:
     """What the errors so far have spoilt, each with its root cause."""
 
     def __init__(self, table: SymbolTable, shared: Container[str] | None) -> None:
-        self._table, self._shared = table, shared
-        self._names: dict[str, Diagnostic] = {}
+        self._table, self._shared, self._referents = table, shared, Referents(table)
+        self._symbols: dict[str, Diagnostic] = {}
+        self._names: set[str] = set()
+        self._never_declared: dict[str, Diagnostic] = {}
+        """What a missing header would have declared. Its scope is not known."""
         self._lines: dict[tuple[str, int], Diagnostic] = {}
         self._lacking_an_include: dict[str, Diagnostic] = {}
 
@@ -88,7 +82,7 @@ class _Fallout:
         cause = None
         if not error.is_missing_file:
             cause = self._lines.get((error.path, error.line)) or self._lacking_an_include.get(error.path)
-            cause = cause or next((self._names[name] for name in self._suspects(error) if name in self._names), None)
+            cause = cause or self._through_a_symbol(error)
         if cause or self._shared is None or error.path in self._shared:
             return cause
         reached = self._table.tree.closure(error.path)
@@ -98,26 +92,29 @@ class _Fallout:
         self._lines[error.path, error.line] = cause
         if error.is_missing_file:
             self._lacking_an_include.setdefault(error.path, cause)
-        for name in self._spoilt_by(error):
-            self._names.setdefault(name, cause)
+        for symbol in self._spoilt_by(error):
+            self._symbols.setdefault(symbol, cause)
+            self._names.add(symbol.rpartition("::")[2])
+        if error.path in self._lacking_an_include and error.kind is ErrorKind.UNDECLARED and error.name:
+            self._never_declared.setdefault(error.name, cause)
 
-    def _suspects(self, error: Diagnostic) -> list[str]:
+    def _through_a_symbol(self, error: Diagnostic) -> Diagnostic | None:
         """An error that names what is missing stands on that name alone; any other on its whole line."""
         is_vague = not error.name or error.kind is ErrorKind.MISPARSE
-        return sorted({error.name, *(words(self._line(error)) if is_vague else ())})
+        names = {error.name, *(words(self._referents.line(error)) if is_vague else ())}
+        symbols = self._referents.of(error, names & self._names) if names & self._names else set()
+        causes = [self._symbols[symbol] for symbol in sorted(symbols & self._symbols.keys())]
+        unknown = names & self._never_declared.keys()
+        causes += (self._never_declared[name] for name in sorted(unknown) if name in self._referents.of(error, {name}))
+        return next(iter(causes), None)
 
     def _spoilt_by(self, error: Diagnostic) -> Iterator[str]:
         around = enclosing(self._table, error.path, error.line)
         if not is_in_a_body(around):
-            names = [name for pair in _DECLARES.findall(self._line(error)) for name in pair]
-            names += [around.decl.bare_name] if around and around.decl.has(Flag.INVALID) else []
-            yield from (name for name in names if len(name) > 2)
-        if error.path in self._lacking_an_include and error.kind is ErrorKind.UNDECLARED and error.name:
-            yield error.name
-
-    def _line(self, error: Diagnostic) -> str:
-        header = self._table.tree.headers.get(error.path)
-        return header.line(error.line) if header else ""
+            names = (name for pair in _DECLARES.findall(self._referents.line(error)) for name in pair if len(name) > 2)
+            scopes = [self._referents.scope(error), *([without_arguments(around.scope)] if around else ())]
+            yield from (qualify(scope, name) for name in names for scope in scopes)
+            yield from [without_arguments(around.symbol)] if around and around.decl.has(Flag.INVALID) else ()
 
 
 def broken_headers(

@@ -17,7 +17,7 @@ from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
 from forksync.api.model.change import Change, Effect, change_of, changed, head_text
 from forksync.api.model.limits import MAX_NESTED_CLASSES, TooComplex
-from forksync.api.model.meaning import Pair, ParameterMap
+from forksync.api.model.pair import Pair, ParameterMap
 from forksync.api.model.printed import BUILTIN_TYPES
 from forksync.api.model.signature import without_top_const
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Flag, Kind, qualify
@@ -120,7 +120,9 @@ class Differ:
             self.moves += [] if links else [(before[0], elsewhere[0])]
         may_live_on = not elsewhere and any(map(successors.may_bring_in_anything, links))
         changes = self._declarations(before, here + elsewhere, naming)
-        yield from (change for change in changes if change.new or not may_live_on)
+        changes = (change for change in changes if change.new or not may_live_on)
+        has_other_bases = owner is not None and not elsewhere and _has_an_unknown_base(owner)
+        yield from (replace(change, may_live_on=True) if has_other_bases else change for change in changes)
         if not (after or elsewhere or before[0].is_internal or self.settings.across_backends):
             moved = successors.in_another_namespace(main_of(before), self.new)
             yield from _harmful(self._declarations(before, moved, naming)) if moved else ()
@@ -269,6 +271,12 @@ class Differ:
         for name in dict.fromkeys((*before, *after)):
             if name != Kind.ASSERTION:
                 yield from self._or_warning(name, before.get(name, ()), after.get(name, ()), pair)
+
+
+def _has_an_unknown_base(pair: Pair) -> bool:
+    """A new one, of which only an instantiation has the members."""
+    added = (base for base in pair.new.signature.bases if base not in pair.old.signature.bases)
+    return any(len(classes := pair.new.classes_named(base.type)) != 1 or classes[0].signature.bases for base in added)
 
 
 def _harmful(changes: Iterable[Change]) -> Iterator[Change]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from forksync.api.model.meaning import ParameterMap
+from forksync.api.model.pair import ParameterMap
 from forksync.config.model import Api
 from forksync.cxx.wrappers import Wrappers
 

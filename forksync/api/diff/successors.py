@@ -10,7 +10,7 @@ from forksync.api.diff import lookup
 from forksync.api.diff.alignment import hunks
 from forksync.api.diff.declarations.matching import likeness
 from forksync.api.diff.declarations.usings import qualifier_of
-from forksync.api.model.meaning import Pair, ParameterMap, bind
+from forksync.api.model.pair import Pair, ParameterMap, bind
 from forksync.api.model.printed import plain
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of

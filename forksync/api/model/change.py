@@ -5,11 +5,12 @@ import itertools
 import operator
 import re
 from dataclasses import dataclass, replace
-from enum import Enum
+from enum import Enum, auto
 
 from forksync.api.model import frozen
-from forksync.api.model.meaning import Pair
-from forksync.api.model.printed import plain
+from forksync.api.model.limits import check_expression
+from forksync.api.model.pair import Pair
+from forksync.api.model.printed import plain, without_idle_brackets
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.subject import Subject as Subject
 from forksync.api.model.symbols import Symbol
@@ -26,6 +27,27 @@ class Effect(Enum):
     BODY = "body"
     BUILD = "build"
     LINT = "lint"
+
+
+class Verdict(Enum):
+    DIFFERS = auto()
+    DIFFERS_RARELY = auto()
+    """Only unusual programs notice."""
+    UNDECIDED = auto()
+    AGREES = auto()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the probes say about a change."""
+
+    verdict: Verdict
+    text: str
+    program: str = ""
+    """It compiles against the old tree, and fails with `error` against the new."""
+    error: str = ""
+    rule: str = ""
+    """The rule to report, where the change's own calls it harmless. Its id stays that of its own rule."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +81,11 @@ class Change:
     """Its text is as it was; something that it names has changed."""
     types: tuple[Tokens, Tokens] | None = None
     """If one type or value in the declaration took the place of another: the old and the new."""
+    open_question: tuple[Tokens, Tokens] | None = None
+    """The two definitions with their aliases written out, if only an instantiation can tell whether they agree."""
+    may_live_on: bool = False
+    """For a removal: another overload, a new base or a new specialisation may do its work."""
+    evidence: Evidence | None = None
 
     def __post_init__(self) -> None:
         before, after = _shorten_pair(self.before, self.after)
@@ -104,7 +131,15 @@ def changed(pair: Pair, rule: str, message: str, fingerprint: str | Tokens = "")
 
 
 def with_types(change: Change, pair: Pair, before: Tokens, after: Tokens) -> Change:
-    return replace(change, types=(plain(before, pair.naming.old), plain(after, pair.naming.new)))
+    change = replace(change, types=(plain(before, pair.naming.old), plain(after, pair.naming.new)))
+    return with_question(change, pair, before, after)
+
+
+def with_question(change: Change, pair: Pair, before: Tokens, after: Tokens) -> Change:
+    was, now = pair.resolved(before, after)
+    check_expression(was)
+    check_expression(now)
+    return replace(change, open_question=(without_idle_brackets(was), without_idle_brackets(now)))
 
 
 def overload_key(symbol: Symbol) -> str:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from forksync.cxx.tokens import words
 
 _QUOTED = re.compile(r"'([^']+)'")
+_NOT_FOUND = re.compile(r"undeclared|unknown type|no (member|type|template)( named)? @")
 _REDEFINITION = re.compile(r"redefinition|redeclar|duplicate member|cannot be overloaded|multiple overloads")
 
 
@@ -65,6 +66,11 @@ class Diagnostic(Struct, frozen=True, array_like=True):
     @property
     def is_missing_file(self) -> bool:
         return self.kind is ErrorKind.FILE_NOT_FOUND
+
+    @property
+    def is_about_a_name(self) -> bool:
+        """Whether it says that lookup found nothing for `name`."""
+        return _NOT_FOUND.search(_QUOTED.sub("@", self.message)) is not None
 
     @property
     def is_redefinition(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from forksync.cxx.brackets import find, inside, outermost, pairs, split, unwrap
 from forksync.cxx.tokens import Tokens, is_name
 
 BUILTIN_TYPES = frozenset(
@@ -55,3 +56,47 @@ def show(tokens: Sequence[str]) -> str:
         tight = previous in ("(", "[", "{", "<", "::", ".", "->", "!", "~") or token in (*")]}>,.<([{;", "::", "->")
         text += token.strip() if tight and not (token == "::" and previous in QUALIFIERS) else " " + token.strip()
     return text.replace("$", "")
+
+
+def without_idle_brackets(tokens: Tokens) -> Tokens:
+    """Without the parentheses around all of it, around a whole argument, and around one name or number."""
+    tokens, idle = unwrap(tokens), set[int]()
+    for start, end in pairs(tokens) if "(" in tokens else ():
+        before, after = "".join(tokens[start - 1 : start]), "".join(tokens[end + 1 : end + 2])
+        if tokens[start] != "(" or before in (")", "]", ">") or is_name(before.lstrip("$")):
+            continue
+        held = [tokens[start + 1 + at] for at in outermost(tokens[start + 1 : end]) if start + 1 + at not in idle]
+        is_operand = all(token in ("::", "<", "(") or token[0] == "$" or token[-1].isalnum() for token in held)
+        is_cast = after == "(" or after[:1].isalnum() or after[:1] in ("$", "_")
+        if not is_cast and (is_operand or (before in ("<", ",") and after in (">", ",") and "," not in held)):
+            idle |= {start, end}
+    return tuple(token for at, token in enumerate(tokens) if at not in idle)
+
+
+def all_of(conditions: Sequence[Tokens]) -> Tokens:
+    return ("true", *(token for condition in conditions for token in ("&&", "(", *condition, ")")))
+
+
+def conjuncts(condition: Tokens) -> list[Tokens]:
+    """The operands of its `&&`s."""
+    condition = unwrap(condition)
+    parts = split(condition, "&&") if find(condition, "||", "?", "or") is None else []
+    return [inner for part in parts for inner in conjuncts(part)] if len(parts) > 1 and all(parts) else [condition]
+
+
+def conditions_in(tokens: Tokens) -> tuple[Tokens, list[Tokens]]:
+    """A type less its `enable_if`s and `void_t`s, and the conditions that they hold."""
+    for start, end in names_in(tokens):
+        word = tokens[end - 1].strip("_")
+        if word in ("enable_if", "enable_if_t", "void_t") and tokens[end : end + 1] == ("<",):
+            held, after = inside(tokens, end)
+            arguments = split(held)
+            after += 2 * (word == "enable_if" and tokens[after : after + 1] == ("::",))
+            result = arguments[1] if word != "void_t" and len(arguments) > 1 else ("void",)
+            own = [("valid", "(", *test, ")") for test in arguments] if word == "void_t" else arguments[:1]
+            rest, others = conditions_in((*tokens[:start], *result, *tokens[after:]))
+            return rest, own + others
+    if tokens[:2] == ("decltype", "(") and inside(tokens, 1)[1] == len(tokens):
+        *tested, last = split(inside(tokens, 1)[0])
+        return ("decltype", "(", *last, ")"), [("valid", "(", *test, ")") for test in tested]
+    return tokens, []

@@ -40,6 +40,8 @@ class Flag(IntEnum):
     INLINE = 4
     VIRTUAL = 8
     FRIEND = 16
+    INTERNAL = 32
+    """It has internal linkage, so each source file has its own."""
     STATIC = 64
     SPECIALISATION = 128
     OUT_OF_LINE = 256
@@ -117,16 +119,43 @@ class Decl(Struct, frozen=True, array_like=True, gc=False):
         return bool(self.flags & flag)
 
 
+Spot = tuple[str, int]
+"""A header, and the offset of a declaration's name in it."""
+
+
+class Answer(Struct, frozen=True, array_like=True, gc=False):
+    """What the compiler made of one line of a probe."""
+
+    line: int
+    type: str = ""
+    value: str = ""
+    is_constant: bool = False
+    selected: Spot | None = None
+    """For a class: the template or the specialisation that defines it."""
+    signature: str = ""
+    """The type of the first function in `callees`."""
+    callee_id: int = 0
+    """Numbers the instances of functions within one parse."""
+    callees: tuple[Spot, ...] = ()
+    """The tree's functions that it calls, the outermost first."""
+    reached: tuple[Spot, ...] = ()
+    """Those that they call in turn, if that was asked for."""
+
+
 class Snapshot(Struct, frozen=True):
     decls: dict[str, tuple[Decl, ...]]
     """By header; only the headers that were asked for, and those with errors."""
     errors: tuple[Diagnostic, ...]
+    answers: tuple[Answer, ...] = ()
 
     @property
     def paths(self) -> set[str]:
         """The headers in which it has a place."""
         places = (place for error in self.errors for place in ((error.path, error.line), *error.trail))
-        return {*self.decls, *(path for path, _ in places)}
+        spots = (
+            spot for answer in self.answers for spot in (answer.selected, *answer.callees, *answer.reached) if spot
+        )
+        return {*self.decls, *(path for path, _ in (*places, *spots))}
 
 
 CONSTRUCTOR = "(constructor)"

@@ -101,6 +101,15 @@ class Symbol:
         return self.is_private or self.table.is_internal(self.scope)
 
     @property
+    def is_templated(self) -> bool:
+        """Whether it is a template, or lies in one."""
+        return bool(self.signature.head) or (self.parent is not None and self.parent.is_templated)
+
+    @property
+    def outermost(self) -> "Symbol":
+        return self.parent.outermost if self.parent else self
+
+    @property
     def is_pure_virtual(self) -> bool:
         return self.kind is Kind.FUNCTION and self.signature.value == ("0",)
 

@@ -21,7 +21,7 @@ def with_witnesses(
     config: Src | None,
 ) -> tuple[Finding, ...]:
     """Proves the errors between base and fork. A repeat command names local paths, so no report has it."""
-    from forksync.probe import Prover
+    from forksync.compare.prover import Prover
 
     proved = Prover(comparer.config, *trees, comparer.jobs, comparer.progress).prove(findings)
     file = config_file(sources[1], Path(config) if config else None)[1]

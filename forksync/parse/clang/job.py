@@ -8,7 +8,9 @@ T = TypeVar("T")
 
 # Paths inside the virtual file system, which holds the tree and the SDK and nothing else.
 TREE = "/tree/"
-MAIN, PRECOMPILED_MAIN = "/unit/main.cpp", "/unit/sdk.cpp"
+MAIN = "/unit/main.cpp"
+ASKED, FOLLOWED = "asked_", "followed_"
+"""A probe's declarations with these prefixes get answers. The calls in the second sort are followed into the tree."""
 WORKER = "forksync.parse.clang.worker"
 
 
@@ -24,6 +26,8 @@ class Job(Struct, frozen=True):
     skip_bodies: bool = False
     save_as: str = ""
     """Where to keep the parse as a precompiled header."""
+    is_probe: bool = False
+    """Answers are wanted. A probe that exhausts its time or its memory counts as a crash."""
 
 
 class Request(Struct, frozen=True):

@@ -10,7 +10,7 @@ from forksync.parse.clang.native import native_folder
 
 SKIP_BODIES, KEEP_GOING, PRECOMPILE = 0x40, 0x200, 0x2 | 0x10
 RECORD_PREPROCESSING = 0x1
-DEPRECATED = 1
+DEPRECATED, EXTERNAL_LINKAGE = 1, 4
 _CONTINUE, _RECURSE = 1, 2
 _INTEGER, _FLOAT = 1, 2
 _FUNCTION_TYPE, _ARRAY_TYPES, _POINTER_TYPES, _LAST_BUILTIN_TYPE = 111, (112, 114, 116), (101, 103, 104, 117), 99
@@ -145,6 +145,7 @@ access = _bind("getCXXAccessSpecifier", c_int, Cursor)
 is_definition = _bind("isCursorDefinition", c_uint, Cursor)
 is_invalid = _bind("isInvalidDeclaration", c_uint, Cursor)
 is_inlined = _bind("Cursor_isFunctionInlined", c_uint, Cursor)
+linkage = _bind("getCursorLinkage", c_int, Cursor)
 is_virtual = _bind("CXXMethod_isVirtual", c_uint, Cursor)
 is_static = _bind("CXXMethod_isStatic", c_uint, Cursor)
 is_inline_namespace = _bind("Cursor_isInlineNamespace", c_uint, Cursor)

@@ -152,7 +152,9 @@ class Walker:
         if decl is None:
             return None
         text = f'extern "C" {decl.text}' if c_linkage and decl.kind is Kind.FUNCTION else decl.text
-        return replace(decl, scope=scope, text=text, flags=decl.flags | int(Flag.OUT_OF_LINE) * in_class)
+        is_internal = decl.kind in (Kind.FUNCTION, Kind.VARIABLE) and clang.linkage(cursor) != clang.EXTERNAL_LINKAGE
+        flags = decl.flags | int(Flag.OUT_OF_LINE) * in_class | int(Flag.INTERNAL) * is_internal
+        return replace(decl, scope=scope, text=text, flags=flags)
 
     def _scope(self, cursor: Cursor) -> tuple[str, bool]:
         """The qualified name of a namespace or class, and whether it is a class."""

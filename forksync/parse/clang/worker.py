@@ -17,12 +17,14 @@ import msgspec
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Snapshot
 from forksync.parse.clang import libclang as clang
-from forksync.parse.clang.job import MAIN, PRECOMPILED_MAIN, TREE, Job, Reply, Request, receive, send
+from forksync.parse.clang.answers import AnswerReader
+from forksync.parse.clang.job import MAIN, TREE, Job, Reply, Request, receive, send
 from forksync.parse.clang.top import top_level
 from forksync.parse.clang.walk import Source, Walker
 
 _ERROR, _TRAIL = 3, 8
 _MEMORY_LIMIT = 12 << 30
+_PROBE_MEMORY, _PROBE_CPU_SECONDS = 4 << 30, 120
 
 
 def run(job: Job) -> Snapshot | None:
@@ -39,13 +41,15 @@ def run(job: Job) -> Snapshot | None:
         data = job.replaced[path].encode() if path in job.replaced else Path(job.folder, path).read_bytes()
         return Source(path, file, data, data.isascii())
 
-    main = PRECOMPILED_MAIN if job.save_as else MAIN
+    main = f"{MAIN}.{Path(job.save_as).stem}.cpp" if job.save_as else MAIN  # each in a chain needs a name of its own
     files = {main: job.main} | {TREE + path: text for path, text in job.replaced.items()}
     options = clang.KEEP_GOING | clang.SKIP_BODIES * job.skip_bodies | clang.PRECOMPILE * bool(job.save_as)
     unit = clang.parse(main, job.arguments, files, options)
     if unit is None or (job.save_as and clang.save(unit, os.fsencode(job.save_as), 0)):
         return None
     errors = tuple(errors_of(unit, path_of))
+    if job.is_probe:
+        return Snapshot({}, errors, tuple(AnswerReader(unit, source_of).answers()))
     wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
     return Snapshot(Walker(unit, source_of).walk(top_level(unit, path_of), wanted) if wanted else {}, errors)
 
@@ -93,6 +97,8 @@ def _in_a_fork(request: Request) -> Reply:
         return Reply(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), output)
     _die_with(server)
     signal.alarm(request.seconds)
+    if request.job.is_probe:
+        _limit_probe()
     for stream in (sys.stdout, sys.stderr):  # libclang describes its crashes there
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     try:
@@ -102,6 +108,13 @@ def _in_a_fork(request: Request) -> Reply:
     with os.fdopen(writing, "wb") as pipe:
         pipe.write(output)
     os._exit(status)  # freeing the unit would take a second
+
+
+def _limit_probe() -> None:
+    """Made-up arguments can send a template into an expansion without end. Processor time does not depend on load."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (min(soft, _PROBE_MEMORY), hard))
+    signal.setitimer(signal.ITIMER_VIRTUAL, _PROBE_CPU_SECONDS)
 
 
 def _die_with(parent: int) -> None:

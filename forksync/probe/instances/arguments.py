@@ -3,23 +3,26 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from forksync.api.diff.referents import without_arguments
 from forksync.api.model.printed import BUILTIN_TYPES, plain
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
-from forksync.cxx.brackets import inside, split
+from forksync.config import Config
+from forksync.cxx.brackets import find, inside, split
 from forksync.cxx.tokens import Tokens, tokenize_printed
 from forksync.probe.instances.configured import ConfiguredTypes
 from forksync.probe.instances.instance import Instance, UnspellableError, joined, key_of, operand, siblings
 from forksync.probe.instances.stand_ins import StandIns
 from forksync.probe.instances.usage import LibraryUsage, Use, spell_if_concrete
+from forksync.probe.real_instances import RealInstances
 
 _TYPES = ("float", "int", "double", "short", "float *", "char", "bool", "void")
 _NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1", "128")
-_ALIASES_TRIED, _OWNERS_TRIED = 4, 60
+_ALIASES_TRIED, _OWNERS_TRIED, _REAL_TRIED = 4, 60, 4
 _USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 16, 2
 
 
@@ -46,11 +49,9 @@ _GUESSES = (
 
 
 class ArgumentGuesser:
-    def __init__(
-        self, old: SymbolTable, new: SymbolTable, samples: Mapping[str, Sequence[str]], types: Sequence[str]
-    ) -> None:
-        """`samples`: what to pass for the parameters whose names match a pattern. `types`: instances that compile."""
-        self._usage, self._samples, self._configured = LibraryUsage(old), samples, ConfiguredTypes(types, samples)
+    def __init__(self, old: SymbolTable, new: SymbolTable, config: Config, real: RealInstances) -> None:
+        self._usage, self._samples, self._real = LibraryUsage(old), config.witness_arguments, real
+        self._configured = ConfiguredTypes(config.witness_types, self._samples)
         self._owners: dict[tuple[str, str], list[Instance]] = {}
         self.stand_ins = StandIns(new, lambda name, role: next(iter(self._usage.called(name, role)), None))
 
@@ -91,11 +92,32 @@ class ArgumentGuesser:
             return
         harvested = itertools.islice(self._from_uses(blank, 0), _USES_TRIED)
         for instance in itertools.chain(
-            self._from_config(blank), self._from_samples(blank), interleaved([self._guesses(blank), harvested])
+            self._from_clients(blank),
+            self._from_config(blank),
+            self._from_samples(blank),
+            interleaved([self._guesses(blank), harvested]),
         ):
-            if (key := tuple(instance.arguments)) not in seen:
+            if (key := instance.spelt or tuple(instance.arguments)) not in seen:
                 seen.add(key)
                 yield instance
+
+    def _from_clients(self, blank: Instance) -> Iterator[Instance]:
+        """A class with the arguments under which clients use it or its members, or a function with theirs."""
+        symbol, name = blank.symbol, without_arguments(blank.symbol.symbol)
+        if symbol.kind is Kind.CLASS and not symbol.parent:
+            names = [*(other for other in self._real if other.rpartition("::")[0] == name), name]
+            uses = [use for other in names for use in self._real.get(other, ())[:_REAL_TRIED] if use.owner]
+            for owner in dict.fromkeys(use.owner for use in uses):
+                if (values := bound_arguments(blank, arguments_in(tokenize_printed(owner)))) is not None:
+                    yield replace(blank, values=values, spelt=owner)
+        elif symbol.kind is Kind.FUNCTION and blank.head:
+            owner = blank.outer.name if blank.outer else ""
+            for use in sorted(self._real.get(name, ()), key=lambda use: use.owner != owner)[:_REAL_TRIED]:
+                listed = arguments_in(tokenize_printed(use.function.partition(f" {symbol.decl.name}")[2]))
+                last = len(blank.head) - 1
+                listed[last:] = [", ".join(listed[last:])] if blank.head[last].pack else listed[last:]
+                given = {key_of(parameter, at): listed[at] for at, parameter in enumerate(blank.head[: len(listed)])}
+                yield from filter(None, [self._filled(blank, given)])
 
     def _from_config(self, blank: Instance, depth: int = 0) -> Iterator[Instance]:
         """Instances with the arguments that the config's `witness_types` give it, directly or through their members."""
@@ -103,7 +125,8 @@ class ArgumentGuesser:
         if symbol.parent or symbol.kind is not Kind.CLASS or not blank.head:
             return
         options = [
-            _bound(blank, arguments) for arguments in self._configured.arguments(symbol.scope, symbol.decl.bare_name)
+            bound_arguments(blank, arguments)
+            for arguments in self._configured.arguments(symbol.scope, symbol.decl.bare_name)
         ]
         for use in self._usage.uses(symbol) if not options and not depth and self._configured else ():
             users = (Instance(use.user, {}, outer, True) for outer in self._configured_owners(use.user, depth + 1))
@@ -125,6 +148,12 @@ class ArgumentGuesser:
             given = {name: values[turn % len(values)] for name, values in lists.items() if values}
             if instance := self._filled(blank, given):
                 yield instance
+
+    def customary(self, name: str) -> list[str]:
+        """The library's own types for a parameter of this name, if it never gives that name to any other."""
+        usual = self._usage.called(name, "type") if len(name) > 2 and self._usage.is_common(name) else []
+        usual = [*self._samples_for(name), *usual]
+        return usual if all("<" in type_ or "::" in type_ for type_ in usual) else []
 
     def _samples_for(self, name: str) -> Sequence[str]:
         return next((values for pattern, values in self._samples.items() if fnmatchcase(name.strip("_"), pattern)), ())
@@ -176,7 +205,7 @@ class ArgumentGuesser:
         """Arguments that the library passes together, with guesses for the parameters of the class that does."""
         symbol = blank.symbol
         for use in self._usage.uses(symbol) if symbol.kind is not Kind.FUNCTION else ():
-            if _outermost(use.user).decl.bare_name == _outermost(symbol).decl.bare_name:
+            if use.user.outermost.decl.bare_name == symbol.outermost.decl.bare_name:
                 continue
             user = self._instance_of_user(use.user, depth + 1)
             given = _given(blank, use, user) if user else None
@@ -214,10 +243,16 @@ def _given(blank: Instance, use: Use, user: Instance) -> dict[str, str] | None:
         arguments = [user.spell(argument) for argument in use.arguments]
     except UnspellableError:
         return None
-    return _bound(blank, arguments)
+    return bound_arguments(blank, arguments)
 
 
-def _bound(blank: Instance, arguments: Sequence[str]) -> dict[str, str] | None:
+def arguments_in(type_: Tokens) -> list[str]:
+    """Those of the first template that it names."""
+    at = find(type_, "<")
+    return [joined(argument, argument) for argument in split(inside(type_, at)[0])] if at is not None else []
+
+
+def bound_arguments(blank: Instance, arguments: Sequence[str]) -> dict[str, str] | None:
     """The values of its parameters for `Template<arguments>`, or None if it is a specialisation that cannot match."""
     if not blank.symbol.decl.has(Flag.SPECIALISATION):
         pairs = enumerate(zip(blank.head, arguments, strict=False))
@@ -259,10 +294,6 @@ def _match(patterns: Sequence[Tokens], arguments: Sequence[Tokens], blank: Insta
         elif "<" not in (*pattern, *argument) and names.isdisjoint(pattern) and pattern[-1:] != argument[-1:]:
             return False
     return True
-
-
-def _outermost(symbol: Symbol) -> Symbol:
-    return _outermost(symbol.parent) if symbol.parent else symbol
 
 
 def interleaved(groups: Sequence[Iterator[Instance]]) -> Iterator[Instance]:

@@ -27,12 +27,16 @@ class UnspellableError(Exception):
 class Instance:
     symbol: Symbol
     values: Mapping[str, str]
-    """By `key_of`. A pack holds one argument."""
+    """By `key_of`. A pack's arguments are one text, with commas."""
     outer: "Instance | None" = None
     expanded: bool = False
     """Members are replaced by their definitions, so that naming them instantiates nothing."""
     through: "Instance | None" = None
     """An alias that names this class. Programs write that, so they need not know the class's own parameters."""
+    written: int | None = None
+    """How many of its template arguments a program writes, if it leaves the last ones to their defaults."""
+    spelt: str = ""
+    """Its whole name, as a real client has it."""
 
     @cached_property
     def head(self) -> tuple[Parameter, ...]:
@@ -54,11 +58,12 @@ class Instance:
     @cached_property
     def name(self) -> str:
         signature = self.symbol.signature
-        if self.through:
-            return self.through.name
+        if self.through or self.spelt:
+            return self.through.name if self.through else self.spelt
         if self.symbol.decl.has(Flag.SPECIALISATION):
-            return f"{self.path}<{self.spell(signature.arguments)}>"
-        return f"{self.path}<{', '.join(self.arguments)}>" if signature.head else self.path
+            return f"{self.path}<{self.spell(signature.arguments)}>".replace(", >", ">")  # after an empty pack
+        listed = ", ".join(filter(None, self.arguments[: self.written]))
+        return f"{self.path}<{listed}>" if signature.head else self.path
 
     @cached_property
     def handle(self) -> str:
@@ -68,14 +73,23 @@ class Instance:
             return self.name
         # A builder's result may be another class of the builder's name.
         taken = self.through is not None and any(
-            f"using {self.symbol.decl.bare_name} " in line for line in self._enclosing_lines
+            f"using {self.symbol.decl.bare_name} " in line for line in self.enclosing_lines
         )
         return self.symbol.decl.bare_name + "Itself" * taken
 
     @property
-    def _enclosing_lines(self) -> tuple[str, ...]:
+    def enclosing_lines(self) -> tuple[str, ...]:
         first = self.through or self
         return first.outer.lines if first.outer else ()
+
+    @property
+    def all_arguments(self) -> tuple[str, ...]:
+        """With those of the classes around it."""
+        # A reference is what a forwarding parameter deduces for any lvalue.
+        forwarded = {p.type[0] for p in self.symbol.signature.parameters if p.type[1:] == ("&&",)}
+        values = (value.replace(" &", "") if name in forwarded else value for name, value in self.values.items())
+        own = (self.name,) if self.through or self.spelt else tuple(values)
+        return (*(self.outer.all_arguments if self.outer else ()), *own)
 
     @property
     def headers(self) -> tuple[str, ...]:
@@ -103,7 +117,7 @@ class Instance:
     @cached_property
     def lines(self) -> tuple[str, ...]:
         """Statements that instantiate the enclosing classes, and this one if it is a class."""
-        around, handle = self._enclosing_lines, self.handle
+        around, handle = self.enclosing_lines, self.handle
         alias = (f"using {handle} = {self.name};",) if handle != self.name else ()
         return (*around, *alias, *([f"static_assert(sizeof({handle}) > 0);"] if self.symbol.kind is Kind.CLASS else ()))
 
@@ -142,7 +156,7 @@ class Instance:
             )
             if member := next((candidate for candidate in members if _precedes(candidate, within)), None):
                 return instance._member(member)
-        return _qualified(word, following == "::", self.symbol) or self._inherited(word)
+        return _qualified(self.symbol.table, self.symbol.namespace, word, following == "::") or self._inherited(word)
 
     def _member_exposing(self, parameter: str) -> str:
         """The public member that repeats a parameter whose value is not known."""
@@ -191,10 +205,6 @@ def key_of(parameter: Parameter, index: int) -> str:
 def operand(text: str) -> str:
     """An expression that is safe to put anywhere."""
     return text if text.replace("::", "").replace(".", "").replace("_", "").isalnum() else f"({text})"
-
-
-def namespace_of(symbol: Symbol) -> str:
-    return namespace_of(symbol.parent) if symbol.parent else symbol.scope
 
 
 def siblings(symbol: Symbol) -> list[Symbol]:
@@ -249,20 +259,24 @@ def _precedes(member: Symbol, other: Symbol) -> bool:
     return member.path != other.path or member.decl.start < other.decl.start
 
 
-def _qualified(word: str, is_scope: bool, symbol: Symbol) -> str:
-    scope, side = namespace_of(symbol), symbol.table
+def _qualified(side: SymbolTable, scope: str, word: str, is_scope: bool) -> str:
     while True:
         if is_scope and qualify(scope, word) in side.namespaces:
             return qualify(scope, word)
         if declarations := [
             declaration
-            for declaration in side.within(scope, [word])
+            for declaration in (_declared(side, scope, word) if word in side.homes else ())
             if not is_scope or declaration.kind not in _NO_SCOPES
         ]:
-            return f"{namespace_of(declarations[0])}::{word}"
+            return f"{declarations[0].namespace}::{word}"
         if not scope:
             return ""
         scope = scope.rpartition("::")[0]
+
+
+def _declared(side: SymbolTable, scope: str, word: str) -> list[Symbol]:
+    """Through `lookup`, which remembers its results."""
+    return side.lookup(("::", *qualify(scope, word).replace("::", " :: ").split()), "")[:8]
 
 
 def _without_expansions(tokens: Tokens) -> Tokens:

@@ -14,8 +14,9 @@ from forksync.lazy import cached_property
 from forksync.probe.instances.instance import Instance, UnspellableError, operand
 
 # Only an index over every declaration: `_uses_in` reads the tokens of those that it picks.
-_TEMPLATE = re.compile(r"(\w+)<")
-_USERS_READ, _VALUES_KEPT, _LONGEST = 60, 4, 160
+_TEMPLATE = re.compile(r"\b(\w+)<")
+_DEFINED = re.compile(r"\b(\w+) = ")
+_USERS_READ, _VALUES_KEPT, _LONGEST, _COMMON = 60, 4, 160, 10
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class Use:
 class _Index:
     users: dict[str, list[Symbol]]
     """By a template's name: the declarations that may use it."""
-    definitions: dict[tuple[str, str], list[tuple[Symbol, Tokens]]]
-    """By a name and `type` or `value`: what the aliases, constants and default arguments of that name stand for."""
+    definers: dict[str, list[Symbol]]
+    """By a name: the aliases, constants and templates that may give it a meaning."""
 
 
 class LibraryUsage:
@@ -64,22 +65,34 @@ class LibraryUsage:
 
     def called(self, name: str, role: str) -> list[str]:
         """The commonest types or values that aliases, constants and defaulted parameters of this name stand for."""
-        key = next(((stem, role) for stem in _stems(name) if (stem, role) in self._index.definitions), ("", role))
+        key = name, role
         if key not in self._values:
-            texts = (
-                spell_if_concrete(tokens, symbol)
-                for symbol, tokens in self._index.definitions.get(key, ())[: 4 * _USERS_READ]
-            )
+            definitions = next(filter(None, (self._definitions(stem, role) for stem in _stems(name))), [])
+            texts = (spell_if_concrete(tokens, symbol) for symbol, tokens in definitions)
             counts = Counter(text for text in texts if text and text != "void")
             self._values[key] = [
                 text if role == "type" else operand(text) for text, _ in counts.most_common(_VALUES_KEPT)
             ]
         return self._values[key]
 
+    def is_common(self, name: str) -> bool:
+        return len(self._index.definers.get(name.strip("_"), ())) >= _COMMON
+
+    def _definitions(self, stem: str, role: str) -> list[tuple[Symbol, Tokens]]:
+        """An even sample of them."""
+        definers = self._index.definers.get(stem, [])
+        found = (
+            (symbol, tokens)
+            for symbol in definers[:: len(definers) // _USERS_READ + 1]
+            for name, own_role, tokens in _definitions(symbol)
+            if (name.strip("_"), own_role) == (stem, role)
+        )
+        return list(found)
+
     @cached_property
     def _index(self) -> _Index:
         users: dict[str, list[Symbol]] = {}
-        named: dict[tuple[str, str], list[tuple[Symbol, Tokens]]] = {}
+        named: dict[str, list[Symbol]] = {}
         side = self._side
         pending = [Symbol(side, path, decl, decl.scope) for path in sorted(side.decls) for decl in side.decls[path]]
         for symbol in pending:
@@ -92,8 +105,8 @@ class LibraryUsage:
             for name in dict.fromkeys(_TEMPLATE.findall(decl.text)):
                 users.setdefault(name, []).append(symbol)
             if "=" in decl.text and decl.kind is not Kind.FIELD:
-                for name, role, tokens in _definitions(symbol):
-                    named.setdefault((name.strip("_"), role), []).append((symbol, tokens))
+                for name in _DEFINED.findall(decl.text):
+                    named.setdefault(name.strip("_"), []).append(symbol)
         return _Index(users, named)
 
 

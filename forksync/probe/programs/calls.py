@@ -9,9 +9,9 @@ from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, K
 from forksync.cxx.declarators import read_declarator
 from forksync.cxx.tokens import tokenize, tokenize_printed
 from forksync.probe.instances.instance import Instance, UnspellableError, key_of
-from forksync.probe.program import Program
+from forksync.probe.programs.program import Program
 
-ANY = "template <class T> T &&any();"
+ANY = "template <class T> T &&any() noexcept;"
 """`std::declval`, without needing its header."""
 _ANYTHING = "Anything"
 _REFUSED = (

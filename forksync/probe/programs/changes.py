@@ -9,11 +9,10 @@ from forksync.api.model.change import Change, Effect
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.brackets import split
-from forksync.cxx.tokens import mentions
 from forksync.probe.instances.arguments import ArgumentGuesser, interleaved
 from forksync.probe.instances.instance import Instance, UnspellableError, counterpart, key_of
-from forksync.probe.program import Program
 from forksync.probe.programs import calls, classes, names
+from forksync.probe.programs.program import Program
 
 _CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
 _OWN_INSTANCES = 24
@@ -102,13 +101,9 @@ class CandidatePrograms:
             yield from names.types(instance)
         if rule in ("constexpr_lost", "memory_space_changed", "field_changed", "definition_removed"):
             yield from names.variable_uses(instance)
-        if instance.symbol.is_private:
-            yield from names.as_recorded(instance, _public_user(instance.symbol))
-        elif not rule.endswith(("_removed", "_lost")) or rule == "specialisation_removed":
+        if not instance.symbol.is_private and not rule.endswith(("_removed", "_lost")):
             with contextlib.suppress(UnspellableError):
                 yield from names.old_values(instance)
-            if rule in ("alias_target_changed", "constant_changed"):
-                yield from names.as_recorded(instance, instance.symbol)
 
     def _on_a_class(self, instance: Instance) -> Iterator[Program]:
         rule = self.change.rule
@@ -158,20 +153,6 @@ def _subject_of_addition(rule: str, now: Symbol, old: SymbolTable) -> Symbol | N
         namesake = next(iter(old.within(now.scope, [now.decl.bare_name])), None)
         return replace(namesake, scope=now.scope) if namesake else None
     return counterpart(now, old, primary=rule == "specialisation_added")
-
-
-def _public_user(member: Symbol) -> Symbol | None:
-    """A public alias or constant whose definition depends on a private member."""
-    others = [group[0] for group in member.parent.members.values()] if member.parent else []
-    used = [member]
-    for dependency in used:
-        for other in others:
-            is_user = other.kind in (Kind.ALIAS, Kind.VARIABLE) and mentions(other.decl.text, dependency.decl.bare_name)
-            if is_user and not any(other.decl is known.decl for known in used):
-                if not other.is_private and other.signature.head is None:
-                    return other
-                used.append(other)
-    return None
 
 
 def _introduced_by(link: Symbol, old: SymbolTable) -> Symbol | None:

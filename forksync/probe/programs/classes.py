@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterator
 
-from forksync.api.diff.declarations.traits import fields_of
+from forksync.api.diff.declarations.members import fields_of
 from forksync.api.model.snapshot import Access, Flag, Kind
 from forksync.api.model.symbols import Symbol
 from forksync.probe.instances.instance import Instance, UnspellableError
-from forksync.probe.program import Program
 from forksync.probe.programs import names
 from forksync.probe.programs.calls import ANY
+from forksync.probe.programs.program import Program
 
 _MEMBERS_TRIED = 6
 _TRAITS = {

@@ -3,22 +3,22 @@
 import itertools
 from collections.abc import Iterator
 
-from forksync.compare.plan import Plan
 from forksync.cxx.brackets import is_balanced
 from forksync.cxx.tokens import scan
 from forksync.cxx.view import Macro
 from forksync.policy.finding import Finding
-from forksync.probe.program import Program
+from forksync.probe.programs.program import Program
+from forksync.probe.trees import TreePair
 
 _BUILDS = ("header_broken", "header_not_standalone", "backend_header_broken", "conflict_marker")
 _NAMES_TRIED = 3
 
 
-def about_headers(finding: Finding, plan: Plan) -> Iterator[Program]:
-    name_of, path = plan.old.resolve.name_of, finding.path
+def about_headers(finding: Finding, trees: TreePair) -> Iterator[Program]:
+    name_of, path = trees.old.tree.resolve.name_of, finding.path
     include = f"#include <{name_of(path)}>"
     if finding.rule in _BUILDS:
-        yield from _builds(finding, plan)
+        yield from _builds(finding, trees)
     elif finding.rule == "header_removed":
         yield Program(claim=(include,), bare=True, expected="file not found", form="include")
     elif finding.rule == "include_guard_removed":
@@ -27,27 +27,27 @@ def about_headers(finding: Finding, plan: Plan) -> Iterator[Program]:
         )
     elif finding.rule == "include_removed":
         for name in finding.affected[:_NAMES_TRIED]:
-            claim = _needs_macro(name) if name in plan.old.macros else (f"using ::{name};",)
+            claim = _needs_macro(name) if name in trees.old.tree.macros else (f"using ::{name};",)
             yield Program(headers=(path,), claim=claim, exact=True, form="name")
-    elif finding.symbol in plan.old.macros or finding.symbol in plan.new.macros:
-        yield from _macros(finding, plan)
+    elif finding.symbol in trees.old.tree.macros or finding.symbol in trees.new.tree.macros:
+        yield from _macros(finding, trees)
 
 
-def _builds(finding: Finding, plan: Plan) -> Iterator[Program]:
+def _builds(finding: Finding, trees: TreePair) -> Iterator[Program]:
     chain = finding.include_chain or (finding.path,)
-    includers = plan.new.includers(chain[-1])
-    entries = [chain[0], *(path for path in plan.old.roots if path in includers)]
+    includers = trees.new.tree.includers(chain[-1])
+    entries = [chain[0], *(path for path in trees.old.tree.roots if path in includers)]
     if finding.rule == "header_not_standalone":
-        entries = sorted(finding.affected, key=lambda path: plan.new.resolve.name_of(path) != finding.symbol)
+        entries = sorted(finding.affected, key=lambda path: trees.new.tree.resolve.name_of(path) != finding.symbol)
     # History may have moved the finding to an #include; its first span is always the line that fails.
     path, line, _ = finding.blame[0] if finding.blame else (finding.path, finding.line, 0)
-    for entry in [header for header in dict.fromkeys(entries) if header in plan.old.views][:_NAMES_TRIED]:
-        claim = (f"#include <{plan.old.resolve.name_of(entry)}>",)
+    for entry in [header for header in dict.fromkeys(entries) if header in trees.old.tree.views][:_NAMES_TRIED]:
+        claim = (f"#include <{trees.old.tree.resolve.name_of(entry)}>",)
         yield Program(claim=claim, bare=True, in_library=True, place=(path, line, line), form="include")
 
 
-def _macros(finding: Finding, plan: Plan) -> Iterator[Program]:
-    name, was = finding.symbol, plan.old.macros.get(finding.symbol)
+def _macros(finding: Finding, trees: TreePair) -> Iterator[Program]:
+    name, was = finding.symbol, trees.old.tree.macros.get(finding.symbol)
     path = was.path if was else finding.path
 
     def program(*claim: str, setup: tuple[str, ...] = ()) -> Program:
@@ -61,7 +61,7 @@ def _macros(finding: Finding, plan: Plan) -> Iterator[Program]:
         exact = finding.rule == "declaration_unreachable"
         yield Program(headers=(path,), claim=_needs_macro(name), exact=exact, form="macro")
     elif finding.rule == "macro_override_lost":
-        override = (f"#define {use} 12345", f"#include <{plan.old.resolve.name_of(path)}>")
+        override = (f"#define {use} 12345", f"#include <{trees.old.tree.resolve.name_of(path)}>")
         yield Program(setup=override, claim=(f"static_assert({use} == 12345);",), bare=True, form="macro")
     else:
         body = _expansion(was)

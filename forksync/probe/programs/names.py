@@ -8,8 +8,8 @@ from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, K
 from forksync.api.model.symbols import Symbol
 from forksync.cxx.tokens import tokenize_printed
 from forksync.probe.instances.instance import Instance, key_of, operand
-from forksync.probe.program import RECORDED, Program
 from forksync.probe.programs.calls import ANY
+from forksync.probe.programs.program import Program
 
 _VALUES = (Kind.VARIABLE, Kind.FIELD, Kind.ENUMERATOR)
 _GONE = "no (member|type|template) named|private|protected|undeclared|expected namespace|ambiguous"
@@ -93,20 +93,6 @@ def old_values(instance: Instance) -> Iterator[Program]:
     if value:
         typed = f"decltype(actual) expected{value}" if value[0] == "{" else f"auto expected = {operand(value)}"
         yield program(f"constexpr auto actual = {name};", f"constexpr {typed};", "static_assert(actual == expected);")
-
-
-def as_recorded(instance: Instance, exposer: Symbol | None) -> Iterator[Program]:
-    """An assertion that `exposer`, which is public, keeps the type or value that the compiler gives it in base."""
-    if exposer is None or not {exposer.kind, instance.symbol.kind} <= {Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR}:
-        return
-    shown = replace(instance, symbol=exposer)
-    lines, is_type = instance.outer.lines if instance.outer else (), shown.symbol.kind is Kind.ALIAS
-    recorded = (
-        subject.name if subject.symbol.kind is Kind.ALIAS else f"Value<{subject.name}>" for subject in (shown, instance)
-    )
-    setup = f"using Actual = {shown.name};" if is_type else f"constexpr auto actual = {shown.name};"
-    claim = f"static_assert(__is_same(Actual, {RECORDED}));" if is_type else f"static_assert(actual == {RECORDED});"
-    yield Program(setup=(*lines, setup), claim=(claim,), recorded=tuple(dict.fromkeys(recorded)), form="recorded")
 
 
 def _enumerator(instance: Instance) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from forksync.api.diff.settings import Settings
 from forksync.api.model import frozen
 from forksync.api.model.change import Change, change_of, changed, head_text
-from forksync.api.model.meaning import Pair
+from forksync.api.model.pair import Pair
 from forksync.api.model.signature import Signature
 from forksync.api.model.snapshot import Access, Kind
 from forksync.api.model.symbols import Symbol

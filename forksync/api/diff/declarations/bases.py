@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.model.change import Change, changed, with_types
-from forksync.api.model.meaning import Pair, resolve
-from forksync.api.model.printed import show
+from forksync.api.model.aliases import resolve
+from forksync.api.model.change import Change, changed, with_question
+from forksync.api.model.pair import Pair
+from forksync.api.model.printed import plain, show
 from forksync.api.model.signature import Base
 from forksync.api.model.snapshot import Access, Kind
 from forksync.api.model.symbols import Symbol
@@ -48,7 +49,10 @@ def _lost_bases(pair: Pair, lost: Sequence[Base], fingerprint: Tokens) -> Change
     change = changed(pair, rule, f"it derived from `{show(lost[0].type)}`, and {instead}", fingerprint)
     # As two lists of one length, so that each lost base needs a cause of its own.
     old_list = [token for base in lost for token in (",", *base.type)][1:]
-    return with_types(change, pair, ("<", *old_list, ">"), ("<", *((",", "void") * len(lost))[1:], ">"))
+    change = replace(
+        change, types=(plain(("<", *old_list, ">"), pair.naming.old), ("<", *((",", "void") * len(lost))[1:], ">"))
+    )
+    return with_question(change, pair, lost[0].type, added[0].type) if added else change
 
 
 def _is_replaced_helper(base: Base, pair: Pair) -> bool:

@@ -1,25 +1,26 @@
 """Compares a class as a whole: its assertions, its fields' order and layout, and what it can do implicitly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from forksync.api.diff.declarations import traits
+from forksync.api.diff.declarations import members
 from forksync.api.diff.declarations.bases import compare_bases
-from forksync.api.diff.declarations.functions.overloads import functions_of
+from forksync.api.diff.declarations.functions.overloads import Function, functions_of
 from forksync.api.diff.declarations.undecided import is_undecided
 from forksync.api.model import frozen
-from forksync.api.model.change import Change, changed
-from forksync.api.model.expression import all_of, is_never_true
-from forksync.api.model.frozen import Ability, Fact, NonTrivial
+from forksync.api.model.change import Change, changed, with_question
+from forksync.api.model.frozen import Ability, Fact
 from forksync.api.model.limits import Budget
-from forksync.api.model.meaning import Pair
-from forksync.api.model.printed import plain, show
+from forksync.api.model.pair import Pair
+from forksync.api.model.printed import all_of, conjuncts, plain, show
 from forksync.api.model.snapshot import CONSTRUCTOR, Access, Decl, Kind
 from forksync.api.model.symbols import Symbol
-from forksync.cxx.brackets import find
+from forksync.cxx.brackets import find, unwrap
 from forksync.cxx.tokens import LESS, Tokens, tokenize_printed
 
-_ABILITY_NAMES = {
+_NO_SIZE = (("==", "0"), (LESS, "0"))
+_NEVER = (("false",), ("0",))
+ABILITY_NAMES = {
     Ability.DEFAULT: "default construction",
     Ability.COPY: "copying",
     Ability.MOVE: "moving",
@@ -52,25 +53,33 @@ def _outline(decl: Decl) -> object:
 
 
 def _compare_special_members(pair: Pair) -> Iterator[Change]:
-    had, has = traits.abilities(pair.old, 0), traits.abilities(pair.new, 0)
+    """Only what the declarations take away in so many words. Probes find what is lost implicitly."""
+    old, new = members.special_members(pair.old), members.special_members(pair.new)
+    had, has = (
+        {ability for ability in Ability if _may_allow(class_, declared, ability)}
+        for class_, declared in ((pair.old, old), (pair.new, new))
+    )
     if lost := [ability for ability in Ability if ability in had - has]:
-        message = f"it no longer allows {', '.join(_ABILITY_NAMES[ability] for ability in lost)}"
-        yield changed(pair, "special_member_lost", message, frozen.lost_abilities(lost))
-    if set(lost) - {Ability.DEFAULT}:
-        return  # whatever took that away has most likely made copying non-trivial too
-    if (reason := traits.why_not_trivially_copyable(pair.new, 0)) and not traits.why_not_trivially_copyable(
-        pair.old, 0
-    ):
-        message = f"it is no longer trivially copyable, because {_explained(reason)}"
-        yield changed(pair, "type_property_lost", message, frozen.non_trivial(reason))
+        yield lost_abilities(pair, lost)
 
 
-def _explained(reason: NonTrivial) -> str:
-    if reason.virtual:
-        return "it has virtual members"
-    if reason.special_member:
-        return f"it has its own {_ABILITY_NAMES[reason.special_member]}"
-    return f"of its field `{reason.field}`" if reason.field else "of a base"
+def _may_allow(class_: Symbol, declared: Mapping[Ability, Function], ability: Ability) -> bool:
+    if ability is Ability.DEFAULT:
+        constructors = class_.members.get(CONSTRUCTOR, ())
+        own = [function for function in functions_of(constructors) if not function.signature.required]
+        return any(map(_is_usable, own)) if own else all(symbol.kind is Kind.USING for symbol in constructors)
+    fallback = {Ability.MOVE: Ability.COPY, Ability.MOVE_ASSIGN: Ability.COPY_ASSIGN}.get(ability, ability)
+    function = declared.get(ability) or declared.get(fallback)
+    return function is None or _is_usable(function)
+
+
+def _is_usable(function: Function) -> bool:
+    return not function.is_deleted and function.main.decl.access == Access.PUBLIC
+
+
+def lost_abilities(pair: Pair, lost: Sequence[Ability]) -> Change:
+    message = f"it no longer allows {', '.join(ABILITY_NAMES[ability] for ability in lost)}"
+    return changed(pair, "special_member_lost", message, frozen.lost_abilities(lost))
 
 
 def _layout(class_: Symbol) -> list[str]:
@@ -84,7 +93,12 @@ def _compare_alignment(pair: Pair) -> Iterator[Change]:
         return
     if not pair.same(tokenize_printed(" ".join(before)), tokenize_printed(" ".join(after))):
         message = f"its alignment was {', '.join(before) or 'natural'}, and is {', '.join(after) or 'natural'} now"
-        yield changed(pair, "type_property_lost", message, frozen.alignment(before, after))
+        change = changed(pair, "type_property_lost", message, frozen.alignment(before, after))
+        yield with_question(change, pair, *map(_alignment_in, (before, after)))
+
+
+def _alignment_in(attributes: Sequence[str]) -> Tokens:
+    return tokenize_printed(" ".join(attributes).removeprefix("alignas") or "0")
 
 
 def _compare_layout(pair: Pair) -> Iterator[Change]:
@@ -106,26 +120,18 @@ def always_asserts(class_: Symbol) -> bool:
     """Whether instantiating it always fails."""
     for condition in map(_condition, _assertions(class_)):
         name = condition[: find(condition, "<")] if find(condition, "||") is None else ()  # dependent_false<T>
-        if (name and "false" in name[-1].lower() and "!" not in name) or is_never_true(condition):
+        if (name and "false" in name[-1].lower() and "!" not in name) or unwrap(condition) in _NEVER:
             return True
-        if condition[:1] == ("sizeof",) and condition[-2:] in (("==", "0"), (LESS, "0")):
+        if condition[:2] == ("!", "sizeof") or (condition[0] == "sizeof" and condition[-2:] in _NO_SIZE):
             return True
     return False
-
-
-def _is_templated(symbol: Symbol | None) -> bool:
-    return symbol is not None and (bool(symbol.signature.head) or _is_templated(symbol.parent))
 
 
 def _compare_assertions(pair: Pair) -> Iterator[Change]:
     """Outside a template the compiler has checked them already."""
     before, after = _assertions(pair.old), _assertions(pair.new)
     old_tests, new_tests = list(map(_condition, before)), list(map(_condition, after))
-    if (
-        not _is_templated(pair.new)
-        or pair.spelt_alike(all_of(old_tests), all_of(new_tests))
-        or always_asserts(pair.old)
-    ):
+    if not pair.new.is_templated or pair.spelt_alike(all_of(old_tests), all_of(new_tests)) or always_asserts(pair.old):
         return
     always_fails, budget = always_asserts(pair.new), Budget()
     known = {plain(test, pair.naming.old) for test in old_tests}
@@ -135,13 +141,14 @@ def _compare_assertions(pair: Pair) -> Iterator[Change]:
         budget.spend(len(before) * (1 + len(after)))
         counterpart = before[0] if before else replace(assertion, table=pair.old.table, parent=pair.old)
         inner = Pair(counterpart, assertion, pair.naming)
-        if any(inner.spelt_alike(old_test, test) for old_test in old_tests):
+        asserted = [part for old_test in old_tests for part in conjuncts(old_test)]
+        if all(any(inner.same(old_part, part) for old_part in asserted) for part in conjuncts(test)):
             continue
-        is_dependent = any(token.startswith("$") for token in inner.resolved((), test)[1])
-        if (is_dependent or always_fails) and inner.strictness(old_tests, [test]) > 0:
+        if always_fails or any(token.startswith("$") for token in inner.resolved((), test)[1]):
             message = "every use of it fails a static_assert now" if always_fails else f"it now asserts `{show(test)}`"
             gone = [was for was in before if not any(inner.spelt_alike(_condition(was), now) for now in new_tests)]
-            yield _stricter_assertion(changed(pair, "static_assert_added", message, test), inner, gone)
+            change = _stricter_assertion(changed(pair, "static_assert_added", message, test), inner, gone)
+            yield change if always_fails else with_question(change, inner, all_of(old_tests), all_of([test]))
 
 
 def _stricter_assertion(change: Change, assertions: Pair, gone: list[Symbol]) -> Change:
@@ -169,7 +176,7 @@ class _Fields:
     """The fields of a class before and after, as a braced initialiser sees them."""
 
     def __init__(self, pair: Pair) -> None:
-        self.pair, self.before, self.after = pair, traits.fields_of(pair.old), traits.fields_of(pair.new)
+        self.pair, self.before, self.after = pair, members.fields_of(pair.old), members.fields_of(pair.new)
         self.old_names, self.new_names = ([field.name for field in side] for side in (self.before, self.after))
         had, has = set(self.old_names), set(self.new_names)
         kept = [name for name in self.old_names if name in has]
@@ -190,11 +197,11 @@ class _Fields:
 
 def _compare_fields(pair: Pair) -> Iterator[Change]:
     fields = _Fields(pair)
-    if traits.why_not_aggregate(pair.old):
+    if members.why_not_aggregate(pair.old):
         if fields.first_moved and not fields.added and all(field.access == Access.PUBLIC for field in fields.after):
             message = "its fields are in another order, which structured bindings notice"
             yield fields.change("layout_changed", message, fields.first_moved)
-    elif reason := traits.why_not_aggregate(pair.new):
+    elif reason := members.why_not_aggregate(pair.new):
         if fields.before or pair.old.signature.bases:
             rule = "signature_widened" if _constructs_from(pair.new, fields.before) else "aggregate_lost"
             yield fields.change(rule, f"it is no longer an aggregate, because {reason}")

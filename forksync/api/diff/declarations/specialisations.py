@@ -7,10 +7,11 @@ from forksync.api.diff import lookup
 from forksync.api.diff.declarations.classes import always_asserts
 from forksync.api.diff.declarations.matching import Candidates, likeness, pair_off
 from forksync.api.diff.declarations.templates import ParameterPairs, align, compare_constraints, position
+from forksync.api.model.aliases import resolve
 from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.limits import Budget
-from forksync.api.model.meaning import Pair, ParameterMap, conditions_in, resolve
-from forksync.api.model.printed import plain, show, substitute
+from forksync.api.model.pair import Pair, ParameterMap
+from forksync.api.model.printed import conditions_in, plain, show, substitute
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag
 from forksync.api.model.symbols import Symbol, main_of
@@ -97,8 +98,15 @@ class Specialisations:
                 self._new.remove(successor)
                 yield from self._with_another_pattern(was, successor, reshaped)
             else:
-                yield lookup.removed_specialisation(was.symbol)
+                yield replace(
+                    lookup.removed_specialisation(was.symbol),
+                    may_live_on=any(self._may_replace(now, was) for now in self._new),
+                )
         yield from map(self._added, self._new)
+
+    @staticmethod
+    def _may_replace(now: _Specialisation, was: _Specialisation) -> bool:
+        return all(map(_may_overlap, was.arguments, now.arguments))
 
     def _likeliest(self, was: _Specialisation, candidates: Sequence[_Specialisation]) -> tuple[_Specialisation, float]:
         self._budget.spend(len(candidates))

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.model import frozen
-from forksync.api.model.change import Change, changed, with_types
-from forksync.api.model.limits import MAX_PARAMETERS, TooComplex
-from forksync.api.model.meaning import Pair, ParameterMap, conditions_in
-from forksync.api.model.printed import names_in, plain, show
+from forksync.api.model.aliases import resolve
+from forksync.api.model.change import Change, changed, with_question, with_types
+from forksync.api.model.limits import MAX_PARAMETERS, Budget, TooComplex
+from forksync.api.model.pair import Pair, ParameterMap
+from forksync.api.model.printed import all_of, conditions_in, conjuncts, names_in, plain, show
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag, Kind, ParameterKind
 from forksync.api.model.symbols import Symbol, main_of
@@ -107,6 +108,8 @@ def _sfinae_conditions(parameter: Parameter, function: Symbol) -> list[Tokens]:
     if (conditions := conditions_in(parameter.type)[1]) or not parameter.default:
         return conditions
     conditions = conditions_in(parameter.default)[1]
+    if not conditions and not parameter.name:  # an alias may stand for the `enable_if`
+        conditions = conditions_in(resolve((*parameter.type, *parameter.default), function, {}))[1]
     if not conditions and parameter.default[0] == "decltype":
         conditions = [("valid", *parameter.default[1:])]
     return conditions if conditions and _is_unused(parameter, function) else []
@@ -195,7 +198,8 @@ def _compare_parameter(pair: Pair, was: Parameter, now: Parameter, index: str) -
     if not pair.same(old_type, new_type):
         rule = "signature_widened" if _takes_more(old_type, new_type) else "template_parameter_changed"
         message = f"{subject} is `{show(now.type)}` now, not `{show(was.type)}`"
-        yield changed(pair, rule, message, (index, *(frozen.parameter_type(now) or ("",))))
+        change = changed(pair, rule, message, (index, *(frozen.parameter_type(now) or ("",))))
+        yield with_question(change, pair, old_type, new_type) if was.kind is ParameterKind.VALUE else change
     if now.pack and not was.pack:
         yield changed(pair, "template_parameter_optional", f"{subject} became a pack", (index, "..."))
     elif was.pack and not now.pack:
@@ -247,14 +251,19 @@ def _is_deduced_context(type_: Tokens, at: int) -> bool:
 
 
 def compare_constraints(pair: Pair, before: Sequence[Tokens], after: Sequence[Tokens]) -> Iterator[Change]:
-    strictness = pair.strictness(before, after) if before or after else 0
-    if not strictness:
+    """A new condition counts as tighter until probes show that it is looser, or the same."""
+    old, new = ([part for test in side for part in conjuncts(test)] for side in (before, after))
+    Budget().spend(2 * len(old) * len(new))
+    has_more = not all(any(pair.same(was, now) for was in old) for now in new)
+    if not has_more and all(any(pair.same(was, now) for now in new) for was in old):
         return
     was, now = (" && ".join(show(test).replace("valid(", "decltype(") for test in side) for side in (before, after))
     fingerprint = " && ".join(" ".join(plain(test, pair.naming.new)) for test in after)
-    if strictness > 0:
-        message = f"it now requires `{now}`" + (f", where `{was}` was enough" if was else "")
-        yield changed(pair, "constraint_tightened", message, fingerprint)
+    if has_more:
+        change = changed(
+            pair, "constraint_tightened", f"it now requires `{now}`" + f", not `{was}`" * bool(was), fingerprint
+        )
     else:
         message = f"it required `{was}`, and now " + (f"only `{now}`" if now else "nothing")
-        yield changed(pair, "constraint_loosened", message, fingerprint)
+        change = changed(pair, "constraint_loosened", message, fingerprint)
+    yield with_question(change, pair, all_of(before), all_of(after))

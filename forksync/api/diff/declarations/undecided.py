@@ -1,11 +1,11 @@
-"""Tells a template's definition that plainly differs from one that only an instantiation could tell from the old."""
+"""Finds the parts in which two definitions differ, and names the rule for them. Probes give the verdict."""
 
 import re
 from collections.abc import Iterator
 
 from forksync.api.diff.alignment import hunks
-from forksync.api.model.meaning import Pair, alike
-from forksync.api.model.printed import names_in, plain
+from forksync.api.model.pair import Pair
+from forksync.api.model.printed import names_in, plain, without_idle_brackets
 from forksync.cxx.brackets import find, inside, split, unwrap
 from forksync.cxx.tokens import Tokens, is_name
 
@@ -16,7 +16,7 @@ def is_undecided(pair: Pair, before: Tokens, after: Tokens) -> bool:
     """Whether, wherever the two differ, each side works its result out in a way of its own."""
     was, now = pair.resolved(before, after)
     parts = list(differences(was, now)) if _parameters(was + now) else []
-    if not parts or _has_the_same_shape(before, after) or _has_other_terms(before, after):
+    if not parts or has_the_same_shape(before, after) or has_other_terms(before, after):
         return False
     return all(_may_agree(*part) for part in parts)
 
@@ -24,7 +24,7 @@ def is_undecided(pair: Pair, before: Tokens, after: Tokens) -> bool:
 def differences(before: Tokens, after: Tokens) -> Iterator[tuple[Tokens, Tokens]]:
     """The smallest parts that differ."""
     before, after = unwrap(before), unwrap(after)
-    if alike(before, after):
+    if _alike(before, after):
         return
     at = find(before, "<", "[", "(", "{")
     if at is not None and before[: at + 1] == after[: at + 1] and "decltype" not in before[:at]:
@@ -36,13 +36,17 @@ def differences(before: Tokens, after: Tokens) -> Iterator[tuple[Tokens, Tokens]
     yield before, after
 
 
-def _has_the_same_shape(before: Tokens, after: Tokens) -> bool:
+def _alike(before: Tokens, after: Tokens) -> bool:
+    return before == after or without_idle_brackets(before) == without_idle_brackets(after)
+
+
+def has_the_same_shape(before: Tokens, after: Tokens) -> bool:
     """Some words stand in the places of others, and that is all."""
     was, now = ([re.sub(r"[$\w]+", "", token) for token in plain(side, {})] for side in (before, after))
     return was == now and before != after
 
 
-def _has_other_terms(before: Tokens, after: Tokens) -> bool:
+def has_other_terms(before: Tokens, after: Tokens) -> bool:
     """Operands were added to a sum or a product, or taken from it."""
     edits = [(before[old], after[new]) for old, new in hunks(before, after)]
     runs = [removed or added for removed, added in edits if not (removed and added)]
@@ -53,9 +57,9 @@ def _is_a_branch(part: Tokens, whole: Tokens) -> bool:
     """`whole` chooses between `part` and something else."""
     at = find(whole, "<")
     if at and whole[at - 1] == "conditional" and whole[inside(whole, at)[1] :] == ("::", "type"):
-        return any(alike(part, branch) for branch in split(inside(whole, at)[0])[1:])
+        return any(_alike(part, branch) for branch in split(inside(whole, at)[0])[1:])
     choices = split(whole, "?")
-    return len(choices) == 2 and any(alike(part, branch) for branch in split(choices[1], ":"))
+    return len(choices) == 2 and any(_alike(part, branch) for branch in split(choices[1], ":"))
 
 
 def _is_one_template(before: Tokens, after: Tokens) -> bool:
@@ -68,9 +72,9 @@ def _is_one_template(before: Tokens, after: Tokens) -> bool:
 def _may_agree(before: Tokens, after: Tokens) -> bool:
     """`Tile<A>` and `Tile<A, B>` cannot: `differences` has looked inside where the counts are equal."""
     is_a_choice = _is_a_branch(before, after) or _is_a_branch(after, before)
-    if is_a_choice or _has_the_same_shape(before, after) or _is_one_template(before, after):
+    if is_a_choice or has_the_same_shape(before, after) or _is_one_template(before, after):
         return False
-    old, new = set(_computed(before)), set(_computed(after))
+    old, new = set(computed_parts(before)), set(computed_parts(after))
     was, now = old - new, new - old
     # Plain members of the parameters are inputs, which programs set as they like. One name on two routes may be one.
     is_worked_out = any("(" in part or "<" in part for part in was | now)
@@ -81,16 +85,16 @@ def _may_agree(before: Tokens, after: Tokens) -> bool:
 
 def _is_spelt_out(before: Tokens, after: Tokens) -> bool:
     """A computed result that has become a plain template of the same parameters, or the reverse."""
-    direct, other = (after, before) if any(_computed(before)) else (before, after)
+    direct, other = (after, before) if any(computed_parts(before)) else (before, after)
     same_inputs = _parameters(direct) == _parameters(other)
-    return same_inputs and not any(_computed(direct)) and "<" in direct and list(_computed(other)) == [other]
+    return same_inputs and not any(computed_parts(direct)) and "<" in direct and list(computed_parts(other)) == [other]
 
 
 def _parameters(tokens: Tokens) -> set[str]:
     return {token for token in tokens if token[0] == "$"}
 
 
-def _computed(tokens: Tokens) -> Iterator[Tokens]:
+def computed_parts(tokens: Tokens) -> Iterator[Tokens]:
     """The outermost calls, `decltype`s and members of dependent types."""
     starts = sorted([start for start, _ in names_in(tokens)] + [at for at, word in enumerate(tokens) if word[0] == "$"])
     position = 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from forksync.api.model.change import Change, change_of
 from forksync.api.model.limits import Budget
-from forksync.api.model.meaning import Pair, ParameterMap
+from forksync.api.model.pair import Pair, ParameterMap
 from forksync.api.model.printed import show
 from forksync.api.model.snapshot import CONSTRUCTOR, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable

@@ -10,12 +10,12 @@ from forksync.api.diff.declarations.templates import compare_constraints
 from forksync.api.diff.declarations.undecided import is_undecided
 from forksync.api.diff.settings import Settings
 from forksync.api.model import frozen
-from forksync.api.model.change import Change, change_of, changed, with_types
+from forksync.api.model.change import Change, change_of, changed, with_question, with_types
 from forksync.api.model.frozen import Fact
-from forksync.api.model.meaning import Pair, conditions_in
-from forksync.api.model.printed import BUILTIN_TYPES, show
+from forksync.api.model.pair import Pair
+from forksync.api.model.printed import BUILTIN_TYPES, conditions_in, show
 from forksync.api.model.signature import without_top_const
-from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.snapshot import CONSTRUCTOR, Flag, Kind
 from forksync.api.model.symbols import Symbol, enumerators
 from forksync.cxx.tokens import Tokens, is_name, tokenize, tokenize_printed
 
@@ -36,7 +36,8 @@ def compare_aliases(pair: Pair, settings: Settings) -> Iterator[Change]:
         if (old_tests or new_tests) and pair.same(old_type, new_type):
             yield from compare_constraints(pair, old_tests, new_tests)
         else:
-            yield _redefined(pair, "alias_target_changed", "it names", was, now)
+            change = _redefined(pair, "alias_target_changed", "it names", was, now)
+            yield replace(change, open_question=None) if _is_concrete(canonical) and not old.is_templated else change
     elif before != after and _is_concrete(canonical) and pair.spelt_alike(was, now):
         message = f"it names `{after}` now, not `{before}`"
         if _without_names(before) != _without_names(after) and not settings.across_backends:
@@ -47,7 +48,7 @@ def _redefined(pair: Pair, rule: str, verb: str, was: Tokens, now: Tokens) -> Ch
     before, after = (was, now) if was != now else pair.resolved(was, now)  # a word in it means something else
     message = f"{verb} `{show(after)}` now, not `{show(before)}`"
     if is_undecided(pair, was, now):
-        rule, message = "definition_rewritten", f"{message}; only an instantiation can tell whether that is the same"
+        rule = "definition_rewritten"
     return with_types(changed(pair, rule, message, now), pair, was, now)
 
 
@@ -138,7 +139,8 @@ def _compare_storage(pair: Pair) -> Iterator[Change]:
         yield changed(pair, "memory_space_changed", "it is no longer thread_local", Fact.LOST_THREAD_LOCAL)
     if not pair.same(was.width, now.width):
         message = f"it is {show(now.width) or 'all its'} bits wide now, not {show(was.width) or 'all its'}"
-        yield changed(pair, "field_changed", message, frozen.bit_width(was.width, now.width))
+        change = changed(pair, "field_changed", message, frozen.bit_width(was.width, now.width))
+        yield with_question(change, pair, was.width, now.width) if was.width and now.width else change
 
 
 def _compare_values(pair: Pair, settings: Settings, rule: str) -> Iterator[Change]:
@@ -149,7 +151,8 @@ def _compare_values(pair: Pair, settings: Settings, rule: str) -> Iterator[Chang
             yield changed(pair, "compatible_change", f"it gained the initial value `{show(now)}`", now)
     elif now is None:
         rule = "definition_removed" if old.kind is Kind.VARIABLE and not new.decl.has(Flag.DEFINITION) else rule
-        yield changed(pair, rule, f"it lost its initial value `{show(was)}`")
+        has_constructors = new.kind is Kind.FIELD and new.parent is not None and CONSTRUCTOR in new.parent.members
+        yield replace(changed(pair, rule, f"it lost its initial value `{show(was)}`"), may_live_on=has_constructors)
     elif old.decl.value and new.decl.value:
         if not _same_number(old.decl.value, new.decl.value):
             message = f"its value is {new.decl.value} now, not {old.decl.value}"

@@ -48,7 +48,12 @@ def without_consequences(
     }
     for change in changes:
         came_or_went = change.effect is Effect.REMOVED or change.rule in COMPATIBLE
-        if came_or_went and change.subject is not Subject.HEADER and (change.path, change.effect) in headers:
+        if (
+            came_or_went
+            and not change.evidence
+            and change.subject is not Subject.HEADER
+            and (change.path, change.effect) in headers
+        ):
             continue
         follows = symbols.explain(change) or macros.explain(change) or types.explain(change)
         if not follows or symbols.may_follow_from_a_body(change):
@@ -232,7 +237,7 @@ def global_names_by_header(changes: Sequence[Change], new: SymbolTable) -> Itera
     """All that one header adds to the global namespace is one change."""
     groups: dict[str, list[Change]] = {}
     for change in changes:
-        if change.rule == "global_name_added":
+        if change.rule == "global_name_added" and not change.evidence:
             groups.setdefault(change.path, []).append(change)
         else:
             yield change

@@ -26,7 +26,7 @@ def with_exposure(changes: Sequence[Change], old: SymbolTable, new: SymbolTable)
     recomputed = reshaped | {change.symbol for change in public if change.indirect}
     for change in changes:
         symbol = change.entry
-        if symbol is None or not symbol.is_internal or change.rule in _ALWAYS_PUBLIC:
+        if symbol is None or not symbol.is_internal or change.rule in _ALWAYS_PUBLIC or change.evidence:
             yield change
         elif _is_harmless_inside(change):
             yield from _as_compatible(change, symbol)

@@ -8,12 +8,10 @@ from dataclasses import replace
 
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, Subject, shorten
-from forksync.api.model.expression import as_operators, same_value
-from forksync.api.model.limits import TooComplex
 from forksync.api.model.printed import substitute
 from forksync.cxx.brackets import closing, find, split
 from forksync.cxx.directives import Directive, Header
-from forksync.cxx.tokens import SHIFT_RIGHT, Tokens, is_name, tokenize
+from forksync.cxx.tokens import Tokens, is_name, tokenize
 from forksync.cxx.view import Macro, TreeView, macro_name
 
 _MAX_TOKENS, _MAX_DEPTH = 50_000, 8
@@ -154,7 +152,7 @@ def _compare(was: Macro, now: Macro, macros: Mapping[str, Macro], settings: Sett
     elif _numbered(was) != _numbered(now):
         expansions = (" ".join(expand(_numbered(macro), macros, frozenset([was.name]))) for macro in (was, now))
         before, after = map(settings.wrappers.map_back, expansions)
-        if not _expand_alike(before, after):
+        if before.replace(" ", "") != after.replace(" ", ""):
             yield _other_expansion(was, now, (before, after), settings)
 
 
@@ -170,18 +168,6 @@ def _takes_more(was: Macro, now: Macro) -> bool:
     return len(after) <= len(before) + (not any(before))
 
 
-def _expand_alike(before: str, after: str) -> bool:
-    if before.replace(" ", "") == after.replace(" ", ""):
-        return True
-    old, new = (as_operators(tuple(text.split())) for text in (before, after))
-    # Without its parentheses an expression binds differently where it is used.
-    exposed = _is_compound(new) and not _is_compound(old)
-    try:
-        return bool(old and new) and not exposed and same_value(old, new)
-    except TooComplex:  # their texts differ, which is enough for a macro
-        return False
-
-
 def _other_expansion(was: Macro, now: Macro, expansions: tuple[str, str], settings: Settings) -> Change:
     before, after = expansions
     old, new = set(before.split()), set(after.split())
@@ -194,11 +180,15 @@ def _other_expansion(was: Macro, now: Macro, expansions: tuple[str, str], settin
         lost = old & _SPACES - new or (old & {"inline", "__forceinline__"} and "inline" not in after)
         rule = "macro_value_changed" if lost else "macro_body_changed"
         return _change(rule, was, now, "the annotations that it expands to changed")
-    return _change("macro_value_changed", was, now, "its expansion changed")
+    change = _change("macro_value_changed", was, now, "its expansion changed")
+    was_text, now_text = tuple(before.split()), tuple(after.split())
+    # Without its parentheses an expression binds differently where it is used.
+    exposed = _is_compound(now_text) and not _is_compound(was_text)
+    return change if exposed or not (old and new) else replace(change, open_question=(was_text, now_text))
 
 
 def _is_compound(tokens: Tokens) -> bool:
-    return bool(find(tokens, *"+-*/%|&^?", "<<", SHIFT_RIGHT, "&&", "||", "==", "!="))
+    return bool(find(tokens, *"+-*/%|&^?", "<<", ">", "&&", "||", "==", "!="))
 
 
 def _numbered(macro: Macro) -> Tokens:

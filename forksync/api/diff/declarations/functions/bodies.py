@@ -10,7 +10,7 @@ from forksync.api.diff.alignment import hunks
 from forksync.api.diff.preprocessor.macros import expand
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, body_start, change_of
-from forksync.api.model.meaning import Pair, bind
+from forksync.api.model.pair import Pair, bind
 from forksync.api.model.printed import BUILTIN_TYPES, NOISE, plain
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol
@@ -22,6 +22,7 @@ _INERT = re.compile(
     r"(?<=[;{}])\s*(?:\(\s*void\s*\)\s*(?:\w+|\(\s*\w+\s*\))|static_cast\s*<\s*void\s*>\s*\(\s*\w+\s*\))\s*;"
     r"|(?<=[;{}])\s*\(\s*void\s*\)|\[\[\s*maybe_unused\s*\]\]|#\s*pragma\s+(?:GCC|clang)\s+diagnostic.*|#\s*pragma\s+(?:nv_diag|warning).*|this\s*->"
 )
+_LITERAL = re.compile(r"true|false|nullptr|\d\S*")
 _MAX_RESOLVED = 300
 _NOT_A_TYPE = frozenset(("return", "else", "case", "throw", "goto", "new", "delete", "sizeof", "do", "co_return"))
 _DOES_NOTHING = re.compile(
@@ -89,6 +90,8 @@ class _BodyComparison:
         before = _normalised(self.old.text, naming.old, settings)
         after = bind(_normalised(self.new.text, naming.new, settings), naming.bound)
         if before == after or _same_but_for_locals(before, after) or self._same_when_expanded():
+            if moved := self._other_lookups():
+                yield self._change("body_changed", f"`{moved[0]}` is looked up in another way", moved)
             return
         if settings.across_backends and is_stub(after, settings) and not is_stub(before, settings):
             yield self._change("backend_stub", "its body does nothing under this backend", [""])
@@ -107,7 +110,23 @@ class _BodyComparison:
             else:
                 fingerprints.append(f"{' '.join(before[max(old.start - 2, 0) : old.stop])} -> {' '.join(after[new])}")
         if fingerprints:
-            yield self._change("body_changed", "its body changed", fingerprints)
+            yield self._change("body_changed", self._lost_result(before, after) or "its body changed", fingerprints)
+
+    def _lost_result(self, before: Tokens, after: Tokens) -> str:
+        """What to say of a function that worked its result out, and returns one literal now."""
+        was, now = _results(before), _results(after)
+        if len(now) != 1 or was <= now or not _LITERAL.fullmatch(result := min(now)):
+            return ""
+        is_guarded = "__CUDA_ARCH__" in self.pair.new.written and "__CUDA_ARCH__" not in self.pair.old.written
+        return f"{'in host code ' * (is_guarded and not self.settings.device)}it always returns `{result}` now"
+
+    def _other_lookups(self) -> list[str]:
+        """In a template, `this->` looks into dependent bases, and a qualifier turns argument-dependent lookup off."""
+        was, now = self.pair.old, self.pair.new
+        if not was.is_templated:
+            return []
+        before, after = (_lookups(body.text, symbol) for body, symbol in ((self.old, was), (self.new, now)))
+        return sorted(name for name in dict(before ^ after) if name in dict(before) and name in dict(after))
 
     def _same_when_expanded(self) -> bool:
         pair = self.pair
@@ -151,6 +170,32 @@ class _BodyComparison:
         """What each line that is not empty says, by its index."""
         keys = ("".join(plain(tokenize(self.settings.wrappers.map_back(line)), {})) for line in lines)
         return {index: key for index, key in enumerate(keys) if key}
+
+
+def _results(body: Tokens) -> set[str]:
+    return {" ".join(split(body[at + 1 :], ";")[0]) for at, token in enumerate(body[:-1]) if token == "return"}
+
+
+def _lookups(body: str, function: Symbol) -> set[tuple[str, bool]]:
+    """The names whose meaning may hang on a qualifier or on `this->`, each with whether it has one."""
+    tokens, owner = tokenize(body), function.parent
+    uses = set()
+    for at, name in enumerate(tokens[:-1]):
+        previous = tokens[at - 1]
+        is_through_this = previous == "->" and tokens[at - 2] == "this"
+        if not is_name(name) or (previous in (".", "->") and not is_through_this) or (owner and name in owner.members):
+            continue
+        is_call = tokens[at + 1] in ("(", "<") and any(
+            found.kind is Kind.FUNCTION for found in function.lookup((name,))
+        )
+        if is_call or (owner and owner.signature.bases and previous != "::" and not _inherits_plainly(owner, name)):
+            uses.add((name, is_through_this or previous == "::"))
+    return uses
+
+
+def _inherits_plainly(class_: Symbol, name: str) -> bool:
+    """From a base that depends on no template parameter."""
+    return any(member.parent and not member.parent.is_templated for member in class_.inherited(name))
 
 
 def is_stub(body: Tokens, settings: Settings) -> bool:

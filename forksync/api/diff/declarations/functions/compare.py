@@ -15,10 +15,9 @@ from forksync.api.diff.declarations.functions.parameters import (
 )
 from forksync.api.diff.declarations.templates import compare_constraints, compare_heads, is_deducible
 from forksync.api.diff.settings import Settings
-from forksync.api.model.change import Change, changed, with_types
-from forksync.api.model.expression import same_value
+from forksync.api.model.change import Change, changed, with_question, with_types
 from forksync.api.model.frozen import Fact
-from forksync.api.model.meaning import Pair, ParameterMap
+from forksync.api.model.pair import Pair, ParameterMap
 from forksync.api.model.printed import show
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol
@@ -155,10 +154,11 @@ def _compare_qualifiers(functions: FunctionPair) -> Iterator[Change]:
         before, after = (" ".join(signature.qualifiers) or "none" for signature in (was, now))
         yield changed(pair, rule, f"its qualifiers were `{before}`, and are `{after}` now", now.qualifiers)
     if not pair.same(was.noexcept, now.noexcept):
-        gained = same_value(was.noexcept, ("false",)) and not pair.old.decl.has(Flag.VIRTUAL)
+        gained = was.noexcept == ("false",) and not pair.old.decl.has(Flag.VIRTUAL)
         lost = now.noexcept == ("false",)
         message = "it is no longer noexcept" if lost else f"it is `noexcept({show(now.noexcept)})` now"
-        yield changed(pair, "compatible_change" if gained else "noexcept_changed", message, now.noexcept)
+        change = changed(pair, "compatible_change" if gained else "noexcept_changed", message, now.noexcept)
+        yield with_question(change, pair, was.noexcept, now.noexcept)
 
 
 def _compare_specifiers(functions: FunctionPair) -> Iterator[Change]:

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff import lookup
-from forksync.api.diff.declarations import traits
+from forksync.api.diff.declarations import members
 from forksync.api.diff.declarations.attributes import compare_access
+from forksync.api.diff.declarations.functions.bodies import body_of
 from forksync.api.diff.declarations.functions.compare import compare_definitions, compare_functions
 from forksync.api.diff.declarations.functions.overloads import Function, accepts, functions_of, indexed, match
 from forksync.api.diff.declarations.functions.parameters import pair_functions
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
-from forksync.api.model.change import Change, change_of, declaration
-from forksync.api.model.meaning import ParameterMap
-from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.change import Change, Effect, change_of, declaration
+from forksync.api.model.frozen import Ability
+from forksync.api.model.pair import ParameterMap
+from forksync.api.model.snapshot import CONSTRUCTOR, Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import Tokens, tokenize
 from forksync.lazy import cached_property
@@ -46,18 +48,20 @@ class OverloadSets:
         for was, now in self._matches:
             if was and now:
                 yield from self._compare(was, now)
-            elif was and traits.role(was):
+            elif was and members.role(was):
                 yield from _lost_body(was, None)
             elif was:
                 yield from self._removed(was)
-            elif now and not traits.role(now) and not self._replaces_an_overload(now):
+            elif now and members.role(now):
+                yield from _new_body(now)
+            elif now and not self._replaces_an_overload(now):
                 yield self._added(now)
 
     def _compare(self, was: Function, now: Function) -> Iterator[Change]:
         if self._naming.is_plain and untouched(was.declarations, now.declarations, self._settings):
             return
         # What the loss of a special member does to its class is judged with the class.
-        is_special = traits.role(was) or traits.role(now)
+        is_special = members.role(was) or members.role(now)
         if not (is_special and (now.is_deleted or now.main.decl.access > was.main.decl.access)):
             yield from compare_access(was.main, now.main)
             for change in compare_functions(was, now, self._naming, self._settings):
@@ -65,6 +69,8 @@ class OverloadSets:
                     yield change
         if is_special and now.signature.value == ("default",):
             yield from _lost_body(was, now)
+        elif is_special and was.signature.value == ("default",):
+            yield from _new_body(now)
 
     def _has_a_short_form(self, was: Function) -> bool:
         """Whether a new overload takes the calls that left out the optional arguments."""
@@ -95,6 +101,7 @@ class OverloadSets:
                 yield from compare_definitions(pair_functions(was, successor, self._naming), self._settings)
         else:
             change = lookup.removed(symbol, self._new_table)
+            change = replace(change, may_live_on=bool(self._new) or symbol.decl.name == CONSTRUCTOR)
             yield replace(change, message="this overload was removed") if self._new else change
 
     def _successor(self, was: Function) -> Function | None:
@@ -164,6 +171,18 @@ def _lost_body(was: Function, now: Function | None) -> Iterator[Change]:
     if definition and was.signature.value is None and tokenize(definition.source)[-3:] != (")", "{", "}"):
         message = "the compiler's own version takes the place of its body"
         yield change_of("body_changed", was.main, now.main if now else None, message)
+
+
+def _new_body(now: Function) -> Iterator[Change]:
+    """For a special member that was implicit or defaulted."""
+    definition, role = now.definition, members.role(now)
+    body = tokenize(body_of(definition)) if definition and now.signature.value is None else ("{", "}")
+    if body != ("{", "}") and role is not Ability.DEFAULT:
+        subject = "destructor" if role is Ability.DESTROY else "version"
+        message = (
+            f"this new {subject} {'may throw' if 'throw' in body else 'runs'} where the compiler's own did the work"
+        )
+        yield change_of("body_changed", None, now.main, message, " ".join(body), Effect.BODY)
 
 
 def _new_free_template(friend: Function, new: SymbolTable) -> Function | None:

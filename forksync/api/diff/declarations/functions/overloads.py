@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from forksync.api.diff.declarations.attributes import execution_space
 from forksync.api.diff.declarations.matching import Candidates, likeness, pair_off
 from forksync.api.diff.declarations.templates import head_of, is_deducible, packs_of_one
-from forksync.api.model.meaning import bind, conditions_in, resolve
-from forksync.api.model.printed import plain
+from forksync.api.model.aliases import resolve
+from forksync.api.model.pair import bind
+from forksync.api.model.printed import conditions_in, plain
 from forksync.api.model.signature import Parameter, Signature
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from forksync.api.diff.declarations.functions.bodies import body_of
 from forksync.api.diff.declarations.functions.overloads import Function, widens
 from forksync.api.diff.declarations.templates import ParameterPairs, align, name_heads, position
-from forksync.api.model.change import Change, changed, with_types
-from forksync.api.model.meaning import Pair, ParameterMap
+from forksync.api.model.change import Change, changed, with_question, with_types
+from forksync.api.model.pair import Pair, ParameterMap
 from forksync.api.model.printed import plain, show
 from forksync.api.model.signature import Parameter
 from forksync.cxx.tokens import Tokens, tokenize
@@ -56,7 +56,8 @@ def compare_parameters(functions: FunctionPair) -> Iterator[Change]:
         if retyped:
             rule = "signature_widened" if _takes_the_old_arguments(functions, was, now) else "parameter_type_changed"
             message = f"parameter {was} is `{show(now.type)}` now, not `{show(was.type)}{'...' * was.pack}`"
-            yield with_types(changed(pair, rule, message, (index, *now.type)), pair, was.type, now.type)
+            change = with_types(changed(pair, rule, message, (index, *now.type)), pair, was.type, now.type)
+            yield replace(change, open_question=None) if was.pack > now.pack else change
         if was.default is not None or not retyped:
             yield from _compare_defaults(pair, was, now, index)
 
@@ -90,7 +91,8 @@ def _compare_defaults(pair: Pair, was: Parameter, now: Parameter, index: str) ->
         yield changed(pair, "compatible_change", f"parameter {was} gained a default", (index, *now.default))
     elif was.default and now.default and not same_initialiser(pair, (was.default, was.type), (now.default, now.type)):
         message = f"parameter {was} defaults to `{show(now.default)}` now, not `{show(was.default)}`"
-        yield changed(pair, "default_argument_changed", message, (index, *now.default))
+        change = changed(pair, "default_argument_changed", message, (index, *now.default))
+        yield with_question(change, pair, was.default, now.default)
 
 
 def _takes_the_old_arguments(functions: FunctionPair, was: Parameter, now: Parameter) -> bool:

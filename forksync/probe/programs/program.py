@@ -5,7 +5,6 @@ from dataclasses import dataclass
 Lines = tuple[str, ...]
 CLIENT = "witness.cpp"
 """The path under which a program joins the tree."""
-RECORDED = "@recorded@"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +25,6 @@ class Program:
     """The error lies in a header that the claim includes or instantiates, and not on the claim's line."""
     place: tuple[str, int, int] | None = None
     """The path, first and last line of what the error must name."""
-    recorded: tuple[str, ...] = ()
-    """Types, or `Value<constant>`. The claim's `RECORDED` is what the first is against base. Each must change."""
     form: str = "use"
     """What kind of program it is, for the benchmark."""
 

@@ -3,20 +3,17 @@
 Candidates are screened many to a parse. The one chosen is then compiled with no header but its own.
 """
 
-import functools
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.model.diagnostics import Diagnostic
-from forksync.compare.engine import Engine
-from forksync.compare.plan import Plan
 from forksync.probe.compiler import Errors, Outcome, ProbeCompiler, error_text
 from forksync.probe.includes import IncludeChooser
 from forksync.probe.instances.instance import Instance
-from forksync.probe.program import CLIENT, Program, text_of
-from forksync.probe.witnesses.base_values import with_base_values
+from forksync.probe.programs.program import CLIENT, Program, text_of
+from forksync.probe.trees import TreePair
 
 _BATCH, _ROUNDS, _OWNERS_KEPT, _FEW_PARSES = 10_000, 3, 8, 16
 Groups = dict[str, list[Program]]
@@ -32,10 +29,9 @@ class SearchResult:
 
 
 class WitnessSearch:
-    def __init__(self, engine: Engine, plan: Plan, includes: IncludeChooser) -> None:
-        self._plan, self._pool, self._includes = plan, engine.pool, includes
-        self._base = ProbeCompiler(engine, plan.old_source, plan.old_profile, {})
-        self._fork = ProbeCompiler(engine, plan.new_source, plan.profile, plan.repaired)
+    def __init__(self, trees: TreePair, includes: IncludeChooser) -> None:
+        self._damage, self._pool, self._includes = trees.damage, trees.pool, includes
+        self._base, self._fork = ProbeCompiler(trees.base), ProbeCompiler(trees.fork)
 
     def usable(self, instances: Mapping[str, Sequence[Instance]]) -> dict[str, list[Instance]]:
         """The instances that both trees can instantiate."""
@@ -57,7 +53,7 @@ class WitnessSearch:
 
     def results(self, candidates: Mapping[str, Sequence[Program]]) -> dict[str, SearchResult]:
         """For each key, the first candidate that is a witness, or else one that compiles against both trees."""
-        groups = self._completed(candidates)
+        groups = {key: list(dict.fromkeys(map(self._includes.completed, group))) for key, group in candidates.items()}
         batched = (program for group in groups.values() for program in group if not program.alone)
         on_base = self._screen(self._base, batched)
         on_fork = self._screen(self._fork, (program for program, outcome in on_base.items() if outcome.compiles))
@@ -72,21 +68,6 @@ class WitnessSearch:
     def _instantiated(self, compiler: ProbeCompiler, programs: Iterable[Program]) -> list[Program]:
         outcomes = self._screen(compiler, programs)
         return [program for program, outcome in outcomes.items() if outcome.claim and not outcome.setup]
-
-    def _completed(self, candidates: Mapping[str, Sequence[Program]]) -> Groups:
-        """The candidates with their headers and stand-ins, and with base's types and values filled in."""
-        groups = {key: list(dict.fromkeys(map(self._includes.completed, group))) for key, group in candidates.items()}
-        unfilled = (program for group in groups.values() for program in group if program.recorded)
-        on_base, on_fork = (functools.partial(self._screen, compiler) for compiler in (self._base, self._fork))
-        filled = with_base_values(unfilled, on_base, on_fork)
-        return {
-            key: [
-                self._includes.with_headers(filled[program]) if program.recorded else program
-                for program in group
-                if program in filled or not program.recorded
-            ]
-            for key, group in groups.items()
-        }
 
     def _harmless(self, groups: Groups, on_fork: Mapping[Program, Outcome]) -> dict[str, SearchResult]:
         results = {}
@@ -145,7 +126,7 @@ class WitnessSearch:
 
     def _bracket_error(self, program: Program, includes: Sequence[str]) -> Diagnostic | None:
         """An unpaired bracket fails far from its line. Its errors are those that go away when it alone is repaired."""
-        damage = self._plan.damage
+        damage = self._damage
         path = next((fault.path for fault in damage if (fault.path, fault.line, fault.line) == program.place), None)
         if path is None:
             return None

@@ -3,15 +3,19 @@
 import itertools
 from collections.abc import Sequence
 
+from forksync.api.diff.referents import without_arguments
 from forksync.api.model.change import Change
 from forksync.compare.engine import Engine
 from forksync.compare.passes import full_pass
-from forksync.policy.finding import Finding
+from forksync.compare.probing import trees_of
+from forksync.policy.classify import Sighting, marks_of
+from forksync.policy.finding import Category, Finding
 from forksync.probe.includes import IncludeChooser
 from forksync.probe.instances.arguments import ArgumentGuesser
 from forksync.probe.programs.changes import CandidatePrograms
 from forksync.probe.programs.headers import about_headers
-from forksync.probe.witnesses.search import SearchResult, WitnessSearch
+from forksync.probe.programs.search import SearchResult, WitnessSearch
+from forksync.probe.real_instances import real_instances
 from forksync.trees import Tree
 
 _PROGRAMS_TRIED = 80
@@ -24,11 +28,12 @@ def find_witnesses(
     plan = engine.planner.plan(*engine.read_pair(base, fork), profile)
     # Findings are plain text. The declarations behind them come from diffing the cached snapshots again.
     comparison = full_pass(engine, plan)
-    arguments = ArgumentGuesser(
-        comparison.old, comparison.new, engine.config.witness_arguments, engine.config.witness_types
-    )
-    search = WitnessSearch(engine, plan, IncludeChooser(plan, comparison.old, arguments.stand_ins))
-    candidates = {finding.id: list(about_headers(finding, plan)) for finding in findings}
+    names = {without_arguments(finding.symbol) for finding in findings}
+    real = real_instances(base, names | {name.rpartition("::")[0] for name in names})
+    arguments = ArgumentGuesser(comparison.old, comparison.new, engine.config, real)
+    trees = trees_of(engine, comparison)
+    search = WitnessSearch(trees, IncludeChooser(trees, arguments.stand_ins))
+    candidates = {finding.id: list(about_headers(finding, trees)) for finding in findings}
     changes: dict[tuple[str, str], list[Change]] = {}
     for change in comparison.changes:
         changes.setdefault((change.symbol, change.before), []).append(change)
@@ -36,7 +41,7 @@ def find_witnesses(
         finding.id: CandidatePrograms(cause, comparison.old, arguments)
         for finding in findings
         if not candidates[finding.id]
-        and (cause := _change_behind(finding, changes.get((finding.symbol, finding.before), ())))
+        and (cause := _change_behind(finding, changes.get((finding.symbol, finding.before), ()), profile))
     }
     engine.progress(f"Looking for witnesses of {len(findings)} errors under {profile}")
     owners = search.usable({key: probe.owners() for key, probe in probes.items()})
@@ -46,15 +51,12 @@ def find_witnesses(
     return search.results(candidates)
 
 
-def _change_behind(finding: Finding, changes: Sequence[Change]) -> Change | None:
-    """The change that a finding reports. A backend's finding has another rule than its change, and a longer message."""
-    alike = [change for change in changes if change.rule == finding.rule or finding.rule.startswith("backend_")]
-    return max(
-        alike,
-        key=lambda change: (
-            change.message in finding.message,
-            change.after == finding.after,
-            change.line == finding.line,
-        ),
-        default=None,
-    )
+def _change_behind(finding: Finding, changes: Sequence[Change], profile: str) -> Change | None:
+    """The change that a finding reports: the one with its marks. Twins have marks of their own, and differ in text."""
+    is_backend = finding.category is Category.BACKEND
+
+    def likeness(change: Change) -> tuple[bool, ...]:
+        has_its_marks = not marks_of(Sighting(profile, change, is_backend)).isdisjoint(finding.marks)
+        return has_its_marks, change.after == finding.after, change.line == finding.line
+
+    return max((change for change in changes if is_backend or change.rule == finding.rule), key=likeness, default=None)

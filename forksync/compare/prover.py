@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from forksync import cache
-from forksync.compare import Comparer
+from forksync.compare.comparer import Comparer
+from forksync.compare.probing import profiled
+from forksync.compare.witnesses import find_witnesses
 from forksync.config import Config
 from forksync.policy.finding import Category, Finding, Severity, Witness
 from forksync.probe.compiler import ProbeCompiler, error_text
-from forksync.probe.witnesses.findings import find_witnesses
-from forksync.probe.witnesses.search import SearchResult
+from forksync.probe.programs.search import SearchResult
 from forksync.progress import Progress, silent
 from forksync.trees import Tree
 
@@ -42,10 +43,12 @@ class Prover:
 
     def prove(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
         """The same findings, with each error about the headers `proved` or `unproved`."""
-        results = self.results(findings)
+        results = self.results([finding for finding in findings if not finding.witness])
 
         def marked(finding: Finding) -> Finding:
             result = results.get(finding.id)
+            if finding.witness:
+                return finding
             if result is None or not result.error:
                 return replace(finding, proof="unproved")
             return replace(finding, proof="proved", witness=Witness(result.program, finding.profiles[0], result.error))
@@ -66,7 +69,6 @@ class Prover:
         key = cache.digest(
             self._comparer.key("witnesses", list(by_profile), self.base, self.fork),
             cache.code_digest(__name__),
-            (list(self.config.witness_arguments.items()), self.config.witness_types),
             {profile: [finding.id for finding in group] for profile, group in by_profile.items()},
         )
         return cache.remember(key, dict[str, SearchResult], search) if by_profile else {}
@@ -75,8 +77,8 @@ class Prover:
         with self._comparer.engine() as engine:
             before, after = engine.read_pair(self.base, self.fork)
             compilers = (
-                ProbeCompiler(engine, before, self.config.profile[profile].against or profile, {}),
-                ProbeCompiler(engine, after, profile, {}),
+                ProbeCompiler(profiled(engine, before, self.config.profile[profile].against or profile, {})),
+                ProbeCompiler(profiled(engine, after, profile, {})),
             )
             base, fork = engine.pool.map(
                 lambda compiler: tuple(map(error_text, compiler.as_written().errors(program))), compilers

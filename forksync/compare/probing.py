@@ -1,0 +1,83 @@
+"""Hands a pass's two trees to the probes."""
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from forksync.api.model.change import Change, Effect, Subject
+from forksync.compare.engine import Engine
+from forksync.compare.passes import Pass, relevant_errors
+from forksync.cxx.directives import Header
+from forksync.parse.header_set import HeaderSet
+from forksync.probe.clashes import standard_clashes
+from forksync.probe.judge import Judge, find_edits
+from forksync.probe.trees import ProfiledTree, TreePair
+
+
+def profiled(engine: Engine, source: HeaderSet, profile: str, repaired: Mapping[str, Header]) -> ProfiledTree:
+    relevant = functools.partial(relevant_errors, engine.config.profile[profile])
+    return ProfiledTree(engine.parser, source, profile, engine.config.profile[profile].precompile, repaired, relevant)
+
+
+def trees_of(engine: Engine, parsed: Pass) -> TreePair:
+    plan = parsed.plan
+    base = profiled(engine, plan.old_source, plan.old_profile, {})
+    fork = profiled(engine, plan.new_source, plan.profile, plan.repaired)
+    return TreePair(
+        base, fork, parsed.old, parsed.new, plan.damage, engine.config, engine.planner.wrappers, engine.pool
+    )
+
+
+class Verdicts:
+    """The evidence for one comparison's changes. A change that several profiles see is probed under the first."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._judged: dict[object, Change] = {}
+        self._superseded: set[object] = set()
+        self._probed: set[object] = set()
+
+    def probe_pass(self, parsed: Pass, is_first: bool) -> list[Change]:
+        plan = parsed.plan
+        paths = [
+            p for p in plan.differing if p not in plan.stood_in and (parsed.partial is None or p in parsed.partial)
+        ]
+        return self.probe(trees_of(self._engine, parsed), paths, parsed.changes, is_first)
+
+    def probe_apart(self, passes: Mapping[str, Pass]) -> list[Change]:
+        """For the headers that have a parse of their own."""
+        alone = (replace(parsed, partial=frozenset([path])) for path, parsed in passes.items())
+        return [change for parsed in alone for change in self.probe_pass(parsed, True)]
+
+    def probe(self, trees: TreePair, paths: Collection[str], changes: Sequence[Change], is_first: bool) -> list[Change]:
+        """Gives the changes that only the probes see. Later profiles leave a changed body to the text comparison."""
+        edits = [
+            edit
+            for edit in find_edits(trees, paths, changes)
+            if (edit.name, edit.tokens) not in self._probed
+            if is_first or any(c.effect is not Effect.BODY and _identity(c) not in self._probed for c in edit.changes)
+        ]
+        macros = [c for c in changes if c.subject is not Subject.MACRO or _identity(c) not in self._probed]
+        self._probed |= {*((edit.name, edit.tokens) for edit in edits), *map(_identity, changes)}
+        judgement = Judge(trees, edits, macros).judgement()
+        self._judged = {_identity(before): after for before, after in judgement.replaced} | self._judged
+        self._superseded.update(map(_identity, judgement.superseded))
+        clashes = standard_clashes(trees, changes) if is_first else []
+        self._judged = {
+            _identity(before): after for before, after in clashes if not self._applied(before).evidence
+        } | self._judged
+        return judgement.found
+
+    def applied(self, changes: Sequence[Change]) -> list[Change]:
+        return [self._applied(change) for change in changes if _identity(change) not in self._superseded]
+
+    def _applied(self, change: Change) -> Change:
+        judged = self._judged.get(_identity(change))
+        if judged is None:
+            return change
+        change = replace(change, rule=judged.rule, fingerprints=judged.fingerprints, message=judged.message)
+        return replace(change, evidence=judged.evidence)
+
+
+def _identity(change: Change) -> object:
+    return change.rule, change.symbol, change.key, change.fingerprints

@@ -1,0 +1,52 @@
+"""One edit of several overloads or members is one warning. Its repeats are notes, and keep their ids."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from forksync.api.diff.referents import without_arguments
+from forksync.cxx.tokens import words
+from forksync.policy.finding import Category, Finding, Severity, order
+
+_QUOTED = re.compile(r"`[^`]*`|\d+")
+# Keywords and the commonest words of the standard library turn up in edits that have nothing in common.
+_TELLING = re.compile(r"(?!\w*_(cast|assert|t|v)$)\w+[A-Z_]\w+")
+
+
+def with_repeats_folded(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """It needs their statuses: a new warning never stands behind an accepted one."""
+    groups: list[list[Finding]] = []
+    by_key: dict[object, list[Finding]] = {}
+    for finding in sorted(findings, key=order):
+        keys = list(_keys(finding)) if finding.severity is Severity.WARNING else []
+        group = next((by_key[key] for key in keys if key in by_key), [])
+        groups += [] if group else [group]
+        group.append(finding)
+        by_key.update({key: group for key in keys if key not in by_key})
+    return tuple(sorted((finding for group in groups for finding in _folded(group)), key=order))
+
+
+def _keys(finding: Finding) -> Iterator[object]:
+    """Warnings that share one are the same edit."""
+    if finding.category in (Category.POLICY, Category.COLLISION) or not (finding.before or finding.after):
+        return
+    name, sort = without_arguments(finding.symbol), (finding.rule, finding.status, finding.category)
+    wording = _QUOTED.sub("", finding.message.partition("; ")[0])
+    if finding.category is Category.BACKEND:
+        yield sort, finding.path, name.rpartition("::")[0], wording
+    elif finding.rule == "body_changed":
+        added = set(words(finding.after)) - set(words(finding.before))
+        for edit in (*finding.marks, *sorted(filter(_TELLING.fullmatch, added))):
+            yield from ((sort, finding.message, place, edit) for place in (finding.path, name))
+    else:
+        yield sort, name, finding.message.partition("; ")[0]
+
+
+def _folded(group: list[Finding]) -> Iterator[Finding]:
+    first, *repeats = group
+    if repeats:
+        message = f"{first.message}; the same goes for {len(repeats)} more"
+        first = replace(first, message=message, affected=(*first.affected, *(repeat.symbol for repeat in repeats)))
+    yield first
+    for repeat in repeats:
+        yield replace(repeat, severity=Severity.NOTE, message=f"{repeat.message}; the same edit as {first.id}")

@@ -1,0 +1,252 @@
+"""Finds the declarations that are not identical in two trees, and the declarations that depend on them."""
+
+import functools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from forksync.api.diff.alignment import hunks
+from forksync.api.model.change import Change, Effect, head_text
+from forksync.api.model.printed import names_in
+from forksync.api.model.snapshot import CONSTRUCTOR, Decl, Flag, Kind, Spot, qualify
+from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.tokens import Tokens, mentions, tokenize
+from forksync.lazy import cached_property
+from forksync.probe.instances.samples import is_large
+from forksync.probe.trees import TreePair
+
+Name = tuple[str, str]
+"""A namespace, and a name in it."""
+
+_UNNAMED = (Kind.ASSERTION, Kind.FRIEND, Kind.USING_NAMESPACE, Kind.INLINE_NAMESPACE, Kind.NAMESPACE_ALIAS)
+_SPACES = frozenset(("__host__", "__device__", "__global__", "__shared__", "__forceinline__", "inline"))
+_USERS_NEARBY, _USERS_ELSEWHERE, _STEPS = 10, 3, 4
+
+
+@dataclass(eq=False)
+class Edit:
+    """The outermost declarations of one name that differ. For a dependent, those that use what differs."""
+
+    name: Name
+    old: list[Symbol] = field(default_factory=list)
+    new: list[Symbol] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    members: set[str] = field(default_factory=set)
+    """The names of the members that differ, or that use what differs."""
+    inert: list[Change] = field(default_factory=list)
+    """Those of its changes that no question is asked about."""
+    cause: "Edit | None" = None
+    """For a dependent: the first edit that it was found for."""
+    dependents: list["Edit"] = field(default_factory=list)
+
+    @property
+    def is_internal(self) -> bool:
+        return (self.old or self.new)[0].is_internal
+
+    @property
+    def symbols(self) -> list[str]:
+        """Its qualified name, and those of the members that differ."""
+        own = qualify(*self.name)
+        return [own, *(qualify(own, self.name[1] if name == CONSTRUCTOR else name) for name in self.members)]
+
+    @cached_property
+    def tokens(self) -> tuple[Tokens, Tokens]:
+        before, after = (tokenize(" ".join(symbol.source for symbol in side)) for side in (self.old, self.new))
+        return before, after
+
+    def uses(self, names: Collection[Name]) -> bool:
+        """Whether its old text has a name that resolves to one of these, or is one of these macros."""
+        words = {word for _, word in names}
+        for symbol in self.old:
+            tokens, start = tokenize(symbol.source), symbol if symbol.kind is Kind.CLASS else symbol.scope
+            for first, end in names_in(tokens) if not words.isdisjoint(tokens) else ():
+                for at in (at for at in range(first, end) if tokens[at] in words):
+                    found = symbol.table.lookup(tokens[first : at + 1], start)
+                    is_macro = tokens[at] in symbol.table.tree.macros and ("", tokens[at]) in names
+                    if is_macro or any((target.scope, target.decl.bare_name) in names for target in found[:8]):
+                        return True
+        return False
+
+
+class EditFinder:
+    def __init__(self, trees: TreePair) -> None:
+        self._old, self._new = trees.old, trees.new
+        self._wrappers, self._annotations = trees.wrappers, _SPACES.union(trees.config.api.annotations)
+        self._text = functools.cache(self._without_bodies)
+        self._edits: dict[Name, Edit] = {}
+
+    def edits(self, paths: Collection[str], changes: Sequence[Change]) -> list[Edit]:
+        """`paths` are the headers that differ. A declaration that only moved counts: lookup goes by order."""
+        for path in paths:
+            if path in self._old.decls and path in self._new.decls and path in self._new.tree.views:
+                self._add_header(path)
+        for change in changes:
+            self._add_change(change)
+        closed = {change.old.scope for change in changes if change.old and change.rule == "namespace_inline_lost"}
+        edits = [edit for edit in self._edits.values() if not any(map(_has_errors, (*edit.old, *edit.new)))]
+        edits = [edit for edit in edits if edit.changes or edit.new or edit.name[0] not in closed]
+        for edit in edits:
+            before, after = ({self._spelling(m) for m in descendants(side)} for side in (edit.old, edit.new))
+            edit.members |= {name for name, _ in before ^ after}
+        return sorted(edits, key=lambda edit: edit.name)
+
+    def add_dependents(self, edit: Edit) -> None:
+        """Its users, and theirs, until there are enough public ones."""
+        seen, used = {edit.name}, [edit]
+        for _ in range(_STEPS):
+            users = [user for source in used for user in self._users(source, edit) if user.name not in seen]
+            used = list({user.name: user for user in users}.values())
+            seen |= {user.name for user in used}
+            edit.dependents += [user for user in used if not user.is_internal]
+            if len(edit.dependents) >= _USERS_ELSEWHERE:
+                break
+        del edit.dependents[_USERS_NEARBY + _USERS_ELSEWHERE :]
+
+    def _spelling(self, symbol: Symbol) -> tuple[str, object]:
+        return symbol.decl.bare_name, (self._text(symbol), symbol.decl.access)
+
+    def _without_bodies(self, symbol: Symbol) -> str:
+        """Bodies and annotations have changes of their own if they differ."""
+        source, start = symbol.source, symbol.decl.start
+        functions = (s for s in (symbol, *descendants([symbol])) if s.kind is Kind.FUNCTION and s.path == symbol.path)
+        for function in sorted(functions, key=lambda function: -function.decl.start):
+            if function.source.endswith("}") and start <= function.decl.start:
+                body = function.decl.start + len(head_text(function))
+                source = f"{source[: body - start]}{{}}{source[function.decl.end - start :]}"
+        return " ".join(token for token in tokenize(self._wrappers.map_back(source)) if token not in self._annotations)
+
+    def _add_header(self, path: str) -> None:
+        old, new = (_outermost(table, path) for table in (self._old, self._new))
+        same = {symbol.source for symbol in old} & {symbol.source for symbol in new}
+        before, after = (
+            [f"{s.scope} {s.source if s.source in same else self._text(s)}" for s in side] for side in (old, new)
+        )
+        for was, now in hunks(before, after) if before != after else ():
+            for symbol in (*old[was], *new[now]):
+                self._add(symbol)
+
+    def _add_change(self, change: Change) -> None:
+        """It belongs to the edit of its old declaration. Additions in a new header hurt only as overloads."""
+        if change.effect in (Effect.BUILD, Effect.LINT):
+            return
+        if change.rule == "declaration_added" and change.path not in self._old.decls:
+            return
+        symbols = [symbol for symbol in (change.old, change.new) if symbol]
+        edits = [self._add(symbol.outermost) for symbol in symbols]
+        if edits and edits[0]:
+            edits[0].changes.append(change)
+            edits[0].members |= {symbol.decl.bare_name for symbol in symbols if symbol.parent}
+
+    def _add(self, symbol: Symbol) -> Edit | None:
+        member = ""
+        if symbol.decl.has(Flag.OUT_OF_LINE):
+            member, symbol = symbol.decl.bare_name, _owner(symbol) or symbol
+        if symbol.kind in _UNNAMED or symbol.decl.has(Flag.OUT_OF_LINE):
+            return None
+        name = symbol.scope, symbol.decl.bare_name or f"{symbol.path} unnamed"
+        edit = self._edits.setdefault(name, Edit(name))
+        side = edit.old if symbol.table is self._old else edit.new
+        if not any(known.decl is symbol.decl for known in side):
+            side.append(symbol)
+        edit.members |= {member} - {""}
+        return edit
+
+    def _users(self, used: Edit, cause: Edit) -> Iterator[Edit]:
+        """Those in its own header come first. An operator's users are not known by its name."""
+        yield from self._mentioning(used, cause)
+        before, after = ({base.symbol for class_ in side for base in class_.ancestors} for side in (used.old, used.new))
+        # What tests for a base now takes the class, or no longer does, without ever naming it.
+        for base in (base for class_ in (*used.old, *used.new) for base in class_.ancestors):
+            known = self._old.declared(base.scope, base.decl.bare_name)
+            if used is cause and used.old and base.symbol in before ^ after and known:
+                yield from self._mentioning(Edit((base.scope, base.decl.bare_name), known), cause)
+
+    def _mentioning(self, used: Edit, cause: Edit) -> Iterator[Edit]:
+        first, name = (used.old or used.new)[0], used.name[1]
+        if not name.isidentifier() or first.path not in self._old.tree.views:
+            return
+        count = 0
+        for path in self._old.tree.includers(first.path):
+            if path not in self._old.decls or name not in self._old.view(path).names:
+                continue
+            for symbol in _outermost(self._old, path):
+                if count >= (_USERS_NEARBY if path == first.path else _USERS_ELSEWHERE):
+                    return
+                if symbol.decl.bare_name != name and _may_use(symbol, used) and _is_affordable(symbol):
+                    count += 1
+                    yield self._dependent(symbol, name, cause)
+
+    def _dependent(self, symbol: Symbol, used: str, cause: Edit) -> Edit:
+        name = symbol.scope, symbol.decl.bare_name
+        user = self._edits.setdefault(name, Edit(name, cause=cause))
+        if user.cause:
+            user.old += [] if any(known.decl is symbol.decl for known in user.old) else [symbol]
+            user.members |= {m.decl.bare_name for m in descendants([symbol]) if mentions(m.source, used)}
+        return user
+
+
+def _may_use(user: Symbol, used: Edit) -> bool:
+    """Another declaration of the same name may be what it means. A call may find it through its arguments."""
+    scope, name = used.name
+    if (
+        user.kind in _UNNAMED
+        or user.decl.has(Flag.OUT_OF_LINE)
+        or not user.decl.name
+        or not mentions(user.source, name)
+    ):
+        return False
+    found = user.lookup((name,))
+    may_be_hidden = not used.old and f"{user.scope}::".startswith(f"{scope}::")
+    return (
+        may_be_hidden
+        or not found
+        or found[0].kind is Kind.FUNCTION
+        or found[0].scope == scope
+        or "::" + name in user.source
+    )
+
+
+def _outermost(table: SymbolTable, path: str) -> list[Symbol]:
+    return [Symbol(table, decl.path or path, decl, decl.scope) for decl in table.decls[path]]
+
+
+def _owner(member: Symbol) -> Symbol | None:
+    """The class of a member that is defined outside it."""
+    parts, table = member.scope.partition("<")[0].split("::"), member.table
+    classes = (s for at in range(len(parts)) for s in table.declared("::".join(parts[:at]), parts[at]))
+    defined = [s for s in classes if s.kind is Kind.CLASS and s.decl.has(Flag.DEFINITION)]
+    return max(defined, key=lambda class_: (member.scope.startswith(class_.symbol), len(class_.symbol)), default=None)
+
+
+def _is_affordable(user: Symbol) -> bool:
+    return not is_large(user) and not _has_errors(user)
+
+
+def is_worked_out(function: Symbol) -> bool:
+    """Whether the compiler takes a value or a type from its body."""
+    return "constexpr" in function.signature.specifiers or "auto" in function.signature.type
+
+
+def _has_errors(symbol: Symbol) -> bool:
+    first, last = symbol.lines
+    return any(first <= error.line <= last for error in symbol.table.errors.get(symbol.path, ()))
+
+
+def descendants(symbols: Sequence[Symbol]) -> Iterator[Symbol]:
+    """Their members, and the members of those."""
+    pending = list(symbols)
+    while pending:
+        owner = pending.pop()
+        members = list(map(owner.member, owner.decl.members))
+        yield from members
+        pending += members
+
+
+def symbol_at(table: SymbolTable, spot: Spot | None) -> Symbol | None:
+    """The innermost declaration around a place."""
+    if spot is None or spot[0] not in table.decls:
+        return None
+    (path, offset), symbol = spot, None
+    candidates: Sequence[Decl] = table.decls[path]
+    while decl := next((d for d in candidates if d.start <= offset < d.end and not d.path), None):
+        symbol, candidates = symbol.member(decl) if symbol else Symbol(table, path, decl, decl.scope), decl.members
+    return symbol

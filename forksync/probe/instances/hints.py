@@ -1,0 +1,93 @@
+"""The numbers and types that are most likely to show what an edit did."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from forksync.api.diff.alignment import hunks
+from forksync.api.model.printed import names_in
+from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.symbols import Symbol, SymbolTable, main_of
+from forksync.cxx.tokens import Tokens, is_name
+
+_INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|[1-9]\d*|0)[ul]*")
+_ABOUT_WIDTH = re.compile(r"long|short|unsigned|\w*(size|int\d+)_t|\w*_cast|\d+[uUlL]+")
+_ABOUT_SIGN = re.compile(r">|&|unsigned|\w*size_t|uint\d+_t|\w*abs|\d+[uU]\w*")
+_READ = 600
+_CONTEXT, _NEAR, _MAX_NUMBERS, _MAX_TYPES, _MAX_NEIGHBOURS, _MAX_SIZE = 6, 4, 12, 12, 10, 1 << 20
+
+
+@dataclass(frozen=True)
+class Hints:
+    edited: Tokens
+    """The tokens that differ."""
+    around: Tokens
+    """Those, and their neighbours."""
+    whole: Tokens
+    numbers: tuple[int, ...]
+    """The literals and constants in both definitions, those near the edit first."""
+    types: tuple[Symbol, ...]
+    """Base's types that either definition names, and then their neighbours in its header."""
+
+    @property
+    def is_about_width(self) -> bool:
+        return any(map(_ABOUT_WIDTH.fullmatch, self.edited)) and not any("sequence" in word for word in self.whole)
+
+    @property
+    def is_about_sign(self) -> bool:
+        return any(map(_ABOUT_SIGN.fullmatch, self.edited)) or any(number < 0 for number in self.numbers)
+
+    def near(self, name: str) -> list[int]:
+        """The literals that stand beside a parameter, the nearest first."""
+        tokens = (*self.around, *self.whole)
+        places = [at for at, token in enumerate(tokens) if token.strip("_").removeprefix("k") == name.strip("_")]
+        beside = (tokens[at + step] for step in (2, -2, 3, 4) for at in places if 0 <= at + step < len(tokens))
+        return list(dict.fromkeys(number for token in beside if (number := _number(token)) is not None))[:_NEAR]
+
+
+def hints_for(before: Tokens, after: Tokens, symbols: Sequence[Symbol], old: SymbolTable) -> Hints:
+    runs = [(side, run) for hunk in hunks(before, after) for side, run in zip((before, after), hunk, strict=True)]
+    edited = tuple(token for side, run in runs for token in side[run])
+    around = tuple(token for side, run in runs for token in side[max(run.start - _CONTEXT, 0) : run.stop + _CONTEXT])
+    whole = (*before, *after)
+    named = [
+        found
+        for symbol in (*symbols[:1], *symbols[-1:])
+        for found in _named((*around[:_READ], ";", *whole[:_READ]), symbol)
+    ]
+    constants = [int(s.decl.value) for s in named if s.kind is not Kind.CLASS and s.decl.value.lstrip("-").isdigit()]
+    numbers = dict.fromkeys((*_numbers(edited), *_numbers(around), *constants, *_numbers(whole)))
+    types = dict.fromkeys(own for symbol in (*symbols[:1], *named) if (own := _type_in(old, symbol)))
+    neighbours = (Symbol(old, s.path, d, d.scope) for s in symbols[:1] for d in old.decls.get(s.path, ()))
+    others = [own for symbol in neighbours if not symbol.decl.has(Flag.OUT_OF_LINE) and (own := _type_in(old, symbol))]
+    chosen = dict.fromkeys((*list(types)[:_MAX_TYPES], *list(dict.fromkeys(others))[:_MAX_NEIGHBOURS]))
+    sizes = [number for number in numbers if abs(number) <= _MAX_SIZE or not any("sequence" in w for w in whole)]
+    return Hints(edited, around, whole, tuple(sizes[:_MAX_NUMBERS]), tuple(chosen))
+
+
+def _number(token: str) -> int | None:
+    match = _INTEGER.fullmatch(token.replace("'", "").lower()) if token[0].isdigit() else None
+    return int(match[1], 0) if match and len(token) < 22 else None
+
+
+def _numbers(tokens: Tokens) -> Iterator[int]:
+    for at, token in enumerate(tokens):
+        if (number := _number(token)) is not None:
+            is_negative = at > 1 and tokens[at - 1] == "-" and tokens[at - 2] in ("==", "!=", "<", ">", "<=", ">=")
+            yield -number if is_negative else number
+
+
+def _named(tokens: Tokens, user: Symbol) -> Iterator[Symbol]:
+    """What the names in its text stand for. `Enum::value` names its enum too."""
+    spans = (tokens[start:stop] for start, end in names_in(tokens) for stop in (end, end - 2) if stop > start)
+    for name in dict.fromkeys(spans):
+        if is_name(name[-1]) and (symbols := user.table.lookup(name, user if user.kind is Kind.CLASS else user.scope)):
+            yield main_of(symbols[:4])
+
+
+def _type_in(old: SymbolTable, symbol: Symbol) -> Symbol | None:
+    """Base's public type of that name."""
+    if symbol.parent or symbol.is_internal or symbol.kind not in (Kind.CLASS, Kind.ENUM, Kind.ALIAS):
+        return None
+    declared = [s for s in old.declared(symbol.scope, symbol.decl.bare_name) if s.kind is symbol.kind]
+    return main_of(declared[:4]) if declared else None

@@ -1,0 +1,203 @@
+"""Probes all that differs between two trees, and gives each change its evidence."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from forksync.api.model.change import Change, Effect, Subject
+from forksync.api.model.limits import TooComplex
+from forksync.api.model.snapshot import Answer, Kind
+from forksync.probe.batch import Asker, Replies
+from forksync.probe.edits import Edit, EditFinder, Name
+from forksync.probe.includes import IncludeChooser
+from forksync.probe.instances.arguments import ArgumentGuesser
+from forksync.probe.instances.instance import Instance, UnspellableError
+from forksync.probe.questions.choice import Questioner, Viable
+from forksync.probe.questions.formulas import Formula, Trial
+from forksync.probe.questions.question import Probe, Question, distinct
+from forksync.probe.real_instances import real_instances
+from forksync.probe.relevance import is_worth_probing, reaches_its_users
+from forksync.probe.trees import TreePair
+from forksync.probe.verdicts import forced
+from forksync.probe.verdicts.attribution import Attribution, is_error
+from forksync.probe.verdicts.evidence import Scales, is_open
+from forksync.probe.verdicts.results import Outcome, Result, ResultReader
+from forksync.probe.verdicts.witnesses import confirm
+
+T = TypeVar("T")
+_UNFORESEEN = (UnspellableError, TooComplex, LookupError, ValueError, StopIteration, RecursionError)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    replaced: list[tuple[Change, Change]]
+    """Each change that has evidence now, before and after."""
+    found: list[Change]
+    """What only the probes saw."""
+    superseded: Sequence[Change] = ()
+    """The changes that one in `found` tells better."""
+
+
+def find_edits(trees: TreePair, paths: Collection[str], changes: Sequence[Change]) -> list[Edit]:
+    """Those that probes can tell something about, each with its dependents."""
+    finder = EditFinder(trees)
+    edits = [edit for edit in finder.edits(paths, changes) if is_worth_probing(edit, trees.old, trees.new)]
+    for edit in filter(reaches_its_users, edits):
+        finder.add_dependents(edit)
+    return edits
+
+
+class Judge:
+    def __init__(self, trees: TreePair, edits: Sequence[Edit], changes: Sequence[Change]) -> None:
+        """`changes` are all that the declarations and macros show, with those of the edits."""
+        self._trees, self._edits, self._changes, config = trees, edits, changes, trees.config
+        symbols = {symbol for edit in edits for subject in (edit, *edit.dependents) for symbol in subject.symbols}
+        real = real_instances(trees.base.source.tree, symbols) if edits else {}
+        self._guesser = ArgumentGuesser(trees.old, trees.new, config, real)
+        self._includes, self._reader = IncludeChooser(trees, self._guesser.stand_ins), ResultReader(trees)
+        self._questioners: dict[Edit, Questioner] = {}
+        self._results: dict[Edit, list[Result]] = {}
+
+    def judgement(self) -> Judgement:
+        subjects = dict.fromkeys(subject for edit in self._edits for subject in (edit, *edit.dependents))
+        self._questioners = {
+            edit: Questioner(edit, self._guesser, self._trees.old, self._trees.new) for edit in subjects
+        }
+        candidates = {edit: _safely(questioner.candidates()) for edit, questioner in self._questioners.items()}
+        classes = {edit: {self._questioners[edit].instantiation(i): i for i in own} for edit, own in candidates.items()}
+        others = {edit: _safely(questioner.about_the_rest()) for edit, questioner in self._questioners.items()}
+        formulas = self._formulas()
+        first = [probe for edit in subjects for probe in (*classes[edit], *others[edit])]
+        if not first and not formulas:
+            return Judgement([], [])
+        self._askers = self._askers_for([*first, *(pair[0] for _, pair in formulas.values())])
+        base, fork = self._ask(*([*first, *(pair[side] for _, pair in formulas.values())] for side in (0, 1)))
+        verdicts = {key: formula.trial(base, fork) for key, (formula, _) in formulas.items()}
+        self._results = {edit: list(self._reader.results(others[edit], base, fork)) for edit in subjects}
+        pending = {
+            edit: [*self._member_probes(edit, classes[edit], base, fork), *_follow_ups(others[edit], base, fork)]
+            for edit in subjects
+        }
+        while probes := [probe for own in pending.values() for probe in own]:
+            base, fork = self._ask(probes, probes)
+            for edit, own in pending.items():
+                self._results[edit] += self._reader.results(own, base, fork)
+            pending = {edit: _follow_ups(own, base, fork) for edit, own in pending.items()}
+        self._look_closer()
+        return self._attributed(verdicts)
+
+    def _formulas(self) -> dict[int, tuple[Formula, tuple[Probe, Probe]]]:
+        formulas, tables = {}, (self._trees.old, self._trees.new)
+        of_edits = (change for edit in self._edits for change in edit.changes)
+        for change in (*of_edits, *(change for change in self._changes if change.subject is Subject.MACRO)):
+            path = change.old.path if change.old else change.path
+            if change.open_question and path in self._trees.old.tree.views:
+                with contextlib.suppress(*_UNFORESEEN):
+                    formula = Formula(change, *change.open_question, tables)
+                    formulas[id(change)] = formula, formula.probes(path)
+        return formulas
+
+    def _askers_for(self, probes: Sequence[Probe]) -> tuple[Asker, Asker]:
+        trees, stand_ins = self._trees, self._guesser.stand_ins
+        headers = self._includes.for_probes(probes)
+        return Asker.after(trees.base, trees.old.tree, headers, stand_ins), Asker.after(
+            trees.fork, trees.new.tree, headers, stand_ins
+        )
+
+    def _ask(self, of_base: Sequence[Probe], of_fork: Sequence[Probe]) -> tuple[Replies, Replies]:
+        base = self._trees.pool.submit(self._askers[0].ask, of_base)
+        fork = self._askers[1].ask(of_fork)
+        return base.result(), fork
+
+    def _member_probes(
+        self, edit: Edit, instances: Mapping[Probe, Instance], base: Replies, fork: Replies
+    ) -> list[Probe]:
+        """For the instances that both trees compile. What became of the others is a result already."""
+        viable, at = [], self._reader.symbol_at
+        for probe, instance in instances.items():
+            completes, which = probe.questions
+            old, new = (
+                at(table, answer.selected)
+                if _answer(replies, completes) and (answer := _answer(replies, which))
+                else None
+                for table, replies in ((self._trees.old, base), (self._trees.new, fork))
+            )
+            asked = replace(probe, questions=(completes,), selected=(old, new))
+            if old or new:
+                self._results[edit] += self._reader.results([asked], base, fork)
+            if old and old.kind is Kind.CLASS and _answer(fork, completes):
+                viable.append(Viable(instance, old, new))
+        return _safely(self._questioners[edit].about_classes(viable))
+
+    def _look_closer(self) -> None:
+        """Evaluates the calls that reach other functions, and confirms the disagreements."""
+        unsettled = []
+        for edit, results in self._results.items():
+            is_rerouted = any(result.outcome is Outcome.REROUTED for result in results)
+            if is_rerouted or any(is_open(change) and not (change.old and change.new) for change in edit.changes):
+                unsettled += results
+        forced.evaluate(unsettled, self._trees, self._includes, self._guesser.stand_ins)
+        confirm(list(self._results.values()), *self._askers, self._includes)
+
+    def _attributed(self, formulas: Mapping[int, Trial]) -> Judgement:
+        parts = {e: Attribution(e, self._results[e], self._questioners[e].hints.is_about_sign) for e in self._edits}
+        for edit, part in parts.items():
+            users = [] if edit.is_internal and not edit.new and any(map(_is_told, edit.dependents)) else edit.dependents
+            part.judge_changes(formulas, [result for user in users for result in self._results[user]])
+        judged = {
+            id(change): now for e, part in parts.items() for change, now in zip(e.changes, part.judged, strict=True)
+        }
+        culprits = {_name_of(change) for change in self._changes if is_error(judged.get(id(change), change))}
+        culprits |= {edit.name for edit, part in parts.items() if part.is_guilty}
+        # An edit with a change of its own is the likelier cause.
+        for edit in sorted(parts, key=lambda edit: (not edit.changes, bool(edit.old))):
+            others = culprits - {edit.name}
+            users = [user for user in edit.dependents if not user.uses(others) and (user.cause or edit.is_internal)]
+            # An edit that only follows another's new name, or an unnamed enum's value that has its error, is no news.
+            words = {*self._questioners[edit].hints.edited, *(edit.tokens[0] if " " in edit.name[1] else ())}
+            if not edit.uses({name for name in others if name[1] in words}):
+                parts[edit].judge_the_rest([r for user in users for r in self._results[user]], edit.uses(others))
+            culprits |= {edit.name} if parts[edit].is_guilty else set()
+        pairs = [pair for edit, part in parts.items() for pair in zip(edit.changes, part.judged, strict=True)]
+        macros = (change for change in self._changes if change.subject is Subject.MACRO and id(change) in formulas)
+        pairs += [(change, Scales((), False, change, formulas[id(change)]).judged()) for change in macros]
+        found = [change for part in parts.values() for change in part.found]
+        superseded = [change for part in parts.values() for change in part.superseded]
+        return Judgement([pair for pair in pairs if pair[0] is not pair[1]], found, superseded)
+
+
+def _answer(replies: Replies, question: Question) -> Answer | None:
+    return replies[question].answer if question in replies else None
+
+
+def _follow_ups(probes: Sequence[Probe], base: Replies, fork: Replies) -> list[Probe]:
+    """Most guesses at a function's template arguments fail, so only the others get more questions."""
+    viable = (p for p in probes if p.then and any(_answer(side, q) for q in p.questions for side in (base, fork)))
+    turns: Counter[int] = Counter()
+    more = []
+    for probe in viable:
+        turns[key := id(probe.questions[0].about and probe.questions[0].about.decl)] += 1
+        if probe.then and (questions := distinct(_safely(probe.then(turns[key] - 1)))):
+            more.append(replace(probe, questions=questions, then=None))
+    return more
+
+
+def _is_told(edit: Edit) -> bool:
+    """Whether it has a change of its own, which is the likelier cause of its results."""
+    return any(change.effect is not Effect.ADDED for change in edit.changes)
+
+
+def _name_of(change: Change) -> Name:
+    """A macro has no scope."""
+    outermost = change.entry.outermost if change.entry else None
+    return (outermost.scope, outermost.decl.bare_name) if outermost else ("", change.symbol)
+
+
+def _safely(items: Iterable[T]) -> list[T]:
+    """As many as can be made. A corner of C++ that is not foreseen costs probes, and so ends in a warning."""
+    made: list[T] = []
+    with contextlib.suppress(*_UNFORESEEN):
+        made.extend(items)
+    return made

@@ -1,0 +1,1 @@
+"""From the two trees' replies to the evidence for each change."""
