@@ -222,6 +222,15 @@ def test_every_affected_place_is_shown_and_found_and_is_a_real_use(page, url):
     assert page.locator("#list .places li").all_inner_texts() == [f"include/own.h:{line}" for line in range(5, 17)]
 
 
+def test_a_call_of_the_forks_own_copy_is_no_use_of_upstreams_function(upstream, fork):
+    copy = "#pragma once\nnamespace lib { inline int twice(int value, int xe = 0) { return value + value; } }\n"
+    calls = '#include "xe.h"\nint a = lib::twice(1);\nint b = lib::area(1, 2);\n'
+    fork.commit({"backend/xe.h": copy, "backend/use.cpp": calls})
+    upstream.edit("include/lib.h", "2 * value", "value * 3").edit("include/lib.h", "width * height", "0").commit()
+    touching = forksync.report(fork, upstream).touching
+    assert [(change.symbol, change.affected) for change in touching] == [("lib::area", ("backend/use.cpp:3",))]
+
+
 def test_show_more_keeps_the_keyboards_place(page):
     for shown in (25, 50):
         page.locator("#more").press("Enter")

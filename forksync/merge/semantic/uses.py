@@ -19,7 +19,7 @@ from forksync.cxx.calls import (
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
-from forksync.cxx.tokens import is_name, mentions, tokenize, words
+from forksync.cxx.tokens import Tokens, is_name, mentions, tokenize, words
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.policy.finding import Finding
 
@@ -87,7 +87,7 @@ class Uses:
             return True
         code, wanted = versions.code(versions.merged, use.path), tuple(change.symbol.split("::")[:-1])
         written, scopes = qualifiers(code, use.start), self._declaring(name)
-        if written is None:
+        if written is None or self._is_replaced(change, wanted, name, use.count):
             return False
         node = _outline(code).at(use.start)
         around = tuple(node.symbol.split("::")) if node else ()
@@ -99,12 +99,21 @@ class Uses:
         fitting = {scope for scope in scopes if _ends_with(scope, written)}
         return found is None and _ends_with(wanted, written) and fitting <= {wanted}
 
-    def _scopes_declaring(self, name: str) -> set[tuple[str, ...]]:
-        """The namespaces and classes of the merged tree that have a member of this name."""
+    def _is_replaced(self, change: Finding, scope: tuple[str, ...], name: str, count: int | None) -> bool:
+        """Whether a header of the fork's own has a function that takes the call alike. Both together would clash."""
         versions = self._versions
-        outlines = (_outline(versions.code(versions.merged, path)) for path in self._holding(versions.merged, name))
-        nodes = (node for outline in outlines for node in outline.nodes if node.name.partition("<")[0].strip() == name)
-        return {tuple(node.parent.symbol.split("::")) if node.parent else () for node in nodes}
+        theirs = _first_parameters(versions.code(versions.base, change.path), name, count)
+        own = (path for path in self._declaring(name).get(scope, ()) if path not in versions.target)
+        return any(theirs & _first_parameters(versions.code(versions.merged, path), name, count) for path in own)
+
+    def _scopes_declaring(self, name: str) -> dict[tuple[str, ...], set[str]]:
+        """The namespaces and classes of the merged tree that have a member of this name, each with the files."""
+        versions, scopes = self._versions, dict[tuple[str, ...], set[str]]()
+        for path in self._holding(versions.merged, name):
+            for node in _outline(versions.code(versions.merged, path)).nodes:
+                if node.name.partition("<")[0].strip() == name:
+                    scopes.setdefault(tuple(node.parent.symbol.split("::")) if node.parent else (), set()).add(path)
+        return scopes
 
     def _read_own_uses(self, path: str, name: str) -> list[tuple[Use, bool]]:
         """Each with whether the fork declares the name in that file too."""
@@ -188,6 +197,14 @@ def _telling_names(symbol: str) -> frozenset[str]:
     tokens = tokenize(symbol)
     outer = (tokens[at + (tokens[at] == "<") :][:1] for at in outermost(tokens))
     return frozenset(token for first in outer for token in first if is_name(token))
+
+
+@functools.lru_cache(maxsize=256)
+def _first_parameters(code: str, name: str, count: int | None) -> set[tuple[Tokens, ...]]:
+    """Of each declaration of the function that takes so many arguments, their parameters less the defaults."""
+    lists = (call[0] for end in declarations(code, name) if (call := arguments(code, end)))
+    fitting = (parameters[:count] for parameters in lists if count and arity_of(parameters).accepts(count))
+    return {tuple(parameter[: find(parameter, "=")] for parameter in parameters) for parameters in fitting}
 
 
 def _ends_with(scope: tuple[str, ...], end: tuple[str, ...]) -> bool:

@@ -80,8 +80,12 @@ def trend_row(point: Point) -> tuple[str, ...]:
     )
 
 
+def resolver_name(resolver: str) -> str:
+    return "false rename" if resolver == "imagined-rename" else resolver
+
+
 def automatic(merge: MergeCost) -> str:
-    parts = [", ".join(f"{number:,} {name}" for name, number in by_resolver(merge.conflicts).items())]
+    parts = [", ".join(f"{number:,} {resolver_name(name)}" for name, number in by_resolver(merge.conflicts).items())]
     if wrapped := sum(finding.rule == FIXED_BY_SYNC for finding in merge.semantic):
         parts.append(f"new builtins get wrappers in {count(wrapped, 'header')}")
     if dropped := sum(adjustment.resolver == "dropped" for adjustment in merge.adjustments):

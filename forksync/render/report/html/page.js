@@ -63,21 +63,21 @@ function places(finding) {
 
 function row(finding) {
   const id = `finding-${finding.id}`;
+  const message = finding.message.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
   const heading = element(
     "summary",
     {},
     element("span", { className: `badge ${finding.level}` }, levelName(finding.level)),
     element("code", {}, finding.symbol),
+    element("span", { className: "message" }, ...message),
     element("span", { className: "quiet" }, [finding.rule, ...finding.tags, finding.place].join(" · ")),
   );
-  const message = finding.message.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
   const facts = finding.facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]);
   const own = new URLSearchParams(finding.group.length > 1 ? { group: group() } : {});
   return element(
     "details",
     { id, className: "row", open: matching.length <= 3 },
     heading,
-    element("p", {}, ...message),
     element("div", { className: "sides" }, ...code(finding)),
     ...(finding.places.length ? [places(finding)] : []),
     element("dl", {}, ...facts),
