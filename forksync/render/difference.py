@@ -62,6 +62,13 @@ def code_lines(before: str, after: str, most: int, width: int) -> list[tuple[str
     return rows
 
 
+def all_lines(before: str, after: str) -> list[tuple[str, Runs]]:
+    """As `code_lines`, with nothing left out."""
+    old, new = marked(before, after)
+    sides = {"-": old, "+": new} if len(old) > 1 else {" ": new}
+    return [(sign, line) for sign, runs in sides.items() for line in lines_of(runs) if text_of(line).strip()]
+
+
 def lines_of(runs: Sequence[Run]) -> list[Runs]:
     lines: list[Runs] = [[]]
     for run in runs:

@@ -44,7 +44,7 @@ def rule_page(rule: Rule) -> RenderableType:
 
 
 def finding_page(finding: Finding, rule: Rule, command: str | None = None) -> RenderableType:
-    parts: list[RenderableType] = [finding_in_full(finding, code_lines=200), ""]
+    parts: list[RenderableType] = [finding_in_full(finding, whole_code=True), ""]
     parts += [grid([("meaning", rule.summary), ("why", rule.why)])]
     if len(finding.affected) > 3:
         parts += _code("Affected", "\n".join(finding.affected))

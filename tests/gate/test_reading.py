@@ -103,6 +103,7 @@ def test_a_difference_at_the_end_of_a_long_declaration_is_shown(tmp_path):
     for shown in both_formats(checked):
         assert [line.strip()[0] for line in shown.splitlines() if line.endswith("* last)")] == ["-", "+"]
         assert "name_100" not in shown
+    assert "parameter_with_a_long_name_1," in screen(terminal.finding_in_full(found, whole_code=True))
 
 
 def test_the_first_screen_has_the_verdict_the_drop_in_figure_and_the_next_command():

@@ -201,6 +201,15 @@ def test_with_to_only_the_changes_up_to_that_target_count(pair):
     assert sum(area.breaking for area in limited.areas) == 1 and "up to v1.1.0" in html.render(limited)
 
 
+def test_what_the_fork_took_from_beyond_the_target_is_still_taken_early(upstream, fork):
+    upstream.commit({"include/a.h": "int a();\n", "include/b.h": "int b();\n"})
+    upstream.git("tag", "v1.1.0")
+    for repo in (upstream, fork):
+        repo.edit("include/lib.h", "= 16", "= 32").commit(message=f"Widen the tile of {repo.path.name}")
+    findings = forksync.report(fork, upstream, "v1.0.0", to=["v1.1.0"]).check.findings
+    assert [finding.category for finding in findings if finding.symbol == "lib::kTile"] == ["taken-early"]
+
+
 def test_only_the_tokens_that_differ_are_marked(page, url, result):
     page.goto(f"{url}#findings?q=wide&rule=template_parameter_added")
     expect(rows(page)).to_have_count(1)

@@ -172,6 +172,7 @@ def test_kernel_results_are_shown(pair, tmp_path):
         (("--to", "v7"), "has no ref 'v7'"),
         (("--to", "v1.1.0"), "older than the fork's base"),
         (("--kernels", "absent.json"), "Cannot read absent.json"),
+        (("--verify", "plain/include/lib.h"), "Give a file that `forksync verify"),
         (("--also", "pdf=x"), "The formats are"),
         (("--upstream", "plain"), "has no git history"),
     ],

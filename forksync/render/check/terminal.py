@@ -13,7 +13,7 @@ from forksync.render.check import summary
 from forksync.render.check.formats import Listing
 from forksync.render.check.items import Item, items_of, rows_of
 from forksync.render.check.steps import Step, next_steps
-from forksync.render.difference import code_lines, text_of
+from forksync.render.difference import all_lines, code_lines, text_of
 from forksync.render.layout import Row, Rows, Span, grid
 from forksync.render.text import count, cut, one_line
 
@@ -22,7 +22,6 @@ _CODE_COLOURS = {"-": "red", "+": "green", " ": "default"}
 _IN_FULL = 10
 _IN_BRIEF = {Severity.ERROR: 40, Severity.WARNING: 10, Severity.NOTE: 10}
 _LISTINGS = {Severity.ERROR: Listing.ERRORS, Severity.WARNING: Listing.WARNINGS, Severity.NOTE: Listing.NOTES}
-_CODE_LINES = 4
 _OTHERS = 12
 
 
@@ -46,13 +45,13 @@ def report(result: CheckResult, listed: Collection[Listing] = (), options: Seque
     return Group(*parts)
 
 
-def finding_in_full(finding: Finding, code_lines: int = _CODE_LINES) -> Rows:
-    return Rows(list(_item_in_full(Item(finding), code_lines, None)))
+def finding_in_full(finding: Finding, *, whole_code: bool = False) -> Rows:
+    return Rows(list(_item_in_full(Item(finding), None, whole_code)))
 
 
-def _item_in_full(item: Item, most_lines: int, most_others: int | None) -> Iterator[Row]:
+def _item_in_full(item: Item, most_others: int | None, whole_code: bool = False) -> Iterator[Row]:
     finding = item.first
-    body = [Row(text=one_line(finding.message)), *_code(finding, most_lines)]
+    body = [Row(text=one_line(finding.message)), *_code(finding, whole_code)]
     if finding.symbol not in finding.message and finding.symbol != finding.path:
         body.insert(0, Row(text=one_line(finding.symbol), style="bold"))
     body += [*grid(summary.facts(finding)).rows, Row(text=one_line(summary.provenance(finding)), style="dim")]
@@ -61,7 +60,7 @@ def _item_in_full(item: Item, most_lines: int, most_others: int | None) -> Itera
         name = "" if other.symbol == finding.symbol else f"  {cut(one_line(other.symbol), 100)}"
         rows = [Row([(f"{one_line(summary.place(other))}{name}  ", ""), (other.id, "dim")])]
         rows += [Row(text=one_line(other.message)).indented()] if other.message != finding.message else []
-        rows += _code(other, most_lines) if item.has_its_own_edit(other) else ()
+        rows += _code(other) if item.has_its_own_edit(other) else ()
         rows += grid(fact for fact in summary.facts(other) if fact not in summary.facts(finding)).rows
         body += [row.indented() for row in rows]
     if most_others is not None and (rest := item.others[most_others:]):
@@ -69,10 +68,11 @@ def _item_in_full(item: Item, most_lines: int, most_others: int | None) -> Itera
     yield from (Row(_heading(finding)), *(row.indented() for row in body))
 
 
-def _code(finding: Finding, most_lines: int) -> Iterator[Row]:
-    for sign, line in code_lines(finding.before, finding.after, most_lines, width=100 * most_lines):
+def _code(finding: Finding, is_whole: bool = False) -> Iterator[Row]:
+    sides = finding.before, finding.after
+    for sign, line in all_lines(*sides) if is_whole else code_lines(*sides, most=4, width=400):
         ends = accumulate(len(run.text) for run in line)
-        marks = [(end - len(run.text), end) for run, end in zip(line, ends, strict=True) if run.differs]
+        marks = [(end - len(run.text), end) for run, end in zip(line, ends, strict=True) if run.differs and all(sides)]
         yield Row([(f"{sign} ", _CODE_COLOURS[sign])], text_of(line), _CODE_COLOURS[sign], marks)
 
 
@@ -100,7 +100,7 @@ def _new(findings: Sequence[Finding], wanted: set[Listing]) -> Iterator[Renderab
     for number, item in enumerate(items):
         is_wanted = _LISTINGS[item.first.severity] in wanted
         if is_wanted or number < _IN_FULL:
-            rows += [Row(), *_item_in_full(item, _CODE_LINES, None if is_wanted else _OTHERS)]
+            rows += [Row(), *_item_in_full(item, None if is_wanted else _OTHERS)]
         else:
             rest += item.findings
     yield Rows(rows)

@@ -38,7 +38,7 @@ def _blocks(result: ReportResult, rows: int) -> Iterator[str]:
         yield from _merge(merge, rows, is_open=merge is result.advised)
     yield from _lacking(result, rows)
     if result.areas:
-        yield "### Upstream's API changes"
+        yield f"### Upstream's API changes up to {escape(result.changes_up_to)}"
         yield from _table(words.AREA_COLUMNS, words.area_rows(result), min(rows, 10))
         yield from _list([_change(finding) for finding in result.touching], min(rows, 15))
     yield "### The fork's divergence"

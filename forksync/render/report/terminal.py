@@ -27,7 +27,11 @@ def render(result: ReportResult) -> RenderableType:
         parts += _merge(merge, seen, in_full=merge is result.advised)
     parts += [*_fixes(result), *_twins(result)]
     if rows := words.area_rows(result):
-        parts += [*_title("Upstream's API changes"), _table(words.AREA_COLUMNS, rows[:_ROWS]), *_more(rows)]
+        parts += [
+            *_title(f"Upstream's API changes up to {result.changes_up_to}"),
+            _table(words.AREA_COLUMNS, rows[:_ROWS]),
+            *_more(rows),
+        ]
     if result.touching:
         lines = [
             f"  {f.rule} {f.symbol}" + (f", used in {f.affected[0]}" if f.affected else "") for f in result.touching

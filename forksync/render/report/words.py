@@ -1,6 +1,7 @@
 """What every format of the merge report says, in plain words."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 
 from forksync.merge.outcome import CAUGHT_UP, by_resolver
@@ -122,7 +123,10 @@ def divergence_rows(result: ReportResult) -> Iterator[tuple[str, str]]:
             (summary.by_severity(part) or "nothing") + (f" ({accepted:,} baselined or waived)" if accepted else ""),
         )
     for profile, areas in result.check.parity.items():
-        yield f"parity, {profile}", f"{summary.overall_parity(areas).percent}% of upstream's declarations"
+        yield f"parity, {profile}", f"{summary.overall_parity(areas).percent}% of upstream's declarations compile"
+    if result.clients is not None:
+        statuses = Counter(client.status.value for client in result.clients)
+        yield "real programs", ", ".join(f"{number:,} {status}" for status, number in statuses.most_common()) or "none"
 
 
 def incoming_rows(merge: MergeCost, limit: int = 5) -> Iterator[tuple[str, str]]:
