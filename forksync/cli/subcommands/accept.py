@@ -50,7 +50,7 @@ def init(
     if errors := sum(entry.severity == "error" for entry in done.accepted):
         lines += [
             "",
-            f"The fork has {count(errors, 'error')}. Before you accept them, see which a patch can remove:",
+            f"The fork has {count(errors, 'error')}. Before you commit the baseline, see what a patch can remove:",
             "  forksync fix                # prints the patch; --write applies it",
             "  forksync baseline --prune   # then drops what is fixed",
         ]

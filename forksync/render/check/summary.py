@@ -181,7 +181,6 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     rows = [
         ("via", " → ".join(finding.include_chain) if len(finding.include_chain) > 1 else ""),
         ("affects", listed(finding.affected) if finding.affected != (finding.path,) else ""),
-        ("upstream", "changed this too, in another way" if finding.category is Category.COLLISION else ""),
         ("programs", finding.evidence),
         *_downstream(finding),
         ("waived", finding.waiver or ""),
