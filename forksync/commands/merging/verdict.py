@@ -170,7 +170,7 @@ class MergeSearch:
 def _with_semantic(checked: CheckResult, semantic: Sequence[Finding]) -> CheckResult:
     """Where both report one compiler error, the semantic conflict stays: it names upstream's commit."""
     errors = [finding for finding in semantic if (finding.severity, finding.status) == (Severity.ERROR, Status.NEW)]
-    places = {(finding.path, finding.line) for finding in errors}
+    places = {(path, line) for finding in errors for path, line, _ in finding.blame}
     others = (
         finding
         for finding in checked.findings

@@ -39,6 +39,8 @@ class _Draft:
     sides: tuple[str, str] | None = None
     profiles: tuple[str, ...] = ()
     severity: Severity | None = None
+    noted: tuple[tuple[str, int], ...] = ()
+    """The other places of the same error, such as the second definition."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class Search:
             first.message + (f" (and {len(errors) - 1} more in this file)" if errors[1:] else ""),
             change=change,
             commit=self._commit_of_change(change) if change else self._commit_of_error(first),
+            noted=tuple(place for error in errors if error.is_redefinition for place in error.trail),
             severity=Severity.WARNING if is_minor else None,
             about=(last_names(symbol)[1] if change else symbol) or "backend",
         )
@@ -277,6 +280,7 @@ class Search:
             mend=rule.mend,
             affected=tuple(f"{path}:{line}" for line in lines) if lines[1:] else (),
             subject=subject,
+            blame=tuple((where, line, line) for where, line in (*((path, line) for line in lines), *draft.noted)),
         )
 
 

@@ -68,7 +68,7 @@ def facts(result: SyncResult) -> Iterator[Row]:
     if result.check:
         yield "check", summary.verdict(result.check)
     if result.compiled:
-        yield "compiled", ", ".join(result.compiled)
+        yield "compiled" if result.passed else "tried", ", ".join(result.compiled)
     yield from (("not checked", text) for text in result.not_checked)
     yield from (("note", note) for note in record.notes)
 

@@ -114,3 +114,16 @@ def test_a_waived_compiler_error_is_named_in_the_verdict(sides):
     sides.change("  return width;", "  return make_pair(width);", tag="v1.1.0")
     run = run_cli("sync", "--to", "v1.1.0", "--upstream", sides.upstream, cwd=sides.fork)
     assert "but only with 1 compiler error waived" in run.stdout.partition("\n")[0]
+
+
+def test_a_definition_that_both_sides_added_is_one_error(sides):
+    limits = "template <> struct Limits<char> {};\n"
+    sides.fork.edit(
+        "include/builtins.h", "#endif\n", f"#endif\nnamespace lib {{ template <class> struct Limits;\n{limits}}}\n"
+    )
+    sides.fork.commit()
+    sides.change(LAST, limits + LAST, tag="v1.1.0")
+    failing = forksync.sync("v1.1.0", **sides.both).check.failing
+    assert [(finding.rule, finding.path) for finding in failing] == [
+        ("merge_definition_duplicated", "include/builtins.h")
+    ]
