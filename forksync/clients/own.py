@@ -103,11 +103,15 @@ class OwnClients:
         return find_edits(earlier.headers, self._fork, _AS_WRITTEN, self._session.include_dirs) if earlier else []
 
 
-def _likeliest_users(suite: Suite, headers: Collection[str], count: int) -> list[str]:
-    """By their text alone, of the clients that the fork's build compiles."""
+def _likeliest_users(suite: Suite, headers: Collection[str], count: int, first: Collection[str] = ()) -> list[str]:
+    """By their text alone, of the clients that the fork's build compiles. Each file of `first` gets its nearest."""
     built = [path for path in suite.sources.paths if not suite.catalogue.is_left_out(suite.catalogue.client(path))]
-    ranking = Ranking(suite.sources, built)
-    return likeliest([ranking.likelihoods(header, "") for header in sorted(headers)], (), count)
+    ranking, distances, chosen = Ranking(suite.sources, built), suite.sources.distances, list[str]()
+    for file in sorted(first):
+        users = sorted((distances(path)[file], path) for path in built if file in distances(path))
+        chosen += [path for _, path in users[:1] if path not in chosen]
+    wanted = [ranking.likelihoods(header, "") for header in sorted(headers)]
+    return [*chosen, *likeliest(wanted, chosen, count - len(chosen))]
 
 
 def compile_own_clients(
@@ -116,6 +120,7 @@ def compile_own_clients(
     config: Config,
     *,
     changed: Collection[str] = (),
+    suspects: Collection[str] = (),
     clients: Sequence[str] = (),
     limit: int = 3,
     jobs: int | None = None,
@@ -123,6 +128,7 @@ def compile_own_clients(
 ) -> dict[str, Compiled]:
     """DPC++'s device pass over `clients`, else over the `limit` likeliest users of the `changed` headers.
 
+    Each file of `suspects` gets a client that includes it, whatever the limit.
     Nothing is indexed, and of the fork only its CMake files are run. It is empty without DPC++.
     """
     with cache.scratch() as scratch:
@@ -131,7 +137,7 @@ def compile_own_clients(
         if suite.compiler.toolchain is None:
             return {}
         named = [path for path in clients if path in suite.sources.paths]
-        paths = named if clients else _likeliest_users(suite, changed, limit)
+        paths = named if clients else _likeliest_users(suite, changed, limit, suspects)
         builder = Builder(suite)
 
         def compile_(path: str) -> Compiled:

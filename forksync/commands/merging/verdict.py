@@ -90,7 +90,8 @@ class Judge:
             started, searched = search.run(search.finished(commit), None)
             found = {finding.subject: finding for finding in searched.findings}
             compiled, not_checked = searched.evidence.kernels.kernels, tuple[str, ...]()
-            for build in (functools.partial(programs.kernels, compiled), programs.clients):
+            suspects = {finding.path for finding in searched.findings if finding.rule == "merge_use_suspect"}
+            for build in (functools.partial(programs.kernels, compiled), functools.partial(programs.clients, suspects)):
                 if not _with_semantic(checked, with_policy(found.values(), config)).passed:
                     not_checked += ("The other programs are compiled once this passes.",)
                     break

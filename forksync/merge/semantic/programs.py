@@ -42,8 +42,8 @@ class Programs:
         skipped = (f"Kernels were not compiled: {now.skipped.rstrip('.')}.",) if now.skipped else ()
         return Builds(now.kernels, _of_kernels(now), _of_kernels(then), skipped)
 
-    def clients(self) -> Builds:
-        """The fork's examples and tests that are likeliest to use the headers that the merge changes."""
+    def clients(self, suspects: Collection[str]) -> Builds:
+        """The fork's examples and tests that are likeliest to use what the merge changes, and one for each suspect."""
         if not load_settings(self.config).fork.sources:
             return Builds()
         old, new = (source.headers(self.config.headers) for source in (self.before, self.merged))
@@ -54,7 +54,7 @@ class Programs:
                 not_checked=("The fork's examples and tests were not compiled: `clients` is 0.",) * (not limit)
             )
         compile_ = functools.partial(compile_own_clients, config=self.config, jobs=self.jobs, progress=self.progress)
-        now = compile_(self.merged, new, changed=changed, limit=limit)
+        now = compile_(self.merged, new, changed=changed, suspects=suspects, limit=limit)
         failing = [path for path, build in now.items() if build.errors]
         then = compile_(self.before, old, clients=failing) if failing else {}
         unjudged = {path: build.failure for path, build in now.items() if build.failure and not build.errors}
