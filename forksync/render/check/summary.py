@@ -139,7 +139,8 @@ def coverage_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
         yield "coverage", f"{profile}: {coverage_line(replace(seen, declarations=0))}{others}"
     if empty := [profile for profile, seen in result.coverage.items() if seen.headers and not seen.parsed]:
         yield "not compared", f"any header under {listed(empty)}"
-    broken = {(profile, f.path) for f in Sections.of(result).new if is_compile_error(f) for profile in f.profiles}
+    errors = (finding for finding in Sections.of(result).new if finding.severity is Severity.ERROR)
+    broken = {(profile, error.path) for error in errors if is_compile_error(error) for profile in error.profiles}
     paths = sorted(
         {
             path

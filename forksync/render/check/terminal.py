@@ -57,7 +57,11 @@ def _item_in_full(item: Item, most_others: int | None, whole_code: bool = False)
     body += [*grid(summary.facts(finding)).rows, Row(text=one_line(summary.provenance(finding)), style="dim")]
     body += [Row(text=f"and {item.others_title}:")] if item.others else []
     for other in item.others[:most_others]:
-        name = "" if other.symbol == finding.symbol else f"  {cut(one_line(other.symbol), 100)}"
+        name = (
+            ""
+            if other.symbol == finding.symbol or other.path.endswith(f"/{other.symbol}")
+            else f"  {cut(one_line(other.symbol), 100)}"
+        )
         rows = [Row([(f"{one_line(summary.place(other))}{name}  ", ""), (other.id, "dim")])]
         rows += [Row(text=one_line(other.message)).indented()] if other.message != finding.message else []
         rows += _code(other) if item.has_its_own_edit(other) else ()
