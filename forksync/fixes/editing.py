@@ -1,7 +1,8 @@
 """Fixes regions of one header, each by the first strategy whose proposal the text proves."""
 
+import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.cxx.directives import INCLUDES
@@ -106,15 +107,24 @@ def _gives_bases_text(site: Site, region: Region, proposal: Proposal) -> bool:
 
 
 def _for_backend(site: Site, draft: Draft, reason: str) -> str:
-    if not site.audiences.switch or site.audiences.backend.sees_the_same(site.fork, draft):
+    if not site.audiences.switch or not (hunks := site.audiences.backend.differences(site.fork, draft)):
         return ""
     old, new = ([line.text.strip() for line in side.lines] for side in (site.fork, draft))
     changes = list(unmatched(old, new))
-    before = " ".join(old[index] for was, _ in changes for index in was).strip()
-    after = " ".join(new[index] for _, now in changes for index in now).strip()
-    before, after = (f"`{textwrap.shorten(text, 200, placeholder=' ...')}`" if text else "" for text in (before, after))
-    if before and after:
-        what = f"compiles {after} in the place of {before}" if before != after else f"compiles {after} in another place"
+    before = _quoted(old[index] for was, _ in changes for index in was)
+    after = _quoted(new[index] for _, now in changes for index in now)
+    if not (before or after):
+        pieces = [piece for hunk in hunks for piece in hunk.pieces if piece.is_new] or hunks[0].pieces
+        lines = (new if pieces[0].is_new else old)[pieces[0].first - 1 : pieces[0].last]
+        what = f"compiles {_quoted(lines)} under another condition"
+    elif before and after:
+        what = f"compiles {after} in {'another place' if before == after else f'the place of {before}'}"
     else:
         what = f"now compiles {after}" if after else f"no longer compiles {before}"
     return f"the backend {what}: {reason}"
+
+
+def _quoted(lines: Iterable[str]) -> str:
+    """Without repeats, and without the lines that say nothing by themselves."""
+    text = " ".join(line for line in dict.fromkeys(lines) if not re.match(r"#\s*(else|endif)\b", line)).strip()
+    return f"`{textwrap.shorten(text, 200, placeholder=' ...')}`" if text else ""

@@ -60,6 +60,18 @@ def test_since_takes_only_what_the_change_adds(fork, upstream):
     assert "kTile = 16" not in patch
 
 
+def test_since_gives_the_backend_what_a_new_guard_hides(fork):
+    start = fork.commit(
+        {"forksync.toml": 'profiles = ["cxx", "xe"]\nprofile.xe = { against = "cxx", defines = ["XE"] }\n'}
+    )
+    fork.edit(
+        "include/lib.h", "constexpr int kTile = 16;", "#ifdef XE\nint own();\n#else\nconstexpr int kTile = 16;\n#endif"
+    )
+    result = forksync.fix(fork=fork, since=start, write=True)
+    assert "#ifdef XE\nint own();\n#endif\nconstexpr int kTile = 16;\n" in (fork.path / "include/lib.h").read_text()
+    assert "compiles `constexpr int kTile = 16;` under another condition" in result.for_backend[0]
+
+
 def test_without_a_backend_bases_text_comes_back(fork):
     fork.edit("include/lib.h", "16", "32")
     forksync.fix(fork=fork, write=True)

@@ -19,6 +19,8 @@ def is_wanted(finding: Finding, is_change: bool, everything: bool = False) -> bo
     """Whether `fix` takes it without being given its id."""
     if finding.status is not Status.NEW or not (is_leaked(finding) or (is_change and is_a_gap(finding))):
         return False
+    if finding.rule == "header_not_compared":  # it names no fault
+        return False
     return everything or finding.severity is Severity.ERROR or (is_change and finding.severity is Severity.WARNING)
 
 
