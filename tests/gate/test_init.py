@@ -105,3 +105,9 @@ def test_an_init_that_fails_writes_nothing(fork, tmp_path):
     (fork.path / ".github").symlink_to(write_tree(tmp_path / "outside", {}))
     assert "would lead out of the tree" in run_cli("init", cwd=fork).stderr
     assert (fork.git("status", "--porcelain"), list((tmp_path / "outside").iterdir())) == ("?? .github", [])
+
+
+def test_with_a_config_of_its_own_the_baseline_needs_only_what_was_fetched(fork, upstream):
+    write_tree(fork.edit(PATH, "= 16", "= 32").path, {"forksync.toml": "# Mine.\n"})
+    upstream.path.rename(upstream.path.with_name("gone"))
+    assert [entry.symbol for entry in forksync.init(fork, ci="none").accepted] == ["lib::kTile"]

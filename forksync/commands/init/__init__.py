@@ -77,7 +77,9 @@ def init(
     accepted: tuple[baselines.Entry, ...] = ()
     files[config.baseline] = ""
     if source.file(config.baseline) is None:
-        recorded = record(inputs_of(source, config, named, base, progress), None, Recording(jobs=jobs), progress)
+        # A config that is kept and names no upstream leaves `check` to the remote as it was last fetched.
+        theirs = None if existing is not None and not upstream and remote_url(source) else named
+        recorded = record(inputs_of(source, config, theirs, base, progress), None, Recording(jobs=jobs), progress)
         files[config.baseline], accepted = baselines.dumps(recorded), recorded.findings
 
     if ci != "none":
