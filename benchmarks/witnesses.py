@@ -1,17 +1,34 @@
-"""How many of the errors between two trees get a witness, and whether the witnesses hold when compiled by themselves.
+"""How many of the errors between two trees are proved or structurally certain, and whether the witnesses hold alone.
 
 python benchmarks/witnesses.py OLD_SRC NEW_SRC [--profile NAME] [--repeat N] [--list]
 """
 
 import argparse
 import random
-import time
 from collections import Counter
 
 from forksync.compare import Comparer
 from forksync.compare.prover import Prover, is_provable
 from forksync.config import load_config
+from forksync.policy.finding import Finding
 from forksync.trees import open_source
+
+CERTAIN = {
+    "a name is gone": (
+        *("alias_removed", "class_removed", "declaration_unreachable", "enumerator_removed", "field_removed"),
+        *("function_removed", "header_removed", "macro_removed", "variable_removed"),
+    ),
+    "a header does not compile": ("conflict_marker", "header_broken", "header_not_standalone"),
+    "it takes other arguments": (
+        *("parameter_added", "parameter_removed", "template_parameter_added", "template_parameter_removed"),
+    ),
+}
+
+
+def standing(finding: Finding) -> str:
+    if finding.witness:
+        return "proved"
+    return next((f"certain: {reason}" for reason, rules in CERTAIN.items() if finding.rule in rules), "neither")
 
 
 def main() -> None:
@@ -20,34 +37,29 @@ def main() -> None:
     options.add_argument("new")
     options.add_argument("--profile", default="cuda-host")
     options.add_argument("--repeat", type=int, default=10, help="how many witnesses, drawn at random, to compile again")
-    options.add_argument("--list", action="store_true", help="list the unproved errors")
+    options.add_argument("--list", action="store_true", help="list the errors without a witness, and the warnings")
     given = options.parse_args()
 
     sources = open_source(given.old), open_source(given.new)
     config = load_config(sources[1])
-    base, fork = (source.tree(config.headers.roots) for source in sources)
-    errors = list(filter(is_provable, Comparer(config, [given.profile]).divergence(base, fork).findings))
-    prover, start = Prover(config, base, fork), time.monotonic()
-    results = prover.results(errors)
-    seconds = time.monotonic() - start
+    base, fork = (source.headers(config.headers) for source in sources)
+    findings = Comparer(config, [given.profile]).divergence(base, fork).findings
+    prover = Prover(config, base, fork)
+    errors = prover.prove(list(filter(is_provable, findings)))
 
-    proved = [one for one in errors if one.id in results and results[one.id].error]
-    leads = {one.id for one in errors if one.id in results and one not in proved}
-    print(f"{len(proved)} of {len(errors)} errors proved ({len(proved) / max(len(errors), 1):.0%}) in {seconds:.0f} s")
-    print(f"{len(leads)} unproved ones have a candidate that compiles against both trees")
-    print("by form:", dict(Counter(results[one.id].form for one in proved).most_common()))
-    by_rule = Counter(one.rule for one in proved)
-    for rule, count in Counter(one.rule for one in errors).most_common():
-        print(f"  {rule:32} {by_rule[rule]:4} of {count}")
-    for one in errors if given.list else ():
-        if one not in proved:
-            print("both compile" if one.id in leads else "no program", one.id, one.rule, one.symbol, sep="  ")
+    print(", ".join(f"{count} {level}s" for level, count in Counter(f.severity for f in findings).items()))
+    for name, count in Counter(map(standing, errors)).most_common():
+        print(f"  {name:36} {count:4} of {len(errors)} ({count / len(errors):.0%})")
+    listed = [*(error for error in errors if not error.witness), *(f for f in findings if f.severity == "warning")]
+    for finding in listed if given.list else ():
+        print(finding.severity, finding.id, finding.rule, finding.symbol[:80], finding.message[-160:], sep="  ")
 
-    drawn = [results[one.id] for one in random.Random(0).sample(proved, min(given.repeat, len(proved)))]
-    failed = [one for one in drawn if not prover.replay(one.program, given.profile, one.error).shows_break]
+    witnesses = [error.witness for error in errors if error.witness]
+    drawn = random.Random(0).sample(witnesses, min(given.repeat, len(witnesses)))
+    failed = [w for w in drawn if not prover.replay(w.program, w.profile, w.error).shows_break]
     print(f"{len(drawn) - len(failed)} of {len(drawn)} witnesses show the same error when compiled by themselves")
-    for one in failed:
-        print(one.program, one.error)
+    for witness in failed:
+        print(witness.program, witness.error)
     raise SystemExit(bool(failed))
 
 

@@ -34,10 +34,12 @@ def _keys(finding: Finding) -> Iterator[object]:
     wording = _QUOTED.sub("", finding.message.partition("; ")[0])
     if finding.category is Category.BACKEND:
         yield sort, finding.path, name.rpartition("::")[0], wording
+        yield finding.status, finding.path, name
+        yield from ((sort, span) for span in finding.blame)
     elif finding.rule == "body_changed":
         added = set(words(finding.after)) - set(words(finding.before))
         for edit in (*finding.marks, *sorted(filter(_TELLING.fullmatch, added))):
-            yield from ((sort, finding.message, place, edit) for place in (finding.path, name))
+            yield from ((sort, finding.message, place, edit) for place in (finding.path, name.rpartition("::")[2]))
     else:
         yield sort, name, finding.message.partition("; ")[0]
 

@@ -34,6 +34,8 @@ class Edit:
     """The names of the members that differ, or that use what differs."""
     inert: list[Change] = field(default_factory=list)
     """Those of its changes that no question is asked about."""
+    is_one_of_many: bool = False
+    """It gets fewer instances."""
     cause: "Edit | None" = None
     """For a dependent: the first edit that it was found for."""
     dependents: list["Edit"] = field(default_factory=list)
@@ -41,6 +43,13 @@ class Edit:
     @property
     def is_internal(self) -> bool:
         return (self.old or self.new)[0].is_internal
+
+    @property
+    def adds_a_conversion(self) -> bool:
+        """Calls of any function that takes its class, or what that converts to, may then go elsewhere."""
+        added = (change.new for change in self.changes if change.new and change.effect is Effect.ADDED)
+        implicit = (s for s in added if s.kind is Kind.FUNCTION and s.signature.explicit == ("false",))
+        return any(s.decl.name == CONSTRUCTOR or s.decl.name.startswith("operator ") for s in implicit)
 
     @property
     def symbols(self) -> list[str]:

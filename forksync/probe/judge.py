@@ -1,6 +1,7 @@
 """Probes all that differs between two trees, and gives each change its evidence."""
 
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from forksync.probe.questions.choice import Questioner, Viable
 from forksync.probe.questions.formulas import Formula, Trial
 from forksync.probe.questions.question import Probe, Question, distinct
 from forksync.probe.real_instances import real_instances
-from forksync.probe.relevance import is_worth_probing, reaches_its_users
+from forksync.probe.relevance import is_settled, is_worth_probing, reaches_its_users
 from forksync.probe.trees import TreePair
 from forksync.probe.verdicts import forced
 from forksync.probe.verdicts.attribution import Attribution, is_error
@@ -27,6 +28,7 @@ from forksync.probe.verdicts.results import Outcome, Result, ResultReader
 from forksync.probe.verdicts.witnesses import confirm
 
 T = TypeVar("T")
+_MANY_EDITS, _LARGE_TREE, _USERS_IF_SWEEPING = 40, 1 << 20, 2
 _UNFORESEEN = (UnspellableError, TooComplex, LookupError, ValueError, StopIteration, RecursionError)
 
 
@@ -44,9 +46,19 @@ def find_edits(trees: TreePair, paths: Collection[str], changes: Sequence[Change
     """Those that probes can tell something about, each with its dependents."""
     finder = EditFinder(trees)
     edits = [edit for edit in finder.edits(paths, changes) if is_worth_probing(edit, trees.old, trees.new)]
+    if is_sweeping := _is_sweeping(trees, edits):
+        edits = [edit for edit in edits if not is_settled(edit)]
     for edit in filter(reaches_its_users, edits):
         finder.add_dependents(edit)
+        del edit.dependents[_USERS_IF_SWEEPING if is_sweeping else len(edit.dependents) :]
+    for subject in itertools.chain(edits, *(edit.dependents for edit in edits)):
+        subject.is_one_of_many = is_sweeping
     return edits
+
+
+def _is_sweeping(trees: TreePair, edits: Sequence[Edit]) -> bool:
+    """As between two releases of a large library, where the usual number of instances would take an hour."""
+    return len(edits) > _MANY_EDITS and sum(len(view.text) for view in trees.old.tree.views.values()) > _LARGE_TREE
 
 
 class Judge:

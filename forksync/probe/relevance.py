@@ -25,8 +25,13 @@ def is_worth_probing(edit: Edit, old: SymbolTable, new: SymbolTable) -> bool:
     if len(inert) == len(edit.changes) and (not edit.old or (not edit.members and _keeps_its_heads(edit))):
         return False
     is_class = bool(edit.old and edit.new) and edit.old[0].kind is Kind.CLASS
+    return is_class or not is_settled(edit)
+
+
+def is_settled(edit: Edit) -> bool:
+    """It has an error for certain, and nothing that probes could clear."""
     is_open_still = any(is_open(change) and change.effect is not Effect.BODY for change in edit.changes)
-    return is_class or is_open_still or not any(map(is_certain, edit.changes))
+    return any(map(is_certain, edit.changes)) and not is_open_still
 
 
 def reaches_its_users(edit: Edit) -> bool:
@@ -35,7 +40,7 @@ def reaches_its_users(edit: Edit) -> bool:
         return False
     others = (c for c in edit.changes if c not in edit.inert and (c.effect is Effect.ADDED or not (c.old and c.new)))
     # A new member shows in the questions about its class.
-    is_new = any(change.entry and not change.entry.parent for change in others)
+    is_new = edit.adds_a_conversion or any(change.entry and not change.entry.parent for change in others)
     return edit.is_internal or not edit.changes or is_new or not _keeps_its_bases(edit)
 
 

@@ -51,7 +51,8 @@ def read_cases():
         for number, (title, level, text, client) in enumerate(matches):
             shared, _, text = text.rpartition("++\n")
             old, new = text.split("--\n")
-            yield Case(f"{file.stem}{number}", title, level, shared + old, shared + new, client)
+            name = f"{file.stem}{number}"
+            yield Case(name, title, level, shared + old, shared + new, client.replace("LIB::", f"{name}::"))
 
 
 CASES = list(read_cases())
@@ -94,7 +95,7 @@ def works(tree, cases):
     includes = "".join(f'#include "{case.name}.h"\n' for case in cases)
     checks = (f"int {case.name}_() {{ using namespace {case.name}; {case.client} }}\n" for case in cases)
     main = f"int main() {{ return {' || '.join(f'{case.name}_()' for case in cases)}; }}\n"
-    Path("main.cpp").write_text(includes + CUSTOM + "".join(checks) + main)
+    Path("main.cpp").write_text("#include <stdio.h>\n" + includes + CUSTOM + "".join(checks) + main)
     Path("second.cpp").write_text(includes)
     build = ["g++", "-std=c++17", "-w", f"-I{tree}/include", "main.cpp", "second.cpp", "-o", "client"]
     return all(subprocess.run(command, capture_output=True).returncode == 0 for command in (build, ["./client"]))

@@ -112,8 +112,7 @@ class _Fallout:
         around = enclosing(self._table, error.path, error.line)
         if not is_in_a_body(around):
             names = (name for pair in _DECLARES.findall(self._referents.line(error)) for name in pair if len(name) > 2)
-            scopes = [self._referents.scope(error), *([without_arguments(around.scope)] if around else ())]
-            yield from (qualify(scope, name) for name in names for scope in scopes)
+            yield from (qualify(self._referents.scope(error), name) for name in names)
             yield from [without_arguments(around.symbol)] if around and around.decl.has(Flag.INVALID) else ()
 
 

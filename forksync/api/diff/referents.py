@@ -26,10 +26,11 @@ def enclosing(table: SymbolTable, path: str, line: int) -> Symbol | None:
 
 def without_arguments(symbol: str) -> str:
     """`a::B<int>::c` is `a::B::c`."""
-    if "<" not in symbol or "operator" in symbol:
+    if "<" not in symbol:
         return symbol
-    tokens = tokenize_printed(symbol)
-    return "".join(tokens[at] for at in outermost(tokens) if tokens[at] not in ("<", ">"))
+    scope, *operator = symbol.partition("operator")
+    tokens = tokenize_printed(scope)
+    return "".join((*(tokens[at] for at in outermost(tokens) if tokens[at] not in ("<", ">")), *operator))
 
 
 class Referents:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from forksync.api.model.change import Change, Effect, Evidence, Subject, Verdict
 from forksync.api.model.printed import BUILTIN_TYPES, names_in, plain
-from forksync.api.model.snapshot import Decl, Kind
+from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
-from forksync.cxx.tokens import mentions, tokenize_printed
+from forksync.cxx.tokens import Tokens, mentions, tokenize_printed
 
 _KEYWORDS = BUILTIN_TYPES | {"decltype", "noexcept", "sizeof", "true", "false", "nullptr", "type", "parameter"}
 
@@ -40,22 +40,30 @@ def _sdk_type_of(symbol: Symbol, with_members: bool = False) -> str:
     fields = symbol.parent.decl.members if symbol.parent and symbol.kind is Kind.FUNCTION else ()
     parts = [field for field in fields if field.kind is Kind.FIELD and mentions(symbol.source, field.name)]
     parts += symbol.decl.members if with_members else ()
-    texts = [_type_text(symbol.decl, symbol), *(part.canonical for part in parts)]
     own = symbol.signature.template_names | (symbol.parent.signature.template_names if symbol.parent else set())
-    return next((name for text in texts for name in _foreign_names(text, symbol.table) if name not in own), "")
+    homes, is_class = symbol.table.homes, symbol.kind is Kind.CLASS
+    written = (name for name in _bare_names(symbol.signature.arguments) if name not in homes and not _is_standard(name))
+    # With aliases resolved, every name is qualified: a bare one is global.
+    types = [part.canonical for part in (*parts, *[symbol.decl] * (not is_class)) if "decltype" not in part.canonical]
+    resolved = (
+        name for type_ in types for name in _bare_names(tokenize_printed(type_)) if "" not in homes.get(name, ())
+    )
+    is_resolved = (
+        name for name in resolved if not symbol.is_templated or name not in homes or _is_borrowed(symbol, name)
+    )
+    return next((name for name in (*written, *is_resolved) if name not in own and not _is_standard(name)), "")
 
 
-def _type_text(decl: Decl, symbol: Symbol) -> str:
-    return " ".join(symbol.signature.arguments) if decl.kind is Kind.CLASS else decl.canonical
+def _is_borrowed(user: Symbol, name: str) -> bool:
+    """A dependent type keeps the names that were written. The tree may have one only as an alias of the SDK's."""
+    return all(found.decl.canonical == name or found.kind is Kind.USING for found in user.lookup((name,)))
 
 
-def _foreign_names(type_: str, table: SymbolTable) -> Iterator[str]:
-    """With aliases resolved, a name is the tree's, the standard library's or an SDK's. Dependent types tell nothing."""
-    tokens = plain(tokenize_printed(type_), {}) if "decltype" not in type_ else ()
+def _bare_names(type_: Tokens) -> Iterator[str]:
+    tokens = plain(type_, {})
     for start, end in names_in(tokens):
-        name, is_global = tokens[start], end == start + 1 and tokens[end : end + 1] != ("<",)
-        if is_global and name not in _KEYWORDS and name not in table.homes and not _is_standard(name):
-            yield name
+        if end == start + 1 and tokens[end : end + 1] != ("<",) and tokens[start] not in _KEYWORDS:
+            yield tokens[start]
 
 
 def _is_standard(name: str) -> bool:

@@ -131,6 +131,7 @@ class Instance:
         for start, end in names_in(tokens):
             words[start] = self._word(tokens[start : end + 1], within or self.symbol)
         text = joined(tokens, words)
+        text = text.removesuffix(" &&") if text.endswith("& &&") else text  # references collapse
         if len(text) > _MAX_TEXT:
             raise UnspellableError
         return text

@@ -24,7 +24,7 @@ from forksync.probe.questions.values import value_questions
 
 _CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
 _VALUED = (Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR, Kind.CONCEPT, Kind.ENUM, Kind.FIELD)
-_SUBJECTS, _OVERLOADS, _UNEDITED_FUNCTIONS, _UNEDITED_VALUES, _NESTING = 12, 8, 8, 4, 3
+_SUBJECTS, _UNEDITED_VALUES, _NESTING = 12, 4, 3
 _THOROUGH = 16
 """For this many instances of a class everything is asked. The rest serve the members that differ."""
 
@@ -53,7 +53,9 @@ class Viable:
 class Questioner:
     def __init__(self, edit: Edit, guesser: ArgumentGuesser, old: SymbolTable, new: SymbolTable) -> None:
         self.edit, self._guesser, self._old, self._new = edit, guesser, old, new
+        self._thorough = _THOROUGH // 8 if edit.is_one_of_many else _THOROUGH
         cause = edit.cause or edit
+        self._tries_rivals = not edit.cause or cause.adds_a_conversion
         before, after = cause.tokens
         own = edit.tokens[0] if edit.cause else ()
         edited = [*cause.old, *cause.new]
@@ -126,6 +128,8 @@ class Questioner:
         ]
 
     def _effort(self, symbol: Symbol) -> _Effort:
+        if self.edit.is_one_of_many:
+            return _Effort(12, 3, 3) if is_large(symbol) or self.edit.cause else _Effort(30, 8, 24)
         return _LARGE if is_large(symbol) else _DEPENDENT if self.edit.cause else _EDITED
 
     def _instances(self, symbol: Symbol, outer: Instance | None, share: int) -> list[Instance]:
@@ -157,7 +161,7 @@ class Questioner:
                 if name not in class_.members and group[0].kind in _VALUED
             )
         for turn, instance in enumerate(instances):
-            is_thorough = turn < _THOROUGH
+            is_thorough = turn < self._thorough
             with contextlib.suppress(UnspellableError):
                 questions = [*self._values(instance, members, is_thorough), *self._whole(instance, new, turn)]
                 setup = (*instance.lines[: -1 if depth else None], ANY, classes.TAKE, classes.OVERLOADED)
@@ -181,12 +185,12 @@ class Questioner:
     def _whole(self, instance: Instance, new: Symbol | None, turn: int) -> Iterator[Question]:
         class_, name = instance.symbol, instance.handle
         yield from (*classes.layout(class_, name), *classes.inherited_results(class_, name), *classes.bases(instance))
-        if turn < (_THOROUGH if self._may_reshape else 1):
+        if turn < (self._thorough if self._may_reshape else 1):
             yield from classes.shape(instance)
-        if turn < _THOROUGH:
+        if turn < self._thorough:
             yield from classes.defaults(instance)
             yield from classes.distinctness(instance, [*self.edit.new, *descendants(self.edit.new)])
-        if turn < 6:
+        if turn < min(self._thorough, 6):
             yield from classes.initialisers(class_, name)
             yield from classes.gained_bases(instance, new) if new else ()
         has_other_bases = new is not None and class_.signature.bases != new.signature.bases
@@ -215,7 +219,7 @@ class Questioner:
         is_template = member.signature.head is not None
         if member.kind in _CALLABLE or not (is_template or (member.kind is Kind.CLASS and member.decl.name)):
             return
-        outers = outers[: 4 if is_template else 2 * _THOROUGH]
+        outers = outers[: 4 if is_template else 2 * self._thorough]
         instances = [inner for outer in outers for inner in self._sampler.instances(member, outer, 24)]
         if member.kind is Kind.CLASS and instances and member.decl.has(Flag.DEFINITION):
             namesakes = new.members.get(member.decl.bare_name, ()) if new else ()
@@ -236,7 +240,7 @@ class Questioner:
         others = [
             name for name in every if name not in names and (is_replaced or has_other_head or _is_telling(class_, name))
         ]
-        for name in (*sorted(names), *others[: 0 if is_large(class_) and not is_replaced else _UNEDITED_FUNCTIONS]):
+        for name in (*sorted(names), *others[: 0 if is_large(class_) and not is_replaced else self._thorough // 2]):
             old = _callable(class_, name)
             added = [
                 s for s in (_callable(new, name) if new and name in names else ()) if s.source not in self._old_sources
@@ -257,7 +261,11 @@ class Questioner:
         """Calls that are shaped like a new overload show which calls of base it takes."""
         counts = {len(symbol.signature.parameters) for symbol in (*edited, *added)}
         rivals = sorted(old, key=lambda symbol: len(symbol.signature.parameters) not in counts)
-        chosen = (*edited[:_SUBJECTS], *added[:_SUBJECTS], *rivals[: 0 if self.edit.cause and edited else _OVERLOADS])
+        chosen = (
+            *edited[:_SUBJECTS],
+            *added[:_SUBJECTS],
+            *rivals[: 0 if edited and not self._tries_rivals else self._thorough // 2],
+        )
         usable = (s for s in chosen if s.kind in _CALLABLE and not s.is_private and not s.decl.has(Flag.OUT_OF_LINE))
         by_text: dict[str, Symbol] = {}
         for symbol in usable:
@@ -282,9 +290,9 @@ class Questioner:
 
     def _further_calls(self, calls: Calls, rows: int, turn: int) -> Iterator[Question]:
         """The first instances that work get the most."""
-        if turn < _THOROUGH:
+        if turn < self._thorough:
             yield from calls.valued(max(rows if turn < 4 else rows // 6, 1), is_thorough=turn < 4)
-        if turn < 3 and not self.edit.cause:
+        if turn < min(self._thorough - 1, 3) and self._tries_rivals:
             yield from (*calls.converted(), *calls.address())
 
 

@@ -16,7 +16,7 @@ from forksync.probe.programs.calls import Call
 from forksync.probe.questions.question import Form, Question, Topic
 from forksync.probe.questions.values import observers, observers_of, public_fields
 
-PLAIN = "template <class T> using Plain = __remove_cvref(T);"
+PLAIN = "template <class T> using PlainType = __remove_cvref(T);"
 _SUFFIXES = {"int": "", "long": "L", "unsigned": "u", "unsigned int": "u", "unsigned long": "ul", "long long": "LL"}
 _CONVERTED = 4
 """How many of a function's parameters get arguments of other types."""
@@ -68,7 +68,7 @@ class Calls:
         pairs = zip(self._types, self._unknown, strict=True)
         usual = [_literal(_arithmetic(t), 5) if _arithmetic(t) and not _is_output(t) else text for t, text in pairs]
         for at, type_ in enumerate(self._types[:_CONVERTED]):
-            own = f"Plain<Arg{at + 1}>"
+            own = f"PlainType<Arg{at + 1}>"
             others = [
                 f"any<{own} &>()",
                 f"any<const {own} &>()",
@@ -102,6 +102,18 @@ class Calls:
         for turn, row in enumerate(rows):
             for width in (0, 1, 2, 3) if has_objects and turn < 2 * is_thorough else ((turn + 1) % 3 * has_objects,):
                 yield from self._with_values(row, width, is_first=turn == 0)
+        if is_thorough and self._evaluates and self._types and not _is_simple(self._types[-1]):
+            yield from self._with_like_objects()
+
+    def _with_like_objects(self) -> Iterator[Question]:
+        """Objects that are equal, or differ in one place, as a comparison needs them."""
+        for width, place in ((count, at) for count in (1, 2, 3) for at in range(-1, count)):
+            usual = _listed(7, width)
+            other = ", ".join(str(7 + 2 * at + (at == place)) for at in range(width))
+            lists = [*[usual] * (len(self._types) - 1), other]
+            arguments = [f"PlainType<Arg{at}>{{{listed}}}" for at, listed in enumerate(lists, 1)]
+            on = f"{self._call.owner}{{{usual}}}" if self._call.needs_object and not self._builds else ""
+            yield self._observation(self._spellings(arguments, on)[0], ())
 
     @cached_property
     def _heads(self) -> list[str]:
@@ -221,7 +233,7 @@ def _listed(number: int, width: int) -> str:
 
 def _argument(type_: str, position: int, number: int, width: int) -> tuple[str, str]:
     """A statement that declares a variable, if the argument needs one, and the argument."""
-    name, plain = f"a{position}", f"Plain<Arg{position}>"
+    name, plain = f"a{position}", f"PlainType<Arg{position}>"
     if type_.endswith("*") and (element := _arithmetic(type_[:-1])):
         return f"{element} {name}[16] = {{3, 1, 4, 1, 5, 9, 2, 6}};", name
     value = _literal(own, number) if (own := _arithmetic(type_)) else f"{plain}{{{_listed(number, width)}}}"

@@ -86,7 +86,9 @@ class Scales:
         if result.outcome is Outcome.HARD_ERROR:
             return bool(result.program and self.change and self.change.rule in (*CONDITIONS, "return_type_deduced"))
         if result.outcome is Outcome.REROUTED:
-            return result.route not in self._settled
+            now = self.change.new if self.change and self.change.old and self.change.effect is Effect.CHANGED else None
+            stays = now and result.route and any(function.decl is now.decl for function in result.route.gained[:1])
+            return result.route not in self._settled and not stays
         if result.outcome is Outcome.REFUSED and result.question.is_rare and not result.question.compares_type:
             return bool(result.program and self.change and self.change.rule == "overload_added")  # its address
         return result.outcome is Outcome.HOST_ONLY or (

@@ -15,7 +15,7 @@ from forksync.probe.instances.stand_ins import StandIns
 from forksync.probe.trees import TreePair
 from forksync.probe.verdicts.results import Outcome, Result
 
-_HEAD_LENGTH = 2000
+_HEAD_LENGTH, _SIMPLE_ARGUMENTS = 2000, 60
 
 
 def evaluate(results: Sequence[Result], trees: TreePair, includes: IncludeChooser, stand_ins: StandIns) -> None:
@@ -23,6 +23,8 @@ def evaluate(results: Sequence[Result], trees: TreePair, includes: IncludeChoose
     pending = [
         r for r in results if r.route and "any<" not in r.question.text + r.question.statements and not r.is_valued
     ]
+    # It costs a parse of every header that the arguments need.
+    pending = [result for result in pending if len("".join(result.probe.arguments)) <= _SIMPLE_ARGUMENTS]
     if not pending:
         return
     paths = {function.path for r in pending if r.route for function in (*r.route.lost, *r.route.gained)}
@@ -34,9 +36,9 @@ def evaluate(results: Sequence[Result], trees: TreePair, includes: IncludeChoose
     for result, question in questions.items():
         was, now = before.get(question), after.get(question)
         if was and now and was.answer and now.answer and was.answer.value and now.answer.value:
-            result.before, result.after, result.needs_a_run = was, now, True
+            result.before, result.after = was, now
             if float(was.answer.value) != float(now.answer.value):
-                result.outcome = Outcome.OTHER_VALUE
+                result.outcome, result.needs_a_run = Outcome.OTHER_VALUE, True
 
 
 def _with_constexpr(asker: Asker, table: SymbolTable, paths: Iterable[str]) -> Asker:

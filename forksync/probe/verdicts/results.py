@@ -193,7 +193,7 @@ def _lacks_an_argument(result: Result, reply: Reply) -> bool:
 
 def _code_of(wrappers: Wrappers, function: Symbol) -> tuple[object, ...]:
     """Two templates with one body do different things if they deduce their parameters differently."""
-    pattern = function.decl.canonical.partition("(")[2] if function.signature.head else ""
+    pattern = re.sub(r"\w+::", "", function.decl.canonical.partition("(")[2]) if function.signature.head else ""
     return function.decl.bare_name, pattern, tokenize(wrappers.map_back(body_of(function)))
 
 

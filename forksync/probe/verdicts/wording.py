@@ -42,7 +42,7 @@ def as_written(result: Result) -> str:
     for line in reversed(result.probe.setup):
         if alias := _ALIAS.fullmatch(line):
             text = re.sub(rf"(?<![\w:]){alias[1]}\b", alias[2].replace("\\", r"\\"), text)
-    return _cut(re.sub(r"\bPlain<(?:const )?([^<>]*(?:<.*?>)?) ?&*>", r"\1", text))
+    return _cut(re.sub(r"\bPlainType<(?:const )?([^<>]*(?:<.*?>)?) ?&*>", r"\1", text))
 
 
 def _cut(text: str) -> str:

@@ -1,0 +1,77 @@
+"""Only warnings that deserve a maintainer's time, and arguments from real clients."""
+
+from workbench import write_tree
+
+import forksync
+from forksync import cache
+from forksync.config import load_config
+from forksync.parse.clang.program_job import Instance, Usage
+from forksync.probe.real_instances import index_key
+from forksync.trees import open_source
+
+BACKEND = 'profiles = ["cxx", "port"]\n[profile.port]\nagainst = "cxx"\ndefines = ["PORT"]\n'
+
+
+def pair(folder, old, new, config=""):
+    return [
+        write_tree(folder / side, {"include/lib.h": f"#pragma once\n{text}\n", "forksync.toml": config})
+        for side, text in (("old", old), ("new", new))
+    ]
+
+
+def levels(trees):
+    return {finding.symbol: str(finding.severity) for finding in forksync.diff(*trees).findings}
+
+
+def test_a_gap_in_api_that_is_made_of_the_sdk_is_a_note(tmp_path):
+    shared = "#include <cstdint>\n#include <ctime>\nstruct Own {};\n"
+    gone = 'int day(tm const &);\nint bits(std::uint32_t, Own);\ninline void pause() { asm("nop"); }\n'
+    found = levels(pair(tmp_path, shared + gone, f"{shared}#ifndef PORT\n{gone}#endif", BACKEND))
+    assert found == {"day": "note", "pause": "note", "bits": "warning"}
+
+
+def test_one_edit_of_several_members_is_one_warning(tmp_path):
+    old = "struct Args {int *use_count;\nint a() { return 1; }\nint b() { return 2; }\nint c(int n) { return n; }};"
+    new = old.replace("return 1", "++*use_count; return 1").replace("return 2", "++*use_count; return 2")
+    trees = pair(tmp_path, old, new.replace("return n", "return -n"))
+    assert levels(trees) == {"Args::a": "warning", "Args::b": "note", "Args::c": "warning"}
+    assert forksync.diff(*trees).findings[0].affected == ("Args::b",)
+
+
+def test_a_waiver_of_the_first_does_not_cover_its_repeats(tmp_path):
+    old = "extern int use_count;\ninline int a() { return 1; }\ninline int b() { return 2; }"
+    waiver = '[[waiver]]\nsymbol = "a"\nreason = "agreed"\n'
+    findings = forksync.diff(*pair(tmp_path, old, old.replace("return", "++use_count; return"), waiver)).findings
+    assert [(f.symbol, f.severity) for f in findings if f.status != "waived"] == [("b", "warning")]
+
+
+def test_a_result_that_became_a_literal_is_named(tmp_path):
+    old = "inline bool fits(int n) {\n return n < 8;\n}"
+    new = "inline bool fits(int n) {\n#ifdef __CUDA_ARCH__\n return n < 8;\n#endif\n return true;\n}"
+    findings = forksync.diff(*pair(tmp_path, old, new)).findings
+    assert "in host code it always returns `true` now" in [finding.message for finding in findings]
+
+
+def test_a_destructor_that_throws_is_an_error(tmp_path):
+    old = "struct Text { ~Text(); };\nstruct Line { Text text; };"
+    trees = pair(tmp_path, old, old.replace("text;", "text; ~Line() noexcept(false) { throw 1; }"))
+    assert levels(trees)["Line::~Line"] == "error"
+
+
+def test_the_instances_of_indexed_clients_are_tried(tmp_path, cold_cache):
+    old = "template <int N> struct Tile { static_assert(N * N == 7921); static constexpr int k = N % 7; };"
+    trees = pair(
+        tmp_path,
+        old,
+        old.replace("N % 7", "larger(N, 7)").replace(
+            "template", "constexpr int larger(int a, int) { return a; } template"
+        ),
+    )
+    assert levels(trees)["Tile::k"] != "error"
+
+    source = open_source(trees[0])
+    usage = Usage(instances={"Tile": (Instance("include/lib.h", 2, "Tile<89>"),)})
+    cache.store("client", {"usage": usage})
+    cache.store(index_key(source.headers(load_config(source).headers)), {"client.cpp": "client"})
+    (finding,) = (finding for finding in forksync.diff(*trees).findings if finding.symbol == "Tile::k")
+    assert "Tile<89>" in finding.witness.program
