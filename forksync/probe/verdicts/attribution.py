@@ -110,7 +110,7 @@ class Attribution:
 
     @staticmethod
     def _all_agree(results: Sequence[Result]) -> bool:
-        return all(result.outcome in (Outcome.AGREES, Outcome.ACCEPTED) for result in results)
+        return all(result.outcome in (Outcome.AGREES, Outcome.ACCEPTED, Outcome.NEITHER) for result in results)
 
     def _is_about_a_silent_edit(self, result: Result) -> bool:
         """About a member whose text differs, and of which no change tells."""

@@ -30,8 +30,8 @@ class Outcome(Enum):
     """In the order in which a report prefers them."""
 
     OTHER_VALUE = auto()
-    OTHER_TYPE = auto()
     REFUSED = auto()
+    OTHER_TYPE = auto()
     NOT_CONSTANT = auto()
     HOST_ONLY = auto()
     """A call that device code could make reaches a host function now. nvcc, unlike clang, picks it all the same."""
@@ -42,6 +42,8 @@ class Outcome(Enum):
     """Only base refuses it."""
     UNCONFIRMED = auto()
     """The replies differ, and no program by itself shows it."""
+    NEITHER = auto()
+    """By itself neither tree compiles it. In a batch, a faulty instantiation is reported only once."""
     AGREES = auto()
 
 

@@ -50,7 +50,7 @@ def confirm(by_edit: Sequence[Sequence[Result]], base: Asker, fork: Asker, inclu
         chosen += [group[turn] for turn in range(_PER_SUBJECT) for group in own if turn < len(group)][:_PER_EDIT]
     _confirm(chosen, base, fork, includes)
     for group in (group for own in groups for group in own if not any(result.program for result in group)):
-        outcome = Outcome.AGREES if group[0].outcome is Outcome.AGREES else Outcome.UNCONFIRMED
+        outcome = Outcome.UNCONFIRMED if group[0].outcome in CONFIRMABLE else group[0].outcome
         for result in group:
             result.outcome = outcome if result.outcome in CONFIRMABLE else result.outcome
 
@@ -64,7 +64,8 @@ def _confirm(results: Sequence[Result], base: Asker, fork: Asker, includes: Incl
     programs = {result: _program(result) for result in results}
     probes = {result: _as_probe(program) for result, program in programs.items()}
     pending = _accepted(base, probes)
-    outcomes = dict.fromkeys(results, Outcome.UNCONFIRMED)
+    outcomes = {result: Outcome.UNCONFIRMED if result.after.answer else Outcome.NEITHER for result in results}
+    outcomes |= {result: Outcome.UNCONFIRMED for result in pending if result.before.answer}
     for _ in range(_ROUNDS):
         replies = fork.ask([probes[result] for result in pending])
         failed = {r: reply for r in pending if (reply := replies.get(probes[r].questions[0])) and reply.error}
@@ -74,8 +75,8 @@ def _confirm(results: Sequence[Result], base: Asker, fork: Asker, includes: Incl
                 result.program, result.error = text_of(includes.choices(program)[-1], program), error_text(reply.error)
                 outcomes[result] = result.outcome
         answered = [r for r in pending if (reply := replies.get(probes[r].questions[0])) and reply.answer]
-        outcomes |= {r: Outcome.AGREES for r in answered if not failed or r.after.answer}
-        pending = [result for result in pending if result not in failed and outcomes[result] is Outcome.UNCONFIRMED]
+        outcomes |= {r: Outcome.AGREES for r in answered if r.before.answer and (not failed or r.after.answer)}
+        pending = [result for result in pending if result not in failed and outcomes[result] is not Outcome.AGREES]
         if not failed:
             break
     for result, outcome in outcomes.items():
