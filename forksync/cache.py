@@ -222,11 +222,12 @@ def prune() -> None:
         for folder in (cache_dir() / "scratch").glob("*"):
             if folder.stat().st_mtime < time.time() - 86400:
                 _remove(folder)
-        items = [item for name in _PRUNED for item in (cache_dir() / name).glob("*") if item.suffix != ".lock"]
+        folders = filter(Path.is_dir, (cache_dir() / name for name in _PRUNED))
+        items = [item for folder in folders for item in os.scandir(folder) if not item.name.endswith(".lock")]
         for item in sorted(items, key=lambda item: -item.stat().st_mtime):
-            room -= _size(item)
+            room -= _size(Path(item)) if item.is_dir() else item.stat().st_size
             if room < 0:
-                _remove(item)
+                _remove(Path(item))
 
 
 def clear(*, downloads: bool = False) -> None:

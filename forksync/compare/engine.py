@@ -45,7 +45,6 @@ class Engine:
             finally:
                 workers.stop()
                 pool.shutdown(cancel_futures=True)
-                workers.close()
                 if was_collecting:
                     gc.enable()
 

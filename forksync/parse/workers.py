@@ -1,11 +1,9 @@
-"""Starts worker processes, a limited number at a time, and leaves none behind."""
+"""Runs jobs in worker processes, a limited number at a time, and leaves none running."""
 
 import contextlib
 import math
 import os
-import queue
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
@@ -14,12 +12,11 @@ import msgspec
 
 from forksync.api.model.snapshot import Snapshot
 from forksync.errors import ForksyncError
-from forksync.parse.clang.job import WORKER, Job, Reply, Request, receive, send
+from forksync.parse.clang.job import Job, Reply, Request, receive, send
+from forksync.parse.processes import Process, end, processes_of
 
 DEFAULT_TIME_LIMIT = 600
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGBUS, signal.SIGTRAP, signal.SIGFPE)
-# These would add folders or flags behind the profile's back.
-_CLANG_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "LIBCLANG_")
 
 
 class Workers:
@@ -27,8 +24,8 @@ class Workers:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         self._free, self._turn = jobs or min(cores, 4), threading.Condition()
         self._waiting: list[float] = []
-        self._started: list[subprocess.Popen[bytes]] = []
-        self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
+        self._processes, self._busy = processes_of(os.getpid()), set[Process]()
+        self._lock = threading.Lock()
         self._stopped = False
 
     def run(self, job: Job) -> Snapshot | None:
@@ -50,27 +47,23 @@ class Workers:
         raise ForksyncError(f"A parser process failed:\n{reply.output.decode(errors='replace')[-2000:]}")
 
     def _ask(self, request: Request) -> Reply:
-        try:
-            process = self._idle.get_nowait()
-        except queue.Empty:
-            process = self._start()
+        process = self._processes.take()
         assert process.stdin and process.stdout and process.stderr
+        with self._lock:
+            self._busy.add(process)
+            if self._stopped:
+                process.kill()
         with contextlib.suppress(BrokenPipeError):
             send(process.stdin, request)
-        if reply := receive(process.stdout, Reply):
-            self._idle.put(process)
-            return reply
-        return Reply(process.wait() or 1, process.stderr.read())
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith(_CLANG_SETTINGS)}
-        command, pipe = [sys.executable, "-P", "-m", WORKER, str(os.getpid())], subprocess.PIPE
-        self._started.append(
-            process := subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
-        )
-        if self._stopped:
-            process.kill()
-        return process
+        reply = receive(process.stdout, Reply)
+        with self._lock:
+            self._busy.remove(process)
+            if reply and not self._stopped:
+                self._processes.give_back(process)
+                return reply
+        reply = reply or Reply(process.wait() or 1, process.stderr.read())
+        end(process)
+        return reply
 
     @contextlib.contextmanager
     def slot(self, weight: float = math.inf) -> Iterator[None]:
@@ -90,16 +83,10 @@ class Workers:
 
     def stop(self) -> None:
         """Ends every parse. Threads that wait for one get an error."""
-        self._stopped = True
-        for process in list(self._started):
-            process.kill()
-
-    def close(self) -> None:
-        """Call it when no thread uses the workers any more."""
-        self.stop()
-        for process in self._started:
-            with contextlib.suppress(BrokenPipeError), process:
-                pass
+        with self._lock:
+            self._stopped = True
+            for process in self._busy:
+                process.kill()
 
 
 def _time_limit() -> int:

@@ -84,6 +84,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGALRM):
         signal.signal(number, signal.SIG_DFL)
     _die_with(int(sys.argv[1]))
+    os.chdir("/")  # it may outlive the folder that it started in
     while request := receive(sys.stdin.buffer, Request):
         send(sys.stdout.buffer, _in_a_fork(request))
 
