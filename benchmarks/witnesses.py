@@ -1,6 +1,6 @@
 """How many of the errors between two trees are proved or structurally certain, and whether the witnesses hold alone.
 
-python benchmarks/witnesses.py OLD_SRC NEW_SRC [--profile NAME] [--repeat N] [--list]
+python benchmarks/witnesses.py OLD_SRC NEW_SRC [--profile NAME] [--prove] [--repeat N] [--list]
 """
 
 import argparse
@@ -36,6 +36,7 @@ def main() -> None:
     options.add_argument("old")
     options.add_argument("new")
     options.add_argument("--profile", default="cuda-host")
+    options.add_argument("--prove", action="store_true", help="look for witnesses of the certain errors too")
     options.add_argument("--repeat", type=int, default=10, help="how many witnesses, drawn at random, to compile again")
     options.add_argument("--list", action="store_true", help="list the errors without a witness, and the warnings")
     given = options.parse_args()
@@ -45,7 +46,8 @@ def main() -> None:
     base, fork = (source.headers(config.headers) for source in sources)
     findings = Comparer(config, [given.profile]).divergence(base, fork).findings
     prover = Prover(config, base, fork)
-    errors = prover.prove(list(filter(is_provable, findings)))
+    errors = list(filter(is_provable, findings))
+    errors = list(prover.prove(errors)) if given.prove else errors
 
     print(", ".join(f"{count} {level}s" for level, count in Counter(f.severity for f in findings).items()))
     for name, count in Counter(map(standing, errors)).most_common():

@@ -63,16 +63,29 @@ class Planner:
         self.edited = once(lambda old, new: new.edited_since(old))
         self._plan = once(self._make_plan)
 
-    def plan(self, old: HeaderSet, new: HeaderSet, profile: str, is_fork: bool = True, only: str | None = None) -> Plan:
-        """A fork's own headers belong to its backend, if it has one: other profiles meet them through shared ones."""
-        has_backend = any(other.against for other in self._config.profile.values())
-        return self._plan(old, new, profile, not (is_fork and has_backend), only)
+    def plan(
+        self,
+        old: HeaderSet,
+        new: HeaderSet,
+        profile: str,
+        is_fork: bool = True,
+        only: str | None = None,
+        after: tuple[str, ...] = (),
+    ) -> Plan:
+        """A fork's own headers belong to its backend, if it has one: other profiles meet them through shared ones.
 
-    def _make_plan(self, old: HeaderSet, new: HeaderSet, profile: str, new_headers: bool, only: str | None) -> Plan:
+        `only`: the one header to parse, and `after` those that it needs before it.
+        """
+        has_backend = any(other.against for other in self._config.profile.values())
+        return self._plan(old, new, profile, not (is_fork and has_backend), (*after, only) if only else ())
+
+    def _make_plan(
+        self, old: HeaderSet, new: HeaderSet, profile: str, new_headers: bool, only: tuple[str, ...]
+    ) -> Plan:
         own = self._config.profile[profile]
         old_profile = own.against or profile
         if only:
-            wanted = (*self._config.headers.first[:1], only)
+            wanted = (*self._config.headers.first[:1], *only)
             old_roots, roots = (tuple(filter(source.headers.__contains__, wanted)) for source in (old, new))
         else:
             roots = backend_roots(new, own.exclude) if own.against else _roots(old, new, new_headers, own.exclude)
@@ -93,7 +106,7 @@ class Planner:
             differing=differing,
             repaired=repaired,
             damage=(*new.damage, *damage),
-            only=only,
+            only=only[-1] if only else None,
         )
 
     def _settings(self, name: str, old: HeaderSet) -> Settings:

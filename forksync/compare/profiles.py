@@ -7,6 +7,7 @@ from forksync.api.diff.preprocessor.assembly import unguarded_assembly
 from forksync.api.diff.preprocessor.macros import unseen_variants
 from forksync.api.model.change import Change, Effect, Subject
 from forksync.api.model.diagnostics import Diagnostic
+from forksync.api.model.symbols import SymbolTable, main_of
 from forksync.compare import measure
 from forksync.compare.configurations.other_builds import Build, OtherBuild
 from forksync.compare.configurations.survey import Survey
@@ -24,7 +25,7 @@ from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.threeway import TextEdit
 from forksync.progress import finish
 
-_AT_ONCE = 16
+_AT_ONCE, _PROVIDERS = 16, 2
 
 
 class Comparison:
@@ -154,12 +155,22 @@ class Comparison:
         ]
 
         def run(path: str) -> Pass:
-            return full_pass(engine, engine.planner.plan(self._old, self._new, plan.profile, only=path))
+            alone = full_pass(engine, engine.planner.plan(self._old, self._new, plan.profile, only=path))
+            if needed := _providers(alone.old.errors.get(path, ()), lead.old):
+                return full_pass(engine, engine.planner.plan(self._old, self._new, plan.profile, True, path, needed))
+            return alone
 
         # Each waits for a task of its own in the same pool, so they must never fill it.
         batches = (paths[start : start + _AT_ONCE] for start in range(0, len(paths), _AT_ONCE))
         passes = (result for batch in batches for result in engine.pool.map(run, batch))
         return {path: result for path, result in zip(paths, passes, strict=True) if path not in result.old.errors}
+
+
+def _providers(errors: Sequence[Diagnostic], whole: SymbolTable) -> tuple[str, ...]:
+    """The headers that declare the names which a header uses without including them."""
+    names = dict.fromkeys(error.name for error in errors if error.is_about_a_name)
+    declared = (whole.declared(scope, name) for name in names for scope in whole.homes.get(name, ())[:_PROVIDERS])
+    return tuple(dict.fromkeys(main_of(symbols).path for symbols in declared if symbols[0].path != errors[0].path))
 
 
 def _leaked(sightings: Sequence[Sighting]) -> list[Change]:

@@ -75,3 +75,17 @@ def test_the_instances_of_indexed_clients_are_tried(tmp_path, cold_cache):
     cache.store(index_key(source.headers(load_config(source).headers)), {"client.cpp": "client"})
     (finding,) = (finding for finding in forksync.diff(*trees).findings if finding.symbol == "Tile::k")
     assert "Tile<89>" in finding.witness.program
+
+
+def test_a_header_that_compiles_only_after_a_later_one_is_compared(tmp_path):
+    text = "#pragma once\ntemplate <class T> struct Mma {{ Frag<T> sum; static constexpr int k = {}; }};\n"
+    frag = "#pragma once\ntemplate <class T> struct Frag { T v; };\n"
+    trees = [write_tree(tmp_path / str(k), {"include/a.h": text.format(k), "include/z.h": frag}) for k in (8, 16)]
+    assert levels(trees) == {"Mma::k": "error"}
+
+
+def test_a_host_function_that_calls_what_only_a_device_defines(tmp_path):
+    new = "#ifdef PORT\nint builtin();\n#endif\n"
+    new += "inline int lane() {\n#ifdef PORT\nreturn builtin();\n#endif\nreturn 0;\n}"
+    findings = forksync.diff(*pair(tmp_path, "inline int lane() {\nreturn 0;\n}", new, BACKEND)).findings
+    assert [f.rule for f in findings if f.severity == "warning"] == ["backend_api_missing"]

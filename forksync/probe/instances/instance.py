@@ -87,7 +87,9 @@ class Instance:
         """With those of the classes around it."""
         # A reference is what a forwarding parameter deduces for any lvalue.
         forwarded = {p.type[0] for p in self.symbol.signature.parameters if p.type[1:] == ("&&",)}
-        values = (value.replace(" &", "") if name in forwarded else value for name, value in self.values.items())
+        idle = {(key_of(p, at), "void") for at, p in enumerate(self.head) if p.default == ("void",)}
+        given = (item for item in self.values.items() if item not in idle)
+        values = (value.replace(" &", "") if name in forwarded else value for name, value in given)
         own = (self.name,) if self.through or self.spelt else tuple(values)
         return (*(self.outer.all_arguments if self.outer else ()), *own)
 

@@ -4,7 +4,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from forksync.api.diff.alignment import hunks
 from forksync.api.diff.preprocessor.macros import expand
@@ -12,7 +12,7 @@ from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, body_start, change_of
 from forksync.api.model.pair import Pair, bind
 from forksync.api.model.printed import BUILTIN_TYPES, NOISE, plain
-from forksync.api.model.snapshot import Kind
+from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol
 from forksync.cxx.brackets import split
 from forksync.cxx.tokens import Tokens, is_name, tokenize, tokenize_printed
@@ -97,6 +97,20 @@ class _BodyComparison:
             yield self._change("backend_stub", "its body does nothing under this backend", [""])
         else:
             yield from self._edits(before, after)
+        if settings.across_backends and not settings.device and (callee := self._undefined_callee(after)):
+            message = f"it calls `{callee}`, which nothing defines for the host, so host programs do not link"
+            yield replace(self._change("definition_removed", message, [callee], focus=callee), effect=Effect.REMOVED)
+
+    def _undefined_callee(self, body: Tokens) -> str:
+        """A function that the fork declares and never defines, such as a device's builtin, in a host function."""
+        was, now = self.pair.old, self.pair.new
+        if "device" in was.signature.attributes and "host" not in was.signature.attributes:
+            return ""
+        for name in (name for name, following in pairwise(body) if following == "(" and name in now.table.homes):
+            found = now.lookup((name,)) if name not in was.table.homes else []
+            if found and all(f.kind is Kind.FUNCTION and not f.decl.has(Flag.DEFINITION) for f in found):
+                return name
+        return ""
 
     def _edits(self, before: Tokens, after: Tokens) -> Iterator[Change]:
         table = self.settings.wrappers.table
