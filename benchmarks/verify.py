@@ -30,7 +30,7 @@ def plant(source, folder):
         subprocess.run([*git, *step], check=True)
     text = (folder / HEADER).read_text()
     assert RIGHT in text
-    (folder / HEADER).write_text(text.replace(RIGHT, WRONG))
+    (folder / HEADER).write_text(text.replace(RIGHT, WRONG, 1))
 
 
 def processor_seconds():

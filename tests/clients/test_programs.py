@@ -61,6 +61,15 @@ def test_an_added_member_is_tried_on_the_clients_that_call_its_name(upstream, no
     assert found["tiled.cu"] == "broken"
 
 
+def test_an_error_is_laid_at_the_function_that_it_names(nvcc, tmp_path):
+    header = "namespace lib {\nstruct Half {};\ntemplate <class> struct Limits;\n%s\nvoid f(Half%s);\n}\n"
+    client = "#include <lib.h>\nint main() { lib::f(lib::Half{}); }\n"
+    base = write_tree(tmp_path / "base", {PATH: header % ("", ""), "examples/a.cu": client})
+    fork = write_tree(tmp_path / "port", {PATH: header % ("template <> struct Limits<lib::Half> {};", ", int more")})
+    (result,) = forksync.verify(fork, base, all=True).results
+    assert [(cause.symbol, cause.line) for cause in result.causes] == [("lib::f", 5)]
+
+
 def test_a_string_in_a_table_is_part_of_the_code(nvcc, tmp_path):
     header = 'inline char const* name(int n) { static char const* const all[] = {"a", "%s"}; return all[n]; }\n'
     client = "#include <lib.h>\nchar const* f(int n) { return name(n); }\n"

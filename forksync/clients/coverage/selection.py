@@ -59,24 +59,24 @@ class Selection:
         for number, edit in enumerate(self._edits):
             known = [client for client, reached in self._reached.items() if number in reached]
             clients = tuple(sorted(client for client in known if client in judged and self._is_indexed(client)))
-            reason = "" if clients else self._why_not(edit, known, judged)
+            reason = "" if clients else self._why_not(edit, known)
             entry = ChangedCode(path=edit.path, line=edit.lines[0], symbol=edit.symbol, clients=clients, reason=reason)
             earlier = listed.setdefault((edit.path, edit.symbol, bool(clients)), entry)
             if clients and set(clients) < set(earlier.clients):
                 listed[edit.path, edit.symbol, True] = entry
         return list(listed.values())
 
-    def _why_not(self, edit: Edit, known: Sequence[str], judged: Collection[str]) -> str:
+    def _why_not(self, edit: Edit, known: Sequence[str]) -> str:
         candidates = self._likelihoods[edit.header, edit.symbol]
-        if any(client in judged for client in known):
-            return "libclang cannot read the clients that include its header, so none is known to use it"
         if user := next(filter(self._is_indexed, known), None):
             return f"no client that reaches it was judged; one is {user}"
         if not candidates:
             return "no client includes its header"
-        indexed = len(candidates.keys() & self._reached.keys())
+        indexed = sum(map(self._is_indexed, candidates.keys() & self._reached.keys()))
         if indexed == len(candidates):
-            return "no client that libclang can read uses it" if known else "no client uses it"
+            return "no client uses it"
+        if not indexed:
+            return "no client that includes its header was indexed, so none is known to use it"
         return f"{indexed:,} of the {len(candidates):,} clients that include its header were indexed, and none uses it"
 
     def _gain(self, client: str, witnesses: Counter[int]) -> tuple[int, ...]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from forksync.clients.programs.catalogue import Client
 from forksync.clients.programs.suite import Suite
 from forksync.lazy import once
@@ -48,6 +50,10 @@ class Builder:
         if built.file and not gpu:
             built.file.unlink()
         return built
+
+    def without_inlining(self, client: Client, library: Tree) -> Build:
+        """The host compiler then inlines only what it is forced to."""
+        return self.compile(replace(client, flags=(*client.flags, "-Xcompiler=-fno-inline")), library)
 
     def link(self, client: Client, library: Tree, built: Build, program: Path) -> str | None:
         """Write the program, or return why there is none."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from forksync.clients.coverage.edits import Edit
+from forksync.clients.coverage.edits import Edit, plain_name
 from forksync.clients.results import Cause, ClientResult, ClientStatus
 from forksync.cxx.directives import Header
 from forksync.cxx.tokens import words
@@ -58,7 +58,9 @@ def _suspects(error: Diagnostic, edits: Sequence[Edit], source_line: str) -> Ite
     yield from at(error.path, error.line, False)
     for path, line in error.trail:
         yield from at(path, line, False)
+    namespaces = {name for edit in edits for name in plain_name(edit.symbol)[:-1][:1]}
     in_message, on_line = set(words(error.message)), set(words(source_line)) - _COMMON
+    on_line -= {name for name in namespaces if f"{name}::" in source_line}
     named = [edit for edit in edits if edit.bare_name in on_line or edit.names & on_line & in_message]
     best = max(named, key=lambda edit: _closeness(edit, in_message, on_line), default=None)
     if best and _closeness(best, in_message, on_line) > 1:
@@ -71,9 +73,10 @@ def _suspects(error: Diagnostic, edits: Sequence[Edit], source_line: str) -> Ite
 
 
 def _closeness(edit: Edit, in_message: set[str], on_line: set[str]) -> int:
-    owners = set(words(edit.symbol)[1:]) - {edit.bare_name}
+    """An edit of the very declaration that the line uses and the error names outweighs one that shares a word."""
+    owners = set(plain_name(edit.symbol)[1:-1])
     name = (edit.bare_name in on_line) + (edit.bare_name in in_message)
-    return name + len(owners & (in_message | on_line)) + 2 * bool(edit.names & on_line & in_message)
+    return name**2 + len(owners & (in_message | on_line)) + 2 * bool(edit.names & on_line & in_message)
 
 
 def _line_of(error: Diagnostic, *trees: Tree) -> str:

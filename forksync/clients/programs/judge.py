@@ -106,6 +106,10 @@ class Judge:
                 excused = tuple(name for name in found.device.names if name not in left.names)
                 kept = tuple(name for name in found.device.names if name in left.names)
                 found = _Differences(code.Difference(kept, left.excerpt if kept else ""), found.host)
+        as_built = found
+        if found.host.names and not found.device.names:
+            host, cached = self._host_difference(client, self._versions.base, found.host)
+            found, result = _Differences(found.device, host), replace(result, cached=result.cached and cached)
         result = replace(
             result,
             kernels=len(code.device_code(base.compiled.ptx).kernels),
@@ -113,9 +117,8 @@ class Judge:
         )
         if not found.names:
             note = f", {len(excused)} of them once the wrappers are mapped back" if excused else ""
-            return replace(
-                result, status=Status.IDENTICAL, reason=f"same host code and {_kernels(result.kernels)}{note}"
-            )
+            what = "host code, but for what is inlined," if as_built.host.names else "host code"
+            return replace(result, status=Status.IDENTICAL, reason=f"same {what} and {_kernels(result.kernels)}{note}")
         kernels, functions = code.readable(found.device.names), code.readable(found.host.names)
         return replace(
             result,
@@ -125,7 +128,7 @@ class Judge:
             differing_host=tuple(functions),
             output=found.device.excerpt or found.host.excerpt,
             causes=self._causes(client, found.names),
-            existing=self._is_existing(client, fork, found),
+            existing=self._is_existing(client, fork, as_built),
         )
 
     def _differences(self, old: Build, new: Build, old_tree: Tree) -> _Differences:
@@ -137,6 +140,16 @@ class Judge:
         host = code.difference(code.host_code(before.assembly), code.host_code(after.assembly), moved)
         return _Differences(device, host)
 
+    def _host_difference(self, client: Client, old_tree: Tree, seen: code.Difference) -> tuple[code.Difference, bool]:
+        """What is left of `seen` without inlining, and whether that was cached.
+
+        GCC has one budget for inlining in a whole file, so a harmless edit gives unrelated functions other code.
+        """
+        old, new = (self._builder.without_inlining(client, tree) for tree in (old_tree, self._versions.fork))
+        if old.compiled.failure or new.compiled.failure:
+            return seen, False
+        return self._differences(old, new, old_tree).host, old.compiled.cached and new.compiled.cached
+
     def _is_existing(self, client: Client, fork: Build, found: _Differences) -> bool:
         if (tree := self._versions.earlier) is None:
             return False
@@ -146,7 +159,14 @@ class Judge:
         base = self.build(client, self._versions.base)
         known = {*code.device_code(base.compiled.ptx).functions, *code.host_code(base.compiled.assembly).functions}
         # The change may bring some functions back to base's code. One that base lacks was renamed, and still differs.
-        return all(name in known and name not in found.names for name in self._differences(earlier, fork, tree).names)
+        change = self._differences(earlier, fork, tree)
+
+        def is_restored(difference: code.Difference) -> bool:
+            return all(name in known and name not in found.names for name in difference.names)
+
+        if not is_restored(change.device):
+            return False
+        return is_restored(change.host) or not self._host_difference(client, tree, change.host)[0].names
 
     def _causes(self, client: Client, mangled: Sequence[str]) -> tuple[Cause, ...]:
         """The edits that may be why. Those in a function whose code differs come first."""
