@@ -35,7 +35,7 @@ class Repair:
 
 def applied(draft: Draft, repairs: Sequence[Repair]) -> Draft:
     """From the bottom up, so that the lines of the others stay where they are."""
-    for repair in sorted(repairs, key=lambda repair: repair.lines.start, reverse=True):
+    for repair in sorted(repairs, key=lambda repair: (repair.lines.start, repair.lines.stop), reverse=True):
         draft = repair.edit(draft, repair.lines)
     return draft
 
@@ -49,15 +49,15 @@ class Repairer:
         self._read = functools.cache(lambda blob: _outlined(versions.blobs.texts[blob]))
 
     def repairs(self, findings: Sequence[Finding], raw_builtins: Sequence[tuple[str, Site]]) -> list[Repair]:
-        """In a header that nothing includes, only an include is worth a guard."""
-        found: dict[tuple[str, int], Repair] = {}
+        """In a header that nothing includes, no declaration is worth a guard."""
+        found: dict[tuple[str, int, int], Repair] = {}
         for finding in (f for f in findings if (f.rule, f.status) == (_RULE, Status.NEW)):
             path, sites = finding.path, [site for where, site in raw_builtins if where == finding.path]
             for line in [int(place.rpartition(":")[2]) for place in finding.affected] or [finding.line]:
-                repairs = list(self._include(path, line))
-                if finding.severity is Severity.ERROR:
-                    repairs = repairs or list(self._wrappers(path, line, sites)) or self._declaration(path, line)
-                found |= {(repair.path, repair.lines.start): repair for repair in repairs}
+                repairs = [*self._include(path, line), *self._wrappers(path, line, sites)]
+                if not repairs and finding.severity is Severity.ERROR:
+                    repairs = self._declaration(path, line)
+                found |= {(repair.path, repair.lines.start, repair.lines.stop): repair for repair in repairs}
         return [repair for repair in found.values() if not any(_holds(other, repair) for other in found.values())]
 
     def _guard(self, draft: Draft, lines: range) -> Draft:
@@ -81,12 +81,15 @@ class Repairer:
         graph = IncludeGraph(versions.merged, lambda other: self._header(other).directives, self._resolve)
         if path in graph.closure(home) or (top := _place_for_an_include(header)) > line:
             return
-        include, new = f'#include "{self._resolve.name_of(home)}"', wrapped.text.split("\n")[line - 1]
         builtins = ", ".join(dict.fromkeys(site.builtin for site in wrapped.sites))
-        yield Repair(path, range(line, line + 1), f"{builtins} has its wrapper", lambda d, _: d.with_line(line, new))
-        if top < line:
-            why = f"{include} is added for the wrappers"
-            yield Repair(path, range(top, top), why, lambda draft, lines: draft.replaced(lines, [include]))
+        include = f'#include "{self._resolve.name_of(home)}"'
+
+        def wrap(draft: Draft, _: range) -> Draft:
+            return draft.with_line(line, wrapping.apply(draft.text, lines={line}).text.split("\n")[line - 1])
+
+        yield Repair(path, range(line, line + 1), f"{builtins} has its wrapper", wrap)
+        why = f"{include} is added for the wrappers"
+        yield Repair(path, range(top, top), why, lambda draft, lines: draft.replaced(lines, [include]))
 
     def _declaration(self, path: str, line: int) -> list[Repair]:
         """A new declaration, with the new ones that use it. Nothing, if code that the backend had needs it."""

@@ -127,3 +127,17 @@ def test_a_definition_that_both_sides_added_is_one_error(sides):
     assert [(finding.rule, finding.path) for finding in failing] == [
         ("merge_definition_duplicated", "include/builtins.h")
     ]
+
+
+def test_a_repair_keeps_the_files_bytes_and_is_not_made_again_once_undone(sides):
+    text = '\ufeff#pragma once\n#include "builtins.h"\n#include <native_half.h>\n'
+    text += "inline int lane() { return threadIdx.x; }\n"
+    sides.upstream.edit(API, '"builtins.h"', '"builtins.h"\n#include "new.h"')
+    new = {"include/new.h": text.replace("\n", "\r\n")}
+    sides.change("int area(int width)", "int area(int width, int)", tag="v1.1.0", files=new)
+    worktree = sides.worktree(forksync.sync("v1.1.0", **sides.both))
+    guarded = '#if !defined(PORT)\n#include <native_half.h>\n#endif\n#include "wrappers.h"\n'
+    expected = text.replace("#include <native_half.h>\n", guarded).replace("threadIdx.x", "Lane()")
+    assert (worktree.path / "include/new.h").read_bytes().decode() == expected.replace("\n", "\r\n")
+    worktree.git("revert", "--no-edit", "HEAD")
+    assert "include/new.h" in {finding.path for finding in forksync.sync(fork=sides.fork, resume=True).check.failing}
