@@ -70,6 +70,14 @@ def test_an_error_is_laid_at_the_function_that_it_names(nvcc, tmp_path):
     assert [(cause.symbol, cause.line) for cause in result.causes] == [("lib::f", 5)]
 
 
+def test_what_the_host_compiler_inlines_is_no_difference(nvcc, tmp_path):
+    header, client = "%s inline int f(int n) { return 3 * n; }\n", "#include <lib.h>\nint g(int n) { return f(n); }\n"
+    base = write_tree(tmp_path / "base", {PATH: header % "", "examples/a.cu": client})
+    fork = write_tree(tmp_path / "port", {PATH: header % "__attribute__((noinline))"})
+    (result,) = forksync.verify(fork, base, all=True).results
+    assert result.status == "identical" and "inlined" in result.reason
+
+
 def test_a_string_in_a_table_is_part_of_the_code(nvcc, tmp_path):
     header = 'inline char const* name(int n) { static char const* const all[] = {"a", "%s"}; return all[n]; }\n'
     client = "#include <lib.h>\nchar const* f(int n) { return name(n); }\n"

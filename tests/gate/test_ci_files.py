@@ -71,7 +71,10 @@ def test_the_workflows_that_init_writes_pass_the_linters(fork, install_from):
 @needs("shellcheck")
 def test_the_scripts_that_actionlint_does_not_see_pass_shellcheck():
     job = load(PROJECT / "ci/gitlab-ci.yml")["forksync"]
-    for script in [*(step["run"] for step in ACTION if "run" in step), "\n".join(job["before_script"] + job["script"])]:
+    clients = load(PROJECT / "ci/gitlab-verify.yml")
+    weekly = clients[".forksync-clients"]["before_script"] + clients["forksync verify all"]["script"]
+    jobs = ("\n".join(lines) for lines in (job["before_script"] + job["script"], weekly))
+    for script in [*(step["run"] for step in ACTION if "run" in step), *jobs]:
         done = subprocess.run(["shellcheck", "--shell=bash", "-"], input=script, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
 
