@@ -81,6 +81,10 @@ class Index:
     def count(self, **filters: str) -> int:
         return sum(all(row.has(*pair) for pair in filters.items()) for row in self._rows.values())
 
+    def lies_in(self, path: str) -> bool:
+        """Whether any finding of the fork's does."""
+        return any(FORK in row.group and row.place.startswith(f"{path}:") for row in self._rows.values())
+
     def data(self) -> dict[str, Any]:
         groups = [(FORK, "The fork's edits"), (UPSTREAM, f"Upstream's changes up to {self._result.changes_up_to}")]
         groups += [(merge_group(merge), f"Merging {merge.target}") for merge in self._result.merges]
