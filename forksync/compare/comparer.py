@@ -88,13 +88,18 @@ class Comparer:
             return self.divergence(old, new)
         old, new = comparable(old, new)
         tasks = [self._comparison(old, tree, self.profiles, True) for tree in (old, new)]
-        before, after, own = self._run([*tasks, self._fork_api((old, old), (old, new))])
+        before, after, own = self._run([*tasks, self._fork_api((new, old), (old, new), is_release=True)])
         known = Known(before.findings)
-        after = replace(after, findings=tuple(finding for finding in after.findings if not known.covers(finding)))
         errors = [replace(finding, severity=Severity.ERROR) for finding in own.findings if finding.rule == _OWN_BREAK]
-        said = {(finding.path, finding.line) for finding in after.findings if finding.rule != "backend_body_differs"}
-        news = [f for f in own.findings if f.rule != _OWN_BREAK and (f.path, f.line) not in said]
-        return self._judged(after, _NOTHING, (*errors, *news, *self._unread(old, new)))
+        news = [finding for finding in own.findings if finding.rule != _OWN_BREAK]
+        added = set(map(_place, news))
+        # Beside upstream's profile, what the old release compiled only under the backend looks like an addition.
+        real = [f for f in after.findings if f.rule != "backend_api_added" or _place(f) in added]
+        real = [finding for finding in real if not known.covers(finding)]
+        judged = {_place(finding) for finding in real if finding.severity is Severity.ERROR}
+        said = {_place(finding) for finding in real if finding.rule != "backend_body_differs"}
+        more = [*(f for f in errors if _place(f) not in judged), *(f for f in news if _place(f) not in said)]
+        return self._judged(replace(after, findings=tuple(real)), _NOTHING, (*more, *self._unread(old, new)))
 
     def build_errors(self, base: Tree, tree: Tree, profile: str) -> tuple[Diagnostic, ...]:
         """The root causes of what does not compile in `tree`. `base` is what a damaged header is repaired from."""
@@ -150,15 +155,22 @@ class Comparer:
         parts = (*profiles, "other configurations") if is_fork else ("upstream's changes",)
         return _Task(self.key(f"comparison {is_fork}", profiles, old, new), run, parts, new.digest)
 
-    def _fork_api(self, before: tuple[Tree, Tree], after: tuple[Tree, Tree]) -> _Task:
+    def _fork_api(self, before: tuple[Tree, Tree], after: tuple[Tree, Tree], is_release: bool = False) -> _Task:
         profiles = [name for name in self.profiles if self.config.profile[name].against] or self.profiles[:1]
 
         def run(engine: Engine) -> Divergence:
             from forksync.compare.fork_api import fork_api_changes
 
-            return Divergence(fork_api_changes(engine, engine.read_pair(*before), engine.read_pair(*after), profiles))
+            return Divergence(
+                fork_api_changes(engine, engine.read_pair(*before), engine.read_pair(*after), profiles, is_release)
+            )
 
-        return _Task(self.key("fork's API", profiles, *before, *after), run, ("the fork's own API",), after[1].digest)
+        return _Task(
+            self.key(f"fork's API {is_release}", profiles, *before, *after),
+            run,
+            ("the fork's own API",),
+            after[1].digest,
+        )
 
     def _run(self, tasks: Sequence[_Task | None], read_first: tuple[Tree, Tree] | None = None) -> list[Divergence]:
         """The cached results, and side by side those that are not. The headers of `read_first` are in the cache."""
@@ -184,6 +196,10 @@ class Comparer:
     def _finish(self, task: _Task) -> None:
         for part in task.parts:
             finish(self.progress, part, task.tree)
+
+
+def _place(finding: Finding) -> tuple[str, int]:
+    return finding.path, finding.line
 
 
 @functools.cache

@@ -21,20 +21,27 @@ NEWS = ("deprecated_added", "declaration_added", "header_added", "macro_added", 
 
 
 def fork_api_changes(
-    engine: Engine, before: tuple[HeaderSet, HeaderSet], after: tuple[HeaderSet, HeaderSet], profiles: Sequence[str]
+    engine: Engine,
+    before: tuple[HeaderSet, HeaderSet],
+    after: tuple[HeaderSet, HeaderSet],
+    profiles: Sequence[str],
+    is_release: bool,
 ) -> tuple[Finding, ...]:
     """The breaks, and the changes of `NEWS`. `before` and `after` each have base and the fork.
 
-    The parses are those of the two checks.
+    The parses are those of the two checks. For two releases, each has the other for its base: a header is only walked
+    where it differs from that.
     """
     old, new = Schedule(engine, before, profiles), Schedule(engine, after, profiles)
     sightings = [
-        Sighting(name, change, False) for name in profiles for change in _changes(old.parsed(name), new.parsed(name))
+        Sighting(name, change, False)
+        for name in profiles
+        for change in _changes(old.parsed(name), new.parsed(name), is_release)
     ]
     return tuple(replace(finding, category=Category.BACKEND) for finding in findings_of(sightings))
 
 
-def _changes(before: Pass, after: Pass) -> Iterator[Change]:
+def _changes(before: Pass, after: Pass, is_release: bool) -> Iterator[Change]:
     old, new = before.new.tree, after.new.tree
     edited = {path for path in {*old.views, *new.views} if old.views.get(path) is not new.views.get(path)}
     edited = with_textual_parts(edited, old, new)
@@ -45,8 +52,11 @@ def _changes(before: Pass, after: Pass) -> Iterator[Change]:
     settings = replace(
         after.plan.settings, across_backends=False, only_included=before.plan.new_source.tree.only_included
     )
+    base = after.old if is_release else before.old
     for change in diff_sides(before.new, after.new, sorted(edited), settings):
-        if is_breaking(change) and not _is_upstreams(change, before.old):
+        # The comparison with base has nothing to say about a header that does not compile there.
+        is_unjudged = is_release and (change.old or change).path in base.errors
+        if is_breaking(change) and (is_unjudged or not _is_upstreams(change, base)):
             yield replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints))
         elif change.rule in NEWS:
             yield change

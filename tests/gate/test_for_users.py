@@ -88,3 +88,19 @@ def test_the_page_of_differences_tells_upstreams_users_from_each_backend(release
     assert "lib::scale" in shared and "on_cuda" not in shared
     assert "`lib::on_cuda`" in sections(backend, "###")["Missing"] and "Xe has no such unit" in backend
     assert "include/xe.h" in backend and "It does not say that they run" in backend
+
+
+def test_a_header_that_compiles_only_for_the_backend_is_compared_with_its_old_self(tmp_path):
+    shared = "#pragma once\n#ifdef XE\nstruct Lane {};\n#endif\n"
+    own = (
+        '#pragma once\n#include "lib.h"\nnamespace xe {{\nLane load(Lane lane, {} scope);\nLane stays(Lane lane);\n}}\n'
+    )
+    trees = (
+        write_tree(
+            tmp_path / name, {"include/lib.h": shared, "include/xe.h": own.format(scope), "forksync.toml": CONFIG}
+        )
+        for name, scope in (("v1", "int"), ("v2", "char*"))
+    )
+    run = run_cli("diff", *trees, "--format", "changelog")
+    assert run.status == 1 and list(sections(run.stdout, "###")) == ["Breaking changes"], run.stdout
+    assert "`xe::load`" in run.stdout and "stays" not in run.stdout
