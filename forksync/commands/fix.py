@@ -49,7 +49,8 @@ def fix(
     wanted = [_named(findings, name) for name in ids] or [f for f in findings if is_wanted(f, bool(then), everything)]
     refused = [finding for finding in wanted if not (is_leaked(finding) or is_a_gap(finding))]
     wanted = [finding for finding in wanted if finding not in refused]
-    result = fixed(now, Comparer(now.config, profiles, jobs, progress), wanted, findings, everything and then is None)
+    comparer, is_whole = Comparer(now.config, profiles, jobs, progress), then is None and not ids
+    result = fixed(now, comparer, wanted, findings, every_error=is_whole, everything=everything and is_whole)
     left = [Left(finding.id, f"it is {finding.category}, and `fix` is for what has leaked") for finding in refused]
     result = replace(result, left=(*result.left, *left), findings=(*result.findings, *refused))
     if write and now.fork.directory:

@@ -28,6 +28,8 @@ class Trees:
 @dataclass(frozen=True, kw_only=True)
 class Goal:
     findings: Sequence[Finding]
+    every_error: bool = False
+    """Also what turns out to be one: a warning is proved an error once the headers around it compile."""
     everything: bool = False
     """Every other difference too."""
     kept: Sequence[Finding] = ()
@@ -112,6 +114,7 @@ class Fixer:
             self._check(attempt)
             if self._breaks_the_backend(attempt):
                 return None
+            pending = [*pending, *self._risen(attempt, goal, pending)]
             todo = self._open(attempt, [finding for finding in pending if finding.id not in self._left])
         self._give_up(
             attempt.roots_of(finding.id for finding in todo), f"it is still there after {_MAX_ROUNDS} rounds of edits"
@@ -149,6 +152,13 @@ class Fixer:
     def _new(self, findings: Sequence[Finding]) -> list[Finding]:
         return [f for f in findings if f.severity is not Severity.NOTE and not self._known.covers(f)]
 
+    def _risen(self, attempt: _Attempt, goal: Goal, pending: Sequence[Finding]) -> list[Finding]:
+        settled = Known((*pending, *goal.kept))
+        errors = (f for f in attempt.findings if goal.every_error and f.severity is Severity.ERROR and is_leaked(f))
+        risen = [finding for finding in errors if self._known.covers(finding) and not settled.overlaps(finding)]
+        self._seen |= {finding.id: finding for finding in risen}
+        return risen
+
     def _open(self, attempt: _Attempt, wanted: Sequence[Finding]) -> list[Finding]:
         """What is still there of the wanted findings, under their first ids, and the new leaks."""
         todo = []
@@ -176,10 +186,11 @@ class Fixer:
             edits = _related(attempt.edits, finding)
             shared = {name for name in _suspects(attempt, finding) if self._backends_of(self._seen.get(name))}
             accidents = attempt.roots_of(name for edit in edits if edit.step.for_backend for name in edit.owners)
+            is_edited = any(edit.path == finding.path and edit.step.for_backend for edit in edits)
             if shared - self._for_everybody:
                 self._for_everybody |= shared
                 return True
-            if shared or (accidents and not self._was_hidden(finding)):
+            if shared or (accidents and (is_edited or not self._was_hidden(finding))):
                 self._give_up(shared or accidents, f"the backend would not compile {finding.path}: {finding.message}")
                 return True
         return False

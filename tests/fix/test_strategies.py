@@ -122,6 +122,19 @@ def test_a_lost_endif_comes_back(pair):
     assert pair.fixed("int a();\nint b();", new).count("#endif") == 1
 
 
+def test_a_lost_endif_does_not_give_the_backend_upstreams_sdk(pair):
+    others, old = {"config.h": "int config();"}, '#include <cstddef>\n#include <climits>\n#include "config.h"\nint a();'
+    new = f"#if defined(XE)\nint own();\n#else\n{old}"
+    assert pair.fixed(others | {"lib.h": old}, others | {"lib.h": new}) == new.replace("<climits>", "<climits>\n#endif")
+
+
+def test_a_warning_that_becomes_an_error_is_fixed_in_the_same_run(pair):
+    old = "template <class T> struct Atom { int with() const; };\ntemplate <class T> struct Tiled : Atom<T> {\n};"
+    new = '#include "own.h"\n' + old.replace("{\n};", "{\n  long with(int) const;\n};")
+    fixed = pair.fixed(old, {"lib.h": new, "own.h": "#if !defined(XE)\n#include <xe/runtime.h>\n#endif"})
+    assert "#if defined(XE)\n  long with(int) const;\n#endif" in fixed
+
+
 def test_conditions_that_are_always_true_are_put_right(pair):
     old = "#if ARCH <= 900\n#define AND\n#endif\n#if ARCH <= 890\n#define XOR\n#endif"
     new = old.replace("900", "900 || XE_ARCH <= 900").replace("890", "890 || XE_ARCH <= 890")

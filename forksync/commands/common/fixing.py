@@ -29,13 +29,19 @@ def is_a_gap(finding: Finding) -> bool:
 
 
 def fixed(
-    inputs: Inputs, comparer: Comparer, wanted: Sequence[Finding], findings: Sequence[Finding], everything: bool = False
+    inputs: Inputs,
+    comparer: Comparer,
+    wanted: Sequence[Finding],
+    findings: Sequence[Finding],
+    *,
+    every_error: bool = False,
+    everything: bool = False,
 ) -> "FixResult":
     from forksync.fixes.fixer import Fixer, Goal, Trees
 
     kept = [f for f in findings if f.status is Status.WAIVED or f.category is Category.TAKEN_EARLY]
     trees = Trees(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
-    return Fixer(comparer, trees).fix(Goal(findings=wanted, everything=everything, kept=kept))
+    return Fixer(comparer, trees).fix(Goal(findings=wanted, every_error=every_error, everything=everything, kept=kept))
 
 
 def with_fixable(

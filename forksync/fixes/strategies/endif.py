@@ -4,19 +4,23 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from forksync.cxx.directives import INCLUDES
 from forksync.cxx.projection.differences import unmatched
 from forksync.fixes.strategies.strategy import FindingStrategy, Site
 from forksync.fixes.text.draft import Draft
+from forksync.fixes.text.tidying import empty_branches
 from forksync.parse.repair import repair_directives
 from forksync.policy.finding import Finding
 
-_MAX_CANDIDATES = 60
+_MAX_CANDIDATES, _MAX_STATEMENTS = 60, 8
 
 
 def _repair(site: Site, finding: Finding) -> Draft | None:
     if finding.rule != "header_broken" or _is_paired(site.fork):
         return None
-    paired = itertools.islice(filter(_is_paired, _candidates(site)), _MAX_CANDIDATES)
+    paired = itertools.islice(
+        (draft for draft in _candidates(site) if _is_paired(draft) and _is_sound(site, draft)), _MAX_CANDIDATES
+    )
     scored = sorted(
         ((_distance(site, draft), number, draft) for number, draft in enumerate(paired)), key=lambda item: item[:2]
     )
@@ -25,6 +29,25 @@ def _repair(site: Site, finding: Finding) -> Draft | None:
 
 def _is_paired(draft: Draft) -> bool:
     return repair_directives(draft.path, draft.header, None) is None
+
+
+def _is_sound(site: Site, draft: Draft) -> bool:
+    """The new line ends no empty branch, and parts no run of includes from outside the tree, such as an SDK's."""
+    resolve, added = (
+        site.audiences.upstream.resolve,
+        [n for n, line in enumerate(draft.lines, 1) if line.origin is None],
+    )
+    foreign = {item.line for item in draft.header.directives if item.name in INCLUDES and not resolve(draft.path, item)}
+    if any({number - 1, number + 1} <= foreign and not _follows_in(site.base, draft, number) for number in added):
+        return False
+    ends = {spans[at + 1].start for spans, at, _ in empty_branches(draft)}
+    return ends.isdisjoint(added)
+
+
+def _follows_in(base: Draft, draft: Draft, number: int) -> bool:
+    """Whether base has this line after the same one."""
+    wanted = [line.text for line in draft.at(range(number - 1, number + 1))]
+    return any([first.text, second.text] == wanted for first, second in itertools.pairwise(base.lines))
 
 
 def _candidates(site: Site) -> Iterator[Draft]:
@@ -47,7 +70,7 @@ def _candidates(site: Site) -> Iterator[Draft]:
             for gap in range(new.stop + 2, len(gaps) - 1)
             if gaps[gap].is_boundary and gaps[gap].scope == gaps[conditionals[0] + 1].scope
         )
-        yield from (draft.replaced(range(gap, gap), ["#endif"]) for gap in itertools.islice(ends, 1))
+        yield from (draft.replaced(range(gap, gap), ["#endif"]) for gap in itertools.islice(ends, _MAX_STATEMENTS))
 
 
 def _distance(site: Site, draft: Draft) -> tuple[bool, int, int]:

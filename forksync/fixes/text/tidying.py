@@ -11,8 +11,8 @@ from forksync.fixes.text.guards import inverted
 
 def tidied(draft: Draft, original: Draft, audiences: Audiences) -> Draft:
     """Branches that were empty in `original` stay."""
-    known = {original.lines[spans[at].start - 1].origin for spans, at, _ in _empty_branches(original)}
-    for spans, at, index in _empty_branches(draft):
+    known = {original.lines[spans[at].start - 1].origin for spans, at, _ in empty_branches(original)}
+    for spans, at, index in empty_branches(draft):
         if draft.lines[spans[at].start - 1].origin in known:
             continue
         if at == len(spans) - 2:
@@ -27,7 +27,7 @@ def tidied(draft: Draft, original: Draft, audiences: Audiences) -> Draft:
     return draft
 
 
-def _empty_branches(draft: Draft) -> Iterator[tuple[list[range], int, int]]:
+def empty_branches(draft: Draft) -> Iterator[tuple[list[range], int, int]]:
     """The lines of a conditional's directives, the number of its empty branch, and the index of its first directive."""
     header = draft.header
     for index, directive in enumerate(header.directives):
