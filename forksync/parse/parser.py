@@ -14,6 +14,10 @@ from forksync.parse.skeleton import Preprocessed, compiled_digest, defeats_skele
 from forksync.parse.unit import Unit
 
 
+class _NoAnswer(Exception):
+    """It may be the machine's fault, so it is never cached."""
+
+
 class Parser:
     """Safe to call from several threads; work that two of them ask for is done once."""
 
@@ -50,7 +54,20 @@ class Parser:
         replaced = [(name, header.digest) for name, header in unit.replaced]
         read = self._compiled_key(unit) or (self._settings(unit), unit.source.digest, replaced)
         key = cache.digest("probe", read, path, program)
-        return self._remembered(key, unit, lambda: self._runner.probe(unit, path, program) or Snapshot({}, ()))
+
+        def compile_it() -> Snapshot:
+            snapshot = self._runner.probe(unit, path, program)
+            if snapshot is None or not snapshot.answers:
+                raise _NoAnswer
+            return snapshot
+
+        try:
+            return self._remembered(key, unit, compile_it)
+        except _NoAnswer:
+            return Snapshot({}, ())
+
+    def can_probe(self, unit: Unit) -> bool:
+        return self._runner.can_probe(unit)
 
     def _remembered(self, key: str, unit: Unit, parse: Callable[[], Snapshot]) -> Snapshot:
         """A snapshot has line numbers, so the headers that it mentions must be unchanged in full."""

@@ -17,7 +17,7 @@ from forksync.parse.clang.job import TREE, Job
 from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.nvcc_syntax import rewritten
-from forksync.parse.precompiled import precompile
+from forksync.parse.precompiled import PORTABLE, precompile
 from forksync.parse.skeleton import Preprocessed, read_markers, skeleton
 from forksync.parse.unit import Depth, Unit
 from forksync.parse.workers import Workers
@@ -69,6 +69,10 @@ class Runner:
         with self._workers.slot():
             return self._workers.run(structs.replace(job, replaced={**job.replaced, path: program}, is_probe=True))
 
+    def can_probe(self, unit: Unit) -> bool:
+        """False if libclang cannot finish the unit itself."""
+        return self._saved(unit) is not None
+
     def _save(self, unit: Unit) -> Path | None:
         prelude = self._compilers.compiler(unit.profile).prelude
         sdk = self._precompiled(unit.profile, unit.precompiled) if unit.precompiled or prelude else None
@@ -83,7 +87,9 @@ class Runner:
     def _job_after(self, unit: Unit, precompiled: Path | None, main: str) -> Job:
         folder, compiler = self.code_folder(unit.source), self._compilers.compiler(unit.profile)
         arguments = compiler.arguments(folder, unit.source.include_dirs, self._new_path(), precompiled)
-        return Job((*arguments, *_FOR_PROBES), main, str(folder), {path: h.code for path, h in unit.replaced}, None)
+        return Job(
+            (*arguments, *_FOR_PROBES, *PORTABLE), main, str(folder), {path: h.code for path, h in unit.replaced}, None
+        )
 
     def _run(
         self, unit: Unit, folder_of: Callable[[HeaderSet], Path], replaced: dict[str, str], weight: float

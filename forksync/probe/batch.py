@@ -8,6 +8,7 @@ from msgspec import structs
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Answer
 from forksync.cxx.view import TreeView
+from forksync.errors import ForksyncError
 from forksync.parse.clang.job import ASKED, FOLLOWED
 from forksync.parse.precompiled import included_in_time
 from forksync.parse.unit import Unit
@@ -66,7 +67,14 @@ class Asker:
             snapshot = self.tree.parser.probe(self.unit, CLIENT, "\n".join(program.lines))
             if snapshot.answers:
                 return program.replies(self.tree.relevant(snapshot.errors), snapshot.answers)
-            if len(probes) == 1 or not self.tree.parser.probe(self.unit, CLIENT, _ALIVE).answers:
+            if not self.tree.parser.can_probe(self.unit):
+                return {}
+            if not self.tree.parser.probe(self.unit, CLIENT, _ALIVE).answers:
+                raise ForksyncError(
+                    f"libclang cannot read its own parse of {self.tree.source.tree.label} again. "
+                    "A file of the SDK or of the cache may have changed during the run. Try again."
+                )
+            if len(probes) == 1:
                 return {}
         return self.ask(probes[: len(probes) // 2]) | self.ask(probes[len(probes) // 2 :])
 

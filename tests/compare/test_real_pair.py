@@ -10,6 +10,9 @@ GEMM_COMPLEX = "cutlass::reference::%s::GemmComplex"
 ERRORS = [
     ("header_broken", "cute/tensor.hpp", "sycl_vec.hpp"),
     ("header_broken", "cute/tensor.hpp", "reorder.hpp"),
+    ("header_broken", "cute/util/type_traits.hpp", "type_traits.hpp"),
+    ("member_shadowed", "cute::TiledCopy::with", "copy_atom.hpp"),
+    ("body_changed", "cutlass::CommandLine::~CommandLine", "command_line.h"),
     ("header_broken", "cutlass/detail/collective/mixed_input_utils.hpp", "mixed_input_utils.hpp"),
     ("header_not_standalone", "cutlass/arch/mma_sm80.h", "mma_sm80.h"),
     ("header_not_standalone", "cutlass/epilogue/threadblock/epilogue.h", "epilogue.h"),
@@ -38,10 +41,10 @@ def test_the_real_pair():
     assert sorted(errors) == sorted(ERRORS)
     warnings = {(one.rule, one.symbol) for one in findings if one.severity == "warning"}
     assert warnings >= {
-        ("member_shadowed", "cute::TiledCopy::with"),
+        ("body_changed", "cutlass::dequantize_kernel"),
         ("global_name_added", "cutlass/gpu_generics.h"),
         ("guard_misspelt", "__SYCL_CUDA_ARCH"),
-        ("backend_stub", "ballot_sync"),
+        ("backend_stub", "ffs"),
     }
     leaked = [one for one in findings if one.category == "leaked"]
     assert not [one for one in leaked if one.symbol == "cutlass::NumThreadsPerWarp" or "sm90_pipeline" in one.path]

@@ -1,11 +1,13 @@
 """Only warnings that deserve a maintainer's time, and arguments from real clients."""
 
+import pytest
 from workbench import write_tree
 
 import forksync
 from forksync import cache
 from forksync.config import load_config
 from forksync.parse.clang.program_job import Instance, Usage
+from forksync.parse.runner import Runner
 from forksync.probe.real_instances import index_key
 from forksync.trees import open_source
 
@@ -89,3 +91,12 @@ def test_a_host_function_that_calls_what_only_a_device_defines(tmp_path):
     new += "inline int lane() {\n#ifdef PORT\nreturn builtin();\n#endif\nreturn 0;\n}"
     findings = forksync.diff(*pair(tmp_path, "inline int lane() {\nreturn 0;\n}", new, BACKEND)).findings
     assert [f.rule for f in findings if f.severity == "warning"] == ["backend_api_missing"]
+
+
+def test_a_probe_that_the_machine_spoils_is_an_error_and_is_not_cached(tmp_path, monkeypatch, cold_cache):
+    old = "template <int N> constexpr auto mask = ~(1ull << N);"
+    trees = pair(tmp_path, old, old.replace("1ull", "1u"))
+    with monkeypatch.context() as patch, pytest.raises(forksync.ForksyncError, match="cannot read its own parse"):
+        patch.setattr(Runner, "probe", lambda *_: None)
+        levels(trees)
+    assert levels(trees) == {"mask": "error"}
