@@ -104,26 +104,26 @@ def store(key: str, value: Any) -> None:
 
 
 def load_file(key: str, target: Path) -> bool:
-    """Put a kept file at `target`, in scratch space, where pruning cannot take it away. False if absent or damaged."""
+    """Copy a kept file to `target`. False if it is absent or damaged.
+
+    A link would share its timestamp with other runs, and clang refuses a precompiled header whose own has changed.
+    """
     checksum, kept = load(key, int), cache_dir() / "entries" / f"{key}.file"
-    try:
-        target.hardlink_to(kept)
-        if zlib.crc32(target.read_bytes()) == checksum:
+    with contextlib.suppress(OSError):
+        if zlib.crc32(data := kept.read_bytes()) == checksum:
+            target.write_bytes(data)
             os.utime(kept)
             return True
-        target.unlink()
-    except OSError:
-        pass
     return False
 
 
 def store_file(key: str, source: Path) -> None:
-    """Keep a file of scratch space, where the file system can give it a second name."""
+    """Keep a copy of a file of scratch space."""
     kept = area("entries") / f"{key}.file"
     with contextlib.suppress(OSError):
         kept.unlink(missing_ok=True)
-        kept.hardlink_to(source)
-        store(key, zlib.crc32(source.read_bytes()))
+        kept.write_bytes(data := source.read_bytes())
+        store(key, zlib.crc32(data))
 
 
 def remember(key: str, kind: type[T], compute: Callable[[], T]) -> T:

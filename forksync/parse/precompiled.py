@@ -12,7 +12,7 @@ from forksync.parse.compiler import Compiler
 from forksync.parse.workers import Workers
 
 # Without timestamps the file still fits an SDK that was downloaded again, or restored from a CI cache.
-PORTABLE = ("-Xclang", "-fno-pch-timestamp")
+_PORTABLE = ("-Xclang", "-fno-pch-timestamp")
 
 
 def included_in_time(tree: TreeView, roots: Sequence[str], headers: Sequence[str]) -> tuple[str, ...]:
@@ -48,7 +48,7 @@ def precompile(
     if cache.load_file(key, target):
         return target
     main = "".join(f"#include <{name}>\n" for name in (*compiler.prelude, *headers))
-    arguments = (*compiler.arguments(empty, (), folder / "overlay.json"), *PORTABLE)
+    arguments = (*compiler.arguments(empty, (), folder / "overlay.json"), *_PORTABLE)
     with workers.slot():
         result = workers.run(Job(arguments, main, str(empty), {}, None, skip_bodies, str(target)))
     if result is None or not target.exists() or any(error.is_missing_file for error in result.errors):

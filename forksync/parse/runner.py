@@ -17,7 +17,7 @@ from forksync.parse.clang.job import TREE, Job
 from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.nvcc_syntax import rewritten
-from forksync.parse.precompiled import PORTABLE, precompile
+from forksync.parse.precompiled import precompile
 from forksync.parse.skeleton import Preprocessed, read_markers, skeleton
 from forksync.parse.unit import Depth, Unit
 from forksync.parse.workers import Workers
@@ -87,9 +87,7 @@ class Runner:
     def _job_after(self, unit: Unit, precompiled: Path | None, main: str) -> Job:
         folder, compiler = self.code_folder(unit.source), self._compilers.compiler(unit.profile)
         arguments = compiler.arguments(folder, unit.source.include_dirs, self._new_path(), precompiled)
-        return Job(
-            (*arguments, *_FOR_PROBES, *PORTABLE), main, str(folder), {path: h.code for path, h in unit.replaced}, None
-        )
+        return Job((*arguments, *_FOR_PROBES), main, str(folder), {path: h.code for path, h in unit.replaced}, None)
 
     def _run(
         self, unit: Unit, folder_of: Callable[[HeaderSet], Path], replaced: dict[str, str], weight: float
