@@ -7,12 +7,13 @@ from msgspec import structs
 
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Answer
+from forksync.cxx.tokens import words
 from forksync.cxx.view import TreeView
 from forksync.errors import ForksyncError
 from forksync.parse.clang.job import ASKED, FOLLOWED
 from forksync.parse.precompiled import included_in_time
 from forksync.parse.unit import Unit
-from forksync.probe.instances.stand_ins import StandIns
+from forksync.probe.instances.stand_ins import MADE_UP, StandIns
 from forksync.probe.programs.program import CLIENT
 from forksync.probe.questions.question import Form, Probe, Question
 from forksync.probe.trees import ProfiledTree
@@ -86,6 +87,7 @@ class _Program:
         texts = {text for probe in probes for text in (*probe.setup, *(q.text for q in probe.questions))}
         self.lines = [_ALIVE, _PRELUDE, *sorted(stand_ins.definitions(" ".join(texts)))]
         self._first = len(self.lines) + 1
+        self._stand_in_lines = range(3, self._first)
         self._places: list[tuple[Probe, int, list[range]]] = []
         for number, probe in enumerate(probes):
             self.lines.append(f"namespace witness_{number} {{ {' '.join(probe.setup)}")
@@ -101,11 +103,15 @@ class _Program:
     def replies(self, diagnostics: Sequence[Diagnostic], given: Sequence[Answer]) -> Replies:
         errors, answers = self._by_line(diagnostics), {answer.line: answer for answer in given}
         replies: Replies = {}
+        broken = self._broken_stand_ins(diagnostics)
         for probe, start, spans in self._places:
             own = [_reply(span, errors, answers) for span in spans]
             if start in errors:
                 own = [Reply(None, errors[start], is_set_up=False)] * len(own)
-            replies.update(zip(probe.questions, own, strict=True))
+            for question, reply in zip(probe.questions, own, strict=True):
+                used = words(" ".join((*probe.setup, question.text))) if broken else ()
+                fault = next((broken[name] for name in used if name in broken), None)
+                replies[question] = Reply(None, fault, is_set_up=False) if fault else reply
         # A function's body is instantiated once, so only the first call of a faulty one has the error.
         faulty = {
             _callee_of(answers.get(span[0])): replies[question]
@@ -115,6 +121,16 @@ class _Program:
         }
         faulty.pop((), None)
         return {question: faulty.get(_callee_of(reply.answer), reply) for question, reply in replies.items()}
+
+    def _broken_stand_ins(self, errors: Sequence[Diagnostic]) -> dict[str, Diagnostic]:
+        """By name. One may use a type that has changed in this tree, which says nothing of what it is given to."""
+        own = (error for error in errors if error.path == CLIENT and error.line in self._stand_in_lines)
+        faults = (
+            (error, self.lines[error.line - 1]) for error in own if all(path != CLIENT for path, _ in error.trail)
+        )
+        return {
+            name: error for error, line in faults for name in words(line.partition("{")[0]) if name.startswith(MADE_UP)
+        }
 
     def _by_line(self, errors: Sequence[Diagnostic]) -> dict[int, Diagnostic]:
         """clang prints the chain of instantiations only for the first of the errors that share it."""

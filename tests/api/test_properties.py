@@ -66,7 +66,10 @@ def library(seed, values):
             chance.choice([f"using type = {t} const *;", f"typedef const {t} *type;"]),
             f"static constexpr int k = {chance.choice([f'{n} * ({constant})', f'({constant}) * {n}'])};",
             chance.choice(
-                [f"{t} f({t} {a}) const {{ return {a}; }}", f"auto f(const {t} {a}) const -> {t} {{ return {a}; }}"]
+                [
+                    f"{t} *f({t} *{a}) const {{ return {a}; }}",
+                    f"auto f({t} *const {a}) const -> {t} * {{ return {a}; }}",
+                ]
             ),
         ]
         chance.shuffle(members)
@@ -86,6 +89,13 @@ def test_the_diff_finds_just_what_was_changed_however_it_is_spelt(tmp_path):
     ]
     comparer, trees = Comparer(load_config(sources[0])), [source.tree(["."]) for source in sources]
     for pair in (trees, trees[::-1]):
-        assert sorted(finding.symbol for finding in comparer.divergence(*pair).findings) == sorted(
-            f"S{number}::k" for number in changed
-        )
+        serious = [finding.symbol for finding in comparer.divergence(*pair).findings if finding.severity != "note"]
+        assert sorted(serious) == sorted(f"S{number}::k" for number in changed)
+
+
+def test_a_break_is_not_blamed_on_a_respelt_constant_beside_it(tmp_path):
+    old = "template <class T, int N> struct S { static constexpr int k = N * 3; T f(T a) const { return a; } };"
+    new = old.replace("N * 3", "3 * N").replace("(T a)", "(const T a)")
+    sources = [open_source(write_tree(tmp_path / str(at), {"lib.h": text})) for at, text in enumerate((old, new))]
+    findings = Comparer(load_config(sources[0])).divergence(*(source.tree(["."]) for source in sources)).findings
+    assert [finding.rule for finding in findings if finding.severity != "note"] == ["behaviour_changed"]

@@ -33,6 +33,10 @@ def is_error(change: Change) -> bool:
     return get_rule(change.rule).severity is Severity.ERROR
 
 
+def _is_the_same_constant(change: Change) -> bool:
+    return change.rule == "constant_changed" and bool(change.evidence and change.evidence.verdict is Verdict.AGREES)
+
+
 class Attribution:
     """For one edit. `judged` has its changes in their order, and `found` those that only the probes saw."""
 
@@ -88,6 +92,8 @@ class Attribution:
         if harm.verdict is not Verdict.DIFFERS and has_warning:
             return
         suspects = [at for at, change in enumerate(self.judged) if not is_error(change) and change.entry]
+        if scales.harm():  # a constant with the values that it had does not change its own class
+            suspects = [at for at in suspects if not _is_the_same_constant(self.judged[at])]
         if suspects and not self.is_guilty:
             at = min(suspects, key=lambda at: _innocence(self.judged[at]))
             self.judged[at] = _no_longer_harmless(replace(self.judged[at], evidence=harm))
