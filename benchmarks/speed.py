@@ -1,6 +1,6 @@
 """Times `check` as a user runs it, in seconds and in P, with the peak memory of all its processes together.
 
-python benchmarks/speed.py [--fork SRC] [--upstream SRC] [--base SRC] [--scale]
+python benchmarks/speed.py [--fork SRC] [--upstream SRC] [--base SRC] [--runs 3] [--scale]
 
 Run it on an idle machine. It starts from a cache that holds only the downloads, and measures P before each run.
 """
@@ -22,7 +22,6 @@ from unit import measure_p
 from forksync.config import load_config
 from forksync.trees import open_source
 
-RUNS = 3
 FIRST = "include/cutlass/cutlass.h"
 CORE, LEAF = "include/cute/layout.hpp", "include/cutlass/gemm/kernel/sm70_gemm.hpp"
 ADDITION = "\n#if defined(CUTLASS_ENABLE_SYCL)\nnamespace cute { inline int lanes_@() { return 16; } }\n#endif\n"
@@ -47,7 +46,7 @@ def git(folder, *arguments):
     subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
-def changes(p, tree, folder, others):
+def changes(p, tree, folder, others, count):
     tree.write_to(folder)
     (folder / "README.md").write_text("")
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
@@ -55,7 +54,7 @@ def changes(p, tree, folder, others):
     subprocess.run([sys.executable, "-m", "forksync", "check", *others], cwd=folder, capture_output=True, check=False)
     for label, (path, pattern, replacement) in CHANGES.items():
         runs = []
-        for number in range(RUNS):
+        for number in range(count):
             text, found = re.subn(pattern, replacement.replace("@", str(number)), (folder / path).read_text(), count=1)
             if not found:
                 sys.exit(f"{path} no longer has the text that the change '{label}' edits.")
@@ -83,6 +82,7 @@ def main():
     parser.add_argument("--fork", default="pypi:sycl-tla==0.9.1")
     parser.add_argument("--upstream", default="pypi:nvidia-cutlass==4.2.0.0")
     parser.add_argument("--base")
+    parser.add_argument("--runs", type=int, default=3, help="how often to time each change")
     parser.add_argument("--scale", action="store_true", help="measure a tree with ten times the headers instead")
     options = parser.parse_args()
     fork, upstream = open_source(options.fork), open_source(options.upstream)
@@ -104,7 +104,7 @@ def main():
             return
         for label in ("first `check`", "the same again"):
             show(label, (p(runs=3), *timed("check", "--fork", options.fork, *others)))
-        changes(p, fork.tree(config.headers.roots), work / "fork", others)
+        changes(p, fork.tree(config.headers.roots), work / "fork", others, options.runs)
 
 
 if __name__ == "__main__":
