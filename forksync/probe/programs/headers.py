@@ -25,6 +25,12 @@ def about_headers(finding: Finding, trees: TreePair) -> Iterator[Program]:
         yield Program(
             headers=(path,), claim=(include,), bare=True, expected="redefinition", in_library=True, form="include"
         )
+    elif finding.rule == "pragma_leaked":  # of all pragmas, only packing shows in one program
+        own, unpacked = (
+            "struct Own { char tag; long double value; };",
+            "static_assert(alignof(Own) == alignof(long double));",
+        )
+        yield Program(setup=(include, own), claim=(unpacked,), bare=True, form="include")
     elif finding.rule == "include_removed":
         for name in finding.affected[:_NAMES_TRIED]:
             claim = _needs_macro(name) if name in trees.old.tree.macros else (f"using ::{name};",)
