@@ -1,6 +1,5 @@
 """The unit P: one bare libclang parse of all upstream's headers as one translation unit, bodies skipped."""
 
-import contextlib
 import statistics
 import time
 
@@ -24,7 +23,6 @@ def measure_p(tree: Tree, config: Config, runs: int = 3) -> float:
         arguments = compiler.arguments(scratch / "tree", config.headers.roots, scratch / "overlay.json")
         for _ in range(runs):
             start = time.perf_counter()
-            with contextlib.closing(Workers(1)) as workers:
-                workers.run(Job(arguments, "\n".join(lines), str(scratch / "tree"), {}, None, skip_bodies=True))
+            Workers(1).run(Job(arguments, "\n".join(lines), str(scratch / "tree"), {}, None, skip_bodies=True))
             times.append(time.perf_counter() - start)
     return statistics.median(times)

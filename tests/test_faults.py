@@ -1,4 +1,4 @@
-"""Kills, a full disk, a damaged cache and rival runs give no wrong verdict, no damaged ledger and no stray process."""
+"""Kills, a full disk, a damaged cache and rival runs give no wrong verdict, no damaged baseline and no stray process."""
 
 import contextlib
 import os
@@ -69,10 +69,10 @@ def busy_children(process):
     return []
 
 
-def test_a_kill_at_each_write_leaves_the_ledger_whole_and_the_cache_right(fork, tmp_path, monkeypatch):
+def test_a_kill_at_each_write_leaves_the_baseline_whole_and_the_cache_right(fork, tmp_path, monkeypatch):
     run_cli("baseline", cwd=fork)
-    ledger = fork.path / "forksync-baseline.json"
-    old = ledger.read_bytes()
+    baseline = fork.path / "forksync-baseline.json"
+    old = baseline.read_bytes()
     expected = run_cli(*CHECK, cwd=fork.edit(PATH, "= 32", "= 64")).stdout
     monkeypatch.setenv("FORKSYNC_CACHE_DIR", str(tmp_path / "cache"))
     # Each run gets one write further than the one before, and dies at the next.
@@ -80,10 +80,10 @@ def test_a_kill_at_each_write_leaves_the_ledger_whole_and_the_cache_right(fork, 
         done = subprocess.run([sys.executable, "-c", DIES, str(kills % 2), "baseline"], cwd=fork, capture_output=True)
         if done.returncode == 0:
             break
-        assert (done.returncode, ledger.read_bytes()) == (-signal.SIGKILL, old)
+        assert (done.returncode, baseline.read_bytes()) == (-signal.SIGKILL, old)
     assert 3 < kills < 99
     assert run_cli("check", cwd=fork).status == 0
-    ledger.write_bytes(old)
+    baseline.write_bytes(old)
     assert run_cli(*CHECK, cwd=fork).stdout == expected
 
 
@@ -154,7 +154,7 @@ def test_a_full_disk_gives_the_right_result_or_status_2(fork, right, tmp_path, m
     assert run_cli(*CHECK, cwd=fork).stdout == right
 
 
-def test_a_full_disk_leaves_the_ledger_as_it_was(fork):
+def test_a_full_disk_leaves_the_baseline_as_it_was(fork):
     fork.commit({"include/many.h": "".join(f"int f{n}();\n" for n in range(40))})
     run_cli("baseline", cwd=fork)
     fork.commit()

@@ -43,7 +43,7 @@ def test_a_config_cannot_make_an_outside_folder_readable(fork, private):
 
 
 @pytest.mark.parametrize("name", ["forksync.toml", "forksync-baseline.json"])
-def test_a_ledger_that_links_outside_is_neither_read_nor_written(fork, private, name):
+def test_a_baseline_that_links_outside_is_neither_read_nor_written(fork, private, name):
     (fork.path / name).symlink_to(private)
     before = private.read_text()
     for command in ("check", "baseline"):
