@@ -1,4 +1,4 @@
-"""Kills, a full disk, a damaged cache and rival runs give no wrong verdict, no damaged baseline and no stray process."""
+"""Kills, a full disk, a damaged cache and rival runs give no wrong verdict, damaged baseline or stray process."""
 
 import contextlib
 import os
