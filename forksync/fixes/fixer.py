@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from forksync.compare import Comparer
 from forksync.errors import ForksyncError
-from forksync.fixes.choice.causes import is_a_removal, quoted_names
+from forksync.fixes.choice.causes import is_a_removal, paths_of, quoted_names
 from forksync.fixes.choice.places import Divergence, bare_name
 from forksync.fixes.result import Fix, FixResult, Left
 from forksync.fixes.round import Edit, Round, for_findings, for_the_rest
@@ -49,6 +49,10 @@ class _Attempt:
 
     def roots_of(self, names: Iterable[str]) -> frozenset[str]:
         return frozenset().union(*(self.roots.get(name, {name}) for name in names))
+
+    def behind(self, edits: Iterable[Edit]) -> frozenset[str]:
+        """The findings that these edits go back to."""
+        return self.roots_of(name for edit in edits for name in edit.owners)
 
 
 class Fixer:
@@ -169,7 +173,7 @@ class Fixer:
                 todo.append(finding)
             elif self._new([finding]) and not (finding.id in self._left and self._was_hidden(finding)):
                 self._seen.setdefault(finding.id, finding)
-                attempt.roots.setdefault(finding.id, _suspects(attempt, finding))
+                attempt.roots.setdefault(finding.id, attempt.behind(_related(attempt.edits, finding)))
                 todo.append(finding)
         return [finding for finding in todo if finding.id not in self._left or finding.id in attempt.roots]
 
@@ -184,8 +188,8 @@ class Fixer:
             if finding.rule != "backend_header_broken" or known.covers(finding):
                 continue
             edits = _related(attempt.edits, finding)
-            shared = {name for name in _suspects(attempt, finding) if self._backends_of(self._seen.get(name))}
-            accidents = attempt.roots_of(name for edit in edits if edit.step.for_backend for name in edit.owners)
+            shared = {name for name in attempt.behind(edits) if self._backends_of(self._seen.get(name))}
+            accidents = attempt.behind(edit for edit in edits if edit.step.for_backend)
             is_edited = any(edit.path == finding.path and edit.step.for_backend for edit in edits)
             if shared - self._for_everybody:
                 self._for_everybody |= shared
@@ -233,14 +237,10 @@ class Fixer:
         return tuple(fixes)
 
 
-def _suspects(attempt: _Attempt, finding: Finding) -> frozenset[str]:
-    """The findings whose edits may have brought this one out."""
-    return attempt.roots_of(name for edit in _related(attempt.edits, finding) for name in edit.owners)
-
-
 def _related(edits: Sequence[Edit], finding: Finding) -> Sequence[Edit]:
+    """Those that may have brought this finding out."""
     names = quoted_names(finding) | {bare_name(finding.symbol)}
-    paths = {finding.path, *finding.include_chain, *(path for path, _, _ in finding.blame)}
+    paths = paths_of(finding)
     tests: tuple[Callable[[Edit], bool], ...] = (
         lambda edit: edit.path in paths and not names.isdisjoint(edit.names),
         lambda edit: not names.isdisjoint(edit.names),

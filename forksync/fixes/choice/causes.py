@@ -58,7 +58,7 @@ def quoted_names(finding: Finding) -> frozenset[str]:
 
 
 def _near(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
-    own_headers = [path for path in _paths(finding) if path not in divergence.base.headers]
+    own_headers = [path for path in paths_of(finding) if path not in divergence.base.headers]
     yield from (_includes_of(divergence, path) for path in own_headers[-1:] if finding.rule not in _ABOUT_THE_HEADER)
     yield from (_directive_at(divergence, path, finding) for path in own_headers if path in divergence.homes)
     yield _unpaired(divergence.places(finding.path)) if finding.rule == "header_broken" else []
@@ -99,7 +99,7 @@ def _around(divergence: Divergence, finding: Finding) -> list[range]:
     ]
 
 
-def _paths(finding: Finding) -> list[str]:
+def paths_of(finding: Finding) -> list[str]:
     return list(dict.fromkeys((*finding.include_chain, *(path for path, _, _ in finding.blame), finding.path)))
 
 
