@@ -33,7 +33,7 @@ def choose(trees, count, rng):
     pools = {}
     for path, header in sorted(trees.new.headers.items()):
         if path in trees.old.headers and not matches(path, trees.new.settings.exclude):
-            conditions = branch_conditions(header, trees.projector.macros())
+            conditions = branch_conditions(header, trees.projector)
             branches = [index for index in conditions if index != TOP and index != (header.guard or (None,))[0]]
             pools[path] = [
                 (path, index, conditions[index] is not FALSE) for index in rng.sample(branches, len(branches))

@@ -6,6 +6,7 @@ from pathlib import Path
 from forksync.commands.common.inputs import Src, open_inputs
 from forksync.commands.common.judging import CheckOptions, check_inputs
 from forksync.commands.common.since import open_change
+from forksync.commands.common.weakening import with_earlier_settings
 from forksync.errors import ForksyncError
 from forksync.policy.result import CheckResult, Level
 from forksync.progress import Progress, silent
@@ -52,4 +53,5 @@ def check(
         jobs=jobs,
         progress=progress,
     )
-    return check_inputs(now, earlier, options)
+    result = check_inputs(now, earlier, options)
+    return with_earlier_settings(result, now, earlier, options, (upstream, base)) if earlier else result

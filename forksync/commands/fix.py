@@ -50,7 +50,7 @@ def fix(
     refused = [finding for finding in wanted if not (is_leaked(finding) or is_a_gap(finding))]
     wanted = [finding for finding in wanted if finding not in refused]
     comparer, is_whole = Comparer(now.config, profiles, jobs, progress), then is None and not ids
-    result = fixed(now, comparer, wanted, findings, every_error=is_whole, everything=everything and is_whole)
+    result = fixed(now, then, comparer, wanted, findings, every_error=is_whole, everything=everything and is_whole)
     left = [Left(finding.id, f"it is {finding.category}, and `fix` is for what has leaked") for finding in refused]
     result = replace(result, left=(*result.left, *left), findings=(*result.findings, *refused))
     if write and now.fork.directory:

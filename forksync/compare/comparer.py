@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -17,10 +17,10 @@ from forksync.cxx.tokens import mentions
 from forksync.parse.compiler import Compilers
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.finding import Finding, Severity, order
+from forksync.policy.ratchet import EDITED
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import Known
 from forksync.policy.threeway import as_lag, three_way
-from forksync.probe.real_instances import indexed_clients
 from forksync.progress import Progress, expect, finish, silent
 from forksync.shipped import shipped
 from forksync.trees import Tree
@@ -40,6 +40,23 @@ class _Task:
     parts: tuple[str, ...]
     """For the progress bar."""
     tree: str
+
+
+@dataclass(frozen=True)
+class ForkState:
+    """The fork at one commit."""
+
+    base: Tree
+    fork: Tree
+    divergence: Divergence
+
+
+@dataclass(frozen=True)
+class UpstreamTexts:
+    identity: object
+    """Changes whenever the texts may."""
+    of: Callable[[str], Iterable[str | None]]
+    """A header's texts in upstream since the base. None where upstream has deleted it."""
 
 
 class Comparer:
@@ -82,6 +99,27 @@ class Comparer:
         breaks = tuple(finding for finding in own.findings if finding.rule == _OWN_BREAK)
         return before, self._judged(ours, theirs, breaks + unread)
 
+    def ratchet(self, before: ForkState, after: ForkState, upstream: UpstreamTexts, builds: Tree) -> list[Finding]:
+        """The places where a change alters what upstream's users compile. `builds` has the fork's build files."""
+        trees = comparable(before.base, before.fork, after.base, after.fork)
+
+        def compute() -> tuple[Finding, ...]:
+            from forksync.compare.ratchet.ratchet import ratchet_of
+
+            divergences = before.divergence, after.divergence
+            changes = ratchet_of(self._compilers, self.profiles, trees, divergences, upstream.of, builds).changes()
+            return findings_of([Sighting("", change, False) for change in changes])
+
+        key = cache.digest(self.key("ratchet", self.profiles, *trees, builds), upstream.identity)
+        places = list(cache.remember(key, tuple[Finding, ...], compute))
+        # A submodule that cannot be read may hold any edit.
+        at_bases = {
+            folder for folder, commit in after.fork.submodules.items() if after.base.submodules.get(folder) == commit
+        }
+        unread = (change for change in unread_submodules(before.fork, after.fork) if change.path not in at_bases)
+        places += findings_of([Sighting("", replace(change, rule=EDITED), False) for change in unread])
+        return apply_overrides(self.config, (replace(place, profiles=()) for place in places))
+
     def releases(self, old: Tree, new: Tree) -> Divergence:
         """What `new` does to programs written against `old`. If that has the backend too, so do those programs."""
         if not self._has_the_backend(old):
@@ -123,7 +161,7 @@ class Comparer:
         used = dict.fromkeys(name for own in profiles for name in (own, config.profile[own].against) if name)
         compilers = [self._compilers.identity(name) for name in used]
         settings = (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles)
-        arguments = list(config.witness_arguments.items()), config.witness_types, indexed_clients(trees[0])
+        arguments = list(config.witness_arguments.items()), config.witness_types
         digests = [tree.digest for tree in trees]
         return cache.digest(what, _engine_digest(), compilers, profiles, settings, arguments, digests)
 

@@ -15,3 +15,9 @@ class Divergence:
     parity: Mapping[str, tuple[Parity, ...]] = field(default_factory=dict)
     drop_in: DropIn | None = None
     edits: tuple[TextEdit, ...] = ()
+    unsound: tuple[str, ...] = ()
+    """The wrappers that are not their builtins."""
+    unmapped: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By header, the wrappers whose names mean something else there, or may."""
+    hidden_entries: tuple[str, ...] = ()
+    """The fork's own headers that upstream's users reach though no include names them in so many words."""

@@ -112,8 +112,7 @@ def _parse_whole(engine: Engine, plan: Plan, walk: Collection[str]) -> Snapshot:
 
 def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tuple[Snapshot, Snapshot]:
     """Of the old tree and of the new. A backend has no old one."""
-    starts = _in_order(plan.new, [_entry_to(plan, path) for path in sorted(paths)])
-    roots = tuple(filter(plan.new.views.__contains__, dict.fromkeys((*plan.new_source.settings.first, *starts))))
+    roots = roots_for(plan, paths)
     old_roots = tuple(filter(plan.old.views.__contains__, roots))
     old_unit = Unit(plan.old_source, plan.profile, old_roots, paths.intersection(plan.old.views))
     old_unit = with_precompiled(engine, old_unit, plan.old)
@@ -121,6 +120,12 @@ def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tup
     unit = Unit(plan.new_source, plan.profile, roots, paths.intersection(plan.new.views), tuple(plan.repaired.items()))
     new = _parse_new(engine, plan, with_precompiled(engine, unit, plan.new))
     return old.result() if old else Snapshot({}, ()), new
+
+
+def roots_for(plan: Plan, paths: Collection[str]) -> tuple[str, ...]:
+    """What to include so as to parse these headers."""
+    starts = _in_order(plan.new, [_entry_to(plan, path) for path in sorted(paths)])
+    return tuple(filter(plan.new.views.__contains__, dict.fromkeys((*plan.new_source.settings.first, *starts))))
 
 
 def with_precompiled(engine: Engine, unit: Unit, tree: TreeView) -> Unit:

@@ -76,8 +76,7 @@ class Planner:
 
         `only`: the one header to parse, and `after` those that it needs before it.
         """
-        has_backend = any(other.against for other in self._config.profile.values())
-        return self._plan(old, new, profile, not (is_fork and has_backend), (*after, only) if only else ())
+        return self._plan(old, new, profile, not (is_fork and self._config.has_backend), (*after, only) if only else ())
 
     def _make_plan(
         self, old: HeaderSet, new: HeaderSet, profile: str, new_headers: bool, only: tuple[str, ...]

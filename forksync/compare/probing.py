@@ -9,7 +9,6 @@ from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass, relevant_errors
 from forksync.cxx.directives import Header
 from forksync.parse.header_set import HeaderSet
-from forksync.probe.clashes import standard_clashes
 from forksync.probe.judge import Judge, find_edits
 from forksync.probe.trees import ProfiledTree, TreePair
 
@@ -62,10 +61,6 @@ class Verdicts:
         judgement = Judge(trees, edits, macros).judgement()
         self._judged = {_identity(before): after for before, after in judgement.replaced} | self._judged
         self._superseded.update(map(_identity, judgement.superseded))
-        clashes = standard_clashes(trees, changes) if is_first else []
-        self._judged = {
-            _identity(before): after for before, after in clashes if not self._applied(before).evidence
-        } | self._judged
         return judgement.found
 
     def applied(self, changes: Sequence[Change]) -> list[Change]:

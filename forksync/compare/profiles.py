@@ -1,6 +1,6 @@
 """Compares two trees under several profiles at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff.preprocessor.assembly import unguarded_assembly
@@ -11,7 +11,6 @@ from forksync.api.model.symbols import SymbolTable, main_of
 from forksync.compare import measure
 from forksync.compare.configurations.other_builds import Build, OtherBuild
 from forksync.compare.configurations.survey import Survey
-from forksync.compare.configurations.wrappers import wrapper_faults
 from forksync.compare.divergence import Divergence
 from forksync.compare.engine import Engine
 from forksync.compare.faults import not_compared
@@ -19,7 +18,10 @@ from forksync.compare.passes import Pass, full_pass, with_changes
 from forksync.compare.probing import Verdicts
 from forksync.compare.schedule import Schedule
 from forksync.compare.standalone import standalone_faults
+from forksync.compare.standard_names import standard_clashes
 from forksync.compare.unreached import unreached_changes
+from forksync.compare.wrapper_definitions import wrapper_definitions
+from forksync.compare.wrapper_uses import WrapperUses
 from forksync.parse.header_set import HeaderSet, matches
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.threeway import TextEdit
@@ -60,13 +62,16 @@ class Comparison:
             extra[name] += found
         if self._lead and self._is_fork:
             extra[self._lead] += self._verdicts.probe_apart(apart)
-        sightings, coverage, parity = [], {}, {}
+        sightings, coverage, parity, shared = [], {}, {}, set[str]()
         for name in self._profiles:
             current, full = self._pass(name), self._pass(self._first_of[name])
             changes, errors = self._with_its_family(name)
             changes = [change for change in changes if not (name == self._lead and change.path in apart)]
             changes += (*extra[name], *(self._across_profiles(current) if current is full else ()))
-            changes += wrapper_faults(self._engine, replace(current, changes=tuple(changes))) if self._is_fork else ()
+            if self._is_fork:
+                definitions = wrapper_definitions(self._engine, replace(current, changes=tuple(changes)))
+                changes += (*definitions.faults, *standard_clashes(self._engine, current))
+                shared |= definitions.shared
             changes = self._verdicts.applied(changes)
             sightings += [Sighting(name, change, current.plan.is_backend) for change in changes]
             excluded = self._config.profile[name].exclude
@@ -81,8 +86,33 @@ class Comparison:
             lead, plans = self._pass(self._lead), [self._pass(name).plan for name in self._profiles]
             sightings += [Sighting(*found, False) for found in survey.unjudged(lead, plans, apart, _leaked(sightings))]
             edits = survey.text_edits(lead.plan)
-        drop_in = survey.drop_in(_leaked(sightings)) if self._is_fork else None
-        return Divergence(findings_of(sightings), coverage, parity, drop_in, edits)
+        divergence = Divergence((), coverage, parity, None, edits)
+        if self._is_fork:
+            divergence = self._with_identity(divergence, survey, sightings, shared)
+        return replace(divergence, findings=findings_of(sightings))
+
+    def _with_identity(
+        self, divergence: Divergence, survey: Survey, sightings: list[Sighting], shared: Collection[str]
+    ) -> Divergence:
+        """Adds what only the compilers know of the projection. The faulty uses of wrappers join the `sightings`."""
+        own = [name for name in self._all if not self._config.profile[name].against]
+        plans = [self._engine.planner.plan(self._old, self._new, name) for name in own]
+        faults = (change for change in _leaked(sightings) if change.rule in ("wrapper_mismatch", "wrapper_not_builtin"))
+        unsound = {
+            change.new.decl.name for change in faults if change.new
+        } & self._engine.planner.wrappers.by_name.keys()
+        uses, unmapped = WrapperUses(self._engine, survey.trees, plans, shared), dict[str, tuple[str, ...]]()
+        for wrapper, change in uses.faults():
+            if wrapper not in unsound:
+                unmapped[change.path] = (*unmapped.get(change.path, ()), wrapper)
+                sightings.append(Sighting(own[0], change, False))
+        return replace(
+            divergence,
+            drop_in=survey.drop_in({*unmapped, *uses.callers(unsound)}),
+            unsound=tuple(sorted(unsound)),
+            unmapped=unmapped,
+            hidden_entries=survey.hidden_entries(plans) if self._config.has_backend else (),
+        )
 
     def _outside_the_whole_parse(self, lead: Pass) -> tuple[dict[str, Pass], list[Change]]:
         """The headers that are compared in parses of their own, and all that the whole parse cannot show."""

@@ -22,6 +22,8 @@ def unreached_changes(plan: Plan, reached: Collection[str], with_new_headers: bo
             map_back(side.headers[path].code).split() if path in side.headers else None for side in (old, new)
         )
         if before != after and (before is not None or with_new_headers) and not matches(path, excluded):
-            message = f"it {'is new' if before is None else 'differs from base'}, and no profile includes it"
+            message = (
+                f"{'only the fork has it' if before is None else 'it differs from base'}, and no profile includes it"
+            )
             warning = header_change("header_not_compared", plan.new, path, message, Effect.LINT)
             yield replace(warning, fingerprints=(cache.digest("".join(after or ())),))

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 
-from forksync.api.diff.referents import without_arguments
 from forksync.api.model.change import Change
 from forksync.compare.engine import Engine
 from forksync.compare.passes import full_pass
@@ -15,7 +14,6 @@ from forksync.probe.instances.arguments import ArgumentGuesser
 from forksync.probe.programs.changes import CandidatePrograms
 from forksync.probe.programs.headers import about_headers
 from forksync.probe.programs.search import SearchResult, WitnessSearch
-from forksync.probe.real_instances import real_instances
 from forksync.trees import Tree
 
 _PROGRAMS_TRIED = 80
@@ -28,9 +26,7 @@ def find_witnesses(
     plan = engine.planner.plan(*engine.read_pair(base, fork), profile)
     # Findings are plain text. The declarations behind them come from diffing the cached snapshots again.
     comparison = full_pass(engine, plan)
-    names = {without_arguments(finding.symbol) for finding in findings}
-    real = real_instances(base, names | {name.rpartition("::")[0] for name in names})
-    arguments = ArgumentGuesser(comparison.old, comparison.new, engine.config, real)
+    arguments = ArgumentGuesser(comparison.old, comparison.new, engine.config)
     trees = trees_of(engine, comparison)
     search = WitnessSearch(trees, IncludeChooser(trees, arguments.stand_ins))
     candidates = {finding.id: list(about_headers(finding, trees)) for finding in findings}

@@ -116,6 +116,10 @@ class Config(Table, frozen=True):
     witness_types: tuple[str, ...] = ()
 
     @property
+    def has_backend(self) -> bool:
+        return any(profile.against for profile in self.profile.values())
+
+    @property
     def backend_switches(self) -> list[str]:
         """The macros that every backend profile defines and no other profile does."""
         names = {name: {item.partition("=")[0] for item in self.profile[name].defines} for name in self.profiles}

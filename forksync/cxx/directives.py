@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from forksync.cxx.tokens import blank_comments_and_literals, is_name, replace_not_code, tokenize, words
+from forksync.cxx.tokens import blank_comments_and_literals, is_name, not_code, tokenize, words
 from forksync.lazy import cached_property
 
 OPENS = ("if", "ifdef", "ifndef")
@@ -18,10 +18,12 @@ INCLUDES = ("include", "include_next", "import")
 TOP = -1
 """The branch that holds whatever no conditional does."""
 
-_DIRECTIVE = re.compile(r"\n[ \t\f\v]*+(?:#|%:)[ \t\f\v]*+(\w*+)((?:[^\\\n]++|\\[ \t]*\n|\\)*+)")
+_DIRECTIVE = re.compile(r"\n[ \t\f\v]*+(?:#|%:)(?:[^\\\n]++|\\[ \t]*\n|\\)*+")
+_PARTS = re.compile(r"\s*(?:#|%:)\s*(\w*)(.*)", re.DOTALL)
+_MAY_START_A_DIRECTIVE = re.compile(r"[ \t\f\v]*[#%/\\]")
 _MAY_TEST = re.compile(r"#[ \t]*(?:define[ \t]+\w+|(?:el)?if(?:[^\\\n]++|\\\n?)*+)")
 _KEYWORDS = frozenset(("defined", "true", "false", "and", "or", "not", "not_eq", "bitand", "bitor"))
-_SPLICE = re.compile(r"\\[ \t]*\n")
+SPLICE = re.compile(r"\\[ \t]*\n")
 
 
 class Directive(NamedTuple):
@@ -36,7 +38,7 @@ class Directive(NamedTuple):
 
 class Header:
     def __init__(self, text: str) -> None:
-        self.code = replace_not_code(text.replace("\0", " "), _without_comment)
+        self.code = _without_comments(text.replace("\0", " "))
         """Line numbers are the file's; offsets everywhere refer to this text."""
 
     @staticmethod
@@ -56,14 +58,17 @@ class Header:
         stack, line, position = [TOP], 1, 0
         raw_strings = blank_comments_and_literals(self.code) if 'R"' in self.code else None
         for match in _DIRECTIVE.finditer("\n" + self.code):
-            start, end, name = match.start(), match.end() - 1, match[1]
+            start, end = match.start(), match.end() - 1
             if raw_strings and raw_strings[start:end].lstrip()[:1] not in ("#", "%"):
                 continue
+            if _logical_line_before(self.code, start).strip():
+                continue
+            name, rest = name_and_rest(match[0])
             line += self.code.count("\n", position, start)
             position = start
             if name in (*CONTINUES, "endif") and len(stack) > 1:
                 stack.pop()
-            directives.append(Directive(name, _SPLICE.sub("", match[2]).strip(), line, start, end, stack[-1]))
+            directives.append(Directive(name, rest, line, start, end, stack[-1]))
             if name in BRANCHES:
                 stack.append(len(directives) - 1)
         return tuple(directives)
@@ -76,12 +81,13 @@ class Header:
             return None
         test, define, endif = rest[0], rest[1], rest[-1]
         name = define.rest.split(" ")[0]
-        tested = test.rest if test.name == "ifndef" else re.sub(r"^!\s*defined|[\s()]", "", test.rest)
+        spelling = re.sub(r"[\s()]", "", f"{test.name}{test.rest}")
+        tests_it = spelling in (f"ifndef{name}", f"if!defined{name}")
         outside = re.sub(r"#\s*pragma.*", "", self.code[: test.start]) + self.code[endif.end :]
         encloses_all = not outside.strip() and all(directive.within != TOP for directive in rest[1:-1])
         # `#ifndef N / #define N 4 / #endif` and nothing else is a default value.
         is_default = len(rest) == 3 and define.rest != name and not self.code[define.end : endif.start].strip()
-        return (self.index_of(test), name) if tested == name and encloses_all and not is_default else None
+        return (self.index_of(test), name) if tests_it and encloses_all and not is_default else None
 
     @cached_property
     def tested_macros(self) -> frozenset[str]:
@@ -164,16 +170,39 @@ def may_test(text: str) -> list[str]:
     return words(" ".join(_MAY_TEST.findall(text)))
 
 
-def _without_comment(match: re.Match[str]) -> str:
-    text = match[0]
-    if text[0] != "/":
-        return text
-    breaks = text.count("\n")
-    if breaks and text[1] == "*":
-        # A directive goes on after a comment that spans lines.
-        start = match.string.rfind("\n", 0, match.start())
-        if match.string[max(start, 0) : match.start()].lstrip().startswith("#") or (
-            start > 0 and match.string[start - 1] == "\\"
-        ):
-            return " " + "\\\n" * breaks
-    return " " + "\n" * breaks
+def name_and_rest(directive: str) -> tuple[str, str]:
+    """The two parts of a directive's text, with its continued lines joined."""
+    parts = _PARTS.match(SPLICE.sub("", directive))
+    assert parts is not None
+    return parts[1], parts[2].strip()
+
+
+def _without_comments(text: str) -> str:
+    pieces, position = [], 0
+    for match in not_code(text):
+        if match[0][0] == "/":
+            pieces.append(text[position : match.start()])
+            position, breaks = match.end(), match[0].count("\n")
+            line_break = "\\\n" if breaks and _must_join_lines(pieces, match) else "\n"
+            pieces.append(" " + line_break * breaks)
+    return "".join(pieces) + text[position:]
+
+
+def _must_join_lines(before: list[str], comment: re.Match[str]) -> bool:
+    """A comment over several lines is one blank: a directive goes on after it, and none starts there after code."""
+    line = ""
+    for piece in reversed(before):
+        line = piece + line
+        if "\n" in SPLICE.sub("", piece):
+            break
+    line = _logical_line_before(line, len(line)).lstrip()
+    is_followed = _MAY_START_A_DIRECTIVE.match(comment.string, comment.end()) is not None
+    return line.startswith(("#", "%:")) or (bool(line) and is_followed)
+
+
+def _logical_line_before(code: str, end: int) -> str:
+    """The text from the last line break that no backslash undoes up to this offset."""
+    start = code.rfind("\n", 0, end)
+    while start > 0 and code[(above := code.rfind("\n", 0, start)) + 1 : start].rstrip(" \t").endswith("\\"):
+        start = above
+    return SPLICE.sub("", code[start + 1 : end])

@@ -6,12 +6,12 @@ the first, and the text after `#endif` goes on from the last: what an earlier br
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 
 from forksync.cxx.brackets import find, is_balanced, pairs, partner
 from forksync.cxx.declarators import Declares, read_declarator
-from forksync.cxx.directives import CONTINUES, OPENS, Header
+from forksync.cxx.directives import BRANCHES, CONTINUES, OPENS, TOP, Header
 from forksync.cxx.tokens import Tokens, blank_comments_and_literals, is_name, scan, tokenize
 
 _SCOPES = (Declares.NAMESPACE, Declares.CLASS)
@@ -47,8 +47,9 @@ class Node:
 
 
 class Outline:
-    def __init__(self, header: Header) -> None:
-        reader = _Reader(header)
+    def __init__(self, header: Header, dead: Container[int] = ()) -> None:
+        """The `dead` branches are not read."""
+        reader = _Reader(header, dead)
         self.nodes = sorted(reader.nodes, key=lambda node: node.start)
         """Outside function bodies, enums and initialisers, in the order of the text."""
         self.is_balanced = reader.is_balanced
@@ -86,25 +87,34 @@ class _State:
 
 
 class _Reader:
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, dead: Container[int]) -> None:
         self._code, self._state = blank_comments_and_literals(header.code), _State()
         self.nodes: list[Node] = []
         self.is_balanced = True
-        saved: list[_State] = []
-        position = 0
-        for directive in header.directives:
-            self._read(position, directive.start)
+        # For each open `#if`: the state at its start, and the state and the offset at the end of its last live branch.
+        saved: list[tuple[_State, tuple[_State, int] | None]] = []
+        position, branch = 0, TOP
+        for index, directive in enumerate(header.directives):
+            if branch not in dead:
+                self._read(position, directive.start)
             position = directive.end
             if directive.name in OPENS:
-                saved.append(self._state.copy())
+                saved.append((self._state.copy(), None))
             elif directive.name in (*CONTINUES, "endif") and not saved:
                 self.is_balanced = False
-            elif directive.name in CONTINUES:
-                for node in self._state.open_nodes() - saved[-1].open_nodes():
-                    node.end = directive.start
-                self._state = saved[-1].copy()
-            elif directive.name == "endif":
-                saved.pop()
+            elif directive.name in (*CONTINUES, "endif"):
+                at_start, last_live = saved.pop()
+                if branch not in dead:
+                    if last_live:
+                        for node in last_live[0].open_nodes() - at_start.open_nodes():
+                            node.end = last_live[1]
+                    last_live = self._state, directive.start
+                if directive.name == "endif":
+                    self._state = last_live[0] if last_live else at_start
+                else:
+                    saved.append((at_start, last_live))
+                    self._state = at_start.copy()
+            branch = index if directive.name in BRANCHES else directive.within
         self._read(position, len(self._code))
         state = self._state
         self.is_balanced &= not (saved or state.scope or state.depth)

@@ -9,16 +9,19 @@ Tokens = tuple[str, ...]
 _RAW_STRING = r'R"(?P<delimiter>[^\s()\\]{0,16})\((?s:.*?)\)(?P=delimiter)"'
 _STRING = r'"(?:[^"\\\n]|\\(?s:.))*+"'
 _CHARACTER = r"'(?:[^'\\\n]|\\(?s:.))++'"
-_COMMENT = r"//(?:[^\\\n]++|\\(?s:.)?)*+|/\*(?s:.*?)\*/"
+_SPLICES = r"(?:\\[ \t]*\n)*+"
+_COMMENT = rf"/{_SPLICES}(?:/(?:[^\\\n]++|\\[ \t]*\n|\\)*+|\*(?s:.*?)\*{_SPLICES}/)"
+# A literal that is never closed, as in `#error don't`, takes the rest of its line.
+_REST_OF_LITERAL = r"(?:[^{0}\\\n]|\\[ \t]*\n|\\(?:\\[ \t]*\n)*+.?)*+{0}?"
 # Every branch starts with one of / " ' so that the regex engine can skip ahead to those characters.
 _NOT_CODE = re.compile(
     "|".join(
         (
             _COMMENT,
-            r'"(?<=R")(?P<delimiter>[^\s()\\]{0,16})\((?s:.*?)\)(?P=delimiter)"',
-            _STRING,
-            r"'(?<![0-9a-fA-F]')(?:[^'\\\n]|\\(?s:.))++'",  # after a digit it is a separator: 1'000
-            r"'(?<=u8')(?:[^'\\\n]|\\(?s:.))++'",
+            r'"(?<=R")(?<![^\WuUL8]R")(?P<delimiter>[^\s()\\]{0,16})\((?s:.*?)\)(?P=delimiter)"',
+            '"' + _REST_OF_LITERAL.format('"'),
+            # After a digit it is a separator, as in 1'000, unless that digit ends a word, as in case'a'.
+            r"'(?:(?<![0-9a-fA-F]')|(?<=[g-wyzG-WYZ_].'))" + _REST_OF_LITERAL.format("'"),
         )
     )
 )
@@ -88,3 +91,8 @@ def is_name(token: str) -> bool:
 def mentions(code: str, name: str) -> bool:
     """Whether `name` stands in the text as a whole word."""
     return name in code and re.search(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code) is not None
+
+
+def names_a_macro(text: str, name: str) -> bool:
+    """Whether a build file or a document has the name, by itself or as a compiler's option."""
+    return mentions(text, name) or mentions(text, f"-D{name}")

@@ -1,7 +1,7 @@
 """A fork's portability wrappers, and the upstream spellings that they stand for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from forksync.cxx.tokens import blank_comments_and_literals, tokenize
@@ -19,12 +19,16 @@ class Use:
     replacement: str
 
 
+def wrapper_name(wrapper: str) -> str:
+    return tokenize(wrapper.partition("(")[0])[-1]
+
+
 class Wrappers:
     """`table` maps a wrapper (`ThreadIdxX()`, or a function's name) to its builtin. An empty builtin drops it."""
 
     def __init__(self, table: Mapping[str, str]) -> None:
         self.table = {wrapper: builtin for wrapper, builtin in table.items() if builtin and tokenize(wrapper)}
-        self.by_name = {tokenize(wrapper.partition("(")[0])[-1]: builtin for wrapper, builtin in self.table.items()}
+        self.by_name = {wrapper_name(wrapper): builtin for wrapper, builtin in self.table.items()}
         self.objects = {builtin.partition(".")[0] for builtin in self.table.values() if "." in builtin}
         self._names = re.compile("|".join(map(re.escape, self.by_name)) or "(?!)")
         self._builtins = {tokenize(wrapper): builtin for wrapper, builtin in self.table.items()}
@@ -32,6 +36,13 @@ class Wrappers:
         # A bare name is a wrapper only where it is called: `int ffs = 0` declares a variable.
         patterns = [r"\s*".join(map(re.escape, t)) + ("" if t[-1] == ")" else r"(?=\s*\()") for t in spellings]
         self._pattern = re.compile(rf"\b(?:{'|'.join(patterns) or '(?!)'})")
+
+    def without(self, names: Collection[str]) -> "Wrappers":
+        if not names:
+            return self
+        return Wrappers(
+            {wrapper: builtin for wrapper, builtin in self.table.items() if wrapper_name(wrapper) not in names}
+        )
 
     def uses(self, text: str) -> list[Use]:
         """Calls of wrappers, outside comments and literals. Members and declarations of that name are none."""
@@ -42,7 +53,7 @@ class Wrappers:
         for found in self._pattern.finditer(code):
             start = found.start()
             before = code[max(0, start - 80) : start]
-            if before.rstrip().endswith((".", "->")) or re.search(r"[\w>]::\s*$", before):
+            if before.rstrip().endswith((".", "->", "##")) or re.search(r"[\w>]::\s*$", before):
                 continue
             word = re.search(r"(\w+)[ \t]+$", before)
             if word and word[1] not in _BEFORE_A_CALL and not re.search(r"#\s*define\s+\w+[ \t]+$", before):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from forksync.cxx.calls import Arity, argument_count, declares
 from forksync.cxx.directives import Header
 from forksync.cxx.tokens import blank_comments_and_literals, tokenize
-from forksync.cxx.wrappers import Wrappers
+from forksync.cxx.wrappers import Wrappers, wrapper_name
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,6 @@ class Site:
 class Wrapped:
     text: str
     sites: tuple[Site, ...]
-
-
-def wrapper_name(wrapper: str) -> str:
-    return tokenize(wrapper.partition("(")[0])[-1]
 
 
 def _is_read_by_the_preprocessor(before: str, after: str) -> bool:

@@ -1,8 +1,9 @@
 """Edits, checks the result, and goes on until the findings are gone and none is new."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from forksync import compare
 from forksync.compare import Comparer
 from forksync.errors import ForksyncError
 from forksync.fixes.choice.causes import is_a_removal, paths_of, quoted_names
@@ -11,6 +12,7 @@ from forksync.fixes.result import Fix, FixResult, Left
 from forksync.fixes.round import Edit, Round, for_findings, for_the_rest
 from forksync.fixes.text.patch import FileChange
 from forksync.parse.reading import Reader
+from forksync.policy import ratchet
 from forksync.policy.finding import Category, Finding, Severity, is_leaked
 from forksync.policy.since import Known, was_compared
 from forksync.trees import Tree
@@ -56,15 +58,21 @@ class _Attempt:
 
 
 class Fixer:
-    def __init__(self, comparer: Comparer, trees: Trees) -> None:
+    """`places` gives the ratchet's findings for a version of the fork, from its comparison with base."""
+
+    def __init__(
+        self, comparer: Comparer, trees: Trees, places: Callable[[Tree, compare.Divergence], list[Finding]]
+    ) -> None:
         self._comparer, self._trees, self._reader = comparer, trees, Reader(comparer.config.headers)
-        self._before = comparer.three_way(trees.base, trees.fork, trees.upstream)
+        self._places = places
+        self._before = self._compared(trees.fork)
         self._known = Known(self._before.findings)
         self._seen: dict[str, Finding] = {}
         self._left: dict[str, str] = {}
         self._for_everybody: set[str] = set()
 
     def fix(self, goal: Goal) -> FixResult:
+        goal = replace(goal, findings=self._with_their_places(goal.findings))
         self._seen |= {finding.id: finding for finding in goal.findings}
         self._for_everybody = {finding.id for finding in goal.findings if self._breaks_both(finding)}
         learnt = None
@@ -72,6 +80,17 @@ class Fixer:
             if learnt == (learnt := (len(self._left), len(self._for_everybody))):
                 raise ForksyncError("The edits keep causing new findings. Name the findings to fix, a few at a time.")
         return self._result(attempt)
+
+    def _with_their_places(self, wanted: Sequence[Finding]) -> list[Finding]:
+        """An error stands for the edit that causes it, so that edit must go too, even if the error goes first."""
+        errors = [f for f in wanted if f.severity is Severity.ERROR and is_leaked(f) and f.rule not in ratchet.RULES]
+        places = (finding for finding in self._before.findings if finding.rule in ratchet.RULES)
+        behind = (place for place in places if any(ratchet.is_about(error, place) for error in errors))
+        return list({finding.id: finding for finding in (*wanted, *behind)}.values())
+
+    def _compared(self, fork: Tree) -> compare.Divergence:
+        result = self._comparer.three_way(self._trees.base, fork, self._trees.upstream)
+        return replace(result, findings=(*result.findings, *self._places(fork, result)))
 
     def _result(self, attempt: _Attempt) -> FixResult:
         before = self._trees.fork.loader(path for path in attempt.files if path in self._trees.fork.blobs)
@@ -90,7 +109,7 @@ class Fixer:
 
     def _divergence(self, attempt: _Attempt) -> Divergence:
         trees = self._trees.base, self._patched(attempt.files)
-        return Divergence.of(self._comparer.config, self._reader, trees, attempt.findings)
+        return Divergence.of(self._comparer.config, self._reader, trees)
 
     def _patched(self, files: dict[str, bytes]) -> Tree:
         return self._trees.fork.plus(Tree.of("the fixed fork", files)) if files else self._trees.fork
@@ -150,8 +169,7 @@ class Fixer:
 
     def _check(self, attempt: _Attempt) -> None:
         self._comparer.progress(f"Checking the result of {len(attempt.edits)} edits")
-        trees = self._trees
-        attempt.findings = self._comparer.three_way(trees.base, self._patched(attempt.files), trees.upstream).findings
+        attempt.findings = self._compared(self._patched(attempt.files)).findings
 
     def _new(self, findings: Sequence[Finding]) -> list[Finding]:
         return [f for f in findings if f.severity is not Severity.NOTE and not self._known.covers(f)]

@@ -15,7 +15,7 @@ def fixable(
     config: Config, trees: tuple[Tree, Tree], wanted: Sequence[Finding], others: Sequence[Finding]
 ) -> list[str]:
     """The ids of those that are accidents, or lie where base's text can be put back. `trees` are base and the fork."""
-    divergence = Divergence.of(config, Reader(config.headers), trees, others)
+    divergence = Divergence.of(config, Reader(config.headers), trees)
     broken = {(finding.path, finding.line) for finding in others if finding.rule == "backend_header_broken"}
 
     def is_fixable(finding: Finding) -> bool:

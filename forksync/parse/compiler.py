@@ -101,6 +101,11 @@ class Compilers:
             )
         return known
 
+    def upstream_macros(self, profiles: Sequence[str]) -> Callable[[set[str]], set[str]]:
+        """Says which of some macros are known to the SDKs of those profiles that are upstream's."""
+        own = [name for name in profiles if not self.config.profile[name].against]
+        return lambda names: {name for profile in own for name in names & self.sdk_macros(profile)}
+
     def _compiler(self, name: str) -> Compiler:
         profile, native = self.config.profile[name], native_folder()
         language_flags, wrapper = next((_LANGUAGES[flag] for flag in profile.flags if flag in _LANGUAGES), ((), None))

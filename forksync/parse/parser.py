@@ -66,16 +66,14 @@ class Parser:
         except _NoAnswer:
             return Snapshot({}, ())
 
-    def can_probe(self, unit: Unit) -> bool:
-        return self._runner.can_probe(unit)
-
     def _remembered(self, key: str, unit: Unit, parse: Callable[[], Snapshot]) -> Snapshot:
         """A snapshot has line numbers, so the headers that it mentions must be unchanged in full."""
         headers = unit.headers
 
         def with_inputs() -> tuple[Snapshot, Collection[str]]:
             snapshot = parse()
-            return snapshot, snapshot.paths & headers.keys()
+            asked = {path for (path, _), _ in unit.names}
+            return snapshot, (snapshot.paths | asked) & headers.keys()
 
         return cache.remember_by_inputs(key, Snapshot, lambda path: headers[path].digest, with_inputs)
 
@@ -108,4 +106,4 @@ class Parser:
 
     def _settings(self, unit: Unit) -> tuple[object, ...]:
         identity = self._compilers.identity(unit.profile)
-        return identity, unit.source.include_dirs, unit.roots, unit.preamble, unit.precompiled
+        return identity, unit.source.include_dirs, unit.roots, unit.preamble, unit.precompiled, unit.names

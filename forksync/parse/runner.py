@@ -62,18 +62,15 @@ class Runner:
         return read_markers(result.errors)
 
     def probe(self, unit: Unit, path: str, program: str) -> Snapshot | None:
-        """Compiles a program, as the file `path`, after the unit. The unit is parsed once for all its programs."""
-        if (saved := self._saved(unit)) is None:
-            return None
-        job = self._job_after(unit, saved, f'#include "{TREE}{path}"\n')
+        """Compiles a program, as the file `path`, after the unit. None if libclang crashes on the program.
+
+        The unit is parsed once for all its programs.
+        """
+        job = self._job_after(unit, self._saved(unit), f'#include "{TREE}{path}"\n')
         with self._workers.slot():
             return self._workers.run(structs.replace(job, replaced={**job.replaced, path: program}, is_probe=True))
 
-    def can_probe(self, unit: Unit) -> bool:
-        """False if libclang cannot finish the unit itself."""
-        return self._saved(unit) is not None
-
-    def _save(self, unit: Unit) -> Path | None:
+    def _save(self, unit: Unit) -> Path:
         prelude = self._compilers.compiler(unit.profile).prelude
         sdk = self._precompiled(unit.profile, unit.precompiled) if unit.precompiled or prelude else None
         # It refers to the SDK's precompiled header, and only one folder of those is mounted.
@@ -82,7 +79,12 @@ class Runner:
         job = self._job_after(unit, sdk, "".join([*lines, *(f'#include "{TREE}{path}"\n' for path in unit.roots)]))
         with self._workers.slot():
             result = self._workers.run(structs.replace(job, save_as=str(target)))
-        return target if result and target.exists() else None
+        if result is None or not target.exists():
+            raise ForksyncError(
+                f"The probes cannot run: libclang could not save its parse of {unit.source.tree.label} in "
+                f"{self._scratch}. Check that there is room for it, or set FORKSYNC_CACHE_DIR to another folder."
+            )
+        return target
 
     def _job_after(self, unit: Unit, precompiled: Path | None, main: str) -> Job:
         folder, compiler = self.code_folder(unit.source), self._compilers.compiler(unit.profile)
@@ -104,7 +106,10 @@ class Runner:
         with self._workers.slot(weight):
             folder = folder_of(unit.source)
             arguments = compiler.arguments(folder, unit.source.include_dirs, self._new_path(), precompiled)
-            return self._workers.run(Job(arguments, main, str(folder), replaced, unit.walk, unit.depth < Depth.BODIES))
+            skip_bodies = unit.depth < Depth.BODIES
+            return self._workers.run(
+                Job(arguments, main, str(folder), replaced, unit.walk, skip_bodies, names=unit.names)
+            )
 
     def _precompile(self, profile: str, headers: tuple[str, ...]) -> Path | None:
         # A backend's errors inside its SDK do not count, so neither do the bodies there.
@@ -141,4 +146,4 @@ def _around_crashes(attempt: Callable[[Collection[str]], Snapshot | None], paths
             half = suspects[: len(suspects) // 2]
             suspects = suspects[len(half) :] if attempt([*guilty, *half]) is None else half
         guilty += suspects
-    return Snapshot(snapshot.decls, (*(Diagnostic(path, 1, CRASH) for path in guilty), *snapshot.errors))
+    return structs.replace(snapshot, errors=(*(Diagnostic(path, 1, CRASH) for path in guilty), *snapshot.errors))

@@ -62,11 +62,12 @@ def _file_stamps(folder: Path) -> Iterator[tuple[str, int, int]]:
 
 
 def sdk_folders(name: str, sdk: Sdk, progress: Progress) -> list[Path]:
-    if installed := installed_folders(name, sdk):
-        return installed
-    if not sdk.wheels:
+    installed = installed_folders(name, sdk)
+    if not installed and not sdk.wheels:
         raise ForksyncError(f"[sdk.{name}] names neither `wheels` nor `include` folders. Give one of them.")
-    return [_unpacked(name, pin, progress) for pin in sdk.wheels]
+    folders = installed or [_unpacked(name, pin, progress) for pin in sdk.wheels]
+    # From CUDA 13 on, nvcc searches this subfolder too.
+    return [*folders, *(folder / "cccl" for folder in folders if (folder / "cccl").is_dir())]
 
 
 def _unpacked(name: str, pin: str, progress: Progress) -> Path:

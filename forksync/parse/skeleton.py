@@ -19,6 +19,7 @@ from forksync.cxx.view import View, macro_name
 _MARKER = "forksync branch"
 _MACRO_PRAGMAS = ("push_macro", "pop_macro")
 _CALLERS_PLACE = ("__builtin_LINE", "__builtin_COLUMN", "source_location")
+_IS_DEFINED = re.compile(r"\bdefined\b[\s(]*\w+")
 _PRAGMA_ONCE = re.compile(r'_Pragma\s*\(\s*"once')
 
 
@@ -74,13 +75,13 @@ def line_macros(headers: Iterable[Header]) -> frozenset[str]:
 def defeats_skeletons(header: Header, line_macros: frozenset[str]) -> bool:
     """Whether its code can steer the preprocessor, or ask for the line from which it is called."""
     code = header.code
-    conditions = " ".join(directive.rest for directive in header.directives if directive.name in BRANCHES)
+    conditions = " ".join(directive.rest for directive in header.directives if directive.name in ("if", "elif"))
     pragmas = " ".join(directive.rest for directive in header.directives if directive.name == "pragma")
     return (
         any(map(code.__contains__, _CALLERS_PLACE))
         or any(code.count(pragma) > pragmas.count(pragma) for pragma in _MACRO_PRAGMAS)
         or _PRAGMA_ONCE.search(code) is not None
-        or not (line_macros | {"__COUNTER__"}).isdisjoint(words(conditions))
+        or not (line_macros | {"__COUNTER__"}).isdisjoint(words(_IS_DEFINED.sub("", conditions)))
     )
 
 

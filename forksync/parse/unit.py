@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from forksync.api.model.snapshot import Spot
 from forksync.cxx.directives import Header
 from forksync.parse.header_set import HeaderSet
 
@@ -28,6 +29,8 @@ class Unit:
     """Text that comes before the roots."""
     precompiled: tuple[str, ...] = ()
     """Headers of the SDK that come before all else, from a parse that is kept."""
+    names: tuple[tuple[Spot, str], ...] = ()
+    """Names whose meanings are wanted, each after its place."""
 
     @property
     def headers(self) -> dict[str, Header]:
@@ -35,7 +38,7 @@ class Unit:
 
     def as_preprocessed(self) -> "Unit":
         """Without what only the parser needs, so that units which read the same text are equal."""
-        return replace(self, walk=None, depth=Depth.BODIES)
+        return replace(self, walk=None, depth=Depth.BODIES, names=())
 
     def reach(self) -> list[str]:
         """The headers that its includes name, in any branch."""

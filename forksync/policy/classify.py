@@ -100,7 +100,7 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
     finding = Finding(
         id=digest(subject, *marks),
         rule=rule.id,
-        severity=rule.severity,
+        severity=Severity.NOTE if all(sighting.change.is_harmless for sighting in group) else rule.severity,
         category=category,
         symbol=change.symbol,
         path=change.path,

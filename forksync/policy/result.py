@@ -117,3 +117,7 @@ class CheckResult:
 def is_judged(finding: Finding) -> bool:
     """Lag and changes taken early are notes unless a config raises them, and as notes they never fail."""
     return finding.impact is None or finding.severity is not Severity.NOTE
+
+
+def strictest(*levels: Level) -> Level:
+    return min(levels, key=("note", "warning", "error", "never").index)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from forksync.api.model.coverage import Coverage
 from forksync.config import CONFIG_NAME, Config, Waiver
 from forksync.policy import baseline as baselines
+from forksync.policy import ratchet
 from forksync.policy.edits import baseline_edits, config_edits
 from forksync.policy.finding import Category, Finding, Severity, Status
 from forksync.policy.notice import notice
@@ -47,6 +48,8 @@ def judge(run: Run, policy: Policy, since: tuple[MergeBase, Policy] | None = Non
     notices = list(_notices(run, policy))
     if since:
         merge_base, earlier = since
+        named = {waiver.id for waiver in policy.config.waiver if waiver.id and not has_expired(waiver, run.today)}
+        findings = ratchet.with_places_joined(findings, named - merge_base.existing(run.findings))
         then = replace(run, findings=merge_base.findings, coverage=merge_base.coverage)
         old = {finding.id for finding in _notices(then, earlier)}
         notices = [replace(finding, status=Status.EXISTING) if finding.id in old else finding for finding in notices]
@@ -69,7 +72,9 @@ def _with_statuses(run: Run, policy: Policy, since: tuple[MergeBase, Policy] | N
     for finding in run.findings:
         # An entry that was stale at the merge base must not let its fault back in.
         relapse = finding.id not in existing and recorded_earlier.covers(finding)
-        if is_judged(finding) and recorded.covers(finding) and not relapse:
+        if finding.rule in ratchet.RULES:
+            yield finding
+        elif is_judged(finding) and recorded.covers(finding) and not relapse:
             yield replace(finding, status=Status.BASELINED)
         elif finding.id in existing:
             yield replace(finding, status=Status.EXISTING)
@@ -130,7 +135,9 @@ def _is_tested(waiver: Waiver, run: Run, config: Config) -> bool:
     """Whether this run looked everywhere that the waiver's findings could be. No run has every kernel's device."""
     rule = waiver.rule or ""
     is_for_another_command = (
-        baselines.is_about_kernels(rule) or baselines.is_about_clients(rule) or rule.startswith("merge_")
+        baselines.is_about_kernels(rule)
+        or baselines.is_about_clients(rule)
+        or rule.startswith(("merge_", "upstream_code_"))
     )
     return not is_for_another_command and run.coverage.keys() >= set(config.profiles)
 

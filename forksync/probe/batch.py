@@ -68,8 +68,6 @@ class Asker:
             snapshot = self.tree.parser.probe(self.unit, CLIENT, "\n".join(program.lines))
             if snapshot.answers:
                 return program.replies(self.tree.relevant(snapshot.errors), snapshot.answers)
-            if not self.tree.parser.can_probe(self.unit):
-                return {}
             if not self.tree.parser.probe(self.unit, CLIENT, _ALIVE).answers:
                 raise ForksyncError(
                     f"libclang cannot read its own parse of {self.tree.source.tree.label} again. "

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from forksync.api.diff.alignment import hunks
 from forksync.api.model.change import Change, Effect, head_text
 from forksync.api.model.printed import names_in
-from forksync.api.model.snapshot import CONSTRUCTOR, Decl, Flag, Kind, Spot, qualify
+from forksync.api.model.snapshot import CONSTRUCTOR, Decl, Flag, Kind, Spot
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import Tokens, mentions, tokenize
 from forksync.lazy import cached_property
@@ -50,12 +50,6 @@ class Edit:
         added = (change.new for change in self.changes if change.new and change.effect is Effect.ADDED)
         implicit = (s for s in added if s.kind is Kind.FUNCTION and s.signature.explicit == ("false",))
         return any(s.decl.name == CONSTRUCTOR or s.decl.name.startswith("operator ") for s in implicit)
-
-    @property
-    def symbols(self) -> list[str]:
-        """Its qualified name, and those of the members that differ."""
-        own = qualify(*self.name)
-        return [own, *(qualify(own, self.name[1] if name == CONSTRUCTOR else name) for name in self.members)]
 
     @cached_property
     def tokens(self) -> tuple[Tokens, Tokens]:

@@ -18,7 +18,6 @@ from forksync.probe.instances.instance import Instance, UnspellableError
 from forksync.probe.questions.choice import Questioner, Viable
 from forksync.probe.questions.formulas import Formula, Trial
 from forksync.probe.questions.question import Probe, Question, distinct
-from forksync.probe.real_instances import real_instances
 from forksync.probe.relevance import is_settled, is_worth_probing, reaches_its_users
 from forksync.probe.trees import TreePair
 from forksync.probe.verdicts import forced
@@ -65,9 +64,7 @@ class Judge:
     def __init__(self, trees: TreePair, edits: Sequence[Edit], changes: Sequence[Change]) -> None:
         """`changes` are all that the declarations and macros show, with those of the edits."""
         self._trees, self._edits, self._changes, config = trees, edits, changes, trees.config
-        symbols = {symbol for edit in edits for subject in (edit, *edit.dependents) for symbol in subject.symbols}
-        real = real_instances(trees.base.source.tree, symbols) if edits else {}
-        self._guesser = ArgumentGuesser(trees.old, trees.new, config, real)
+        self._guesser = ArgumentGuesser(trees.old, trees.new, config)
         self._includes, self._reader = IncludeChooser(trees, self._guesser.stand_ins), ResultReader(trees)
         self._questioners: dict[Edit, Questioner] = {}
         self._results: dict[Edit, list[Result]] = {}

@@ -135,6 +135,18 @@ def git_path(repository: Repository, name: str) -> Path:
     return Path(os.fsdecode(repository.run("rev-parse", "--path-format=absolute", "--git-path", name).stdout[:-1]))
 
 
+def is_upstreams(commit: str, fork: Source, upstream: Source) -> bool:
+    """Whether upstream made this commit. Its repository may hold the fork's too."""
+    repository = upstream.repository
+    if repository is None or upstream.commit is None or not repository.find(commit):
+        return False
+    if fork.repository is None or git_path(fork.repository, "objects") != git_path(repository, "objects"):
+        return True
+    branches = repository.lines("for-each-ref", "--format=%(objectname)", "refs/remotes/upstream/")
+    tips = (*_upstream_tips(fork, repository, upstream.commit), *branches)
+    return not repository.lines("rev-list", "--max-count=1", commit, *(f"^{tip}" for tip in tips))
+
+
 def _upstream_tips(fork: Source, repository: Repository, head: str) -> list[str]:
     return [head, *sorted(set(upstream_refs(fork, repository, head).values()) - {head})]
 

@@ -1,8 +1,10 @@
 """Upstream as the fork's git remote names it, and a base that the user pinned."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from forksync.errors import ForksyncError
+from forksync.files import decode
 from forksync.trees.base import HEADS, Base
 from forksync.trees.git_source import GitSource
 from forksync.trees.repository import Repository
@@ -45,6 +47,14 @@ def pinned_base(pin: str, upstream: Source) -> Base:
         source = GitSource(repository, repository.find(f"upstream/{pin}") or repository.resolve(pin), pin)
     tag = source.repository.tag_of(source.commit) if source.repository and source.commit else None
     return Base(source, "pinned", "named by --base or by `base` in forksync.toml", tag)
+
+
+def texts_since(upstream: Source, base: str | None, path: str) -> Iterator[str]:
+    """A file's texts in upstream's history after the base, the oldest first."""
+    repository = upstream.repository
+    if repository and upstream.commit and base and repository.find(base):
+        commits = repository.lines("rev-list", "--reverse", upstream.commit, f"^{base}", "--", repository.prefix + path)
+        yield from map(decode, repository.objects(f"{commit}:{repository.prefix}{path}" for commit in commits).values())
 
 
 def default_branch(fork: Source) -> str:

@@ -85,6 +85,8 @@ class Change:
     """The two definitions with their aliases written out, if only an instantiation can tell whether they agree."""
     may_live_on: bool = False
     """For a removal: another overload, a new base or a new specialisation may do its work."""
+    is_harmless: bool = False
+    """It is a note, whatever its rule's level."""
     evidence: Evidence | None = None
 
     def __post_init__(self) -> None:

@@ -142,11 +142,35 @@ class Answer(Struct, frozen=True, array_like=True, gc=False):
     """Those that they call in turn, if that was asked for."""
 
 
+class TypedValue(Struct, frozen=True, array_like=True, gc=False):
+    """A function's parameter."""
+
+    type: str
+    integer_size: int
+    """Zero if it is no integer."""
+    default: str | None
+    """The value of its default argument, which is empty if that is no number."""
+
+
+class Meaning(Struct, frozen=True, array_like=True, gc=False):
+    """A declaration that a name resolves to."""
+
+    path: str
+    """Empty outside the tree."""
+    line: int
+    type: str
+    """For a function, the type of its result."""
+    parameters: tuple[TypedValue, ...] | None = None
+    """None if it is no function."""
+
+
 class Snapshot(Struct, frozen=True):
     decls: dict[str, tuple[Decl, ...]]
     """By header; only the headers that were asked for, and those with errors."""
     errors: tuple[Diagnostic, ...]
     answers: tuple[Answer, ...] = ()
+    meanings: tuple[tuple[Meaning, ...], ...] = ()
+    """What each of the unit's `names` resolves to."""
 
     @property
     def paths(self) -> set[str]:
@@ -155,7 +179,8 @@ class Snapshot(Struct, frozen=True):
         spots = (
             spot for answer in self.answers for spot in (answer.selected, *answer.callees, *answer.reached) if spot
         )
-        return {*self.decls, *(path for path, _ in (*places, *spots))}
+        homes = (meaning.path for candidates in self.meanings for meaning in candidates)
+        return {*self.decls, *homes, *(path for path, _ in (*places, *spots))}
 
 
 CONSTRUCTOR = "(constructor)"

@@ -6,13 +6,12 @@ from forksync import cache
 from forksync.clients.programs.libclang import Reading
 from forksync.clients.programs.suite import Suite
 from forksync.parse.clang.program_job import Usage
-from forksync.probe.real_instances import index_key
 from forksync.run.process import in_parallel
 
 
 class Index:
     def __init__(self, suite: Suite) -> None:
-        self._suite, self._key = suite, index_key(suite.sources.library)
+        self._suite, self._key = suite, cache.digest("client index", suite.sources.library.digest)
         self.usage: dict[str, Usage] = {}
         """The clients that were read. One that cannot be compiled uses nothing."""
 

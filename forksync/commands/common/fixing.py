@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from forksync import cache
 from forksync.commands.common.inputs import Inputs
+from forksync.commands.common.ratchet import places_since
 from forksync.compare import Comparer
 from forksync.policy.finding import GAPS, Category, Finding, Severity, Status, is_leaked
 from forksync.policy.result import ProvedPatch, Replacement
@@ -30,6 +31,7 @@ def is_a_gap(finding: Finding) -> bool:
 
 def fixed(
     inputs: Inputs,
+    then: Inputs | None,
     comparer: Comparer,
     wanted: Sequence[Finding],
     findings: Sequence[Finding],
@@ -41,7 +43,8 @@ def fixed(
 
     kept = [f for f in findings if f.status is Status.WAIVED or f.category is Category.TAKEN_EARLY]
     trees = Trees(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
-    return Fixer(comparer, trees).fix(Goal(findings=wanted, every_error=every_error, everything=everything, kept=kept))
+    fixer = Fixer(comparer, trees, places_since(then, inputs, comparer))
+    return fixer.fix(Goal(findings=wanted, every_error=every_error, everything=everything, kept=kept))
 
 
 def with_fixable(
@@ -63,10 +66,10 @@ def with_fixable(
 
 
 def proved_patch(
-    findings: Sequence[Finding], inputs: Inputs, comparer: Comparer, is_change: bool
+    findings: Sequence[Finding], inputs: Inputs, then: Inputs | None, comparer: Comparer
 ) -> ProvedPatch | None:
-    wanted = [finding for finding in findings if is_wanted(finding, is_change)]
-    if not wanted or not (result := fixed(inputs, comparer, wanted, findings)).changes:
+    wanted = [finding for finding in findings if is_wanted(finding, then is not None)]
+    if not wanted or not (result := fixed(inputs, then, comparer, wanted, findings)).changes:
         return None
     replacements, left = {}, {item.id for item in result.left}
     for finding in wanted:

@@ -10,6 +10,7 @@ from forksync.errors import ForksyncError
 from forksync.policy.result import TreeInfo
 from forksync.progress import Progress, silent
 from forksync.trees import Base, Source, Tree, find_base, open_fork, open_source
+from forksync.trees.base import is_upstreams
 from forksync.trees.names import project_name
 from forksync.trees.picks import is_reverted, pending_picks, with_picks
 from forksync.trees.upstream import pinned_base, remote_upstream
@@ -67,16 +68,23 @@ def inputs_of(
     upstream_tree = theirs.headers(config.headers)
     progress("Finding the base")
     chosen = find_base(fork, theirs, roots, fork_tree) if pin is None else pinned_base(pin, theirs)
-    return with_base(Inputs(config, fork, theirs, chosen, fork_tree, upstream_tree, upstream_tree), chosen)
+    return with_base(
+        Inputs(config, fork, theirs, chosen, fork_tree, upstream_tree, upstream_tree), chosen, doubts_picks=True
+    )
 
 
-def with_base(inputs: Inputs, base: Base) -> Inputs:
-    """The fork is compared with its base, and with the commits that `forksync pick` took and that it still has."""
+def with_base(inputs: Inputs, base: Base, doubts_picks: bool = False) -> Inputs:
+    """The fork is compared with its base, and with the commits that `forksync pick` took and that it still has.
+
+    With `doubts_picks`, a message's word is not enough: anyone can write one that names a commit of the fork's.
+    """
     fork, upstream, headers = inputs.fork, inputs.upstream.repository, inputs.config.headers
     tree = inputs.upstream_tree if base.source is inputs.upstream else base.source.headers(headers)
     picks: list[str] = []
     if fork.repository and fork.commit and upstream and base.source.commit:
         picks = pending_picks(fork.repository, fork.commit, upstream, [base.source.commit])
+        if doubts_picks:
+            picks = [pick for pick in picks if is_upstreams(pick, fork, inputs.upstream)]
         picks = [pick for pick in picks if not is_reverted(inputs.fork_tree, upstream, pick, headers.roots)]
         tree = with_picks(tree, upstream, picks, headers.roots)
     return replace(inputs, base=replace(base, picks=tuple(picks)), base_tree=tree)

@@ -10,13 +10,14 @@ from forksync.commands.common.inputs import Inputs, Src, describe, today
 from forksync.commands.common.other_files import OtherFiles, other_files
 from forksync.commands.common.policy_files import PolicyFiles
 from forksync.commands.common.proofs import with_witnesses
+from forksync.commands.common.ratchet import places_since
 from forksync.commands.common.tracing import Tracer
 from forksync.compare import Comparer
 from forksync.config import CONFIG_NAME
 from forksync.errors import ForksyncError
 from forksync.policy.classify import digest
 from forksync.policy.finding import Finding
-from forksync.policy.result import CheckResult, ClientGate, KernelOutcome, Level
+from forksync.policy.result import CheckResult, ClientGate, KernelOutcome, Level, strictest
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import MergeBase
 from forksync.policy.statuses import Run, judge
@@ -58,12 +59,10 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
     own = with_documented_guards(tracer.located(after.findings), now.fork, now.fork_tree)
     own = _with_downstream_uses(own, now, then, options) if then and now.config.downstream else own
     clients = client_gate(now, then, own, options)
-    findings, trees = (
-        [*clients.findings, *_taken_early(now, comparer), *others.findings, *kernel_findings],
-        now.describe(),
-    )
-
-    change = None
+    places = places_since(then, now, comparer)
+    findings = [*clients.findings, *_taken_early(now, comparer), *others.findings, *kernel_findings]
+    findings += places(now.fork_tree, after)
+    trees, change, fail_on = now.describe(), None, now.config.fail_on
     if then is not None:
         earlier = [*before.findings, *clients.existing, *(kernel_gate(then, options)[1] if kernel_findings else ())]
         earlier += _taken_early(then, comparer)
@@ -75,6 +74,7 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
             brought_in=_differing(then.base_tree, now.base_tree),
         )
         change = merge_base, files.read_at(then.fork, with_baseline=options.use_baseline)
+        fail_on = strictest(fail_on, change[1].config.fail_on)
         trees["since"] = describe(then.fork_tree)
 
     run = Run(findings=findings, coverage=after.coverage, base=now.base_tree.digest, kernels=outcomes, today=today())
@@ -91,7 +91,7 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
         findings=judged,
         parity=after.parity,
         mended=change[0].fixed(findings, after.coverage) if change else (),
-        fail_on=options.fail_on or now.config.fail_on,
+        fail_on=options.fail_on or fail_on,
         kernels=outcomes,
         clients=clients.outcomes,
         not_checked=others.not_checked,
@@ -101,7 +101,7 @@ def check_inputs(now: Inputs, then: Inputs | None, options: CheckOptions) -> Che
     if clients.incomplete and result.passed:
         raise ForksyncError(f"The clients could not be verified. {clients.incomplete}")
     if options.patch and not result.passed:
-        result = replace(result, patch=proved_patch(judged, now, comparer, then is not None))
+        result = replace(result, patch=proved_patch(judged, now, then, comparer))
     recent.remember(result)
     return result
 

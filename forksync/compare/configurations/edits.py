@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forksync.api.model.change import Change, Effect, Subject
 from forksync.compare.configurations.projected import ProjectedTrees
@@ -91,6 +91,16 @@ def not_compiled(edits: Iterable[Edit]) -> Iterator[Change]:
             fingerprints=tuple(dict.fromkeys(edit.case.fingerprint for edit in group)),
             blame=tuple(dict.fromkeys((path, *edit.lines) for edit in group)),
         )
+
+
+def spelt_differently(edits: Iterable[Edit]) -> Iterator[Change]:
+    """For edits that leave the tokens as they are, which no comparison of declarations sees."""
+    for change in not_compiled(edits):
+        if change.before == change.after:
+            message = "an include in it finds another file now"
+        else:
+            message = "a macro makes a string of this text, and its blanks differ"
+        yield replace(change, rule="body_changed", message=message, fingerprints=(change.after,))
 
 
 def _never(line: int) -> bool:

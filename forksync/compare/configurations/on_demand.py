@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from forksync.api.diff import builds
 from forksync.api.model.change import Change, Effect
 from forksync.compare.configurations.edits import Edit
-from forksync.compare.configurations.wrappers import wrapper_faults
 from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass, parse_part, with_changes
 from forksync.compare.plan import Plan
+from forksync.compare.standard_names import standard_clashes
+from forksync.compare.wrapper_definitions import wrapper_definitions
 from forksync.cxx.tokens import is_name
 
 _MAX_PASSES = 8
@@ -93,7 +94,8 @@ class OnDemand:
         lead.set_result(self._lead)
         paths = frozenset(edit.path for edit in edits)
         done = with_changes(parse_part(self._engine, self._plan(configuration), self._lead.plan, lead, paths))
-        return replace(done, changes=(*done.changes, *wrapper_faults(self._engine, done)))
+        faults = wrapper_definitions(self._engine, done).faults
+        return replace(done, changes=(*done.changes, *faults, *standard_clashes(self._engine, done)))
 
 
 def _numbers_of(gpu: str) -> set[str]:

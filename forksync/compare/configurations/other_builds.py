@@ -32,8 +32,10 @@ class OtherBuild:
             *{error.path for error in in_base if error.path and not self._waits_for_a_use(base, error)}
         )
         self._roots = tuple(path for path in plan.new.roots if path not in self._broken)
+        # In base these roots reach no broken header. If they do now, its old errors are new to their users.
+        known = [error for error in in_base if error.path not in self._broken]
         self._errors = (
-            builds.new_errors(in_base, self._fork_errors(self._roots)) if plan.differing and self._roots else []
+            builds.new_errors(known, self._fork_errors(self._roots)) if plan.differing and self._roots else []
         )
 
     def judge(self, lead: Pass, reported: Collection[Diagnostic]) -> Build:

@@ -1,7 +1,7 @@
 """Two trees as upstream's users get them: which macros are the backend's, and where the projections differ."""
 
 import functools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from forksync import cache
@@ -10,6 +10,7 @@ from forksync.cxx.directives import Directive, Header
 from forksync.cxx.includes import breadth_first
 from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.differences import Hunk, differences
+from forksync.cxx.projection.facts import MacroFacts
 from forksync.cxx.projection.lines import Projector, dead_branches, project
 from forksync.cxx.view import macro_name
 from forksync.cxx.wrappers import Wrappers
@@ -18,12 +19,29 @@ from forksync.parse.header_set import HeaderSet
 
 
 class ProjectedTrees:
-    """`never_defined` are more macros to take as undefined, such as misspelt ones."""
+    """Base and the fork.
 
-    def __init__(self, config: Config, old: HeaderSet, new: HeaderSet, never_defined: Collection[str] = ()) -> None:
-        self.old, self.new, self._config, self._never_defined = old, new, config, never_defined
-        self.edited = sorted(path for path, header in new.headers.items() if header.digest != _digest(old, path))
+    `foreign` says which of some macros an SDK or a build may define. `entries` are the fork's own headers that
+    upstream's users reach though no include names them in so many words.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        old: HeaderSet,
+        new: HeaderSet,
+        foreign: Callable[[set[str]], Collection[str]] = lambda names: (),
+        entries: Collection[str] = (),
+    ) -> None:
+        self.old, self.new, self.config, self._foreign, self.entries = old, new, config, foreign, frozenset(entries)
+        self.edited = sorted(path for path in new.headers if self._is_edited(path))
         self.hunks = functools.cache(self._hunks)
+
+    def _is_edited(self, path: str) -> bool:
+        """Its text differs, or one of its includes finds another file."""
+        if path not in self.old.headers or self.new.headers[path].digest != self.old.headers[path].digest:
+            return True
+        return _targets(self.old, path) != _targets(self.new, path)
 
     @cached_property
     def old_macros(self) -> frozenset[str]:
@@ -33,27 +51,41 @@ class ProjectedTrees:
     @cached_property
     def projector(self) -> Projector:
         """Undefines the backend's macros, and those that the fork defines only where these are defined."""
-        config = self._config
+        config, defined = self.config, self.new.defined_macros.keys()
         tested = _tested(
             side.headers[path] for path in self.edited for side in (self.old, self.new) if path in side.headers
         )
-        undefined = {name for name in tested if config.is_backend_macro(name)}
-        positive = frozenset(config.api.positive_macros)
-        projector = Projector(frozenset((*undefined, *self._never_defined)), positive, Wrappers(config.wrappers))
+        listed = {name for name in tested if config.is_backend_macro(name)}
         # Base's own macros can follow from the backend's only if base is a release of the fork.
-        derived = (tested if undefined & self.old_macros else tested - self.old_macros) & self.new.defined_macros.keys()
-        while True:
-            sides = [_Reach(self.old, side, projector) for side in (self.new, self.old)]
-            dead = {name for name in derived - projector.undefined if not any(side.may_define(name) for side in sides)}
-            if not dead:
-                return projector
-            projector = replace(projector, undefined=projector.undefined | dead)
+        derived = (tested if listed & self.old_macros else tested - self.old_macros) & defined - listed
+        derived = {name for name in derived if name[0] != "_"}  # such a name may be a compiler's
+        facts = MacroFacts.of((self.old.headers, self.new.headers))
+        projector = Projector(
+            frozenset(listed), frozenset(config.api.positive_macros), Wrappers(config.wrappers), facts=facts
+        )
+        while leaked := self._definable(listed & defined, projector):
+            listed -= leaked
+            projector = replace(projector, undefined=frozenset(listed))
+        while dead := derived - self._definable(derived, projector):
+            derived -= dead
+            projector = replace(projector, undefined=projector.undefined | dead.difference(self._foreign(dead)))
+        return projector
+
+    def _definable(self, names: Iterable[str], projector: Projector) -> set[str]:
+        """Those that a header may define for upstream's users."""
+        sides = [_Reach(self, side, projector) for side in (self.new, self.old)]
+        return {name for name in names if any(side.may_define(name) for side in sides)}
+
+    @cached_property
+    def reached(self) -> frozenset[str]:
+        """The fork's headers that upstream's users can meet: base's, and those of its own that these may include."""
+        reach = _Reach(self, self.new, self.projector)
+        return frozenset(filter(reach.is_reached, self.new.headers))
 
     @cached_property
     def shared(self) -> list[str]:
-        """The edited headers that upstream's users can meet: base's, and new ones that those may include."""
-        reach = _Reach(self.old, self.new, self.projector)
-        return [path for path in self.edited if reach.is_reached(path)]
+        """The edited headers that upstream's users can meet."""
+        return [path for path in self.edited if path in self.reached]
 
     @cached_property
     def differing(self) -> list[str]:
@@ -72,9 +104,10 @@ class ProjectedTrees:
             except TooComplexError:
                 return (None,)
 
-        texts = [(side.headers[path].digest, [item.target for item in side.graph.includes(path)]) for side in sides]
+        texts = [(side.headers[path].digest, _targets(side, path)) for side in sides]
         undefined = sorted(projector.undefined & _tested(side.headers[path] for side in sides))
-        settings = undefined, sorted(projector.positive), projector.wrappers.table, self.new.include_dirs
+        facts = projector.facts.for_headers([side.headers[path] for side in sides])
+        settings = undefined, sorted(projector.positive), projector.wrappers.table, self.new.include_dirs, facts
         key = cache.digest("hunks", cache.code_digest(__name__), texts, settings)
         return cache.remember(key, tuple[tuple[Hunk, ...] | None], compute)[0]
 
@@ -82,12 +115,12 @@ class ProjectedTrees:
 class _Reach:
     """What of the fork takes effect in some configuration without the backend."""
 
-    def __init__(self, old: HeaderSet, new: HeaderSet, projector: Projector) -> None:
-        self._old, self._new, self._projector = old, new, projector
+    def __init__(self, trees: ProjectedTrees, tree: HeaderSet, projector: Projector) -> None:
+        self._entries, self._new, self._projector = trees.entries.union(trees.old.headers), tree, projector
         self._dead = functools.cache(self._dead_branches)
 
     def is_reached(self, path: str) -> bool:
-        return any(map(self._old.headers.__contains__, breadth_first([path], self._includers)))
+        return not self._entries.isdisjoint(breadth_first([path], self._includers))
 
     def may_define(self, name: str) -> bool:
         return any(
@@ -99,7 +132,7 @@ class _Reach:
 
     def _includers(self, path: str) -> Iterator[str]:
         graph = self._new.graph
-        for includer in graph.included_by.get(path, ()) if path not in self._old.headers else ():
+        for includer in graph.included_by.get(path, ()) if path not in self._entries else ():
             if any(
                 item.target == path and self._is_live(includer, item.directive) for item in graph.includes(includer)
             ):
@@ -115,8 +148,8 @@ class _Reach:
             return set()
 
 
-def _digest(tree: HeaderSet, path: str) -> bytes | None:
-    return tree.headers[path].digest if path in tree.headers else None
+def _targets(tree: HeaderSet, path: str) -> list[str | None]:
+    return [include.target for include in tree.graph.includes(path)]
 
 
 def _tested(headers: Iterable[Header]) -> set[str]:

@@ -1,13 +1,14 @@
 """Follows every difference between two projections to a profile that compiles it, or to a finding of its own."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from forksync import cache
 from forksync.api.diff.preprocessor.guards import KnownMacros, lint_guards
 from forksync.api.model.change import Change, Effect, Subject
 from forksync.api.model.coverage import DropIn
-from forksync.compare.configurations.edits import Edit, edits_in, not_compiled
+from forksync.compare.configurations.edits import Edit, edits_in, not_compiled, spelt_differently
 from forksync.compare.configurations.on_demand import OnDemand
 from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.compare.engine import Engine
@@ -25,27 +26,35 @@ class Survey:
         self._engine, self._config, self._profiles, self._is_fork = engine, engine.config, profiles, is_fork
         self._old, self._new = trees
         self.lints = list(self._lint_guards()) if is_fork else []
-        misspelt = {lint.symbol for lint in self.lints if lint.rule == "guard_misspelt"}
-        self._unknown = {lint.symbol for lint in self.lints if lint.rule == "guard_unknown"}
-        self.trees = ProjectedTrees(self._config, *trees, misspelt)
+        self._unknown = {lint.symbol for lint in self.lints if lint.rule in ("guard_unknown", "guard_misspelt")}
+        self.trees = ProjectedTrees(self._config, *trees, engine.compilers.upstream_macros(profiles))
+        self.lints = list(map(self._as_an_option, self.lints))
+
+    def _as_an_option(self, lint: Change) -> Change:
+        """An unknown macro that cannot change what upstream's users get is an option of the backend's own code."""
+        if lint.rule != "guard_unknown" or any(lint.symbol in values for e in self.edits for values in e.case.settings):
+            return lint
+        return replace(lint, is_harmless=True, message="an option of the backend's own code, which nothing defines")
 
     @cached_property
     def edits(self) -> list[Edit]:
         paths = (path for path in self.trees.shared if self._is_fork or path in self._old.headers)
         return edits_in(self.trees, (path for path in paths if not matches(path, self._config.headers.exclude)))
 
-    def drop_in(self, faults: Sequence[Change]) -> DropIn:
-        """A header that calls a wrapper which is not its builtin is no drop-in."""
-        wrappers, by_name = self._engine.planner.wrappers, self._engine.planner.wrappers.by_name
-        wrong = {by_name.get(fault.new.decl.name) for fault in faults if fault.rule == "wrapper_mismatch" and fault.new}
-        edited = (path for path in self.trees.edited if path in self._old.headers) if wrong - {None} else ()
-        callers = (
-            path
-            for path in edited
-            if any(use.replacement in wrong for use in wrappers.uses(self._new.headers[path].code))
-        )
-        differing, total = sorted({*self.trees.differing, *callers}), len(self._old.headers)
+    def drop_in(self, unmapped: Iterable[str]) -> DropIn:
+        """`unmapped` are the headers in which a wrapper does not stand for the builtin that it replaced."""
+        differing, total = sorted({*self.trees.differing, *unmapped}), len(self._old.headers)
         return DropIn(total, total - len(differing), tuple(differing), self._config.api.upstream_users)
+
+    def hidden_entries(self, plans: Sequence[Plan]) -> tuple[str, ...]:
+        """The fork's own headers that upstream's users get through a macro's include, or in place of an SDK's."""
+        folders = {folder for plan in plans for folder in self._engine.compilers.compiler(plan.profile).folders}
+        return tuple(
+            path
+            for path in sorted(self._new.headers.keys() - self.trees.reached)
+            if any(path in plan.new.views for plan in plans)
+            or any((folder / self._new.graph.resolve.name_of(path)).is_file() for folder in folders)
+        )
 
     def unjudged(
         self, lead: Pass, plans: Sequence[Plan], apart: Mapping[str, Pass], known: Sequence[Change]
@@ -53,7 +62,9 @@ class Survey:
         """What the passes with these plans, which found `known`, have left out. Each change has its profile."""
         profiles = self._config.select_profiles((*self._config.profiles, *self._profiles))
         own = [name for name in profiles if not self._config.profile[name].against]
+        respelt = [edit for edit in self.edits if edit.case.is_only_spelt_differently and self._is_fork]
         left = self._not_met((*plans, *(done.plan for done in apart.values())))
+        left = [edit for edit in left if edit not in respelt]
         left = [edit for edit in left if not _is_reported(edit, lead.plan, known)]
         left = self._not_for_absent_profiles(left, own) if self._is_fork else left
         # Nothing defines an unknown guard, so no compiler is asked about it, and what it only adds is that one finding.
@@ -62,7 +73,8 @@ class Survey:
         if self._is_fork and left:
             found, left = OnDemand(self._engine, lead, own).judge(left, known)
         left += (edit for edit in dormant if not all(piece.is_new for piece in edit.hunk.pieces))
-        return found + [(lead.plan.profile, change) for change in (*not_compiled(left), *self._too_complex())]
+        others = (*not_compiled(left), *spelt_differently(respelt), *self._too_complex())
+        return found + [(lead.plan.profile, change) for change in others]
 
     def _not_met(self, plans: Sequence[Plan]) -> list[Edit]:
         upstream, backends = ([plan for plan in plans if plan.is_backend is wanted] for wanted in (False, True))

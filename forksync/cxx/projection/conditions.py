@@ -3,9 +3,10 @@
 Each is a decision diagram. A node splits one macro's values into ranges, and "not defined" lies below every number.
 """
 
+import functools
 import hashlib
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ class Variable(NamedTuple):
     """If not, it is a test that is not looked into, such as `__has_include(<a>)`. "Defined" then means true."""
     least: int = LOWEST
     """The lowest value that it can be defined as."""
+    epoch: int = 0
+    """Tells a macro's value after a directive that may have changed it from its value before."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +90,26 @@ def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
         return done[parts]
 
     return combine(test, then, otherwise)
+
+
+def in_epochs(condition: Condition, epoch_of: Callable[[int], int]) -> Condition:
+    """The condition with each variable moved to another epoch. Those that meet there become one."""
+
+    @functools.cache
+    def moved(part: Condition) -> Condition:
+        if part.variable is None:
+            return part
+        variable, result = part.variable._replace(epoch=epoch_of(part.variable.epoch)), FALSE
+        for start, branch in zip((UNDEFINED, *part.starts), part.branches, strict=True):
+            result = choose(Range(variable, start, HIGHEST).condition, moved(branch), result)
+        return result
+
+    return moved(condition)
+
+
+def in_one_epoch(condition: Condition) -> Condition:
+    """What the condition comes to if no macro changes between its tests."""
+    return in_epochs(condition, lambda _: 0)
 
 
 class Range(NamedTuple):

@@ -8,12 +8,24 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from forksync.cxx.projection.conditions import FALSE, TRUE, UNDEFINED, Condition, Term, show, terms
-from forksync.cxx.projection.lines import Line
+from forksync.cxx.projection.conditions import (
+    FALSE,
+    TRUE,
+    UNDEFINED,
+    Condition,
+    Term,
+    in_epochs,
+    in_one_epoch,
+    show,
+    terms,
+)
+from forksync.cxx.projection.lines import BLANK, Line
 from forksync.cxx.tokens import Tokens
 
 _MAX_CELLS, _MAX_TERMS, _NEAR, _MAX_JOINED = 128, 4, 3, 400
 _INT = (1 << 63) - 1
+Stretches = Sequence[tuple[range, range]]
+"""Pairs of index ranges, one in each of two lists."""
 Takes = Callable[[int], bool]
 """Whether some compiler reads the line with this number."""
 
@@ -43,6 +55,8 @@ class Case(Struct, frozen=True):
     """For each condition, a value of each of its macros that fits. None leaves the macro undefined."""
     before: str
     after: str
+    is_only_spelt_differently: bool
+    """The tokens are the same, but a macro makes another string of them, or an include finds another file."""
     fingerprint: str
 
 
@@ -70,8 +84,62 @@ class _Span:
 
 def differences(old: Sequence[Line], new: Sequence[Line]) -> list[Hunk]:
     """Empty if every configuration compiles the same tokens on both sides."""
+    old, new = in_common_epochs(old, new)
+    return [_hunk(old, new, span) for span in _spans(old, new, _unmatched_lines(old, new))]
+
+
+def differing(old: Sequence[Line], new: Sequence[Line], stretches: Stretches) -> list[tuple[range, range]]:
+    """Of the stretches in which two sides do not match, those that some configuration compiles differently.
+
+    The sides are in common epochs. Stretches that must be read together are joined.
+    """
+    spans = [(span.old, span.new) for span in _spans(old, new, stretches)]
+    sides = [(old[was.start : was.stop], new[now.start : now.stop]) for was, now in spans]
+    return [span for span, side in zip(spans, sides, strict=True) if _spans(*side, _unmatched_lines(*side))]
+
+
+def in_common_epochs(old: Sequence[Line], new: Sequence[Line]) -> tuple[list[Line], list[Line]]:
+    """Numbers the epochs of both sides alike, so that their conditions can be compared.
+
+    A directive that differs is a difference by itself, and ends no epoch: or all that follows it would differ too.
+    """
+    sides = _with_epochs(old, lambda _: 0), _with_epochs(new, lambda _: 0)
+    stretches = _unmatched_lines(*sides)
+    spans = [(span.old, span.new) for span in _spans(*sides, stretches)]
+    numbers: dict[tuple[int, frozenset[str]], int] = {(0, frozenset()): 0}
+    results = []
+    for side, lines in enumerate((old, new)):
+        changed, respelt = (
+            {sides[side][at].number for pair in pairs for at in pair[side]} for pairs in (spans, stretches)
+        )
+        epochs, matched, others = [0], 0, frozenset[str]()
+        for line in lines:
+            if line.ends_an_epoch:
+                if line.number not in changed and line.number in respelt:
+                    others |= {line.text}
+                elif line.number not in changed:
+                    matched += 1
+                epochs.append(numbers.setdefault((matched, others), len(numbers)))
+        results.append(_with_epochs(lines, epochs.__getitem__))
+    return results[0], results[1]
+
+
+def _with_epochs(lines: Sequence[Line], epoch_of: Callable[[int], int]) -> list[Line]:
+    moved = {when: in_epochs(when, epoch_of) for when in {line.when for line in lines}}
+    return [
+        line if moved[line.when] is line.when else line._replace(when=moved[line.when])
+        for line in lines
+        if moved[line.when] is not FALSE
+    ]
+
+
+def _unmatched_lines(old: Sequence[Line], new: Sequence[Line]) -> Stretches:
+    return list(unmatched([line.key for line in old], [line.key for line in new]))
+
+
+def _spans(old: Sequence[Line], new: Sequence[Line], stretches: Stretches) -> list[_Span]:
     spans: list[_Span] = []
-    for old_range, new_range in unmatched([line[:2] for line in old], [line[:2] for line in new]):
+    for old_range, new_range in stretches:
         span = _span(old, new, old_range, new_range)
         # Swapped branches, or a line that has moved out of both, match up only as a whole.
         while span.differs is not FALSE and spans and (joined := _joined(old, new, spans[-1], span)):
@@ -79,15 +147,14 @@ def differences(old: Sequence[Line], new: Sequence[Line]) -> list[Hunk]:
             spans.pop()
         if span.differs is not FALSE:
             spans.append(span)
-    if spans and all(left == right for left, right in itertools.zip_longest(_flat(old), _flat(new))):
+    if spans and all(left == right for left, right in itertools.zip_longest(flat(old), flat(new))):
         return []
-    return [_hunk(old, new, span) for span in spans]
+    return spans
 
 
 def unmatched(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tuple[range, range]]:
     """The stretches in which two lists differ."""
-    start = _common(before, after)
-    end = _common(before[start:][::-1], after[start:][::-1])
+    start, end = common_ends(before, after)
     matcher = difflib.SequenceMatcher(None, before[start : len(before) - end], after[start : len(after) - end])
     for tag, *indexes in matcher.get_opcodes():
         if tag != "equal":
@@ -95,12 +162,19 @@ def unmatched(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator
             yield range(old_start, old_end), range(new_start, new_end)
 
 
+def common_ends(first: Sequence[object], second: Sequence[object]) -> tuple[int, int]:
+    """How many items two lists share at their starts, and how many more at their ends."""
+    start = _common(first, second)
+    return start, _common(first[start:][::-1], second[start:][::-1])
+
+
 def _common(first: Sequence[object], second: Sequence[object]) -> int:
     unequal = (index for index, (left, right) in enumerate(zip(first, second, strict=False)) if left != right)
     return next(unequal, min(len(first), len(second)))
 
 
-def _flat(lines: Sequence[Line]) -> Iterator[tuple[str, Condition]]:
+def flat(lines: Sequence[Line]) -> Iterator[tuple[str, Condition]]:
+    """Each token with its condition."""
     return ((token, line.when) for line in lines for token in line.tokens)
 
 
@@ -188,15 +262,17 @@ def _case(
     condition = FALSE
     for cell, _ in cells:
         condition |= cell
-    plainest = terms(condition)[:_MAX_TERMS]
+    # A difference that needs a macro to change on the way has no condition on the build's own macros.
+    condition = in_one_epoch(condition)
+    plainest = terms(condition)[:_MAX_TERMS] or [()]
     example = TRUE
     for item in plainest[0]:
         example &= item.condition
-    present = next(present for cell, present in cells if cell & example is not FALSE)
+    present = next((present for cell, present in cells if in_one_epoch(cell) & example is not FALSE), cells[0][1])
     before, after = _side(pieces, present, False), _side(pieces, present, True)
-    start = _common(before, after)
-    end = _common(before[start:][::-1], after[start:][::-1])
-    essence = before[start : len(before) - end], after[start : len(after) - end], condition.digest
+    was, now = _without_marks(before), _without_marks(after)
+    start, end = common_ends(was, now)
+    essence = was[start : len(was) - end], now[start : len(now) - end], condition.digest
     return Case(
         piece=index,
         counterparts=counterparts,
@@ -204,10 +280,15 @@ def _case(
         when=tuple(map(show, plainest)),
         example=_values(plainest[0]),
         settings=tuple(map(_settings, plainest)),
-        before=_excerpt(before, start, end),
-        after=_excerpt(after, start, end),
+        before=_excerpt(before, *common_ends(before, after)),
+        after=_excerpt(after, *common_ends(before, after)),
+        is_only_spelt_differently=was == now and before != after,
         fingerprint=hashlib.sha256(repr(essence).encode(errors="replace")).hexdigest(),
     )
+
+
+def _without_marks(tokens: Tokens) -> Tokens:
+    return tuple(token for token in tokens if not token.startswith(BLANK))
 
 
 def _settings(term: Term) -> dict[str, int | None]:
@@ -225,4 +306,5 @@ def _values(term: Term) -> str:
 def _excerpt(tokens: Tokens, start: int, end: int, context: int = 12) -> str:
     """The tokens that differ, with some around them."""
     first, last = max(start - context, 0), len(tokens) - max(end - context, 0)
-    return " ".join(["..."] * (first > 0) + " ".join(tokens[first:last]).split() + ["..."] * (last < len(tokens)))
+    shown = " ".join(token for token in tokens[first:last] if token == BLANK or not token.startswith(BLANK)).split()
+    return " ".join(["..."] * (first > 0) + shown + ["..."] * (last < len(tokens)))

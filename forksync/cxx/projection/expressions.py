@@ -1,18 +1,19 @@
 """Reads the expression of an `#if` as a condition."""
 
 import functools
+import itertools
 import operator
 import re
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
-from forksync.cxx.brackets import closing, unwrap
+from forksync.cxx.brackets import closing, outermost, split, unwrap
 from forksync.cxx.directives import Directive
 from forksync.cxx.projection.conditions import FALSE, HIGHEST, LOWEST, TRUE, Condition, Range, Variable, choose
 from forksync.cxx.tokens import Tokens, is_name, tokenize
 
 _NUMBER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,19})(l|ll|z)?")
-_UNSIGNED = re.compile(r"(\d\w*?)(?:ul{0,2}|l{1,2}u)")
+_LIMIT, _MAX_DEPTH = 1 << 63, 32
 _WORDS = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "bitand": "&", "bitor": "|", "true": "1", "false": "0"}
 _LEVELS = ("? :", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %", "u! u- u+ u~")
 _PRECEDENCE = {name: level for level, names in enumerate(_LEVELS) for name in names.split()}
@@ -40,17 +41,32 @@ class _Operand:
 class Macros:
     """What is known of the macros at some point of a header. All others may have any value, or none.
 
-    `undefined` are never defined from outside. `positive` are above zero wherever they are defined.
+    `undefined` are never defined from outside. `positive` are above zero wherever they are defined, and
+    are the compiler's own. `loose` expand to an operator outside parentheses.
     """
 
-    def __init__(self, undefined: Container[str] = (), positive: Container[str] = ()) -> None:
-        self._undefined, self._positive = undefined, positive
+    def __init__(
+        self, undefined: Container[str] = (), positive: Container[str] = (), loose: Container[str] = ()
+    ) -> None:
+        self._undefined, self._positive, self._loose = undefined, positive, loose
+        self.epoch = 0
+        """How many directives so far may have changed a macro."""
         self._definitions: dict[str, list[tuple[Condition, str | None]]] = {}
 
     def define(self, name: str, value: str | None, when: Condition = TRUE) -> None:
         """A value of None undefines it."""
         if when is not FALSE:
             self._definitions[name] = [*(self._definitions.get(name, ()) if when is not TRUE else ()), (when, value)]
+
+    def forget(self, kept: Container[str]) -> None:
+        """After an include, only the macros that it cannot change are known. Anything may define one that is not."""
+        self._definitions = {
+            name: definitions
+            for name, definitions in self._definitions.items()
+            if name in self._undefined
+            or name in self._positive
+            or (name in kept and all(value is not None for _, value in definitions))
+        }
 
     def test(self, directive: Directive) -> Condition:
         """What one branch asks for, apart from the failure of those before it."""
@@ -59,13 +75,15 @@ class Macros:
         if not directive.name.endswith("def"):
             return self.condition(directive.rest)
         is_defined = self._is_defined("".join(tokenize(directive.rest)[:1]))
-        return ~is_defined if directive.name.endswith("ndef") else is_defined
+        test = ~is_defined if directive.name.endswith("ndef") else is_defined
+        # A compiler from before C++23 passes over such a branch.
+        return test & _unknown("the compiler has #elifdef", 0) if directive.name.startswith("el") else test
 
     def condition(self, expression: str) -> Condition:
         operands: list[_Operand] = []
         pending: list[str] = []
         try:
-            for item in self._items(_tokens(expression)):
+            for item in self._items(self._with_loose_parts_joined(_tokens(expression))):
                 if isinstance(item, _Operand):
                     operands.append(item)
                 else:
@@ -76,6 +94,25 @@ class Macros:
         except (IndexError, ValueError):  # not an expression, at least before its macros are expanded
             whole = _Operand(" ".join(_tokens(expression)))
         return self._truth(whole)
+
+    def _with_loose_parts_joined(self, tokens: Tokens, depth: int = 0) -> Tokens:
+        """An operand of `||` that has a loose macro outside parentheses becomes one token, which is not looked into."""
+        if not any(token in self._loose for token in tokens):
+            return tokens
+        result: list[str] = []
+        for part in [tokens] if "?" in tokens else split(tokens, "||", angles=False):
+            starts = list(outermost(part, angles=False))
+            valued = (index for index in starts if part[index - 1 : index] != ("defined",))
+            result += ["||"] if result else []
+            if depth > _MAX_DEPTH or any(part[index] in self._loose for index in valued):
+                result.append(f"({' '.join(part)})")
+                continue
+            for start, end in itertools.pairwise((*starts, len(part))):
+                if part[start] == "(" and part[start - 1 : start] != ("defined",):
+                    result += ["(", *self._with_loose_parts_joined(part[start + 1 : end - 1], depth + 1), ")"]
+                else:
+                    result += part[start:end]
+        return tuple(result)
 
     def _items(self, tokens: Tokens) -> Iterator[_Operand | str]:
         """Operands and operators. A unary operator has a `u` before it."""
@@ -144,7 +181,8 @@ class Macros:
         if left.number is not None and right.number is not None:
             is_natural = name in _FOR_NATURALS and left.number >= 0 and right.number > 0
             if function := _FOR_NATURALS[name] if is_natural else _ARITHMETIC.get(name):
-                return _Operand(str(number := int(function(left.number, right.number))), number)
+                number = int(function(left.number, right.number))
+                return _Operand(str(number), number) if abs(number) < _LIMIT else _Operand(text)
         elif name in _MIRRORED and left.number is not None:
             return self._binary(right, _MIRRORED[name], left)
         elif name in _MIRRORED and right.number is not None and (left.macro or left.truth):
@@ -165,7 +203,7 @@ class Macros:
             return TRUE if operand.number else FALSE
         if operand.macro:
             return self._compared(operand, "!=", 0)
-        return operand.truth or _unknown(operand.text)
+        return operand.truth or _unknown(operand.text, self.epoch)
 
     def _is_defined(self, name: str) -> Condition:
         result = FALSE if name in self._undefined else self._range(name, LOWEST)
@@ -180,12 +218,15 @@ class Macros:
         result = as_zero if name in self._undefined else outside
         for when, value in self._definitions.get(name, ()):
             number = 0 if value is None else _number(value)
-            holds = _unknown(f"({value}) >= {bound}") if number is None else TRUE if number >= bound else FALSE
+            if number is None:
+                holds = _unknown(f"({value}) >= {bound}", self.epoch)
+            else:
+                holds = TRUE if number >= bound else FALSE
             result = choose(when, holds, result)
         return result
 
     def _range(self, name: str, low: int) -> Condition:
-        variable = Variable(name, least=1 if name in self._positive else LOWEST)
+        variable = Variable(name, least=1) if name in self._positive else Variable(name, epoch=self.epoch)
         return Range(variable, min(max(low, variable.least), HIGHEST), HIGHEST).condition
 
 
@@ -193,8 +234,8 @@ def _of_truth(text: str, truth: Condition) -> _Operand:
     return _Operand(text, truth=truth) if truth.variable else _Operand(str(int(truth is TRUE)), int(truth is TRUE))
 
 
-def _unknown(text: str) -> Condition:
-    return Range(Variable(text, is_macro=False), LOWEST, HIGHEST).condition
+def _unknown(text: str, epoch: int) -> Condition:
+    return Range(Variable(text, is_macro=False, epoch=epoch), LOWEST, HIGHEST).condition
 
 
 @functools.lru_cache(maxsize=4096)
@@ -204,5 +245,7 @@ def _tokens(expression: str) -> Tokens:
 
 
 def _number(text: str) -> int | None:
-    digits = _NUMBER.fullmatch(_UNSIGNED.sub(r"\1", "".join(unwrap(_tokens(text))).replace("'", "").lower()))
-    return int(digits[1], 8 if re.match(r"0\d", digits[1]) else 0) if digits else None
+    """None for an unsigned number too: it changes what the operators around it mean."""
+    digits = _NUMBER.fullmatch("".join(unwrap(_tokens(text))).replace("'", "").lower())
+    number = int(digits[1], 8 if re.match(r"0\d", digits[1]) else 0) if digits else _LIMIT
+    return number if number < _LIMIT else None

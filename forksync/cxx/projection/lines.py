@@ -1,19 +1,27 @@
 """Each line of a header, with the condition under which it is compiled."""
 
+import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from forksync.cxx.directives import BRANCHES, OPENS, TOP, Directive, Header
+from forksync.cxx.directives import BRANCHES, INCLUDES, OPENS, SPLICE, TOP, Directive, Header, name_and_rest
 from forksync.cxx.includes import Resolver
-from forksync.cxx.projection.conditions import FALSE, TRUE, Condition
+from forksync.cxx.projection.conditions import FALSE, TRUE, Condition, TooComplexError
 from forksync.cxx.projection.expressions import Macros
+from forksync.cxx.projection.facts import MacroFacts
+from forksync.cxx.stringified import blanks_in, stringified_spans
 from forksync.cxx.tokens import Tokens, replace_not_code, tokenize
 from forksync.cxx.view import macro_name
 from forksync.cxx.wrappers import Wrappers
 
+BLANK = "␣"
+"""A token for a blank that becomes part of a string. With a path after it, it names the file that an include finds."""
+
 _END_OF_DIRECTIVE = "\n"
+_SPLICED_LINE = re.compile(r"^(?:.*\\[ \t]*\n)+.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -23,9 +31,10 @@ class Projector:
     positive: frozenset[str]
     wrappers: Wrappers
     defined: frozenset[str] = frozenset()
+    facts: MacroFacts = field(default_factory=MacroFacts)
 
     def macros(self) -> Macros:
-        macros = Macros(self.undefined, self.positive)
+        macros = Macros(self.undefined, self.positive, self.facts.loose)
         for name in self.defined:
             macros.define(name, "1")
         return macros
@@ -36,20 +45,34 @@ class Line(NamedTuple):
     when: Condition
     number: int
     is_directive: bool = False
+    target: str = ""
+    """The header of the tree that it includes."""
+    ends_an_epoch: bool = False
+    """It may change a macro, so the tests after it are about other variables than those before it."""
+    offset: int = 0
+    """Where its stretch of the header starts: at a directive, after one, or at a cut."""
+
+    @property
+    def key(self) -> tuple[str, Condition, str]:
+        return self.text, self.when, self.target
 
     @property
     def tokens(self) -> Tokens:
         tokens = tokenize(self.text)
         if not self.is_directive:
             return tokens
-        # `#define F(x)` has a parameter, and `#define F (x)` has none.
-        takes_arguments = re.match(r"#define \w+\(", self.text) is not None
-        return (*tokens[:3], *[""] * takes_arguments, *tokens[3:], _END_OF_DIRECTIVE)
+        if re.match(r"#define \w+\(", self.text):  # `#define F(x)` has a parameter, and `#define F (x)` has none
+            tokens = (*tokens[:3], "", *tokens[3:])
+        if self.target:
+            tokens = (*tokens, BLANK + self.target)
+        return (*tokens, _END_OF_DIRECTIVE)
 
 
-def branch_conditions(header: Header, macros: Macros) -> dict[int, Condition]:
-    """By the index of each branch's directive. `macros` learns the header's own definitions on the way."""
-    conditions, untaken, guard = {TOP: TRUE}, [], header.guard
+def branch_conditions(header: Header, projector: Projector) -> dict[int, Condition]:
+    """The condition of each branch, by the index of its directive."""
+    conditions, untaken, guard, macros = {TOP: TRUE}, [], header.guard, projector.macros()
+    if header.code.count("pop_macro") > sum(map(_pops_a_macro, header.directives)):
+        raise TooComplexError  # code that changes macros, through `_Pragma`
     for index, directive in enumerate(header.directives):
         around = conditions[directive.within]
         if directive.name in OPENS:
@@ -61,44 +84,89 @@ def branch_conditions(header: Header, macros: Macros) -> dict[int, Condition]:
             conditions[index] = FALSE
         elif directive.name == "endif":
             del untaken[-1:]
-        elif name := macro_name(directive):
-            macros.define(name, directive.rest[len(name) :].strip() if directive.name == "define" else None, around)
+        elif around is not FALSE and _may_change_macros(directive):
+            macros.epoch += 1
+            if name := macro_name(directive):
+                value = directive.rest[len(name) :].strip() if directive.name == "define" else None
+                macros.define(name, value, around)
+            elif _pops_a_macro(directive):
+                macros.forget(kept=projector.defined)
+            else:
+                macros.forget(kept=projector.defined | projector.facts.local)
     return conditions
 
 
+def _may_change_macros(directive: Directive) -> bool:
+    return directive.name in ("define", "undef", *INCLUDES) or _pops_a_macro(directive)
+
+
+def _pops_a_macro(directive: Directive) -> bool:
+    return directive.name == "pragma" and "pop_macro" in directive.rest
+
+
 def dead_branches(header: Header, projector: Projector) -> set[int]:
-    conditions = branch_conditions(header, projector.macros())
-    return {branch for branch, condition in conditions.items() if condition is FALSE}
+    return {branch for branch, condition in branch_conditions(header, projector).items() if condition is FALSE}
 
 
-def project(path: str, header: Header, projector: Projector, resolve: Resolver) -> list[Line]:
-    """The lines that some configuration compiles, with wrappers mapped back."""
-    conditions = branch_conditions(header, projector.macros())
-    lines = [Line("#pragma once", TRUE, 1, True)] if header.is_guarded else []
-    position, number, when = 0, 1, TRUE
+def project(path: str, header: Header, projector: Projector, resolve: Resolver, cuts: Sequence[int] = ()) -> list[Line]:
+    """The lines that some configuration compiles, with wrappers mapped back. They are split at the sorted `cuts`."""
+    conditions, text = branch_conditions(header, projector), _SpeltText(header, projector)
+    lines: list[Line] = []
+
+    def add_code(start: int, end: int, when: Condition) -> None:
+        if when is not FALSE:
+            for first, last in itertools.pairwise((start, *_between(cuts, start, end), end)):
+                for number, code in _code_lines(text.between(first, last), header.line_of(first), projector.wrappers):
+                    lines.append(Line(code, when, number, offset=first))
+
+    position, when = 0, TRUE
     for index, directive in enumerate(header.directives):
-        lines += _code_lines(header.code[position : directive.start], number, when, projector.wrappers)
-        if when is not FALSE and not _is_structure(header, directive):
-            target = resolve(path, directive)
-            rest = f"<{resolve.name_of(target)}>" if target else projector.wrappers.map_back(directive.rest)
-            lines.append(Line(f"#{directive.name} {rest}", when, directive.line, True))
-        position, number = directive.end, header.line_of(directive.end)
-        when = conditions[index if directive.name in BRANCHES else directive.within]
-    return lines + list(_code_lines(header.code[position:], number, when, projector.wrappers))
+        add_code(position, directive.start, when)
+        line = Line("", when, directive.line, True, "", _may_change_macros(directive), directive.start)
+        if header.guard and index == header.guard[0]:
+            lines.append(line._replace(text=f"#ifndef {header.guard[1]}"))
+        elif when is not FALSE and directive.name not in (*BRANCHES, "endif"):
+            target, rest = resolve(path, directive), name_and_rest(text.between(directive.start, directive.end))[1]
+            rest = f"<{resolve.name_of(target)}>" if target else projector.wrappers.map_back(rest)
+            lines.append(line._replace(text=f"#{directive.name} {rest}", target=target or ""))
+        position, when = directive.end, conditions[index if directive.name in BRANCHES else directive.within]
+    add_code(position, len(header.code), when)
+    return lines
 
 
-def _is_structure(header: Header, directive: Directive) -> bool:
-    """A conditional, or a part of the include guard."""
-    is_guard = header.guard is not None and macro_name(directive) == header.guard[1] and directive.name == "define"
-    is_once = directive[:2] == ("pragma", "once") and not any(header.conditions(directive))
-    return directive.name in (*BRANCHES, "endif") or is_guard or is_once
+def _between(offsets: Sequence[int], start: int, end: int) -> Sequence[int]:
+    return offsets[bisect_left(offsets, start + 1) : bisect_left(offsets, end)]
 
 
-def _code_lines(code: str, first: int, when: Condition, wrappers: Wrappers) -> Iterator[Line]:
-    if when is FALSE or code.isspace():
+class _SpeltText:
+    """A header's code, with a `BLANK` wherever one becomes part of a string."""
+
+    def __init__(self, header: Header, projector: Projector) -> None:
+        self._code, facts = header.code, projector.facts
+        spans = list(stringified_spans(self._code, facts.stringifiers))
+        for directive in header.directives:
+            if directive.name == "define" and macro_name(directive) in facts.stringified:
+                head = re.compile(r"\W*define[\s\\]+\w+(\([^)]*\))?").match(self._code, directive.start)
+                spans.append(range(head.end() if head else directive.start, directive.end))
+        offsets = {offset for span in spans for offset in blanks_in(self._code, span)}
+        for span in spans:
+            # A string has the wrapper's own name in it. A mark before its parenthesis keeps it from being mapped back.
+            for use in projector.wrappers.uses(self._code[span.start : span.stop]):
+                offsets.add(self._code.index("(", span.start + use.start))
+        self._offsets = sorted(offsets)
+
+    def between(self, start: int, end: int) -> str:
+        inside = _between(self._offsets, start, end)
+        return BLANK.join(self._code[first:last] for first, last in itertools.pairwise((start, *inside, end)))
+
+
+def _code_lines(code: str, first: int, wrappers: Wrappers) -> Iterator[tuple[int, str]]:
+    if code.isspace():
         return
     if 'R"' in code:  # the line breaks in a raw string belong to it
         code = replace_not_code(code, lambda literal: literal[0].replace("\n", "\0") + "\n" * literal[0].count("\n"))
+    if SPLICE.search(code):
+        code = _SPLICED_LINE.sub(lambda line: SPLICE.sub("", line[0]) + "\n" * line[0].count("\n"), code)
     for number, text in enumerate(map(str.strip, wrappers.map_back(code).split("\n")), first):
         if text:
-            yield Line(text, when, number)
+            yield number, text

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from forksync.compare.configurations.projected import ProjectedTrees
@@ -23,7 +23,6 @@ from forksync.fixes.text.regions import Region, regions
 from forksync.lazy import cached_property
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.reading import Reader
-from forksync.policy.finding import Finding
 from forksync.trees import Tree
 
 outline = functools.lru_cache(maxsize=256)(Outline)
@@ -125,16 +124,16 @@ class Place:
 class Divergence:
     """Base and one state of the fork. Headers are read when they are first asked for."""
 
-    def __init__(self, config: Config, base: HeaderSet, fork: HeaderSet, misspelt: frozenset[str]) -> None:
+    def __init__(self, config: Config, base: HeaderSet, fork: HeaderSet) -> None:
         self.config, self.base, self.fork = config, base, fork
-        self.trees = ProjectedTrees(config, base, fork, misspelt)
+        self.trees = ProjectedTrees(config, base, fork)
         self.site, self.places = functools.cache(self._site), functools.cache(self._places)
 
     @staticmethod
-    def of(config: Config, reader: Reader, trees: tuple[Tree, Tree], findings: Sequence[Finding]) -> "Divergence":
-        """From base and the fork. The findings tell which macros are misspelt."""
-        base, misspelt = reader.read(trees[0]), frozenset(f.symbol for f in findings if f.rule == "guard_misspelt")
-        return Divergence(config, base, reader.read(trees[1], base), misspelt)
+    def of(config: Config, reader: Reader, trees: tuple[Tree, Tree]) -> "Divergence":
+        """From base and the fork."""
+        base = reader.read(trees[0])
+        return Divergence(config, base, reader.read(trees[1], base))
 
     @cached_property
     def audiences(self) -> Audiences:

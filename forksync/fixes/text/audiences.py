@@ -49,5 +49,5 @@ class Audiences:
         """`projector` is upstream's. Of the backend only the switches are known, and wrappers stay as written."""
         switches = frozenset(config.backend_switches)
         upstream = replace(projector, undefined=projector.undefined | switches)
-        backend = Projector(frozenset(), projector.positive, Wrappers({}), switches)
+        backend = Projector(frozenset(), projector.positive, Wrappers({}), switches, projector.facts)
         return Audiences(Audience(upstream, resolve), Audience(backend, resolve), min(switches, default=None))

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from forksync.cxx.wrappers import Wrappers
-from forksync.cxx.wrapping import Wrapping, wrapper_name
+from forksync.cxx.wrappers import Wrappers, wrapper_name
+from forksync.cxx.wrapping import Wrapping
 from forksync.fixes.text.draft import Draft, SourceLine, indent_of
 
 

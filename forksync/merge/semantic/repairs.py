@@ -12,8 +12,8 @@ from forksync.cxx.outline import Node, Outline
 from forksync.cxx.projection.lines import Projector
 from forksync.cxx.tokens import mentions, words
 from forksync.cxx.view import TreeView
-from forksync.cxx.wrappers import Wrappers
-from forksync.cxx.wrapping import Site, wrapper_name
+from forksync.cxx.wrappers import Wrappers, wrapper_name
+from forksync.cxx.wrapping import Site
 from forksync.fixes.text.audiences import Audiences
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.guards import with_versions

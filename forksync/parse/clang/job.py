@@ -28,6 +28,7 @@ class Job(Struct, frozen=True):
     """Where to keep the parse as a precompiled header."""
     is_probe: bool = False
     """Answers are wanted. A probe that exhausts its time or its memory counts as a crash."""
+    names: tuple[tuple[tuple[str, int], str], ...] = ()
 
 
 class Request(Struct, frozen=True):

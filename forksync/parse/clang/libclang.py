@@ -13,6 +13,7 @@ RECORD_PREPROCESSING = 0x1
 DEPRECATED, EXTERNAL_LINKAGE = 1, 4
 _CONTINUE, _RECURSE = 1, 2
 _INTEGER, _FLOAT = 1, 2
+_INTEGER_TYPES = range(4, 21)
 _FUNCTION_TYPE, _ARRAY_TYPES, _POINTER_TYPES, _LAST_BUILTIN_TYPE = 111, (112, 114, 116), (101, 103, 104, 117), 99
 
 
@@ -166,6 +167,10 @@ declaration_of = _bind("getTypeDeclaration", Cursor, Type)
 is_virtual_base = _bind("isVirtualBase", c_uint, Cursor)
 is_variadic = _bind("isFunctionTypeVariadic", c_uint, Type)
 result_type = _bind("getResultType", Type, Type)
+initialiser = _bind("Cursor_getVarDeclInitializer", Cursor, Cursor)
+file_named = _bind("getFile", c_void_p, c_void_p, c_char_p)
+location_at = _bind("getLocationForOffset", Location, c_void_p, c_void_p, c_uint)
+cursor_at = _bind("getCursor", Cursor, c_void_p, Location)
 _parameter_count, _parameter_type = _bind("getNumArgTypes", c_int, Type), _bind("getArgType", Type, Type, c_uint)
 _overload_count = _bind("getNumOverloadedDecls", c_uint, Cursor)
 _overload = _bind("getOverloadedDecl", Cursor, Cursor, c_uint)
@@ -237,6 +242,11 @@ def span(cursor: Cursor, file: int) -> tuple[int, int]:
 
 def parameter_types(function: Type) -> list[Type]:
     return [_parameter_type(function, index) for index in range(_parameter_count(function))]
+
+
+def integer_size(type_: Type) -> int:
+    """The size of a canonical type if it is an integer, and else 0."""
+    return size_of(type_) if type_.kind in _INTEGER_TYPES else 0
 
 
 def overloads(overload_set: Cursor) -> list[Cursor]:

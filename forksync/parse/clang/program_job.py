@@ -31,17 +31,6 @@ class Reference(Struct, frozen=True, array_like=True):
     """The targets are only candidates: the choice waits for template arguments, or it failed."""
 
 
-class Instance(Struct, frozen=True, array_like=True):
-    """A template with the arguments that a program gives it."""
-
-    path: str
-    line: int
-    owner: str
-    """The class, fully qualified and with all its arguments. For a member function, the class that it belongs to."""
-    function: str = ""
-    """The function's declaration with its template arguments. Empty for a class."""
-
-
 class Usage(Struct, frozen=True):
     """What a program uses of the tree."""
 
@@ -53,8 +42,6 @@ class Usage(Struct, frozen=True):
     """By file: the lines that open a block in those functions. A branch that `if constexpr` discards has none."""
     skipped: dict[str, frozenset[int]] = {}
     """By file: the lines that the preprocessor leaves out in every pass."""
-    instances: dict[str, tuple[Instance, ...]] = {}
-    """The first few of each template, by its qualified name."""
     size: int = 0
     """How many instances it leads to: a measure of the time that it takes to compile."""
     functions: frozenset[str] = frozenset()

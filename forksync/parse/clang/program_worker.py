@@ -7,7 +7,7 @@ import functools
 import gc
 import os
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.job import MAIN, TREE
 from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor
 from forksync.parse.clang.libclang import CursorKind as Kind
-from forksync.parse.clang.program_job import Instance, Lines, ProgramJob, Reference, Usage
+from forksync.parse.clang.program_job import Lines, ProgramJob, Reference, Usage
 from forksync.parse.clang.worker import errors_of
 
 PathOf = Callable[[int | None], str | None]
@@ -26,19 +26,17 @@ _REFERENCES = frozenset((Kind.TYPE_REFERENCE, Kind.TEMPLATE_REFERENCE, Kind.MEMB
 _REFERENCES |= {Kind.MEMBER_USE, Kind.CALL}
 _FOLLOWED = PLAIN_FUNCTIONS | {Kind.TYPEDEF, Kind.ALIAS, Kind.VARIABLE, Kind.FIELD}
 _RECORDED = _FOLLOWED | _CLASSES | {Kind.ENUM, Kind.ENUMERATOR, Kind.CLASS_TEMPLATE, Kind.ALIAS_TEMPLATE}
-_INSTANCES_KEPT, _LONGEST_INSTANCE, _ERRORS_KEPT = 2, 6000, 50
+_ERRORS_KEPT = 50
 
 
 class _Follower:
-    def __init__(self, path_of: PathOf, policy: int) -> None:
-        self._path_of, self._policy = path_of, policy
+    def __init__(self, path_of: PathOf) -> None:
+        self._path_of = path_of
         self._pending: list[Cursor] = []
-        self._counts: Counter[tuple[str, int]] = Counter()
         self.seen: set[int] = set()
         self.functions: set[str] = set()
         self.declarations: defaultdict[str, set[Lines]] = defaultdict(set)
         self.blocks: defaultdict[str, set[int]] = defaultdict(set)
-        self.instances: defaultdict[str, list[Instance]] = defaultdict(list)
 
     def follow(self, starts: Sequence[Cursor]) -> None:
         self._pending += starts
@@ -68,21 +66,6 @@ class _Follower:
         self._reach(parent)
         if kind in _FOLLOWED:
             self._pending.append(declaration)
-        if kind in _CLASSES or kind in PLAIN_FUNCTIONS:
-            self._note_instance(declaration, parent, path, first)
-
-    def _note_instance(self, declaration: Cursor, parent: Cursor, path: str, line: int) -> None:
-        if self._counts[path, line] >= _INSTANCES_KEPT or clang.template_of(declaration).kind == Kind.NONE:
-            return
-        self._counts[path, line] += 1
-        is_class = declaration.kind in _CLASSES
-        owner = declaration if is_class else parent
-        spelt = (
-            clang.printed_type(clang.canonical(clang.type_of(owner)), self._policy) if owner.kind in _CLASSES else ""
-        )
-        function = "" if is_class else clang.printed(declaration, self._policy)
-        if len(spelt) + len(function) <= _LONGEST_INSTANCE:
-            self.instances[_qualified(declaration)].append(Instance(path, line, spelt, function))
 
 
 def _qualified(declaration: Cursor) -> str:
@@ -144,7 +127,7 @@ def _usage(job: ProgramJob) -> Usage:
     unit, path_of = _parse(job, job.passes[0], clang.RECORD_PREPROCESSING)
     top = [cursor for cursor in clang.children(clang.root(unit)) if cursor.kind < Kind.UNKNOWN_ATTRIBUTE]
     starts = [cursor for cursor in top if path_of(clang.place(clang.location(cursor))[0]) == job.source]
-    follower = _Follower(path_of, clang.terse_policy(clang.root(unit)))
+    follower = _Follower(path_of)
     follower.follow(starts)
     skipped = _skipped(unit, path_of)
     for arguments in job.passes[1:]:
@@ -156,7 +139,6 @@ def _usage(job: ProgramJob) -> Usage:
         declarations={path: frozenset(spans) for path, spans in follower.declarations.items()},
         blocks={path: frozenset(lines) for path, lines in follower.blocks.items()},
         skipped={path: lines for path, lines in skipped.items() if lines},
-        instances={name: tuple(instances) for name, instances in follower.instances.items()},
         size=len(follower.seen),
         functions=frozenset(follower.functions),
     )

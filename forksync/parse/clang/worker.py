@@ -19,6 +19,7 @@ from forksync.api.model.snapshot import Snapshot
 from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.answers import AnswerReader
 from forksync.parse.clang.job import MAIN, TREE, Job, Reply, Request, receive, send
+from forksync.parse.clang.names import NameReader
 from forksync.parse.clang.top import top_level
 from forksync.parse.clang.walk import Source, Walker
 
@@ -50,6 +51,9 @@ def run(job: Job) -> Snapshot | None:
     errors = tuple(errors_of(unit, path_of))
     if job.is_probe:
         return Snapshot({}, errors, tuple(AnswerReader(unit, source_of).answers()))
+    if job.names:
+        reader = NameReader(unit, source_of)
+        return Snapshot({}, errors, meanings=tuple(reader.meanings(*asked) for asked in job.names))
     wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
     return Snapshot(Walker(unit, source_of).walk(top_level(unit, path_of), wanted) if wanted else {}, errors)
 

@@ -3,10 +3,9 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from forksync.api.diff.referents import without_arguments
 from forksync.api.model.printed import BUILTIN_TYPES, plain
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag, Kind
@@ -18,11 +17,10 @@ from forksync.probe.instances.configured import ConfiguredTypes
 from forksync.probe.instances.instance import Instance, UnspellableError, joined, key_of, operand, siblings
 from forksync.probe.instances.stand_ins import StandIns
 from forksync.probe.instances.usage import LibraryUsage, Use, spell_if_concrete
-from forksync.probe.real_instances import RealInstances
 
 _TYPES = ("float", "int", "double", "short", "float *", "char", "bool", "void")
 _NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1", "128")
-_ALIASES_TRIED, _OWNERS_TRIED, _REAL_TRIED = 4, 60, 4
+_ALIASES_TRIED, _OWNERS_TRIED = 4, 60
 _USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 16, 2
 
 
@@ -49,8 +47,8 @@ _GUESSES = (
 
 
 class ArgumentGuesser:
-    def __init__(self, old: SymbolTable, new: SymbolTable, config: Config, real: RealInstances) -> None:
-        self._usage, self._samples, self._real = LibraryUsage(old), config.witness_arguments, real
+    def __init__(self, old: SymbolTable, new: SymbolTable, config: Config) -> None:
+        self._usage, self._samples = LibraryUsage(old), config.witness_arguments
         self._configured = ConfiguredTypes(config.witness_types, self._samples)
         self._owners: dict[tuple[str, str], list[Instance]] = {}
         self.stand_ins = StandIns(new, lambda name, role: next(iter(self._usage.called(name, role)), None))
@@ -92,32 +90,13 @@ class ArgumentGuesser:
             return
         harvested = itertools.islice(self._from_uses(blank, 0), _USES_TRIED)
         for instance in itertools.chain(
-            self._from_clients(blank),
             self._from_config(blank),
             self._from_samples(blank),
             interleaved([self._guesses(blank), harvested]),
         ):
-            if (key := instance.spelt or tuple(instance.arguments)) not in seen:
+            if (key := tuple(instance.arguments)) not in seen:
                 seen.add(key)
                 yield instance
-
-    def _from_clients(self, blank: Instance) -> Iterator[Instance]:
-        """A class with the arguments under which clients use it or its members, or a function with theirs."""
-        symbol, name = blank.symbol, without_arguments(blank.symbol.symbol)
-        if symbol.kind is Kind.CLASS and not symbol.parent:
-            names = [*(other for other in self._real if other.rpartition("::")[0] == name), name]
-            uses = [use for other in names for use in self._real.get(other, ())[:_REAL_TRIED] if use.owner]
-            for owner in dict.fromkeys(use.owner for use in uses):
-                if (values := bound_arguments(blank, arguments_in(tokenize_printed(owner)))) is not None:
-                    yield replace(blank, values=values, spelt=owner)
-        elif symbol.kind is Kind.FUNCTION and blank.head:
-            owner = blank.outer.name if blank.outer else ""
-            for use in sorted(self._real.get(name, ()), key=lambda use: use.owner != owner)[:_REAL_TRIED]:
-                listed = arguments_in(tokenize_printed(use.function.partition(f" {symbol.decl.name}")[2]))
-                last = len(blank.head) - 1
-                listed[last:] = [", ".join(listed[last:])] if blank.head[last].pack else listed[last:]
-                given = {key_of(parameter, at): listed[at] for at, parameter in enumerate(blank.head[: len(listed)])}
-                yield from filter(None, [self._filled(blank, given)])
 
     def _from_config(self, blank: Instance, depth: int = 0) -> Iterator[Instance]:
         """Instances with the arguments that the config's `witness_types` give it, directly or through their members."""

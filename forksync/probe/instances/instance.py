@@ -35,8 +35,6 @@ class Instance:
     """An alias that names this class. Programs write that, so they need not know the class's own parameters."""
     written: int | None = None
     """How many of its template arguments a program writes, if it leaves the last ones to their defaults."""
-    spelt: str = ""
-    """Its whole name, as a real client has it."""
 
     @cached_property
     def head(self) -> tuple[Parameter, ...]:
@@ -58,8 +56,8 @@ class Instance:
     @cached_property
     def name(self) -> str:
         signature = self.symbol.signature
-        if self.through or self.spelt:
-            return self.through.name if self.through else self.spelt
+        if self.through:
+            return self.through.name
         if self.symbol.decl.has(Flag.SPECIALISATION):
             return f"{self.path}<{self.spell(signature.arguments)}>".replace(", >", ">")  # after an empty pack
         listed = ", ".join(filter(None, self.arguments[: self.written]))
@@ -90,7 +88,7 @@ class Instance:
         idle = {(key_of(p, at), "void") for at, p in enumerate(self.head) if p.default == ("void",)}
         given = (item for item in self.values.items() if item not in idle)
         values = (value.replace(" &", "") if name in forwarded else value for name, value in given)
-        own = (self.name,) if self.through or self.spelt else tuple(values)
+        own = (self.name,) if self.through else tuple(values)
         return (*(self.outer.all_arguments if self.outer else ()), *own)
 
     @property

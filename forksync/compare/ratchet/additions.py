@@ -1,0 +1,119 @@
+"""Tells an addition that no existing code can meet from every other edit."""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+
+from forksync.cxx.brackets import outermost, split
+from forksync.cxx.declarators import Declares, after_template_heads
+from forksync.cxx.outline import Node
+from forksync.cxx.projection.conditions import FALSE
+from forksync.cxx.projection.statements import Place, Statement
+from forksync.cxx.templates import classes_in
+from forksync.cxx.tokens import Tokens, is_name, mentions
+
+_ACTS_BY_ITSELF = re.compile(r"_Pragma|__pragma|_*(constructor|destructor|init_priority|alias)_*")
+_LOOP_HINTS = ("#pragma unroll", "#pragma nounroll", "#pragma nv_unroll")
+_PLAIN_TYPES = frozenset(
+    ("static", "inline", "const", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double")
+)
+
+
+class Additions:
+    """`base` is base's code, and `own` is the rest of what upstream's users compiled before the change."""
+
+    def __init__(self, base: Iterable[str], own: Iterable[str]) -> None:
+        self._base = list(base)
+        self._texts = [*self._base, *own]
+        self._is_taken = functools.cache(lambda name: any(mentions(text, name) for text in self._texts))
+        self._is_bases_namespace = functools.cache(
+            lambda name: any(name in classes_in(text).namespaces for text in self._base if name in text)
+        )
+
+    def is_out_of_reach(self, place: Place) -> bool:
+        """Whether it only adds a declaration in the library's namespace, under names that old code has nowhere."""
+        first = place.new[0] if place.new and not place.old else None
+        if first is None or first.node is None or first.is_directive or first.offset != first.node.start:
+            return False
+        scopes = [node for node in first.node.ancestry() if node is not first.node or first.is_namespace_brace]
+        if any(scope.kind is not Declares.NAMESPACE for scope in scopes) or not _is_inert(place.new):
+            return False
+        parts = [part for scope in reversed(scopes) if scope.name for part in scope.name.split("::")]
+        if not parts or parts[0] == "std" or not self._is_bases_namespace(parts[0]):
+            return False
+        names = [] if first.is_namespace_brace else _declared_names(first.node, place.new)
+        if names is None or not all(self._may_open(scope) for scope in scopes):
+            return False
+        is_apart = any(self._is_new_namespace(scope) and "inline" not in scope.head for scope in scopes)
+        return is_apart or not any(map(self._is_taken, names))
+
+    def _is_new_namespace(self, scope: Node) -> bool:
+        return bool(scope.name) and not self._is_taken(scope.name.rpartition("::")[2])
+
+    def _may_open(self, scope: Node) -> bool:
+        """A new namespace under a name that is in use hides what old code means by that name."""
+        parts = scope.name.split("::") if scope.name else []
+        return all(not self._is_taken(part) or (part != "std" and self._is_bases_namespace(part)) for part in parts)
+
+
+def _is_inert(statements: Sequence[Statement]) -> bool:
+    """Whether its text has no effect on programs that never name it."""
+    lines = [line for statement in statements for line in statement.lines]
+    return not (
+        any(line.is_directive and not line.text.startswith(_LOOP_HINTS) for line in lines)
+        or any(line.when & ~lines[0].when is not FALSE for line in lines)
+        or any(_ACTS_BY_ITSELF.fullmatch(token) for statement in statements for token in statement.tokens)
+    )
+
+
+def _declared_names(node: Node, statements: Sequence[Statement]) -> list[str] | None:
+    """The names that it brings into its namespace. None if it does more than that, or may."""
+    tokens = tuple(token for statement in statements for token in statement.tokens)
+    head = node.head[after_template_heads(node.head) :]
+    name = node.name.partition("<")[0]
+    if node.kind is Declares.ENUM:
+        return _enum_names(node, tokens)
+    if not is_name(name) or "friend" in tokens or _has_a_macro_call(head, name):
+        return None
+    if node.kind is Declares.CLASS:
+        members = (statement for statement in statements[1:] if statement.node is not node)
+        is_plain = node.body is None or statements[-1].tokens[-2:] == ("}", ";")
+        return [name] if is_plain and not any(map(_runs_at_start, members)) else None
+    if len(split(head)) > 1 and node.body is None:  # `int fresh, taken;`
+        return None
+    if node.kind is Declares.FUNCTION:
+        return [name]
+    if "using" in head:
+        return [name] if "=" in head else None
+    is_constant = "constexpr" in head or "typedef" in head or "concept" in head or head[0] == "namespace"
+    return [name] if is_constant or _is_plain_variable(head, name) else None
+
+
+def _enum_names(node: Node, tokens: Tokens) -> list[str] | None:
+    if "{" not in tokens:
+        return [node.name]
+    if tokens[-2:] != ("}", ";"):
+        return None
+    enumerators = (
+        [] if {"class", "struct"} & set(node.head) else split(tokens[tokens.index("{") + 1 : -2], angles=False)
+    )
+    return [name for name in (node.name, *(item[0] for item in enumerators if item)) if name]
+
+
+def _has_a_macro_call(head: Tokens, name: str) -> bool:
+    """A macro's call with no semicolon reads as the start of the declaration that follows it."""
+    before = head[: head.index(name)] if name in head else head
+    words = (before[index - 1] for index in outermost(before) if before[index] == "(" and index)
+    return any(word.isupper() and "ALIGN" not in word for word in words)
+
+
+def _is_plain_variable(head: Tokens, name: str) -> bool:
+    """Whether no code runs to make it."""
+    return all(token == name or token in _PLAIN_TYPES or not is_name(token) for token in head)
+
+
+def _runs_at_start(member: Statement) -> bool:
+    node = member.node
+    if node is None or node.kind is not Declares.OTHER or "constexpr" in node.head:
+        return False
+    return "inline" in node.head and not _is_plain_variable(node.head, node.name)

@@ -1,0 +1,87 @@
+"""Whose text a place has. The ratchet spares what is base's or upstream's, and what a merge carries over."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from forksync.cxx.projection.differences import common_ends, unmatched
+from forksync.cxx.projection.statements import Place, Projection, Statement, places
+
+_ANCHOR = 4
+
+
+class Reference:
+    """A version of a header that is upstream's own, beside the fork's before and after a change."""
+
+    def __init__(self, reference: Projection, before: Projection, after: Projection) -> None:
+        self._before, self._after = places(reference, before), places(reference, after)
+        self._own_before = {statement.tokens for statement in _new_statements(self._before)}
+        self._own_after = {statement.offset for statement in _new_statements(self._after)}
+
+    def has_the_text_of(self, place: Place) -> bool:
+        """Whether the change takes away only what the reference lacks, and puts there only what it has."""
+        if not self._after:
+            return True
+        if any(statement.offset in self._own_after for statement in place.new):
+            return False
+        if any(statement.tokens not in self._own_before for statement in place.old):
+            return False
+        # To delete the fork's version of a declaration does not bring upstream's back.
+        if _lacking(self._after, place.symbol) > max(_lacking(self._before, place.symbol), 0):
+            return False
+        return bool(place.new) or not any(map(self._is_still_needed, place.old))
+
+    def _is_still_needed(self, gone: Statement) -> bool:
+        """A directive is one half of a pair, or steers other text of the fork's, if that still names it."""
+        if not gone.is_directive or gone.lines[0].text.startswith("#include"):
+            return False
+        name = gone.tokens[2] if gone.tokens[1] == "pragma" else gone.symbol
+        return any(name in statement.tokens for statement in _new_statements(self._after))
+
+
+def _new_statements(found: Iterable[Place]) -> Iterator[Statement]:
+    return (statement for place in found for statement in place.new)
+
+
+def _lacking(found: Iterable[Place], symbol: str) -> int:
+    return sum(bool(place.old) - bool(place.new) for place in found if place.symbol == symbol)
+
+
+class OwnEdits:
+    """The fork's edits of upstream's text before a merge. Each is known by its tokens and those on one side."""
+
+    def __init__(self, before: Iterable[Place]) -> None:
+        self._known = {form for place in before for forms in _edits(place) for form in forms}
+
+    def are_all_there_is_to(self, place: Place, from_base: Collection[Place]) -> bool:
+        """Whether the place differs from the new base only by such edits. `from_base` are its header's differences."""
+        offsets = {statement.offset for statement in place.new}
+        symbols = {statement.symbol for statement in (*place.old, *place.new)}
+        related = (
+            other
+            for other in from_base
+            if other.symbol in symbols or any(statement.offset in offsets for statement in other.new)
+        )
+        return all(not self._known.isdisjoint(forms) for other in related for forms in _edits(other))
+
+
+def _edits(place: Place) -> Iterator[tuple[object, object]]:
+    old, new = _rows(place.old), _rows(place.new)
+    for was, now in unmatched(old, new):
+        lost, gained = _joined(old[was.start : was.stop]), _joined(new[now.start : now.stop])
+        start, end = common_ends(lost, gained)
+        edit = lost[start : len(lost) - end], gained[start : len(gained) - end]
+        above = (*_joined(new[max(now.start - _ANCHOR, 0) : now.start]), *gained[:start])[-_ANCHOR:]
+        below = (*gained[len(gained) - end :], *_joined(new[now.stop : now.stop + _ANCHOR]))[:_ANCHOR]
+        yield (above, edit, ()), ((), edit, below)
+
+
+def _rows(statements: Sequence[Statement]) -> list[tuple[tuple[str, str], ...]]:
+    """Each line as its tokens, each with its condition. Upstream may have changed that of the whole statement."""
+    return [
+        tuple((token, "" if line.when is statement.lines[0].when else line.when.digest) for token in line.tokens)
+        for statement in statements
+        for line in statement.lines
+    ]
+
+
+def _joined(rows: Sequence[tuple[tuple[str, str], ...]]) -> tuple[tuple[str, str], ...]:
+    return tuple(token for row in rows for token in row)

@@ -1,0 +1,199 @@
+"""Finds each place where a change alters what upstream's users compile."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from forksync import cache
+from forksync.api.model.change import Change
+from forksync.compare.configurations.projected import ProjectedTrees
+from forksync.compare.divergence import Divergence
+from forksync.compare.ratchet import wording
+from forksync.compare.ratchet.additions import Additions
+from forksync.compare.ratchet.origins import OwnEdits, Reference
+from forksync.cxx.directives import Header
+from forksync.cxx.includes import breadth_first
+from forksync.cxx.projection.conditions import TooComplexError
+from forksync.cxx.projection.statements import Place, Projection, places
+from forksync.cxx.tokens import names_a_macro
+from forksync.parse.compiler import Compilers
+from forksync.parse.header_set import HeaderSet
+from forksync.parse.reading import Reader
+from forksync.trees import Tree
+
+_NOTHING = Header("")
+
+
+@dataclass(frozen=True)
+class Ratchet:
+    """`before` and `after` each have the fork and its base, at the merge base and with the change."""
+
+    before: ProjectedTrees
+    after: ProjectedTrees
+    unmapped: Callable[[str], Collection[str]]
+    """The wrappers that do not stand for their builtins in a header."""
+    upstreams: Callable[[str], Iterable[str | None]]
+    """A header's texts in upstream since the base. None where upstream has deleted it."""
+
+    def changes(self) -> list[Change]:
+        was, now = self.before.reached, self.after.reached
+        paths = [path for path in sorted(was | now) if path not in was & now or self._is_touched(path)]
+        # A header of the fork's own that upstream's users no longer reach went with the include of it.
+        paths = [path for path in paths if path in now or path in self.after.old.headers]
+        found = {path: list(self._changes_of(path)) for path in paths}
+        arrived = now - was - self.after.old.headers.keys()
+        return list(self._with_new_headers_folded(found, arrived))
+
+    def _is_touched(self, path: str) -> bool:
+        sides = self.before.new, self.after.new
+        if sides[0].tree.blobs[path] != sides[1].tree.blobs[path]:
+            return True
+        if sides[0].headers.keys() == sides[1].headers.keys():
+            return False
+        was, now = ([include.target for include in side.graph.includes(path)] for side in sides)
+        return was != now
+
+    def _changes_of(self, path: str) -> Iterator[Change]:
+        users, name = self.after.config.api.upstream_users, self.after.new.graph.resolve.name_of(path)
+        if path in self.after.entries - self.before.entries:
+            yield wording.about_header(path, name, f"{users} now get this header in place of one from outside", "")
+        try:
+            old, new = self._fork(self.before, path), self._fork(self.after, path)
+            left = self._without_upstreams(path, old, new, _without_idle_braces(places(old, new)))
+        except TooComplexError:
+            yield from self._as_text(path, name)
+            return
+        if left and path not in self.after.new.headers:
+            yield wording.about_header(path, name, f"this change removes a header that {users} compile", "")
+            return
+        for place in left:
+            yield wording.about_place(path, name, place, (old.header, new.header), users, self._is_added(place))
+
+    def _without_upstreams(self, path: str, old: Projection, new: Projection, found: list[Place]) -> list[Place]:
+        if not found:
+            return []
+        base = self._projection(path, self.after.old, self.after)
+        reference = Reference(base, old, new)
+        found = [place for place in found if not reference.has_the_text_of(place)]
+        if found and self.before.old.tree.blobs.get(path) != self.after.old.tree.blobs.get(path):
+            from_base = places(base, new)
+            found = [place for place in found if not self._own_edits.are_all_there_is_to(place, from_base)]
+        for text in self.upstreams(path) if found else ():
+            if text is not None or not new.lines:
+                reference = Reference(self._projection(path, self.after.new, self.after, Header(text or "")), old, new)
+                found = [place for place in found if not reference.has_the_text_of(place)]
+            if not found:
+                break
+        return found
+
+    def _as_text(self, path: str, name: str) -> Iterator[Change]:
+        """Where conditions cannot be compared, only the very text of the merge base or of base passes."""
+        was, now, base = (_header(side, path).code for side in (self.before.new, self.after.new, self.after.old))
+        if now not in (was, base):
+            message = "this change edits it, and its conditions are too complex to tell who compiles that"
+            yield wording.about_header(path, name, message, cache.digest(now.split()))
+
+    def _fork(self, trees: ProjectedTrees, path: str) -> Projection:
+        return self._projection(path, trees.new, trees, None if path in trees.reached else _NOTHING)
+
+    def _projection(
+        self, path: str, tree: HeaderSet, trees: ProjectedTrees, header: Header | None = None
+    ) -> Projection:
+        """The two sides differ only in which macros nobody defines."""
+        projector = self.after.projector
+        wrappers = projector.wrappers.without(self.unmapped(path))
+        projector = replace(projector, undefined=trees.projector.undefined, wrappers=wrappers)
+        return Projection(path, header or _header(tree, path), projector, tree.graph.resolve)
+
+    @functools.cached_property
+    def _own_edits(self) -> OwnEdits:
+        trees, found = self.before, list[Place]()
+        for path in trees.shared:
+            if trees.hunks(path) is not None and trees.old.tree.blobs.get(path) != self.after.old.tree.blobs.get(path):
+                found += places(self._projection(path, trees.old, trees), self._fork(trees, path))
+        return OwnEdits(found)
+
+    def _is_added(self, place: Place) -> bool:
+        return not place.old and self._additions.is_out_of_reach(place)
+
+    @functools.cached_property
+    def _additions(self) -> Additions:
+        trees = self.before
+        hunks = (hunk for path in trees.shared for hunk in trees.hunks(path) or ())
+        own = (" ".join(piece.tokens) for hunk in hunks for piece in hunk.pieces if piece.is_new)
+        return Additions((header.code for header in self.after.old.headers.values()), own)
+
+    def _with_new_headers_folded(self, found: dict[str, list[Change]], arrived: Collection[str]) -> Iterator[Change]:
+        """An include stands for all of the fork's own headers that it brings to upstream's users."""
+        graph, folded = self.after.new.graph, set[str]()
+
+        def new_includes(path: str) -> Iterator[str | None]:
+            return (include.target for include in graph.includes(path) if include.target in arrived)
+
+        for path, changes in found.items():
+            for change in changes if path not in arrived else ():
+                targets = (item.target for item in graph.includes(path) if item.directive.line == change.line)
+                starts = [target for target in targets if target and target in arrived and change.after]
+                brought = list(breadth_first(starts, new_includes))
+                folded.update(brought)
+                marks = [mark for header in brought for other in found[header] for mark in other.fingerprints]
+                fingerprint = cache.digest(change.fingerprints, marks) if brought else change.fingerprints[0]
+                yield replace(change, fingerprints=(fingerprint,), affected=tuple(brought))
+        yield from (change for path in sorted(set(arrived) - folded) for change in found[path])
+
+
+def ratchet_of(
+    compilers: Compilers,
+    profiles: Sequence[str],
+    trees: Sequence[Tree],
+    divergences: tuple[Divergence, Divergence],
+    upstreams: Callable[[str], Iterable[str | None]],
+    builds: Tree,
+) -> Ratchet:
+    """`trees` are base and the fork before the change, and base and the fork after it."""
+    reader, of_the_sdks = Reader(compilers.config.headers), compilers.upstream_macros(profiles)
+
+    def foreign(names: set[str]) -> set[str]:
+        texts = builds.read(builds.blobs).values()
+        return of_the_sdks(names) | {name for name in names if any(names_a_macro(text, name) for text in texts)}
+
+    def projected(base: Tree, fork: Tree, divergence: Divergence) -> ProjectedTrees:
+        old = reader.read(base)
+        return ProjectedTrees(compilers.config, old, reader.read(fork, old), foreign, divergence.hidden_entries)
+
+    def unmapped(path: str) -> set[str]:
+        return {*divergences[1].unsound, *divergences[1].unmapped.get(path, ())}
+
+    before, after = projected(trees[0], trees[1], divergences[0]), projected(trees[2], trees[3], divergences[1])
+    return Ratchet(before, after, unmapped, upstreams)
+
+
+def _header(tree: HeaderSet, path: str) -> Header:
+    """As it is written: the tree has repairs and stand-ins for what libclang cannot take."""
+    if path not in tree.headers:
+        return _NOTHING
+    is_altered = any(damage.path == path for damage in tree.damage) or any(home == path for home, _ in tree.oversized)
+    return Header(tree.tree.text(path)) if is_altered else tree.headers[path]
+
+
+def _without_idle_braces(found: Sequence[Place]) -> list[Place]:
+    """To open a namespace and close it again is nothing beside what stands in it, which knows its own scope."""
+    balance: Counter[object] = Counter()
+    braces = [place for place in found if all(item.is_namespace_brace for item in (*place.old, *place.new))]
+    for place in braces:
+        for sign, statements in ((-1, place.old), (1, place.new)):
+            for item in statements:
+                for line in item.lines:
+                    balance[place.symbol, line.when] += sign * (line.tokens.count("{") - line.tokens.count("}"))
+    unbalanced = {key[0] for key, count in balance.items() if count and isinstance(key, tuple)}
+    others = [item for place in found if place not in braces for item in (*place.old, *place.new)]
+    filled = {scope.symbol for item in others if item.node for scope in item.node.ancestry()}
+    return [place for place in found if place not in braces or not _is_idle(place, filled - unbalanced)]
+
+
+def _is_idle(place: Place, namespaces: Collection[str]) -> bool:
+    if place.symbol not in namespaces or (place.old and place.new):
+        return False
+    tokens = [token for item in (*place.old, *place.new) for token in item.tokens]
+    return "inline" not in tokens and all(token.isidentifier() or token in ("::", "{", "}") for token in tokens)
