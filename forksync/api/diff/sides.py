@@ -10,6 +10,7 @@ from forksync.api.diff.linkage import with_link_faults
 from forksync.api.diff.places import placed_in_fork
 from forksync.api.diff.preprocessor import includes
 from forksync.api.diff.preprocessor.macros import compare_macros
+from forksync.api.diff.preprocessor.packing import repacked_classes
 from forksync.api.diff.scopes import Differ
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.vendor import with_expected_gaps
@@ -22,6 +23,7 @@ def diff_sides(old: SymbolTable, new: SymbolTable, paths: Collection[str], setti
     differ = Differ(old, new, settings)
     changes = list(without_the_unparsed(differ.changes(paths), old, new))
     changes = list(without_internal_renames(changes))
+    changes += list(repacked_classes(old, new, changes))
     changes += includes.unreachable(differ.moves, new)
     changes += includes.unreachable_macros(old.tree, new.tree)
     changes += includes.compare_headers(old, new, paths, settings)

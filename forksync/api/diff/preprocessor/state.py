@@ -15,6 +15,7 @@ _BREAKING = ("pack", "poison", "visibility", "ms_struct", "scalar_storage_order"
 _LASTING = (*_BREAKING, "diagnostic", "warning", "optimize", "target", "attribute", "float_control", "fp", "STDC")
 _FAMILIES = {"push_options": "optimize", "pop_options": "optimize", "target": "optimize", "reset_options": "optimize"}
 _SAVES, _RESTORES = {"push", "begin", "push_options", "push_macro"}, {"pop", "end", "pop_options", "pop_macro"}
+_RESETS = (("pack", "(", ")"), ("GCC", "reset_options"), ("ms_struct", "off"), ("ms_struct", "reset"))
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,13 @@ def _nearest_entries(tree: TreeView, path: str) -> list[str]:
 
 def _texts(tree: TreeView, path: str) -> list[str]:
     """What in one header may set or undo a state."""
-    events = _events(tree.views[path]) if path in tree.views else []
+    events = directives_of(tree.views[path]) if path in tree.views else []
     texts = [f"{event.name} {event.rest}" for event in events if event.name == "undef" or _family(event)]
     fragments = (include.target for include in tree.includes(path) if include.target in tree.views)
     return texts + [target for target in fragments if target and not tree.headers[target].is_guarded]
 
 
-def _events(view: View) -> list[Directive]:
+def directives_of(view: View) -> list[Directive]:
     """Its directives, with each `_Pragma` operator as one."""
     operators = (
         Directive("pragma", found[1].replace('\\"', '"'), view.header.line_of(found.start()), found.start(), 0, 0)
@@ -100,7 +101,7 @@ def _apply(levels: list[list[_Setting]], setting: _Setting, tokens: Tokens) -> N
         levels.append([setting])
     elif _RESTORES.intersection(tokens) and len(levels) > 1:
         levels.pop()
-    elif tokens in (("pack", "(", ")"), ("GCC", "reset_options")) or _is_default(tokens):
+    elif tokens in _RESETS or _is_default(tokens):
         del levels[-1][len(levels) > 1 :]
     else:
         levels[-1].append(setting)
@@ -114,7 +115,7 @@ def _is_default(tokens: Tokens) -> bool:
 
 def _with_fragments(tree: TreeView, entry: str) -> Iterator[tuple[str, Directive]]:
     """A header's events, with those of the unguarded files that it includes, each time that it does."""
-    stack = [(entry, iter(_events(tree.views[entry])))] if entry in tree.views else []
+    stack = [(entry, iter(directives_of(tree.views[entry])))] if entry in tree.views else []
     while stack:
         path, pending = stack[-1]
         if (directive := next(pending, None)) is None:
@@ -123,4 +124,4 @@ def _with_fragments(tree: TreeView, entry: str) -> Iterator[tuple[str, Directive
         yield path, directive
         target = tree.resolve(path, directive)
         if target and target in tree.views and not tree.headers[target].is_guarded and target not in dict(stack):
-            stack.append((target, iter(_events(tree.views[target]))))
+            stack.append((target, iter(directives_of(tree.views[target]))))
