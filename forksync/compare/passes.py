@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 
 from forksync.api.diff import builds
 from forksync.api.diff.preprocessor.state import leaked_state
@@ -11,6 +12,7 @@ from forksync.api.model.change import Change, Subject
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Snapshot
 from forksync.api.model.symbols import SymbolTable
+from forksync.compare.alternatives import with_alternatives_apart
 from forksync.compare.engine import Engine
 from forksync.compare.faults import with_faults, with_oversized_sets
 from forksync.compare.plan import Plan, with_textual_parts
@@ -43,7 +45,8 @@ def parse_all(engine: Engine, plan: Plan) -> Pass:
     if plan.profile == plan.old_profile and not plan.differing and not plan.edited:
         snapshot = engine.parser.snapshot(unit)
     else:
-        snapshot = _parse_whole(engine, plan, plan.differing.keys() & plan.new.views.keys())
+        whole = _whole_unit(plan, plan.differing.keys() & plan.new.views.keys())
+        snapshot = with_alternatives_apart(plan, whole, partial(_parse_whole, engine, plan))
     new = engine.symbols(plan.new, snapshot, old.result(), _repaired_views(plan), plan.is_backend)
     errors = relevant_errors(engine.config.profile[plan.profile], new.diagnostics)
     return Pass(plan, old.result(), new, tuple(builds.new_errors(old.result().diagnostics, errors)))
@@ -91,7 +94,7 @@ def full_pass(engine: Engine, plan: Plan) -> Pass:
 
 def build_errors(engine: Engine, plan: Plan) -> tuple[Diagnostic, ...]:
     """The root causes of what does not compile in the new tree."""
-    snapshot = _parse_whole(engine, plan, ())
+    snapshot = _parse_whole(engine, plan, _whole_unit(plan, ()))
     table = engine.symbols(plan.new, snapshot, None, _repaired_views(plan))
     damage = (Diagnostic(item.path, item.line, item.message) for item in plan.damage if item.path in plan.new.views)
     return (*damage, *builds.root_causes(relevant_errors(engine.config.profile[plan.profile], snapshot.errors), table))
@@ -103,11 +106,19 @@ def relevant_errors(profile: Profile, errors: Iterable[Diagnostic]) -> list[Diag
     return [error for error in outside_the_sdk if not any(text in error.message for text in profile.ignore_errors)]
 
 
-def _parse_whole(engine: Engine, plan: Plan, walk: Collection[str]) -> Snapshot:
-    unit = Unit(plan.new_source, plan.profile, tuple(plan.new.roots), frozenset(walk), tuple(plan.repaired.items()))
+def _whole_unit(plan: Plan, walk: Collection[str]) -> Unit:
+    return Unit(plan.new_source, plan.profile, tuple(plan.new.roots), frozenset(walk), tuple(plan.repaired.items()))
+
+
+def _parse_whole(engine: Engine, plan: Plan, unit: Unit) -> Snapshot:
     # Under upstream's profile this is the parse that must show a use of the SDK before its include.
-    is_precompiled = plan.is_backend and not plan.only
-    return _parse_new(engine, plan, with_precompiled(engine, unit, plan.new) if is_precompiled else unit)
+    if plan.is_backend and not plan.only:
+        return _parse_precompiled(engine, plan, unit)
+    return _parse_new(engine, plan, unit)
+
+
+def _parse_precompiled(engine: Engine, plan: Plan, unit: Unit) -> Snapshot:
+    return _parse_new(engine, plan, with_precompiled(engine, unit, plan.new))
 
 
 def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tuple[Snapshot, Snapshot]:
@@ -118,7 +129,7 @@ def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tup
     old_unit = with_precompiled(engine, old_unit, plan.old)
     old = None if plan.is_backend else engine.pool.submit(engine.parser.snapshot, old_unit)
     unit = Unit(plan.new_source, plan.profile, roots, paths.intersection(plan.new.views), tuple(plan.repaired.items()))
-    new = _parse_new(engine, plan, with_precompiled(engine, unit, plan.new))
+    new = with_alternatives_apart(plan, unit, partial(_parse_precompiled, engine, plan))
     return old.result() if old else Snapshot({}, ()), new
 
 
