@@ -9,7 +9,9 @@ from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import Tokens, mentions, tokenize_printed
 
-_KEYWORDS = BUILTIN_TYPES | {"decltype", "noexcept", "sizeof", "true", "false", "nullptr", "type", "parameter"}
+# clang spells a template parameter in a canonical type as `type-parameter-0-0` or `value-parameter-0-0`.
+_PARAMETER_WORDS = {"type", "value", "parameter"}
+_KEYWORDS = BUILTIN_TYPES | _PARAMETER_WORDS | {"decltype", "noexcept", "sizeof", "alignof", "true", "false", "nullptr"}
 
 
 def with_expected_gaps(changes: Iterable[Change], old: SymbolTable) -> Iterator[Change]:
@@ -37,26 +39,39 @@ def _reason(change: Change, old: SymbolTable) -> str:
 
 def _sdk_type_of(symbol: Symbol, with_members: bool = False) -> str:
     """In its own type, in the arguments that it is specialised for, or in a field that its body uses."""
-    fields = symbol.parent.decl.members if symbol.parent and symbol.kind is Kind.FUNCTION else ()
-    parts = [field for field in fields if field.kind is Kind.FIELD and mentions(symbol.source, field.name)]
-    parts += symbol.decl.members if with_members else ()
-    own = symbol.signature.template_names | (symbol.parent.signature.template_names if symbol.parent else set())
-    homes, is_class = symbol.table.homes, symbol.kind is Kind.CLASS
-    written = (name for name in _bare_names(symbol.signature.arguments) if name not in homes and not _is_standard(name))
-    # With aliases resolved, every name is qualified: a bare one is global.
-    types = [part.canonical for part in (*parts, *[symbol.decl] * (not is_class)) if "decltype" not in part.canonical]
-    resolved = (
-        name for type_ in types for name in _bare_names(tokenize_printed(type_)) if "" not in homes.get(name, ())
-    )
-    is_resolved = (
-        name for name in resolved if not symbol.is_templated or name not in homes or _is_borrowed(symbol, name)
-    )
-    return next((name for name in (*written, *is_resolved) if name not in own and not _is_standard(name)), "")
+    parts = []
+    if symbol.parent and symbol.kind is Kind.FUNCTION:
+        fields = (member for member in symbol.parent.decl.members if member.kind is Kind.FIELD)
+        parts += [symbol.parent.member(field) for field in fields if mentions(symbol.source, field.name)]
+    if with_members:
+        parts += map(symbol.member, symbol.decl.members)
+    if symbol.kind is not Kind.CLASS:
+        parts.append(symbol)
+    written = [(symbol, name) for name in _bare_names(symbol.signature.arguments) if name not in symbol.table.homes]
+    resolved = [(part, name) for part in parts for name in _global_names(part)]
+    return next((name for user, name in written + resolved if _is_borrowed(user, name)), "")
+
+
+def _global_names(symbol: Symbol) -> list[str]:
+    """With aliases resolved, every name is qualified: a bare one is global, or lies in a dependent expression."""
+    if "decltype" in symbol.decl.canonical:
+        return []
+    names = _bare_names(tokenize_printed(symbol.decl.canonical))
+    return [name for name in names if "" not in symbol.table.homes.get(name, ())]
 
 
 def _is_borrowed(user: Symbol, name: str) -> bool:
     """A dependent type keeps the names that were written. The tree may have one only as an alias of the SDK's."""
-    return all(found.decl.canonical == name or found.kind is Kind.USING for found in user.lookup((name,)))
+    if _is_standard(name) or _is_a_parameter(user, name):
+        return False
+    found = user.lookup((name,)) if user.is_templated else []
+    if not found:
+        return name not in user.table.unscoped_enumerators
+    return all(symbol.decl.canonical == name or symbol.kind is Kind.USING for symbol in found)
+
+
+def _is_a_parameter(user: Symbol | None, name: str) -> bool:
+    return user is not None and (name in user.signature.template_names or _is_a_parameter(user.parent, name))
 
 
 def _bare_names(type_: Tokens) -> Iterator[str]:

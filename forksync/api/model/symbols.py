@@ -225,6 +225,19 @@ class SymbolTable:
     def namespaces(self) -> frozenset[str]:
         return _with_outer_scopes({scope for scopes in self.homes.values() for scope in scopes})
 
+    @cached_property
+    def unscoped_enumerators(self) -> frozenset[str]:
+        """Programs may write these without their enum's name, and lookup does not find them then."""
+        names: set[str] = set()
+        pending = [decl for decls in self.decls.values() for decl in decls if decl.members]
+        while pending:
+            decl = pending.pop()
+            if decl.kind is not Kind.ENUM:
+                pending += [member for member in decl.members if member.members]
+            elif is_unscoped_enum(decl):
+                names.update(member.name for member in decl.members)
+        return frozenset(names)
+
     def declared(self, scope: str, name: str) -> list[Symbol]:
         """The declarations of a name in this very namespace."""
         if (scope, name) not in self._declared:
@@ -322,6 +335,10 @@ def _hoisted(decls: Sequence[Decl]) -> Iterator[tuple[str, Decl]]:
             members = enumerators(decl) if decl.kind is Kind.ENUM else decl.members
             lent = [replace(member, access=max(decl.access, member.access), scope=decl.scope) for member in members]
             yield from _hoisted(lent)
+
+
+def is_unscoped_enum(decl: Decl) -> bool:
+    return decl.kind is Kind.ENUM and signature_of(decl).specifiers == {"enum"}
 
 
 def enumerators(enum: Decl) -> list[Decl]:
