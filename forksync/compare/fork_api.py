@@ -12,6 +12,7 @@ from forksync.compare.faults import is_breaking
 from forksync.compare.passes import Pass
 from forksync.compare.plan import with_textual_parts
 from forksync.compare.schedule import Schedule
+from forksync.cxx.view import Macro, TreeView
 from forksync.parse.header_set import HeaderSet
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.finding import Category, Finding
@@ -56,10 +57,26 @@ def _changes(before: Pass, after: Pass, is_release: bool) -> Iterator[Change]:
     for change in diff_sides(before.new, after.new, sorted(edited), settings):
         # The comparison with base has nothing to say about a header that does not compile there.
         is_unjudged = is_release and (change.old or change).path in base.errors
-        if is_breaking(change) and (is_unjudged or not _is_upstreams(change, base)):
+        if is_breaking(change) and (is_unjudged if _is_upstreams(change, base) else not _is_tuning(change, old, new)):
             yield replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints))
         elif change.rule in NEWS:
             yield change
+
+
+def _is_tuning(change: Change, old: TreeView, new: TreeView) -> bool:
+    """Whether a constant has another value and nothing more, which stops no program from compiling."""
+    if change.rule == "macro_value_changed":
+        return all(_is_a_number(tree.macros.get(change.symbol)) for tree in (old, new))
+    if change.rule != "constant_changed" or change.old is None or change.new is None:
+        return False
+    return change.old.kind is Kind.VARIABLE and change.new.signature.value is not None
+
+
+def _is_a_number(macro: Macro | None) -> bool:
+    if macro is None or macro.parameters is not None:
+        return False
+    operands = [token for token in macro.body if token not in ("(", ")", "+", "-", "*", "/", "<<")]
+    return bool(operands) and all(token[0].isdigit() for token in operands)
 
 
 def _is_upstreams(change: Change, base: SymbolTable) -> bool:
