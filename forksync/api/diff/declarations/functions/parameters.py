@@ -1,5 +1,6 @@
 """Pairs the parameters of a function before and after, and compares them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -101,7 +102,7 @@ def _takes_the_old_arguments(functions: FunctionPair, was: Parameter, now: Param
         return True
     became_generic = _is_generic(now, new) and (not _is_generic(was, old) or now.type[-1] == "&&")
     if became_generic and was.pack <= now.pack and _is_deduced_alone(now, new):
-        return True
+        return now.type[-1] in ("&", "&&") or not _is_an_output(was, old)
     return pair.same(was.type, (*now.type, "&")) and _is_only_handed_on(was, old)
 
 
@@ -127,6 +128,14 @@ def _is_only_handed_on(parameter: Parameter, function: Function) -> bool:
     body = tokenize(body_of(function.definition)) if function.definition else ()
     uses = [(body[at - 1], body[at + 1]) for at, token in enumerate(body[:-1]) if token == parameter.name]
     return bool(uses) and all(before in ("(", ",") and after in (")", ",", ">") for before, after in uses)
+
+
+def _is_an_output(parameter: Parameter, function: Function) -> bool:
+    """Whether it is a reference, and the body assigns to it or to a part of it."""
+    if parameter.type[-1] != "&" or function.definition is None:
+        return False
+    assignment = rf"(?<![\w.>]){parameter.name}\b(\s*(\.\s*\w+|\[[^]]*\]))*\s*([-+*/%&|^]?=(?!=)|\+\+|--)"
+    return bool(parameter.name and re.search(assignment, body_of(function.definition)))
 
 
 def new_template_names(functions: FunctionPair) -> set[str]:
