@@ -9,6 +9,7 @@ from pathlib import Path
 from workbench import Repo, write_tree
 
 import forksync
+from forksync.api.diff import scopes
 from forksync.api.diff.declarations import values
 from forksync.clients.gate import client_findings
 from forksync.clients.results import Cause, ClientResult, ClientStatus, VerifyReport
@@ -118,8 +119,8 @@ def diff(folder, old, new):
     return forksync.diff(*trees).findings
 
 
-def test_a_declaration_that_cannot_be_taken_apart(tmp_path, monkeypatch, cold_cache):
-    monkeypatch.setattr(values, "_compare_values", lambda *arguments: [][0])
+def test_a_declaration_that_is_not_compared(tmp_path, monkeypatch, cold_cache):
+    monkeypatch.setattr(values, "_compare_values", lambda pair, *_: [scopes._not_compared([pair.old], [pair.new], "")])
     assert_pinned(["declaration_not_compared"], diff(tmp_path, "const int k = 1;\n", "const int k = 2;\n"))
 
 

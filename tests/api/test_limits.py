@@ -7,6 +7,7 @@ from workbench import write_tree
 
 import forksync
 from forksync.api.diff import alignment
+from forksync.api.diff.declarations import values
 from forksync.api.model import limits
 
 
@@ -66,6 +67,13 @@ def test_overloads_are_indexed_and_the_rest_is_counted(tmp_path, monkeypatch, co
     ]
     rules = {finding.rule for finding in forksync.diff(*trees).findings}
     assert rule in rules and ("declaration_too_complex" in rules) == (rule == "declaration_too_complex")
+
+
+def test_a_bug_in_the_diff_is_never_a_warning(tmp_path, monkeypatch, cold_cache):
+    monkeypatch.setattr(values, "_compare_values", lambda *arguments: [][0])
+    trees = [write_tree(tmp_path / value, {"include/a.h": f"const int k = {value};"}) for value in "12"]
+    with pytest.raises(IndexError):
+        forksync.diff(*trees)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -63,13 +63,11 @@ class Differ:
             yield from self._or_warning(name, before, after, None)
 
     def _or_warning(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Iterator[Change]:
-        """A name that cannot be compared must neither end the run nor pass."""
+        """A name that exceeds a limit must neither end the run nor pass."""
         try:
             yield from self._name(name, before, after, owner)
         except TooComplex as limit:
             yield replace(_not_compared(before, after, str(limit)), rule="declaration_too_complex")
-        except (LookupError, ValueError, StopIteration, RuntimeError):  # a corner of C++ that is not foreseen here
-            yield _not_compared(before, after, "it differs from base in a way that forksync cannot take apart")
 
     def _inline_namespaces(self, scope: str) -> Iterator[Change]:
         kept = {namespace.decl.name for namespace in self.new.declared(scope, Kind.INLINE_NAMESPACE)}
