@@ -15,6 +15,7 @@ from forksync.api.diff.declarations.values import compare_aliases, compare_enums
 from forksync.api.diff.folding.consequences import COMPATIBLE
 from forksync.api.diff.settings import Settings
 from forksync.api.diff.untouched import untouched
+from forksync.api.model.aliases import forwards_its_parameters
 from forksync.api.model.change import Change, Effect, change_of, changed, head_text
 from forksync.api.model.limits import MAX_NESTED_CLASSES, TooComplex
 from forksync.api.model.pair import Pair, ParameterMap
@@ -33,6 +34,7 @@ _RESHAPED = (
     *_OTHER_ARGUMENTS,
     *("template_parameter_changed", "template_parameter_optional", "template_parameters_reordered"),
 )
+_OTHER_DEFAULTS = ("template_default_changed", "template_default_removed")
 # A class has these whether it declares them or not, so the first of them is no new name.
 _IMPLICIT = (CONSTRUCTOR, DESTRUCTOR, "operator=", Kind.FRIEND, Kind.USING_NAMESPACE)
 
@@ -99,6 +101,11 @@ class Differ:
                 yield from self._declared_elsewhere(name, _direct(before), after, owner)
             else:
                 yield from self._declarations(_direct(before), _direct(after), naming)
+            if _direct(before) and after and after[0].kind in (Kind.ALIAS, Kind.USING):
+                scope = owner.new if owner else after[0].scope
+                for lost in successors.lost_enumerators(main_of(before), after[0], scope):
+                    message = f"its enum has moved, so `{qualify(before[0].scope, lost.decl.name)}` no longer names it"
+                    yield change_of("enumerator_removed", lost, None, message)
 
     def _in_place_of_a_using(self, using: Symbol, after: Symbols, naming: ParameterMap) -> Iterator[Change]:
         if before := _direct(self.old.through(using)):
@@ -184,6 +191,10 @@ class Differ:
     def _replaced(self, was: Symbol, now: Symbol, naming: ParameterMap) -> Iterator[Change]:
         """For a type or a value that is of another kind now."""
         pair, of_the_head = paired([was], [now], naming)
+        if successors.stood_for(was, now):
+            yield from compare_access(was, now)
+            yield from (change for change in of_the_head if change.rule in _OTHER_DEFAULTS)
+            return
         if targets := _aliased(now, was.kind):
             # Whatever it is now, programs write the same arguments after its name.
             broken = [change for change in of_the_head if change.rule in _OTHER_ARGUMENTS]
@@ -208,7 +219,7 @@ class Differ:
             return
         instance = successors.instance_named(pair.new, pair.new.signature.type, pair.naming)
         same_head = len(target.signature.head or ()) == len(was.signature.head or ())
-        if same_head and (instance is None or successors.forwards_its_parameters(pair.new)):
+        if same_head and (instance is None or forwards_its_parameters(pair.new)):
             yield from self._pair(paired([was], [target], outer)[0])
         elif instance:
             target, naming = instance

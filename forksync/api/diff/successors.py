@@ -1,5 +1,6 @@
 """Pairs a declaration with what it has become, so that the checks inside it go on: a template, an alias, a base."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,13 +11,15 @@ from forksync.api.diff import lookup
 from forksync.api.diff.alignment import hunks
 from forksync.api.diff.declarations.matching import likeness
 from forksync.api.diff.declarations.usings import qualifier_of
+from forksync.api.model.aliases import forwarded_to
 from forksync.api.model.pair import Pair, ParameterMap, bind
 from forksync.api.model.printed import plain
 from forksync.api.model.snapshot import Flag, Kind
-from forksync.api.model.symbols import Symbol, SymbolTable, main_of
+from forksync.api.model.symbols import Symbol, SymbolTable, is_unscoped_enum, main_of
 from forksync.cxx.brackets import find, inside, split
 from forksync.cxx.tokens import Tokens, tokenize_printed
 
+_USING_ENUM = re.compile(r"\busing\s+enum\b")
 _MAX_ALIASES = 8
 _LIKENESS_OF_A_MOVE = 0.8
 
@@ -105,18 +108,38 @@ def _with_arguments(template: Symbol, arguments: Sequence[Tokens], naming: Param
     return replace(naming, new=names, bound=bound, moved=True)
 
 
-def forwards_its_parameters(alias: Symbol) -> bool:
-    """As in `template <class A, class B> using Old = New<A, B>`."""
-    type_ = alias.signature.type
-    at = find(type_, "<")
-    return (inside(type_, at)[0] if at else ()) == alias.signature.own_arguments
+def stood_for(alias: Symbol, now: Symbol) -> bool:
+    """Whether an alias of the old tree was only another name for this class or enum, wherever that is now."""
+    if alias.kind is not Kind.ALIAS or now.kind not in (Kind.CLASS, Kind.ENUM):
+        return False
+    target = forwarded_to(alias)
+    if target is None:
+        return False
+    named = now.table.lookup(("::", *tokenize_printed(target.symbol)), "")
+    meant = (forwarded_to(symbol) or symbol for symbol in named)
+    return any(symbol.symbol == now.symbol for symbol in meant)
+
+
+def lost_enumerators(enum: Symbol, successor: Symbol, scope: Symbol | str) -> list[Symbol]:
+    """An alias or a using-declaration of an unscoped enum does not bring its enumerators into `scope`."""
+    table = successor.table
+    target = forwarded_to(successor) or table.through(successor)[0]
+    if not (enum.decl.members and is_unscoped_enum(enum.decl) and is_unscoped_enum(target.decl)):
+        return []
+    if isinstance(scope, Symbol):
+        opened = [scope.symbol, *(base.symbol for base in scope.ancestors)]
+    else:
+        opened = [scope, *map(table.namespace_named, table.declared(scope, Kind.USING_NAMESPACE))]
+    if target.scope in opened or _USING_ENUM.search(table.view(successor.path).text):
+        return []
+    return [members[0] for name, members in enum.members.items() if not table.within(scope, [name])]
 
 
 def in_bases(class_: Symbol, name: str) -> list[Symbol]:
     """What a class inherits under a name, or takes from a base that is not public with a using-declaration."""
-    if inherited := class_.inherited(name):
+    usings = [member for member in class_.members.get(name, ()) if member.kind is Kind.USING]
+    if (inherited := class_.inherited(name)) and not any(using.is_private for using in usings):
         return inherited
-    usings = (member for member in class_.members.get(name, ()) if member.kind is Kind.USING)
     sources = ((using, base) for using in usings for base in using.classes_named(qualifier_of(using)))
     return [
         replace(member, decl=structs.replace(member.decl, access=using.decl.access))

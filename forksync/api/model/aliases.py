@@ -8,7 +8,7 @@ from forksync.api.model.printed import BUILTIN_TYPES, names_in, plain, substitut
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import Flag, Kind, ParameterKind
 from forksync.api.model.symbols import Symbol, main_of
-from forksync.cxx.brackets import inside, split, unwrap
+from forksync.cxx.brackets import find, inside, split, unwrap
 from forksync.cxx.tokens import Tokens, tokenize_printed
 
 _MAX_DEPTH, _STEPS_IN_A_DEFAULT, _MAX_TOKENS = 5, 2, 400
@@ -32,6 +32,43 @@ def resolve(tokens: Tokens, user: Symbol, names: Mapping[str, str], depth: int =
     resolved += tokens[position:]
     # An alias may bring a second `const`.
     return tuple(token for at, token in enumerate(resolved) if token != "const" or resolved[at - 1 : at] != ["const"])
+
+
+def forwards_its_parameters(alias: Symbol) -> bool:
+    """As in `template <class A, class B> using Old = New<A, B>`."""
+    type_ = alias.signature.type
+    at = find(type_, "<")
+    return (inside(type_, at)[0] if at else ()) == alias.signature.own_arguments
+
+
+def forwarded_to(alias: Symbol) -> Symbol | None:
+    """The class or enum for which an alias is only another name."""
+    if alias.kind is not Kind.ALIAS or not forwards_its_parameters(alias):
+        return None
+    type_ = plain(alias.signature.type, {})
+    at = find(type_, "<")
+    name = type_[:at]
+    if next(names_in(name), None) != (0, len(name)) or (at and inside(type_, at)[1] != len(type_)):
+        return None
+    targets = [target for target in alias.lookup(name) if target.kind in (Kind.CLASS, Kind.ENUM)]
+    return main_of(targets) if targets else None
+
+
+def after_moves(tokens: Tokens, old: Symbol, new: Symbol) -> Tokens | None:
+    """What resolved tokens of `old` mean to `new`, if a class or an enum in them has left its name to another."""
+    renamed: list[str] = []
+    position, has_moved = 0, False
+    for start, end in names_in(tokens):
+        before, after = old.lookup(tokens[start:end]), new.lookup(tokens[start:end])
+        if not before or not after or before[0].kind not in (Kind.CLASS, Kind.ENUM):
+            continue
+        was, now = main_of(before[:4]), main_of(after[:4])
+        has_moved = has_moved or now.kind is Kind.ALIAS or now.symbol != was.symbol
+        # `resolve` leaves an alias with a pack as it is.
+        if any(parameter.pack for parameter in now.signature.head or ()) and (target := forwarded_to(now)):
+            renamed += [*tokens[position:start], *tokenize_printed(target.symbol)]
+            position = end
+    return resolve((*renamed, *tokens[position:]), new, {}) if has_moved else None
 
 
 def _resolve_name(

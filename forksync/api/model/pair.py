@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from forksync.api.model.aliases import resolve
+from forksync.api.model.aliases import after_moves, resolve
 from forksync.api.model.printed import BUILTIN_TYPES, plain, substitute, without_idle_brackets
 from forksync.api.model.signature import Parameter
 from forksync.api.model.symbols import Symbol
@@ -73,7 +73,12 @@ class Pair:
         if self.spelt_alike(before, after):
             return True
         was, now = map(without_idle_brackets, self.resolved(before, after))
-        return was == now or self._same_today(before, after)
+        return was == now or self._same_after_moves(was, now) or self._same_today(before, after)
+
+    def _same_after_moves(self, was: Tokens, now: Tokens) -> bool:
+        """Whether two resolved types differ only in classes that have moved, and whose old names still lead to them."""
+        moved = after_moves(was, self.old, self.new)
+        return moved is not None and without_idle_brackets(moved) == without_idle_brackets(now)
 
     def _same_today(self, before: Tokens, after: Tokens) -> bool:
         """Whether the old spelling, read in the new tree, means what the new one does: what it names has moved."""
@@ -91,7 +96,7 @@ class Pair:
             if self.equivalent(tokenize_printed(canonical[0])) == self.equivalent(tokenize_printed(canonical[1])):
                 return True
             if not self.naming.equivalents and not any(map(_is_dependent, canonical)):
-                return self._same_today(before, after)
+                return self._same_today(before, after) or self._same_after_moves(*self.resolved(before, after))
         return self.same(before, after)
 
 

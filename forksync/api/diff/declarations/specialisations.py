@@ -7,7 +7,7 @@ from forksync.api.diff import lookup
 from forksync.api.diff.declarations.classes import always_asserts
 from forksync.api.diff.declarations.matching import Candidates, likeness, pair_off
 from forksync.api.diff.declarations.templates import ParameterPairs, align, compare_constraints, position
-from forksync.api.model.aliases import resolve
+from forksync.api.model.aliases import after_moves, resolve
 from forksync.api.model.change import Change, changed, with_types
 from forksync.api.model.limits import Budget
 from forksync.api.model.pair import Pair, ParameterMap
@@ -42,6 +42,10 @@ class _Specialisation:
         return plain(conditions_in(self.symbol.signature.arguments)[0], self.names)
 
     @cached_property
+    def meaning(self) -> Tokens:
+        return resolve(self.pattern, self.symbol, {})
+
+    @cached_property
     def words(self) -> frozenset[str]:
         return frozenset(self.pattern)
 
@@ -66,7 +70,7 @@ _KEYS: tuple[Callable[[_Specialisation], Hashable], ...] = (
     lambda special: special.symbol.decl.text,
     lambda special: (special.pattern, *(plain(test, special.names) for test in special.conditions)),
     lambda special: special.pattern,
-    lambda special: resolve(special.pattern, special.symbol, {}),
+    lambda special: special.meaning,
 )
 
 
@@ -87,8 +91,8 @@ class Specialisations:
 
     def changes(self, reshaped: bool) -> Iterator[Change]:
         """`reshaped`: the template's parameters changed, so every pattern may have had to."""
-        for key in _KEYS:
-            for was, now in pair_off(self._old, self._new, (key,), lambda was, rivals: self._likeliest(was, rivals)[0]):
+        for keys in (*((key,) for key in _KEYS), (self._meaning_today, _KEYS[-1])):
+            for was, now in pair_off(self._old, self._new, keys, lambda was, rivals: self._likeliest(was, rivals)[0]):
                 if was.symbol.decl is not now.symbol.decl or was.symbol.symbol in was.symbol.table.owners:
                     pair = self._pair(was, now, list(zip(was.parameters, now.parameters, strict=False)))
                     yield from compare_constraints(pair, was.conditions, now.conditions)
@@ -103,6 +107,9 @@ class Specialisations:
                     may_live_on=any(self._may_replace(now, was) for now in self._new),
                 )
         yield from map(self._added, self._new)
+
+    def _meaning_today(self, was: _Specialisation) -> Tokens | None:
+        return after_moves(was.meaning, was.symbol, self._after[0])
 
     @staticmethod
     def _may_replace(now: _Specialisation, was: _Specialisation) -> bool:
