@@ -19,7 +19,7 @@ def with_alternatives_apart(plan: Plan, unit: Unit, parse: Parse) -> Snapshot:
         walk = frozenset(users.intersection(unit.walk or ()))
         apart = _parse_without(plan, replace(unit, walk=walk), path, rivals, parse)
         errors = [error for error in snapshot.errors if error.path not in users]
-        errors += [error for error in _errors_of(users, apart) if error not in errors]
+        errors += [error for error in _errors_of(plan, users, apart) if error not in errors]
         decls = {header: decls for header, decls in apart.decls.items() if header in users}
         snapshot = Snapshot({**snapshot.decls, **decls}, tuple(errors))
     return snapshot
@@ -48,7 +48,7 @@ def _parse_without(plan: Plan, unit: Unit, path: str, rivals: set[str], parse: P
     needed = users.union(plan.new_source.settings.first)
     roots = _not_reaching(plan, unit.roots, rivals)
     snapshot = parse(replace(unit, roots=tuple(root for root in roots if root in needed)))
-    if not _errors_of(users, snapshot):
+    if not _errors_of(plan, users, snapshot):
         return snapshot
     while True:
         snapshot = parse(replace(unit, roots=roots))
@@ -63,6 +63,10 @@ def _not_reaching(plan: Plan, roots: tuple[str, ...], paths: set[str]) -> tuple[
     return tuple(root for root in roots if root not in reaching)
 
 
-def _errors_of(paths: set[str], snapshot: Snapshot) -> list[Diagnostic]:
-    """Those in these headers, and in what they instantiate."""
-    return [error for error in snapshot.errors if error.path in paths or any(path in paths for path, _ in error.trail)]
+def _errors_of(plan: Plan, paths: set[str], snapshot: Snapshot) -> list[Diagnostic]:
+    """Those in these headers, and those that they cause in any header but a further alternative."""
+    return [
+        error
+        for error in snapshot.errors
+        if error.path in paths or (any(path in paths for path, _ in error.trail) and not _rivals(plan, [error]))
+    ]

@@ -44,3 +44,9 @@ def test_an_error_of_its_own_is_reported(trees, backend):
 def test_a_clash_that_programs_meet_is_reported(trees, backend, own):
     [(rule, _, message)] = faults(trees, backend, own)
     assert rule == "backend_header_broken" and "redefinition" in message
+
+
+def test_a_third_alternative_is_not_blamed_for_the_second(trees, backend):
+    convert = "template <class T> auto convert(T value) { return value; }\n"
+    own = {"a.h": convert, "b.h": convert + "Unknown broken();", "c.h": convert}
+    assert [path for _, path, _ in faults(trees, backend, own)] == ["include/b.h"]
