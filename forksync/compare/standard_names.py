@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from forksync.api.model.change import Change, Effect, change_of
+from forksync.api.model.change import Change, Effect, Evidence, Verdict, change_of
 from forksync.api.model.snapshot import Flag, Kind, Meaning, Snapshot
 from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import Symbol
@@ -43,7 +43,15 @@ def standard_clashes(engine: Engine, done: Pass) -> list[Change]:
         if not name.startswith(engine.config.api.macro_prefixes)
     ]
     library = _StandardLibrary(engine, done)
-    return [*library.taken_by(symbols), *library.broken_by(macros)]
+    return [*library.taken_by(symbols), *library.broken_by(macros), *_hiding_std(outermost, done)]
+
+
+def _hiding_std(symbols: Sequence[Symbol], done: Pass) -> Iterator[Change]:
+    for scope, symbol in {symbol.scope: symbol for symbol in reversed(symbols)}.items():
+        outer, _, inner = scope.rpartition("::")
+        if outer and inner == "std" and scope not in done.old.namespaces:
+            evidence = Evidence(Verdict.DIFFERS_RARELY, f"programs that write `using namespace {outer}` cannot name it")
+            yield replace(change_of(_RULE, None, symbol, "its namespace hides `::std`", "namespace"), evidence=evidence)
 
 
 def _has_a_new_name(symbol: Symbol, done: Pass) -> bool:

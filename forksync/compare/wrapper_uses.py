@@ -105,21 +105,20 @@ class WrapperUses:
         return ["" if dead and header.branch_at(number) in dead else line for number, line in enumerate(lines, 1)]
 
     def _is_suspect(self, site: _Site) -> bool:
-        if site.name in self._shared or site.name in site.tree.defined_macros:
+        if site.name in self._shared or site.name in site.tree.defined_macros or self._lacks_the_wrapper(site):
             return True
-        if site.name == site.wrapper and not any(
-            self._is_wrapper(site.tree, path, node) for path, node in self._rivals(site.tree, site.name)
-        ):
-            return True
-        for path, node in self._rivals(site.tree, site.name):
-            is_local = node is not None and node.kind is Declares.FUNCTION and node.name != site.name
-            if is_local and node:
-                is_in_a_macro = site.header.line(site.header.line_of(site.offset)).endswith("\\")
-                if path == site.path and (node.start <= site.offset < node.end or is_in_a_macro):
-                    return True
-            elif not (site.name == site.wrapper and self._is_wrapper(site.tree, path, node)):
-                return True
-        return False
+        return any(
+            _may_be_seen(site, path, node)
+            and not (site.name == site.wrapper and self._is_wrapper(site.tree, path, node))
+            for path, node in self._rivals(site.tree, site.name)
+        )
+
+    def _lacks_the_wrapper(self, site: _Site) -> bool:
+        """Whether its header includes no definition of it."""
+        if site.name != site.wrapper:
+            return False
+        homes = (path for path, node in self._rivals(site.tree, site.name) if self._is_wrapper(site.tree, path, node))
+        return site.tree.graph.closure(site.path).isdisjoint(homes)
 
     def _find_rivals(self, tree: HeaderSet, name: str) -> list[tuple[str, Node | None]]:
         """The declarations around each mention of a name that is not plainly a call of it or a use of its member."""
@@ -149,23 +148,28 @@ class WrapperUses:
 
     def _meanings(self, sites: Sequence[_Site]) -> dict[_Site, tuple[Meaning, ...]]:
         """Each is asked about under the first profile that compiles its line."""
-        groups: dict[tuple[Plan, HeaderSet], list[_Site]] = {}
+        groups: dict[tuple[Plan, HeaderSet, str], list[_Site]] = {}
         for site in sites:
             for plan in self._plans:
                 view = (plan.new if site.tree is plan.new_source else plan.old).views.get(site.path)
                 if view and view.takes(site.header.line_of(site.offset)):
-                    groups.setdefault((plan, site.tree), []).append(site)
+                    is_alone = self._lacks_the_wrapper(site) and self._compiles_alone_in_base(plan, site.path)
+                    groups.setdefault((plan, site.tree, site.path if is_alone else ""), []).append(site)
                     break
 
-        def ask(plan: Plan, tree: HeaderSet) -> Iterator[tuple[_Site, tuple[Meaning, ...]]]:
-            own = groups[plan, tree]
-            roots = tuple(filter(tree.headers.__contains__, roots_for(plan, {site.path for site in own})))
+        def ask(plan: Plan, tree: HeaderSet, alone: str) -> Iterator[tuple[_Site, tuple[Meaning, ...]]]:
+            own = groups[plan, tree, alone]
+            wanted = [alone] if alone else roots_for(plan, {site.path for site in own})
+            roots = tuple(filter(tree.headers.__contains__, wanted))
             repaired = plan.repaired if tree is plan.new_source else {}
             names = tuple(((site.path, _moved(site, repaired.get(site.path))), site.name) for site in own)
             unit = Unit(tree, plan.profile, roots, None, tuple(repaired.items()), names=names)
             return zip(own, self._engine.parser.snapshot_across_edits(unit).meanings, strict=True)
 
         return dict(item for answers in self._engine.pool.map(lambda key: ask(*key), groups) for item in answers)
+
+    def _compiles_alone_in_base(self, plan: Plan, path: str) -> bool:
+        return not self._engine.parser.snapshot(Unit(plan.old_source, plan.profile, (path,))).errors
 
     def _is_the_real_one(self, site: _Site, meaning: Meaning) -> bool:
         if not meaning.path:
@@ -178,8 +182,9 @@ class WrapperUses:
         ]
         if site.name == site.wrapper:
             return bool(nodes) and all(self._is_wrapper(site.tree, meaning.path, node) for node in nodes)
-        # A library may declare its builtins itself, as a global of which it has no other.
-        return bool(nodes) and all(node.parent is None or not node.parent.symbol for node in nodes)
+        # The compiler places a function of its own at the first call. A library may declare its builtins too.
+        is_declared_there = bool(nodes) or meaning.parameters is not None
+        return is_declared_there and all(node.parent is None or not node.parent.symbol for node in nodes)
 
     def _fault(self, site: _Site, symbol: str, others: Sequence[Meaning], count: int) -> Change:
         side = "here" if site.tree is self._trees.new else "in base's text"
@@ -205,6 +210,26 @@ class WrapperUses:
             fingerprints=(f"{site.name} {count}",),
             blame=((site.path, line, line),),
         )
+
+
+def _may_be_seen(site: _Site, path: str, node: Node | None) -> bool:
+    """Whether what the declaration around a mention declares can be in scope at the site."""
+    if node is None:
+        return True
+    is_local = node.kind is Declares.FUNCTION and node.name != site.name
+    scope = node if is_local or node.name != site.name else node.parent
+    if scope is None or scope.kind not in (Declares.FUNCTION, Declares.CLASS):
+        return True
+    if path == site.path and scope.start <= site.offset < scope.end:
+        return True
+    around = _outline(site.header).at(site.offset)
+    if around is None or any(item.start <= site.offset < item.end for item in site.header.directives):
+        return path == site.path or not is_local  # a macro may be used anywhere
+    # A member is seen from a class that derives from its own, and from a function that is defined outside it.
+    return not is_local and any(
+        (outer.kind is Declares.CLASS and ":" in outer.head) or (outer.kind is Declares.FUNCTION and "::" in outer.name)
+        for outer in around.ancestry()
+    )
 
 
 def _mentions(header: Header, lines: Sequence[str], span: range, name: str) -> Iterator[int]:

@@ -16,7 +16,7 @@ _SEVERITIES = {
     Verdict.DIFFERS: Severity.ERROR,
     Verdict.DIFFERS_RARELY: Severity.WARNING,
     Verdict.UNDECIDED: Severity.WARNING,
-    Verdict.AGREES: Severity.NOTE,
+    Verdict.HARMLESS: Severity.NOTE,
 }
 
 
@@ -100,7 +100,7 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
     finding = Finding(
         id=digest(subject, *marks),
         rule=rule.id,
-        severity=Severity.NOTE if all(sighting.change.is_harmless for sighting in group) else rule.severity,
+        severity=rule.severity,
         category=category,
         symbol=change.symbol,
         path=change.path,
@@ -138,7 +138,7 @@ def _with_evidence(finding: Finding, group: Sequence[Sighting]) -> Finding:
         rule=rule.id,
         severity=severity(worst),
         message=f"{finding.message}; {evidence.text}",
-        mend="" if evidence.verdict is Verdict.AGREES else rule.mend,
+        mend="" if evidence.verdict is Verdict.HARMLESS else rule.mend,
         proof="proved" if witness and severity(worst) is Severity.ERROR else None,
         witness=witness,
     )

@@ -11,19 +11,21 @@ RULES = (EDITED, ADDED)
 
 
 def with_places_joined(findings: Sequence[Finding], accepted: Collection[str]) -> list[Finding]:
-    """A new error stands for its place, and so does one with an id in `accepted`. A place takes in its new warnings."""
+    """A new error stands for its place, and so does one with an id in `accepted`. Either takes in the new warnings."""
     others = [finding for finding in findings if finding.rule not in RULES and is_leaked(finding)]
     errors = [f for f in others if f.severity is Severity.ERROR and (f.status is Status.NEW or f.id in accepted)]
     warnings = [f for f in others if f.severity is Severity.WARNING and f.status is Status.NEW]
     joined = {finding.id: finding for finding in findings}
     for place in (finding for finding in findings if finding.rule in RULES):
-        if any(is_about(error, place) for error in errors) and place.status is not Status.WAIVED:
+        sharper = [error for error in errors if is_about(error, place) and place.status is not Status.WAIVED]
+        item = joined[sharper[0].id] if sharper else place
+        if sharper:
             del joined[place.id]
-        elif place.severity is not Severity.NOTE:
-            harms = [warning for warning in warnings if is_about(warning, place)]
-            joined[place.id] = _with_harm(place, harms)
+        if item.severity is not Severity.NOTE:
+            harms = [w for w in warnings if is_about(w, place) and joined[w.id].severity is Severity.WARNING]
+            joined[item.id] = _with_harm(item, harms)
             for harm in harms:
-                joined[harm.id] = replace(harm, severity=Severity.NOTE, message=f"{harm.message}; see {place.id}")
+                joined[harm.id] = replace(harm, severity=Severity.NOTE, message=f"{harm.message}; see {item.id}")
     return list(joined.values())
 
 
@@ -52,6 +54,6 @@ def _with_harm(place: Finding, harms: Sequence[Finding]) -> Finding:
     return replace(
         place,
         message="; ".join((place.message, *said)),
-        witness=next((harm.witness for harm in harms if harm.witness), None),
+        witness=place.witness or next((harm.witness for harm in harms if harm.witness), None),
         category=Category.COLLISION if any(harm.category is Category.COLLISION for harm in harms) else place.category,
     )

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from forksync.api.model.change import Change, Effect, Subject
+from forksync.api.model.change import Change, Effect, Subject, Verdict
 from forksync.api.model.limits import TooComplex
 from forksync.api.model.snapshot import Answer, Kind
 from forksync.probe.batch import Asker, Replies
@@ -16,7 +16,7 @@ from forksync.probe.includes import IncludeChooser
 from forksync.probe.instances.arguments import ArgumentGuesser
 from forksync.probe.instances.instance import Instance, UnspellableError
 from forksync.probe.questions.choice import Questioner, Viable
-from forksync.probe.questions.formulas import Formula, Trial
+from forksync.probe.questions.formulas import Formula
 from forksync.probe.questions.question import Probe, Question, distinct
 from forksync.probe.relevance import is_settled, is_worth_probing, reaches_its_users
 from forksync.probe.trees import TreePair
@@ -28,7 +28,6 @@ from forksync.probe.verdicts.witnesses import confirm
 
 T = TypeVar("T")
 _MANY_EDITS, _LARGE_TREE, _USERS_IF_SWEEPING = 40, 1 << 20, 2
-_UNFORESEEN = (UnspellableError, TooComplex, LookupError, ValueError, StopIteration, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -74,16 +73,16 @@ class Judge:
         self._questioners = {
             edit: Questioner(edit, self._guesser, self._trees.old, self._trees.new) for edit in subjects
         }
-        candidates = {edit: _safely(questioner.candidates()) for edit, questioner in self._questioners.items()}
+        candidates = {edit: _spellable(questioner.candidates()) for edit, questioner in self._questioners.items()}
         classes = {edit: {self._questioners[edit].instantiation(i): i for i in own} for edit, own in candidates.items()}
-        others = {edit: _safely(questioner.about_the_rest()) for edit, questioner in self._questioners.items()}
+        others = {edit: _spellable(questioner.about_the_rest()) for edit, questioner in self._questioners.items()}
         formulas = self._formulas()
         first = [probe for edit in subjects for probe in (*classes[edit], *others[edit])]
         if not first and not formulas:
             return Judgement([], [])
         self._askers = self._askers_for([*first, *(pair[0] for _, pair in formulas.values())])
         base, fork = self._ask(*([*first, *(pair[side] for _, pair in formulas.values())] for side in (0, 1)))
-        verdicts = {key: formula.trial(base, fork) for key, (formula, _) in formulas.items()}
+        verdicts = {key: formula.verdict(base, fork) for key, (formula, _) in formulas.items()}
         self._results = {edit: list(self._reader.results(others[edit], base, fork)) for edit in subjects}
         pending = {
             edit: [*self._member_probes(edit, classes[edit], base, fork), *_follow_ups(others[edit], base, fork)]
@@ -103,9 +102,8 @@ class Judge:
         for change in (*of_edits, *(change for change in self._changes if change.subject is Subject.MACRO)):
             path = change.old.path if change.old else change.path
             if change.open_question and path in self._trees.old.tree.views:
-                with contextlib.suppress(*_UNFORESEEN):
-                    formula = Formula(change, *change.open_question, tables)
-                    formulas[id(change)] = formula, formula.probes(path)
+                formula = Formula(change, *change.open_question, tables)
+                formulas[id(change)] = formula, formula.probes(path)
         return formulas
 
     def _askers_for(self, probes: Sequence[Probe]) -> tuple[Asker, Asker]:
@@ -138,7 +136,7 @@ class Judge:
                 self._results[edit] += self._reader.results([asked], base, fork)
             if old and old.kind is Kind.CLASS and _answer(fork, completes):
                 viable.append(Viable(instance, old, new))
-        return _safely(self._questioners[edit].about_classes(viable))
+        return _spellable(self._questioners[edit].about_classes(viable))
 
     def _look_closer(self) -> None:
         """Evaluates the calls that reach other functions, and confirms the disagreements."""
@@ -150,7 +148,7 @@ class Judge:
         forced.evaluate(unsettled, self._trees, self._includes, self._guesser.stand_ins)
         confirm(list(self._results.values()), *self._askers, self._includes)
 
-    def _attributed(self, formulas: Mapping[int, Trial]) -> Judgement:
+    def _attributed(self, formulas: Mapping[int, Verdict | None]) -> Judgement:
         parts = {e: Attribution(e, self._results[e], self._questioners[e].hints.is_about_sign) for e in self._edits}
         for edit, part in parts.items():
             users = [] if edit.is_internal and not edit.new and any(map(_is_told, edit.dependents)) else edit.dependents
@@ -188,7 +186,7 @@ def _follow_ups(probes: Sequence[Probe], base: Replies, fork: Replies) -> list[P
     more = []
     for probe in viable:
         turns[key := id(probe.questions[0].about and probe.questions[0].about.decl)] += 1
-        if probe.then and (questions := distinct(_safely(probe.then(turns[key] - 1)))):
+        if probe.then and (questions := distinct(_spellable(probe.then(turns[key] - 1)))):
             more.append(replace(probe, questions=questions, then=None))
     return more
 
@@ -204,9 +202,9 @@ def _name_of(change: Change) -> Name:
     return (outermost.scope, outermost.decl.bare_name) if outermost else ("", change.symbol)
 
 
-def _safely(items: Iterable[T]) -> list[T]:
-    """As many as can be made. A corner of C++ that is not foreseen costs probes, and so ends in a warning."""
+def _spellable(items: Iterable[T]) -> list[T]:
+    """Those that come before one which no program could spell, or which exceeds a limit."""
     made: list[T] = []
-    with contextlib.suppress(*_UNFORESEEN):
+    with contextlib.suppress(UnspellableError, TooComplex):
         made.extend(items)
     return made

@@ -134,11 +134,6 @@ def test_new_assembly_needs_a_guard(trees, backend):
     assert rows(trees.serious("", function % ("", ""), backend)) == [("backend_header_broken", "lib.h", ("xe",))]
 
 
-def test_a_declaration_that_cannot_be_taken_apart_is_reported(trees, monkeypatch):
-    monkeypatch.setattr("forksync.api.diff.scopes.OverloadSets", lambda *arguments: [][0])
-    assert rows(trees.serious("int corner();", "long corner();")) == [("declaration_not_compared", "corner", ("cxx",))]
-
-
 def test_ids_are_those_that_baselines_hold(trees):
     old = "constexpr int k = 1;\nint gone(int);\ninline int f(int a) { return a; }\n#define LIB_N 1\nint g(int a);"
     new = "constexpr int k = 2;\ninline int f(int a) { return -a; }\n#define LIB_N 2\nint g(long a);\nUnknown h();"

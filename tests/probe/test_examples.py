@@ -15,11 +15,13 @@ UNPROVABLE = {
     "launch_bounds_changed",
     "memory_space_changed",
     "parameters_reordered",
+    "standard_name_taken",
     "wrapper_mismatch",
 }
 RULES = [rule for rule in map(get_rule, rule_ids()) if rule.severity == "error" and rule.example.harm != "none"]
 _SPILLS = re.compile("#|// file|<<<<|inline namespace")
 APART = [rule for rule in RULES if rule.example.config or _SPILLS.search(rule.example.old + rule.example.new)]
+APART.append(get_rule("standard_name_taken"))  # its name must be global
 
 
 def headers(text):

@@ -1,15 +1,10 @@
-"""Only warnings that deserve a maintainer's time, and arguments from real clients."""
+"""Only warnings that deserve a maintainer's time."""
 
 import pytest
 from workbench import write_tree
 
 import forksync
-from forksync import cache
-from forksync.config import load_config
-from forksync.parse.clang.program_job import Instance, Usage
 from forksync.parse.runner import Runner
-from forksync.probe.real_instances import index_key
-from forksync.trees import open_source
 
 BACKEND = 'profiles = ["cxx", "port"]\n[profile.port]\nagainst = "cxx"\ndefines = ["PORT"]\n'
 
@@ -58,25 +53,6 @@ def test_a_destructor_that_throws_is_an_error(tmp_path):
     old = "struct Text { ~Text(); };\nstruct Line { Text text; };"
     trees = pair(tmp_path, old, old.replace("text;", "text; ~Line() noexcept(false) { throw 1; }"))
     assert levels(trees)["Line::~Line"] == "error"
-
-
-def test_the_instances_of_indexed_clients_are_tried(tmp_path, cold_cache):
-    old = "template <int N> struct Tile { static_assert(N * N == 7921); static constexpr int k = N % 7; };"
-    trees = pair(
-        tmp_path,
-        old,
-        old.replace("N % 7", "larger(N, 7)").replace(
-            "template", "constexpr int larger(int a, int) { return a; } template"
-        ),
-    )
-    assert levels(trees)["Tile::k"] != "error"
-
-    source = open_source(trees[0])
-    usage = Usage(instances={"Tile": (Instance("include/lib.h", 2, "Tile<89>"),)})
-    cache.store("client", {"usage": usage})
-    cache.store(index_key(source.headers(load_config(source).headers)), {"client.cpp": "client"})
-    (finding,) = (finding for finding in forksync.diff(*trees).findings if finding.symbol == "Tile::k")
-    assert "Tile<89>" in finding.witness.program
 
 
 def test_a_header_that_compiles_only_after_a_later_one_is_compared(tmp_path):

@@ -18,7 +18,7 @@ def with_expected_gaps(changes: Iterable[Change], old: SymbolTable) -> Iterator[
     for change in changes:
         is_gap = (change.effect is Effect.REMOVED and not change.new) or change.rule == "backend_stub"
         if is_gap and not change.inherited and (reason := _reason(change, old)):
-            change = replace(change, evidence=Evidence(Verdict.AGREES, reason, rule="backend_not_ported"))
+            change = replace(change, evidence=Evidence(Verdict.HARMLESS, reason, rule="backend_not_ported"))
         yield change
 
 

@@ -34,7 +34,8 @@ class Verdict(Enum):
     DIFFERS_RARELY = auto()
     """Only unusual programs notice."""
     UNDECIDED = auto()
-    AGREES = auto()
+    HARMLESS = auto()
+    """Known for certain, as that two constants are equal. No sample gives this."""
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,6 @@ class Change:
     """The two definitions with their aliases written out, if only an instantiation can tell whether they agree."""
     may_live_on: bool = False
     """For a removal: another overload, a new base or a new specialisation may do its work."""
-    is_harmless: bool = False
-    """It is a note, whatever its rule's level."""
     evidence: Evidence | None = None
 
     def __post_init__(self) -> None:

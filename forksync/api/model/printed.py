@@ -86,6 +86,17 @@ def conjuncts(condition: Tokens) -> list[Tokens]:
 
 def conditions_in(tokens: Tokens) -> tuple[Tokens, list[Tokens]]:
     """A type less its `enable_if`s and `void_t`s, and the conditions that they hold."""
+    conditions: list[Tokens] = []
+    while found := _first_condition(tokens):
+        tokens, own = found
+        conditions += own
+    if tokens[:2] == ("decltype", "(") and inside(tokens, 1)[1] == len(tokens):
+        *tested, last = split(inside(tokens, 1)[0])
+        return ("decltype", "(", *last, ")"), conditions + [("valid", "(", *test, ")") for test in tested]
+    return tokens, conditions
+
+
+def _first_condition(tokens: Tokens) -> tuple[Tokens, list[Tokens]] | None:
     for start, end in names_in(tokens):
         word = tokens[end - 1].strip("_")
         if word in ("enable_if", "enable_if_t", "void_t") and tokens[end : end + 1] == ("<",):
@@ -94,9 +105,5 @@ def conditions_in(tokens: Tokens) -> tuple[Tokens, list[Tokens]]:
             after += 2 * (word == "enable_if" and tokens[after : after + 1] == ("::",))
             result = arguments[1] if word != "void_t" and len(arguments) > 1 else ("void",)
             own = [("valid", "(", *test, ")") for test in arguments] if word == "void_t" else arguments[:1]
-            rest, others = conditions_in((*tokens[:start], *result, *tokens[after:]))
-            return rest, own + others
-    if tokens[:2] == ("decltype", "(") and inside(tokens, 1)[1] == len(tokens):
-        *tested, last = split(inside(tokens, 1)[0])
-        return ("decltype", "(", *last, ")"), [("valid", "(", *test, ")") for test in tested]
-    return tokens, []
+            return (*tokens[:start], *result, *tokens[after:]), own
+    return None

@@ -48,11 +48,29 @@ class OtherBuild:
             errors = builds.new_errors(self._base_errors([path for path in roots if path in plan.old.views]), errors)
         late = [error for error in errors if self._waits_for_a_use(lambda: lead.new, error)]
         table = self._engine.symbols(plan.new, Snapshot({}, ()), lead.new)
-        faults = builds.broken_headers([error for error in errors if error not in late], plan.old, table, plan.edited)
+        own = [error for error in errors if error not in late and error.path not in broken]
+        faults = builds.broken_headers(own, plan.old, table, plan.edited)
         changes = [
             replace(fault, affected=tuple(path for path in fault.affected if path not in broken)) for fault in faults
         ]
+        changes += self._new_includes([error for error in errors if error not in late and error.path in broken])
         return Build((*changes, *_broken_templates(late, lead.new, plan.profile)), _coverage(plan, reasons, broken))
+
+    def _new_includes(self, errors: Sequence[Diagnostic]) -> Iterator[Change]:
+        """One change for each include that newly brings in a header which never compiled under this profile."""
+        old, new, told = self._plan.old, self._plan.new, set[tuple[str, int]]()
+        for error in errors:
+            leading = new.includers(error.path)
+            for path in sorted(leading.keys() & old.views.keys() - self._broken.keys()):
+                had = {include.target for include in old.includes(path)}
+                for include in new.includes(path):
+                    place = path, include.directive.line
+                    if include.target in leading and include.target not in had and place not in told:
+                        told.add(place)
+                        name = new.resolve.name_of(error.path)
+                        text = f"under {self._plan.profile} this include brings in {name}: {error.message}"
+                        fault = builds.build_fault("header_broken", old, new, builds.Cause(*place, text, name))
+                        yield replace(fault, affected=tuple(p for p in fault.affected if p not in self._broken))
 
     def _base_errors(self, roots: Sequence[str]) -> list[Diagnostic]:
         unit = Unit(self._plan.old_source, self._plan.profile, tuple(roots))

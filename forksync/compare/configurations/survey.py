@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from forksync import cache
 from forksync.api.diff.preprocessor.guards import KnownMacros, lint_guards
-from forksync.api.model.change import Change, Effect, Subject
+from forksync.api.model.change import Change, Effect, Evidence, Subject, Verdict
 from forksync.api.model.coverage import DropIn
 from forksync.compare.configurations.edits import Edit, edits_in, not_compiled, spelt_differently
 from forksync.compare.configurations.on_demand import OnDemand
@@ -34,7 +34,7 @@ class Survey:
         """An unknown macro that cannot change what upstream's users get is an option of the backend's own code."""
         if lint.rule != "guard_unknown" or any(lint.symbol in values for e in self.edits for values in e.case.settings):
             return lint
-        return replace(lint, is_harmless=True, message="an option of the backend's own code, which nothing defines")
+        return replace(lint, evidence=Evidence(Verdict.HARMLESS, "it is an option of the backend's own code"))
 
     @cached_property
     def edits(self) -> list[Edit]:

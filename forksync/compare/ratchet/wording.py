@@ -82,21 +82,24 @@ def _source(header: Header, lines: Sequence[Line]) -> str:
 
 
 def _message(place: Place, lost: Sequence[Line], gained: Sequence[Line], users: str) -> str:
-    if not place.old:
-        what = f"adds {_kind(place.new[0])}"
-    elif not place.new:
-        what = f"removes {_kind(place.old[0])}"
-    elif [line.tokens for line in lost] == [line.tokens for line in gained]:
-        what = f"changes the condition or the scope of {_kind(place.new[0])}"
-    else:
-        what = f"edits {_kind(place.new[0])}"
-    numbers = sorted({line.number for line in gained})
-    where = f", on lines {numbers[0]} to {numbers[-1]}" if len(numbers) > 1 else ""
+    is_same_text = [line.tokens for line in lost] == [line.tokens for line in gained]
     condition = FALSE
-    for line in (*lost, *gained):
-        condition |= in_one_epoch(line.when)
+    if is_same_text:
+        for was, now in zip(lost, gained, strict=True):
+            condition |= in_one_epoch((was.when & ~now.when) | (now.when & ~was.when))
+    else:
+        for line in (*lost, *gained):
+            condition |= in_one_epoch(line.when)
     when = f" when `{show(terms(condition)[0])}`" if condition not in (TRUE, FALSE) else ""
-    return f"this change {what} that {users} compile{when}{where}"
+    kind = _kind((place.new or place.old)[0])
+    if not place.old or not place.new:
+        what = f"{users} {'get' if place.new else 'lose'} {kind}{' that they did not have' if place.new else ''}"
+    elif is_same_text:
+        what = f"{users} get other lines of {kind}" if when else f"{users} get {kind} in another place"
+    else:
+        what = f"{users} get another version of {kind}"
+    numbers = sorted({line.number for line in gained})
+    return what + when + (f" (lines {numbers[0]} to {numbers[-1]})" if len(numbers) > 1 else "")
 
 
 def _kind(statement: Statement) -> str:
@@ -105,7 +108,7 @@ def _kind(statement: Statement) -> str:
         kinds = {"#include": "an include", "#define": "a macro", "#pragma": "a pragma"}
         return kinds.get(text.partition(" ")[0], "a directive")
     if node is None or statement.offset != node.start:
-        return "text"
+        return "some text"
     if node.parent and node.parent.kind is Declares.CLASS:
         return "a member"
     return {Declares.ENUM: "an enum", Declares.OTHER: "a declaration"}.get(node.kind, f"a {node.kind.value}")

@@ -80,6 +80,13 @@ class Macros:
         return test & _unknown("the compiler has #elifdef", 0) if directive.name.startswith("el") else test
 
     def condition(self, expression: str) -> Condition:
+        return self._truth(self._read(expression))
+
+    def value(self, expression: str) -> int | None:
+        """None unless it is a constant."""
+        return self._read(expression).number
+
+    def _read(self, expression: str) -> _Operand:
         operands: list[_Operand] = []
         pending: list[str] = []
         try:
@@ -93,7 +100,7 @@ class Macros:
             (whole,) = operands
         except (IndexError, ValueError):  # not an expression, at least before its macros are expanded
             whole = _Operand(" ".join(_tokens(expression)))
-        return self._truth(whole)
+        return whole
 
     def _with_loose_parts_joined(self, tokens: Tokens, depth: int = 0) -> Tokens:
         """An operand of `||` that has a loose macro outside parentheses becomes one token, which is not looked into."""

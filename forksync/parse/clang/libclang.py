@@ -13,7 +13,7 @@ RECORD_PREPROCESSING = 0x1
 DEPRECATED, EXTERNAL_LINKAGE = 1, 4
 _CONTINUE, _RECURSE = 1, 2
 _INTEGER, _FLOAT = 1, 2
-_INTEGER_TYPES = range(4, 21)
+_UNEXPOSED_TYPE, _INTEGER_TYPES = 1, range(4, 21)
 _FUNCTION_TYPE, _ARRAY_TYPES, _POINTER_TYPES, _LAST_BUILTIN_TYPE = 111, (112, 114, 116), (101, 103, 104, 117), 99
 
 
@@ -168,9 +168,7 @@ is_virtual_base = _bind("isVirtualBase", c_uint, Cursor)
 is_variadic = _bind("isFunctionTypeVariadic", c_uint, Type)
 result_type = _bind("getResultType", Type, Type)
 initialiser = _bind("Cursor_getVarDeclInitializer", Cursor, Cursor)
-file_named = _bind("getFile", c_void_p, c_void_p, c_char_p)
-location_at = _bind("getLocationForOffset", Location, c_void_p, c_void_p, c_uint)
-cursor_at = _bind("getCursor", Cursor, c_void_p, Location)
+_written_at = _bind("getFileLocation", None, Location, c_void_p, c_void_p, c_void_p, c_void_p)
 _parameter_count, _parameter_type = _bind("getNumArgTypes", c_int, Type), _bind("getArgType", Type, Type, c_uint)
 _overload_count = _bind("getNumOverloadedDecls", c_uint, Cursor)
 _overload = _bind("getOverloadedDecl", Cursor, Cursor, c_uint)
@@ -232,6 +230,12 @@ def place(where: Location) -> tuple[int | None, int, int]:
     return _file.value, _line.value, _offset.value
 
 
+def written_at(cursor: Cursor) -> tuple[int | None, int]:
+    """File and byte offset; for a macro's argument, those of the argument itself."""
+    _written_at(location(cursor), *_PLACE)
+    return _file.value, _offset.value
+
+
 def span(cursor: Cursor, file: int) -> tuple[int, int]:
     """The byte offsets of a cursor's text; zeros unless it starts and ends in this file."""
     extent = _extent(cursor)
@@ -256,7 +260,7 @@ def overloads(overload_set: Cursor) -> list[Cursor]:
 def components(type_: Type) -> list[Type]:
     """The types that a canonical type is spelt with, as far as libclang shows them."""
     kind = type_.kind
-    if kind <= _LAST_BUILTIN_TYPE:
+    if _UNEXPOSED_TYPE < kind <= _LAST_BUILTIN_TYPE or not kind:
         return []
     if kind == _FUNCTION_TYPE:
         return [result_type(type_), *parameter_types(type_)]

@@ -1,32 +1,42 @@
 """Reads what the compiler takes a name for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from forksync.api.model.snapshot import Meaning, Spot, TypedValue
 from forksync.parse.clang import libclang as clang
-from forksync.parse.clang.job import TREE
 from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor, CursorKind, Type
 from forksync.parse.clang.parts import PartsReader
+from forksync.parse.clang.top import top_level
 from forksync.parse.clang.walk import Source
 
 _FUNCTIONS = PLAIN_FUNCTIONS | {CursorKind.FUNCTION_TEMPLATE}
+_MENTIONS = (CursorKind.NAME_USE, CursorKind.MEMBER_USE, CursorKind.OVERLOAD_SET, CursorKind.VARIABLE)
 
 
 class NameReader:
     def __init__(self, unit: int, source_of: Callable[[int | None], Source | None]) -> None:
-        self._unit, self._source_of = unit, source_of
+        self._source_of = source_of
         self._parts = PartsReader(clang.terse_policy(clang.root(unit)), lambda _: None)
+        self._top = top_level(unit, lambda file: source.path if (source := source_of(file)) else None)
 
-    def meanings(self, spot: Spot, name: str) -> tuple[Meaning, ...]:
-        """All the candidates if the choice waits for template arguments, and none if the compiler saw no such name."""
-        file = clang.file_named(self._unit, (TREE + spot[0]).encode())
-        source = self._source_of(file)
-        if source is None:
-            return ()
-        offset = len(source.data.decode()[: spot[1]].encode())
-        named = clang.referenced(clang.cursor_at(self._unit, clang.location_at(self._unit, file, offset)))
-        candidates = clang.overloads(named) if named.kind == CursorKind.OVERLOAD_SET else [named]
-        return tuple(self._meaning(cursor) for cursor in candidates if clang.spelling(cursor) == name)
+    def meanings(self, names: Sequence[tuple[Spot, str]]) -> tuple[tuple[Meaning, ...], ...]:
+        """For each name: all the candidates if the choice waits for template arguments, and none if it was not seen."""
+        found: dict[tuple[Spot, str], dict[Meaning, None]] = {asked: {} for asked in names}
+        for spot, cursor in self._mentions({path for (path, _), _ in names}):
+            named = clang.referenced(cursor)
+            for candidate in clang.overloads(named) if named.kind == CursorKind.OVERLOAD_SET else [named]:
+                if (asked := (spot, clang.spelling(candidate))) in found:
+                    found[asked][self._meaning(candidate)] = None
+        return tuple(tuple(found[asked]) for asked in names)
+
+    def _mentions(self, paths: Collection[str]) -> Iterator[tuple[Spot, Cursor]]:
+        for top in self._top:
+            home = self._source_of(clang.written_at(top)[0])
+            for cursor in clang.descendants(top) if home and home.path in paths else ():
+                if cursor.kind in _MENTIONS:
+                    file, offset = clang.written_at(cursor)
+                    if source := self._source_of(file):
+                        yield (source.path, source.offset(offset)), cursor
 
     def _meaning(self, declaration: Cursor) -> Meaning:
         file, line, _ = clang.place(clang.location(declaration))

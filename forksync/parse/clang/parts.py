@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable
 from msgspec import msgpack
 
 from forksync.api.model.snapshot import Access, BaseSpecifier, ParameterDecl, ParameterKind, Parts, Place
+from forksync.cxx.tokens import words
 from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.libclang import Cursor, CursorKind, Type
 
 MAX_TYPE_SIZE = 10_000
 """A few aliases can name a type with more template arguments, all levels counted, than memory could spell out."""
 
+_LONG_ALIAS, _MAX_TEXT = 20_000, 400_000
 _TEMPLATE_PARAMETERS: dict[int, ParameterKind] = {
     CursorKind.TYPE_PARAMETER: ParameterKind.TYPE,
     CursorKind.VALUE_PARAMETER: ParameterKind.VALUE,
@@ -26,9 +28,22 @@ class PartsReader:
     def __init__(self, policy: int, path_of: Callable[[int | None], str | None]) -> None:
         self._policy, self._path_of = policy, path_of
         self._spellings: dict[int, str] = {}
+        self._long_aliases: dict[str, int] = {}
         self._sizes: dict[int, int] = {}
         self._places: dict[int, Place | None] = {}
         self._functions: dict[tuple[str, str], bytes] = {}
+
+    def of_alias(self, name: str, type_: Type) -> str:
+        """As `canonical`. Later types that name a long alias are known to be longer still."""
+        spelling = self.canonical(type_)
+        if len(spelling) > _LONG_ALIAS or (type_.kind and not spelling):
+            self._long_aliases[name] = len(spelling) or _MAX_TEXT + 1
+        return spelling
+
+    def _names_long_aliases(self, type_: Type) -> bool:
+        """libclang does not show the parts of `typename A<B>::type` or of `decltype(f(B))`, so its text must tell."""
+        names = words(clang.printed_type(type_, self._policy)) if self._long_aliases else []
+        return sum(self._long_aliases.get(name, 0) for name in names) > _MAX_TEXT
 
     def canonical(self, type_: Type) -> str:
         """With every alias resolved. Empty if it is too large."""
@@ -37,7 +52,7 @@ class PartsReader:
         resolved = clang.canonical(type_)
         key = resolved.data[0]
         if key not in self._spellings:
-            too_large = self._size(resolved) > MAX_TYPE_SIZE
+            too_large = self._size(resolved) > MAX_TYPE_SIZE or self._names_long_aliases(type_)
             self._spellings[key] = "" if too_large else clang.printed_type(resolved, self._policy)
         return self._spellings[key]
 

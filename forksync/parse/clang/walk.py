@@ -267,7 +267,7 @@ class Walker:
         if alias.kind == CursorKind.ALIAS_TEMPLATE:
             children = clang.children(alias)
             alias, draft.parts = children[-1], self._parts.of_other(alias, children)
-        draft.canonical = self._parts.canonical(clang.aliased_type(alias))
+        draft.canonical = self._parts.of_alias(draft.name, clang.aliased_type(alias))
         is_spelt_in_full = draft.text.endswith(f"= {draft.canonical}")
         if not is_spelt_in_full and "type-parameter-" not in draft.canonical:
             draft.references = self._parts.references(alias)

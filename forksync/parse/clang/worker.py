@@ -52,8 +52,7 @@ def run(job: Job) -> Snapshot | None:
     if job.is_probe:
         return Snapshot({}, errors, tuple(AnswerReader(unit, source_of).answers()))
     if job.names:
-        reader = NameReader(unit, source_of)
-        return Snapshot({}, errors, meanings=tuple(reader.meanings(*asked) for asked in job.names))
+        return Snapshot({}, errors, meanings=NameReader(unit, source_of).meanings(job.names))
     wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
     return Snapshot(Walker(unit, source_of).walk(top_level(unit, path_of), wanted) if wanted else {}, errors)
 

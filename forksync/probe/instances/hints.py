@@ -1,5 +1,6 @@
 """The numbers and types that are most likely to show what an edit did."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +9,14 @@ from forksync.api.diff.alignment import hunks
 from forksync.api.model.printed import names_in
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
+from forksync.cxx.projection.expressions import Macros
 from forksync.cxx.tokens import Tokens, is_name
 
 _INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|[1-9]\d*|0)[ul]*")
 _ABOUT_WIDTH = re.compile(r"long|short|unsigned|\w*(size|int\d+)_t|\w*_cast|\d+[uUlL]+")
 _ABOUT_SIGN = re.compile(r">|&|unsigned|\w*size_t|uint\d+_t|\w*abs|\d+[uU]\w*")
-_READ = 600
+_ARITHMETIC = frozenset((*"+-*/%()", "<<"))
+_READ, _LONGEST_CONSTANT = 600, 24
 _CONTEXT, _NEAR, _MAX_NUMBERS, _MAX_TYPES, _MAX_NEIGHBOURS, _MAX_SIZE = 6, 4, 12, 12, 10, 1 << 20
 
 
@@ -27,7 +30,9 @@ class Hints:
     numbers: tuple[int, ...]
     """The literals and constants in both definitions, those near the edit first."""
     types: tuple[Symbol, ...]
-    """Base's types that either definition names, and then their neighbours in its header."""
+    """Base's types that either definition names, and then its `neighbours`."""
+    neighbours: tuple[Symbol, ...]
+    """Other types of its header."""
 
     @property
     def is_about_width(self) -> bool:
@@ -46,23 +51,74 @@ class Hints:
 
 
 def hints_for(before: Tokens, after: Tokens, symbols: Sequence[Symbol], old: SymbolTable) -> Hints:
-    runs = [(side, run) for hunk in hunks(before, after) for side, run in zip((before, after), hunk, strict=True)]
-    edited = tuple(token for side, run in runs for token in side[run])
-    around = tuple(token for side, run in runs for token in side[max(run.start - _CONTEXT, 0) : run.stop + _CONTEXT])
+    newest = next((symbol for symbol in symbols if symbol.table is not old), symbols[0])
+    edited, around = _near_the_edit(before, after)
     whole = (*before, *after)
+    # A limit that is written as a product must be sampled at its value, and not at its factors.
+    values = _evaluated(before, symbols[0]), _evaluated(after, newest)
+    edited_values, values_around = _near_the_edit(*values)
     named = [
         found
         for symbol in (*symbols[:1], *symbols[-1:])
         for found in _named((*around[:_READ], ";", *whole[:_READ]), symbol)
     ]
     constants = [int(s.decl.value) for s in named if s.kind is not Kind.CLASS and s.decl.value.lstrip("-").isdigit()]
-    numbers = dict.fromkeys((*_numbers(edited), *_numbers(around), *constants, *_numbers(whole)))
+    numbers = dict.fromkeys(
+        (*_numbers((*edited_values, *values_around)), *_numbers(around), *constants, *_numbers(whole))
+    )
     types = dict.fromkeys(own for symbol in (*symbols[:1], *named) if (own := _type_in(old, symbol)))
     neighbours = (Symbol(old, s.path, d, d.scope) for s in symbols[:1] for d in old.decls.get(s.path, ()))
     others = [own for symbol in neighbours if not symbol.decl.has(Flag.OUT_OF_LINE) and (own := _type_in(old, symbol))]
-    chosen = dict.fromkeys((*list(types)[:_MAX_TYPES], *list(dict.fromkeys(others))[:_MAX_NEIGHBOURS]))
+    others = [type_ for type_ in dict.fromkeys(others) if type_ not in types][:_MAX_NEIGHBOURS]
     sizes = [number for number in numbers if abs(number) <= _MAX_SIZE or not any("sequence" in w for w in whole)]
-    return Hints(edited, around, whole, tuple(sizes[:_MAX_NUMBERS]), tuple(chosen))
+    return Hints(
+        edited,
+        (*values_around, *around),
+        whole,
+        tuple(sizes[:_MAX_NUMBERS]),
+        (*list(types)[:_MAX_TYPES], *others),
+        tuple(others),
+    )
+
+
+def _near_the_edit(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
+    """The tokens that differ, and those with their neighbours."""
+    runs = [(side, run) for hunk in hunks(before, after) for side, run in zip((before, after), hunk, strict=True)]
+    edited = tuple(token for side, run in runs for token in side[run])
+    around = tuple(token for side, run in runs for token in side[max(run.start - _CONTEXT, 0) : run.stop + _CONTEXT])
+    return edited, around
+
+
+def _evaluated(tokens: Tokens, user: Symbol) -> Tokens:
+    """With the value of each constant expression, such as `227 * 1024` or `kLimit << 1`, in its place."""
+    values = {name: _value_of(name, user) for name in set(tokens) if is_name(name)}
+    texts = [values.get(token) or (token if (number := _number(token)) is None else str(number)) for token in tokens]
+    result: list[str] = []
+    start = 0
+    while start < len(tokens):
+        end, value = _constant_at(texts, start)
+        result.append(tokens[start] if value is None else str(value))
+        start = end
+    return tuple(result)
+
+
+def _constant_at(texts: Sequence[str], start: int) -> tuple[int, int | None]:
+    """Where the longest constant expression from this token on ends, and its value."""
+    window = texts[start : start + _LONGEST_CONSTANT] if texts[start].isdigit() or texts[start] == "(" else ()
+    run = list(itertools.takewhile(lambda text: text.isdigit() or text in _ARITHMETIC, window))
+    for length in range(len(run), 2, -1):
+        if (value := Macros().value(" ".join(run[:length]))) is not None and value >= 0:
+            return start + length, value
+    return start + 1, None
+
+
+def _value_of(name: str, user: Symbol) -> str:
+    """The number that a constant or a macro stands for. Empty for any other token."""
+    if macro := user.table.tree.macros.get(name):
+        value = Macros().value(" ".join(macro.body))
+        return "" if value is None else str(value)
+    found = user.table.lookup((name,), user if user.kind is Kind.CLASS else user.scope)[:1]
+    return next((s.decl.value for s in found if s.kind is not Kind.CLASS and s.decl.value.isdigit()), "")
 
 
 def _number(token: str) -> int | None:

@@ -57,7 +57,7 @@ class Sampler:
         define = self._guesser.stand_ins.define
         classes = [define(name, text, SAMPLE) for name, text in _CLASSES.items()]
         if {"sizeof", "alignof"} & set(self.hints.whole):
-            sizes = (size + step for size in self.hints.numbers[:4] for step in (0, 1) if 2 < size <= 1 << 16)
+            sizes = (size + step for size in self.hints.numbers[:4] for step in (0, 1) if 2 < size <= 1 << 24)
             classes += [define(f"Bytes{size}", f"struct @ {{ char v[{size}]; }};", SAMPLE) for size in sizes]
         mixed = itertools.chain.from_iterable(itertools.zip_longest(ARITHMETIC, self.library_types, classes))
         written = [type_ for type_ in ARITHMETIC if type_ in self.hints.around][:3]
@@ -171,10 +171,11 @@ class Sampler:
             return
         related = (s for s in (*self._edited, *siblings(symbol)) if s.decl.bare_name == symbol.decl.bare_name)
         for special in itertools.islice((s for s in related if s.signature.arguments), 8):
-            with contextlib.suppress(UnspellableError, IndexError):
-                blank = Instance(special, {})
+            with contextlib.suppress(UnspellableError):
+                blank, patterns = Instance(special, {}), split(special.signature.arguments)
                 values = {key_of(p, at): self._plain_pool(blank, p)[0] for at, p in enumerate(blank.head)}
-                yield blank.with_values(values).spell(split(special.signature.arguments)[index])
+                if index < len(patterns):
+                    yield blank.with_values(values).spell(patterns[index])
 
     def _drawn(self, blank: Instance) -> Iterator[Instance]:
         """First each value of each parameter, between the literals that stand beside the parameters; then at random."""

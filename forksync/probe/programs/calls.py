@@ -147,9 +147,9 @@ def by_address(rule: str, function: Instance) -> Iterator[Program]:
     if rule in (*_BY_ADDRESS, "function_removed") and name not in (CONSTRUCTOR, DESTRUCTOR) and not call.is_friend:
         pointer = f"{call.owner}::*" if call.needs_object else "*"
         listed = ", ".join(f"Arg{number}" for number in range(1, len(call.types) + 1))
-        taker = f"template <class Result> void take(Result ({pointer})({listed}) {' '.join(signature.qualifiers)});"
+        taker = f"template <class Result> void receive_(Result ({pointer})({listed}) {' '.join(signature.qualifiers)});"
         for head in call.heads()[-2:]:
-            claim = f"using Taken = decltype(take(&{call.owner or call.symbol.scope}::{name}{head}));"
+            claim = f"using Taken = decltype(receive_(&{call.owner or call.symbol.scope}::{name}{head}));"
             yield replace(call.program(claim, setup=[taker], expected=_REFUSED), form="address")
 
 
@@ -189,7 +189,7 @@ def _explicit(call: Call) -> Iterator[Program]:
         target, value = call.owner, f"{{{', '.join(call.arguments())}}}"
     else:
         target, value = call.function.spell(call.converts_to()), f"any<{call.owner} &>()"
-    yield call.program(f"using Taken = decltype(take({value}));", setup=[works, f"void take({target});"])
+    yield call.program(f"using Taken = decltype(receive_({value}));", setup=[works, f"void receive_({target});"])
 
 
 def _static(call: Call) -> Iterator[Program]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from forksync.api.model.change import head_text
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
-from forksync.cxx.tokens import tokenize, tokenize_printed
+from forksync.cxx.tokens import mentions, tokenize, tokenize_printed
 from forksync.lazy import cached_property
 from forksync.probe.edits import Edit, descendants, is_worked_out
 from forksync.probe.instances.arguments import ArgumentGuesser, arguments_in, bound_arguments
@@ -141,7 +141,9 @@ class Questioner:
     def _probe(self, instance: Instance, setup: Sequence[str], questions: Iterable[Question]) -> Probe:
         paths = (*instance.headers, *(symbol.path for symbol in (*self.edit.old[:4], *self.edit.new[:4])))
         headers = tuple(dict.fromkeys(filter(None, map(self._in_base, paths))))
-        return Probe(headers, tuple(setup), distinct(questions), instance.all_arguments)
+        arguments = instance.all_arguments
+        is_far_fetched = any(mentions(text, type_.symbol) for text in arguments for type_ in self.hints.neighbours)
+        return Probe(headers, tuple(setup), distinct(questions), arguments, is_far_fetched)
 
     def _in_base(self, path: str) -> str | None:
         """For a new header, the nearest of base's that includes it."""

@@ -49,7 +49,7 @@ _EXPRESSIONS = (
 OVERLOADED = (
     "float floor_(float); double floor_(double); long double floor_(long double); int abs_(int); long abs_(long);"
 )
-TAKE = "template <class T> constexpr T take(T value) { return value; }"
+TAKE = "template <class T> constexpr T receive_(T value) { return value; }"
 _FIELDS = 8
 
 
@@ -153,7 +153,7 @@ def defaults(instance: Instance) -> Iterator[Question]:
 
 def expressions(class_: Symbol, name: str, others: Sequence[str]) -> Iterator[Question]:
     """Built-in operators and conversions, which a new member or base can take over or make ambiguous."""
-    conversions = [f"take<{type_}>(x)" for type_ in (*ARITHMETIC[:8], *others)]
+    conversions = [f"receive_<{type_}>(x)" for type_ in (*ARITHMETIC[:8], *others)]
     casts = [f"static_cast<{type_}>(x)" for type_ in ARITHMETIC[:5]]
     for text in (*_EXPRESSIONS, *conversions, *casts, "floor_(x)", "abs_(x)"):
         yield Question(Form.CALL, f"({text})", class_, statements=f"auto &x = any<{name} &>();")

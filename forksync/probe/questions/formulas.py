@@ -26,17 +26,6 @@ _KEPT_WORDS = BUILTIN_TYPES | QUALIFIERS | {"true", "false", "nullptr", "and", "
 
 
 @dataclass(frozen=True)
-class Trial:
-    verdict: Verdict
-    """`DIFFERS_RARELY` stands for a condition that only lets more through."""
-    tried: int = 0
-    """How many sets of operands the compiler worked out."""
-
-
-UNTRIED = Trial(Verdict.UNDECIDED)
-
-
-@dataclass(frozen=True)
 class _Reading:
     """One way to make programs of two texts."""
 
@@ -52,6 +41,8 @@ class _Part:
     is_direct: bool
     """Nothing around it can cancel a difference."""
     differs_plainly: bool
+    is_closed: bool = False
+    """It has no operand to sample, so the compiler's answer is the whole truth."""
 
 
 class Formula:
@@ -59,7 +50,8 @@ class Formula:
         self._change, self._tables = change, tables
         self._is_condition, self._parts = change.rule in CONDITIONS, list[_Part]()
         if change.subject is Subject.MACRO:
-            self._parts = [_Part(tuple(_macro_readings(change.symbol, before + after)), True, False)]
+            readings = tuple(_macro_readings(change.symbol, before + after))
+            self._parts = [_Part(readings, True, False, is_closed=not _is_dependent(before + after))]
         elif self._is_condition:
             self._parts = [self._condition(before, after)]
         else:
@@ -73,15 +65,15 @@ class Formula:
         before, after = (q for r in readings for q in r.before), (q for r in readings for q in r.after)
         return Probe((path,), setup, tuple(before)), Probe((path,), setup, tuple(after))
 
-    def trial(self, base: Replies, fork: Replies) -> Trial:
-        verdicts = [self._of_part(part, base, fork) for part in self._parts]
-        worst = min(verdicts, key=lambda verdict: verdict.value, default=Verdict.AGREES)
-        readings = (reading for part in self._parts for reading in part.readings)
-        tried = max((sum(bool(_shown(base, question)) for question in r.before) for r in readings), default=1)
-        return UNTRIED if worst is Verdict.AGREES and len(verdicts) > _MAX_PARTS else Trial(worst, tried)
+    def verdict(self, base: Replies, fork: Replies) -> Verdict | None:
+        """None if the compiler cannot work them out. `DIFFERS_RARELY` is a condition that only lets more through."""
+        verdicts = [self._of_part(part, base, fork) for part in self._parts[:_MAX_PARTS]]
+        worst = min(filter(None, verdicts), key=lambda verdict: verdict.value, default=None)
+        is_incomplete = None in verdicts or len(self._parts) > _MAX_PARTS
+        return None if is_incomplete and worst in (Verdict.UNDECIDED, Verdict.HARMLESS) else worst
 
-    def _of_part(self, part: _Part, base: Replies, fork: Replies) -> Verdict:
-        differs = Verdict.DIFFERS if part.is_direct else Verdict.UNDECIDED
+    def _of_part(self, part: _Part, base: Replies, fork: Replies) -> Verdict | None:
+        differs = Verdict.DIFFERS if part.is_direct else None
         for reading in part.readings:
             pairs = [
                 (_shown(base, was), _shown(fork, now)) for was, now in zip(reading.before, reading.after, strict=True)
@@ -90,11 +82,11 @@ class Formula:
             if len(answers) < min(_ENOUGH, len(pairs)):
                 continue
             if all(was == now for was, now in answers):
-                return Verdict.AGREES
+                return Verdict.HARMLESS if part.is_closed else Verdict.UNDECIDED
             if self._is_condition and ("1", "0") not in answers:
-                return Verdict.AGREES if self._change.rule == "static_assert_added" else Verdict.DIFFERS_RARELY
-            return differs if reading.is_conclusive or part.differs_plainly else Verdict.UNDECIDED
-        return differs if part.differs_plainly else Verdict.UNDECIDED
+                return Verdict.UNDECIDED if self._change.rule == "static_assert_added" else Verdict.DIFFERS_RARELY
+            return differs if reading.is_conclusive or part.differs_plainly else None
+        return differs if part.differs_plainly else None
 
     def _condition(self, before: Tokens, after: Tokens) -> _Part:
         """What both require is left out, and so are the assertions about other operands."""
@@ -116,9 +108,8 @@ class Formula:
         same_operands = set(_operands(before, True)) == set(_operands(after, True))
         readings += _as_numbers(before, after, same_operands or has_other_terms(before, after)) if not is_closed else ()
         is_plain = all(map(self._is_plain_type, (before, after))) or _wraps(before, after) or _wraps(after, before)
-        return _Part(
-            tuple(readings), is_direct, is_plain or _takes_other_inputs(before, after) or _are_literals(before, after)
-        )
+        differs_plainly = is_plain or _takes_other_inputs(before, after) or _are_literals(before, after)
+        return _Part(tuple(readings), is_direct, differs_plainly, is_closed)
 
     def _is_plain_type(self, tokens: Tokens) -> bool:
         """Made of parameters, built-in types and the tree's classes, so another spelling is another type."""

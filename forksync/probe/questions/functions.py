@@ -84,6 +84,7 @@ class Calls:
                 arguments = [*usual[:at], other, *usual[at + 1 :]]
                 is_rare = (
                     other == "{}"
+                    or (other[0] == "{" and not _arithmetic(type_))
                     or (other == "0" and type_.endswith("*"))
                     or (other in ('"text"', "nullptr") and type_ == "bool")
                 )
@@ -119,6 +120,13 @@ class Calls:
     def _heads(self) -> list[str]:
         return [re.sub(r"(, )+>$", ">", head) for head in self._call.heads()]
 
+    @cached_property
+    def _deducible_heads(self) -> list[str]:
+        """The lists of template arguments that end with one which the call's own arguments give."""
+        function, deduced = self._call.function, {word for p in self._symbol.signature.parameters for word in p.type}
+        counts = (count for count, parameter in enumerate(function.head, 1) if parameter.name in deduced)
+        return [f"<{', '.join(filter(None, function.arguments[:count]))}>" for count in counts]
+
     def _with_values(self, row: Sequence[int], width: int, is_first: bool) -> Iterator[Question]:
         made = [_argument(type_, at + 1, row[at], width) for at, type_ in enumerate(self._types)]
         statements, arguments = [statement for statement, _ in made if statement], [text for _, text in made]
@@ -148,7 +156,10 @@ class Calls:
         return replace(question, topic=Topic.OBSERVATION, statements=" ".join(statements), evaluates=self._evaluates)
 
     def _question(self, text: str, is_exact: bool = False, is_rare: bool = False) -> Question:
-        statements = "using namespace std;" * (not self._symbol.parent and text.startswith(self._symbol.decl.name))
+        """Few programs leave a function to argument-dependent lookup, or spell out what the compiler can deduce."""
+        name = self._symbol.decl.name
+        statements = "using namespace std;" if not self._symbol.parent and text.startswith(name) else ""
+        is_rare = is_rare or bool(statements) or any(f"{name}{head}(" in text for head in self._deducible_heads)
         return Question(
             Form.CALL,
             text,
@@ -167,7 +178,7 @@ class Calls:
         if symbol.decl.name == CONSTRUCTOR and call.function.outer:
             outer = call.function.outer
             deduced = [f"{outer.path}({listed})", f"{outer.path}{{{listed}}}"] * bool(outer.head and arguments)
-            implicit = f"take<{call.owner}>({listed if len(arguments) == 1 else f'{{{listed}}}'})"
+            implicit = f"receive_<{call.owner}>({listed if len(arguments) == 1 else f'{{{listed}}}'})"
             return [f"({call.owner}({listed}))", f"{call.owner}{{{listed}}}", implicit, *deduced]
         texts = [call.expression(arguments, head, on) for head in self._heads]
         operator = symbol.decl.name.removeprefix("operator")

@@ -63,6 +63,8 @@ class Probe:
     questions: tuple[Question, ...]
     arguments: tuple[str, ...] = ()
     """The template arguments in its set-up, which tell one instance from another."""
+    is_far_fetched: bool = False
+    """One of them is a type that only happens to stand in the same header."""
     selected: tuple[Symbol | None, Symbol | None] = (None, None)
     """The definition that its outermost class has in each tree."""
     then: Callable[[int], Iterable[Question]] | None = None

@@ -15,7 +15,6 @@ from forksync.api.model.symbols import Symbol
 from forksync.policy.finding import Severity
 from forksync.policy.rules import get_rule
 from forksync.probe.edits import Edit, descendants
-from forksync.probe.questions.formulas import UNTRIED, Trial
 from forksync.probe.questions.question import Topic
 from forksync.probe.verdicts.evidence import Scales, is_certain
 from forksync.probe.verdicts.results import Outcome, Result
@@ -33,10 +32,6 @@ def is_error(change: Change) -> bool:
     return get_rule(change.rule).severity is Severity.ERROR
 
 
-def _is_the_same_constant(change: Change) -> bool:
-    return change.rule == "constant_changed" and bool(change.evidence and change.evidence.verdict is Verdict.AGREES)
-
-
 class Attribution:
     """For one edit. `judged` has its changes in their order, and `found` those that only the probes saw."""
 
@@ -51,9 +46,10 @@ class Attribution:
     def is_guilty(self) -> bool:
         return any(map(is_error, (*self.judged, *self.found)))
 
-    def judge_changes(self, formulas: Mapping[int, Trial], through_users: Sequence[Result]) -> None:
+    def judge_changes(self, formulas: Mapping[int, Verdict | None], through_users: Sequence[Result]) -> None:
         """`formulas` is by the `id` of a change. Members come before their class, and additions last."""
         self._judge_traits()
+        own_formulas = {formulas.get(id(change)) for change in self.judged}
         for index, change in sorted(enumerate(self.judged), key=lambda item: _turn(item[1])):
             if change.evidence or change.rule in _OF_TRAITS or change in self.edit.inert:
                 continue
@@ -61,13 +57,12 @@ class Attribution:
             subject = change.entry
             if subject and subject.outermost.is_internal and change.rule in ("internal_changed", "internal_removed"):
                 users = [] if self._has_certain_harm else list(through_users)
-                # If it differs itself, users that agree clear nothing: others may use it in a body.
-                own = own + users if self._all_agree(own) else [r for r in users if r.outcome is not Outcome.AGREES]
+                own = users  # programs meet it only through them
             elif subject and subject.is_internal and change.effect is Effect.BODY:
-                own = [result for result in own if result.outcome is Outcome.AGREES] if self._all_agree(own) else []
-            formula = formulas.get(id(change), UNTRIED)
-            if subject and subject.is_private and formula.verdict is Verdict.AGREES:
-                own = []  # what its class does differently is another member's doing
+                own = []
+            formula = formulas.get(id(change))
+            if subject and subject.is_private and formula is not Verdict.DIFFERS and Verdict.DIFFERS in own_formulas:
+                own = []  # what its class does differently is the doing of the member that surely differs
             scales = Scales(own, self._is_about_sign, change, formula)
             self.judged[index] = _no_longer_harmless(scales.judged())
             if is_error(self.judged[index]) or (self.judged[index].evidence and scales.harm()):
@@ -92,8 +87,6 @@ class Attribution:
         if harm.verdict is not Verdict.DIFFERS and has_warning:
             return
         suspects = [at for at, change in enumerate(self.judged) if not is_error(change) and change.entry]
-        if scales.harm():  # a constant with the values that it had does not change its own class
-            suspects = [at for at in suspects if not _is_the_same_constant(self.judged[at])]
         if suspects and not self.is_guilty:
             at = min(suspects, key=lambda at: _innocence(self.judged[at]))
             self.judged[at] = _no_longer_harmless(replace(self.judged[at], evidence=harm))
@@ -113,10 +106,6 @@ class Attribution:
 
     def _has(self, verdict: Verdict) -> bool:
         return any(change.evidence and change.evidence.verdict is verdict for change in self.judged)
-
-    @staticmethod
-    def _all_agree(results: Sequence[Result]) -> bool:
-        return all(result.outcome in (Outcome.AGREES, Outcome.ACCEPTED, Outcome.NEITHER) for result in results)
 
     def _is_about_a_silent_edit(self, result: Result) -> bool:
         """About a member whose text differs, and of which no change tells."""
@@ -206,7 +195,7 @@ def _likely_cause(pair: Pair) -> NonTrivial:
 
 def _no_longer_harmless(change: Change) -> Change:
     evidence = change.evidence
-    if evidence and evidence.verdict is not Verdict.AGREES and get_rule(change.rule).severity is Severity.NOTE:
+    if evidence and evidence.verdict is not Verdict.HARMLESS and get_rule(change.rule).severity is Severity.NOTE:
         return replace(change, evidence=replace(evidence, rule=evidence.rule or FOUND_BY_PROBES))
     return change
 
@@ -229,8 +218,8 @@ def _shares(change: Change) -> bool:
 
 def _innocence(change: Change) -> tuple[bool, ...]:
     """Sorts the likeliest cause first."""
-    agrees = change.evidence is not None and change.evidence.verdict is Verdict.AGREES
-    return agrees, get_rule(change.rule).severity is Severity.NOTE, change.effect is Effect.ADDED
+    is_harmless = change.evidence is not None and change.evidence.verdict is Verdict.HARMLESS
+    return is_harmless, get_rule(change.rule).severity is Severity.NOTE, change.effect is Effect.ADDED
 
 
 def _concerns(change: Change, result: Result) -> bool:

@@ -15,7 +15,7 @@ from forksync.cxx.tokens import mentions, tokenize
 from forksync.cxx.wrappers import Wrappers
 from forksync.probe.batch import Replies, Reply
 from forksync.probe.edits import symbol_at
-from forksync.probe.instances.samples import is_odd
+from forksync.probe.instances.samples import SAMPLE, is_odd
 from forksync.probe.instances.stand_ins import MADE_UP
 from forksync.probe.programs.program import CLIENT
 from forksync.probe.questions.question import Form, Probe, Question, Topic
@@ -81,6 +81,10 @@ class Result:
     @property
     def has_negative_number(self) -> bool:
         return any(map(_NEGATIVE.search, (*self.probe.arguments, self.question.text, self.question.statements)))
+
+    @property
+    def has_sample(self) -> bool:
+        return any(SAMPLE in argument for argument in self.probe.arguments)
 
     @property
     def has_stand_in(self) -> bool:

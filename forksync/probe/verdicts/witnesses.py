@@ -9,7 +9,6 @@ from forksync.cxx.tokens import words
 from forksync.probe.batch import Asker
 from forksync.probe.compiler import error_text
 from forksync.probe.includes import IncludeChooser
-from forksync.probe.instances.samples import SAMPLE
 from forksync.probe.programs.program import Program, text_of
 from forksync.probe.questions.question import Form, Probe, Question, Topic
 from forksync.probe.verdicts.results import Outcome, Result
@@ -38,9 +37,9 @@ def plainness(result: Result) -> tuple[object, ...]:
     only_moved = result.outcome is Outcome.OTHER_TYPE and len({re.sub(r"\w+::", "", type_) for type_ in types}) == 1
     is_silent = result.outcome is Outcome.REFUSED and result.after.error is None
     is_unusual = result.question.is_rare or result.has_odd_type or result.has_negative_number
+    is_unusual = is_unusual or result.probe.is_far_fetched
     is_indirect = result.question.topic not in (Topic.USE, Topic.OBSERVATION, Topic.INSTANTIATION)
-    has_sample = any(SAMPLE in argument for argument in result.probe.arguments)
-    return only_moved, is_unusual, is_silent, result.has_stand_in, has_sample, is_indirect, result.outcome.value
+    return only_moved, is_unusual, is_silent, result.has_stand_in, result.has_sample, is_indirect, result.outcome.value
 
 
 def confirm(by_edit: Sequence[Sequence[Result]], base: Asker, fork: Asker, includes: IncludeChooser) -> None:

@@ -48,7 +48,3 @@ def as_written(result: Result) -> str:
 def _cut(text: str) -> str:
     text = shorten(re.sub(r"\bwitness::|(?<=\w)_[0-9a-f]{8}\b", "", text))
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} ... {text[-_LONGEST // 2 :]}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

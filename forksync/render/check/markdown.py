@@ -1,6 +1,8 @@
 """Markdown for a job summary or a pull-request comment."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from forksync.policy.finding import Finding, Severity
 from forksync.policy.result import CheckResult, ProvedPatch
@@ -16,7 +18,7 @@ MARKER = "<!-- forksync -->"
 """The first line, by which a workflow finds the comment to update."""
 # A comment holds 65,536 characters, and a job summary more.
 LIMIT_BYTES = 65_000
-_IN_FULL, _OPEN_PATCH = 10, 60
+_IN_FULL, _OPEN_PATCH, _OPEN_ROWS, _WITHOUT_OVERVIEW = 10, 60, 15, 3
 _ICONS = {Severity.ERROR: "❌", Severity.WARNING: "⚠️", Severity.NOTE: "📝"}
 
 
@@ -31,16 +33,20 @@ def render(result: CheckResult) -> str:
 
 
 def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full: int) -> Iterator[str]:
-    yield f"{MARKER}\n## {'✅ forksync passed' if result.passed else '❌ forksync failed'}: {summary.verdict(result)}"
+    yield f"{MARKER}\n## {_outcome(result)}: {summary.verdict(result)}"
     if headline := summary.drop_in_line(result):
         yield escape(cut(headline, 600))
     steps, items = next_steps(result), items_of(sections.new)
     yield from (f"**Next:** {code(step.command)} {step.purpose}." for step in steps[:1])
+    if len(items) > _WITHOUT_OVERVIEW:
+        yield from _overview(result)
+    if line := summary.not_checked_line(result):
+        yield f"**Not checked:** {_cell(line, 600)}."
     yield from (f"{name.capitalize()}: {_cell(text, 600)}." for name, text in summary.coverage_rows(result))
     for item in items[:in_full]:
-        yield from _in_full(item, rows // 10)
+        yield from _in_full(item, rows // 10, summary.waive_command(result, item.first))
     rest = [finding for item in items[in_full:] for finding in item.findings]
-    yield from _table("More new findings", rest, rows, is_open=not result.passed)
+    yield from _table("More new findings", rest, rows, is_open=not result.passed and len(rest) <= _OPEN_ROWS)
     yield from _patch(result.patch, rows * 100) if result.patch else ()
     if steps[1:]:
         yield "\n".join(f"- {code(step.command)} {step.purpose}." for step in steps[1:])
@@ -54,7 +60,7 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
     if clients := result.clients:
         lines = [f"| {_cell(run.client)} | {run.status} | {_cell(run.reason)} |" for run in clients[:rows]]
         yield from _details("Clients", "| client | status | reason |\n|---|---|---|", lines, len(clients) - len(lines))
-    facts = list(summary.tree_rows(result))
+    facts = list(summary.tree_rows(replace(result, not_checked=())))
     for profile, seen in result.coverage.items():
         areas = result.parity.get(profile)
         parity = f"; parity {summary.overall_parity(areas).percent}%" if areas else ""
@@ -65,12 +71,39 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
     yield from _details("Trees and coverage", "| | |\n|---|---|", lines[:30], len(lines[30:]))
 
 
-def _in_full(item: Item, rows: int) -> Iterator[str]:
+def _outcome(result: CheckResult) -> str:
+    """A change of which nothing could be checked gets no tick."""
+    if not result.passed:
+        return "❌ forksync failed"
+    since = result.trees.get("since")
+    is_idle = (
+        since is not None and since.digest == result.trees["fork"].digest and not (result.clients or result.kernels)
+    )
+    return "⚪ forksync found no header to check" if is_idle and result.not_checked else "✅ forksync passed"
+
+
+def _overview(result: CheckResult) -> Iterator[str]:
+    """For a large change: one row for each thing that its author must do."""
+    lines = ["| this change | findings | in | what to do |\n|---|---|---|---|"]
+    for title, findings in summary.concerns(result):
+        names = list(dict.fromkeys(code(cut(f.path.rpartition("/")[2], 80), cell=True) for f in findings))
+        fixable = sum(finding.fixable for finding in findings)
+        todo = f"`forksync fix` has an edit for {'all' if fixable == len(findings) else fixable}. " if fixable else ""
+        if fixable < len(findings):
+            others = Counter(finding.mend for finding in findings if finding.mend and not finding.fixable)
+            todo += "".join(prose(mend, cell=True) for mend, _ in others.most_common(1))
+        cells = (_cell(title), summary.by_severity(findings), summary.listed(names), todo)
+        lines.append(f"| {_ICONS[findings[0].severity]} {' | '.join(cells)} |")
+    yield "\n".join(lines)
+
+
+def _in_full(item: Item, rows: int, waive: str | None) -> Iterator[str]:
     finding = item.first
     yield f"### {_ICONS[finding.severity]} {code(finding.rule)} {code(cut(finding.symbol, 300))}"
     yield f"{code(cut(summary.place(finding), 500))}: {prose(cut(finding.message, 1000))}"
     yield from diff_block(finding)
     details = [f"- **{name}:** {prose(cut(text, 800))}" for name, text in summary.facts(finding)]
+    details += [f"- **or accept it:** {code(waive)}"] if waive else []
     yield "\n".join([*details, f"- {escape(cut(summary.provenance(finding), 400))}"])
     if item.others:
         yield f"<details><summary>and {item.others_title}</summary>"

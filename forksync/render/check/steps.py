@@ -42,7 +42,8 @@ def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iter
 
 
 def _acceptances(result: CheckResult, options: Sequence[str]) -> Iterator[Step]:
-    if command := waive_command(result):
+    commands = (waive_command(result, finding) for finding in Sections.of(result).new)
+    if command := next(filter(None, commands), None):
         yield Step(command, "accepts a finding that is intended, in forksync.toml")
         if "since" not in result.trees:
             yield Step(shlex.join(["forksync", "baseline", *options]), "accepts all of today's findings")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.model.coverage import Coverage, Parity
+from forksync.policy import ratchet
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.render.difference import code_lines, text_of
@@ -101,8 +102,8 @@ def tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
         tree = result.trees[role]
         evidence = f"; {_how_found(tree)}" if tree.method and result.command == "check" else ""
         yield shown, _name(tree) + evidence
-    if others := result.not_checked:
-        yield "not checked", f"{count(len(others), 'changed file')} outside the headers: {listed(others)}"
+    if line := not_checked_line(result):
+        yield "not checked", line
 
 
 def public_tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
@@ -211,8 +212,38 @@ def plain(finding: Finding) -> str:
     return "\n".join([finding.message, *code, *details, provenance(finding)])
 
 
-def waive_command(result: CheckResult) -> str | None:
-    """The command that accepts the first finding that fails the gate."""
-    failing = {finding.id for finding in result.failing if finding.category is not Category.POLICY}
-    first = next((finding for finding in Sections.of(result).new if finding.id in failing), None)
-    return f'forksync waive {first.id} --reason "…"' if first and result.command == "check" else None
+def waive_command(result: CheckResult, finding: Finding) -> str | None:
+    """The command that accepts a finding, if it fails the gate. It has the merge base, so it works in any clone."""
+    if result.command != "check" or finding.category is Category.POLICY or finding not in result.failing:
+        return None
+    since = result.trees.get("since")
+    same_change = f" --since {since.commit[:12]}" if since and since.commit else ""
+    return f'forksync waive {finding.id}{same_change} --reason "…"'
+
+
+def not_checked_line(result: CheckResult) -> str | None:
+    others = result.not_checked
+    return f"{count(len(others), 'changed file')} outside the headers: {listed(others)}" if others else None
+
+
+def concerns(result: CheckResult) -> Iterator[tuple[str, list[Finding]]]:
+    """The new errors and warnings, by whom they concern."""
+    users = result.drop_in.users if result.drop_in else "upstream's users"
+    titles = {
+        "broken": f"breaks programs of {users}",
+        "edited": f"edits the code that {users} compile",
+        "backend": "breaks the backend's build, or takes upstream's API from it",
+        "own": "breaks the fork's own API",
+        "other": "needs a look",
+    }
+    groups: dict[str, list[Finding]] = {key: [] for key in titles}
+    for finding in Sections.of(result).new:
+        if finding.rule in ratchet.RULES:
+            groups["edited"].append(finding)
+        elif finding.rule == "fork_api_broken":
+            groups["own"].append(finding)
+        elif finding.severity is not Severity.ERROR or finding.category is Category.POLICY:
+            groups["other"].append(finding)
+        else:
+            groups["backend" if finding.category is Category.BACKEND else "broken"].append(finding)
+    return ((titles[key], group) for key, group in groups.items() if group)

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from forksync.policy import ratchet
 from forksync.policy.finding import Category, Finding, Severity, Status
 from forksync.policy.result import CheckResult
 from forksync.render.check import summary
@@ -33,7 +34,7 @@ def report(result: CheckResult, listed: Collection[Listing] = (), options: Seque
     parts += [Text(one_line(line))] if (line := summary.drop_in_line(result)) else []
     parts += [_steps(steps[:1], "next: ")]
     parts += ["", grid([*summary.tree_rows(result), *summary.coverage_rows(result)])]
-    parts += _new(sections.new, wanted)
+    parts += _new(result, sections.new, wanted)
     parts += _brief("Fixed by this change", result.mended, None if Listing.NOTES in wanted else 10)
     parts += _brief("Config, baseline and waivers", sections.policy, None if Listing.NOTES in wanted else 5)
     parts += _programs(result)
@@ -99,12 +100,14 @@ def _heading(finding: Finding) -> list[Span]:
     return [level, (f"{status}{impact} ", ""), (finding.rule, "bold"), (f" {one_line(summary.place(finding))}", "")]
 
 
-def _new(findings: Sequence[Finding], wanted: set[Listing]) -> Iterator[RenderableType]:
+def _new(result: CheckResult, findings: Sequence[Finding], wanted: set[Listing]) -> Iterator[RenderableType]:
     items, rows, rest = items_of(findings), list[Row](), list[Finding]()
     for number, item in enumerate(items):
         is_wanted = _LISTINGS[item.first.severity] in wanted
         if is_wanted or number < _IN_FULL:
             rows += [Row(), *_item_in_full(item, None if is_wanted else _OTHERS)]
+            if item.first.rule in ratchet.RULES and (command := summary.waive_command(result, item.first)):
+                rows += _steps([Step(command, "accepts it")], "  ").rows
         else:
             rest += item.findings
     yield Rows(rows)
