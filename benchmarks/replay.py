@@ -1,9 +1,10 @@
 """Replays a fork's commits through the gate, each against its first parent.
 
-python benchmarks/replay.py FORK_CLONE UPSTREAM [--cases FILE] [--last N] [--commit HASH]... [--profile NAME]...
+python benchmarks/replay.py FORK_CLONE UPSTREAM [--cases FILE] [--last N] [--after HASH] [--commit HASH]...
 
 FILE is JSON: {"harmful": [{"commit": "...", "paths": ["..."]}], "harmless": [{"commit": "..."}]}. A harmful commit must
-give a new error or warning in one of its paths, and a harmless one no new error. The exit status is 1 if one does not.
+give a new error or warning in one of its paths, and a harmless one no error but the ratchet's.
+The exit status is 1 if one does not.
 With --fix only the harmful ones are replayed, and `fix --since` must edit the fork and leave nothing.
 """
 
@@ -19,6 +20,7 @@ from forksync.commands.common.inputs import open_inputs
 from forksync.config import load_config
 from forksync.files import write_atomically
 from forksync.policy.finding import Finding, Severity, Status
+from forksync.policy.ratchet import EDITED
 from forksync.render.fix import summary
 from forksync.render.json import render
 from forksync.trees import Source, open_source
@@ -43,10 +45,10 @@ def outcome(label: str, paths: list[str], new: list[Finding]) -> str:
     if label == "harmful":
         placed = any({found.path, *found.include_chain} & set(paths) for found in new)
         return "found" if placed else "MISSED"
-    has_error = any(found.severity is Severity.ERROR for found in new)
+    errors = {found.rule for found in new if found.severity is Severity.ERROR}
     if label == "harmless":
-        return "FALSE ALARM" if has_error else "quiet"
-    return "red" if has_error else "green"
+        return "FALSE ALARM" if errors - {EDITED} else "quiet"
+    return "red" if errors else "green"
 
 
 def main() -> int:
@@ -55,6 +57,7 @@ def main() -> int:
     parser.add_argument("upstream")
     parser.add_argument("--cases", type=Path)
     parser.add_argument("--last", type=int, default=0)
+    parser.add_argument("--after", help="replay every first-parent commit after this one")
     parser.add_argument("--commit", action="append", default=[])
     parser.add_argument("--profile", action="append", default=[])
     parser.add_argument("--no-lag", action="store_true", help="take each commit's base as upstream, which is quicker")
@@ -66,6 +69,9 @@ def main() -> int:
     labelled = json.loads(options.cases.read_text(encoding="utf-8")) if options.cases else {}
     cases = [(label, case) for label in ("harmful", "harmless")[: 2 - options.fix] for case in labelled.get(label, ())]
     commits, latest = history(options.fork, options.last)
+    if options.after:
+        source = open_clone(options.fork)
+        latest = source.repository.lines("rev-list", "--first-parent", f"{options.after}..{source.commit}")
     cases += [("unlabelled", {"commit": commit}) for commit in (*options.commit, *latest)]
     # In order of age, each case finds most of its base's and its parent's parse in the cache.
     cases.sort(key=lambda case: next((at for at, one in enumerate(commits) if one.startswith(case[1]["commit"])), 0))

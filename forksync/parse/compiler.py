@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -94,17 +94,32 @@ class Compilers:
     def sdk_macros(self, name: str) -> frozenset[str]:
         """The macros that the headers of a profile's SDK and of the C++ library test or define."""
         needed, native = self.config.profile[name].sdk, native_folder()
-        known = _macros_in(metadata.version("libclang-ng"), lambda: [native / "libcxx", native / "resource"])
+        known = _macros_in(metadata.version("libclang-ng"), lambda: _files_in([native / "libcxx", native / "resource"]))
         if needed:
             known |= _macros_in(
-                self._sdk_identity(needed), lambda: sdk.sdk_folders(needed, self.config.sdk[needed], self.progress)
+                self._sdk_identity(needed),
+                lambda: _files_in(sdk.sdk_folders(needed, self.config.sdk[needed], self.progress)),
             )
         return known
 
     def upstream_macros(self, profiles: Sequence[str]) -> Callable[[set[str]], set[str]]:
-        """Says which of some macros are known to the SDKs of those profiles that are upstream's."""
+        """Says which of some macros are known to the C library, or to the SDKs of upstream's profiles among these."""
         own = [name for name in profiles if not self.config.profile[name].against]
-        return lambda names: {name for profile in own for name in names & self.sdk_macros(profile)}
+
+        def known(names: set[str]) -> set[str]:
+            of_the_sdks = {name for profile in own for name in names & self.sdk_macros(profile)}
+            return of_the_sdks | (names & self._libc_macros())
+
+        return known
+
+    def _libc_macros(self) -> frozenset[str]:
+        """Its folder may hold every other library of the machine, so only the C library's own levels are read."""
+
+        def files() -> Iterator[Path]:
+            for folder in sdk.sdk_folders("libc", self.config.sdk["libc"], self.progress):
+                yield from (file for pattern in ("*.h", "bits/*.h", "sys/*.h") for file in folder.glob(pattern))
+
+        return _macros_in(self._sdk_identity("libc"), files)
 
     def _compiler(self, name: str) -> Compiler:
         profile, native = self.config.profile[name], native_folder()
@@ -135,10 +150,13 @@ class Compilers:
         return [*filter(None, [profile.sdk]), *([] if profile.compiler == "nvrtc" else ["libc"])]
 
 
-def _macros_in(identity: object, folders: Callable[[], Sequence[Path]]) -> frozenset[str]:
+def _files_in(folders: Sequence[Path]) -> Iterator[Path]:
+    return (file for folder in folders for file in folder.rglob("*"))
+
+
+def _macros_in(identity: object, files: Callable[[], Iterable[Path]]) -> frozenset[str]:
     def search() -> frozenset[str]:
-        files = (file for folder in folders() for file in folder.rglob("*") if file.is_file())
-        return frozenset(name for file in files for name in may_test(file.read_text("latin-1")))
+        return frozenset(name for file in files() if file.is_file() for name in may_test(file.read_text("latin-1")))
 
     return cache.remember(cache.digest("SDK macros", cache.code_digest(__name__), identity), frozenset[str], search)
 

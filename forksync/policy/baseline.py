@@ -1,5 +1,6 @@
 """The baseline file: the findings that the fork had when it was recorded, one to a line."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from forksync.api.model.coverage import Coverage
 from forksync.config import convert
 from forksync.errors import ForksyncError
 from forksync.policy.finding import Category, Finding, Severity, Status
+from forksync.policy.repeats import with_repeats_folded
 from forksync.policy.result import KernelOutcome, Level, is_judged
 from forksync.policy.rules import get_rule
 from forksync.policy.since import Known, faults, was_compared
@@ -79,10 +81,13 @@ def record(
     comments = {(entry.subject, entry.rule): entry.comment for entry in earlier.findings} if earlier else {}
     entries = {entry.id: entry for entry in kept}
     targets = {kernel.target for kernel in kernels if kernel.status != "skipped"}
+    findings = list(findings)
+    shown = {finding.id: finding.severity for finding in with_repeats_folded(findings)}
     for finding in findings:
         if is_judged(finding) and finding.status is not Status.WAIVED and finding.category is not Category.POLICY:
             comment = comments.get((finding.subject, finding.rule), "")
             if comment or _could_fail_or_warn(finding, fail_on):
+                finding = dataclasses.replace(finding, severity=shown[finding.id])  # as `check` counts it
                 entries[finding.id] = _entry(finding, entries.get(finding.id), comment, targets)
     rows = sorted(entries.values(), key=lambda row: (row.severity.rank, row.path, row.symbol, row.rule, row.id))
     return Baseline(version=FORMAT_VERSION, comment=earlier.comment if earlier else "", base=base, findings=tuple(rows))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forksync import cache
+from forksync.commands.common.documented import with_documented_guards
 from forksync.commands.common.inputs import Inputs, Src, open_inputs, today
 from forksync.commands.common.judging import CheckOptions, client_gate, kernel_gate
 from forksync.commands.common.policy_files import PolicyFiles
@@ -77,7 +78,7 @@ def record(
     comparer = Comparer(inputs.config, profiles=tuple(profiles), jobs=jobs, progress=progress)
     comparison = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
     kernels, failures = kernel_gate(inputs, CheckOptions(kernel_targets=kernel_targets, jobs=jobs, progress=progress))
-    located = Tracer(inputs, jobs).located(comparison.findings)
+    located = with_documented_guards(Tracer(inputs, jobs).located(comparison.findings), inputs.fork, inputs.fork_tree)
     clients = client_gate(inputs, None, located, CheckOptions(verify=recording.verify, jobs=jobs, progress=progress))
     if clients.incomplete:
         raise ForksyncError(f"The clients could not be verified. {clients.incomplete}")

@@ -14,7 +14,7 @@ from forksync.compare.ratchet.additions import Additions
 from forksync.compare.ratchet.origins import OwnEdits, Reference
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import breadth_first
-from forksync.cxx.projection.conditions import TooComplexError
+from forksync.cxx.projection.conditions import Condition, TooComplexError
 from forksync.cxx.projection.statements import Place, Projection, places
 from forksync.cxx.tokens import names_a_macro
 from forksync.parse.compiler import Compilers
@@ -60,7 +60,9 @@ class Ratchet:
             yield wording.about_header(path, name, f"{users} now get this header in place of one from outside", "")
         try:
             old, new = self._fork(self.before, path), self._fork(self.after, path)
-            left = self._without_upstreams(path, old, new, _without_idle_braces(places(old, new)))
+            left = self._without_upstreams(
+                path, old, new, _without_idle_braces(places(old, new), old.namespaces & new.namespaces)
+            )
         except TooComplexError:
             yield from self._as_text(path, name)
             return
@@ -177,18 +179,22 @@ def _header(tree: HeaderSet, path: str) -> Header:
     return Header(tree.tree.text(path)) if is_altered else tree.headers[path]
 
 
-def _without_idle_braces(found: Sequence[Place]) -> list[Place]:
-    """To open a namespace and close it again is nothing beside what stands in it, which knows its own scope."""
-    balance: Counter[object] = Counter()
+def _without_idle_braces(found: Sequence[Place], lasting: set[str]) -> list[Place]:
+    """To open a namespace and close it again says nothing beside the other places, which know their own scopes.
+
+    `lasting` are the namespaces that both versions open.
+    """
+    balance: Counter[tuple[str, Condition]] = Counter()
     braces = [place for place in found if all(item.is_namespace_brace for item in (*place.old, *place.new))]
     for place in braces:
         for sign, statements in ((-1, place.old), (1, place.new)):
             for item in statements:
                 for line in item.lines:
                     balance[place.symbol, line.when] += sign * (line.tokens.count("{") - line.tokens.count("}"))
-    unbalanced = {key[0] for key, count in balance.items() if count and isinstance(key, tuple)}
+    unbalanced = {symbol for (symbol, _), count in balance.items() if count}
     others = [item for place in found if place not in braces for item in (*place.old, *place.new)]
     filled = {scope.symbol for item in others if item.node for scope in item.node.ancestry()}
+    filled |= lasting if others else set()
     return [place for place in found if place not in braces or not _is_idle(place, filled - unbalanced)]
 
 

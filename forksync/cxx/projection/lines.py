@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from forksync.cxx.directives import BRANCHES, INCLUDES, OPENS, SPLICE, TOP, Directive, Header, name_and_rest
+from forksync.cxx.directives import BRANCHES, CONTINUES, INCLUDES, OPENS, SPLICE, TOP, Directive, Header, name_and_rest
 from forksync.cxx.includes import Resolver
 from forksync.cxx.projection.conditions import FALSE, TRUE, Condition, TooComplexError
 from forksync.cxx.projection.expressions import Macros
@@ -119,11 +119,15 @@ def project(path: str, header: Header, projector: Projector, resolve: Resolver, 
                 for number, code in _code_lines(text.between(first, last), header.line_of(first), projector.wrappers):
                     lines.append(Line(code, when, number, offset=first))
 
-    position, when = 0, TRUE
+    position, when, depth = 0, TRUE, 0
     for index, directive in enumerate(header.directives):
         add_code(position, directive.start, when)
         line = Line("", when, directive.line, True, "", _may_change_macros(directive), directive.start)
-        if header.guard and index == header.guard[0]:
+        is_stray = directive.name in (*CONTINUES, "endif") and not depth
+        depth = max(depth + (directive.name in OPENS) - (directive.name == "endif"), 0)
+        if is_stray:
+            lines.append(line._replace(text=f"#{directive.name}", when=TRUE))
+        elif header.guard and index == header.guard[0]:
             lines.append(line._replace(text=f"#ifndef {header.guard[1]}"))
         elif when is not FALSE and directive.name not in (*BRANCHES, "endif"):
             target, rest = resolve(path, directive), name_and_rest(text.between(directive.start, directive.end))[1]
@@ -131,6 +135,8 @@ def project(path: str, header: Header, projector: Projector, resolve: Resolver, 
             lines.append(line._replace(text=f"#{directive.name} {rest}", target=target or ""))
         position, when = directive.end, conditions[index if directive.name in BRANCHES else directive.within]
     add_code(position, len(header.code), when)
+    if depth:
+        lines.append(Line("#if", TRUE, len(header.lines), True, offset=len(header.code)))
     return lines
 
 

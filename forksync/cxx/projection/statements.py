@@ -51,7 +51,7 @@ class Statement:
         return not self.is_directive and self.node is not None and self.node.kind is Declares.NAMESPACE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Place:
     """One declaration or directive in which two projections differ. Either side may be empty."""
 
@@ -72,6 +72,10 @@ class Projection:
         self.header, self._outline = header, Outline(header, dead_branches(header, projector))
         cuts = {offset for node in self._outline.nodes for offset in _bounds(node)}
         self.lines = project(path, header, projector, resolve, sorted(cuts))
+
+    @property
+    def namespaces(self) -> set[str]:
+        return {node.symbol for node in self._outline.nodes if node.kind is Declares.NAMESPACE}
 
     def statements(self, lines: Sequence[Line]) -> list[Statement]:
         """`lines` are its own, in any epochs."""

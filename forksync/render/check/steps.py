@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from forksync.policy.finding import Category, Finding, Severity
 from forksync.policy.result import CheckResult
-from forksync.render.check.summary import Sections, waive_command
+from forksync.render.check.summary import Sections, first_waive_command
 from forksync.render.text import count
 
 
@@ -42,8 +42,7 @@ def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iter
 
 
 def _acceptances(result: CheckResult, options: Sequence[str]) -> Iterator[Step]:
-    commands = (waive_command(result, finding) for finding in Sections.of(result).new)
-    if command := next(filter(None, commands), None):
+    if command := first_waive_command(result):
         yield Step(command, "accepts a finding that is intended, in forksync.toml")
         if "since" not in result.trees:
             yield Step(shlex.join(["forksync", "baseline", *options]), "accepts all of today's findings")

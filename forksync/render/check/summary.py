@@ -212,6 +212,11 @@ def plain(finding: Finding) -> str:
     return "\n".join([finding.message, *code, *details, provenance(finding)])
 
 
+def first_waive_command(result: CheckResult) -> str | None:
+    commands = (waive_command(result, finding) for finding in Sections.of(result).new)
+    return next(filter(None, commands), None)
+
+
 def waive_command(result: CheckResult, finding: Finding) -> str | None:
     """The command that accepts a finding, if it fails the gate. It has the merge base, so it works in any clone."""
     if result.command != "check" or finding.category is Category.POLICY or finding not in result.failing:

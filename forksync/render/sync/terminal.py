@@ -73,7 +73,7 @@ def _findings(result: SyncResult, in_full: bool) -> Iterator[RenderableType]:
         yield from _title("More findings" if first else "New findings" if result.check else "Semantic conflicts")
         lines = [f"{f.severity} {f.rule} {summary.place(f)}: {cut(one_line(f.message), 160)}  {f.id}" for f in shown]
         yield _lines(lines, len(rest), "--list check")
-    if result.check and failing and (command := summary.waive_command(result.check)):
+    if result.check and failing and (command := summary.first_waive_command(result.check)):
         yield from ("", grid([("accept one", command)]))
 
 

@@ -1,0 +1,248 @@
+"""Under `--since`, a change to what upstream's users compile fails until it is guarded or waived."""
+
+import shlex
+
+import pytest
+from workbench import Repo, run_cli, write_tree
+
+import forksync
+
+PATH, EDITED, ADDED = "include/lib/a.h", "upstream_code_edited", "upstream_code_added"
+CONFIG = 'profiles = ["cxx", "xe"]\n[profile.xe]\nagainst = "cxx"\ndefines = ["XE"]\n'
+HEADER = """\
+#pragma once
+#include "lib/b.h"
+namespace lib {
+template <class T> void scale(T *p, int n) {
+  for (int i = 0; i < n; ++i) {
+    p[i] *= 2;
+  }
+  log(n);
+  log(0);
+}
+struct Tile {
+  int rows;
+};
+#ifdef _MSC_VER
+inline int msvc() { return 1; }
+#endif
+// end
+}
+"""
+OTHER = "#pragma once\nnamespace lib {\ninline void log(int) {}\n}\n"
+END = "// end\n"
+
+
+@pytest.fixture
+def upstream(tmp_path):
+    repo = Repo.create(tmp_path / "upstream", {PATH: HEADER, "include/lib/b.h": OTHER})
+    repo.git("tag", "v1.0.0")
+    return repo
+
+
+@pytest.fixture
+def fork(fork):
+    fork.commit({"forksync.toml": CONFIG})
+    return fork
+
+
+def check(fork, **options):
+    """Judges the working tree's edits."""
+    return forksync.check(fork, since=options.pop("since", "HEAD"), **options)
+
+
+def new(result):
+    return sorted((f.rule, f.symbol) for f in result.findings if f.status == "new" and f.severity != "note")
+
+
+@pytest.mark.parametrize(
+    ("old", "text", "symbol"),
+    [
+        ("i = 0", "i = 1", "lib::scale"),
+        ("return 1", "return 2", "lib::msvc"),
+        ("inline int msvc() { return 1; }", "", "lib::msvc"),
+        ("#ifdef _MSC_VER", "#if _MSC_VER > 1900", "lib::msvc"),
+        ("  int rows;", "  int rows;\n  int area() const;", "lib::Tile::area"),
+        (END, "void log(Tile const *, int, int);\n", "lib::log"),
+        (END, "using lib::Tile;\n", "lib::lib::Tile"),
+        (END, "#define LIB_XE 1\n", "LIB_XE"),
+        (END, '#pragma GCC diagnostic ignored "-Wall"\n', "#pragma"),
+        (END, "}\nint outside();\nnamespace lib {\n", "outside"),
+        (END, "extern int first, rows;\n", "lib::first"),
+        (END, "enum Fresh { kNew, rows };\n", "lib::Fresh"),
+        (END, "inline int started = (log(1), 0);\n", "lib::started"),
+        (END, "[[gnu::constructor]] inline void start() {}\n", "lib::start"),
+        ('#include "lib/b.h"\n', '#include "lib/b.h"\n#include <cstddef>\n', "cstddef"),
+    ],
+)
+def test_an_edit_fails_until_it_is_guarded(fork, old, text, symbol):
+    fork.edit(PATH, old, text)
+    failing = check(fork).failing
+    assert [finding.rule for finding in failing] == [EDITED]
+    assert failing[0].symbol == symbol and failing[0].fixable
+    assert forksync.fix(fork=fork, since="HEAD", write=True).passed
+    assert check(fork).passed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "inline int fresh(Tile tile) { return tile.rows; }",
+        "template <class T> struct Fresh { T rows; };",
+        "constexpr int kFresh = 4;",
+        "using Fresh = Tile;",
+        "enum class Fresh { rows };",
+        "namespace xe { inline void log() {} }",
+        "}\nnamespace lib {\nint fresh();",
+    ],
+)
+def test_a_declaration_under_a_new_name_is_a_warning(fork, text):
+    result = check(fork.edit(PATH, END, f"{text}\n"))
+    assert result.passed
+    assert [rule for rule, _ in new(result)] == [ADDED]
+
+
+def test_guards_comments_and_the_forks_own_headers_pass(fork):
+    fork.edit(PATH, "    p[i] *= 2;", "    // Doubled.\n    p[ i ]*=2;")
+    fork.edit(PATH, END, '#ifdef XE\n#define LIB_OWN\n#endif\n#ifdef LIB_OWN\n#include "lib/xe.h"\n#endif\n')
+    write_tree(fork.path, {"include/lib/xe.h": "#pragma once\nint xe();\n"})
+    assert new(check(fork)) == []
+
+
+@pytest.mark.parametrize("macro", ["__x86_64__", "LIB_FROM_CMAKE", "EOF", "NDEBUG"])
+def test_a_macro_that_others_define_is_not_the_backends(fork, macro):
+    fork.edit(PATH, "  log(0);", f"#ifdef {macro}\n  return;\n#endif\n  log(0);")
+    fork.edit(PATH, END, f"#if defined(XE) && !defined({macro})\n#define {macro} 1\n#endif\n")
+    write_tree(fork.path, {"CMakeLists.txt": "add_compile_options(-DLIB_FROM_CMAKE)\n"})
+    assert (EDITED, "lib::scale") in new(check(fork))
+
+
+def test_a_place_is_one_item_with_its_harm_its_patch_and_its_waiver(fork):
+    fork.edit(PATH, "i = 0", "i = 1")
+    result = check(fork, patch=True)
+    (place,) = result.failing
+    assert new(result) == [(EDITED, "lib::scale")]
+    assert (place.line, place.after) == (5, "for (int i = 1; i < n; ++i) {")
+    assert "its body changed" in place.message and "+#if defined(XE)" in result.patch.text.replace(
+        "def XE", " defined(XE)"
+    )
+    comment = run_cli("check", "--since", "HEAD", "--format", "markdown", cwd=fork).stdout
+    command = next(part for part in comment.split("`") if part.startswith("forksync waive"))
+    assert (
+        run_cli(*shlex.split(command)[1:], cwd=fork, env={"FORKSYNC_CACHE_DIR": str(fork.path.parent / "c")}).status
+        == 0
+    )
+    assert check(fork).passed
+    assert not check(fork.edit(PATH, "*= 2", "*= 3")).passed
+    fork.commit()
+    assert "waiver_stale" not in [finding.rule for finding in forksync.check(fork).findings]
+
+
+def test_a_sharper_error_stands_for_its_place_once(fork):
+    fork.edit(PATH, "(T *p, int n)", "(T *p, int n, int more)")
+    (error,) = check(fork).failing
+    assert error.rule == "parameter_added"
+    forksync.waive(error.id, "Agreed", fork=fork)
+    assert check(fork).passed
+    fork.commit()
+    assert [finding.rule for finding in check(fork.edit(PATH, "i = 0", "i = 1")).failing] == [EDITED]
+
+
+def test_the_baseline_does_not_lift_it(fork):
+    fork.edit(PATH, "(T *p, int n)", "(T *p, int n, int more)")
+    forksync.baseline(fork)
+    assert [finding.rule for finding in check(fork).failing] == [EDITED]
+
+
+def test_it_needs_since_and_a_backend_and_one_table_lowers_it(fork, upstream):
+    fork.edit(PATH, "i = 0", "i = 1")
+    assert forksync.check(fork).passed and forksync.diff(upstream, fork).passed
+    for config, rules in (
+        ("", "body_changed"),
+        (f'{CONFIG}[[severity]]\nrule = "{EDITED}"\nlevel = "warning"\n', EDITED),
+    ):
+        fork.git("stash")
+        fork.commit({"forksync.toml": config})
+        fork.git("stash", "pop")
+        result = check(fork)
+        assert (result.passed, new(result)) == (True, [(rules, "lib::scale")])
+
+
+def test_to_restore_bases_text_passes(fork):
+    fork.edit(PATH, "i = 0", "i = 1").edit(PATH, END, "int one();\nint two();\n").edit(PATH, "return 1", "return 2")
+    fork.commit()
+    result = check(fork.edit(PATH, "i = 1", "i = 0").edit(PATH, "int two();\n", ""))
+    assert result.passed and not {EDITED, ADDED} & {finding.rule for finding in result.findings}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "then"),
+    [
+        (("  log(0);", "  if (n < 0)\n    return;\n  log(0);"), ("  if (n < 0)\n", "")),
+        (("return 1", "return 2"), ("inline int msvc() { return 2; }", "")),
+        ((END, "#define LIB_ON 1\n#undef LIB_ON\n"), ("#undef LIB_ON\n", "")),
+    ],
+)
+def test_to_take_away_half_of_an_old_edit_fails(fork, earlier, then):
+    fork.edit(PATH, *earlier).commit()
+    assert [finding.rule for finding in check(fork.edit(PATH, *then)).failing] == [EDITED]
+
+
+def test_upstreams_own_text_passes_though_upstream_has_moved_on(fork, upstream):
+    upstream.edit(PATH, "i = 0", "i = 1").commit()
+    upstream.edit(PATH, "log(0)", "log(1)").commit()
+    upstream.commit({"include/lib/b.h": f"{OTHER}int later();\n"})
+    fork.git("fetch", "upstream")
+    assert check(fork.edit(PATH, "i = 0", "i = 1"), base="v1.0.0").passed
+
+
+def test_a_merge_carries_the_forks_edits_over_and_adds_none(fork, upstream):
+    start = fork.edit(PATH, "i = 0", "i = 1").commit()
+    upstream.edit(PATH, "log(0)", "log(1)").commit({"include/lib/c.h": "#pragma once\nint c();\n"})
+    fork.git("pull", "--no-rebase", "--no-edit", "upstream", "main")
+    assert check(fork, since=start).passed
+    assert [finding.rule for finding in check(fork.edit(PATH, "*= 2", "*= 3"), since=start).failing] == [EDITED]
+
+
+def test_an_include_stands_for_the_headers_that_it_brings(fork):
+    write_tree(fork.path, {"include/lib/own.h": "#pragma once\nnamespace lib { inline int own() { return 1; } }\n"})
+    (place,) = check(fork.edit(PATH, "namespace lib {", '#include "lib/own.h"\nnamespace lib {')).failing
+    assert (place.symbol, place.affected) == ("lib/own.h", ("include/lib/own.h",))
+    fork.commit()
+    assert new(check(fork.edit("include/lib/own.h", "return 1", "return 2"))).count((EDITED, "lib::own")) == 1
+
+
+@pytest.mark.parametrize("path", ["include/lib/lib/b.h", "include/stdint.h"])
+def test_a_new_file_in_the_way_of_an_include_fails(fork, path):
+    write_tree(fork.path, {path: OTHER.replace("{}", "{ return; }") if "b.h" in path else "#pragma once\n"})
+    assert not check(fork).passed
+
+
+def test_a_message_cannot_make_a_commit_upstreams(fork):
+    start, edit = fork.git("rev-parse", "HEAD"), fork.edit(PATH, "i = 0", "i = 1").commit()
+    fork.commit(message=f"Note\n\nTaken-early: {edit}")
+    assert not check(fork, since=start).passed
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        f'fail_on = "never"\n{CONFIG}',
+        f'base = "HEAD"\n{CONFIG}',
+        f'upstream = "./"\n{CONFIG}',
+        f'{CONFIG}[[severity]]\nrule = "upstream_code_*"\nlevel = "off"\n',
+        f'{CONFIG}[api]\nbackend_macros = ["_MSC_*"]\n',
+        f'{CONFIG}[headers]\nroots = ["other"]\n',
+        "",
+    ],
+)
+def test_a_change_cannot_weaken_the_gate_that_judges_it(fork, config):
+    start = fork.commit({"other/c.h": "int c();\n"})
+    fork.edit(PATH, "return 1", "return 2").commit({"forksync.toml": config})
+    run = run_cli("check", "--since", start, "--no-patch", cwd=fork)
+    assert run.status == 1 or "has no headers under other" in run.stderr
+
+
+def test_settings_alone_may_change(fork):
+    write_tree(fork.path, {"forksync.toml": f'{CONFIG}[[severity]]\nrule = "{EDITED}"\nlevel = "warning"\n'})
+    assert (check(fork).passed, new(check(fork))) == (True, [("policy_edited", "forksync.toml")])
