@@ -73,7 +73,7 @@ def test_each_audience_gets_its_tokens(pair, seed):
     pair.write(old, new)
     inputs = open_inputs(pair.fork, pair.base)
     reader, trees = Reader(inputs.config.headers), (inputs.base_tree, inputs.fork_tree)
-    done = for_the_rest(Divergence.of(inputs.config, reader, trees, []), [], [])
+    done = for_the_rest(Divergence.of(inputs.config, reader, trees), [], [])
     fixed = done.files.get("include/lib.h", new)
     assert not done.left
     for arch in ("-DARCH=1", "-DARCH=2"):
