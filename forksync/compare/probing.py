@@ -9,6 +9,7 @@ from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass, relevant_errors
 from forksync.cxx.directives import Header
 from forksync.parse.header_set import HeaderSet
+from forksync.parse.runner import CRASH
 from forksync.probe.judge import Judge, find_edits
 from forksync.probe.trees import ProfiledTree, TreePair
 
@@ -21,7 +22,8 @@ def profiled(engine: Engine, source: HeaderSet, profile: str, repaired: Mapping[
 def trees_of(engine: Engine, parsed: Pass) -> TreePair:
     plan = parsed.plan
     base = profiled(engine, plan.old_source, plan.old_profile, {})
-    fork = profiled(engine, plan.new_source, plan.profile, plan.repaired)
+    crashing = {error.path: Header("") for error in parsed.errors if error.message == CRASH}
+    fork = profiled(engine, plan.new_source, plan.profile, {**plan.repaired, **crashing})
     return TreePair(
         base, fork, parsed.old, parsed.new, plan.damage, engine.config, engine.planner.wrappers, engine.pool
     )

@@ -69,7 +69,9 @@ class Comparison:
             changes = [change for change in changes if not (name == self._lead and change.path in apart)]
             changes += (*extra[name], *(self._across_profiles(current) if current is full else ()))
             if self._is_fork:
-                definitions = wrapper_definitions(self._engine, replace(current, changes=tuple(changes)))
+                definitions = wrapper_definitions(
+                    self._engine, replace(current, changes=tuple(changes)), survey.trees.projector
+                )
                 changes += (*definitions.faults, *standard_clashes(self._engine, current))
                 shared |= definitions.shared
             changes = self._verdicts.applied(changes)

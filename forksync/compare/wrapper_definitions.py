@@ -10,6 +10,8 @@ from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass
 from forksync.cxx.brackets import unwrap
 from forksync.cxx.directives import Header
+from forksync.cxx.projection.conditions import FALSE, TooComplexError, in_one_epoch
+from forksync.cxx.projection.lines import Projector, branch_conditions
 from forksync.cxx.tokens import Tokens, tokenize
 from forksync.parse.unit import Unit
 
@@ -17,6 +19,7 @@ _COMPUTES = frozenset(
     (*"+-*/%&|^~!?", "<<", "++", "--", "&&", "||", "==", "!=", "if", "switch", "+=", "-=", "&=", "|=")
 )
 _PROBE = "forksync_wrappers.h"
+_ON_DEVICE = "defined(__CUDA_ARCH__) && defined(__CUDACC__)"
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Definitions:
     """The wrappers whose names the SDK declares too."""
 
 
-def wrapper_definitions(engine: Engine, done: Pass) -> Definitions:
+def wrapper_definitions(engine: Engine, done: Pass, projector: Projector) -> Definitions:
     """Judges the wrappers that a pass under one of upstream's device profiles has read and found no fault in."""
     if done.plan.is_backend or not done.plan.settings.device:
         return Definitions()
@@ -44,7 +47,9 @@ def wrapper_definitions(engine: Engine, done: Pass) -> Definitions:
         if any(not meaning.path for meaning in namesakes):
             shared.add(symbol.decl.name)
         own = [meaning for meaning in namesakes if (meaning.path, meaning.line) == (symbol.path, symbol.decl.line)]
-        if fault := _does_more(symbol, builtin) or _has_another_signature(symbol, builtin, own, builtins):
+        fault = _does_more(symbol, builtin) or _has_another_signature(symbol, builtin, own, builtins)
+        fault = fault or _lacks_an_overload(symbol, builtin, own, namesakes, builtins)
+        if fault := fault or _has_other_versions(symbol, builtin, done.plan.new_source.headers[symbol.path], projector):
             faults.append(fault)
     return Definitions(tuple(faults), frozenset(shared))
 
@@ -71,6 +76,21 @@ def _does_more(function: Symbol, builtin: str) -> Change | None:
         f"it stands for `{builtin}`, but does more than call it",
         " ".join(body),
     )
+
+
+def _has_other_versions(function: Symbol, builtin: str, header: Header, projector: Projector) -> Change | None:
+    """The compiler has shown one version. It is the only one if no macro but the device's own steers its text."""
+    first, last = function.lines
+    try:
+        conditions = branch_conditions(header, projector)
+    except TooComplexError:
+        conditions = {}
+    steering = {conditions.get(header.branch_at(line)) for line in range(first, last + 1)}
+    on_device = projector.macros().condition(_ON_DEVICE)
+    if all(when and (in_one_epoch(when) & on_device) in (on_device, FALSE) for when in steering):
+        return None
+    message = f"it stands for `{builtin}`, but its text depends on a macro, and not every version was compared"
+    return _fault("wrapper_not_builtin", function, builtin, message, "other versions")
 
 
 def _meanings(
@@ -124,6 +144,18 @@ def _has_another_signature(
             message = f"its result has another type than that of `{builtin}`"
             return _fault("wrapper_not_builtin", function, builtin, message, "result type")
     return None
+
+
+def _lacks_an_overload(
+    function: Symbol, builtin: str, own: Sequence[Meaning], namesakes: Sequence[Meaning], overloads: Sequence[Meaning]
+) -> Change | None:
+    """A call that would choose that overload has its arguments converted instead."""
+    wrappers = [meaning.parameters or () for meaning in namesakes if meaning.path]
+    rivals = (other.parameters for other in overloads if len(other.parameters or ()) == len(own[0].parameters or ()))
+    if all(any(_takes_the_same(ours, theirs or ()) for ours in wrappers) for theirs in rivals):
+        return None
+    message = f"`{builtin}` has an overload for other types, which the wrapper lacks"
+    return _fault("wrapper_not_builtin", function, builtin, message, "parameter types")
 
 
 def _takes_the_same(ours: Sequence[TypedValue], theirs: Sequence[TypedValue]) -> bool:

@@ -10,6 +10,7 @@ from forksync.lazy import cached_property
 
 _NAMED_FILE = re.compile(r'"([^"]+)"|<([^>]+)>')
 _MAY_INCLUDE = re.compile(r"""include(?:_next)?[ \t\\\n(]*(?:/\*.*?\*/[ \t]*)?("[^"\n]+"|<[^>\n]+>)""")
+_HAS_INCLUDE = re.compile(r"""__has_include\w*[\s\\]*\([\s\\]*("[^"\n]+"|<[^>\n]+>)""")
 _MAY_DEFINE = re.compile(r"""define[ \t]+\w+[ \t]+("[\w./-]+"|<[\w./-]+>)""")
 
 
@@ -42,6 +43,11 @@ class Resolver:
     def name_of(self, path: str) -> str:
         """As an `#include` would spell it."""
         return min((path.removeprefix(f"{folder}/") for folder in self._include_dirs), key=len, default=path)
+
+    def found_by_tests(self, includer: str, header: Header) -> list[str]:
+        """The files, with their quotes, that the header's `__has_include` tests find in the tree."""
+        tested = _HAS_INCLUDE.findall(header.code)
+        return [name for name in tested if not self._paths.isdisjoint(candidates(includer, name, self._include_dirs))]
 
     def __call__(self, includer: str, directive: Directive) -> str | None:
         if directive.name not in INCLUDES:

@@ -1,6 +1,7 @@
 """Unit in, view and snapshot out. A result is reused only if all that the compiler would read for it is identical."""
 
 import functools
+import posixpath
 from collections.abc import Callable, Collection
 
 from forksync import cache
@@ -91,7 +92,10 @@ class Parser:
             for path, branches in preprocessed.taken.items()
         }
         faults = [(error.path, error.message) for error in preprocessed.errors]
-        return cache.digest("compiled", self._settings(unit), unit.depth, unit.walk, compiled, faults, sorted(headers))
+        # Only a namesake can make an include find another file while the same headers are reached.
+        names = set(map(posixpath.basename, preprocessed.taken))
+        namesakes = sorted(path for path in headers if posixpath.basename(path) in names)
+        return cache.digest("compiled", self._settings(unit), unit.depth, unit.walk, compiled, faults, namesakes)
 
     def _preprocess(self, unit: Unit) -> Preprocessed:
         skeletons = unit.source.skeletons | {path: skeleton(header) for path, header in unit.replaced}

@@ -33,7 +33,7 @@ def is_about(finding: Finding, place: Finding) -> bool:
     """Whether a finding of the compilers tells what the edit at this place does."""
     if finding.path in place.affected or not set(finding.include_chain).isdisjoint(place.affected):
         return True
-    is_removal = bool(finding.before) and not finding.after and not finding.blame
+    is_removal = bool(finding.before) and not finding.after
     if is_removal or not place.after:
         names = {without_arguments(name) for name in (finding.symbol, *finding.affected)}
         is_named = finding.path == place.path and without_arguments(place.symbol) in names

@@ -1,7 +1,7 @@
 """Each case in cases/*.txt is a header before and after, and the findings that it must give.
 
 A case starts with `== TITLE -> EXPECTED`. `--` parts old from new; text before `++` belongs to both. EXPECTED is
-`nothing`, `notes`, or the rules of the errors and warnings, each with an optional `@symbol`.
+`nothing`, `notes`, `no-error`, or the rules of the errors and warnings, each with an optional `@symbol`.
 """
 
 import re
@@ -65,6 +65,8 @@ def test_case(divergence, number):
         assert not seen
     elif expected == "notes":
         assert seen and not serious
+    elif expected == "no-error":
+        assert {finding.severity for finding in serious} == {"warning"}, seen
     else:
         wanted = [item.partition("@") for item in expected.split(", ")]
         assert sorted(finding.rule for finding in serious) == sorted(rule for rule, _, _ in wanted), seen

@@ -22,6 +22,7 @@ PINS = tomllib.loads(Path(__file__).with_name("ids.toml").read_text())
 WITHOUT_EXAMPLE = {rule for rule in rule_ids() if get_rule(rule).example.harm == "none"}
 POLICY = {"baseline_stale", "fork_api_broken", "policy_edited", "waiver_expired", "waiver_stale"}
 KERNELS = {rule for rule in WITHOUT_EXAMPLE if rule.startswith("kernel_")}
+RATCHET = {"upstream_code_added", "upstream_code_edited"}
 CLIENTS = {"client_broken", "client_differs"}
 MERGES = {rule for rule in WITHOUT_EXAMPLE if rule.startswith("merge_")}
 
@@ -32,7 +33,7 @@ def assert_pinned(rules, findings):
 
 def test_every_rule_has_a_pin_that_a_test_checks():
     assert sorted(PINS["rules"]) == sorted(rule_ids())
-    assert POLICY | KERNELS | CLIENTS | MERGES | {"declaration_not_compared"} == WITHOUT_EXAMPLE
+    assert POLICY | RATCHET | KERNELS | CLIENTS | MERGES | {"declaration_not_compared"} == WITHOUT_EXAMPLE
 
 
 def test_policy(upstream, tmp_path):
@@ -52,6 +53,14 @@ reason = "unused"
 """
     fork.edit("include/lib.h", "kTile = 32;\nint own();", "kTile = 16;").commit({"forksync.toml": waivers})
     assert_pinned(POLICY, forksync.check(fork, upstream, since="main").findings)
+
+
+def test_the_ratchet(fork):
+    start = fork.commit(
+        {"forksync.toml": 'profiles = ["cxx", "xe"]\nprofile.xe = { against = "cxx", defines = ["XE"] }'}
+    )
+    fork.edit("include/lib.h", "2 * value", "value + value").edit("include/lib.h", "= 16;", "= 16;\nint own();")
+    assert_pinned(RATCHET, forksync.check(fork, since=start).findings)
 
 
 def test_kernels():

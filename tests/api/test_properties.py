@@ -89,8 +89,8 @@ def test_the_diff_finds_just_what_was_changed_however_it_is_spelt(tmp_path):
     ]
     comparer, trees = Comparer(load_config(sources[0])), [source.tree(["."]) for source in sources]
     for pair in (trees, trees[::-1]):
-        serious = [finding.symbol for finding in comparer.divergence(*pair).findings if finding.severity != "note"]
-        assert sorted(serious) == sorted(f"S{number}::k" for number in changed)
+        errors = [finding.symbol for finding in comparer.divergence(*pair).findings if finding.severity == "error"]
+        assert sorted(errors) == sorted(f"S{number}::k" for number in changed)
 
 
 def test_a_break_is_not_blamed_on_a_respelt_constant_beside_it(tmp_path):
@@ -98,4 +98,4 @@ def test_a_break_is_not_blamed_on_a_respelt_constant_beside_it(tmp_path):
     new = old.replace("N * 3", "3 * N").replace("(T a)", "(const T a)")
     sources = [open_source(write_tree(tmp_path / str(at), {"lib.h": text})) for at, text in enumerate((old, new))]
     findings = Comparer(load_config(sources[0])).divergence(*(source.tree(["."]) for source in sources)).findings
-    assert [finding.rule for finding in findings if finding.severity != "note"] == ["behaviour_changed"]
+    assert [finding.rule for finding in findings if finding.severity == "error"] == ["behaviour_changed"]

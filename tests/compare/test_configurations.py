@@ -65,7 +65,7 @@ def test_what_only_the_backend_compiles_is_a_drop_in(trees):
         "b.h": "int g();",
     }
     new = {
-        "a.h": old["a.h"].replace("defined(A)", "defined(A) || defined(XE_READY)").replace("thread.x", "Lane()"),
+        "a.h": old["a.h"].replace("defined(A)", "defined(A) || defined(XE_READY)"),
         "b.h": guarded("defined(XE)", '#include "xe.h"') + "\nint g();",
         "xe.h": "#define XE_READY",
     }
@@ -115,7 +115,11 @@ def test_a_guard_that_nothing_defines(tmp_path, files, severity):
         ("inline int vote(int x) { return __vote(x); }", ["wrapper_not_builtin"]),
         (
             "inline unsigned Lane() {\n#if __CUDA_ARCH__ == 750\nreturn 0;\n#else\nreturn thread.x;\n#endif\n}",
-            ["wrapper_mismatch"],
+            ["wrapper_mismatch", "wrapper_not_builtin"],
+        ),
+        (
+            "inline unsigned Lane() {\n#if defined(SWAP)\nreturn 0;\n#else\nreturn thread.x;\n#endif\n}",
+            ["wrapper_not_builtin"],
         ),
     ],
 )
@@ -130,7 +134,7 @@ def test_a_wrapper_must_be_its_builtin(trees, wrapper, expected):
     }
     result = trees.diff(old, new, GPUS + 'api.guards = ["__CUDA_ARCH__"]')
     assert [finding.rule for finding in result.findings if finding.rule.startswith("wrapper")] == expected
-    assert ("include/use.h" in result.drop_in.differing) == (expected == ["wrapper_mismatch"])
+    assert ("include/use.h" in result.drop_in.differing) == (bool(expected) and "Lane" in wrapper)
 
 
 def test_device_code_counts_as_lag_and_as_taken_early(trees):

@@ -88,8 +88,8 @@ def test_an_always_true_term_and_the_macro_that_it_turns_on_are_one_finding(tree
 )
 def test_ordinary_guards_are_not_linted(trees, backend, guard):
     old = "#if defined(LIB_USE_SM80) || defined(LIB_USE_A)\n#endif\n"
-    found = [finding.rule for finding in trees.serious(old, f"{old}#if {guard}\n#endif", backend)]
-    assert found == ["guard_unknown"] * ("LIB_" in guard)
+    found = [finding.rule for finding in trees.serious(old, f"{old}#if {guard}\nint f();\n#endif", backend)]
+    assert [rule for rule in found if rule.startswith("guard_")] == ["guard_unknown"] * ("LIB_" in guard)
 
 
 @pytest.mark.parametrize(

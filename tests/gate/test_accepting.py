@@ -168,10 +168,10 @@ def test_a_waiver_of_an_unknown_rule_is_an_error(fork):
         '[[severity]]\nlevel = "off"',
     ],
 )
-def test_a_change_may_edit_the_policy_but_cannot_hide_that(fork, config):
+def test_a_change_may_waive_but_cannot_weaken_the_gate_or_hide_that(fork, config):
     write_tree(fork.path, {CONFIG: config})
     result = forksync.check(fork, since="HEAD~")
-    assert (result.passed, notices(result)) == (True, [("policy_edited", "warning", "new")])
+    assert (result.passed, notices(result)) == ("waiver" in config, [("policy_edited", "warning", "new")])
 
 
 def test_a_change_s_own_baseline_applies_and_is_reported(fork):

@@ -141,7 +141,10 @@ def test_hiding_api_from_a_backend_or_breaking_it_fails_unless_configured(change
     assert failing.profiles == ("xe",)
     assert failing.id not in {f.id for f in forksync.check(change).failing}
     write_tree(change.path, {"forksync.toml": f'{BACKEND}[[severity]]\nprofile = "xe"\nlevel = "warning"\n'})
-    assert check(change).passed
+    assert not check(change).passed
+    configured = change.git("stash", "push", PATH) and change.commit()
+    change.git("stash", "pop")
+    assert forksync.check(change, since=configured).passed
 
 
 def test_one_more_error_where_a_backend_never_compiled_is_a_warning(change, upstream):
@@ -170,7 +173,7 @@ def test_a_break_of_the_fork_s_own_api_is_a_warning(change):
 
 @pytest.mark.parametrize(("level", "status"), [("error", 0), ("warning", 1), ("never", 0)])
 def test_fail_on_sets_the_level(change, level, status):
-    change.edit(PATH, "2 * value", "3 * value")
+    change.edit(PATH, AREA, f"{AREA}inline int fresh() {{ return 1; }}\n")
     assert run_cli("check", "--since", "main", "--fail-on", level, cwd=change).status == status
 
 

@@ -13,6 +13,7 @@ from forksync.compare.passes import Pass, parse_part, with_changes
 from forksync.compare.plan import Plan
 from forksync.compare.standard_names import standard_clashes
 from forksync.compare.wrapper_definitions import wrapper_definitions
+from forksync.cxx.projection.lines import Projector
 from forksync.cxx.tokens import is_name
 
 _MAX_PASSES = 8
@@ -30,9 +31,9 @@ class Configuration:
 class OnDemand:
     """`profiles` are upstream's, and `lead` is the pass over all headers."""
 
-    def __init__(self, engine: Engine, lead: Pass, profiles: Sequence[str]) -> None:
+    def __init__(self, engine: Engine, lead: Pass, profiles: Sequence[str], projector: Projector) -> None:
         self._engine, self._lead, self._profiles = engine, lead, profiles
-        self._config = engine.config
+        self._config, self._projector = engine.config, projector
 
     def judge(self, edits: Sequence[Edit], known: Sequence[Change]) -> tuple[list[tuple[str, Change]], list[Edit]]:
         """The changes that are not among `known`, each with a profile; and the edits that nothing compiled."""
@@ -94,7 +95,7 @@ class OnDemand:
         lead.set_result(self._lead)
         paths = frozenset(edit.path for edit in edits)
         done = with_changes(parse_part(self._engine, self._plan(configuration), self._lead.plan, lead, paths))
-        faults = wrapper_definitions(self._engine, done).faults
+        faults = wrapper_definitions(self._engine, done, self._projector).faults
         return replace(done, changes=(*done.changes, *faults, *standard_clashes(self._engine, done)))
 
 

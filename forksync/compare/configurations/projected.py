@@ -41,7 +41,7 @@ class ProjectedTrees:
         """Its text differs, or one of its includes finds another file."""
         if path not in self.old.headers or self.new.headers[path].digest != self.old.headers[path].digest:
             return True
-        return _targets(self.old, path) != _targets(self.new, path)
+        return targets(self.old, path) != targets(self.new, path)
 
     @cached_property
     def old_macros(self) -> frozenset[str]:
@@ -104,7 +104,7 @@ class ProjectedTrees:
             except TooComplexError:
                 return (None,)
 
-        texts = [(side.headers[path].digest, _targets(side, path)) for side in sides]
+        texts = [(side.headers[path].digest, targets(side, path)) for side in sides]
         undefined = sorted(projector.undefined & _tested(side.headers[path] for side in sides))
         facts = projector.facts.for_headers([side.headers[path] for side in sides])
         settings = undefined, sorted(projector.positive), projector.wrappers.table, self.new.include_dirs, facts
@@ -148,8 +148,10 @@ class _Reach:
             return set()
 
 
-def _targets(tree: HeaderSet, path: str) -> list[str | None]:
-    return [include.target for include in tree.graph.includes(path)]
+def targets(tree: HeaderSet, path: str) -> list[str | None]:
+    """What the header's includes, and its tests for files, find in the tree."""
+    found = tree.graph.resolve.found_by_tests(path, tree.headers[path])
+    return [*(include.target for include in tree.graph.includes(path)), *found]
 
 
 def _tested(headers: Iterable[Header]) -> set[str]:

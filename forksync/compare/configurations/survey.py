@@ -71,7 +71,7 @@ class Survey:
         dormant = [edit for edit in left if edit.needs_one_of(self._unknown)]
         left, found = [edit for edit in left if edit not in dormant], list[tuple[str, Change]]()
         if self._is_fork and left:
-            found, left = OnDemand(self._engine, lead, own).judge(left, known)
+            found, left = OnDemand(self._engine, lead, own, self.trees.projector).judge(left, known)
         left += (edit for edit in dormant if not all(piece.is_new for piece in edit.hunk.pieces))
         others = (*not_compiled(left), *spelt_differently(respelt), *self._too_complex())
         return found + [(lead.plan.profile, change) for change in others]

@@ -2,17 +2,26 @@
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from forksync.cxx.brackets import outermost, split
 from forksync.cxx.declarators import Declares, after_template_heads
+from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node
 from forksync.cxx.projection.conditions import FALSE
 from forksync.cxx.projection.statements import Place, Statement
+from forksync.cxx.stringified import ALL, stringified_spans
 from forksync.cxx.templates import classes_in
-from forksync.cxx.tokens import Tokens, is_name, mentions
+from forksync.cxx.tokens import Tokens, is_name, mentions, words
+from forksync.cxx.view import macro_name
 
-_ACTS_BY_ITSELF = re.compile(r"_Pragma|__pragma|_*(constructor|destructor|init_priority|alias)_*")
+_ACTS_BY_ITSELF = re.compile(r'_Pragma|__pragma|__COUNTER__|"C"|_*(asm|constructor|destructor|init_priority|alias)_*')
+# The language or its library gives these a meaning in code that has never heard of the addition.
+_SPOKEN_FOR = re.compile(
+    r"std|swap|iter_(swap|move)|c?r?(begin|end)|get|s?size|c?data|empty|make_error_(code|condition)"
+    r"|concept|requires|co_(await|return|yield)|char8_t|const(eval|init)|module|import"
+)
+_BESIDE_A_PASTE = re.compile(r"(\w+)[\s\\]*(?=##)|##[\s\\]*(\w+)")
 _LOOP_HINTS = ("#pragma unroll", "#pragma nounroll", "#pragma nv_unroll")
 _PLAIN_TYPES = frozenset(
     ("static", "inline", "const", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double")
@@ -20,15 +29,33 @@ _PLAIN_TYPES = frozenset(
 
 
 class Additions:
-    """`base` is base's code, and `own` is the rest of what upstream's users compiled before the change."""
+    """`base` are base's headers, and `own` is the rest of what upstream's users compiled before the change."""
 
-    def __init__(self, base: Iterable[str], own: Iterable[str]) -> None:
-        self._base = list(base)
+    def __init__(self, base: Collection[Header], own: Iterable[str]) -> None:
+        self._headers, self._base = base, [header.code for header in base]
         self._texts = [*self._base, *own]
-        self._is_taken = functools.cache(lambda name: any(mentions(text, name) for text in self._texts))
+        self._is_taken = functools.cache(self._may_be_meant)
         self._is_bases_namespace = functools.cache(
             lambda name: any(name in classes_in(text).namespaces for text in self._base if name in text)
         )
+
+    def _may_be_meant(self, name: str) -> bool:
+        halves = ((name[:cut], name[cut:]) for cut in range(1, len(name)))
+        is_pasted = any(first in self._pieces and second in self._pieces for first, second in halves)
+        return is_pasted or bool(_SPOKEN_FOR.fullmatch(name)) or any(mentions(text, name) for text in self._texts)
+
+    @functools.cached_property
+    def _pieces(self) -> set[str]:
+        """What base's macros may paste into a name: the words beside a `##`, and the arguments of such macros."""
+        definitions = [(macro_name(item), item.rest) for header in self._headers for item in header.directives]
+        pasting = {name for name, text in definitions if name and "##" in text}
+        pasting |= {name for name, text in definitions if name and not pasting.isdisjoint(words(text))}
+        found = {word for _, text in definitions for pair in _BESIDE_A_PASTE.findall(text) for word in pair}
+        every_argument = dict.fromkeys(pasting, frozenset({ALL}))
+        for code in self._base:
+            for span in stringified_spans(code, every_argument):
+                found.update(re.findall(r"\w+", code[span.start : span.stop]))
+        return found
 
     def is_out_of_reach(self, place: Place) -> bool:
         """Whether it only adds a declaration in the library's namespace, under names that old code has nowhere."""
@@ -36,7 +63,9 @@ class Additions:
         if first is None or first.node is None or first.is_directive or first.offset != first.node.start:
             return False
         scopes = [node for node in first.node.ancestry() if node is not first.node or first.is_namespace_brace]
-        if any(scope.kind is not Declares.NAMESPACE for scope in scopes) or not _is_inert(place.new):
+        if any(scope.kind is not Declares.NAMESPACE or "extern" in scope.head for scope in scopes):
+            return False
+        if not _is_inert(place.new) or ("template" not in first.node.head and _asserts(place.new)):
             return False
         parts = [part for scope in reversed(scopes) if scope.name for part in scope.name.split("::")]
         if not parts or parts[0] == "std" or not self._is_bases_namespace(parts[0]):
@@ -66,11 +95,15 @@ def _is_inert(statements: Sequence[Statement]) -> bool:
     )
 
 
+def _asserts(statements: Sequence[Statement]) -> bool:
+    return any("static_assert" in statement.tokens for statement in statements)
+
+
 def _declared_names(node: Node, statements: Sequence[Statement]) -> list[str] | None:
     """The names that it brings into its namespace. None if it does more than that, or may."""
     tokens = tuple(token for statement in statements for token in statement.tokens)
     head = node.head[after_template_heads(node.head) :]
-    name = node.name.partition("<")[0]
+    name = re.split("<|::", node.name)[0]  # a member that is defined outside its class goes by the class
     if node.kind is Declares.ENUM:
         return _enum_names(node, tokens)
     if not is_name(name) or "friend" in tokens or _has_a_macro_call(head, name):
@@ -103,8 +136,8 @@ def _enum_names(node: Node, tokens: Tokens) -> list[str] | None:
 def _has_a_macro_call(head: Tokens, name: str) -> bool:
     """A macro's call with no semicolon reads as the start of the declaration that follows it."""
     before = head[: head.index(name)] if name in head else head
-    words = (before[index - 1] for index in outermost(before) if before[index] == "(" and index)
-    return any(word.isupper() and "ALIGN" not in word for word in words)
+    called = (before[index - 1] for index in outermost(before) if before[index] == "(" and index)
+    return any(word.isupper() and "ALIGN" not in word for word in called)
 
 
 def _is_plain_variable(head: Tokens, name: str) -> bool:

@@ -1,17 +1,25 @@
 """Whose text a place has. The ratchet spares what is base's or upstream's, and what a merge carries over."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
+from forksync.cxx.declarators import Declares
 from forksync.cxx.projection.differences import common_ends, unmatched
 from forksync.cxx.projection.statements import Place, Projection, Statement, places
+from forksync.cxx.tokens import is_name
 
 _ANCHOR = 4
 
 
 class Reference:
-    """A version of a header that is upstream's own, beside the fork's before and after a change."""
+    """A version of a header that is upstream's own, beside the fork's before and after a change.
 
-    def __init__(self, reference: Projection, before: Projection, after: Projection) -> None:
+    `is_used` says whether the fork's own text in another header has a name.
+    """
+
+    def __init__(
+        self, reference: Projection, before: Projection, after: Projection, is_used: Callable[[str], bool]
+    ) -> None:
+        self._is_used = is_used
         self._before, self._after = places(reference, before), places(reference, after)
         self._own_before = {statement.tokens for statement in _new_statements(self._before)}
         self._own_after = {statement.offset for statement in _new_statements(self._after)}
@@ -27,14 +35,22 @@ class Reference:
         # To delete the fork's version of a declaration does not bring upstream's back.
         if _lacking(self._after, place.symbol) > max(_lacking(self._before, place.symbol), 0):
             return False
-        return bool(place.new) or not any(map(self._is_still_needed, place.old))
+        return bool(place.new) or not self._is_still_needed(place.old[0])
 
     def _is_still_needed(self, gone: Statement) -> bool:
-        """A directive is one half of a pair, or steers other text of the fork's, if that still names it."""
-        if not gone.is_directive or gone.lines[0].text.startswith("#include"):
+        """Whether other text of the fork's still names it. A directive may be one half of a pair."""
+        remaining = list(_new_statements(self._after))
+        if not gone.is_directive:
+            node = gone.node
+            if node is None or gone.is_namespace_brace or not is_name(name := node.name.partition("<")[0]):
+                return False
+            if any(name in statement.tokens for statement in remaining if statement.symbol != gone.symbol):
+                return True
+            return (node.parent is None or node.parent.kind is Declares.NAMESPACE) and self._is_used(name)
+        if gone.lines[0].text.startswith("#include"):
             return False
         name = gone.tokens[2] if gone.tokens[1] == "pragma" else gone.symbol
-        return any(name in statement.tokens for statement in _new_statements(self._after))
+        return any(name in statement.tokens for statement in remaining)
 
 
 def _new_statements(found: Iterable[Place]) -> Iterator[Statement]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from forksync import cache
 from forksync.api.model.change import Change
-from forksync.compare.configurations.projected import ProjectedTrees
+from forksync.compare.configurations.projected import ProjectedTrees, targets
 from forksync.compare.divergence import Divergence
 from forksync.compare.ratchet import wording
 from forksync.compare.ratchet.additions import Additions
@@ -16,7 +16,7 @@ from forksync.cxx.directives import Header
 from forksync.cxx.includes import breadth_first
 from forksync.cxx.projection.conditions import Condition, TooComplexError
 from forksync.cxx.projection.statements import Place, Projection, places
-from forksync.cxx.tokens import names_a_macro
+from forksync.cxx.tokens import mentions, names_a_macro
 from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.reading import Reader
@@ -51,8 +51,7 @@ class Ratchet:
             return True
         if sides[0].headers.keys() == sides[1].headers.keys():
             return False
-        was, now = ([include.target for include in side.graph.includes(path)] for side in sides)
-        return was != now
+        return targets(sides[0], path) != targets(sides[1], path)
 
     def _changes_of(self, path: str) -> Iterator[Change]:
         users, name = self.after.config.api.upstream_users, self.after.new.graph.resolve.name_of(path)
@@ -76,14 +75,16 @@ class Ratchet:
         if not found:
             return []
         base = self._projection(path, self.after.old, self.after)
-        reference = Reference(base, old, new)
+        is_used = functools.partial(self._is_used_elsewhere, path)
+        reference = Reference(base, old, new, is_used)
         found = [place for place in found if not reference.has_the_text_of(place)]
         if found and self.before.old.tree.blobs.get(path) != self.after.old.tree.blobs.get(path):
             from_base = places(base, new)
             found = [place for place in found if not self._own_edits.are_all_there_is_to(place, from_base)]
         for text in self.upstreams(path) if found else ():
             if text is not None or not new.lines:
-                reference = Reference(self._projection(path, self.after.new, self.after, Header(text or "")), old, new)
+                upstream = self._projection(path, self.after.new, self.after, Header(text or ""))
+                reference = Reference(upstream, old, new, is_used)
                 found = [place for place in found if not reference.has_the_text_of(place)]
             if not found:
                 break
@@ -103,10 +104,19 @@ class Ratchet:
         self, path: str, tree: HeaderSet, trees: ProjectedTrees, header: Header | None = None
     ) -> Projection:
         """The two sides differ only in which macros nobody defines."""
+        undefined = trees.projector.undefined - self._options
         projector = self.after.projector
         wrappers = projector.wrappers.without(self.unmapped(path))
-        projector = replace(projector, undefined=trees.projector.undefined, wrappers=wrappers)
+        projector = replace(projector, undefined=undefined, wrappers=wrappers)
         return Projection(path, header or _header(tree, path), projector, tree.graph.resolve)
+
+    @functools.cached_property
+    def _options(self) -> frozenset[str]:
+        """What upstream's users could set before the change stays theirs, though the backend defines it now."""
+        before = self.before
+        gained = self.after.projector.undefined - before.projector.undefined - before.new.defined_macros.keys()
+        tested = {name for path in before.shared for name in before.new.headers[path].tested_macros}
+        return frozenset(name for name in gained & tested if not before.config.is_backend_macro(name))
 
     @functools.cached_property
     def _own_edits(self) -> OwnEdits:
@@ -121,13 +131,19 @@ class Ratchet:
 
     @functools.cached_property
     def _additions(self) -> Additions:
-        trees = self.before
-        hunks = (hunk for path in trees.shared for hunk in trees.hunks(path) or ())
-        own = (" ".join(piece.tokens) for hunk in hunks for piece in hunk.pieces if piece.is_new)
-        return Additions((header.code for header in self.after.old.headers.values()), own)
+        own = (text for path in self.before.shared for text in _own_text(self.before, path))
+        return Additions(self.after.old.headers.values(), own)
+
+    def _is_used_elsewhere(self, path: str, name: str) -> bool:
+        others = (other for other in self.after.shared if other != path)
+        return any(mentions(text, name) for other in others for text in _own_text(self.after, other))
+
+    def _is_empty(self, path: str) -> bool:
+        is_read = self.after.hunks(path) is not None and path not in self.after.entries
+        return is_read and all(line.text == "#pragma once" for line in self._fork(self.after, path).lines)
 
     def _with_new_headers_folded(self, found: dict[str, list[Change]], arrived: Collection[str]) -> Iterator[Change]:
-        """An include stands for all of the fork's own headers that it brings to upstream's users."""
+        """An include stands for all of the fork's own headers that it brings, and is nothing if they are empty."""
         graph, folded = self.after.new.graph, set[str]()
 
         def new_includes(path: str) -> Iterator[str | None]:
@@ -135,14 +151,17 @@ class Ratchet:
 
         for path, changes in found.items():
             for change in changes if path not in arrived else ():
-                targets = (item.target for item in graph.includes(path) if item.directive.line == change.line)
-                starts = [target for target in targets if target and target in arrived and change.after]
+                included = (item.target for item in graph.includes(path) if item.directive.line == change.line)
+                starts = [target for target in included if target and target in arrived and change.after]
                 brought = list(breadth_first(starts, new_includes))
                 folded.update(brought)
+                if brought and not change.before and all(self._is_empty(header) for header in brought):
+                    continue
                 marks = [mark for header in brought for other in found[header] for mark in other.fingerprints]
                 fingerprint = cache.digest(change.fingerprints, marks) if brought else change.fingerprints[0]
                 yield replace(change, fingerprints=(fingerprint,), affected=tuple(brought))
-        yield from (change for path in sorted(set(arrived) - folded) for change in found[path])
+        rest = (path for path in sorted(set(arrived) - folded) if not self._is_empty(path))
+        yield from (change for path in rest for change in found[path])
 
 
 def ratchet_of(
@@ -169,6 +188,11 @@ def ratchet_of(
 
     before, after = projected(trees[0], trees[1], divergences[0]), projected(trees[2], trees[3], divergences[1])
     return Ratchet(before, after, unmapped, upstreams)
+
+
+def _own_text(trees: ProjectedTrees, path: str) -> Iterator[str]:
+    """What upstream's users compile of a header that is not base's text."""
+    return (" ".join(piece.tokens) for hunk in trees.hunks(path) or () for piece in hunk.pieces if piece.is_new)
 
 
 def _header(tree: HeaderSet, path: str) -> Header:

@@ -107,7 +107,7 @@ def _kind(statement: Statement) -> str:
     if statement.is_directive:
         kinds = {"#include": "an include", "#define": "a macro", "#pragma": "a pragma"}
         return kinds.get(text.partition(" ")[0], "a directive")
-    if node is None or statement.offset != node.start:
+    if node is None or statement.offset != node.start or (statement.is_namespace_brace and "extern" in node.head):
         return "some text"
     if node.parent and node.parent.kind is Declares.CLASS:
         return "a member"

@@ -116,7 +116,7 @@ def in_common_epochs(old: Sequence[Line], new: Sequence[Line]) -> tuple[list[Lin
         for line in lines:
             if line.ends_an_epoch:
                 if line.number not in changed and line.number in respelt:
-                    others |= {line.text}
+                    others |= {" ".join(line.tokens)}
                 elif line.number not in changed:
                     matched += 1
                 epochs.append(numbers.setdefault((matched, others), len(numbers)))

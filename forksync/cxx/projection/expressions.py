@@ -49,6 +49,8 @@ class Macros:
         self, undefined: Container[str] = (), positive: Container[str] = (), loose: Container[str] = ()
     ) -> None:
         self._undefined, self._positive, self._loose = undefined, positive, loose
+        self.found: Container[str] = ()
+        """The files, with their quotes, that `__has_include` finds in the tree."""
         self.epoch = 0
         """How many directives so far may have changed a macro."""
         self._definitions: dict[str, list[tuple[Condition, str | None]]] = {}
@@ -143,6 +145,8 @@ class Macros:
             return _of_truth(f"defined({name})", self._is_defined(name))
         if (number := _number(text)) is not None:
             return _Operand(str(number), number)
+        if tokens[0].startswith("__has_include") and "".join(tokens[2:-1]) in self.found:
+            return _Operand("1", 1)
         if not is_name(text):
             return _Operand(text)
         definitions = self._definitions.get(text, [])
@@ -192,7 +196,8 @@ class Macros:
                 return _Operand(str(number), number) if abs(number) < _LIMIT else _Operand(text)
         elif name in _MIRRORED and left.number is not None:
             return self._binary(right, _MIRRORED[name], left)
-        elif name in _MIRRORED and right.number is not None and (left.macro or left.truth):
+        elif name in _MIRRORED and right.number is not None and (left.truth or (left.macro and right.number >= 0)):
+            # A negative bound is a large one if the macro is unsigned.
             return _of_truth(text, self._compared(left, name, right.number))
         return _Operand(text)
 

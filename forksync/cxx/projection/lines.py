@@ -68,9 +68,10 @@ class Line(NamedTuple):
         return (*tokens, _END_OF_DIRECTIVE)
 
 
-def branch_conditions(header: Header, projector: Projector) -> dict[int, Condition]:
-    """The condition of each branch, by the index of its directive."""
+def branch_conditions(header: Header, projector: Projector, found: Sequence[str] = ()) -> dict[int, Condition]:
+    """The condition of each branch, by the index of its directive. `__has_include` is true of the files in `found`."""
     conditions, untaken, guard, macros = {TOP: TRUE}, [], header.guard, projector.macros()
+    macros.found = found
     if header.code.count("pop_macro") > sum(map(_pops_a_macro, header.directives)):
         raise TooComplexError  # code that changes macros, through `_Pragma`
     for index, directive in enumerate(header.directives):
@@ -110,7 +111,8 @@ def dead_branches(header: Header, projector: Projector) -> set[int]:
 
 def project(path: str, header: Header, projector: Projector, resolve: Resolver, cuts: Sequence[int] = ()) -> list[Line]:
     """The lines that some configuration compiles, with wrappers mapped back. They are split at the sorted `cuts`."""
-    conditions, text = branch_conditions(header, projector), _SpeltText(header, projector)
+    conditions = branch_conditions(header, projector, resolve.found_by_tests(path, header))
+    text = _SpeltText(header, projector)
     lines: list[Line] = []
 
     def add_code(start: int, end: int, when: Condition) -> None:

@@ -15,7 +15,7 @@ from forksync.cxx.view import TreeView
 from forksync.cxx.wrappers import Wrappers, wrapper_name
 from forksync.cxx.wrapping import Site
 from forksync.fixes.text.audiences import Audiences
-from forksync.fixes.text.draft import Draft
+from forksync.fixes.text.draft import Draft, SourceLine
 from forksync.fixes.text.guards import with_versions
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.merge.trial.rewrite import Rewriter
@@ -63,6 +63,12 @@ class Repairer:
     def _guard(self, draft: Draft, lines: range) -> Draft:
         return with_versions(draft, lines, draft.at(lines), (), self._audiences)
 
+    def _for_the_backend(self, draft: Draft, lines: range, text: str) -> Draft:
+        """Upstream's users keep upstream's lines, where there is a guard to tell them by."""
+        if not self._audiences.switch:
+            return draft.replaced(lines, [text])
+        return with_versions(draft, lines, draft.at(lines), [SourceLine(text)], self._audiences)
+
     def _include(self, path: str, line: int) -> Iterator[Repair]:
         header = self._header(path)
         for directive in header.directives if self._audiences.switch else ():
@@ -84,12 +90,14 @@ class Repairer:
         builtins = ", ".join(dict.fromkeys(site.builtin for site in wrapped.sites))
         include = f'#include "{self._resolve.name_of(home)}"'
 
-        def wrap(draft: Draft, _: range) -> Draft:
-            return draft.with_line(line, wrapping.apply(draft.text, lines={line}).text.split("\n")[line - 1])
+        def wrap(draft: Draft, lines: range) -> Draft:
+            return self._for_the_backend(
+                draft, lines, wrapping.apply(draft.text, lines={line}).text.split("\n")[line - 1]
+            )
 
         yield Repair(path, range(line, line + 1), f"{builtins} has its wrapper", wrap)
         why = f"{include} is added for the wrappers"
-        yield Repair(path, range(top, top), why, lambda draft, lines: draft.replaced(lines, [include]))
+        yield Repair(path, range(top, top), why, lambda draft, lines: self._for_the_backend(draft, lines, include))
 
     def _declaration(self, path: str, line: int) -> list[Repair]:
         """A new declaration, with the new ones that use it. Nothing, if code that the backend had needs it."""

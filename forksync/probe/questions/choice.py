@@ -167,11 +167,7 @@ class Questioner:
             with contextlib.suppress(UnspellableError):
                 questions = [*self._values(instance, members, is_thorough), *self._whole(instance, new, turn)]
                 setup = (*instance.lines[: -1 if depth else None], ANY, classes.TAKE, classes.OVERLOADED)
-                protected = [
-                    m for m in members if m.decl.access == Access.PROTECTED and m.decl.name in self.edit.members
-                ]
                 yield self._probe(instance, setup, questions)
-                yield from self._protected(instance, protected if is_thorough else [])
         for member in members if depth < _NESTING else ():
             if member.decl.access == Access.PUBLIC and (member.decl.bare_name in self.edit.members or is_replaced):
                 yield from self._inner(member, instances, new, depth)
@@ -186,12 +182,11 @@ class Questioner:
 
     def _whole(self, instance: Instance, new: Symbol | None, turn: int) -> Iterator[Question]:
         class_, name = instance.symbol, instance.handle
-        yield from (*classes.layout(class_, name), *classes.inherited_results(class_, name), *classes.bases(instance))
+        yield from (*classes.layout(class_, name), *classes.inherited_results(class_, name))
         if turn < (self._thorough if self._may_reshape else 1):
             yield from classes.shape(instance)
         if turn < self._thorough:
             yield from classes.defaults(instance)
-            yield from classes.distinctness(instance, [*self.edit.new, *descendants(self.edit.new)])
         if turn < min(self._thorough, 6):
             yield from classes.initialisers(class_, name)
             yield from classes.gained_bases(instance, new) if new else ()
@@ -207,14 +202,6 @@ class Questioner:
         members = [member for member in descendants(self.edit.old) if member.decl.bare_name in self.edit.members]
         is_plain = (m.kind is Kind.FUNCTION and m.decl.name.isidentifier() and not is_worked_out(m) for m in members)
         return not members or not all(is_plain) or len(members) < len(self.edit.members)
-
-    def _protected(self, instance: Instance, members: Sequence[Symbol]) -> Iterator[Probe]:
-        for member in members:
-            if member.kind in _VALUED and member.signature.head is None and member.decl.name:
-                heir = f"struct Derived : {instance.handle} {{ using {instance.handle}::{member.decl.name}; }};"
-                yield self._probe(
-                    instance, (*instance.lines, heir), value_questions(member, f"Derived::{member.decl.name}")
-                )
 
     def _inner(self, member: Symbol, outers: Sequence[Instance], new: Symbol | None, depth: int) -> Iterator[Probe]:
         """A nested class, or a member template that is no function."""

@@ -1,12 +1,10 @@
-"""Questions about a class as a whole: its layout, its traits, its bases, and the expressions that it takes part in."""
+"""Questions about a class as a whole: its layout, its traits, and the expressions that it takes part in."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 
 from forksync.api.model.frozen import Ability
-from forksync.api.model.snapshot import Access, Kind
 from forksync.api.model.symbols import Symbol
-from forksync.probe.instances.instance import Instance, UnspellableError
+from forksync.probe.instances.instance import Instance
 from forksync.probe.instances.samples import ARITHMETIC
 from forksync.probe.questions.question import Form, Question, Topic
 from forksync.probe.questions.values import observers, public_fields
@@ -20,13 +18,10 @@ _TRAITS: dict[str, Topic | Ability] = {
     "__is_destructible({0})": Ability.DESTROY,
     "__is_trivially_copyable({0})": Topic.TRIVIAL_COPY,
     "__is_aggregate({0})": Topic.AGGREGATE,
-    "__is_trivially_constructible({0})": Topic.MINOR_PROMISE,
     "__is_trivially_destructible({0})": Topic.PROMISE,
     "__is_nothrow_destructible({0})": Topic.PROMISE,
     "__is_standard_layout({0})": Topic.STANDARD_LAYOUT,
-    "__is_literal_type({0})": Topic.MINOR_PROMISE,
     "__is_empty({0})": Topic.PROMISE,
-    "!__is_abstract({0})": Topic.PROMISE,
     "__is_nothrow_constructible({0}, {0} &&)": Topic.MINOR_PROMISE,
 }
 _EXPRESSIONS = (
@@ -73,31 +68,6 @@ def shape(instance: Instance) -> Iterator[Question]:
     yield from (Question(Form.NUMBER, trait.format(name), class_, topic) for trait, topic in _TRAITS.items())
 
 
-def bases(instance: Instance) -> Iterator[Question]:
-    """Programs rely on a trait's result, and not on the empty base that brings it."""
-    class_, name = instance.symbol, instance.handle
-    for base in class_.signature.bases:
-        known = class_.classes_named(base.type)
-        is_internal = any(definition.is_internal for definition in known) or any(
-            map(class_.table.is_internal, base.type)
-        )
-        with contextlib.suppress(UnspellableError):
-            if base.access is Access.PUBLIC and not is_internal:
-                type_ = instance.spell(base.type)
-                is_trait = "<" in type_ and (not known or any(map(_has_a_result, known)))
-                converts = f"__is_convertible({name} *, {type_} *)" + f" || __is_empty({type_})" * is_trait
-                yield Question(Form.NUMBER, converts, class_, Topic.PROMISE)
-    if class_.signature.bases and "type" not in class_.members:
-        yield Question(Form.NUMBER, f"__is_convertible({name} *, {name}::type *)", class_, Topic.PROMISE)
-
-
-def _has_a_result(class_: Symbol) -> bool:
-    lineage = (class_, *class_.ancestors)
-    has_functions = any(member.kind is Kind.FUNCTION for member in class_.decl.members)
-    is_open = any(not owner.classes_named(base.type) for owner in lineage for base in owner.signature.bases)
-    return not has_functions and (is_open or any({"value", "type"} & owner.members.keys() for owner in lineage))
-
-
 def gained_bases(instance: Instance, new: Symbol) -> Iterator[Question]:
     """Programs that dispatch on a tag notice when a class starts to derive from it."""
     had = {ancestor.symbol for ancestor in instance.symbol.ancestors}
@@ -126,18 +96,6 @@ def inherited_results(class_: Symbol, name: str) -> Iterator[Question]:
             yield Question(Form.NUMBER, f"{name}::value", class_)
         if "type" not in class_.members:
             yield Question(Form.TYPE, f"{name}::type", class_)
-
-
-def distinctness(instance: Instance, new: Sequence[Symbol]) -> Iterator[Question]:
-    """A class that is an alias now may be the same type as another that programs tell it from."""
-    for alias in new:
-        if alias.kind is Kind.ALIAS and alias.decl.name == instance.symbol.decl.name:
-            head = zip(alias.signature.head or (), instance.values.values(), strict=False)
-            with contextlib.suppress(UnspellableError):
-                target = Instance(alias, {p.name: value for p, value in head}, instance.outer).spell(
-                    alias.signature.type
-                )
-                yield Question(Form.NUMBER, f"!__is_same({instance.handle}, {target})", instance.symbol, Topic.PROMISE)
 
 
 def defaults(instance: Instance) -> Iterator[Question]:

@@ -72,7 +72,7 @@ class Attribution:
         """`may_follow`: it uses something that has an error, so a disagreement need not be its own doing."""
         left = [r for r in self._results if r not in self._explained and not self.edit.is_internal]
         if self.is_guilty:
-            left = [result for result in left if self._is_about_a_silent_edit(result)]
+            left = [result for result in left if self._is_about_a_silent_edit(result) and _is_another_value(result)]
         scales = Scales(left, self._is_about_sign)
         harm = scales.harm() or scales.doubt()
         if harm and may_follow:
@@ -87,7 +87,8 @@ class Attribution:
         if harm.verdict is not Verdict.DIFFERS and has_warning:
             return
         suspects = [at for at, change in enumerate(self.judged) if not is_error(change) and change.entry]
-        if suspects and not self.is_guilty:
+        silent = Scales(list(filter(self._is_about_a_silent_edit, left)), self._is_about_sign)
+        if suspects and not self.is_guilty and not silent.harm():
             at = min(suspects, key=lambda at: _innocence(self.judged[at]))
             self.judged[at] = _no_longer_harmless(replace(self.judged[at], evidence=harm))
         else:
@@ -111,8 +112,7 @@ class Attribution:
         """About a member whose text differs, and of which no change tells."""
         about = result.question.about
         told = {symbol.decl.bare_name for change in self.judged for symbol in (change.old, change.new) if symbol}
-        is_value = result.outcome is Outcome.OTHER_VALUE and about is not None and about.kind is Kind.VARIABLE
-        return is_value and about is not None and about.decl.bare_name in self.edit.members - told
+        return about is not None and about.decl.bare_name in self.edit.members - told
 
     def _whole_edit(self) -> Change:
         edit = self.edit
@@ -173,6 +173,11 @@ class Attribution:
             self.found.append(change)
         layouts = [c for c in self.edit.changes if (c.rule, c.symbol) == ("layout_changed", change.symbol)]
         self.superseded += layouts * (change.rule == "type_property_lost")
+
+
+def _is_another_value(result: Result) -> bool:
+    about = result.question.about
+    return result.outcome is Outcome.OTHER_VALUE and about is not None and about.kind is Kind.VARIABLE
 
 
 def _twin(old: Symbol, selected: Symbol | None) -> Symbol | None:

@@ -34,8 +34,8 @@ def test_a_new_builtin_gets_its_wrapper_and_the_include_for_it(sides):
     result = forksync.sync("v1.1.0", **sides.both)
     text = sides.fork.git("show", f"sync/v1.1.0:{API}")
     assert (result.status, len(fixes(result))) == ("merged", 2)
-    assert '#include "builtins.h"\n#include "wrappers.h"\n' in text
-    assert "width + Lane();" in text
+    assert '#include "builtins.h"\n#if defined(PORT)\n#include "wrappers.h"\n#endif\n' in text
+    assert "#if defined(PORT)\n  return width + Lane();\n#else\n  return width + threadIdx.x;\n#endif\n" in text
 
 
 @pytest.mark.parametrize(
