@@ -6,7 +6,7 @@ Where nothing else has such a name, that holds by elimination. Everywhere else t
 import functools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from forksync.api.model.change import Change, Effect
@@ -22,11 +22,13 @@ from forksync.cxx.outline import Node, Outline
 from forksync.cxx.projection.differences import unmatched
 from forksync.cxx.projection.lines import dead_branches
 from forksync.cxx.tokens import blank_comments_and_literals, mentions, words
+from forksync.cxx.view import View, macro_name
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.unit import Unit
 
 _MAY_BE_A_TYPE = re.compile(r"(\w|[>*&])\s*\Z")
-_BEFORE_A_CALL = re.compile(r"(\b(return|else|do|case)|\s[>*&]|&&|->)\s*\Z")
+_BEFORE_A_CALL = re.compile(r"(\b(return|else|do|case)|\s[>*&]|&&|->|#\s*endif)\s*\Z")
+_NAMES_A_MACRO = re.compile(r"#\s*(define|undef|ifn?def)[ \t]+\Z")
 _outline = functools.lru_cache(maxsize=256)(Outline)
 
 
@@ -68,7 +70,7 @@ class WrapperUses:
         for site in suspects:
             found = meanings.get(site, ())
             others = [meaning for meaning in found if not self._is_the_real_one(site, meaning)]
-            if others or not found:
+            if others or not found or self._is_a_macro(site):
                 header = self._trees.new.headers[site.path]
                 node = _outline(header).at(header.span_of(site.line_in_fork)[1] - 1)
                 symbol = node.symbol if node else site.wrapper
@@ -97,7 +99,13 @@ class WrapperUses:
                         word = name if is_wrapper else self._builtins[name]
                         for offset in offsets[not is_wrapper]:
                             line = new.headers[path].line_of(offset) if tree is new else now.start + 1
-                            yield _Site(tree, path, offset, word, name, line)
+                            if is_wrapper or self._is_whole_builtin(tree.headers[path], offset, name):
+                                yield _Site(tree, path, offset, word, name, line)
+
+    def _is_whole_builtin(self, header: Header, offset: int, wrapper: str) -> bool:
+        """`blockIdx` by itself is no use of `blockIdx.x`."""
+        is_member = "." in self._engine.planner.wrappers.by_name[wrapper]
+        return not is_member or header.code[offset + len(self._builtins[wrapper]) :].lstrip().startswith(".")
 
     def _live_lines(self, header: Header) -> list[str]:
         dead = dead_branches(header, self._trees.projector)
@@ -105,13 +113,24 @@ class WrapperUses:
         return ["" if dead and header.branch_at(number) in dead else line for number, line in enumerate(lines, 1)]
 
     def _is_suspect(self, site: _Site) -> bool:
-        if site.name in self._shared or site.name in site.tree.defined_macros or self._lacks_the_wrapper(site):
+        if site.name in self._shared or self._is_a_macro(site) or self._lacks_the_wrapper(site):
             return True
         return any(
             _may_be_seen(site, path, node)
             and not (site.name == site.wrapper and self._is_wrapper(site.tree, path, node))
             for path, node in self._rivals(site.tree, site.name)
         )
+
+    def _is_a_macro(self, site: _Site) -> bool:
+        """A wrapper's name in any configuration, or a builtin's under a profile: a library may trace its builtins."""
+        for path in self._trees.reached.intersection(site.tree.defined_macros.get(site.name, ())):
+            header, views = site.tree.headers[path], [_views(plan, site.tree).get(path) for plan in self._plans]
+            for item in (item for item in header.directives if item.name == "define" and macro_name(item) == site.name):
+                if site.name == site.wrapper and item.within not in dead_branches(header, self._trees.projector):
+                    return True
+                if any(view and view.takes(item.line) for view in views):
+                    return True
+        return False
 
     def _lacks_the_wrapper(self, site: _Site) -> bool:
         """Whether its header includes no definition of it."""
@@ -130,7 +149,7 @@ class WrapperUses:
                 before = header.code[max(offset - 80, 0) : offset]
                 following = header.code[offset + len(name) : offset + len(name) + 80].lstrip()[:1]
                 may_be_declared = _MAY_BE_A_TYPE.search(before) and not _BEFORE_A_CALL.search(before)
-                if following != "." and (following != "(" or may_be_declared):
+                if following != "." and (following != "(" or may_be_declared) and not _NAMES_A_MACRO.search(before):
                     found.append((path, _outline(header).at(offset)))
         return list(dict.fromkeys(found))
 
@@ -151,7 +170,7 @@ class WrapperUses:
         groups: dict[tuple[Plan, HeaderSet, str], list[_Site]] = {}
         for site in sites:
             for plan in self._plans:
-                view = (plan.new if site.tree is plan.new_source else plan.old).views.get(site.path)
+                view = _views(plan, site.tree).get(site.path)
                 if view and view.takes(site.header.line_of(site.offset)):
                     is_alone = self._lacks_the_wrapper(site) and self._compiles_alone_in_base(plan, site.path)
                     groups.setdefault((plan, site.tree, site.path if is_alone else ""), []).append(site)
@@ -210,6 +229,10 @@ class WrapperUses:
             fingerprints=(f"{site.name} {count}",),
             blame=((site.path, line, line),),
         )
+
+
+def _views(plan: Plan, tree: HeaderSet) -> Mapping[str, View]:
+    return (plan.new if tree is plan.new_source else plan.old).views
 
 
 def _may_be_seen(site: _Site, path: str, node: Node | None) -> bool:

@@ -70,6 +70,8 @@ def new(result):
         (END, "}\nint outside();\nnamespace lib {\n", "outside"),
         (END, "extern int first, rows;\n", "lib::first"),
         (END, "enum Fresh { kNew, rows };\n", "lib::Fresh"),
+        (END, "inline void swap(Tile &, Tile &) {}\n", "lib::swap"),
+        (END, "struct Fresh { static_assert(sizeof(long) == 8); };\n", "lib::Fresh"),
         (END, "inline int started = (log(1), 0);\n", "lib::started"),
         (END, "[[gnu::constructor]] inline void start() {}\n", "lib::start"),
         ('#include "lib/b.h"\n', '#include "lib/b.h"\n#include <cstddef>\n', "cstddef"),
@@ -246,3 +248,57 @@ def test_a_change_cannot_weaken_the_gate_that_judges_it(fork, config):
 def test_settings_alone_may_change(fork):
     write_tree(fork.path, {"forksync.toml": f'{CONFIG}[[severity]]\nrule = "{EDITED}"\nlevel = "warning"\n'})
     assert (check(fork).passed, new(check(fork))) == (True, [("policy_edited", "forksync.toml")])
+
+
+@pytest.mark.parametrize(
+    ("base", "main", "change", "others"),
+    [
+        ('#if __has_include("lib/opt.h")\nint f();\n#endif', None, None, {"include/lib/opt.h": ""}),
+        ("#if V >= 0\nint f();\n#endif", None, "#if V > -1\nint f();\n#endif", {}),
+        ("#ifdef V\nint f();\n#endif", None, "#if defined(V) || V\nint f();\n#endif", {}),
+        ("", None, 'extern "C" {\ninline int getpagesize() { return 7; }\n}', {}),
+        (
+            "#define PICK(x) pick_##x\nusing P = decltype(PICK(a)(Tile()));",
+            None,
+            "#define PICK(x) pick_##x\nusing P = decltype(PICK(a)(Tile()));\nint pick_a(Tile);",
+            {},
+        ),
+        (
+            "",
+            "#ifdef FAST\nint f();\n#endif",
+            "#ifdef FAST\nlong f();\n#endif",
+            {"include/lib/xe.h": "#ifdef XE\n#define FAST\n#endif\n"},
+        ),
+        (
+            "inline int f() { return 1; }",
+            "int g(long);\nint g(int);\ninline int f() { return g(1); }",
+            "int g(long);\ninline int f() { return g(1); }",
+            {},
+        ),
+    ],
+    ids=["a tested file", "an unsigned macro", "an empty macro", "C linkage", "a pasted name", "an option", "in use"],
+)
+def test_what_changes_code_from_a_distance_fails(fork, upstream, base, main, change, others):
+    def text(code):
+        return {PATH: HEADER.replace(END, f"{code}\n")}
+
+    upstream.commit(text(base))
+    fork.git("pull", "--no-rebase", "--no-edit", "upstream", "main")
+    if main:
+        fork.commit(text(main))
+    write_tree(fork.path, text(change or base) | others)
+    assert not check(fork).passed
+
+
+def test_a_respaced_macro_and_an_include_that_brings_nothing_pass(fork):
+    fork.edit(PATH, "#ifdef _MSC_VER", "#define TWICE(x) ((x)*2)\n#ifdef _MSC_VER").commit()
+    fork.edit(PATH, "((x)*2)", "\\\n  ( (x) * 2 )").edit(PATH, "#pragma once\n", '#pragma once\n#include "lib/xe.h"\n')
+    write_tree(fork.path, {"include/lib/xe.h": "#pragma once\n#ifdef XE\nint lanes();\n#endif\n"})
+    assert new(check(fork)) == []
+
+
+def test_a_member_defined_outside_a_new_class_is_new_too(fork):
+    fork.edit(
+        PATH, END, "template <class T> struct Zed { T rows(); };\ntemplate <class T> T Zed<T>::rows() { return {}; }\n"
+    )
+    assert {rule for rule, _ in new(check(fork))} == {ADDED}
