@@ -31,6 +31,7 @@ inline int msvc() { return 1; }
 """
 OTHER = "#pragma once\nnamespace lib {\ninline void log(int) {}\n}\n"
 END = "// end\n"
+STARTS = "#define STARTS __attribute__((constructor))"
 
 
 @pytest.fixture
@@ -72,6 +73,7 @@ def new(result):
         (END, "enum Fresh { kNew, rows };\n", "lib::Fresh"),
         (END, "inline void swap(Tile &, Tile &) {}\n", "lib::swap"),
         (END, "struct Fresh { static_assert(sizeof(long) == 8); };\n", "lib::Fresh"),
+        (END, "static int started(sizeof(Tile));\n", "lib::started"),
         (END, "inline int started = (log(1), 0);\n", "lib::started"),
         (END, "[[gnu::constructor]] inline void start() {}\n", "lib::start"),
         ('#include "lib/b.h"\n', '#include "lib/b.h"\n#include <cstddef>\n', "cstddef"),
@@ -256,6 +258,10 @@ def test_settings_alone_may_change(fork):
         ('#if __has_include("lib/opt.h")\nint f();\n#endif', None, None, {"include/lib/opt.h": ""}),
         ("#if V >= 0\nint f();\n#endif", None, "#if V > -1\nint f();\n#endif", {}),
         ("#ifdef V\nint f();\n#endif", None, "#if defined(V) || V\nint f();\n#endif", {}),
+        ("", None, "#ifdef OPT\n#if defined(XE) && XE_VERSION(2)\nint f();\n#endif\n#endif", {}),
+        ("#define HALF(x) (x >> 1)", None, "#define HALF(x) (x > > 1)", {}),
+        ('#define TEXT "a" _S', None, '#define TEXT "a"_S', {}),
+        (STARTS, None, STARTS + "\nSTARTS static void fresh() {}", {}),
         ("", None, 'extern "C" {\ninline int getpagesize() { return 7; }\n}', {}),
         (
             "#define PICK(x) pick_##x\nusing P = decltype(PICK(a)(Tile()));",
@@ -276,7 +282,19 @@ def test_settings_alone_may_change(fork):
             {},
         ),
     ],
-    ids=["a tested file", "an unsigned macro", "an empty macro", "C linkage", "a pasted name", "an option", "in use"],
+    ids=[
+        "a tested file",
+        "an unsigned macro",
+        "an empty macro",
+        "a call in a guard",
+        "a shift",
+        "a suffix",
+        "an attribute",
+        "C linkage",
+        "a pasted name",
+        "an option",
+        "in use",
+    ],
 )
 def test_what_changes_code_from_a_distance_fails(fork, upstream, base, main, change, others):
     def text(code):

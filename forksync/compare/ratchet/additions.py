@@ -1,38 +1,48 @@
 """Tells an addition that no existing code can meet from every other edit."""
 
 import functools
+import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from forksync.cxx.brackets import outermost, split
+from forksync.cxx.brackets import inside, outermost, split
 from forksync.cxx.declarators import Declares, after_template_heads
 from forksync.cxx.directives import Header
+from forksync.cxx.includes import breadth_first
 from forksync.cxx.outline import Node
 from forksync.cxx.projection.conditions import FALSE
 from forksync.cxx.projection.statements import Place, Statement
 from forksync.cxx.stringified import ALL, stringified_spans
 from forksync.cxx.templates import classes_in
-from forksync.cxx.tokens import Tokens, is_name, mentions, words
+from forksync.cxx.tokens import Tokens, is_name, mentions, tokenize, words
 from forksync.cxx.view import macro_name
 
-_ACTS_BY_ITSELF = re.compile(r'_Pragma|__pragma|__COUNTER__|"C"|_*(asm|constructor|destructor|init_priority|alias)_*')
+_ACTS_BY_ITSELF = re.compile(r'_Pragma|__pragma|__COUNTER__|"C"|_*(constructor|destructor|init_priority|alias)_*')
 # The language or its library gives these a meaning in code that has never heard of the addition.
 _SPOKEN_FOR = re.compile(
     r"std|swap|iter_(swap|move)|c?r?(begin|end)|get|s?size|c?data|empty|make_error_(code|condition)"
     r"|concept|requires|co_(await|return|yield)|char8_t|const(eval|init)|module|import"
 )
 _BESIDE_A_PASTE = re.compile(r"(\w+)[\s\\]*(?=##)|##[\s\\]*(\w+)")
+_OPERATOR_WORDS = frozenset(("new", "delete", "sizeof", "throw", "not", "compl", "and", "or", "xor", "typename"))
+_ASM = frozenset(("asm", "__asm", "__asm__"))
 _LOOP_HINTS = ("#pragma unroll", "#pragma nounroll", "#pragma nv_unroll")
+_LOOP_PRAGMA = re.compile(r"""_+[Pp]ragma\(\s*"?(GCC |clang loop |nv_|no)?unroll""")
 _PLAIN_TYPES = frozenset(
     ("static", "inline", "const", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double")
 )
 
 
 class Additions:
-    """`base` are base's headers, and `own` is the rest of what upstream's users compiled before the change."""
+    """`base` are base's headers, and `own` is the rest of what upstream's users compiled before the change.
 
-    def __init__(self, base: Collection[Header], own: Iterable[str]) -> None:
-        self._headers, self._base = base, [header.code for header in base]
+    `edited` are the fork's headers that they reach and that differ from base's.
+    """
+
+    def __init__(self, base: Collection[Header], own: Iterable[str], edited: Iterable[Header]) -> None:
+        directives = (item for header in (*base, *edited) for item in header.directives if item.name == "define")
+        self._definitions = [(macro_name(item), item.rest) for item in directives]
+        self._base = [header.code for header in base]
         self._texts = [*self._base, *own]
         self._is_taken = functools.cache(self._may_be_meant)
         self._is_bases_namespace = functools.cache(
@@ -47,7 +57,7 @@ class Additions:
     @functools.cached_property
     def _pieces(self) -> set[str]:
         """What base's macros may paste into a name: the words beside a `##`, and the arguments of such macros."""
-        definitions = [(macro_name(item), item.rest) for header in self._headers for item in header.directives]
+        definitions = self._definitions
         pasting = {name for name, text in definitions if name and "##" in text}
         pasting |= {name for name, text in definitions if name and not pasting.isdisjoint(words(text))}
         found = {word for _, text in definitions for pair in _BESIDE_A_PASTE.findall(text) for word in pair}
@@ -56,6 +66,13 @@ class Additions:
             for span in stringified_spans(code, every_argument):
                 found.update(re.findall(r"\w+", code[span.start : span.stop]))
         return found
+
+    @functools.cached_property
+    def _acting_macros(self) -> set[str]:
+        """Those that may expand to something that acts by itself."""
+        bodies = [(name, tokenize(_LOOP_PRAGMA.sub("", text))[1:]) for name, text in self._definitions]
+        acting = [name for name, tokens in bodies if any(map(_ACTS_BY_ITSELF.fullmatch, tokens))]
+        return set(breadth_first(acting, lambda used: (name for name, tokens in bodies if used in tokens)))
 
     def is_out_of_reach(self, place: Place) -> bool:
         """Whether it only adds a declaration in the library's namespace, under names that old code has nowhere."""
@@ -66,6 +83,8 @@ class Additions:
         if any(scope.kind is not Declares.NAMESPACE or "extern" in scope.head for scope in scopes):
             return False
         if not _is_inert(place.new) or ("template" not in first.node.head and _asserts(place.new)):
+            return False
+        if any(token in self._acting_macros for statement in place.new for token in statement.tokens):
             return False
         parts = [part for scope in reversed(scopes) if scope.name for part in scope.name.split("::")]
         if not parts or parts[0] == "std" or not self._is_bases_namespace(parts[0]):
@@ -115,7 +134,7 @@ def _declared_names(node: Node, statements: Sequence[Statement]) -> list[str] | 
     if len(split(head)) > 1 and node.body is None:  # `int fresh, taken;`
         return None
     if node.kind is Declares.FUNCTION:
-        return [name]
+        return [name] if (node.body is not None or _is_a_prototype(tokens, name)) and not _ASM & set(head) else None
     if "using" in head:
         return [name] if "=" in head else None
     is_constant = "constexpr" in head or "typedef" in head or "concept" in head or head[0] == "namespace"
@@ -131,6 +150,20 @@ def _enum_names(node: Node, tokens: Tokens) -> list[str] | None:
         [] if {"class", "struct"} & set(node.head) else split(tokens[tokens.index("{") + 1 : -2], angles=False)
     )
     return [name for name in (node.name, *(item[0] for item in enumerators if item)) if name]
+
+
+def _is_a_prototype(tokens: Tokens, name: str) -> bool:
+    """`Registrar entry(table);` may be a variable, unless something in its parentheses can only be a parameter."""
+    after_name = tokens[tokens.index(name) + 1 :] if name in tokens else ()
+    if after_name[:1] != ("(",):
+        return False
+    listed = inside(after_name, 0)[0]
+    outer = [listed[index] for index in outermost(listed)]
+    return not listed or any(
+        (first in (*_PLAIN_TYPES, "void") and second not in ("(", "{"))
+        or (is_name(first) and is_name(second) and _OPERATOR_WORDS.isdisjoint((first, second)))
+        for first, second in itertools.pairwise((*outer, ")"))
+    )
 
 
 def _has_a_macro_call(head: Tokens, name: str) -> bool:

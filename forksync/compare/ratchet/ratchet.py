@@ -1,7 +1,6 @@
 """Finds each place where a change alters what upstream's users compile."""
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,19 +12,18 @@ from forksync.compare.divergence import Divergence
 from forksync.compare.ratchet import wording
 from forksync.compare.ratchet.additions import Additions
 from forksync.compare.ratchet.origins import OwnEdits, Reference
+from forksync.compare.ratchet.spelling import Spellings
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import breadth_first
 from forksync.cxx.projection.conditions import Condition, TooComplexError
-from forksync.cxx.projection.lines import Projector, dead_branches
 from forksync.cxx.projection.statements import Place, Projection, places
-from forksync.cxx.tokens import mentions, names_a_macro, words
+from forksync.cxx.tokens import mentions, names_a_macro
 from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.reading import Reader
 from forksync.trees import Tree
 
 _NOTHING = Header("")
-_DEFINED = re.compile(r"\bdefined\W*\w+")
 
 
 @dataclass(frozen=True)
@@ -71,22 +69,22 @@ class Ratchet:
         if left and path not in self.after.new.headers:
             yield wording.about_header(path, name, f"this change removes a header that {users} compile", "")
             return
-        for flag in self._flags_read_as_numbers(old, new) if not left else ():
-            message = f"a condition now reads the value of `{flag}`, which {users} may define with none"
-            yield wording.about_header(path, name, message, flag)
         for place in left:
             yield wording.about_place(path, name, place, (old.header, new.header), users, self._is_added(place))
+        for risk in self._risks(path, old.header, new.header) if all(map(self._is_added, left)) else ():
+            yield wording.about_header(path, name, f"{users} may no longer compile it: {risk}", risk)
 
-    def _flags_read_as_numbers(self, old: Projection, new: Projection) -> list[str]:
-        """A test of its value is a syntax error where a macro is empty, even if the outcome does not depend on it."""
-        base, projector = self.after.old, self.after.projector
-        fresh = (_valued(new.header, projector) - _valued(old.header, projector)) & base.tested_macros
-        fresh -= projector.undefined | projector.positive
-        return sorted(
-            name
-            for name in fresh
-            if not any(name in h.tested_macros and name in _valued(h, projector) for h in base.headers.values())
-        )
+    def _risks(self, path: str, old: Header, new: Header) -> list[str]:
+        """Less those that base or upstream has too."""
+        found = self._spellings.risks(new, old)
+        if found:
+            for text in (_header(self.after.old, path).code, *filter(None, self.upstreams(path))):
+                found -= self._spellings.risks(Header(text), old)
+        return sorted(found)
+
+    @functools.cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.after.old, self.after.projector)
 
     def _without_upstreams(self, path: str, old: Projection, new: Projection, found: list[Place]) -> list[Place]:
         if not found:
@@ -149,7 +147,9 @@ class Ratchet:
     @functools.cached_property
     def _additions(self) -> Additions:
         own = (text for path in self.before.shared for text in _own_text(self.before, path))
-        return Additions(self.after.old.headers.values(), own)
+        return Additions(
+            self.after.old.headers.values(), own, map(self.after.new.headers.__getitem__, self.after.shared)
+        )
 
     def _is_used_elsewhere(self, path: str, name: str) -> bool:
         others = (other for other in self.after.shared if other != path)
@@ -205,13 +205,6 @@ def ratchet_of(
 
     before, after = projected(trees[0], trees[1], divergences[0]), projected(trees[2], trees[3], divergences[1])
     return Ratchet(before, after, unmapped, upstreams)
-
-
-def _valued(header: Header, projector: Projector) -> set[str]:
-    """The macros whose values the conditions that upstream's users meet read. The compilers' own all have one."""
-    dead = dead_branches(header, projector)
-    tests = (item.rest for item in header.directives if item.name in ("if", "elif") and item.within not in dead)
-    return {name for test in tests for name in words(_DEFINED.sub("", test)) if name[0] != "_"}
 
 
 def _own_text(trees: ProjectedTrees, path: str) -> Iterator[str]:
