@@ -19,10 +19,15 @@ def profiled(engine: Engine, source: HeaderSet, profile: str, repaired: Mapping[
     return ProfiledTree(engine.parser, source, profile, engine.config.profile[profile].precompile, repaired, relevant)
 
 
+def _crashing(parsed: Pass) -> set[str]:
+    """The headers that crash libclang. Each is a finding already, and the probes do without it."""
+    return {error.path for error in parsed.errors if error.message == CRASH}
+
+
 def trees_of(engine: Engine, parsed: Pass) -> TreePair:
     plan = parsed.plan
     base = profiled(engine, plan.old_source, plan.old_profile, {})
-    crashing = {error.path: Header("") for error in parsed.errors if error.message == CRASH}
+    crashing = dict.fromkeys(_crashing(parsed), Header(""))
     fork = profiled(engine, plan.new_source, plan.profile, {**plan.repaired, **crashing})
     return TreePair(
         base, fork, parsed.old, parsed.new, plan.damage, engine.config, engine.planner.wrappers, engine.pool
@@ -39,10 +44,8 @@ class Verdicts:
         self._probed: set[object] = set()
 
     def probe_pass(self, parsed: Pass, is_first: bool) -> list[Change]:
-        plan = parsed.plan
-        paths = [
-            p for p in plan.differing if p not in plan.stood_in and (parsed.partial is None or p in parsed.partial)
-        ]
+        plan, unread = parsed.plan, {*parsed.plan.stood_in, *_crashing(parsed)}
+        paths = [p for p in plan.differing if p not in unread and (parsed.partial is None or p in parsed.partial)]
         return self.probe(trees_of(self._engine, parsed), paths, parsed.changes, is_first)
 
     def probe_apart(self, passes: Mapping[str, Pass]) -> list[Change]:

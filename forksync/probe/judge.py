@@ -20,9 +20,10 @@ from forksync.probe.questions.formulas import Formula
 from forksync.probe.questions.question import Probe, Question, distinct
 from forksync.probe.relevance import is_settled, is_worth_probing, reaches_its_users
 from forksync.probe.trees import TreePair
+from forksync.probe.verdicts import forced
 from forksync.probe.verdicts.attribution import Attribution, is_error
-from forksync.probe.verdicts.evidence import Scales
-from forksync.probe.verdicts.results import Result, ResultReader
+from forksync.probe.verdicts.evidence import Scales, is_open
+from forksync.probe.verdicts.results import Outcome, Result, ResultReader
 from forksync.probe.verdicts.witnesses import confirm
 
 T = TypeVar("T")
@@ -92,7 +93,7 @@ class Judge:
             for edit, own in pending.items():
                 self._results[edit] += self._reader.results(own, base, fork)
             pending = {edit: _follow_ups(own, base, fork) for edit, own in pending.items()}
-        confirm(list(self._results.values()), *self._askers, self._includes)
+        self._look_closer()
         return self._attributed(verdicts)
 
     def _formulas(self) -> dict[int, tuple[Formula, tuple[Probe, Probe]]]:
@@ -136,6 +137,16 @@ class Judge:
             if old and old.kind is Kind.CLASS and _answer(fork, completes):
                 viable.append(Viable(instance, old, new))
         return _spellable(self._questioners[edit].about_classes(viable))
+
+    def _look_closer(self) -> None:
+        """Evaluates the calls that reach other functions, and confirms the disagreements."""
+        unsettled = []
+        for edit, results in self._results.items():
+            is_rerouted = any(result.outcome is Outcome.REROUTED for result in results)
+            if is_rerouted or any(is_open(change) and not (change.old and change.new) for change in edit.changes):
+                unsettled += results
+        forced.evaluate(unsettled, self._trees, self._includes, self._guesser.stand_ins)
+        confirm(list(self._results.values()), *self._askers, self._includes)
 
     def _attributed(self, formulas: Mapping[int, Verdict | None]) -> Judgement:
         parts = {e: Attribution(e, self._results[e], self._questioners[e].hints.is_about_sign) for e in self._edits}

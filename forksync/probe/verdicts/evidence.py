@@ -104,7 +104,9 @@ class Scales:
             return not (now and result.route and result.route.gained[0].decl is now.decl)
         if result.outcome is Outcome.REFUSED and result.question.is_rare and not result.question.compares_type:
             return bool(result.program and change and change.rule == "overload_added")  # its address
-        return result.outcome is Outcome.HOST_ONLY or (result.outcome in CONFIRMABLE and bool(result.program))
+        return result.outcome is Outcome.HOST_ONLY or (
+            result.outcome in CONFIRMABLE and bool(result.program or result.needs_a_run)
+        )
 
     def _is_rare(self, result: Result) -> bool:
         """Whether it takes a use that few real programs make."""

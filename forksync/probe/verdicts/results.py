@@ -67,6 +67,12 @@ class Result:
     """In base."""
     program: str = ""
     error: str = ""
+    needs_a_run: bool = False
+    """Its values come from functions that were made constexpr for the purpose."""
+
+    @property
+    def is_valued(self) -> bool:
+        return all(reply.answer and reply.answer.value for reply in (self.before, self.after))
 
     @property
     def has_odd_type(self) -> bool:

@@ -22,7 +22,7 @@ _DEPENDENT_ANY = "template <class, class T> struct Late { using type = T; };"
 def _alike(results: Iterable[Result]) -> list[list[Result]]:
     """One edit's disagreements, by declaration and sort of question. The plainest come first."""
     groups: dict[object, list[Result]] = {}
-    for result in sorted((r for r in results if r.outcome in CONFIRMABLE), key=plainness):
+    for result in sorted((r for r in results if r.outcome in CONFIRMABLE and not r.needs_a_run), key=plainness):
         question = result.question
         subject = id(question.about and question.about.decl), *(id(s and s.decl) for s in result.probe.selected)
         sort = question.topic, result.outcome, question.is_rare, result.has_odd_type, result.has_stand_in
