@@ -20,6 +20,7 @@ ERRORS = [
     ("header_not_standalone", "cutlass/layout/tensor.h", "tensor.h"),
     ("macro_enabled", "CUTE_ARCH_MMA_B1_AND_SM80_ENABLED", "mma_sm80.hpp"),
     ("macro_enabled", "CUTE_ARCH_MMA_B1_XOR_SM80_ENABLED", "mma_sm80.hpp"),
+    ("standard_name_taken", "ffs", "gpu_generics.h"),
     ("parameter_added", "cutlass::dequantize", "mixed_dtype_utils.hpp"),
     ("parameter_added", "cutlass::dequantize_kernel", "mixed_dtype_utils.hpp"),
     *(
