@@ -136,8 +136,8 @@ def test_a_repair_keeps_the_files_bytes_and_is_not_made_again_once_undone(sides)
     new = {"include/new.h": text.replace("\n", "\r\n")}
     sides.change("int area(int width)", "int area(int width, int)", tag="v1.1.0", files=new)
     worktree = sides.worktree(forksync.sync("v1.1.0", **sides.both))
-    guarded = '#if !defined(PORT)\n#include <native_half.h>\n#endif\n#include "wrappers.h"\n'
-    expected = text.replace("#include <native_half.h>\n", guarded).replace("threadIdx.x", "Lane()")
+    backend = '#if defined(PORT)\n#include "wrappers.h"\ninline int lane() { return Lane(); }\n#else\n'
+    expected = text.replace("#include <native_half.h>", backend + "#include <native_half.h>") + "#endif\n"
     assert (worktree.path / "include/new.h").read_bytes().decode() == expected.replace("\n", "\r\n")
     worktree.git("revert", "--no-edit", "HEAD")
     assert "include/new.h" in {finding.path for finding in forksync.sync(fork=sides.fork, resume=True).check.failing}
