@@ -60,7 +60,7 @@ def _has_a_new_name(symbol: Symbol, done: Pass) -> bool:
         return False
     if name in done.new.tree.macros:
         return False
-    if symbol.parent is None and not symbol.scope:
+    if _is_global(symbol):
         return all(known.decl.canonical != symbol.decl.canonical for known in old.declared("", name))
     return symbol.path not in old.tree.views or name not in old.view(symbol.path).names
 

@@ -55,7 +55,7 @@ class WrapperUses:
         self._engine, self._trees, self._shared = engine, trees, shared
         self._plans = sorted(plans, key=lambda plan: not plan.settings.device)
         self._builtins = {name: words(builtin)[0] for name, builtin in engine.planner.wrappers.by_name.items()}
-        self._rivals = functools.cache(self._find_rivals)
+        self._rivals, self._live_lines = functools.cache(self._find_rivals), functools.cache(self._read_live_lines)
         sites = (site for path in trees.edited if path in trees.old.headers for site in self._respelt(path))
         self._sites = list(sites) if plans else []
 
@@ -107,7 +107,7 @@ class WrapperUses:
         is_member = "." in self._engine.planner.wrappers.by_name[wrapper]
         return not is_member or header.code[offset + len(self._builtins[wrapper]) :].lstrip().startswith(".")
 
-    def _live_lines(self, header: Header) -> list[str]:
+    def _read_live_lines(self, header: Header) -> list[str]:
         dead = dead_branches(header, self._trees.projector)
         lines = blank_comments_and_literals(header.code).split("\n")
         return ["" if dead and header.branch_at(number) in dead else line for number, line in enumerate(lines, 1)]

@@ -16,6 +16,7 @@ from forksync.cxx.stringified import ALL, stringified_spans
 from forksync.cxx.templates import classes_in
 from forksync.cxx.tokens import Tokens, is_name, mentions, tokenize, words
 from forksync.cxx.view import macro_name
+from forksync.lazy import cached_property
 
 _ACTS_BY_ITSELF = re.compile(r'_Pragma|__pragma|__COUNTER__|"C"|_*(constructor|destructor|init_priority|alias)_*')
 # The language or its library gives these a meaning in code that has never heard of the addition.
@@ -54,7 +55,7 @@ class Additions:
         is_pasted = any(first in self._pieces and second in self._pieces for first, second in halves)
         return is_pasted or bool(_SPOKEN_FOR.fullmatch(name)) or any(mentions(text, name) for text in self._texts)
 
-    @functools.cached_property
+    @cached_property
     def _pieces(self) -> set[str]:
         """What base's macros may paste into a name: the words beside a `##`, and the arguments of such macros."""
         definitions = self._definitions
@@ -67,7 +68,7 @@ class Additions:
                 found.update(re.findall(r"\w+", code[span.start : span.stop]))
         return found
 
-    @functools.cached_property
+    @cached_property
     def _acting_macros(self) -> set[str]:
         """Those that may expand to something that acts by itself."""
         bodies = [(name, tokenize(_LOOP_PRAGMA.sub("", text))[1:]) for name, text in self._definitions]

@@ -18,6 +18,7 @@ from forksync.cxx.includes import breadth_first
 from forksync.cxx.projection.conditions import Condition, TooComplexError
 from forksync.cxx.projection.statements import Place, Projection, places
 from forksync.cxx.tokens import mentions, names_a_macro
+from forksync.lazy import cached_property
 from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.reading import Reader
@@ -39,7 +40,8 @@ class Ratchet:
 
     def changes(self) -> list[Change]:
         was, now = self.before.reached, self.after.reached
-        paths = [path for path in sorted(was | now) if path not in was & now or self._is_touched(path)]
+        both = was & now
+        paths = [path for path in sorted(was | now) if path not in both or self._is_touched(path)]
         # A header of the fork's own that upstream's users no longer reach went with the include of it.
         paths = [path for path in paths if path in now or path in self.after.old.headers]
         found = {path: list(self._changes_of(path)) for path in paths}
@@ -82,7 +84,7 @@ class Ratchet:
                 found -= self._spellings.risks(Header(text), old)
         return sorted(found)
 
-    @functools.cached_property
+    @cached_property
     def _spellings(self) -> Spellings:
         return Spellings(self.after.old, self.after.projector)
 
@@ -125,7 +127,7 @@ class Ratchet:
         projector = replace(projector, undefined=undefined, wrappers=wrappers)
         return Projection(path, header or _header(tree, path), projector, tree.graph.resolve)
 
-    @functools.cached_property
+    @cached_property
     def _options(self) -> frozenset[str]:
         """What upstream's users could set before the change stays theirs, though the backend defines it now."""
         before = self.before
@@ -133,7 +135,7 @@ class Ratchet:
         tested = {name for path in before.shared for name in before.new.headers[path].tested_macros}
         return frozenset(name for name in gained & tested if not before.config.is_backend_macro(name))
 
-    @functools.cached_property
+    @cached_property
     def _own_edits(self) -> OwnEdits:
         trees, found = self.before, list[Place]()
         for path in trees.shared:
@@ -144,7 +146,7 @@ class Ratchet:
     def _is_added(self, place: Place) -> bool:
         return not place.old and self._additions.is_out_of_reach(place)
 
-    @functools.cached_property
+    @cached_property
     def _additions(self) -> Additions:
         own = (text for path in self.before.shared for text in _own_text(self.before, path))
         return Additions(

@@ -272,6 +272,7 @@ def _case(
     before, after = _side(pieces, present, False), _side(pieces, present, True)
     was, now = _without_marks(before), _without_marks(after)
     start, end = common_ends(was, now)
+    shared = common_ends(before, after)
     essence = was[start : len(was) - end], now[start : len(now) - end], condition.digest
     return Case(
         piece=index,
@@ -280,8 +281,8 @@ def _case(
         when=tuple(map(show, plainest)),
         example=_values(plainest[0]),
         settings=tuple(map(_settings, plainest)),
-        before=_excerpt(before, *common_ends(before, after)),
-        after=_excerpt(after, *common_ends(before, after)),
+        before=_excerpt(before, *shared),
+        after=_excerpt(after, *shared),
         is_only_spelt_differently=was == now and before != after,
         fingerprint=hashlib.sha256(repr(essence).encode(errors="replace")).hexdigest(),
     )
