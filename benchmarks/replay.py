@@ -16,9 +16,9 @@ from collections import Counter
 from pathlib import Path
 
 import forksync
-from forksync.commands.common.inputs import open_inputs
 from forksync.config import load_config
 from forksync.files import write_atomically
+from forksync.gate.inputs import open_inputs
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.policy.ratchet import EDITED
 from forksync.render.fix import summary

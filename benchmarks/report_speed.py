@@ -11,7 +11,7 @@ from pathlib import Path
 from timing import start_afresh, timed
 from unit import measure_p
 
-from forksync.commands.common.inputs import open_inputs
+from forksync.gate.inputs import open_inputs
 
 
 def main(fork: str, upstream: str, *options: str) -> None:

@@ -8,6 +8,7 @@ from forksync.config import Config
 from forksync.parse.clang.job import TREE, Job
 from forksync.parse.compiler import Compilers
 from forksync.parse.workers import Workers
+from forksync.threads import Cores
 from forksync.trees import Tree
 from forksync.trees.tree import HEADER_SUFFIXES
 
@@ -23,6 +24,6 @@ def measure_p(tree: Tree, config: Config, runs: int = 3) -> float:
         arguments = compiler.arguments(scratch / "tree", config.headers.roots, scratch / "overlay.json")
         for _ in range(runs):
             start = time.perf_counter()
-            Workers(1).run(Job(arguments, "\n".join(lines), str(scratch / "tree"), {}, None, skip_bodies=True))
+            Workers(Cores(1)).run(Job(arguments, "\n".join(lines), str(scratch / "tree"), {}, None, skip_bodies=True))
             times.append(time.perf_counter() - start)
     return statistics.median(times)

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from timing import start_afresh
 
-from forksync.compare import Comparer
 from forksync.config import load_config
 from forksync.cxx.directives import Header
+from forksync.gate.context import Context
 from forksync.trees import Tree, open_source
 
 DECLARED = r"\b(?:struct|class|using|enum|define) +(\w+)|\b(\w+)\([^()]*\w \w[^()]*\)"
@@ -76,7 +76,7 @@ def main():
     fork, base = (one.tree(config.headers.roots) for one in (source, open_source(options.base)))
     files = dict(fork.loader(fork.blobs))
     codes = {path: Header(text).code for path, text in fork.read(fork.blobs).items()}
-    comparer, differing, breaking = Comparer(config, options.profile), 0, 0
+    comparer, differing, breaking = Context().comparer(config, options.profile), 0, 0
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("gate", "cold"):
             start_afresh(Path(scratch, name), config)

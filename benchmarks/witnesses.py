@@ -7,9 +7,9 @@ import argparse
 import random
 from collections import Counter
 
-from forksync.compare import Comparer
 from forksync.compare.prover import Prover, is_provable
 from forksync.config import load_config
+from forksync.gate.context import Context
 from forksync.policy.finding import Finding
 from forksync.trees import open_source
 
@@ -44,8 +44,8 @@ def main() -> None:
     sources = open_source(given.old), open_source(given.new)
     config = load_config(sources[1])
     base, fork = (source.headers(config.headers) for source in sources)
-    findings = Comparer(config, [given.profile]).divergence(base, fork).findings
-    prover = Prover(config, base, fork)
+    findings = Context().comparer(config, [given.profile]).divergence(base, fork).findings
+    prover = Prover(Context().comparer(config), base, fork)
     errors = list(filter(is_provable, findings))
     errors = list(prover.prove(errors)) if given.prove else errors
 

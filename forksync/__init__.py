@@ -9,8 +9,7 @@ from forksync.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from forksync.clients.results import VerifyReport as VerifyReport
-    from forksync.commands.accept.baseline import baseline as baseline
-    from forksync.commands.accept.waive import waive as waive
+    from forksync.commands.baseline import baseline as baseline
     from forksync.commands.check import check as check
     from forksync.commands.diff import diff as diff
     from forksync.commands.doctor import doctor as doctor
@@ -19,14 +18,14 @@ if TYPE_CHECKING:
     from forksync.commands.fix import fix as fix
     from forksync.commands.init import init as init
     from forksync.commands.kernels import build_kernels as build_kernels
-    from forksync.commands.kernels import install_toolchains as install_toolchains
     from forksync.commands.kernels import list_kernels as list_kernels
     from forksync.commands.kernels import merge_kernel_results as merge_kernel_results
     from forksync.commands.kernels import run_kernels as run_kernels
-    from forksync.commands.merging.pick import pick as pick
-    from forksync.commands.merging.report import report as report
-    from forksync.commands.merging.sync import sync as sync
+    from forksync.commands.pick import pick as pick
+    from forksync.commands.report import report as report
+    from forksync.commands.sync import sync as sync
     from forksync.commands.verify import verify as verify
+    from forksync.commands.waive import waive as waive
     from forksync.commands.witness import compile_witness as compile_witness
     from forksync.fixes.result import FixResult as FixResult
     from forksync.kernels.results import KernelReport as KernelReport
@@ -34,16 +33,17 @@ if TYPE_CHECKING:
     from forksync.merge.sync.result import SyncResult as SyncResult
     from forksync.policy.finding import Finding as Finding
     from forksync.policy.result import CheckResult as CheckResult
+    from forksync.run.toolchains.install import install_toolchains as install_toolchains
 
 # Each name is imported on first use, so that `forksync --help` loads neither git nor libclang.
 _EXPORTS = {
     "CheckResult": "policy.result",
     "Finding": "policy.finding",
-    "baseline": "commands.accept.baseline",
+    "baseline": "commands.baseline",
     "explain": "commands.explain",
     "list_rules": "commands.explain",
     "init": "commands.init",
-    "waive": "commands.accept.waive",
+    "waive": "commands.waive",
     "compile_witness": "commands.witness",
     "check": "commands.check",
     "diff": "commands.diff",
@@ -53,9 +53,9 @@ _EXPORTS = {
     "FixResult": "fixes.result",
     "ReportResult": "merge.report.result",
     "SyncResult": "merge.sync.result",
-    "report": "commands.merging.report",
-    "sync": "commands.merging.sync",
-    "pick": "commands.merging.pick",
+    "report": "commands.report",
+    "sync": "commands.sync",
+    "pick": "commands.pick",
     "doctor": "commands.doctor",
     "KernelReport": "kernels.results",
     "build_kernels": "commands.kernels",

@@ -9,15 +9,17 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from forksync.errors import ForksyncError
 
 T = TypeVar("T")
+Inputs = TypeVar("Inputs")
 
 DEFAULT_LIMIT_MB = 4096
 # Only these folders are forksync's: the cache may be pointed at a folder that holds other things.
@@ -134,27 +136,32 @@ def remember(key: str, kind: type[T], compute: Callable[[], T]) -> T:
     return value
 
 
-def remember_by_inputs(
-    key: str, kind: type[T], content_of: Callable[[str], object], compute: Callable[[], tuple[T, Collection[str]]]
-) -> T:
-    """For a result whose inputs are known only afterwards. `compute` gives it with their names.
+@dataclass(frozen=True)
+class ByInputs(Generic[Inputs]):
+    """The keys of results whose inputs are known only afterwards.
 
-    `key` must fix which names exist. It holds the latest lists of names; a result lies under its inputs' content.
+    The entry `key` lists the latest sets of inputs, and each result lies under the `content` of its own.
     """
 
-    def entry(names: list[str]) -> str:
-        return digest(key, names, list(map(content_of, names)))
+    key: str
+    listing: type[list[Inputs]]
+    content: Callable[[Inputs], object]
 
-    known = load(key, list[list[str]]) or []
-    for names in known:
-        if (value := load(entry(names), kind)) is not None:
-            return value
-    value, inputs = compute()
-    names = sorted(inputs)
-    if names not in known:
-        store(key, [names, *known][:_INPUT_LISTS])
-    store(entry(names), value)
-    return value
+    def known(self) -> Iterator[tuple[Inputs, str]]:
+        """Gives each listed set of inputs, with the key under which a result for its content would lie."""
+        return ((inputs, self._key_for(inputs)) for inputs in load(self.key, self.listing) or ())
+
+    def add(self, inputs: Inputs) -> str:
+        """Gives the key for a new result."""
+        others = [known for known in load(self.key, self.listing) or () if known != inputs]
+        store(self.key, [inputs, *others][:_INPUT_LISTS])
+        return self._key_for(inputs)
+
+    def find(self, kind: type[T]) -> T | None:
+        return next((value for _, key in self.known() if (value := load(key, kind)) is not None), None)
+
+    def _key_for(self, inputs: Inputs) -> str:
+        return digest(self.key, inputs, self.content(inputs))
 
 
 @contextlib.contextmanager

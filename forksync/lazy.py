@@ -1,11 +1,9 @@
 """Values that are computed once, in a program with many threads."""
 
-import threading
-from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar, TypeVarTuple
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
 
 class cached_property(Generic[T]):
@@ -19,17 +17,3 @@ class cached_property(Generic[T]):
             raise AttributeError(self._compute.__name__)
         value: T = instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
         return value
-
-
-def once(compute: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:
-    """As `functools.cache`, but a thread that asks for what another is computing waits for that result."""
-    results: dict[Hashable, T] = {}
-    locks: dict[Hashable, threading.Lock] = {}
-
-    def cached(*arguments: *Arguments) -> T:
-        with locks.setdefault(arguments, threading.Lock()):
-            if arguments not in results:
-                results[arguments] = compute(*arguments)
-        return results[arguments]
-
-    return cached

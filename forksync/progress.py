@@ -1,7 +1,8 @@
 """How long jobs tell their caller what they are doing, and how much is left."""
 
-import threading
 from collections.abc import Callable, Iterable
+
+from forksync.threads import Lock
 
 Progress = Callable[[str], None]
 
@@ -16,7 +17,7 @@ class Tracker:
     def __init__(self) -> None:
         self.step = ""
         self._is_done: dict[tuple[str, str], bool] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def __call__(self, step: str) -> None:
         self.step = step

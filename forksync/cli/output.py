@@ -35,9 +35,15 @@ class Destination:
     file: Path | None = None
     """None for standard output."""
 
-    def render(self, package: str, *arguments: object) -> None:
-        """Write what `render` gives in this format's module of `forksync.render.PACKAGE`."""
-        self.write(importlib.import_module(f"forksync.render.{package}.{self.format}").render(*arguments))
+    def render(self, package: str, result: object, *for_terminal: object) -> None:
+        """Write a result as `forksync.render.PACKAGE` has it: as a page, or in a format with a module of its own."""
+        if self.format not in ("terminal", "markdown"):
+            self.write(importlib.import_module(f"forksync.render.{package}.{self.format}").render(result))
+            return
+        from forksync.render.terminal import draw
+
+        page = importlib.import_module(f"forksync.render.{package}.page")
+        self.write(page.markdown(result) if self.format == "markdown" else draw(page.document(result, *for_terminal)))
 
     def write(self, page: "RenderableType") -> None:
         text = page if isinstance(page, str) else self._lay_out(page)

@@ -1,9 +1,9 @@
 """Ctrl-C and SIGTERM end a run promptly, after a chance to clean up."""
 
-import os
 import signal
-import threading
 from types import FrameType
+
+from forksync.threads import exit_after
 
 _GRACE_SECONDS = 5
 
@@ -16,7 +16,5 @@ def end_on_signals() -> None:
 
 def _end(number: int, frame: FrameType | None) -> None:
     # Cleaning up waits for threads, and nothing can interrupt one that is computing.
-    deadline = threading.Timer(_GRACE_SECONDS, os._exit, [128 + number])
-    deadline.daemon = True
-    deadline.start()
+    exit_after(_GRACE_SECONDS, 128 + number)
     raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)

@@ -5,35 +5,33 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.clients.coverage.edits import Edit, find_edits
+from forksync.clients.coverage.edits import CodeEdit, find_edits
 from forksync.clients.coverage.ranking import Ranking, likeliest
 from forksync.clients.coverage.selection import Selection
-from forksync.clients.programs.builds import Builder
+from forksync.clients.programs.builds import ClientBuilder
 from forksync.clients.programs.causes import broken
-from forksync.clients.programs.suite import Session, Suite, fork_suite
-from forksync.clients.request import Request
+from forksync.clients.programs.suite import ClientSuite, Session, fork_suite
+from forksync.clients.request import VerifyRequest
 from forksync.clients.results import ChangedCode, ClientKind, ClientResult
 from forksync.clients.results import ClientStatus as Status
-from forksync.config import Config
+from forksync.compare.tools import Tools
 from forksync.cxx.projection.lines import Projector
 from forksync.cxx.wrappers import Wrappers
-from forksync.lazy import once
-from forksync.progress import Progress, silent
 from forksync.run.compile.compiler import Compiled
-from forksync.run.process import in_parallel
 from forksync.run.targets import Target
+from forksync.threads import in_parallel, once
 from forksync.trees import Source, Tree
 
 _AS_WRITTEN = Projector(frozenset(), frozenset(), Wrappers({}))
 
 
 class OwnClients:
-    def __init__(self, session: Session, request: Request) -> None:
+    def __init__(self, session: Session, request: VerifyRequest) -> None:
         self._session, self._request, self._fork = session, request, request.fork.headers
         self.suite = fork_suite(session, request.fork.source, self._fork)
         earlier = request.earlier
         self._earlier = fork_suite(session, earlier.source, earlier.headers) if earlier else None
-        self._builder, self._earlier_builder = Builder(self.suite), self._earlier and Builder(self._earlier)
+        self._builder, self._earlier_builder = ClientBuilder(self.suite), self._earlier and ClientBuilder(self._earlier)
         self._edits = once(self._find_edits)
         self._selection: Selection | None = None
 
@@ -87,7 +85,7 @@ class OwnClients:
             self._earlier.catalogue.client(path), self._earlier.sources.library
         ).compiled
 
-    def _edited_clients(self, earlier: Suite) -> list[str]:
+    def _edited_clients(self, earlier: ClientSuite) -> list[str]:
         """Those that the change edits or adds, and then those whose own headers it edits."""
         sources, before = self.suite.sources, earlier.sources
         edited = {path for path, blob in sources.files.blobs.items() if before.files.blobs.get(path) != blob}
@@ -98,12 +96,14 @@ class OwnClients:
         nearest = sorted((path for path in distances if distances[path]), key=lambda path: min(distances[path]))
         return [path for path in nearest if min(distances[path]) <= 1] if edited else []
 
-    def _find_edits(self) -> list[Edit]:
+    def _find_edits(self) -> list[CodeEdit]:
         earlier = self._request.earlier
         return find_edits(earlier.headers, self._fork, _AS_WRITTEN, self._session.include_dirs) if earlier else []
 
 
-def _likeliest_users(suite: Suite, headers: Collection[str], count: int, first: Collection[str] = ()) -> list[str]:
+def _likeliest_users(
+    suite: ClientSuite, headers: Collection[str], count: int, first: Collection[str] = ()
+) -> list[str]:
     """By their text alone, of the clients that the fork's build compiles. Each file of `first` gets its nearest."""
     built = [path for path in suite.sources.paths if not suite.catalogue.is_left_out(suite.catalogue.client(path))]
     ranking, distances, chosen = Ranking(suite.sources, built), suite.sources.distances, list[str]()
@@ -117,14 +117,12 @@ def _likeliest_users(suite: Suite, headers: Collection[str], count: int, first: 
 def compile_own_clients(
     fork: Source,
     library: Tree,
-    config: Config,
+    tools: Tools,
     *,
     changed: Collection[str] = (),
     suspects: Collection[str] = (),
     clients: Sequence[str] = (),
     limit: int = 3,
-    jobs: int | None = None,
-    progress: Progress = silent,
 ) -> dict[str, Compiled]:
     """DPC++'s device pass over `clients`, else over the `limit` likeliest users of the `changed` headers.
 
@@ -132,13 +130,13 @@ def compile_own_clients(
     Nothing is indexed, and of the fork only its CMake files are run. It is empty without DPC++.
     """
     with cache.scratch() as scratch:
-        session = Session(config, scratch, jobs, progress)
+        session = Session(tools, scratch)
         suite = fork_suite(session, fork, library)
         if suite.compiler.toolchain is None:
             return {}
         named = [path for path in clients if path in suite.sources.paths]
         paths = named if clients else _likeliest_users(suite, changed, limit, suspects)
-        builder = Builder(suite)
+        builder = ClientBuilder(suite)
 
         def compile_(path: str) -> Compiled:
             return builder.compile(suite.catalogue.client(path), library, device_only=True).compiled

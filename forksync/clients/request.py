@@ -9,16 +9,16 @@ from forksync.trees import Source, Tree
 
 
 @dataclass(frozen=True)
-class Version:
+class NamedVersion:
     source: Source
     headers: Tree
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
-    base: Version
-    fork: Version
-    earlier: Version | None = None
+class VerifyRequest:
+    base: NamedVersion
+    fork: NamedVersion
+    earlier: NamedVersion | None = None
     """With `--since`: the fork where the change began."""
     earlier_base: Tree | None = None
     globs: Sequence[str] = ()

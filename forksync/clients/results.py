@@ -112,7 +112,7 @@ def by_cause(results: Iterable[ClientResult]) -> list[tuple[Cause, list[ClientRe
     return list(groups.values())
 
 
-class _Tree(Struct, frozen=True):
+class _StoredTree(Struct, frozen=True):
     digest: str
 
 
@@ -120,7 +120,7 @@ class StoredReport(Struct, frozen=True, kw_only=True):
     """What the weekly report reads of `verify`'s JSON."""
 
     results: tuple[ClientResult, ...]
-    trees: dict[str, _Tree] = {}
+    trees: dict[str, _StoredTree] = {}
 
 
 def read_report(path: Path) -> StoredReport:

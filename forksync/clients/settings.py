@@ -46,7 +46,7 @@ class Consumer(Table, frozen=True):
     """With a name, the library is installed and found with `find_package`. Without, it is a subdirectory."""
 
 
-class Settings(Table, frozen=True):
+class VerifySettings(Table, frozen=True):
     upstream: Programs = Programs()
     fork: Programs = Programs()
     max_clients: Count = 10
@@ -60,9 +60,9 @@ class Settings(Table, frozen=True):
     python: tuple[str, ...] = ()
 
 
-def load_settings(config: Config) -> Settings:
+def load_settings(config: Config) -> VerifySettings:
     where = f"[verify] in {CONFIG_NAME}"
-    settings = convert(config.verify, Settings, where)
+    settings = convert(config.verify, VerifySettings, where)
     for programs in (settings.upstream, settings.fork):
         config.select_profiles([programs.profile] if programs.profile else ())
     for pattern in (settings.timing_lines, *settings.upstream.architectures.values()):

@@ -4,22 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from forksync.clients.coverage.edits import Edit, Place, find_edits
-from forksync.clients.coverage.index import Index
+from forksync.clients.coverage.edits import CodeEdit, Reachable, find_edits
+from forksync.clients.coverage.index import ClientIndex
 from forksync.clients.coverage.selection import Selection
 from forksync.clients.programs import wrappers
-from forksync.clients.programs.builds import Builder
+from forksync.clients.programs.builds import ClientBuilder
 from forksync.clients.programs.catalogue import Client
-from forksync.clients.programs.judge import Judge, Versions
-from forksync.clients.programs.running import PROGRAM, SIDES, Program
+from forksync.clients.programs.judge import ClientJudge, Versions
+from forksync.clients.programs.running import PROGRAM, SIDES, ClientProgram
 from forksync.clients.programs.suite import Session, upstream_suite
-from forksync.clients.request import Request
+from forksync.clients.request import VerifyRequest
 from forksync.clients.results import ChangedCode, ClientResult, ClientStatus
 from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.cxx.wrappers import Wrappers
-from forksync.lazy import once
-from forksync.parse.reading import Reader
-from forksync.run.process import in_parallel
+from forksync.threads import in_parallel, once
 from forksync.trees import Tree
 
 _JUDGED = (ClientStatus.IDENTICAL, ClientStatus.DIFFERS, ClientStatus.COMPILES, ClientStatus.BROKEN)
@@ -32,10 +30,10 @@ class LinkFailure:
 
 
 class UpstreamClients:
-    def __init__(self, session: Session, request: Request, machine_code: Callable[[Client], str | None]) -> None:
+    def __init__(self, session: Session, request: VerifyRequest, machine_code: Callable[[Client], str | None]) -> None:
         self._session, self._request, self._machine_code = session, request, machine_code
         self.suite = upstream_suite(session, request.base.source, request.base.headers)
-        self._builder, self._wrappers = Builder(self.suite), Wrappers(session.config.wrappers)
+        self._builder, self._wrappers = ClientBuilder(self.suite), Wrappers(session.config.wrappers)
         self._projection = once(self._project)
         self._trial = once(lambda fork: wrappers.try_wrappers(self._builder, fork, self._projection(fork).shared))
         self._edits, self._judge, self._relevant = (
@@ -71,16 +69,16 @@ class UpstreamClients:
         judged = {*chosen, *(result.client for result in results)} - failed
         return self._selection.changed_code(judged) if self._selection else []
 
-    def link(self, path: str, folder: Path, name: str) -> Program | LinkFailure:
+    def link(self, path: str, folder: Path, name: str) -> ClientProgram | LinkFailure:
         """Both programs of a client that compiles, or why there are none."""
         client = self.suite.catalogue.client(path)
         for side, version in zip(SIDES, (self._request.base, self._request.fork), strict=True):
             built = self._judge().build(client, version.headers)
             if failure := self._builder.link(client, version.headers, built, folder / name / side / PROGRAM):
                 return LinkFailure(version is self._request.fork, failure)
-        return Program(path, name, client.arch, client.arguments)
+        return ClientProgram(path, name, client.arch, client.arguments)
 
-    def _make_judge(self) -> Judge:
+    def _make_judge(self) -> ClientJudge:
         request, fork = self._request, self._request.fork.headers
         if failure := self._trial(fork).failure:
             note = f"The wrappers cannot be tried, so what they cause counts as a difference: {failure}"
@@ -93,12 +91,12 @@ class UpstreamClients:
             unwrapped=wrappers.mapped_back(fork, request.base.headers, faithful),
             edits=self._edits(fork),
         )
-        return Judge(self._builder, versions, self._suspects, self._machine_code)
+        return ClientJudge(self._builder, versions, self._suspects, self._machine_code)
 
-    def _suspects(self, client: str) -> list[Edit]:
+    def _suspects(self, client: str) -> list[CodeEdit]:
         if self._selection:
             return self._selection.reached_by(client)
-        included, index = self.suite.sources.distances(client), Index(self.suite)
+        included, index = self.suite.sources.distances(client), ClientIndex(self.suite)
         edits = [edit for edit in self._relevant() if edit.header in included]
         if not (self._is_few and edits):
             return edits
@@ -106,18 +104,18 @@ class UpstreamClients:
         return [edit for edit in edits if edit.is_reached(index.usage[client])] or edits
 
     def _project(self, fork: Tree) -> ProjectedTrees:
-        reader = Reader(self._session.config.headers)
+        reader = self._session.tools.reader
         base = reader.read(self._request.base.headers)
         return ProjectedTrees(self._session.config, base, reader.read(fork, base))
 
-    def _find_edits(self, fork: Tree) -> list[Edit]:
+    def _find_edits(self, fork: Tree) -> list[CodeEdit]:
         """A wrapper that does not do what its builtin does is an edit wherever it is used."""
         base = self._request.base.headers
         trusted = wrappers.only(self._wrappers, frozenset(self._wrappers.by_name) - self._trial(fork).unfaithful)
         projector = replace(self._projection(fork).projector, wrappers=trusted)
         return find_edits(base, fork, projector, self._session.include_dirs)
 
-    def _of_the_change(self) -> list[Edit]:
+    def _of_the_change(self) -> list[CodeEdit]:
         """The edits to judge: all, or those that the change makes or takes back, and the callers of what it edits."""
         request, fork = self._request, self._request.fork.headers
         if request.earlier and request.earlier.headers.digest == fork.digest:
@@ -135,20 +133,20 @@ class UpstreamClients:
         callers = [edit for edit in now if edit.is_in_code and edit.names & names]
         return list(dict.fromkeys([*made, *callers, *self._where_included(own)]))
 
-    def _edits_of_added_headers(self, earlier: Tree) -> list[Edit]:
+    def _edits_of_added_headers(self, earlier: Tree) -> list[CodeEdit]:
         """Of those that upstream's users get through base's."""
         base, fork = self._request.base.headers, self._request.fork.headers
         projection = self._projection(fork)
         added = earlier.only(earlier.blobs.keys() & projection.shared - base.blobs.keys())
         return find_edits(added, fork, projection.projector, self._session.include_dirs)
 
-    def _where_included(self, own: Sequence[Edit]) -> list[Edit]:
+    def _where_included(self, own: Sequence[CodeEdit]) -> list[CodeEdit]:
         """Base's clients know nothing of an added header, so any will do that includes one which leads to it."""
         base = self._request.base.headers
         graph = self._projection(self._request.fork.headers).new.graph
         nearest = {edit: [path for path in graph.includers(edit.path) if path in base.blobs] for edit in own}
-        return [replace(edit, places=(Place(),), through=paths[0]) for edit, paths in nearest.items() if paths]
+        return [replace(edit, places=(Reachable(),), through=paths[0]) for edit, paths in nearest.items() if paths]
 
 
-def _identity(edit: Edit) -> tuple[str, str, str]:
+def _identity(edit: CodeEdit) -> tuple[str, str, str]:
     return edit.path, edit.symbol, edit.fingerprint

@@ -10,16 +10,16 @@ from forksync.clients.consumers.cmake import CMakeConsumers
 from forksync.clients.consumers.python import PythonPackages
 from forksync.clients.own import OwnClients
 from forksync.clients.programs.catalogue import Client
-from forksync.clients.programs.running import Bundle, Program, machine_code, not_run, without_a_gpu
-from forksync.clients.programs.suite import Session, Suite
-from forksync.clients.request import Request
+from forksync.clients.programs.running import ClientBundle, ClientProgram, machine_code, not_run, without_a_gpu
+from forksync.clients.programs.suite import ClientSuite, Session
+from forksync.clients.request import VerifyRequest
 from forksync.clients.results import Cause, ChangedCode, ClientResult, VerifyReport
 from forksync.clients.results import ClientStatus as Status
 from forksync.clients.upstream import LinkFailure, UpstreamClients
 from forksync.errors import ForksyncError
-from forksync.run.process import in_parallel
 from forksync.run.shards import Shard
 from forksync.run.toolchains.find import DEFAULT_CUDA_ARCH
+from forksync.threads import in_parallel
 
 _OWN_SHARE = 0.3
 
@@ -36,7 +36,7 @@ class Linking:
         return machine_code(client.arch, self.gpu) if self.gpu else client.arch or DEFAULT_CUDA_ARCH
 
 
-def verify_clients(session: Session, request: Request, linking: Linking | None = None) -> Bundle:
+def verify_clients(session: Session, request: VerifyRequest, linking: Linking | None = None) -> ClientBundle:
     settings = session.settings
     upstream = UpstreamClients(session, request, linking.machine_code if linking else lambda client: None)
     own, cmake, python = (
@@ -57,8 +57,8 @@ def verify_clients(session: Session, request: Request, linking: Linking | None =
     results += [*own.judge(forks), *cmake.judge(consumers), *python.judge(packages)]
     used = [suite for suite, paths in ((upstream.suite, programs), (own.suite, forks)) if paths]
     report = _report(results, changed, used, request.shard)
-    built = tuple(program for program in linked.values() if isinstance(program, Program))
-    return Bundle(built=report, programs=built, timeout=settings.timeout, timing_lines=settings.timing_lines)
+    built = tuple(program for program in linked.values() if isinstance(program, ClientProgram))
+    return ClientBundle(built=report, programs=built, timeout=settings.timeout, timing_lines=settings.timing_lines)
 
 
 def _in_shard(chosen: Sequence[Sequence[str]], shard: Shard | None) -> list[list[str]]:
@@ -68,7 +68,7 @@ def _in_shard(chosen: Sequence[Sequence[str]], shard: Shard | None) -> list[list
 
 
 def _report(
-    results: Sequence[ClientResult], changed: Sequence[ChangedCode], suites: Sequence[Suite], shard: Shard | None
+    results: Sequence[ClientResult], changed: Sequence[ChangedCode], suites: Sequence[ClientSuite], shard: Shard | None
 ) -> VerifyReport:
     notes = {note for suite in suites for note in (*suite.catalogue.notes, suite.compiler.missing) if note}
     return VerifyReport(
@@ -82,7 +82,7 @@ def _report(
     )
 
 
-def _require_clients(request: Request, chosen: Sequence[Sequence[str]], has_programs: bool) -> None:
+def _require_clients(request: VerifyRequest, chosen: Sequence[Sequence[str]], has_programs: bool) -> None:
     if request.globs and not any(chosen):
         raise ForksyncError(
             f"No client matches {', '.join(request.globs)}. A client is a path in its own tree, as in 'examples/00_*'."
@@ -102,7 +102,7 @@ def _joined(upstreams: Sequence[ChangedCode], own: Sequence[ChangedCode]) -> lis
 
 def _link(
     upstream: UpstreamClients, results: Sequence[ClientResult], linking: Linking, jobs: int
-) -> dict[str, Program | LinkFailure]:
+) -> dict[str, ClientProgram | LinkFailure]:
     compared = [result.client for result in results if result.status in (Status.IDENTICAL, Status.DIFFERS)]
     wanted = list(enumerate(path for path in compared if linking.machine_code(upstream.suite.catalogue.client(path))))
     linked = in_parallel(lambda item: upstream.link(item[1], linking.folder, str(item[0])), wanted, jobs)
@@ -110,7 +110,7 @@ def _link(
 
 
 def _after_linking(
-    result: ClientResult, linked: dict[str, Program | LinkFailure], linking: Linking, upstream: UpstreamClients
+    result: ClientResult, linked: dict[str, ClientProgram | LinkFailure], linking: Linking, upstream: UpstreamClients
 ) -> ClientResult:
     outcome = linked.get(result.client)
     if result.status is Status.COMPILES:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from forksync.commands.common.inputs import Src, open_inputs
-from forksync.commands.common.judging import CheckOptions, check_inputs
-from forksync.commands.common.since import open_change
-from forksync.commands.common.weakening import with_earlier_settings
 from forksync.errors import ForksyncError
+from forksync.gate.check import CheckOptions, check_inputs
+from forksync.gate.context import Context
+from forksync.gate.inputs import Src, open_inputs
+from forksync.gate.since import open_change
+from forksync.gate.weakening import with_earlier_settings
 from forksync.policy.result import CheckResult, Level
 from forksync.progress import Progress, silent
 
@@ -50,8 +51,7 @@ def check(
         fail_on=fail_on,
         prove=prove,
         patch=patch,
-        jobs=jobs,
-        progress=progress,
     )
-    result = check_inputs(now, earlier, options)
-    return with_earlier_settings(result, now, earlier, options, (upstream, base)) if earlier else result
+    with Context(jobs, progress) as context:
+        result = check_inputs(context, now, earlier, options)
+        return with_earlier_settings(context, result, now, earlier, options, (upstream, base)) if earlier else result

@@ -11,7 +11,7 @@ from typing import Literal
 
 from forksync import cache
 from forksync.errors import ForksyncError
-from forksync.kernels.running import Runner, RunOptions
+from forksync.kernels.running import KernelRunner, RunOptions
 from forksync.kernels.sources import build_probe, probe_path
 from forksync.progress import Progress, silent
 from forksync.run.process import execute
@@ -106,7 +106,7 @@ def _probed(name: str, toolchain: Toolchain, progress: Progress) -> Diagnosis:
         built = build_probe(toolchain, default_cuda_arch(), folder, progress)
         if built.failure:
             return Diagnosis(name, "broken", f"the compiler cannot build a kernel: {built.failure}")
-        runner = Runner(toolchain.target, folder, probe_path(toolchain.target), RunOptions())
+        runner = KernelRunner(toolchain.target, folder, probe_path(toolchain.target), RunOptions())
         if runner.ready:
             return Diagnosis(name, "ok", f"{runner.device.device} ran a kernel")
         return Diagnosis(name, "broken" if runner.device.fault else "absent", runner.device.reason)

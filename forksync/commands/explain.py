@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from forksync.commands.common import recent
-from forksync.commands.common.inputs import Src
-from forksync.commands.common.proofs import repeat_command
 from forksync.errors import ForksyncError
+from forksync.gate import recent
+from forksync.gate.inputs import Src
+from forksync.gate.proofs import repeat_command
 from forksync.policy.finding import Finding
 from forksync.policy.rules import Rule, get_rule, rule_ids
 from forksync.progress import Progress, silent

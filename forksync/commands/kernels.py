@@ -8,14 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.commands.common.inputs import Src, inputs_of
 from forksync.config import load_config
 from forksync.errors import ForksyncError
+from forksync.gate.inputs import Src, inputs_of
 from forksync.kernels.build import BuildOptions, build_bundle
 from forksync.kernels.bundle import open_bundle
 from forksync.kernels.manifest import load_suite
 from forksync.kernels.merge import merge_reports
-from forksync.kernels.plan import BuildPlan, Selection, plan_build
+from forksync.kernels.plan import BuildPlan, KernelSelection, plan_build
 from forksync.kernels.results import KernelInfo, KernelReport, read_report
 from forksync.kernels.running import RunOptions, run_bundle, runner_faults, select
 from forksync.kernels.timings import TimingFile
@@ -30,7 +30,7 @@ from forksync.trees.upstream import remote_url
 
 
 @dataclass(frozen=True)
-class _Sources:
+class _NamedTrees:
     fork: Src | None
     upstream: Src | None
     base: Src | None
@@ -73,10 +73,10 @@ def build_kernels(
     progress: Progress = silent,
 ) -> KernelReport:
     """Compile the kernels. `bundle` is a file to write for `run_kernels`, with the SYCL `runtime` or without."""
-    selection = Selection(targets=targets, kernels=kernels, shard=_shard(shard), cuda_arch=cuda_arch)
+    selection = KernelSelection(targets=targets, kernels=kernels, shard=_shard(shard), cuda_arch=cuda_arch)
     if bundle is not None and Path(bundle).is_dir():
         raise ForksyncError(f"{bundle} is a folder. A bundle is one file: name it, as in --bundle kernels.zip.")
-    plan = _plan(_Sources(fork, upstream, base, config), selection, progress)
+    plan = _plan(_NamedTrees(fork, upstream, base, config), selection, progress)
     options = BuildOptions(jobs=jobs, progress=progress, with_runtime=runtime and bundle is not None)
     with _scratch() as folder:
         index = build_bundle(plan, folder, options)
@@ -116,7 +116,7 @@ def run_kernels(
         )
     if not queue_timeout > 0 or (timeout is not None and not timeout > 0):
         raise ForksyncError("A time limit must be above 0. Give it in seconds.")
-    selection = Selection(targets=targets, kernels=kernels, shard=_shard(shard), cuda_arch=cuda_arch)
+    selection = KernelSelection(targets=targets, kernels=kernels, shard=_shard(shard), cuda_arch=cuda_arch)
     timing_file = TimingFile.open(timings, save=save_timings)
     options = RunOptions(
         launcher=Launcher.parse(launcher, queue_timeout),
@@ -126,7 +126,7 @@ def run_kernels(
     )
     with _scratch() as folder:
         if bundle is None:
-            plan = _plan(_Sources(fork, upstream, base, config), selection, progress)
+            plan = _plan(_NamedTrees(fork, upstream, base, config), selection, progress)
             index = build_bundle(plan, folder, BuildOptions(jobs=jobs, progress=progress))
         else:
             progress(f"Unpacking {bundle}")
@@ -144,7 +144,7 @@ def merge_kernel_results(
     return timing_file.apply(report) if timing_file else report
 
 
-def _plan(sources: _Sources, selection: Selection, progress: Progress) -> BuildPlan:
+def _plan(sources: _NamedTrees, selection: KernelSelection, progress: Progress) -> BuildPlan:
     parse_targets(selection.targets)  # a misspelt target should not cost a download
     progress("Reading the fork")
     fork = open_source(sources.fork)

@@ -6,18 +6,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.clients.programs.running import Runner, find_gpu, open_bundle
+from forksync.clients.programs.running import ClientRunner, find_gpu, open_bundle
 from forksync.clients.programs.suite import Session
 from forksync.clients.results import VerifyReport
 from forksync.clients.verification import Linking, verify_clients
-from forksync.commands.common.clients import request_for
-from forksync.commands.common.inputs import Src, describe, open_inputs
-from forksync.commands.common.since import open_change
 from forksync.errors import ForksyncError
+from forksync.gate.clients import request_for
+from forksync.gate.context import Context
+from forksync.gate.inputs import Src, describe, open_inputs
+from forksync.gate.since import open_change
 from forksync.progress import Progress, silent
 from forksync.run.bundle import pack
 from forksync.run.launcher import Launcher
-from forksync.run.process import default_jobs
 from forksync.run.shards import Shard
 
 
@@ -48,7 +48,7 @@ def verify(
     if not queue_timeout > 0 or (timeout is not None and not timeout > 0):
         raise ForksyncError("A time limit must be above 0. Give it in seconds.")
     starter, part = Launcher.parse(launcher, queue_timeout), None if shard is None else Shard.parse(shard)
-    with cache.scratch() as scratch, cache.scratch() as folder:
+    with Context(jobs, progress) as context, cache.scratch() as scratch, cache.scratch() as folder:
         gpu = find_gpu(starter, folder) if run else None
         if run and bundle is not None:
             built = open_bundle(Path(bundle), folder)
@@ -56,17 +56,16 @@ def verify(
             now, then = open_change(open_inputs(fork, upstream, base, config, progress), since, upstream, base, config)
             request = request_for(now, then, globs=clients, everything=all, shard=part)
             linking = Linking(folder, gpu) if run or bundle is not None else None
-            built = verify_clients(Session(now.config, scratch, jobs, progress), request, linking)
+            built = verify_clients(Session(context.tools(now.config), scratch), request, linking)
             trees = {"fork": describe(now.fork_tree), "base": describe(now.base_tree, now.base)}
             trees |= {"since": describe(then.fork_tree)} if then else {}
             built = replace(built, built=replace(built.built, trees=trees))
         report = built.built
         if run:
-            runner = Runner(replace(built, timeout=timeout or built.timeout), folder, starter, gpu, progress)
-            report = runner.run_all(jobs or default_jobs())
+            runner = ClientRunner(replace(built, timeout=timeout or built.timeout), folder, starter, gpu, progress)
+            report = runner.run_all(context.jobs)
         elif bundle is not None:
             pack(built, folder, Path(bundle))
-    cache.prune()
     return report
 
 

@@ -6,11 +6,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from forksync.commands.common import recent
-from forksync.commands.common.inputs import Src
 from forksync.config import load_config
 from forksync.errors import ForksyncError
 from forksync.files import read_text
+from forksync.gate import recent
+from forksync.gate.context import Context
+from forksync.gate.inputs import Src
 from forksync.progress import Progress, silent
 from forksync.trees import open_source
 
@@ -34,7 +35,9 @@ def compile_witness(
     older, newer = open_source(old), open_source(new)
     settings = load_config(newer, Path(config) if config else None)
     chosen = settings.select_profiles([profile] if profile else ())
-    prover = Prover(settings, older.headers(settings.headers), newer.headers(settings.headers), jobs, progress)
+    prover = Prover(
+        Context(jobs, progress).comparer(settings), older.headers(settings.headers), newer.headers(settings.headers)
+    )
     if Path(subject).is_file() or not re.fullmatch(r"[0-9a-f]{6,}", str(subject)):
         return prover.replay(read_text(Path(subject)), chosen[0])
     finding = recent.recall(str(subject))

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from forksync import cache
 from forksync.api.model.diagnostics import Diagnostic
-from forksync.compare.divergence import Divergence
+from forksync.compare.divergence import Divergence, ForkState
 from forksync.compare.submodules import comparable, unread_submodules
+from forksync.compare.tools import Tools
 from forksync.config import Config
 from forksync.cxx.tokens import mentions
-from forksync.parse.compiler import Compilers
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.finding import Finding, Severity, order
 from forksync.policy.ratchet import EDITED
-from forksync.policy.severity import apply_overrides
+from forksync.policy.severity import apply_overrides, as_used
 from forksync.policy.since import Known
 from forksync.policy.threeway import as_lag, three_way
-from forksync.progress import Progress, expect, finish, silent
-from forksync.shipped import shipped
+from forksync.progress import expect, finish
 from forksync.trees import Tree
 
 # The engine is imported only when there is work for it: a cached answer should not wait for that.
@@ -43,15 +41,6 @@ class _Task:
 
 
 @dataclass(frozen=True)
-class ForkState:
-    """The fork at one commit."""
-
-    base: Tree
-    fork: Tree
-    divergence: Divergence
-
-
-@dataclass(frozen=True)
 class UpstreamTexts:
     identity: object
     """Changes whenever the texts may."""
@@ -60,11 +49,9 @@ class UpstreamTexts:
 
 
 class Comparer:
-    def __init__(
-        self, config: Config, profiles: Sequence[str] = (), jobs: int | None = None, progress: Progress = silent
-    ) -> None:
-        self.config, self.profiles, self.jobs, self.progress = config, config.select_profiles(profiles), jobs, progress
-        self._compilers = Compilers(config, progress)
+    def __init__(self, config: Config, profiles: Sequence[str], tools: Tools) -> None:
+        self.config, self.profiles, self.tools = config, config.select_profiles(profiles), tools
+        self.progress, self.key = tools.compilers.progress, tools.key
 
     def divergence(self, base: Tree, fork: Tree) -> Divergence:
         """What the fork changed."""
@@ -102,12 +89,12 @@ class Comparer:
     def ratchet(self, before: ForkState, after: ForkState, upstream: UpstreamTexts, builds: Tree) -> list[Finding]:
         """The places where a change alters what upstream's users compile. `builds` has the fork's build files."""
         trees = comparable(before.base, before.fork, after.base, after.fork)
+        states = ForkState(trees[0], trees[1], before.divergence), ForkState(trees[2], trees[3], after.divergence)
 
         def compute() -> tuple[Finding, ...]:
             from forksync.compare.ratchet.ratchet import ratchet_of
 
-            divergences = before.divergence, after.divergence
-            changes = ratchet_of(self._compilers, self.profiles, trees, divergences, upstream.of, builds).changes()
+            changes = ratchet_of(self.tools, self.profiles, *states, upstream.of, builds).changes()
             return findings_of([Sighting("", change, False) for change in changes])
 
         key = cache.digest(self.key("ratchet", self.profiles, *trees, builds), upstream.identity)
@@ -128,7 +115,7 @@ class Comparer:
         tasks = [self._comparison(old, tree, self.profiles, True) for tree in (old, new)]
         before, after, own = self._run([*tasks, self._fork_api((new, old), (old, new), is_release=True)])
         known = Known(before.findings)
-        errors = [replace(finding, severity=Severity.ERROR) for finding in own.findings if finding.rule == _OWN_BREAK]
+        errors = [as_used(finding) for finding in own.findings if finding.rule == _OWN_BREAK]
         news = [finding for finding in own.findings if finding.rule != _OWN_BREAK]
         added = set(map(_place, news))
         # Beside upstream's profile, what the old release compiled only under the backend looks like an addition.
@@ -139,13 +126,15 @@ class Comparer:
         more = [*(f for f in errors if _place(f) not in judged), *(f for f in news if _place(f) not in said)]
         return self._judged(replace(after, findings=tuple(real)), _NOTHING, (*more, *self._unread(old, new)))
 
-    def build_errors(self, base: Tree, tree: Tree, profile: str) -> tuple[Diagnostic, ...]:
+    def build_errors(
+        self, base: Tree, tree: Tree, profile: str, running: Engine | None = None
+    ) -> tuple[Diagnostic, ...]:
         """The root causes of what does not compile in `tree`. `base` is what a damaged header is repaired from."""
 
         def compute() -> tuple[Diagnostic, ...]:
             from forksync.compare.passes import build_errors
 
-            with self.engine() as engine:
+            with contextlib.nullcontext(running) if running else self.engine() as engine:
                 return build_errors(engine, engine.planner.plan(*engine.read_pair(base, tree), profile))
 
         return cache.remember(self.key("errors", [profile], base, tree), tuple[Diagnostic, ...], compute)
@@ -153,17 +142,7 @@ class Comparer:
     def engine(self) -> contextlib.AbstractContextManager[Engine]:
         from forksync.compare.engine import Engine
 
-        return Engine.start(self._compilers, self.jobs)
-
-    def key(self, what: str, profiles: Sequence[str], *trees: Tree) -> str:
-        """A cache key that covers the code, the settings, the compilers, the trees and the probes' arguments."""
-        config = self.config
-        used = dict.fromkeys(name for own in profiles for name in (own, config.profile[own].against) if name)
-        compilers = [self._compilers.identity(name) for name in used]
-        settings = (config.headers, config.api, config.wrappers, config.equivalents, config.profile, config.profiles)
-        arguments = list(config.witness_arguments.items()), config.witness_types
-        digests = [tree.digest for tree in trees]
-        return cache.digest(what, _engine_digest(), compilers, profiles, settings, arguments, digests)
+        return Engine.start(self.tools)
 
     def _has_the_backend(self, tree: Tree) -> bool:
         names = self.config.backend_switches
@@ -186,9 +165,9 @@ class Comparer:
 
     def _comparison(self, old: Tree, new: Tree, profiles: Sequence[str], is_fork: bool) -> _Task:
         def run(engine: Engine) -> Divergence:
-            from forksync.compare.profiles import Comparison
+            from forksync.compare.comparison import compare_trees
 
-            return Comparison(engine, engine.read_pair(old, new), profiles, is_fork).result()
+            return compare_trees(engine, engine.read_pair(old, new), profiles, is_fork)
 
         parts = (*profiles, "other configurations") if is_fork else ("upstream's changes",)
         return _Task(self.key(f"comparison {is_fork}", profiles, old, new), run, parts, new.digest)
@@ -238,9 +217,3 @@ class Comparer:
 
 def _place(finding: Finding) -> tuple[str, int]:
     return finding.path, finding.line
-
-
-@functools.cache
-def _engine_digest() -> str:
-    rules = [file.read_bytes() for file in sorted(shipped("rules").glob("*.toml"))]
-    return cache.digest(cache.code_digest(__name__), rules)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from forksync.api.model.coverage import Coverage, DropIn, Parity
 from forksync.policy.finding import Finding
 from forksync.policy.threeway import TextEdit
+from forksync.trees import Tree
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,12 @@ class Divergence:
     """By header, the wrappers whose names mean something else there, or may."""
     hidden_entries: tuple[str, ...] = ()
     """The fork's own headers that upstream's users reach though no include names them in so many words."""
+
+
+@dataclass(frozen=True)
+class ForkState:
+    """The fork at one commit."""
+
+    base: Tree
+    fork: Tree
+    divergence: Divergence

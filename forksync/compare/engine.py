@@ -1,52 +1,45 @@
-"""The worker processes, the threads that wait for them, and what the passes of one run share."""
+"""What the passes of one comparison share. It holds whole parses, so it lasts no longer than they are needed."""
 
 import contextlib
 import gc
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 from forksync import cache
 from forksync.api.model.snapshot import Snapshot
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.plan import Planner
+from forksync.compare.tools import Tools
 from forksync.cxx.view import TreeView, View
-from forksync.lazy import once
-from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.parser import Parser
-from forksync.parse.reading import Reader
 from forksync.parse.runner import Runner
 from forksync.parse.unit import Unit
 from forksync.parse.workers import Workers
+from forksync.threads import Pool, once
 from forksync.trees import Tree
-
-# Threads mostly wait for worker processes or for each other, so there must be more than can be waiting at once.
-_THREADS = 512
 
 
 class Engine:
-    def __init__(self, compilers: Compilers, workers: Workers, pool: Executor, scratch: Path) -> None:
-        self.compilers, self.config, self.progress, self.pool = compilers, compilers.config, compilers.progress, pool
-        self.reader, self.runner = Reader(self.config.headers), Runner(compilers, workers, scratch)
-        self.parser = Parser(compilers, self.runner)
+    def __init__(self, tools: Tools, pool: Pool, scratch: Path) -> None:
+        self.tools, self.compilers, self.reader, self.pool = tools, tools.compilers, tools.reader, pool
+        self.config, self.progress = self.compilers.config, self.compilers.progress
+        self.runner = Runner(self.compilers, Workers(tools.cores), scratch)
+        self.parser = Parser(self.compilers, self.reader, self.runner)
         self.planner = Planner(self.config, self.parser)
         self.base_symbols = once(self._base_symbols)
 
     @staticmethod
     @contextlib.contextmanager
-    def start(compilers: Compilers, jobs: int | None) -> Iterator["Engine"]:
+    def start(tools: Tools) -> Iterator["Engine"]:
         was_collecting = gc.isenabled()
         gc.disable()  # it would walk millions of long-lived objects again and again
-        with cache.scratch() as scratch:
-            workers, pool = Workers(jobs), ThreadPoolExecutor(_THREADS)
-            try:
-                yield Engine(compilers, workers, pool, scratch)
-            finally:
-                workers.stop()
-                pool.shutdown(cancel_futures=True)
-                if was_collecting:
-                    gc.enable()
+        try:
+            with cache.scratch() as scratch, Pool() as pool:
+                yield Engine(tools, pool, scratch)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def read_pair(self, old: Tree, new: Tree) -> tuple[HeaderSet, HeaderSet]:
         before = self.reader.read(old)

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff import builds
-from forksync.api.diff.builds import Cause
+from forksync.api.diff.builds import BuildCause
 from forksync.api.diff.places import is_upstreams
 from forksync.api.diff.preprocessor.includes import header_change
 from forksync.api.diff.referents import Referents, without_arguments
@@ -81,7 +81,7 @@ def _damaged_headers(plan: Plan) -> Iterator[Change]:
     for damage in plan.damage:
         if damage.path in plan.new.views or (damage in plan.new_source.damage and not plan.is_backend):
             rule = "conflict_marker" if damage.harm is Harm.CONFLICT_MARKER else "header_broken"
-            cause = Cause(damage.path, damage.line, damage.message, damage.fingerprint)
+            cause = BuildCause(damage.path, damage.line, damage.message, damage.fingerprint)
             yield replace(builds.build_fault(rule, plan.old, plan.new, cause), before=damage.before, after=damage.after)
 
 
@@ -118,7 +118,7 @@ def _backend_faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic]) 
     for (path, symbol), group in groups.items():
         if symbol is None and plan.stood_in & plan.new.closure(path):
             continue  # base's text stands in for a damaged header there, without the backend's port of it
-        fault = builds.build_fault("header_broken", plan.new, plan.new, Cause.of(group[0]))
+        fault = builds.build_fault("header_broken", plan.new, plan.new, BuildCause.of(group[0]))
         # Every error counts, so that fixing a cause does not make what followed from it new.
         fingerprints = (builds.error_fingerprint(error, new) for cause in group for error in followers[cause])
         yield replace(

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff.sides import diff_sides
-from forksync.api.model.change import Change, Subject, overload_key
+from forksync.api.model.change import Change, overload_key
 from forksync.api.model.snapshot import Kind
+from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.compare.engine import Engine
 from forksync.compare.faults import is_breaking
@@ -16,9 +17,7 @@ from forksync.cxx.view import Macro, TreeView
 from forksync.parse.header_set import HeaderSet
 from forksync.policy.classify import Sighting, findings_of
 from forksync.policy.finding import Category, Finding
-
-NEWS = ("deprecated_added", "declaration_added", "header_added", "macro_added", "overload_added", "enumerator_added")
-"""The rules of the changes that break nothing, and that release notes list."""
+from forksync.policy.rules import get_rule
 
 
 def fork_api_changes(
@@ -28,7 +27,7 @@ def fork_api_changes(
     profiles: Sequence[str],
     is_release: bool,
 ) -> tuple[Finding, ...]:
-    """The breaks, and the changes of `NEWS`. `before` and `after` each have base and the fork.
+    """The breaks, and the changes that are news. `before` and `after` each have base and the fork.
 
     The parses are those of the two checks. For two releases, each has the other for its base: a header is only walked
     where it differs from that.
@@ -59,7 +58,7 @@ def _changes(before: Pass, after: Pass, is_release: bool) -> Iterator[Change]:
         is_unjudged = is_release and (change.old or change).path in base.errors
         if is_breaking(change) and (is_unjudged if _is_upstreams(change, base) else not _is_tuning(change, old, new)):
             yield replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints))
-        elif change.rule in NEWS:
+        elif get_rule(change.rule).is_news:
             yield change
 
 

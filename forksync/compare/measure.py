@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from enum import Enum, auto
 
-from forksync.api.diff.builds import enclosing
+from forksync.api.diff.referents import enclosing
 from forksync.api.model.change import Change, Effect
 from forksync.api.model.coverage import Coverage, Parity
 from forksync.api.model.diagnostics import Diagnostic
@@ -18,7 +18,7 @@ from forksync.parse.header_set import matches
 _NOT_API = (Kind.ASSERTION, Kind.USING_NAMESPACE, Kind.INLINE_NAMESPACE)
 
 
-class _Gap(Enum):
+class _Shortfall(Enum):
     """In the order of `Parity`'s fields."""
 
     MISSING = auto()
@@ -66,35 +66,39 @@ def _reasons(
 def parity(done: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]) -> tuple[Parity, ...]:
     """Counts base's outermost public declarations. One that falls short in several ways counts once."""
     plan, gaps = done.plan, _gaps(done, changes, errors)
-    areas: dict[str, Counter[_Gap | None]] = {}
+    areas: dict[str, Counter[_Shortfall | None]] = {}
     for path, decls in done.old.decls.items():
         counts = areas.setdefault("/".join(plan.old.resolve.name_of(path).split("/")[:-1][:2]) or ".", Counter())
         public = {
             (path, decl.scope, decl.name) for decl in decls if _is_api(decl) and not done.old.is_internal(decl.scope)
         }
-        counts.update(gaps.get(key) if path in plan.new.views else _Gap.MISSING for key in public)
+        counts.update(gaps.get(key) if path in plan.new.views else _Shortfall.MISSING for key in public)
     return tuple(
-        Parity(area, counts.total(), *(counts[gap] for gap in _Gap)) for area, counts in sorted(areas.items()) if counts
+        Parity(area, counts.total(), *(counts[gap] for gap in _Shortfall))
+        for area, counts in sorted(areas.items())
+        if counts
     )
 
 
-def _gaps(done: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]) -> dict[tuple[str, str, str], _Gap]:
+def _gaps(
+    done: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]
+) -> dict[tuple[str, str, str], _Shortfall]:
     """By the path, scope and name of the outermost declaration."""
-    gaps: dict[tuple[str, str, str], _Gap] = {}
+    gaps: dict[tuple[str, str, str], _Shortfall] = {}
 
-    def note(symbol: Symbol | None, gap: _Gap) -> None:
+    def note(symbol: Symbol | None, gap: _Shortfall) -> None:
         while symbol and symbol.parent:
-            symbol, gap = symbol.parent, _Gap.DIFFERENT if gap is _Gap.MISSING else gap
+            symbol, gap = symbol.parent, _Shortfall.DIFFERENT if gap is _Shortfall.MISSING else gap
         if symbol:
             gaps.setdefault((symbol.path, symbol.scope, symbol.decl.name), gap)
 
     for error in errors:
-        note(enclosing(done.new, error.path, error.line), _Gap.BROKEN)
+        note(enclosing(done.new, error.path, error.line), _Shortfall.BROKEN)
     for change in changes:
         if change.rule == "backend_stub":
-            note(change.old, _Gap.STUBBED)
+            note(change.old, _Shortfall.STUBBED)
         elif is_breaking(change):
-            note(change.old, _Gap.MISSING if change.effect is Effect.REMOVED else _Gap.DIFFERENT)
+            note(change.old, _Shortfall.MISSING if change.effect is Effect.REMOVED else _Shortfall.DIFFERENT)
     return gaps
 
 

@@ -1,16 +1,16 @@
 """Parses what a plan calls for, and diffs it."""
 
 from collections.abc import Collection, Iterable
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 
 from forksync.api.diff import builds
 from forksync.api.diff.preprocessor.state import leaked_state
 from forksync.api.diff.sides import diff_sides
-from forksync.api.model.change import Change, Subject
+from forksync.api.model.change import Change
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Snapshot
+from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.alternatives import with_alternatives_apart
 from forksync.compare.engine import Engine
@@ -20,6 +20,7 @@ from forksync.config.model import Profile
 from forksync.cxx.view import TreeView, View
 from forksync.parse.precompiled import included_in_time
 from forksync.parse.unit import Unit
+from forksync.threads import Future
 
 
 @dataclass(frozen=True)

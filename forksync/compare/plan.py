@@ -12,10 +12,10 @@ from forksync.cxx.includes import breadth_first
 from forksync.cxx.tokens import tokenize_printed
 from forksync.cxx.view import TreeView
 from forksync.cxx.wrappers import Wrappers
-from forksync.lazy import once
 from forksync.parse.header_set import HeaderSet, matches
 from forksync.parse.parser import Parser
 from forksync.parse.repair import Damage, bracketing_macros, repair_brackets
+from forksync.threads import once
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,19 +78,30 @@ class Planner:
         """
         return self._plan(old, new, profile, not (is_fork and self._config.has_backend), (*after, only) if only else ())
 
+    def view_of_fork(self, old: HeaderSet, new: HeaderSet, profile: str) -> TreeView:
+        """What its plan would have as `new`, without the rest of the work."""
+        return self._view(old, new, profile, not self._config.has_backend, ())
+
+    def _view(
+        self, base: HeaderSet, tree: HeaderSet, profile: str, new_headers: bool, only: tuple[str, ...]
+    ) -> TreeView:
+        own = self._config.profile[profile]
+        if only:
+            roots = tuple(filter(tree.headers.__contains__, (*self._config.headers.first[:1], *only)))
+        elif own.against:
+            roots = backend_roots(tree, own.exclude)
+        elif tree is base:
+            roots = tuple(path for path in base.entries if not matches(path, own.exclude))
+        else:
+            roots = _roots(base, tree, new_headers, own.exclude)
+        return self._parser.view(tree, profile, roots)
+
     def _make_plan(
         self, old: HeaderSet, new: HeaderSet, profile: str, new_headers: bool, only: tuple[str, ...]
     ) -> Plan:
-        own = self._config.profile[profile]
-        old_profile = own.against or profile
-        if only:
-            wanted = (*self._config.headers.first[:1], *only)
-            old_roots, roots = (tuple(filter(source.headers.__contains__, wanted)) for source in (old, new))
-        else:
-            roots = backend_roots(new, own.exclude) if own.against else _roots(old, new, new_headers, own.exclude)
-            excluded = self._config.profile[old_profile].exclude
-            old_roots = tuple(path for path in old.entries if not matches(path, excluded))
-        before, after = self._parser.view(old, old_profile, old_roots), self._parser.view(new, profile, roots)
+        old_profile = self._config.profile[profile].against or profile
+        before = self._view(old, old, old_profile, False, only)
+        after = self._view(old, new, profile, new_headers, only)
         differing = self._differing(old, before, after)
         repaired, damage = _repairs(before, after, [path for path in differing if path in after.views])
         return Plan(
@@ -140,10 +151,7 @@ def with_textual_parts(paths: Collection[str], *trees: TreeView) -> set[str]:
 
     def neighbours(path: str) -> Iterator[str]:
         for tree in trees:
-            yield from (item.target for item in tree.includes(path) if item.target and tree.is_textual(path, item))
-            for includer in tree.included_by.get(path, ()):
-                if any(item.target == path and tree.is_textual(includer, item) for item in tree.includes(includer)):
-                    yield includer
+            yield from tree.textual_neighbours.get(path, ())
 
     return set(breadth_first(paths, neighbours))
 

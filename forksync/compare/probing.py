@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from forksync.api.model.change import Change, Effect, Subject
+from forksync import cache
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.subject import Subject
 from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass, relevant_errors
 from forksync.cxx.directives import Header
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.runner import CRASH
-from forksync.probe.judge import Judge, find_edits
+from forksync.probe.judge import ProbeRun, find_edits
 from forksync.probe.trees import ProfiledTree, TreePair
 
 
@@ -34,13 +36,32 @@ def trees_of(engine: Engine, parsed: Pass) -> TreePair:
     )
 
 
+@dataclass(frozen=True)
 class Verdicts:
-    """The evidence for one comparison's changes. A change that several profiles see is probed under the first."""
+    """The probes' evidence, by the digest of the change that it is for."""
+
+    judged: Mapping[str, Change] = field(default_factory=dict)
+    superseded: frozenset[str] = frozenset()
+
+    def applied(self, changes: Sequence[Change]) -> list[Change]:
+        kept = []
+        for change in changes:
+            identity = _identity(change)
+            if judged := self.judged.get(identity):
+                change = replace(change, rule=judged.rule, fingerprints=judged.fingerprints, message=judged.message)
+                change = replace(change, evidence=judged.evidence)
+            if identity not in self.superseded:
+                kept.append(change)
+        return kept
+
+
+class Prober:
+    """Gathers the evidence for one comparison. A change that several profiles see is probed under the first."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._judged: dict[object, Change] = {}
-        self._superseded: set[object] = set()
+        self._judged: dict[str, Change] = {}
+        self._superseded: set[str] = set()
         self._probed: set[object] = set()
 
     def probe_pass(self, parsed: Pass, is_first: bool) -> list[Change]:
@@ -63,21 +84,14 @@ class Verdicts:
         ]
         macros = [c for c in changes if c.subject is not Subject.MACRO or _identity(c) not in self._probed]
         self._probed |= {*((edit.name, edit.tokens) for edit in edits), *map(_identity, changes)}
-        judgement = Judge(trees, edits, macros).judgement()
-        self._judged = {_identity(before): after for before, after in judgement.replaced} | self._judged
+        judgement = ProbeRun(trees, edits, macros).judgement()
+        self._judged = {_identity(before): after.detached for before, after in judgement.replaced} | self._judged
         self._superseded.update(map(_identity, judgement.superseded))
         return judgement.found
 
-    def applied(self, changes: Sequence[Change]) -> list[Change]:
-        return [self._applied(change) for change in changes if _identity(change) not in self._superseded]
-
-    def _applied(self, change: Change) -> Change:
-        judged = self._judged.get(_identity(change))
-        if judged is None:
-            return change
-        change = replace(change, rule=judged.rule, fingerprints=judged.fingerprints, message=judged.message)
-        return replace(change, evidence=judged.evidence)
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self._judged, frozenset(self._superseded))
 
 
-def _identity(change: Change) -> object:
-    return change.rule, change.symbol, change.key, change.fingerprints
+def _identity(change: Change) -> str:
+    return cache.digest(change.rule, change.symbol, change.key, change.fingerprints)

@@ -1,17 +1,22 @@
 """What commands ask for: witnesses for a run's errors, and one program compiled again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from forksync import cache
+from forksync.api.model.change import Change
+from forksync.api.model.diagnostics import Diagnostic
 from forksync.compare.comparer import Comparer
-from forksync.compare.probing import profiled
-from forksync.compare.witnesses import find_witnesses
-from forksync.config import Config
+from forksync.compare.engine import Engine
+from forksync.compare.passes import Pass, full_pass
+from forksync.compare.probing import profiled, trees_of
+from forksync.policy.classify import Sighting, marks_of
 from forksync.policy.finding import Category, Finding, Severity, Witness
-from forksync.probe.compiler import ProbeCompiler, error_text
-from forksync.probe.programs.search import SearchResult
-from forksync.progress import Progress, silent
+from forksync.probe.edits import EditFinder
+from forksync.probe.judge import ProbeRun
+from forksync.probe.program import error_text
+from forksync.probe.trees import TreePair
+from forksync.probe.whole_programs import WholeProgram, about_headers
 from forksync.trees import Tree
 
 _BETWEEN_FORK_REVISIONS = ("fork_api_broken",)
@@ -35,59 +40,95 @@ class Replay:
 
 @dataclass(frozen=True)
 class Prover:
-    config: Config
+    comparer: Comparer
     base: Tree
     fork: Tree
-    jobs: int | None = None
-    progress: Progress = silent
 
     def prove(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
         """The same findings, with each error about the headers `proved` or `unproved`."""
-        results = self.results([finding for finding in findings if not finding.witness])
-
-        def marked(finding: Finding) -> Finding:
-            result = results.get(finding.id)
-            if finding.witness:
-                return finding
-            if result is None or not result.error:
-                return replace(finding, proof="unproved")
-            return replace(finding, proof="proved", witness=Witness(result.program, finding.profiles[0], result.error))
-
-        return tuple(marked(finding) if is_provable(finding) else finding for finding in findings)
-
-    def results(self, findings: Sequence[Finding]) -> Mapping[str, SearchResult]:
-        """By id: each witness, and for some errors that have none, a program that compiles against both trees."""
-        by_profile: dict[str, list[Finding]] = {}
-        for finding in sorted(filter(is_provable, findings), key=lambda finding: finding.id):
-            by_profile.setdefault(finding.profiles[0], []).append(finding)
-
-        def search() -> dict[str, SearchResult]:
-            with self._comparer.engine() as engine:
-                attempts = (find_witnesses(engine, self.base, self.fork, *item) for item in by_profile.items())
-                return {key: result for results in attempts for key, result in results.items()}
-
-        key = cache.digest(
-            self._comparer.key("witnesses", list(by_profile), self.base, self.fork),
-            cache.code_digest(__name__),
-            {profile: [finding.id for finding in group] for profile, group in by_profile.items()},
-        )
-        return cache.remember(key, dict[str, SearchResult], search) if by_profile else {}
+        wanted = [finding for finding in findings if is_provable(finding) and not finding.witness]
+        witnesses = self._witnesses(sorted(wanted, key=lambda finding: finding.id)) if wanted else {}
+        marked = {
+            finding.id: replace(finding, proof="proved" if witness else "unproved", witness=witness)
+            for finding in wanted
+            for witness in [witnesses.get(finding.id)]
+        }
+        return tuple(marked.get(finding.id, finding) for finding in findings)
 
     def replay(self, program: str, profile: str, expected: str | None = None) -> Replay:
-        with self._comparer.engine() as engine:
+        with self.comparer.engine() as engine:
             before, after = engine.read_pair(self.base, self.fork)
-            compilers = (
-                ProbeCompiler(profiled(engine, before, self.config.profile[profile].against or profile, {})),
-                ProbeCompiler(profiled(engine, after, profile, {})),
-            )
-            base, fork = engine.pool.map(
-                lambda compiler: tuple(map(error_text, compiler.as_written().errors(program))), compilers
-            )
+            old_profile = engine.config.profile[profile].against or profile
+            trees = profiled(engine, before, old_profile, {}), profiled(engine, after, profile, {})
+            base, fork = engine.pool.map(lambda tree: tuple(map(error_text, tree.errors_of(program))), trees)
         return Replay(program, profile, base, fork, expected)
 
-    @property
-    def _comparer(self) -> Comparer:
-        return Comparer(self.config, (), self.jobs, self.progress)
+    def _witnesses(self, findings: Sequence[Finding]) -> dict[str, Witness]:
+        """Gives them by the ids of their findings."""
+        profiles = list(dict.fromkeys(finding.profiles[0] for finding in findings))
+
+        def search() -> dict[str, Witness]:
+            found: dict[str, Witness] = {}
+            with self.comparer.engine() as engine:
+                for profile in profiles:
+                    own = [finding for finding in findings if finding.profiles[0] == profile]
+                    engine.progress(f"Looking for witnesses of {len(own)} errors under {profile}")
+                    plan = engine.planner.plan(*engine.read_pair(self.base, self.fork), profile)
+                    found |= _search(engine, full_pass(engine, plan), own)
+            return found
+
+        trees = self.comparer.key("witnesses", profiles, self.base, self.fork)
+        key = cache.digest(trees, cache.code_digest(__name__), [finding.id for finding in findings])
+        return cache.remember(key, dict[str, Witness], search)
+
+
+def _search(engine: Engine, done: Pass, findings: Sequence[Finding]) -> dict[str, Witness]:
+    """Findings are plain text. The declarations behind them come from diffing the cached snapshots again."""
+    trees, profile = trees_of(engine, done), done.plan.profile
+    programs = {finding.id: list(about_headers(finding, trees)) for finding in findings}
+    shown = engine.pool.map(lambda candidates: _first_witness(candidates, trees), programs.values())
+    changes = {finding.id: _change_behind(finding, done) for finding in findings if not programs[finding.id]}
+    wanted = set(changes.values())
+    edits = [edit for edit in EditFinder(trees).edits((), done.changes) if not wanted.isdisjoint(edit.changes)]
+    for edit in edits:
+        edit.wants_proof = True
+    proofs = ProbeRun(trees, edits, ()).proofs()
+    witnesses = {name: witness for name, witness in zip(programs, shown, strict=True) if witness}
+    for name, change in changes.items():
+        if change and change in proofs:
+            witnesses[name] = Witness(proofs[change].program, profile, proofs[change].error)
+    return witnesses
+
+
+def _first_witness(programs: Sequence[WholeProgram], trees: TreePair) -> Witness | None:
+    for program in programs:
+        if not trees.base.errors_of(program.text):
+            errors = trees.fork.errors_of(program.text)
+            if error := _bracket_error(program, errors, trees) or program.claimed_error(errors):
+                return Witness(program.text, trees.fork.profile, error_text(error))
+    return None
+
+
+def _bracket_error(program: WholeProgram, errors: Sequence[Diagnostic], trees: TreePair) -> Diagnostic | None:
+    """An unpaired bracket fails far from its line. Its errors are those that go away when it alone is repaired."""
+    path = next((damage.path for damage in trees.damage if (damage.path, damage.line) == program.place), None)
+    if path is None:
+        return None
+    repaired = trees.fork.repaired.get(path) or trees.fork.source.headers[path]
+    left = trees.fork.errors_of(program.text, {path: repaired})
+    return next((error for error in errors if error not in left), None)
+
+
+def _change_behind(finding: Finding, done: Pass) -> Change | None:
+    """The change that a finding reports: the one with its marks. Those with one id differ in their text."""
+    is_backend = finding.category is Category.BACKEND
+
+    def likeness(change: Change) -> tuple[bool, ...]:
+        has_its_marks = not marks_of(Sighting(done.plan.profile, change, is_backend)).isdisjoint(finding.marks)
+        return has_its_marks, change.after == finding.after, change.line == finding.line
+
+    changes = (change for change in done.changes if (change.symbol, change.before) == (finding.symbol, finding.before))
+    return max((change for change in changes if is_backend or change.rule == finding.rule), key=likeness, default=None)
 
 
 def is_provable(finding: Finding) -> bool:

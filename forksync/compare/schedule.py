@@ -1,12 +1,12 @@
 """Starts the parses of two trees under several profiles."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
 
 from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass, parse_all, parse_part
 from forksync.compare.plan import Plan, family
 from forksync.parse.header_set import HeaderSet
+from forksync.threads import Future, wait
 
 
 class Schedule:

@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 
 from forksync.api.diff import builds
-from forksync.api.diff.builds import Cause
-from forksync.api.model.change import Change, Subject
+from forksync.api.diff.builds import BuildCause
+from forksync.api.model.change import Change
 from forksync.api.model.diagnostics import Diagnostic
+from forksync.api.model.subject import Subject
 from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass
 from forksync.compare.plan import Plan
@@ -54,10 +55,10 @@ def _fault(plan: Plan, place: str, failures: dict[str, Diagnostic]) -> Change:
     """`failures` has the headers whose first error lies in `place`."""
     entry = place if place in failures else next(iter(failures))
     error = failures[entry]
-    cause = Cause.of(error)
+    cause = BuildCause.of(error)
     if macro := _macro_naming_the_include(plan.new, error):
         text = f"it uses {macro} before the header that defines it"
-        cause = Cause(place, error.line, text, _EARLY_MACRO_FINGERPRINT.format(macro))
+        cause = BuildCause(place, error.line, text, _EARLY_MACRO_FINGERPRINT.format(macro))
     fault = builds.build_fault("header_not_standalone", plan.old, plan.new, cause)
     # The line that fails may be upstream's own, and the fork's edit one of the includes around it.
     lines = [include.directive.line for include in plan.new_source.graph.includes(place)]

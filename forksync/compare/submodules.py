@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from forksync.api.model.change import Change, Effect, Subject
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.subject import Subject
 from forksync.trees import Tree
 
 

@@ -17,9 +17,9 @@ from forksync.compare.engine import Engine
 from forksync.compare.passes import roots_for
 from forksync.compare.plan import Plan
 from forksync.cxx.declarators import Declares
+from forksync.cxx.diff import trimmed_diff
 from forksync.cxx.directives import Header
-from forksync.cxx.outline import Node, Outline
-from forksync.cxx.projection.differences import unmatched
+from forksync.cxx.outline import Node, outline_of
 from forksync.cxx.projection.lines import dead_branches
 from forksync.cxx.tokens import blank_comments_and_literals, mentions, words
 from forksync.cxx.view import View, macro_name
@@ -29,11 +29,10 @@ from forksync.parse.unit import Unit
 _MAY_BE_A_TYPE = re.compile(r"(\w|[>*&])\s*\Z")
 _BEFORE_A_CALL = re.compile(r"(\b(return|else|do|case)|\s[>*&]|&&|->|#\s*endif)\s*\Z")
 _NAMES_A_MACRO = re.compile(r"#\s*(define|undef|ifn?def)[ \t]+\Z")
-_outline = functools.lru_cache(maxsize=256)(Outline)
 
 
 @dataclass(frozen=True)
-class _Site:
+class _Respelling:
     """A mention of a wrapper or of a builtin, where the other tree has the other."""
 
     tree: HeaderSet
@@ -72,12 +71,12 @@ class WrapperUses:
             others = [meaning for meaning in found if not self._is_the_real_one(site, meaning)]
             if others or not found or self._is_a_macro(site):
                 header = self._trees.new.headers[site.path]
-                node = _outline(header).at(header.span_of(site.line_in_fork)[1] - 1)
+                node = outline_of(header).at_end_of(site.line_in_fork)
                 symbol = node.symbol if node else site.wrapper
                 seen[site.path, symbol, site.name] += 1
                 yield site.wrapper, self._fault(site, symbol, others, seen[site.path, symbol, site.name])
 
-    def _respelt(self, path: str) -> Iterator[_Site]:
+    def _respelt(self, path: str) -> Iterator[_Respelling]:
         old, new = self._trees.old, self._trees.new
         texts = [side.headers[path].code for side in (old, new)]
         names = [name for name in self._builtins if any(mentions(text, name) for text in texts)]
@@ -85,7 +84,7 @@ class WrapperUses:
             return
         before, after = (self._live_lines(side.headers[path]) for side in (old, new))
         rows = [[line.strip() for line in side] for side in (before, after)]
-        for was, now in unmatched(*rows):
+        for was, now in trimmed_diff(*rows):
             for name in names:
                 sides = ((old, before, was), (new, after, now))
                 spellings = [
@@ -100,7 +99,7 @@ class WrapperUses:
                         for offset in offsets[not is_wrapper]:
                             line = new.headers[path].line_of(offset) if tree is new else now.start + 1
                             if is_wrapper or self._is_whole_builtin(tree.headers[path], offset, name):
-                                yield _Site(tree, path, offset, word, name, line)
+                                yield _Respelling(tree, path, offset, word, name, line)
 
     def _is_whole_builtin(self, header: Header, offset: int, wrapper: str) -> bool:
         """`blockIdx` by itself is no use of `blockIdx.x`."""
@@ -112,7 +111,7 @@ class WrapperUses:
         lines = blank_comments_and_literals(header.code).split("\n")
         return ["" if dead and header.branch_at(number) in dead else line for number, line in enumerate(lines, 1)]
 
-    def _is_suspect(self, site: _Site) -> bool:
+    def _is_suspect(self, site: _Respelling) -> bool:
         if site.name in self._shared or self._is_a_macro(site) or self._lacks_the_wrapper(site):
             return True
         return any(
@@ -121,7 +120,7 @@ class WrapperUses:
             for path, node in self._rivals(site.tree, site.name)
         )
 
-    def _is_a_macro(self, site: _Site) -> bool:
+    def _is_a_macro(self, site: _Respelling) -> bool:
         """A wrapper's name in any configuration, or a builtin's under a profile: a library may trace its builtins."""
         for path in self._trees.reached.intersection(site.tree.defined_macros.get(site.name, ())):
             header, views = site.tree.headers[path], [_views(plan, site.tree).get(path) for plan in self._plans]
@@ -132,7 +131,7 @@ class WrapperUses:
                     return True
         return False
 
-    def _lacks_the_wrapper(self, site: _Site) -> bool:
+    def _lacks_the_wrapper(self, site: _Respelling) -> bool:
         """Whether its header includes no definition of it."""
         if site.name != site.wrapper:
             return False
@@ -150,7 +149,7 @@ class WrapperUses:
                 following = header.code[offset + len(name) : offset + len(name) + 80].lstrip()[:1]
                 may_be_declared = _MAY_BE_A_TYPE.search(before) and not _BEFORE_A_CALL.search(before)
                 if following != "." and (following != "(" or may_be_declared) and not _NAMES_A_MACRO.search(before):
-                    found.append((path, _outline(header).at(offset)))
+                    found.append((path, outline_of(header).at(offset)))
         return list(dict.fromkeys(found))
 
     def _is_wrapper(self, tree: HeaderSet, path: str, node: Node | None) -> bool:
@@ -162,12 +161,12 @@ class WrapperUses:
         old = self._trees.old
         if not old.tested_macros.isdisjoint(self._engine.config.backend_switches):
             return True
-        in_base = _outline(old.headers[path]).nodes if path in old.headers else []
+        in_base = outline_of(old.headers[path]).nodes if path in old.headers else []
         return tree is not old and all(other.symbol != node.symbol for other in in_base)
 
-    def _meanings(self, sites: Sequence[_Site]) -> dict[_Site, tuple[Meaning, ...]]:
+    def _meanings(self, sites: Sequence[_Respelling]) -> dict[_Respelling, tuple[Meaning, ...]]:
         """Each is asked about under the first profile that compiles its line."""
-        groups: dict[tuple[Plan, HeaderSet, str], list[_Site]] = {}
+        groups: dict[tuple[Plan, HeaderSet, str], list[_Respelling]] = {}
         for site in sites:
             for plan in self._plans:
                 view = _views(plan, site.tree).get(site.path)
@@ -176,7 +175,7 @@ class WrapperUses:
                     groups.setdefault((plan, site.tree, site.path if is_alone else ""), []).append(site)
                     break
 
-        def ask(plan: Plan, tree: HeaderSet, alone: str) -> Iterator[tuple[_Site, tuple[Meaning, ...]]]:
+        def ask(plan: Plan, tree: HeaderSet, alone: str) -> Iterator[tuple[_Respelling, tuple[Meaning, ...]]]:
             own = groups[plan, tree, alone]
             wanted = [alone] if alone else roots_for(plan, {site.path for site in own})
             roots = tuple(filter(tree.headers.__contains__, wanted))
@@ -190,14 +189,14 @@ class WrapperUses:
     def _compiles_alone_in_base(self, plan: Plan, path: str) -> bool:
         return not self._engine.parser.snapshot(Unit(plan.old_source, plan.profile, (path,))).errors
 
-    def _is_the_real_one(self, site: _Site, meaning: Meaning) -> bool:
+    def _is_the_real_one(self, site: _Respelling, meaning: Meaning) -> bool:
         if not meaning.path:
             return site.name != site.wrapper
         header = site.tree.headers[meaning.path]
         nodes = [
             node
-            for node in _outline(header).nodes
-            if node.name == site.name and header.line_of(node.start) <= meaning.line <= header.line_of(node.end - 1)
+            for node in outline_of(header).nodes
+            if node.name == site.name and meaning.line in outline_of(header).lines(node)
         ]
         if site.name == site.wrapper:
             return bool(nodes) and all(self._is_wrapper(site.tree, meaning.path, node) for node in nodes)
@@ -205,7 +204,7 @@ class WrapperUses:
         is_declared_there = bool(nodes) or meaning.parameters is not None
         return is_declared_there and all(node.parent is None or not node.parent.symbol for node in nodes)
 
-    def _fault(self, site: _Site, symbol: str, others: Sequence[Meaning], count: int) -> Change:
+    def _fault(self, site: _Respelling, symbol: str, others: Sequence[Meaning], count: int) -> Change:
         side = "here" if site.tree is self._trees.new else "in base's text"
         role = "wrapper" if site.name == site.wrapper else "builtin"
         is_certain = len(others) == 1 and bool(others[0].path)
@@ -235,7 +234,7 @@ def _views(plan: Plan, tree: HeaderSet) -> Mapping[str, View]:
     return (plan.new if tree is plan.new_source else plan.old).views
 
 
-def _may_be_seen(site: _Site, path: str, node: Node | None) -> bool:
+def _may_be_seen(site: _Respelling, path: str, node: Node | None) -> bool:
     """Whether what the declaration around a mention declares can be in scope at the site."""
     if node is None:
         return True
@@ -245,7 +244,7 @@ def _may_be_seen(site: _Site, path: str, node: Node | None) -> bool:
         return True
     if path == site.path and scope.start <= site.offset < scope.end:
         return True
-    around = _outline(site.header).at(site.offset)
+    around = outline_of(site.header).at(site.offset)
     if around is None or any(item.start <= site.offset < item.end for item in site.header.directives):
         return path == site.path or not is_local  # a macro may be used anywhere
     # A member is seen from a class that derives from its own, and from a function that is defined outside it.
@@ -263,7 +262,7 @@ def _mentions(header: Header, lines: Sequence[str], span: range, name: str) -> I
                 yield header.span_of(index + 1)[0] + match.start()
 
 
-def _moved(site: _Site, repaired: Header | None) -> int:
+def _moved(site: _Respelling, repaired: Header | None) -> int:
     """A repair keeps the lines of a header, but not its offsets."""
     line = site.header.line_of(site.offset)
     return site.offset if repaired is None else repaired.span_of(line)[0] + site.offset - site.header.span_of(line)[0]

@@ -21,7 +21,7 @@ T = TypeVar("T")
 CONFIG_NAME = "forksync.toml"
 
 
-class Files(Protocol):
+class ConfigSource(Protocol):
     """What configuration needs of a source."""
 
     label: str
@@ -31,7 +31,7 @@ class Files(Protocol):
     def file(self, path: str) -> str | None: ...
 
 
-def config_file(fork: Files, path: Path | None) -> tuple[str | None, Path | None]:
+def config_file(fork: ConfigSource, path: Path | None) -> tuple[str | None, Path | None]:
     """The config's text, and its file if it is on disk: `path`, else the fork's, else the current folder's."""
     if path is None and (text := fork.file(CONFIG_NAME)) is not None:
         return text, fork.directory / CONFIG_NAME if fork.directory else None
@@ -40,12 +40,12 @@ def config_file(fork: Files, path: Path | None) -> tuple[str | None, Path | None
     return (read_text(path), path.absolute()) if path else (None, None)
 
 
-def load_config(fork: Files, path: Path | None = None) -> Config:
+def load_config(fork: ConfigSource, path: Path | None = None) -> Config:
     text, file = config_file(fork, path)
     return parse_config(text, fork, file)
 
 
-def parse_config(text: str | None, fork: Files, file: Path | None) -> Config:
+def parse_config(text: str | None, fork: ConfigSource, file: Path | None) -> Config:
     where = str(file) if file else f"{CONFIG_NAME} in {fork.label}"
     try:
         written = tomllib.loads(text or "")

@@ -1,13 +1,13 @@
 """The settings of a run. Each field is a key of forksync.toml; docs/configuration.md describes them."""
 
 import datetime
-import difflib
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from forksync.cxx.diff import nearest
 from forksync.errors import ForksyncError
 
 FORMAT_VERSION = 1
@@ -144,5 +144,5 @@ class Config(Table, frozen=True):
 
 
 def suggestion(word: str, known: Sequence[str]) -> str:
-    close = difflib.get_close_matches(word, known, n=1)
+    close = nearest(word, known)
     return f" Did you mean {close[0]!r}?" if close else ""

@@ -22,7 +22,7 @@ class _Scope(NamedTuple):
     has_enum: bool = False
 
 
-class Gap(NamedTuple):
+class Boundary(NamedTuple):
     scope: int
     depth: int
     branch: int
@@ -33,11 +33,11 @@ class Gap(NamedTuple):
     """False inside a comment, a literal or a continued line, and in a dead branch."""
 
 
-def gaps(text: str, header: Header, dead: Container[int]) -> list[Gap]:
+def gaps(text: str, header: Header, dead: Container[int]) -> list[Boundary]:
     """Item N is the gap before line N, counted from 1; the last follows the last line. `dead` branches are skipped."""
     code, joined = blank_comments_and_literals(header.code).split("\n"), _joined_lines(text)
     directives = {directive.line: directive for directive in header.directives}
-    reader, waiting, skip_to = _Reader(dead), list[int](), 0
+    reader, waiting, skip_to = _BoundaryReader(dead), list[int](), 0
     result = [reader.gap(False)]
     for number, line in enumerate(code, 1):
         result.append(reader.gap(number not in joined and number > skip_to))
@@ -64,17 +64,17 @@ def _joined_lines(text: str) -> set[int]:
     return joined
 
 
-class _Reader:
+class _BoundaryReader:
     """Each branch starts from the state at its `#if`; after `#endif` the text goes on from the last live one."""
 
     def __init__(self, dead: Container[int]) -> None:
         self._dead, self._scope, self.branch, self.after_do = dead, _Scope(0, None), TOP, False
         self._saved: list[tuple[_Scope, _Scope]] = []
 
-    def gap(self, is_usable: bool) -> Gap:
+    def gap(self, is_usable: bool) -> Boundary:
         scope = self._scope
         is_usable = is_usable and self.branch not in self._dead
-        return Gap(scope.start, scope.depth, self.branch, len(self._saved), not scope.first, is_usable)
+        return Boundary(scope.start, scope.depth, self.branch, len(self._saved), not scope.first, is_usable)
 
     def directive(self, directive: Directive, index: int) -> None:
         if directive.name in OPENS:

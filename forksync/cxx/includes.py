@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from forksync.cxx.directives import INCLUDES, Directive, Header
 from forksync.lazy import cached_property
 
-_NAMED_FILE = re.compile(r'"([^"]+)"|<([^>]+)>')
+_NAMED_FILE = re.compile(r'"([^"\n]+)"|<([^<>\n]+)>')
 _MAY_INCLUDE = re.compile(r"""include(?:_next)?[ \t\\\n(]*(?:/\*.*?\*/[ \t]*)?("[^"\n]+"|<[^>\n]+>)""")
 _HAS_INCLUDE = re.compile(r"""__has_include\w*[\s\\]*\([\s\\]*("[^"\n]+"|<[^>\n]+>)""")
 _MAY_DEFINE = re.compile(r"""define[ \t]+\w+[ \t]+("[\w./-]+"|<[\w./-]+>)""")
@@ -48,6 +48,14 @@ class Resolver:
         """The files, with their quotes, that the header's `__has_include` tests find in the tree."""
         tested = _HAS_INCLUDE.findall(header.code)
         return [name for name in tested if not self._paths.isdisjoint(candidates(includer, name, self._include_dirs))]
+
+    def named_otherwise(self, includer: str, header: Header) -> list[str]:
+        """The files of the tree that the header's macros and tests name."""
+        others = (item.rest for item in header.directives if item.name in ("define", "if", "elif"))
+        named = (match[0] for match in _NAMED_FILE.finditer("\n".join(others)))
+        return [
+            path for name in named for path in candidates(includer, name, self._include_dirs) if path in self._paths
+        ]
 
     def __call__(self, includer: str, directive: Directive) -> str | None:
         if directive.name not in INCLUDES:

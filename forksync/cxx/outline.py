@@ -4,6 +4,7 @@ It says where things are, never what they mean. Each branch of an `#if` starts f
 the first, and the text after `#endif` goes on from the last: what an earlier branch leaves open ends with it.
 """
 
+import functools
 import re
 from bisect import bisect_right
 from collections.abc import Container, Iterator
@@ -42,6 +43,12 @@ class Node:
             node = node.parent
 
     @property
+    def is_top_level(self) -> bool:
+        """Whether it is no namespace, and lies in nothing but namespaces."""
+        is_free = self.parent is None or self.parent.kind is Declares.NAMESPACE
+        return is_free and self.kind is not Declares.NAMESPACE
+
+    @property
     def symbol(self) -> str:
         return "::".join(node.name for node in reversed(list(self.ancestry())) if node.name)
 
@@ -49,7 +56,7 @@ class Node:
 class Outline:
     def __init__(self, header: Header, dead: Container[int] = ()) -> None:
         """The `dead` branches are not read."""
-        reader = _Reader(header, dead)
+        reader, self.header = _OutlineReader(header, dead), header
         self.nodes = sorted(reader.nodes, key=lambda node: node.start)
         """Outside function bodies, enums and initialisers, in the order of the text."""
         self.is_balanced = reader.is_balanced
@@ -62,6 +69,27 @@ class Outline:
         """The innermost declaration around an offset."""
         index = bisect_right(self.nodes, offset, key=lambda node: node.start)
         return next((node for node in self.nodes[index - 1].ancestry() if offset < node.end), None) if index else None
+
+    def at_start_of(self, line: int) -> Node | None:
+        """The innermost declaration that has a line's first token."""
+        start, end = self.header.span_of(line)
+        return self.at(end - len(self.header.code[start:end].lstrip()))
+
+    def at_end_of(self, line: int) -> Node | None:
+        """The innermost declaration that has a line's last token."""
+        start, end = self.header.span_of(line)
+        return self.at(start + max(len(self.header.code[start:end].rstrip()) - 1, 0))
+
+    def lines(self, node: Node) -> range:
+        return range(self.header.line_of(node.start), self.header.line_of(max(node.end - 1, node.start)) + 1)
+
+    @property
+    def functions(self) -> list[Node]:
+        """Those that have a body."""
+        return [node for node in self.nodes if node.kind is Declares.FUNCTION and node.body is not None]
+
+
+outline_of = functools.lru_cache(maxsize=2048)(Outline)
 
 
 @dataclass
@@ -86,7 +114,7 @@ class _State:
         return set(innermost.ancestry()) if innermost else set()
 
 
-class _Reader:
+class _OutlineReader:
     def __init__(self, header: Header, dead: Container[int]) -> None:
         self._code, self._state = blank_comments_and_literals(header.code), _State()
         self.nodes: list[Node] = []

@@ -69,6 +69,7 @@ def scan(code: str, start: int = 0, end: int | None = None) -> Iterator[re.Match
     return _TOKEN.finditer(code, start, len(code) if end is None else end)
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def tokenize(code: str) -> Tokens:
     return tuple([match[0] for match in scan(code)])
 

@@ -105,6 +105,17 @@ class TreeView(IncludeGraph):
         return not self.headers[include.target].is_guarded or include.directive in self.views[includer].nested_includes
 
     @cached_property
+    def textual_neighbours(self) -> dict[str, list[str]]:
+        """For each header, those that it includes as text, and those that include it so."""
+        neighbours: dict[str, list[str]] = {}
+        for path in self.views:
+            for include in self.includes(path):
+                if include.target and self.is_textual(path, include):
+                    neighbours.setdefault(path, []).append(include.target)
+                    neighbours.setdefault(include.target, []).append(path)
+        return neighbours
+
+    @cached_property
     def order(self) -> list[tuple[str, Directive]]:
         return list(self.in_order(self.roots))
 

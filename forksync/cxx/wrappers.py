@@ -13,7 +13,7 @@ _SHORT = 200  # below this length one search for all names is faster than one fo
 
 
 @dataclass(frozen=True)
-class Use:
+class WrapperUse:
     start: int
     end: int
     replacement: str
@@ -44,7 +44,7 @@ class Wrappers:
             {wrapper: builtin for wrapper, builtin in self.table.items() if wrapper_name(wrapper) not in names}
         )
 
-    def uses(self, text: str) -> list[Use]:
+    def uses(self, text: str) -> list[WrapperUse]:
         """Calls of wrappers, outside comments and literals. Members and declarations of that name are none."""
         if not (self._names.search(text) if len(text) < _SHORT else any(name in text for name in self.by_name)):
             return []
@@ -59,7 +59,7 @@ class Wrappers:
             if word and word[1] not in _BEFORE_A_CALL and not re.search(r"#\s*define\s+\w+[ \t]+$", before):
                 continue
             builtin = self._builtins[tokenize(found[0])]
-            uses.append(Use(start, found.end(), builtin))
+            uses.append(WrapperUse(start, found.end(), builtin))
         return uses
 
     def map_back(self, text: str) -> str:

@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from forksync.cxx.diff import trimmed_diff
 from forksync.cxx.directives import INCLUDES
 from forksync.cxx.projection.conditions import TooComplexError
-from forksync.cxx.projection.differences import unmatched
 from forksync.fixes.choice.places import overlap
 from forksync.fixes.strategies import FOR_EVERYBODY, FOR_FINDINGS, FOR_REGIONS
-from forksync.fixes.strategies.strategy import Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region, from_the_end, regions
 from forksync.fixes.text.tidying import tidied
@@ -18,26 +18,28 @@ from forksync.policy.finding import Finding
 
 
 @dataclass(frozen=True)
-class Step:
+class FixStep:
     strategy: str
     for_backend: str = ""
     """What the backend compiles differently, and why. Empty if it compiles the same tokens."""
 
 
-def repair(site: Site, finding: Finding) -> tuple[Draft, Step] | None:
+def repair(site: FixSite, finding: Finding) -> tuple[Draft, FixStep] | None:
     """For an accident of which base has no better version."""
     for strategy in FOR_FINDINGS:
         if (draft := strategy.repair(site, finding)) and draft.text != site.fork.text:
-            return draft, Step(strategy.name, _for_backend(site, draft, strategy.accident))
+            return draft, FixStep(strategy.name, _for_backend(site, draft, strategy.accident))
     return None
 
 
-def edit(site: Site, wanted: Sequence[Region], for_everybody: Sequence[Region]) -> tuple[Draft, dict[Region, Step]]:
+def edit(
+    site: FixSite, wanted: Sequence[Region], for_everybody: Sequence[Region]
+) -> tuple[Draft, dict[Region, FixStep]]:
     """The result, and how each region was fixed. Those that no strategy can fix are missing, and left as they are.
 
     In `for_everybody` the backend gets base's text too.
     """
-    steps: dict[Region, Step] = {}
+    steps: dict[Region, FixStep] = {}
     first = site = replace(site, fork=site.fork.renumbered())
     for region in from_the_end(wanted):
         # Only a move, or a guard that is joined with the one above, changes the lines above an edit.
@@ -46,22 +48,22 @@ def edit(site: Site, wanted: Sequence[Region], for_everybody: Sequence[Region]) 
         parts = [region] if is_intact else [other for other in others if _is_part_of(site.fork, other, region)]
         strategies = FOR_EVERYBODY if region in for_everybody else FOR_REGIONS
         if not parts and steps and _is_gone(site, region):
-            steps[region] = Step(next(reversed(steps.values())).strategy)
+            steps[region] = FixStep(next(reversed(steps.values())).strategy)
         elif parts and (done := _edit_parts(site, parts, others, strategies)):
             site, steps[region] = replace(site, fork=done[0]), done[1]
     return tidied(site.fork, first.fork, site.audiences), steps
 
 
-def _regions(site: Site) -> list[Region]:
+def _regions(site: FixSite) -> list[Region]:
     return regions(site.base, site.fork, site.audiences.upstream)
 
 
-def _is_include(site: Site, region: Region) -> bool:
+def _is_include(site: FixSite, region: Region) -> bool:
     spans = ((site.base, region.old), (site.fork, region.new))
     return any(item.name in INCLUDES and item.line in span for side, span in spans for item in side.header.directives)
 
 
-def _is_gone(site: Site, region: Region) -> bool:
+def _is_gone(site: FixSite, region: Region) -> bool:
     """Whether an edit for another region has put this one right too."""
     pieces = (piece for hunk in site.audiences.upstream.differences(site.base, site.fork) for piece in hunk.pieces)
     lines = [(piece.is_new, range(piece.first, piece.last + 1)) for piece in pieces]
@@ -70,8 +72,8 @@ def _is_gone(site: Site, region: Region) -> bool:
 
 
 def _edit_parts(
-    site: Site, parts: Sequence[Region], others: Sequence[Region], strategies: Sequence[RegionStrategy]
-) -> tuple[Draft, Step] | None:
+    site: FixSite, parts: Sequence[Region], others: Sequence[Region], strategies: Sequence[RegionStrategy]
+) -> tuple[Draft, FixStep] | None:
     done = []
     for part in from_the_end(parts):
         try:
@@ -90,27 +92,27 @@ def _is_part_of(draft: Draft, current: Region, original: Region) -> bool:
 
 
 def _proved(
-    site: Site, region: Region, others: Sequence[Region], strategies: Sequence[RegionStrategy]
-) -> Iterator[tuple[Draft, Step]]:
+    site: FixSite, region: Region, others: Sequence[Region], strategies: Sequence[RegionStrategy]
+) -> Iterator[tuple[Draft, FixStep]]:
     backend = site.audiences.backend
     for strategy in strategies:
         for proposal in strategy.propose(site, region, others):
             if _gives_bases_text(site, region, proposal):
                 if strategy.accident:
-                    yield proposal.draft, Step(strategy.name, _for_backend(site, proposal.draft, strategy.accident))
+                    yield proposal.draft, FixStep(strategy.name, _for_backend(site, proposal.draft, strategy.accident))
                 elif not site.audiences.switch or backend.sees_the_same(site.fork, proposal.draft):
-                    yield proposal.draft, Step(strategy.name)
+                    yield proposal.draft, FixStep(strategy.name)
 
 
-def _gives_bases_text(site: Site, region: Region, proposal: Proposal) -> bool:
+def _gives_bases_text(site: FixSite, region: Region, proposal: Proposal) -> bool:
     return site.audiences.upstream.sees_the_same(site.with_bases([region, *proposal.also]), proposal.draft)
 
 
-def _for_backend(site: Site, draft: Draft, reason: str) -> str:
+def _for_backend(site: FixSite, draft: Draft, reason: str) -> str:
     if not site.audiences.switch or not (hunks := site.audiences.backend.differences(site.fork, draft)):
         return ""
     old, new = ([line.text.strip() for line in side.lines] for side in (site.fork, draft))
-    changes = list(unmatched(old, new))
+    changes = list(trimmed_diff(old, new))
     before = _quoted(old[index] for was, _ in changes for index in was)
     after = _quoted(new[index] for _, now in changes for index in now)
     if not (before or after):

@@ -7,11 +7,10 @@ from forksync import compare
 from forksync.compare import Comparer
 from forksync.errors import ForksyncError
 from forksync.fixes.choice.causes import is_a_removal, paths_of, quoted_names
-from forksync.fixes.choice.places import Divergence, bare_name
+from forksync.fixes.choice.places import DifferingPlaces, bare_name
 from forksync.fixes.result import Fix, FixResult, Left
-from forksync.fixes.round import Edit, Round, for_findings, for_the_rest
+from forksync.fixes.round import FixEdit, Round, for_findings, for_the_rest
 from forksync.fixes.text.patch import FileChange
-from forksync.parse.reading import Reader
 from forksync.policy import ratchet
 from forksync.policy.finding import Category, Finding, Severity, is_leaked
 from forksync.policy.since import Known, was_compared
@@ -43,7 +42,7 @@ class _Attempt:
     """From the fork as it is, without what earlier attempts have given up."""
 
     files: dict[str, bytes] = field(default_factory=dict)
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[FixEdit] = field(default_factory=list)
     roots: dict[str, frozenset[str]] = field(default_factory=dict)
     """For a finding that an edit has brought out: the findings that the edit was for."""
     findings: Sequence[Finding] = ()
@@ -52,7 +51,7 @@ class _Attempt:
     def roots_of(self, names: Iterable[str]) -> frozenset[str]:
         return frozenset().union(*(self.roots.get(name, {name}) for name in names))
 
-    def behind(self, edits: Iterable[Edit]) -> frozenset[str]:
+    def behind(self, edits: Iterable[FixEdit]) -> frozenset[str]:
         """The findings that these edits go back to."""
         return self.roots_of(name for edit in edits for name in edit.owners)
 
@@ -63,7 +62,7 @@ class Fixer:
     def __init__(
         self, comparer: Comparer, trees: Trees, places: Callable[[Tree, compare.Divergence], list[Finding]]
     ) -> None:
-        self._comparer, self._trees, self._reader = comparer, trees, Reader(comparer.config.headers)
+        self._comparer, self._trees, self._reader = comparer, trees, comparer.tools.reader
         self._places = places
         self._before = self._compared(trees.fork)
         self._known = Known(self._before.findings)
@@ -107,9 +106,9 @@ class Fixer:
             backend_only=tuple(f for f in self._new(attempt.findings) if f.category is Category.BACKEND),
         )
 
-    def _divergence(self, attempt: _Attempt) -> Divergence:
+    def _divergence(self, attempt: _Attempt) -> DifferingPlaces:
         trees = self._trees.base, self._patched(attempt.files)
-        return Divergence.of(self._comparer.config, self._reader, trees)
+        return DifferingPlaces.of(self._comparer.config, self._reader, trees)
 
     def _patched(self, files: dict[str, bytes]) -> Tree:
         return self._trees.fork.plus(Tree.of("the fixed fork", files)) if files else self._trees.fork
@@ -237,7 +236,7 @@ class Fixer:
         """One for each strategy and set of findings. A finding that went without an edit of its own joins one."""
         owned, groups = (
             {name for edit in attempt.edits for name in edit.owners},
-            dict[tuple[str, tuple[str, ...]], list[Edit]](),
+            dict[tuple[str, tuple[str, ...]], list[FixEdit]](),
         )
         adopted: dict[int, set[str]] = {}
         for finding in gone:
@@ -255,11 +254,11 @@ class Fixer:
         return tuple(fixes)
 
 
-def _related(edits: Sequence[Edit], finding: Finding) -> Sequence[Edit]:
+def _related(edits: Sequence[FixEdit], finding: Finding) -> Sequence[FixEdit]:
     """Those that may have brought this finding out."""
     names = quoted_names(finding) | {bare_name(finding.symbol)}
     paths = paths_of(finding)
-    tests: tuple[Callable[[Edit], bool], ...] = (
+    tests: tuple[Callable[[FixEdit], bool], ...] = (
         lambda edit: edit.path in paths and not names.isdisjoint(edit.names),
         lambda edit: not names.isdisjoint(edit.names),
         lambda edit: edit.path in paths,

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 
-from forksync.config import Config
+from forksync.compare import Comparer
 from forksync.fixes.choice.causes import near_causes
-from forksync.fixes.choice.places import Divergence
+from forksync.fixes.choice.places import DifferingPlaces
 from forksync.fixes.editing import repair
-from forksync.parse.reading import Reader
 from forksync.policy.finding import Finding
 from forksync.trees import Tree
 
 
 def fixable(
-    config: Config, trees: tuple[Tree, Tree], wanted: Sequence[Finding], others: Sequence[Finding]
+    comparer: Comparer, trees: tuple[Tree, Tree], wanted: Sequence[Finding], others: Sequence[Finding]
 ) -> list[str]:
     """The ids of those that are accidents, or lie where base's text can be put back. `trees` are base and the fork."""
-    divergence = Divergence.of(config, Reader(config.headers), trees)
+    divergence = DifferingPlaces.of(comparer.config, comparer.tools.reader, trees)
     broken = {(finding.path, finding.line) for finding in others if finding.rule == "backend_header_broken"}
 
     def is_fixable(finding: Finding) -> bool:

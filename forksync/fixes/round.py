@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from forksync.cxx.outline import outline_of
 from forksync.fixes.choice.causes import causes, exact_causes
 from forksync.fixes.choice.links import Links
-from forksync.fixes.choice.places import Divergence, Place, outline
-from forksync.fixes.editing import Step, edit, repair
+from forksync.fixes.choice.places import DifferingPlaces, FixPlace
+from forksync.fixes.editing import FixStep, edit, repair
 from forksync.fixes.text.draft import Draft
 from forksync.policy.finding import Finding
 
@@ -16,9 +17,9 @@ _NO_STRATEGY = "no edit of {} gives upstream's users base's text and leaves the 
 
 
 @dataclass(frozen=True)
-class Edit:
+class FixEdit:
     path: str
-    step: Step
+    step: FixStep
     owners: frozenset[str]
     """The ids of the findings that it is for."""
     names: frozenset[str] = frozenset()
@@ -28,14 +29,16 @@ class Edit:
 @dataclass
 class Round:
     files: dict[str, bytes] = field(default_factory=dict)
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[FixEdit] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
     """Reasons, by id."""
 
 
-def for_findings(divergence: Divergence, findings: Sequence[Finding], for_everybody: Collection[str] = ()) -> Round:
+def for_findings(
+    divergence: DifferingPlaces, findings: Sequence[Finding], for_everybody: Collection[str] = ()
+) -> Round:
     """Whole headers and accidents come first. Other findings in the same header wait for the next round."""
-    result, links, wanted = Round(), Links(divergence), dict[str, list[Place]]()
+    result, links, wanted = Round(), Links(divergence), dict[str, list[FixPlace]]()
     others = [finding for finding in findings if not _repaired(divergence, finding, result)]
     for finding in others:
         places = links.closure(causes(divergence, finding))
@@ -47,12 +50,14 @@ def for_findings(divergence: Divergence, findings: Sequence[Finding], for_everyb
     return _with_edits(divergence, wanted, shared, result)
 
 
-def for_the_rest(divergence: Divergence, kept: Iterable[Finding], skipped: Collection[str]) -> Round:
+def for_the_rest(divergence: DifferingPlaces, kept: Iterable[Finding], skipped: Collection[str]) -> Round:
     """Every difference but those behind the findings that are `kept`, and the includes of the wrappers' header."""
     links, result = Links(divergence), Round()
     staying = {place for finding in kept for place in exact_causes(divergence, finding)}
-    in_homes = {node.symbol: home for home in divergence.homes for node in outline(divergence.fork.headers[home]).nodes}
-    wanted: dict[str, list[Place]] = {}
+    in_homes = {
+        node.symbol: home for home in divergence.homes for node in outline_of(divergence.fork.headers[home]).nodes
+    }
+    wanted: dict[str, list[FixPlace]] = {}
     for path in divergence.trees.differing:
         for place in divergence.places(path):
             name = f"{path}:{place.line}"
@@ -69,16 +74,16 @@ def for_the_rest(divergence: Divergence, kept: Iterable[Finding], skipped: Colle
     )
 
 
-def _includes_a_home(divergence: Divergence, place: Place) -> bool:
+def _includes_a_home(divergence: DifferingPlaces, place: FixPlace) -> bool:
     targets = {divergence.graph.resolve(place.path, directive) for directive in place.new.directives}
     return not place.region.old and not divergence.homes.isdisjoint(targets)
 
 
-def _repaired(divergence: Divergence, finding: Finding, result: Round) -> bool:
+def _repaired(divergence: DifferingPlaces, finding: Finding, result: Round) -> bool:
     path, owners = finding.path, frozenset([finding.id])
     if path in divergence.base.headers and path not in divergence.fork.headers:
         result.files[path] = divergence.site(path).base.data
-        result.edits.append(Edit(path, Step("restore"), owners))
+        result.edits.append(FixEdit(path, FixStep("restore"), owners))
         return True
     if not divergence.is_editable(path):
         return False
@@ -90,16 +95,19 @@ def _repaired(divergence: Divergence, finding: Finding, result: Round) -> bool:
         site = replace(site, fork=earlier)
     if repaired := repair(site, finding):
         result.files[path] = repaired[0].data
-        result.edits.append(Edit(path, repaired[1], owners))
+        result.edits.append(FixEdit(path, repaired[1], owners))
     return bool(repaired)
 
 
 def _with_edits(
-    divergence: Divergence, wanted: Mapping[str, list[Place]], for_everybody: Collection[Place], result: Round
+    divergence: DifferingPlaces,
+    wanted: Mapping[str, list[FixPlace]],
+    for_everybody: Collection[FixPlace],
+    result: Round,
 ) -> Round:
     """A finding is fixed in all of its places, or in none."""
     result.left |= {name: _NO_CAUSE for name, places in wanted.items() if not places}
-    owners: dict[Place, set[str]] = {}
+    owners: dict[FixPlace, set[str]] = {}
     for name, places in wanted.items():
         for place in places if name not in result.left else ():
             owners.setdefault(place, set()).add(name)
@@ -111,7 +119,7 @@ def _with_edits(
         files[path] = draft.data
         for place in places:
             if step := steps.get(place.region):
-                edits.append(Edit(path, step, frozenset(owners[place]), place.declared))
+                edits.append(FixEdit(path, step, frozenset(owners[place]), place.declared))
             else:
                 reason = _NOBODY_COMPILES if place in for_everybody else _NO_STRATEGY
                 failed |= dict.fromkeys(owners[place], reason.format(f"{path}:{place.line}"))

@@ -2,28 +2,29 @@
 
 import posixpath
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.kernels.bundle import Bundle, Program
+from forksync.kernels.bundle import KernelBundle, KernelProgram
 from forksync.kernels.manifest import CMake, Kernel
 from forksync.kernels.plan import BuildPlan
-from forksync.kernels.results import DropIn, KernelReport, KernelResult, KernelStatus, TreeStamp
+from forksync.kernels.results import AgainstBase, KernelReport, KernelResult, KernelStatus, TreeStamp
 from forksync.kernels.sources import build_probe, kernel_workspace, probe_path
 from forksync.kernels.verdict import apply_expected_failure
 from forksync.progress import Progress, silent
 from forksync.run.bundle import runtime_folder
-from forksync.run.compile import cmake
+from forksync.run.compile import cmake, code
 from forksync.run.compile.cached import compile_cached
 from forksync.run.compile.compiler import Compiled
-from forksync.run.compile.ptx import ptx_difference
-from forksync.run.process import default_jobs, in_parallel
+from forksync.run.compile.line_numbers import moved_lines
 from forksync.run.targets import Target
 from forksync.run.toolchains.find import MissingToolchain, Toolchain, find_toolchain
 from forksync.run.toolchains.runtime import copy_runtime
+from forksync.threads import default_jobs, in_parallel, once
 from forksync.trees import Tree
 
 _NO_BASE = "No upstream was named, so the PTX was not compared. Pass --upstream or --base."
@@ -38,14 +39,14 @@ class BuildOptions:
 
 
 @dataclass(frozen=True)
-class _Builds:
+class _KernelBuilds:
     fork: Compiled
     base: Compiled | None = None
 
 
-def build_bundle(plan: BuildPlan, folder: Path, options: BuildOptions) -> Bundle:
+def build_bundle(plan: BuildPlan, folder: Path, options: BuildOptions) -> KernelBundle:
     with cache.scratch() as scratch:
-        builder = _Builder(plan, folder, scratch, options)
+        builder = _KernelBuilder(plan, folder, scratch, options)
         results = [result for target in plan.kernels for result in builder.build_target(target)]
     report = KernelReport(
         results=tuple(results),
@@ -55,16 +56,17 @@ def build_bundle(plan: BuildPlan, folder: Path, options: BuildOptions) -> Bundle
         shards=(plan.shard,) if plan.shard else (),
         notes=(_NO_BASE,) if Target.CUDA in builder.toolchains and plan.base_tree is None else (),
     )
-    return Bundle(built=report, programs=tuple(builder.programs), probes=builder.probes)
+    return KernelBundle(built=report, programs=tuple(builder.programs), probes=builder.probes)
 
 
-class _Builder:
+class _KernelBuilder:
     def __init__(self, plan: BuildPlan, folder: Path, scratch: Path, options: BuildOptions) -> None:
         self._plan, self._suite, self._folder, self._options = plan, plan.flags.suite, folder, options
         self._jobs = options.jobs or default_jobs()
         self._fork = kernel_workspace(scratch / "fork", plan.fork_tree, plan.user_sources)
         self._base = kernel_workspace(scratch / "base", plan.base_tree, plan.user_sources) if plan.base_tree else None
-        self.programs: list[Program] = []
+        self._moved_lines = once(lambda: moved_lines(plan.base_tree or plan.fork_tree, plan.fork_tree))
+        self.programs: list[KernelProgram] = []
         self.probes: dict[Target, str] = {}
         self.toolchains: dict[Target, str] = {}
 
@@ -103,48 +105,50 @@ class _Builder:
         status = KernelStatus.SKIPPED
         return KernelResult(kernel=kernel.name, target=target, status=status, path=posixpath.normpath(path))
 
-    def _build_all(self, kernels: list[Kernel], toolchain: Toolchain) -> dict[Kernel, _Builds]:
+    def _build_all(self, kernels: list[Kernel], toolchain: Toolchain) -> dict[Kernel, _KernelBuilds]:
         single_files = [kernel for kernel in kernels if kernel.source]
         compiled = in_parallel(lambda kernel: self._compile(kernel, toolchain), single_files, self._jobs)
         projects = {kernel: self._cmake(kernel, kernel.cmake, toolchain) for kernel in kernels if kernel.cmake}
         return dict(zip(single_files, compiled, strict=True)) | projects
 
-    def _compile(self, kernel: Kernel, toolchain: Toolchain) -> _Builds:
+    def _compile(self, kernel: Kernel, toolchain: Toolchain) -> _KernelBuilds:
         """One worker builds against both trees, so that the second build finds equal headers in the cache."""
         target, progress = toolchain.target, self._options.progress
         command, step = self._plan.flags.command(kernel, toolchain), f"Compiling {kernel.name} for {target}"
         fork = compile_cached(command, self._fork, self._folder / _fork_path(kernel, target), lambda: progress(step))
         if self._base is None or target is not Target.CUDA:
-            return _Builds(fork)
+            return _KernelBuilds(fork)
         program = self._folder / _base_path(kernel, target)
-        return _Builds(fork, compile_cached(command, self._base, program, lambda: progress(f"{step} against base")))
+        return _KernelBuilds(
+            fork, compile_cached(command, self._base, program, lambda: progress(f"{step} against base"))
+        )
 
-    def _cmake(self, kernel: Kernel, settings: CMake, toolchain: Toolchain) -> _Builds:
+    def _cmake(self, kernel: Kernel, settings: CMake, toolchain: Toolchain) -> _KernelBuilds:
         target, cuda_arch = toolchain.target, kernel.cuda_arch or self._plan.flags.cuda_arch
         self._options.progress(f"Running CMake for {kernel.name} on {target}")
         options = [
             option.replace("{cuda_arch}", cuda_arch).replace("{cuda_path}", str(toolchain.cuda_path))
             for option in (*self._suite.target_settings(target).cmake, *settings.options)
         ]
-        project = cmake.Project(self._plan.fork, settings.directory, options, settings.build)
+        project = cmake.CMakeProject(self._plan.fork, settings.directory, options, settings.build)
         destination, limit = self._folder / _fork_path(kernel, target), self._suite.settings.build_timeout
-        return _Builds(cmake.build_project(project, toolchain, destination, jobs=self._jobs, limit=limit))
+        return _KernelBuilds(cmake.build_project(project, toolchain, destination, jobs=self._jobs, limit=limit))
 
-    def _record(self, kernel: Kernel, skipped: KernelResult, builds: _Builds) -> KernelResult:
+    def _record(self, kernel: Kernel, skipped: KernelResult, builds: _KernelBuilds) -> KernelResult:
         """The kernel's result. Its program, if there is one, joins the bundle."""
         compiled = [builds.fork, *([builds.base] if builds.base else [])]
         result = replace(skipped, cached=all(build.cached for build in compiled))
         if faulty := next((build for build in compiled if build.runner_fault), None):
             return replace(result, reason=faulty.failure, fault="runner", output=faulty.output)
-        result = replace(result, drop_in=_drop_in(builds.fork, builds.base) if builds.base else None)
+        result = replace(result, drop_in=_drop_in(builds.fork, builds.base, self._moved_lines) if builds.base else None)
         if builds.fork.failure:
             return apply_expected_failure(_build_failed(result, builds), kernel.expected_on(result.target))
         self.programs.append(self._program(kernel, result.target, builds))
         return replace(result, status=KernelStatus.BUILT_ONLY, reason="it was built, and not run")
 
-    def _program(self, kernel: Kernel, target: Target, builds: _Builds) -> Program:
+    def _program(self, kernel: Kernel, target: Target, builds: _KernelBuilds) -> KernelProgram:
         selection = cmake.ctest_selection(kernel.cmake.tests, kernel.cmake.labels) if kernel.cmake else ()
-        return Program(
+        return KernelProgram(
             kernel=kernel.name,
             target=target,
             path=_fork_path(kernel, target),
@@ -171,7 +175,7 @@ def _supports(kernel: Kernel, target: Target, cuda_arch: str) -> bool:
     return not target.is_nvidia or chosen >= needed
 
 
-def _build_failed(result: KernelResult, builds: _Builds) -> KernelResult:
+def _build_failed(result: KernelResult, builds: _KernelBuilds) -> KernelResult:
     fork, base = builds.fork, builds.base
     result = replace(result, status=KernelStatus.BUILD_FAILED, fault="fork", reason=fork.failure, output=fork.output)
     if not fork.errors:
@@ -183,14 +187,16 @@ def _build_failed(result: KernelResult, builds: _Builds) -> KernelResult:
     return replace(result, fault="base") if inherited else result
 
 
-def _drop_in(fork: Compiled, base: Compiled) -> DropIn:
+def _drop_in(fork: Compiled, base: Compiled, moved: Callable[[], Collection[tuple[int, int]]]) -> AgainstBase:
     if base.failure:
-        return DropIn(base_status=KernelStatus.BUILD_FAILED, detail=f"against base: {base.failure}")
+        return AgainstBase(base_status=KernelStatus.BUILD_FAILED, detail=f"against base: {base.failure}")
     if not (fork.ptx and base.ptx):
-        return DropIn(base_status=KernelStatus.BUILT_ONLY)
-    if difference := ptx_difference(base.ptx, fork.ptx):
-        return DropIn(base_status=KernelStatus.BUILT_ONLY, ptx="different", detail=difference)
-    return DropIn(base_status=KernelStatus.BUILT_ONLY, ptx="identical")
+        return AgainstBase(base_status=KernelStatus.BUILT_ONLY)
+    difference = code.difference(code.device_code(base.ptx), code.device_code(fork.ptx), moved)
+    if difference.names:
+        detail = difference.excerpt or f"these are gone: {', '.join(code.readable(difference.names))}"
+        return AgainstBase(base_status=KernelStatus.BUILT_ONLY, ptx="different", detail=detail)
+    return AgainstBase(base_status=KernelStatus.BUILT_ONLY, ptx="identical")
 
 
 def _stamp(tree: Tree) -> TreeStamp:

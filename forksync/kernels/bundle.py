@@ -14,7 +14,7 @@ from forksync.run.targets import Target
 FORMAT_VERSION = 1
 
 
-class Program(Struct, frozen=True, kw_only=True):
+class KernelProgram(Struct, frozen=True, kw_only=True):
     kernel: str
     target: Target
     path: str
@@ -29,18 +29,20 @@ class Program(Struct, frozen=True, kw_only=True):
     expected_failure: ExpectedFailure | None = None
 
 
-class Bundle(Struct, frozen=True, kw_only=True):
+class KernelBundle(Struct, frozen=True, kw_only=True):
     version: int = FORMAT_VERSION
     built: KernelReport
-    programs: tuple[Program, ...]
+    programs: tuple[KernelProgram, ...]
     probes: dict[Target, str]
     """Programs that include nothing from the fork, and show whether a machine can run anything."""
 
 
-_FORMAT = StoredFormat(Bundle, "version", FORMAT_VERSION, "Make it again with `forksync kernels build --bundle FILE`.")
+_FORMAT = StoredFormat(
+    KernelBundle, "version", FORMAT_VERSION, "Make it again with `forksync kernels build --bundle FILE`."
+)
 
 
-def open_bundle(file: Path, folder: Path) -> Bundle:
+def open_bundle(file: Path, folder: Path) -> KernelBundle:
     """Unpack `file` into `folder`, and check that its index is one that a build could have written."""
     bundle = unpack(file, folder, _FORMAT)
     programs = [path for program in bundle.programs for path in (program.path, program.base_path) if path]

@@ -7,7 +7,7 @@ from forksync import cache
 from forksync.config import Config
 from forksync.errors import ForksyncError
 from forksync.kernels.build import BuildOptions, build_bundle
-from forksync.kernels.plan import Selection, plan_build
+from forksync.kernels.plan import KernelSelection, plan_build
 from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
 from forksync.kernels.running import RunOptions, run_bundle
 from forksync.policy.finding import Category, Finding
@@ -29,7 +29,7 @@ def check_kernels(
     progress: Progress = silent,
 ) -> tuple[KernelReport, tuple[Finding, ...]]:
     """Build and run the kernels for `targets`, by default the config's. Without a compiler they are `skipped`."""
-    plan = plan_build(fork, base, config, Selection(targets=targets, sources_must_exist=False))
+    plan = plan_build(fork, base, config, KernelSelection(targets=targets, sources_must_exist=False))
     with cache.scratch() as folder:
         bundle = build_bundle(plan, folder, BuildOptions(jobs=jobs, progress=progress))
         report = run_bundle(bundle, folder, RunOptions(), progress)

@@ -4,27 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forksync import cache
+from forksync.api.model.diagnostics import Diagnostic
 from forksync.config import Config
 from forksync.kernels.manifest import Kernel, load_suite, shipped_suite
 from forksync.kernels.sources import KernelFlags, kernel_workspace, user_sources
 from forksync.progress import Progress, silent
 from forksync.run.compile.cached import compile_cached
 from forksync.run.compile.compiler import Compiled
-from forksync.run.compile.diagnostics import Diagnostic
-from forksync.run.process import default_jobs, in_parallel
 from forksync.run.targets import Target
 from forksync.run.toolchains.find import MissingToolchain, find_dpcpp
+from forksync.threads import default_jobs, in_parallel
 from forksync.trees import Source, Tree
-
-
-@dataclass(frozen=True)
-class LocatedError:
-    path: str
-    line: int
-    message: str
-    kernels: tuple[str, ...]
-    in_tree: bool
-    """False for a line of a shipped kernel or of a system header."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +22,9 @@ class Instantiations:
     skipped: str | None = None
     """Why the check was not made, or not in full."""
     kernels: tuple[str, ...] = ()
-    errors: tuple[LocatedError, ...] = ()
+    errors: tuple[Diagnostic, ...] = ()
+    failing: tuple[str, ...] = ()
+    """The kernels that have those errors."""
 
 
 def check_instantiations(
@@ -92,16 +84,11 @@ def _check(
 
 
 def _by_error(outcomes: dict[Kernel, Compiled]) -> Instantiations:
-    users: dict[Diagnostic, list[str]] = {}
-    for kernel, compiled in outcomes.items():
-        for error in compiled.errors:
-            users.setdefault(error, []).append(kernel.name)
     unchecked = {kernel: build.failure for kernel, build in outcomes.items() if build.failure and not build.errors}
+    errors = (Diagnostic(error.shown_path, error.line, error.message) for b in outcomes.values() for error in b.errors)
     return Instantiations(
-        "; ".join(f"{kernel.name}: {failure}" for kernel, failure in unchecked.items()) or None,
-        tuple(kernel.name for kernel in outcomes if kernel not in unchecked),
-        tuple(
-            LocatedError(error.shown_path, error.line, error.message, tuple(names), error.in_tree)
-            for error, names in users.items()
-        ),
+        skipped="; ".join(f"{kernel.name}: {failure}" for kernel, failure in unchecked.items()) or None,
+        kernels=tuple(kernel.name for kernel in outcomes if kernel not in unchecked),
+        errors=tuple(dict.fromkeys(errors)),
+        failing=tuple(kernel.name for kernel, build in outcomes.items() if build.errors),
     )

@@ -75,7 +75,7 @@ class _Manifest(Table, frozen=True):
     kernel: tuple[Kernel, ...]
 
 
-class Settings(Table, frozen=True):
+class KernelSettings(Table, frozen=True):
     targets: Annotated[tuple[Target, ...], Meta(min_length=1)] = (Target.SYCL_CPU,)
     builtin: bool | None = None
     """By default the shipped kernels are used unless the tree is not CUTLASS and has kernels of its own."""
@@ -88,8 +88,8 @@ class Settings(Table, frozen=True):
 
 
 @dataclass(frozen=True)
-class Suite:
-    settings: Settings
+class KernelSuite:
+    settings: KernelSettings
     builtin: tuple[Kernel, ...]
     builtin_targets: dict[Target, TargetSettings]
 
@@ -108,14 +108,14 @@ class Suite:
         )
 
 
-def shipped_suite() -> Suite:
+def shipped_suite() -> KernelSuite:
     file = shipped("kernels_sycl") / "manifest.toml"
     manifest = convert(tomllib.loads(file.read_text(encoding="utf-8")), _Manifest, str(file))
-    return Suite(Settings(), manifest.kernel, manifest.target)
+    return KernelSuite(KernelSettings(), manifest.kernel, manifest.target)
 
 
-def load_suite(config: Config) -> Suite:
-    settings, stock = convert(config.kernels, Settings, _WHERE), shipped_suite()
+def load_suite(config: Config) -> KernelSuite:
+    settings, stock = convert(config.kernels, KernelSettings, _WHERE), shipped_suite()
     names = [kernel.name for kernel in settings.kernel]
     for kernel in settings.kernel:
         _validate(kernel, f"{_WHERE}: kernel {kernel.name!r}")
@@ -123,7 +123,9 @@ def load_suite(config: Config) -> Suite:
             raise ForksyncError(f"{_WHERE}: two kernels are named {kernel.name!r}. Rename yours.")
     is_cutlass = config.preset != "none"
     builtin = is_cutlass or not settings.kernel if settings.builtin is None else settings.builtin
-    return Suite(settings, stock.builtin if builtin else (), stock.builtin_targets if builtin or is_cutlass else {})
+    return KernelSuite(
+        settings, stock.builtin if builtin else (), stock.builtin_targets if builtin or is_cutlass else {}
+    )
 
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> set[str]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from forksync.config import Config
 from forksync.errors import ForksyncError
-from forksync.kernels.manifest import CUDA_ARCH, Kernel, Suite, load_suite, matching
+from forksync.kernels.manifest import CUDA_ARCH, Kernel, KernelSuite, load_suite, matching
 from forksync.kernels.sources import KernelFlags, user_sources
 from forksync.run.shards import Shard
 from forksync.run.targets import Target
@@ -18,7 +18,7 @@ from forksync.trees import Source, Tree
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class KernelSelection:
     targets: Sequence[str] = ()
     kernels: Sequence[str] = ()
     shard: Shard | None = None
@@ -39,7 +39,7 @@ class BuildPlan:
     user_sources: Tree
 
 
-def plan_build(fork: Source, base: Source | None, config: Config, selection: Selection) -> BuildPlan:
+def plan_build(fork: Source, base: Source | None, config: Config, selection: KernelSelection) -> BuildPlan:
     suite, roots = load_suite(config), config.headers.roots
     targets = suite.targets(selection.targets)
     jobs = _jobs(suite, targets, selection.kernels)
@@ -68,7 +68,7 @@ def plan_build(fork: Source, base: Source | None, config: Config, selection: Sel
     )
 
 
-def _jobs(suite: Suite, targets: Sequence[Target], patterns: Sequence[str]) -> list[tuple[Target, Kernel]]:
+def _jobs(suite: KernelSuite, targets: Sequence[Target], patterns: Sequence[str]) -> list[tuple[Target, Kernel]]:
     offered = [(target, kernel) for target in targets for kernel in suite.kernels if target in kernel.targets]
     names = matching(patterns, [kernel.name for _, kernel in offered])
     if not names:

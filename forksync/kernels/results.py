@@ -11,12 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from forksync.files import read_text
+from forksync.policy.result import KernelOutcome
 from forksync.run.shards import Shard
 from forksync.run.stored import StoredFormat
 from forksync.run.targets import Target
 
 SCHEMA = 1
-Comparison = Literal["identical", "different", "not-compared"]
+Sameness = Literal["identical", "different", "not-compared"]
 
 
 class KernelStatus(StrEnum):
@@ -46,12 +47,12 @@ class KernelInfo:
     expected_failures: dict[Target, str]
 
 
-class DropIn(Struct, frozen=True, kw_only=True):
+class AgainstBase(Struct, frozen=True, kw_only=True):
     """The same kernel, built by nvcc against base."""
 
     base_status: KernelStatus
-    ptx: Comparison = "not-compared"
-    outputs: Comparison = "not-compared"
+    ptx: Sameness = "not-compared"
+    outputs: Sameness = "not-compared"
     detail: str = ""
 
 
@@ -80,7 +81,7 @@ class KernelResult(Struct, frozen=True, kw_only=True):
     run_medians_ms: tuple[float, ...] = ()
     slowdown: float | None = None
     """This time over the stored one, where the rise is beyond the noise."""
-    drop_in: DropIn | None = None
+    drop_in: AgainstBase | None = None
     output: str = ""
     """What the compiler or the kernel printed, for a failure."""
 
@@ -104,6 +105,10 @@ class KernelReport(Struct, frozen=True, kw_only=True):
     @property
     def exit_status(self) -> int:
         return 2 if self.problems else int(any(result.status.is_failure for result in self.results))
+
+    @property
+    def outcomes(self) -> tuple[KernelOutcome, ...]:
+        return tuple(KernelOutcome(r.kernel, r.target, r.device, str(r.status), r.reason) for r in self.results)
 
     @property
     def summary(self) -> str:

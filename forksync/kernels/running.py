@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forksync.errors import ForksyncError
-from forksync.kernels.bundle import Bundle, Program
+from forksync.kernels.bundle import KernelBundle, KernelProgram
 from forksync.kernels.manifest import matching
-from forksync.kernels.plan import Selection
+from forksync.kernels.plan import KernelSelection
 from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
 from forksync.kernels.verdict import apply_expected_failure, judge
 from forksync.progress import Progress, silent
@@ -32,7 +32,7 @@ class RunOptions:
     """Processes for each timed kernel. Times differ more between processes than within one."""
 
 
-def select(bundle: Bundle, selection: Selection) -> Bundle:
+def select(bundle: KernelBundle, selection: KernelSelection) -> KernelBundle:
     """The part of a bundle that this runner is to run."""
     targets, shard, shards = _targets(bundle.built, selection.targets), selection.shard, bundle.built.shards
     results = [result for result in bundle.built.results if result.target in targets]
@@ -55,9 +55,9 @@ def _targets(built: KernelReport, names: Sequence[str]) -> tuple[Target, ...]:
     return chosen
 
 
-def run_bundle(bundle: Bundle, folder: Path, options: RunOptions, progress: Progress = silent) -> KernelReport:
+def run_bundle(bundle: KernelBundle, folder: Path, options: RunOptions, progress: Progress = silent) -> KernelReport:
     programs = {(program.target, program.kernel): program for program in bundle.programs}
-    runners = {target: Runner(target, folder, probe, options) for target, probe in bundle.probes.items()}
+    runners = {target: KernelRunner(target, folder, probe, options) for target, probe in bundle.probes.items()}
     results, absent = [], []
     for built in bundle.built.results:
         runner = runners.get(built.target)
@@ -80,12 +80,12 @@ def runner_faults(report: KernelReport) -> tuple[str, ...]:
     return tuple(dict.fromkeys(f"{result.target}: {result.reason}" for result in faulty))
 
 
-class Runner:
+class KernelRunner:
     """One target's device, as seen through the launcher."""
 
     def __init__(self, target: Target, folder: Path, probe: str, options: RunOptions) -> None:
         self._target, self._folder, self._options = target, folder, options
-        self._probe = Program(kernel="probe", target=target, path=probe, timeout=_PROBE_SECONDS, reports=True)
+        self._probe = KernelProgram(kernel="probe", target=target, path=probe, timeout=_PROBE_SECONDS, reports=True)
         self._device: KernelResult | None = None
 
     @property
@@ -104,7 +104,7 @@ class Runner:
     def ready(self) -> bool:
         return self.device.status is KernelStatus.PASSED
 
-    def run(self, built: KernelResult, program: Program) -> KernelResult:
+    def run(self, built: KernelResult, program: KernelProgram) -> KernelResult:
         if not self.ready:
             return replace(built, reason=self.device.reason, fault=self.device.fault, output=self.device.output)
         built = replace(built, device=self.device.device)
@@ -126,7 +126,7 @@ class Runner:
             result = self._against_base(result, built, program)
         return apply_expected_failure(result, program.expected_failure)
 
-    def _against_base(self, result: KernelResult, built: KernelResult, program: Program) -> KernelResult:
+    def _against_base(self, result: KernelResult, built: KernelResult, program: KernelProgram) -> KernelResult:
         on_base = replace(program, path=program.base_path)
         base = self._once(built, on_base)
         if base.fault == "runner" or result.drop_in is None:
@@ -148,7 +148,7 @@ class Runner:
             return replace(result, status=KernelStatus.FAILED, fault="fork", reason=reason)
         return result
 
-    def _once(self, built: KernelResult, program: Program) -> KernelResult:
+    def _once(self, built: KernelResult, program: KernelProgram) -> KernelResult:
         path, runtime = self._folder / program.path, runtime_folder(self._folder, self._target)
         command = cmake.ctest_command(path, program.args) if program.ctest else [str(path), *program.args]
         libraries = cmake.library_folders(path) if program.ctest else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forksync import cache
-from forksync.kernels.manifest import Kernel, Suite, shipped_suite
+from forksync.kernels.manifest import Kernel, KernelSuite, shipped_suite
 from forksync.progress import Progress
 from forksync.run.compile.cached import compile_cached
 from forksync.run.compile.compiler import Command, Compiled, target_flags
@@ -27,7 +27,7 @@ _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
 class KernelFlags:
     """The settings that all kernels of one build share."""
 
-    suite: Suite
+    suite: KernelSuite
     include_dirs: Sequence[str]
     cuda_arch: str = ""
 

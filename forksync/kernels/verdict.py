@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from forksync.kernels.bundle import Program
+from forksync.kernels.bundle import KernelProgram
 from forksync.kernels.manifest import ExpectedFailure
 from forksync.kernels.results import KernelResult, KernelStatus
 from forksync.run.compile import cmake, diagnostics
@@ -38,7 +38,7 @@ class _Printed(Struct, frozen=True):
     failed_tests: list[str]
 
 
-def judge(built: KernelResult, program: Program, outcome: Outcome) -> KernelResult:
+def judge(built: KernelResult, program: KernelProgram, outcome: Outcome) -> KernelResult:
     printed = _read_output(program, outcome.output)
     result, claim = replace(built, device=printed.device or built.device), printed.claim
     excerpt = diagnostics.excerpt(printed.text)
@@ -55,7 +55,7 @@ def judge(built: KernelResult, program: Program, outcome: Outcome) -> KernelResu
     return _timed(result, claim.samples_ms) if claim and claim.samples_ms else result
 
 
-def _read_output(program: Program, output: str) -> _Printed:
+def _read_output(program: KernelProgram, output: str) -> _Printed:
     lines, text = dict(_PROTOCOL.findall(output)), _PROTOCOL.sub("", output)
     try:
         claim = msgspec.json.decode(lines.get("result", ""), type=_Claim)
@@ -74,7 +74,7 @@ def _skip_reason(outcome: Outcome, printed: _Printed) -> str | None:
     return None
 
 
-def _failure_reason(program: Program, outcome: Outcome, printed: _Printed) -> str | None:
+def _failure_reason(program: KernelProgram, outcome: Outcome, printed: _Printed) -> str | None:
     """Users' `expected_failure.match` patterns read these texts, so their wording is fixed."""
     claim, failed = printed.claim, printed.failed_tests
     if outcome.timed_out:

@@ -24,7 +24,7 @@ class Sides:
 
 
 @dataclass(frozen=True)
-class Hunk:
+class ConflictHunk:
     """The three versions of a place that both sides changed."""
 
     base: Lines
@@ -36,7 +36,7 @@ class Hunk:
         return (*self.base, *self.fork, *self.upstream)
 
 
-Piece = str | Hunk
+Piece = str | ConflictHunk
 
 
 def split_lines(text: str) -> list[str]:
@@ -68,7 +68,7 @@ def parse(merged: str) -> list[Piece]:
     for line in split_lines(merged):
         if line.startswith(">" * MARKER_SIZE) and len(sections) == 3:
             fork, base, upstream = map(tuple, sections)
-            pieces.append(Hunk(base, fork, upstream))
+            pieces.append(ConflictHunk(base, fork, upstream))
             sections = []
         elif len(sections) < 3 and line.startswith("<|="[len(sections)] * MARKER_SIZE):
             sections.append([])
@@ -96,7 +96,7 @@ def read_markers(text: str) -> list[Piece]:
     position = 0
     for conflict in _CONFLICT.finditer(text):
         fork, base, upstream = (tuple(split_lines(side or "")) for side in conflict.groups())
-        pieces += [*split_lines(text[position : conflict.start()]), Hunk(base, fork, upstream)]
+        pieces += [*split_lines(text[position : conflict.start()]), ConflictHunk(base, fork, upstream)]
         position = conflict.end()
     return [*pieces, *split_lines(text[position:])]
 

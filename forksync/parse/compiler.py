@@ -14,12 +14,12 @@ from forksync import cache
 from forksync.config import Config
 from forksync.config.model import Profile
 from forksync.cxx.directives import may_test
-from forksync.lazy import once
 from forksync.parse import sdk
 from forksync.parse.clang.job import TREE, WORKER
 from forksync.parse.clang.native import native_folder
 from forksync.progress import Progress, silent
 from forksync.shipped import shipped
+from forksync.threads import once
 
 _COMMON = (
     "--target=x86_64-unknown-linux-gnu",

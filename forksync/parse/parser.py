@@ -2,17 +2,22 @@
 
 import functools
 import posixpath
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 
 from forksync import cache
 from forksync.api.model.snapshot import Snapshot
 from forksync.cxx.view import TreeView, View
-from forksync.lazy import once
 from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
+from forksync.parse.moved import moved
+from forksync.parse.reading import Reader
 from forksync.parse.runner import Runner
 from forksync.parse.skeleton import Preprocessed, compiled_digest, defeats_skeletons, skeleton
 from forksync.parse.unit import Unit
+from forksync.threads import once
+
+_Layout = tuple[bytes, tuple[int, ...]]
+"""The digest of a header, and the branches that are taken in it."""
 
 
 class _NoAnswer(Exception):
@@ -22,8 +27,8 @@ class _NoAnswer(Exception):
 class Parser:
     """Safe to call from several threads; work that two of them ask for is done once."""
 
-    def __init__(self, compilers: Compilers, runner: Runner) -> None:
-        self._compilers, self._runner = compilers, runner
+    def __init__(self, compilers: Compilers, reader: Reader, runner: Runner) -> None:
+        self._compilers, self._reader, self._runner = compilers, reader, runner
         self._header_view = functools.cache(View)  # most headers look the same in every tree and profile
         self._compiled_digest = functools.cache(compiled_digest)
         self._defeats_skeletons = functools.cache(defeats_skeletons)
@@ -38,6 +43,9 @@ class Parser:
         taken = self._preprocessed(Unit(source, profile, roots)).taken
         views = {path: self._header_view(source.headers[path], branches) for path, branches in taken.items()}
         return TreeView(source.headers, views, roots, source.graph.resolve)
+
+    def lacks_a_file(self, unit: Unit) -> bool:
+        return any(error.is_missing_file for error in self._preprocessed(unit).errors)
 
     def _snapshot(self, unit: Unit) -> Snapshot:
         """Cached for this very tree. That costs nothing more, and suits a tree that does not change, such as base."""
@@ -68,15 +76,35 @@ class Parser:
             return Snapshot({}, ())
 
     def _remembered(self, key: str, unit: Unit, parse: Callable[[], Snapshot]) -> Snapshot:
-        """A snapshot has line numbers, so the headers that it mentions must be unchanged in full."""
-        headers = unit.headers
+        """`key` covers the compiled lines. A snapshot also has their places in the headers that it mentions."""
+        headers, taken = unit.headers, self._preprocessed(unit.as_preprocessed()).taken
 
-        def with_inputs() -> tuple[Snapshot, Collection[str]]:
-            snapshot = parse()
-            asked = {path for (path, _), _ in unit.names}
-            return snapshot, (snapshot.paths | asked) & headers.keys()
+        def layout(path: str) -> _Layout:
+            return headers[path].digest, tuple(sorted(taken.get(path, ())))
 
-        return cache.remember_by_inputs(key, Snapshot, lambda path: headers[path].digest, with_inputs)
+        keys = cache.ByInputs(key, list[dict[str, _Layout]], lambda layouts: None)
+        others = []
+        for layouts, entry in keys.known():
+            if changed := {path: was for path, was in layouts.items() if was != layout(path)}:
+                others.append((changed, entry))
+            elif snapshot := cache.load(entry, Snapshot):
+                return snapshot
+        carried_over = (self._carried_over(entry, changed, unit) for changed, entry in others)
+        snapshot = next(filter(None, carried_over), None) or parse()
+        mentioned = snapshot.paths.union(path for (path, _), _ in unit.names)
+        cache.store(keys.add({path: layout(path) for path in sorted(mentioned & headers.keys())}), snapshot)
+        return snapshot
+
+    def _carried_over(self, entry: str, changed: Mapping[str, _Layout], unit: Unit) -> Snapshot | None:
+        """It takes the earlier texts of the changed headers, which a run has if it has read the merge base."""
+        views, taken = {}, self._preprocessed(unit.as_preprocessed()).taken
+        for path, (digest, branches) in changed.items():
+            if (earlier := self._reader.header_with(digest)) is None:
+                return None
+            now = self._header_view(unit.headers[path], taken.get(path, frozenset()))
+            views[path] = self._header_view(earlier, frozenset(branches)), now
+        snapshot = cache.load(entry, Snapshot)
+        return snapshot and moved(snapshot, views)
 
     def _key_of_compiled_lines(self, unit: Unit) -> str | None:
         """None if only a whole parse can tell which lines the unit compiles."""
@@ -100,13 +128,13 @@ class Parser:
     def _preprocess(self, unit: Unit) -> Preprocessed:
         skeletons = unit.source.skeletons | {path: skeleton(header) for path, header in unit.replaced}
 
-        def preprocess() -> tuple[Preprocessed, Collection[str]]:
-            result = self._runner.preprocess(unit)
-            return result, result.taken
-
         # A file that comes or goes may change what an include finds.
         key = cache.digest("preprocessed", self._settings(unit), sorted(skeletons))
-        return cache.remember_by_inputs(key, Preprocessed, skeletons.__getitem__, preprocess)
+        keys = cache.ByInputs(key, list[list[str]], lambda paths: [skeletons[path] for path in paths])
+        if (result := keys.find(Preprocessed)) is None:
+            result = self._runner.preprocess(unit)
+            cache.store(keys.add(list(result.taken)), result)
+        return result
 
     def _settings(self, unit: Unit) -> tuple[object, ...]:
         identity = self._compilers.identity(unit.profile)

@@ -49,8 +49,7 @@ def precompile(
         return target
     main = "".join(f"#include <{name}>\n" for name in (*compiler.prelude, *headers))
     arguments = (*compiler.arguments(empty, (), folder / "overlay.json"), *_PORTABLE)
-    with workers.slot():
-        result = workers.run(Job(arguments, main, str(empty), {}, None, skip_bodies, str(target)))
+    result = workers.run(Job(arguments, main, str(empty), {}, None, skip_bodies, str(target)))
     if result is None or not target.exists() or any(error.is_missing_file for error in result.errors):
         return None
     cache.store_file(key, target)

@@ -6,9 +6,9 @@ import functools
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 from forksync.parse.clang.job import WORKER
+from forksync.threads import Pool
 
 Process = subprocess.Popen[bytes]
 # These would add folders or flags behind the profile's back.
@@ -18,7 +18,7 @@ _CLANG_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRID
 class Processes:
     def __init__(self) -> None:
         # Linux signals a child when the thread that started it ends, so one lasting thread starts them all.
-        self._starter, self._idle = ThreadPoolExecutor(1), list[Process]()
+        self._starter, self._idle = Pool(1), list[Process]()
         atexit.register(self._end_all)
 
     def take(self) -> Process:

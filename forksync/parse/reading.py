@@ -6,10 +6,10 @@ from typing import NamedTuple
 from forksync import cache
 from forksync.config.model import Headers
 from forksync.cxx.directives import Directive, Header
-from forksync.lazy import once
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.oversized import OversizedSet, without_oversized_sets
 from forksync.parse.repair import repair_directives
+from forksync.threads import once
 from forksync.trees.tree import Tree
 
 _WORTH_CACHING = 50
@@ -22,18 +22,26 @@ class _Scanned(NamedTuple):
     oversized: tuple[OversizedSet, ...]
 
 
+Texts = dict[str, tuple[Header, _Scanned]]
+"""The headers that were read, by content id."""
+
+
 class Reader:
     """Trees that have a text in common share its `Header`."""
 
-    def __init__(self, settings: Headers) -> None:
-        self._settings = settings
-        self._by_content: dict[str, tuple[Header, _Scanned]] = {}
+    def __init__(self, settings: Headers, texts: Texts | None = None) -> None:
+        """Readers may share their `texts`."""
+        self._settings, self._by_content = settings, {} if texts is None else texts
         self._header_set = once(self._read)
         self._trees: dict[str, Tree] = {}
 
     def read(self, tree: Tree, base: HeaderSet | None = None) -> HeaderSet:
         """A header that is beyond repair is replaced by `base`'s. Only texts that are new to this reader are read."""
         return self._header_set(self._trees.setdefault(tree.digest, tree), base)
+
+    def header_with(self, digest: bytes) -> Header | None:
+        """Gives the header with this digest, if one was read."""
+        return next((header for header, _ in list(self._by_content.values()) if header.digest == digest), None)
 
     def _read(self, tree: Tree, base: HeaderSet | None) -> HeaderSet:
         self._scan(tree, {blob: path for path, blob in tree.blobs.items() if blob not in self._by_content})

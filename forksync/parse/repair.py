@@ -1,6 +1,5 @@
 """Isolates damage that would spill into other headers: conflict markers, and unpaired `#if`s and brackets."""
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from forksync.cxx.brackets import pairs, surplus
+from forksync.cxx.diff import diff, part
 from forksync.cxx.directives import CONTINUES, OPENS, Directive, Header
 from forksync.cxx.tokens import blank_comments_and_literals
 from forksync.cxx.view import TreeView, View
@@ -99,7 +99,7 @@ def bracketing_macros(tree: TreeView) -> dict[str, str]:
     return macros
 
 
-class _Hunk(NamedTuple):
+class _BracketEdit(NamedTuple):
     """An edit whose undoing pairs the brackets. Lines count from 0."""
 
     old_lines: list[int]
@@ -137,7 +137,7 @@ def _bare_lines(view: View, macros: Mapping[str, str]) -> list[str]:
     return code.split("\n")
 
 
-def _undo(hunk: _Hunk, reference: View, header: Header) -> tuple[Header, str, str]:
+def _undo(hunk: _BracketEdit, reference: View, header: Header) -> tuple[Header, str, str]:
     """The header with its line numbers kept, and the hunk's text before and after."""
     old_lines, lines = reference.text.split("\n"), list(header.lines)
     before = "\n".join(old_lines[number].strip() for number in hunk.old_lines)
@@ -148,34 +148,31 @@ def _undo(hunk: _Hunk, reference: View, header: Header) -> tuple[Header, str, st
     return Header("\n".join(lines)), before, after
 
 
-def _guilty_hunks(old: list[str], new: list[str], pair: str, excess: int) -> Iterator[_Hunk]:
+def _guilty_hunks(old: list[str], new: list[str], pair: str, excess: int) -> Iterator[_BracketEdit]:
     """For each way of aligning the lines, the last edit at which the balance goes wrong for good."""
     old_code, new_code = (
         [n for n, line in enumerate(side) if line.strip()[:1] not in ("", "#")] for side in (old, new)
     )
     # Indentation tells one closing brace from another, unless the edit has changed it.
     for trim in (str.rstrip, str.strip) if new_code else ():
-        matcher = difflib.SequenceMatcher(
-            None, [trim(old[n]) for n in old_code], [trim(new[n]) for n in new_code], False
-        )
         guilty, balance = None, 0
-        for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-            was, now = old_code[old_start:old_end], new_code[new_start:new_end]
+        for edit in diff([trim(old[n]) for n in old_code], [trim(new[n]) for n in new_code]):
+            was, now = list(part(old_code, edit.old)), list(part(new_code, edit.new))
             change = sum(surplus(new[n], pair) for n in now) - sum(surplus(old[n], pair) for n in was)
             if balance == 0 and change == excess:
-                guilty = _narrowed(_Hunk(was, now, new_code[max(new_start - 1, 0)]), old, pair, excess)
+                guilty = _narrowed(_BracketEdit(was, now, new_code[max(edit.new.start - 1, 0)]), old, pair, excess)
             balance += change
         if guilty:
             yield guilty
 
 
-def _narrowed(hunk: _Hunk, old: list[str], pair: str, excess: int) -> _Hunk:
+def _narrowed(hunk: _BracketEdit, old: list[str], pair: str, excess: int) -> _BracketEdit:
     """A bracket on a line of its own can be put back without undoing the edit beside it."""
     was, now, line_above = hunk
     for lone, place in ((was[0], line_above), (was[-1], now[-1])) if was and now else ():
         if not old[lone].strip(" \t;" + pair) and surplus(old[lone], pair) == -excess:
-            return _Hunk([lone], [], place)
-    return _Hunk(was, now, now[0] if now else line_above)
+            return _BracketEdit([lone], [], place)
+    return _BracketEdit(was, now, now[0] if now else line_above)
 
 
 def _suspect_line(lines: list[str], pair: str) -> int:

@@ -12,7 +12,6 @@ from forksync import cache
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Snapshot
 from forksync.errors import ForksyncError
-from forksync.lazy import once
 from forksync.parse.clang.job import TREE, Job
 from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
@@ -21,6 +20,7 @@ from forksync.parse.precompiled import precompile
 from forksync.parse.skeleton import Preprocessed, read_markers, skeleton
 from forksync.parse.unit import Depth, Unit
 from forksync.parse.workers import Workers
+from forksync.threads import once
 
 CRASH = "libclang crashed on this header"
 _MAX_CRASHES = 8
@@ -67,8 +67,7 @@ class Runner:
         The unit is parsed once for all its programs.
         """
         job = self._job_after(unit, self._saved(unit), f'#include "{TREE}{path}"\n')
-        with self._workers.slot():
-            return self._workers.run(structs.replace(job, replaced={**job.replaced, path: program}, is_probe=True))
+        return self._workers.run(structs.replace(job, replaced={**job.replaced, path: program}, is_probe=True))
 
     def _save(self, unit: Unit) -> Path:
         prelude = self._compilers.compiler(unit.profile).prelude
@@ -77,8 +76,7 @@ class Runner:
         target = (sdk.parent if sdk else self._write({"empty": ""})) / f"{next(self._numbers)}.pch"
         lines = [] if sdk else [f"#include <{name}>\n" for name in (*prelude, *unit.precompiled)]
         job = self._job_after(unit, sdk, "".join([*lines, *(f'#include "{TREE}{path}"\n' for path in unit.roots)]))
-        with self._workers.slot():
-            result = self._workers.run(structs.replace(job, save_as=str(target)))
+        result = self._workers.run(structs.replace(job, save_as=str(target)))
         if result is None or not target.exists():
             raise ForksyncError(
                 f"The probes cannot run: libclang could not save its parse of {unit.source.tree.label} in "
@@ -103,13 +101,10 @@ class Runner:
         lines += [unit.preamble, *(f'#include "{TREE}{path}"\n' for path in unit.roots)]
         # Inside a body that is skipped, text is preprocessed and never parsed.
         main = "".join(["void skipped() {\n", *lines, "}\n"] if unit.depth is Depth.DIRECTIVES else lines)
-        with self._workers.slot(weight):
-            folder = folder_of(unit.source)
-            arguments = compiler.arguments(folder, unit.source.include_dirs, self._new_path(), precompiled)
-            skip_bodies = unit.depth < Depth.BODIES
-            return self._workers.run(
-                Job(arguments, main, str(folder), replaced, unit.walk, skip_bodies, names=unit.names)
-            )
+        folder = folder_of(unit.source)
+        arguments = compiler.arguments(folder, unit.source.include_dirs, self._new_path(), precompiled)
+        job = Job(arguments, main, str(folder), replaced, unit.walk, unit.depth < Depth.BODIES, names=unit.names)
+        return self._workers.run(job, weight)
 
     def _precompile(self, profile: str, headers: tuple[str, ...]) -> Path | None:
         # A backend's errors inside its SDK do not count, so neither do the bodies there.

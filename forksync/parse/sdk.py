@@ -1,12 +1,11 @@
 """Finds an SDK's headers: in installed folders if some are named, else in pinned wheels."""
 
-import contextlib
 import os
 import platform
 import re
 import sys
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from forksync import cache
@@ -52,13 +51,17 @@ def identity(name: str, sdk: Sdk) -> Sequence[object]:
     return [cache.digest(str(folder), sorted(_file_stamps(folder))) for folder in installed] or sdk.wheels
 
 
-def _file_stamps(folder: Path) -> Iterator[tuple[str, int, int]]:
+def _file_stamps(folder: Path) -> list[tuple[bytes, int, int]]:
     """Each file's size and time. A folder's own time stays as it is when a file in it is edited."""
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with contextlib.suppress(OSError):  # a link that leads nowhere
-                status = os.stat(f"{parent}/{name}")  # noqa: PTH116
-                yield ascii((parent, name)), status.st_size, status.st_mtime_ns
+    stamps, folders = [], [os.fsencode(folder)]
+    for parent in folders:
+        for entry in os.scandir(parent):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+            elif entry.is_file():
+                status = entry.stat()
+                stamps.append((entry.path, status.st_size, status.st_mtime_ns))
+    return stamps
 
 
 def sdk_folders(name: str, sdk: Sdk, progress: Progress) -> list[Path]:

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.model import frozen
-from forksync.api.model.change import Change, Effect, Subject, Verdict
+from forksync.api.model.change import Change, Effect, Verdict
+from forksync.api.model.subject import Subject
 from forksync.policy.finding import Category, Finding, Severity, Witness, order
 from forksync.policy.rules import get_rule
 
 _GAPS = ("backend_api_missing", "backend_api_differs", "backend_header_broken")
-_NO_GAP = ("compatible_change", "internal_removed", "version_changed", "layout_changed", "linkage_changed")
 _SEVERITIES = {
     Verdict.DIFFERS: Severity.ERROR,
     Verdict.DIFFERS_RARELY: Severity.WARNING,
@@ -42,7 +42,7 @@ def findings_of(sightings: Sequence[Sighting]) -> tuple[Finding, ...]:
 
 
 def marks_of(sighting: Sighting) -> set[str]:
-    """Those that it gives its finding."""
+    """The fingerprints that this sighting adds to its finding."""
     if sighting.under_backend and (rule := _backend_rule(sighting)):
         return {digest("", fault) for fault in _as_backend_specific(sighting, rule).change.fingerprints}
     return {digest(sighting.change.rule, fault) for fault in sighting.change.fingerprints}
@@ -74,7 +74,7 @@ def _key(change: Change) -> str:
 
 def _backend_rule(sighting: Sighting) -> str | None:
     change = sighting.change
-    if change.rule in _NO_GAP:
+    if get_rule(change.rule).is_no_gap:
         return None
     if change.rule == "backend_stub":
         return change.rule
@@ -155,12 +155,12 @@ def _without_explained_lints(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def with_unique_ids(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """In report order. Twins, such as two overloads that changed alike, are numbered."""
+    """In report order. Those with one id, such as two overloads that changed alike, are numbered."""
     seen: Counter[str] = Counter()
     numbered = []
     for finding in sorted(findings, key=lambda finding: (order(finding), finding.before, finding.after)):
         seen[finding.id] += 1
-        twin = seen[finding.id] - 1
-        marks = tuple(digest(mark, twin) for mark in finding.marks)
-        numbered.append(replace(finding, id=digest(finding.id, twin), marks=marks) if twin else finding)
+        repeat = seen[finding.id] - 1
+        marks = tuple(digest(mark, repeat) for mark in finding.marks)
+        numbered.append(replace(finding, id=digest(finding.id, repeat), marks=marks) if repeat else finding)
     return tuple(numbered)

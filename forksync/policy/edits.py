@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from forksync.policy.baseline import Baseline
-from forksync.policy.finding import Finding, Severity
+from forksync.policy.finding import Finding
 from forksync.policy.notice import notice
 from forksync.policy.since import Known
 from forksync.policy.waivers import waiver_lines
@@ -59,7 +59,7 @@ def _waiver_edits(old: list[str], new: list[str], config_text: str, path: str) -
             line=1,
             message="This change removes or replaces waivers.",
             before=removed,
-            severity=Severity.NOTE,
+            is_minor=True,
         )
 
 
@@ -83,7 +83,7 @@ def baseline_edits(before: Baseline | None, after: Baseline | None, path: str) -
             message=f"This change edits the baseline: {len(added):,} accepted, {len(removed):,} dropped.",
             before=was,
             after=now,
-            severity=None if added else Severity.NOTE,
+            is_minor=not added,
         )
 
 

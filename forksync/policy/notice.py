@@ -2,7 +2,7 @@
 
 import hashlib
 
-from forksync.policy.finding import Category, Finding, Severity
+from forksync.policy.finding import Category, Finding
 from forksync.policy.rules import get_rule
 
 
@@ -16,14 +16,14 @@ def notice(
     message: str,
     before: str = "",
     after: str = "",
-    severity: Severity | None = None,
+    is_minor: bool = False,
 ) -> Finding:
     rule = get_rule(rule_id)
     digest = hashlib.sha256(f"{rule_id}\0{identity}".encode()).hexdigest()[:12]
     return Finding(
         id=digest,
         rule=rule_id,
-        severity=severity or rule.severity,
+        severity=rule.level(is_minor),
         category=Category.POLICY,
         symbol=symbol,
         path=path,

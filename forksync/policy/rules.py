@@ -33,6 +33,19 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     example: Example
     when_new: Severity | None = None
     """The severity when a change introduces the finding, if that is worse."""
+    when_used: Severity | None = None
+    """The severity when somebody is known to depend on what it is about."""
+    when_minor: Severity | None = None
+    """The severity in the mild case that `why` describes."""
+    is_news: bool = False
+    """It breaks nothing, and release notes list it."""
+    is_no_gap: bool = False
+    """A backend that differs in this way lacks nothing."""
+    is_only_an_addition: bool = False
+    """To take it away again fixes nothing."""
+
+    def level(self, is_minor: bool) -> Severity:
+        return self.when_minor if is_minor and self.when_minor else self.severity
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""The `[[severity]]` tables of a config."""
+"""Changes a severity, as the fields of its rule or the `[[severity]]` tables of a config say."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -47,3 +47,12 @@ def _matches(table: SeverityOverride, finding: Finding) -> bool:
     if table.rule == "*" and table.level != "off" and (finding.impact or finding.severity) is Severity.NOTE:
         return False
     return fnmatchcase(finding.path, table.path) or finding.path.startswith(table.path.rstrip("/") + "/")
+
+
+def as_used(finding: Finding) -> Finding:
+    """The finding once somebody is known to depend on what it is about."""
+    return replace(finding, severity=get_rule(finding.rule).when_used or finding.severity)
+
+
+def as_minor(finding: Finding) -> Finding:
+    return replace(finding, severity=get_rule(finding.rule).level(is_minor=True))

@@ -7,8 +7,7 @@ from typing import Protocol
 from forksync.api.model.coverage import Coverage
 from forksync.policy.finding import Category, Finding, Origin
 from forksync.policy.result import is_judged
-
-_ADDITIONS = ("header_added", "declaration_added", "macro_added", "backend_api_added")
+from forksync.policy.rules import get_rule
 
 
 class Marked(Protocol):
@@ -79,7 +78,7 @@ class MergeBase:
         """A harmless addition is no fault, so to take it away is no fix."""
         parts = old.symbol.split("::")
         owners = ("::".join(parts[:length]) for length in range(1, len(parts) + 1))
-        return old.path in self.deleted or old.rule in _ADDITIONS or not removed.isdisjoint(owners)
+        return old.path in self.deleted or get_rule(old.rule).is_only_an_addition or not removed.isdisjoint(owners)
 
     def _was_hidden(self, finding: Finding) -> bool:
         """Fixing one header brings others into the comparison. Their faults are not that change's."""

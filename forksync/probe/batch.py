@@ -13,8 +13,8 @@ from forksync.errors import ForksyncError
 from forksync.parse.clang.job import ASKED, FOLLOWED
 from forksync.parse.precompiled import included_in_time
 from forksync.parse.unit import Unit
-from forksync.probe.instances.stand_ins import MADE_UP, StandIns
-from forksync.probe.programs.program import CLIENT
+from forksync.probe.instances.made_up import MADE_UP, MadeUpTypes
+from forksync.probe.program import CLIENT
 from forksync.probe.questions.question import Form, Probe, Question
 from forksync.probe.trees import ProfiledTree
 
@@ -50,21 +50,21 @@ class Asker:
 
     tree: ProfiledTree
     unit: Unit
-    stand_ins: StandIns
+    made_up: MadeUpTypes
 
     @staticmethod
-    def after(tree: ProfiledTree, view: TreeView, headers: Sequence[str], stand_ins: StandIns) -> "Asker":
+    def after(tree: ProfiledTree, view: TreeView, headers: Sequence[str], made_up: MadeUpTypes) -> "Asker":
         roots = tuple(filter(view.views.__contains__, headers))
         sdk = included_in_time(view, roots, tree.precompile)
         unit = Unit(tree.source, tree.profile, roots, replaced=tuple(tree.repaired.items()), precompiled=sdk)
-        return Asker(tree, unit, stand_ins)
+        return Asker(tree, unit, made_up)
 
     def ask(self, probes: Sequence[Probe]) -> Replies:
         """A probe that crashes libclang is found by halving, and its questions get no reply."""
         if not probes:
             return {}
         if len(probes) == 1 or sum(len(probe.questions) for probe in probes) <= _QUESTIONS_A_PARSE:
-            program = _Program(probes, self.stand_ins)
+            program = _Batch(probes, self.made_up)
             snapshot = self.tree.parser.probe(self.unit, CLIENT, "\n".join(program.lines))
             if snapshot.answers:
                 return program.replies(self.tree.relevant(snapshot.errors), snapshot.answers)
@@ -78,14 +78,14 @@ class Asker:
         return self.ask(probes[: len(probes) // 2]) | self.ask(probes[len(probes) // 2 :])
 
 
-class _Program:
+class _Batch:
     """Each set-up and each declaration has a line of its own, by which errors and answers are told apart."""
 
-    def __init__(self, probes: Sequence[Probe], stand_ins: StandIns) -> None:
+    def __init__(self, probes: Sequence[Probe], made_up: MadeUpTypes) -> None:
         texts = {text for probe in probes for text in (*probe.setup, *(q.text for q in probe.questions))}
-        self.lines = [_ALIVE, _PRELUDE, *sorted(stand_ins.definitions(" ".join(texts)))]
+        self.lines = [_ALIVE, _PRELUDE, *sorted(made_up.definitions(" ".join(texts)))]
         self._first = len(self.lines) + 1
-        self._stand_in_lines = range(3, self._first)
+        self._made_up_type_lines = range(3, self._first)
         self._places: list[tuple[Probe, int, list[range]]] = []
         for number, probe in enumerate(probes):
             self.lines.append(f"namespace witness_{number} {{ {' '.join(probe.setup)}")
@@ -101,7 +101,7 @@ class _Program:
     def replies(self, diagnostics: Sequence[Diagnostic], given: Sequence[Answer]) -> Replies:
         errors, answers = self._by_line(diagnostics), {answer.line: answer for answer in given}
         replies: Replies = {}
-        broken = self._broken_stand_ins(diagnostics)
+        broken = self._broken_made_up(diagnostics)
         for probe, start, spans in self._places:
             own = [_reply(span, errors, answers) for span in spans]
             if start in errors:
@@ -120,9 +120,9 @@ class _Program:
         faulty.pop((), None)
         return {question: faulty.get(_callee_of(reply.answer), reply) for question, reply in replies.items()}
 
-    def _broken_stand_ins(self, errors: Sequence[Diagnostic]) -> dict[str, Diagnostic]:
+    def _broken_made_up(self, errors: Sequence[Diagnostic]) -> dict[str, Diagnostic]:
         """By name. One may use a type that has changed in this tree, which says nothing of what it is given to."""
-        own = (error for error in errors if error.path == CLIENT and error.line in self._stand_in_lines)
+        own = (error for error in errors if error.path == CLIENT and error.line in self._made_up_type_lines)
         faults = (
             (error, self.lines[error.line - 1]) for error in own if all(path != CLIENT for path, _ in error.trail)
         )

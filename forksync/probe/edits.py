@@ -4,11 +4,11 @@ import functools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from forksync.api.diff.alignment import hunks
 from forksync.api.model.change import Change, Effect, head_text
 from forksync.api.model.printed import names_in
 from forksync.api.model.snapshot import CONSTRUCTOR, Decl, Flag, Kind, Spot
 from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.cxx.diff import diff, part
 from forksync.cxx.tokens import Tokens, mentions, tokenize
 from forksync.lazy import cached_property
 from forksync.probe.instances.samples import is_large
@@ -23,7 +23,7 @@ _USERS_NEARBY, _USERS_ELSEWHERE, _STEPS = 10, 3, 4
 
 
 @dataclass(eq=False)
-class Edit:
+class EditedName:
     """The outermost declarations of one name that differ. For a dependent, those that use what differs."""
 
     name: Name
@@ -36,9 +36,11 @@ class Edit:
     """Those of its changes that no question is asked about."""
     is_one_of_many: bool = False
     """It gets fewer instances."""
-    cause: "Edit | None" = None
+    wants_proof: bool = False
+    """It is also asked what its declarations tell for certain."""
+    cause: "EditedName | None" = None
     """For a dependent: the first edit that it was found for."""
-    dependents: list["Edit"] = field(default_factory=list)
+    dependents: list["EditedName"] = field(default_factory=list)
 
     @property
     def is_internal(self) -> bool:
@@ -75,9 +77,9 @@ class EditFinder:
         self._old, self._new = trees.old, trees.new
         self._wrappers, self._annotations = trees.wrappers, _SPACES.union(trees.config.api.annotations)
         self._text = functools.cache(self._without_bodies)
-        self._edits: dict[Name, Edit] = {}
+        self._edits: dict[Name, EditedName] = {}
 
-    def edits(self, paths: Collection[str], changes: Sequence[Change]) -> list[Edit]:
+    def edits(self, paths: Collection[str], changes: Sequence[Change]) -> list[EditedName]:
         """`paths` are the headers that differ. A declaration that only moved counts: lookup goes by order."""
         for path in paths:
             if path in self._old.decls and path in self._new.decls and path in self._new.tree.views:
@@ -92,7 +94,7 @@ class EditFinder:
             edit.members |= {name for name, _ in before ^ after}
         return sorted(edits, key=lambda edit: edit.name)
 
-    def add_dependents(self, edit: Edit) -> None:
+    def add_dependents(self, edit: EditedName) -> None:
         """Its users, and theirs, until there are enough public ones."""
         seen, used = {edit.name}, [edit]
         for _ in range(_STEPS):
@@ -123,8 +125,8 @@ class EditFinder:
         before, after = (
             [f"{s.scope} {s.source if s.source in same else self._text(s)}" for s in side] for side in (old, new)
         )
-        for was, now in hunks(before, after) if before != after else ():
-            for symbol in (*old[was], *new[now]):
+        for was, now in diff(before, after) if before != after else ():
+            for symbol in (*part(old, was), *part(new, now)):
                 self._add(symbol)
 
     def _add_change(self, change: Change) -> None:
@@ -139,21 +141,21 @@ class EditFinder:
             edits[0].changes.append(change)
             edits[0].members |= {symbol.decl.bare_name for symbol in symbols if symbol.parent}
 
-    def _add(self, symbol: Symbol) -> Edit | None:
+    def _add(self, symbol: Symbol) -> EditedName | None:
         member = ""
         if symbol.decl.has(Flag.OUT_OF_LINE):
             member, symbol = symbol.decl.bare_name, _owner(symbol) or symbol
         if symbol.kind in _UNNAMED or symbol.decl.has(Flag.OUT_OF_LINE):
             return None
         name = symbol.scope, symbol.decl.bare_name or f"{symbol.path} unnamed"
-        edit = self._edits.setdefault(name, Edit(name))
+        edit = self._edits.setdefault(name, EditedName(name))
         side = edit.old if symbol.table is self._old else edit.new
         if not any(known.decl is symbol.decl for known in side):
             side.append(symbol)
         edit.members |= {member} - {""}
         return edit
 
-    def _users(self, used: Edit, cause: Edit) -> Iterator[Edit]:
+    def _users(self, used: EditedName, cause: EditedName) -> Iterator[EditedName]:
         """Those in its own header come first. An operator's users are not known by its name."""
         yield from self._mentioning(used, cause)
         before, after = ({base.symbol for class_ in side for base in class_.ancestors} for side in (used.old, used.new))
@@ -161,9 +163,9 @@ class EditFinder:
         for base in (base for class_ in (*used.old, *used.new) for base in class_.ancestors):
             known = self._old.declared(base.scope, base.decl.bare_name)
             if used is cause and used.old and base.symbol in before ^ after and known:
-                yield from self._mentioning(Edit((base.scope, base.decl.bare_name), known), cause)
+                yield from self._mentioning(EditedName((base.scope, base.decl.bare_name), known), cause)
 
-    def _mentioning(self, used: Edit, cause: Edit) -> Iterator[Edit]:
+    def _mentioning(self, used: EditedName, cause: EditedName) -> Iterator[EditedName]:
         first, name = (used.old or used.new)[0], used.name[1]
         if not name.isidentifier() or first.path not in self._old.tree.views:
             return
@@ -178,16 +180,16 @@ class EditFinder:
                     count += 1
                     yield self._dependent(symbol, name, cause)
 
-    def _dependent(self, symbol: Symbol, used: str, cause: Edit) -> Edit:
+    def _dependent(self, symbol: Symbol, used: str, cause: EditedName) -> EditedName:
         name = symbol.scope, symbol.decl.bare_name
-        user = self._edits.setdefault(name, Edit(name, cause=cause))
+        user = self._edits.setdefault(name, EditedName(name, cause=cause))
         if user.cause:
             user.old += [] if any(known.decl is symbol.decl for known in user.old) else [symbol]
             user.members |= {m.decl.bare_name for m in descendants([symbol]) if mentions(m.source, used)}
         return user
 
 
-def _may_use(user: Symbol, used: Edit) -> bool:
+def _may_use(user: Symbol, used: EditedName) -> bool:
     """Another declaration of the same name may be what it means. A call may find it through its arguments."""
     scope, name = used.name
     if (

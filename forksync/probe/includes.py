@@ -6,51 +6,31 @@ from dataclasses import replace
 from forksync.api.model.snapshot import Kind
 from forksync.lazy import cached_property
 from forksync.probe.instances.instance import headers_named
-from forksync.probe.instances.stand_ins import StandIns
-from forksync.probe.programs.program import Program
+from forksync.probe.instances.made_up import MadeUpTypes
+from forksync.probe.program import Program
 from forksync.probe.questions.question import Probe
 from forksync.probe.trees import TreePair
 
 
 class IncludeChooser:
-    def __init__(self, trees: TreePair, stand_ins: StandIns) -> None:
-        self._tree, self._old, self._stand_ins = trees.old.tree, trees.old, stand_ins
-        self._new = trees.new.tree
+    def __init__(self, trees: TreePair, made_up: MadeUpTypes) -> None:
+        self._tree, self._old, self._made_up = trees.old.tree, trees.old, made_up
         self._first = [path for path in trees.base.source.settings.first if path in self._tree.views]
 
     def completed(self, program: Program) -> Program:
-        """The program with the definitions of its stand-in types, and with its headers."""
-        needed = self._stand_ins.definitions(" ".join((*program.setup, *program.claim)))
-        return self.with_headers(replace(program, setup=(*needed, *program.setup)))
+        """The program with the definitions of its made-up types, and with its headers."""
+        needed = self._made_up.definitions(" ".join((*program.setup, *program.claim)))
+        named = headers_named(" ".join((*needed, *program.setup, *program.claim)), self._old)
+        return replace(program, setup=(*needed, *program.setup), headers=self._outermost([*program.headers, *named]))
 
-    def with_headers(self, program: Program) -> Program:
-        """The program with a header for everything that it names, but none that another of them includes."""
-        if program.alone:
-            return replace(program, headers=program.headers[-1:])
-        named = headers_named(" ".join((*program.setup, *program.claim)), self._old)
-        return replace(program, headers=self._outermost([*program.headers, *named]))
-
-    def pooled(self, program: Program) -> Program:
-        """The program with the top-level headers that include its own. Many programs share those, and so one parse."""
-        through = {self._roots.get(path) for path in program.headers}
-        headers = tuple(dict.fromkeys((*self._first, *(path for path in self._tree.roots if path in through))))
-        still_brought = all(any(path in self._new.closure(top) for top in headers) for path in program.headers)
-        return replace(program, headers=headers) if still_brought and not program.alone else program
-
-    def choices(self, program: Program) -> list[tuple[str, ...]]:
-        """Lists of includes to try, shortest first. Some headers compile only after others, or through an includer."""
+    def for_witness(self, program: Program) -> tuple[str, ...]:
+        """The names to include. Some headers compile only after others, or through an includer."""
         headers = program.headers
         through = [self._roots[path] for path in headers if path in self._roots]
-        opening = self._using_directive_header([*headers, program.place[0]] if program.place else headers)
-        lists = (headers, (*self._first, *headers), (*self._first, *opening, *through, *headers))
-        return list(dict.fromkeys(map(self._names, lists)))
-
-    def for_all(self, programs: Sequence[Program]) -> tuple[str, ...]:
-        """The includes for a batch, in the order of the whole tree's parse, in which they are known to compile."""
-        return self._names(self._in_order([path for program in programs for path in program.headers]))
+        return self._names((*self._first, *self._using_directive_header(headers), *through, *headers))
 
     def for_probes(self, probes: Sequence[Probe]) -> tuple[str, ...]:
-        """As `for_all`, but paths, and with the headers of all that the set-ups name."""
+        """The headers for a batch, in the order of the whole tree's parse, in which they are known to compile."""
         return self._in_order(self._needed(probes))
 
     def fewest_for(self, probes: Sequence[Probe]) -> tuple[str, ...]:
@@ -62,7 +42,7 @@ class IncludeChooser:
 
     def _needed(self, probes: Sequence[Probe]) -> list[str]:
         lines = " ".join(dict.fromkeys(line for probe in probes for line in (*probe.setup, *probe.arguments)))
-        named = headers_named(" ".join((lines, *self._stand_ins.definitions(lines))), self._old)
+        named = headers_named(" ".join((lines, *self._made_up.definitions(lines))), self._old)
         return [*(path for probe in probes for path in probe.headers), *named]
 
     def _in_order(self, paths: Sequence[str]) -> tuple[str, ...]:

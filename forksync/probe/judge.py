@@ -7,23 +7,24 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from forksync.api.model.change import Change, Effect, Subject, Verdict
+from forksync.api.model.change import Change, Effect, Evidence, Verdict
 from forksync.api.model.limits import TooComplex
 from forksync.api.model.snapshot import Answer, Kind
+from forksync.api.model.subject import Subject
 from forksync.probe.batch import Asker, Replies
-from forksync.probe.edits import Edit, EditFinder, Name
+from forksync.probe.edits import EditedName, EditFinder, Name
 from forksync.probe.includes import IncludeChooser
 from forksync.probe.instances.arguments import ArgumentGuesser
 from forksync.probe.instances.instance import Instance, UnspellableError
-from forksync.probe.questions.choice import Questioner, Viable
+from forksync.probe.questions.choice import ProbeWriter, Viable
 from forksync.probe.questions.formulas import Formula
 from forksync.probe.questions.question import Probe, Question, distinct
 from forksync.probe.relevance import is_settled, is_worth_probing, reaches_its_users
 from forksync.probe.trees import TreePair
 from forksync.probe.verdicts import forced
-from forksync.probe.verdicts.attribution import Attribution, is_error
-from forksync.probe.verdicts.evidence import Scales, is_open
-from forksync.probe.verdicts.results import Outcome, Result, ResultReader
+from forksync.probe.verdicts.attribution import Attribution, concerns, is_error
+from forksync.probe.verdicts.evidence import Comparison, is_open
+from forksync.probe.verdicts.results import Agreement, Result, ResultReader
 from forksync.probe.verdicts.witnesses import confirm
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Judgement:
     """The changes that one in `found` tells better."""
 
 
-def find_edits(trees: TreePair, paths: Collection[str], changes: Sequence[Change]) -> list[Edit]:
+def find_edits(trees: TreePair, paths: Collection[str], changes: Sequence[Change]) -> list[EditedName]:
     """Those that probes can tell something about, each with its dependents."""
     finder = EditFinder(trees)
     edits = [edit for edit in finder.edits(paths, changes) if is_worth_probing(edit, trees.old, trees.new)]
@@ -54,32 +55,47 @@ def find_edits(trees: TreePair, paths: Collection[str], changes: Sequence[Change
     return edits
 
 
-def _is_sweeping(trees: TreePair, edits: Sequence[Edit]) -> bool:
+def _is_sweeping(trees: TreePair, edits: Sequence[EditedName]) -> bool:
     """As between two releases of a large library, where the usual number of instances would take an hour."""
     return len(edits) > _MANY_EDITS and sum(len(view.text) for view in trees.old.tree.views.values()) > _LARGE_TREE
 
 
-class Judge:
-    def __init__(self, trees: TreePair, edits: Sequence[Edit], changes: Sequence[Change]) -> None:
+class ProbeRun:
+    def __init__(self, trees: TreePair, edits: Sequence[EditedName], changes: Sequence[Change]) -> None:
         """`changes` are all that the declarations and macros show, with those of the edits."""
         self._trees, self._edits, self._changes, config = trees, edits, changes, trees.config
         self._guesser = ArgumentGuesser(trees.old, trees.new, config)
-        self._includes, self._reader = IncludeChooser(trees, self._guesser.stand_ins), ResultReader(trees)
-        self._questioners: dict[Edit, Questioner] = {}
-        self._results: dict[Edit, list[Result]] = {}
+        self._includes, self._reader = IncludeChooser(trees, self._guesser.made_up), ResultReader(trees)
+        self._writers: dict[EditedName, ProbeWriter] = {}
+        self._results: dict[EditedName, list[Result]] = {}
 
     def judgement(self) -> Judgement:
+        formulas = self._ask_all()
+        return Judgement([], []) if formulas is None else self._attributed(formulas)
+
+    def proofs(self) -> dict[Change, Evidence]:
+        """The plainest disagreement about each change, whichever other change it is about too."""
+        if self._ask_all() is None:
+            return {}
+        found = {}
+        for edit in self._edits:
+            for change in edit.changes:
+                results = [result for result in self._results[edit] if result.program and concerns(change, result)]
+                if evidence := Comparison(results, True).harm():
+                    found[change] = evidence
+        return found
+
+    def _ask_all(self) -> dict[Change, Verdict | None] | None:
+        """Gathers the results, and gives the formulas' verdicts. None if there is nothing to ask."""
         subjects = dict.fromkeys(subject for edit in self._edits for subject in (edit, *edit.dependents))
-        self._questioners = {
-            edit: Questioner(edit, self._guesser, self._trees.old, self._trees.new) for edit in subjects
-        }
-        candidates = {edit: _spellable(questioner.candidates()) for edit, questioner in self._questioners.items()}
-        classes = {edit: {self._questioners[edit].instantiation(i): i for i in own} for edit, own in candidates.items()}
-        others = {edit: _spellable(questioner.about_the_rest()) for edit, questioner in self._questioners.items()}
+        self._writers = {edit: ProbeWriter(edit, self._guesser, self._trees.old, self._trees.new) for edit in subjects}
+        candidates = {edit: _spellable(writer.candidates()) for edit, writer in self._writers.items()}
+        classes = {edit: {self._writers[edit].instantiation(i): i for i in own} for edit, own in candidates.items()}
+        others = {edit: _spellable(writer.about_the_rest()) for edit, writer in self._writers.items()}
         formulas = self._formulas()
         first = [probe for edit in subjects for probe in (*classes[edit], *others[edit])]
         if not first and not formulas:
-            return Judgement([], [])
+            return None
         self._askers = self._askers_for([*first, *(pair[0] for _, pair in formulas.values())])
         base, fork = self._ask(*([*first, *(pair[side] for _, pair in formulas.values())] for side in (0, 1)))
         verdicts = {key: formula.verdict(base, fork) for key, (formula, _) in formulas.items()}
@@ -94,23 +110,23 @@ class Judge:
                 self._results[edit] += self._reader.results(own, base, fork)
             pending = {edit: _follow_ups(own, base, fork) for edit, own in pending.items()}
         self._look_closer()
-        return self._attributed(verdicts)
+        return verdicts
 
-    def _formulas(self) -> dict[int, tuple[Formula, tuple[Probe, Probe]]]:
+    def _formulas(self) -> dict[Change, tuple[Formula, tuple[Probe, Probe]]]:
         formulas, tables = {}, (self._trees.old, self._trees.new)
         of_edits = (change for edit in self._edits for change in edit.changes)
         for change in (*of_edits, *(change for change in self._changes if change.subject is Subject.MACRO)):
             path = change.old.path if change.old else change.path
             if change.open_question and path in self._trees.old.tree.views:
                 formula = Formula(change, *change.open_question, tables)
-                formulas[id(change)] = formula, formula.probes(path)
+                formulas[change] = formula, formula.probes(path)
         return formulas
 
     def _askers_for(self, probes: Sequence[Probe]) -> tuple[Asker, Asker]:
-        trees, stand_ins = self._trees, self._guesser.stand_ins
+        trees, made_up = self._trees, self._guesser.made_up
         headers = self._includes.for_probes(probes)
-        return Asker.after(trees.base, trees.old.tree, headers, stand_ins), Asker.after(
-            trees.fork, trees.new.tree, headers, stand_ins
+        return Asker.after(trees.base, trees.old.tree, headers, made_up), Asker.after(
+            trees.fork, trees.new.tree, headers, made_up
         )
 
     def _ask(self, of_base: Sequence[Probe], of_fork: Sequence[Probe]) -> tuple[Replies, Replies]:
@@ -119,7 +135,7 @@ class Judge:
         return base.result(), fork
 
     def _member_probes(
-        self, edit: Edit, instances: Mapping[Probe, Instance], base: Replies, fork: Replies
+        self, edit: EditedName, instances: Mapping[Probe, Instance], base: Replies, fork: Replies
     ) -> list[Probe]:
         """For the instances that both trees compile. What became of the others is a result already."""
         viable, at = [], self._reader.symbol_at
@@ -136,40 +152,42 @@ class Judge:
                 self._results[edit] += self._reader.results([asked], base, fork)
             if old and old.kind is Kind.CLASS and _answer(fork, completes):
                 viable.append(Viable(instance, old, new))
-        return _spellable(self._questioners[edit].about_classes(viable))
+        return _spellable(self._writers[edit].about_classes(viable))
 
     def _look_closer(self) -> None:
         """Evaluates the calls that reach other functions, and confirms the disagreements."""
         unsettled = []
         for edit, results in self._results.items():
-            is_rerouted = any(result.outcome is Outcome.REROUTED for result in results)
+            is_rerouted = any(result.outcome is Agreement.REROUTED for result in results)
             if is_rerouted or any(is_open(change) and not (change.old and change.new) for change in edit.changes):
                 unsettled += results
-        forced.evaluate(unsettled, self._trees, self._includes, self._guesser.stand_ins)
+        forced.evaluate(unsettled, self._trees, self._includes, self._guesser.made_up)
         confirm(list(self._results.values()), *self._askers, self._includes)
 
-    def _attributed(self, formulas: Mapping[int, Verdict | None]) -> Judgement:
-        parts = {e: Attribution(e, self._results[e], self._questioners[e].hints.is_about_sign) for e in self._edits}
+    def _attributed(self, formulas: Mapping[Change, Verdict | None]) -> Judgement:
+        parts = {e: Attribution(e, self._results[e], self._writers[e].hints.is_about_sign) for e in self._edits}
         for edit, part in parts.items():
-            users = [] if edit.is_internal and not edit.new and any(map(_is_told, edit.dependents)) else edit.dependents
+            users = (
+                []
+                if edit.is_internal and not edit.new and any(map(_has_own_change, edit.dependents))
+                else edit.dependents
+            )
             part.judge_changes(formulas, [result for user in users for result in self._results[user]])
-        judged = {
-            id(change): now for e, part in parts.items() for change, now in zip(e.changes, part.judged, strict=True)
-        }
-        culprits = {_name_of(change) for change in self._changes if is_error(judged.get(id(change), change))}
-        culprits |= {edit.name for edit, part in parts.items() if part.is_guilty}
+        judged = {change: now for e, part in parts.items() for change, now in zip(e.changes, part.judged, strict=True)}
+        culprits = {_name_of(change) for change in self._changes if is_error(judged.get(change, change))}
+        culprits |= {edit.name for edit, part in parts.items() if part.has_error}
         # An edit with a change of its own is the likelier cause.
         for edit in sorted(parts, key=lambda edit: (not edit.changes, bool(edit.old))):
             others = culprits - {edit.name}
             users = [user for user in edit.dependents if not user.uses(others) and (user.cause or edit.is_internal)]
             # An edit that only follows another's new name, or an unnamed enum's value that has its error, is no news.
-            words = {*self._questioners[edit].hints.edited, *(edit.tokens[0] if " " in edit.name[1] else ())}
+            words = {*self._writers[edit].hints.edited, *(edit.tokens[0] if " " in edit.name[1] else ())}
             if not edit.uses({name for name in others if name[1] in words}):
                 parts[edit].judge_the_rest([r for user in users for r in self._results[user]], edit.uses(others))
-            culprits |= {edit.name} if parts[edit].is_guilty else set()
+            culprits |= {edit.name} if parts[edit].has_error else set()
         pairs = [pair for edit, part in parts.items() for pair in zip(edit.changes, part.judged, strict=True)]
-        macros = (change for change in self._changes if change.subject is Subject.MACRO and id(change) in formulas)
-        pairs += [(change, Scales((), False, change, formulas[id(change)]).judged()) for change in macros]
+        macros = (change for change in self._changes if change.subject is Subject.MACRO and change in formulas)
+        pairs += [(change, Comparison((), False, change, formulas[change]).judged()) for change in macros]
         found = [change for part in parts.values() for change in part.found]
         superseded = [change for part in parts.values() for change in part.superseded]
         return Judgement([pair for pair in pairs if pair[0] is not pair[1]], found, superseded)
@@ -191,7 +209,7 @@ def _follow_ups(probes: Sequence[Probe], base: Replies, fork: Replies) -> list[P
     return more
 
 
-def _is_told(edit: Edit) -> bool:
+def _has_own_change(edit: EditedName) -> bool:
     """Whether it has a change of its own, which is the likelier cause of its results."""
     return any(change.effect is not Effect.ADDED for change in edit.changes)
 

@@ -8,14 +8,14 @@ from forksync.api.model.frozen import Fact
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import mentions
-from forksync.probe.edits import Edit, is_worked_out
+from forksync.probe.edits import EditedName, is_worked_out
 from forksync.probe.instances.samples import is_large
 from forksync.probe.verdicts.evidence import is_certain, is_open
 
 _ADDITIONS = ("declaration_added", "global_name_added")
 
 
-def is_worth_probing(edit: Edit, old: SymbolTable, new: SymbolTable) -> bool:
+def is_worth_probing(edit: EditedName, old: SymbolTable, new: SymbolTable) -> bool:
     if not edit.changes:
         return not (_is_switched(edit) or _only_changed_headers(edit, old, new))
     inert = [change for change in edit.changes if _is_inert(change, old)]
@@ -28,13 +28,13 @@ def is_worth_probing(edit: Edit, old: SymbolTable, new: SymbolTable) -> bool:
     return is_class or not is_settled(edit)
 
 
-def is_settled(edit: Edit) -> bool:
+def is_settled(edit: EditedName) -> bool:
     """It has an error for certain, and nothing that probes could clear."""
     is_open_still = any(is_open(change) and change.effect is not Effect.BODY for change in edit.changes)
     return any(map(is_certain, edit.changes)) and not is_open_still
 
 
-def reaches_its_users(edit: Edit) -> bool:
+def reaches_its_users(edit: EditedName) -> bool:
     """Whether its harm may show only in what uses it. A public declaration that was redefined answers for itself."""
     if any(map(is_certain, edit.changes)):
         return False
@@ -44,16 +44,16 @@ def reaches_its_users(edit: Edit) -> bool:
     return edit.is_internal or not edit.changes or is_new or not _keeps_its_bases(edit)
 
 
-def _keeps_its_bases(edit: Edit) -> bool:
+def _keeps_its_bases(edit: EditedName) -> bool:
     return [symbol.signature.bases for symbol in edit.old] == [symbol.signature.bases for symbol in edit.new]
 
 
-def _is_switched(edit: Edit) -> bool:
+def _is_switched(edit: EditedName) -> bool:
     """Its text is as it was, and a macro that has a finding of its own selects another part of it."""
     return edit.tokens[0] != edit.tokens[1] and [s.written for s in edit.old] == [s.written for s in edit.new]
 
 
-def _only_changed_headers(edit: Edit, old: SymbolTable, new: SymbolTable) -> bool:
+def _only_changed_headers(edit: EditedName, old: SymbolTable, new: SymbolTable) -> bool:
     """Order matters only among overloads and specialisations."""
     before, after = old.declared(*edit.name), new.declared(*edit.name)
     if len(before) != 1 or len(after) != 1 or (edit.old and edit.new):
@@ -89,7 +89,7 @@ def _shows_only_when_run(change: Change) -> bool:
     return not is_worked_out(was) and (not was.is_templated or is_large(was))
 
 
-def _keeps_its_heads(edit: Edit) -> bool:
+def _keeps_its_heads(edit: EditedName) -> bool:
     before, after = (
         [s.decl.canonical if s.kind is Kind.FUNCTION else head_text(s) for s in side] for side in (edit.old, edit.new)
     )

@@ -1,7 +1,6 @@
 """The two trees that programs are compiled against."""
 
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from forksync.api.model.diagnostics import Diagnostic
@@ -12,6 +11,9 @@ from forksync.cxx.wrappers import Wrappers
 from forksync.parse.header_set import HeaderSet
 from forksync.parse.parser import Parser
 from forksync.parse.repair import Damage
+from forksync.parse.unit import Unit
+from forksync.probe.program import CLIENT
+from forksync.threads import Pool
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,13 @@ class ProfiledTree:
     relevant: Callable[[Iterable[Diagnostic]], list[Diagnostic]]
     """Leaves out the errors that the profile ignores."""
 
+    def errors_of(self, program: str, repaired: Mapping[str, Header] | None = None) -> list[Diagnostic]:
+        """Compiles a whole program against the tree as it is written, but for the `repaired` headers."""
+        written = self.source.tree.read(damage.path for damage in self.source.damage)
+        headers = {path: Header(text) for path, text in (written | {CLIENT: program}).items()} | dict(repaired or {})
+        unit = Unit(self.source, self.profile, (CLIENT,), None, tuple(headers.items()))
+        return self.relevant(self.parser.snapshot(unit).errors)
+
 
 @dataclass(frozen=True, eq=False)
 class TreePair:
@@ -36,4 +45,4 @@ class TreePair:
     damage: tuple[Damage, ...]
     config: Config
     wrappers: Wrappers
-    pool: Executor
+    pool: Pool

@@ -1,13 +1,11 @@
 """Marks the tokens in which two pieces of code differ, and cuts the code down to those with a little context."""
 
 import functools
-import itertools
-import operator
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from forksync.api.diff.alignment import hunks
+from forksync.cxx.diff import common_ends, diff
 from forksync.cxx.tokens import scan
 from forksync.render.text import printable
 
@@ -21,12 +19,12 @@ _MARGIN = 8
 _PART_OF_A_TOKEN = re.compile(rf"\w{{1,{_LONG_TOKEN}}}|\W")
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     text: str
     differs: bool = False
 
 
-Runs = list[Run]
+Runs = list[TextRun]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -48,16 +46,16 @@ def focused(before: str, after: str) -> tuple[Runs, Runs]:
 def code_lines(before: str, after: str, most: int, width: int) -> list[tuple[str, Runs]]:
     """The lines of a short diff, each with its sign. Code that did not change is given once, with a blank sign."""
     if not (before and after):
-        sides = {"-" if before else "+": [Run(printable(before or after).expandtabs(2))]}
+        sides = {"-" if before else "+": [TextRun(printable(before or after).expandtabs(2))]}
     elif (near := focused(before, after))[0]:
         sides = dict(zip("-+", near, strict=True))
     else:
-        sides = {" ": [Run(printable(after).expandtabs(2))]}
+        sides = {" ": [TextRun(printable(after).expandtabs(2))]}
     rows = []
     for sign, runs in sides.items():
         lines = [line for line in lines_of(runs) if text_of(line).strip()]
         if len(lines) > most + 1:
-            lines[most:] = [[Run(f"{GAP} {len(lines) - most:,} more lines")]]
+            lines[most:] = [[TextRun(f"{GAP} {len(lines) - most:,} more lines")]]
         rows += [(sign, _cut(line, width)) for line in lines]
     return rows
 
@@ -69,16 +67,16 @@ def all_lines(before: str, after: str) -> list[tuple[str, Runs]]:
     return [(sign, line) for sign, runs in sides.items() for line in lines_of(runs) if text_of(line).strip()]
 
 
-def lines_of(runs: Sequence[Run]) -> list[Runs]:
+def lines_of(runs: Sequence[TextRun]) -> list[Runs]:
     lines: list[Runs] = [[]]
     for run in runs:
         first, *others = run.text.split("\n")
-        lines[-1].append(Run(first, run.differs))
-        lines += [[Run(text, run.differs)] for text in others]
+        lines[-1].append(TextRun(first, run.differs))
+        lines += [[TextRun(text, run.differs)] for text in others]
     return [[run for run in line if run.text] for line in lines]
 
 
-def text_of(runs: Sequence[Run]) -> str:
+def text_of(runs: Sequence[TextRun]) -> str:
     return "".join(run.text for run in runs)
 
 
@@ -86,7 +84,7 @@ def _cut(line: Runs, width: int) -> Runs:
     kept: Runs = []
     for run in line:
         if len(run.text) > width:
-            return [*kept, Run(run.text[:width], run.differs), Run(GAP)]
+            return [*kept, TextRun(run.text[:width], run.differs), TextRun(GAP)]
         kept.append(run)
         width -= len(run.text)
     return kept
@@ -102,12 +100,11 @@ def _token_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _edits(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, slice]]:
-    """difflib is slow where tokens repeat, so it gets only what lies between the common start and end."""
-    start = sum(itertools.takewhile(bool, map(operator.eq, old, new)))
-    end = sum(itertools.takewhile(bool, map(operator.eq, old[start:][::-1], new[start:][::-1])))
+    """A diff is slow where tokens repeat, so it gets only what lies between the common start and end."""
+    start, end = common_ends(old, new)
     start, end = max(start - _MARGIN, 0), max(end - _MARGIN, 0)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
-    edits = hunks(old, new, skip_common_items=len(old) * len(new) > _MOST_PAIRS)
+    edits = diff(old, new, skip_common_items=len(old) * len(new) > _MOST_PAIRS)
     return [(slice(a.start + start, a.stop + start), slice(b.start + start, b.stop + start)) for a, b in edits]
 
 
@@ -132,14 +129,14 @@ def _runs(text: str, spans: Sequence[tuple[int, int]], edits: Sequence[slice]) -
             start, end = spans[edit.start][0], spans[edit.stop - 1][1]
         else:
             start = end = spans[edit.start - 1][1] if edit.start else 0
-        runs += [Run(text[position:start]), Run(text[start:end], True)]
+        runs += [TextRun(text[position:start]), TextRun(text[start:end], True)]
         position = end
-    return [*runs, Run(text[position:])]
+    return [*runs, TextRun(text[position:])]
 
 
 def _near_differences(runs: Runs) -> Runs:
     last = len(runs) - 1
-    return [run if run.differs else Run(_context(run.text, at > 0, at < last)) for at, run in enumerate(runs)]
+    return [run if run.differs else TextRun(_context(run.text, at > 0, at < last)) for at, run in enumerate(runs)]
 
 
 def _context(text: str, keeps_start: bool, keeps_end: bool) -> str:

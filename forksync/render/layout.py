@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from rich.console import Console, ConsoleOptions
 from rich.segment import Segment
 from rich.style import Style
-from rich.table import Table
 
 from forksync.render.text import one_line
 
@@ -59,14 +58,6 @@ def grid(pairs: Iterable[tuple[str, str]]) -> Rows:
     cells = [(one_line(name), one_line(text)) for name, text in pairs]
     width = max((len(name) for name, _ in cells), default=0)
     return Rows([Row([(name.ljust(width + 2), "cyan")], text) for name, text in cells])
-
-
-def plain_table(*header: str) -> Table:
-    """A table with no borders, whose long cells are folded rather than cut."""
-    table = Table(*header, box=None, pad_edge=False, header_style="dim")
-    for column in table.columns:
-        column.overflow = "fold"
-    return table
 
 
 def _wrap(text: str, width: int) -> list[tuple[int, int]]:

@@ -64,13 +64,3 @@ def fence(text: str, language: str = "") -> str:
 
 def _longest_run(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
-
-
-def within(parts: list[str], limit: int) -> str:
-    """The parts joined, up to `limit` characters. What does not fit is left out, with a count."""
-    text = ""
-    for index, part in enumerate(parts):
-        if len(text) + len(part) > limit - 100:
-            return f"{text}\n{len(parts) - index:,} more rows are left out; the JSON has them all.\n"
-        text += part
-    return text

@@ -5,23 +5,18 @@ import os
 import selectors
 import signal
 import subprocess
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
+
+from forksync.threads import ending_on_sigterm, is_asked_to_stop
 
 _KEPT_BYTES = 512 * 1024  # from each end of the output
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 3.0
-_worker = threading.local()
-
-_Item = TypeVar("_Item")
-_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
@@ -93,11 +88,11 @@ def execute(
     capture, descendants, started = _Capture(keep), set[psutil.Process](), queue is None
     deadline = time.monotonic() + (queue.limit if queue else limit)
     next_scan = 0.0
-    with _ending_on_sigterm(), process.stdout as pipe, selectors.DefaultSelector() as selector:
+    with ending_on_sigterm(), process.stdout as pipe, selectors.DefaultSelector() as selector:
         try:
             selector.register(pipe, selectors.EVENT_READ)
             while process.poll() is None and time.monotonic() < deadline:
-                if getattr(_worker, "stop", None) and _worker.stop.is_set():
+                if is_asked_to_stop():
                     raise KeyboardInterrupt
                 if time.monotonic() >= next_scan:
                     descendants |= _descendants(process.pid)
@@ -146,37 +141,3 @@ def _end(process: "subprocess.Popen[bytes]", descendants: set[psutil.Process]) -
             member.kill()
     with contextlib.suppress(subprocess.TimeoutExpired):  # a process stuck in a GPU driver outlives SIGKILL
         process.wait(_GRACE_SECONDS)
-
-
-@contextlib.contextmanager
-def _ending_on_sigterm() -> Iterator[None]:
-    """Children have sessions of their own, so a cancelled CI job's SIGTERM must unwind the stack to reach them."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-
-    def leave(number: int, _frame: object) -> None:
-        raise SystemExit(128 + number)
-
-    signal.signal(signal.SIGTERM, leave)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-
-def in_parallel(work: Callable[[_Item], _Answer], items: Sequence[_Item], jobs: int) -> list[_Answer]:
-    """`work` on each item, in order. An error or an interrupt ends the processes that the others started."""
-    stop = threading.Event()
-    with _ending_on_sigterm(), ThreadPoolExecutor(jobs, initializer=setattr, initargs=(_worker, "stop", stop)) as pool:
-        try:
-            return list(pool.map(work, items))
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-
-
-def default_jobs() -> int:
-    """One compiler a core, as far as memory allows: a large GEMM takes about 2 GB."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, psutil.virtual_memory().available // (2 << 30)))

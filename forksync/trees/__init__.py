@@ -2,7 +2,6 @@
 
 from forksync.trees.base import Base, find_base
 from forksync.trees.git_source import GitSource
-from forksync.trees.repository import Repository
 from forksync.trees.source import Source
 from forksync.trees.sources import open_fork, open_source
 from forksync.trees.tree import Tree

@@ -1,10 +1,8 @@
 """Finds the upstream revision that a fork last took in. Forks squash their merges, so content decides."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from forksync import cache
 from forksync.files import decode
@@ -118,7 +116,7 @@ def _branch_prefixes(fork: Source, repository: Repository, refs: Mapping[str, st
         return ("refs/remotes/upstream/",)
     at_head = (name.split("/") for name, commit in refs.items() if commit == head)
     remotes = tuple({f"refs/remotes/{parts[2]}/" for parts in at_head if parts[1] == "remotes" and parts[-1] in HEADS})
-    if fork.repository and git_path(fork.repository, "objects") == git_path(repository, "objects"):
+    if fork.repository and fork.repository.git_path("objects") == repository.git_path("objects"):
         return remotes
     return ("refs/heads/", "refs/remotes/origin/", *remotes)
 
@@ -130,17 +128,12 @@ def _first_parents(repository: Repository, tips: Sequence[str], without: Sequenc
     return {words[0]: "".join(words[1:2]) for words in map(str.split, rows.splitlines())}
 
 
-def git_path(repository: Repository, name: str) -> Path:
-    """Where the repository keeps one of git's own files."""
-    return Path(os.fsdecode(repository.run("rev-parse", "--path-format=absolute", "--git-path", name).stdout[:-1]))
-
-
 def is_upstreams(commit: str, fork: Source, upstream: Source) -> bool:
     """Whether upstream made this commit. Its repository may hold the fork's too."""
     repository = upstream.repository
     if repository is None or upstream.commit is None or not repository.find(commit):
         return False
-    if fork.repository is None or git_path(fork.repository, "objects") != git_path(repository, "objects"):
+    if fork.repository is None or fork.repository.git_path("objects") != repository.git_path("objects"):
         return True
     branches = repository.lines("for-each-ref", "--format=%(objectname)", "refs/remotes/upstream/")
     tips = (*_upstream_tips(fork, repository, upstream.commit), *branches)

@@ -5,8 +5,9 @@ import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from forksync.config.model import Headers
 from forksync.errors import ForksyncError
-from forksync.trees.repository import LINK, SUBMODULE, Entry, Repository
+from forksync.trees.repository import LINK, SUBMODULE, Repository, TreeEntry
 from forksync.trees.source import Source, leads_out
 from forksync.trees.tree import MAX_FILE_BYTES, Reading, Selector, Tree, check_limits, stays_inside
 
@@ -21,11 +22,17 @@ class GitSource(Source):
 
     def __init__(self, repository: Repository, commit: str, label: str) -> None:
         self.repository, self.commit, self.label = repository, commit, label
+        self._headers: dict[object, Tree] = {}
 
     def has_folder(self, path: str) -> bool:
-        place = posixpath.normpath(self.repository.prefix + path)
-        listing = self.repository.run("ls-tree", "-d", "--full-tree", self.commit, "--", place)
-        return bool(listing.stdout) or bool(self._submodules_around([path]))
+        entries = self.repository.entries(self.commit, [path], submodules=True)
+        has_files = any(name != path or entry.mode == SUBMODULE for name, entry in entries.items())
+        return has_files or bool(self._submodules_around([path]))
+
+    def headers(self, settings: Headers) -> Tree:
+        if (key := (settings.roots, settings.include_dirs)) not in self._headers:
+            self._headers[key] = super().headers(settings)
+        return self._headers[key]
 
     def files(self, roots: Sequence[str], select: Selector, reading: Reading = Reading.STRICT) -> Tree:
         listed = self.repository.entries(self.commit, roots, submodules=True)
@@ -33,7 +40,7 @@ class GitSource(Source):
         entries = self._follow_links(listed, select, _MAX_LINK_DEPTH, reading is Reading.STRICT)
         blobs = {path: entry.blob for path, entry in sorted(entries.items()) if select(path) and stays_inside(path)}
         if reading in (Reading.LENIENT, Reading.TRACKED) and blobs:
-            sizes = self._sizes(blobs)
+            sizes = self.repository.sizes(blobs.values(), self.commit)
             blobs = {path: blob for path, blob in blobs.items() if sizes.get(blob, MAX_FILE_BYTES) < MAX_FILE_BYTES}
         tree = self._tree(blobs)
         for path, commit in (submodules | self._submodules_around(roots)).items():
@@ -45,7 +52,7 @@ class GitSource(Source):
 
         @functools.cache
         def prepare() -> None:
-            sizes = self._sizes(blobs)
+            sizes = self.repository.sizes(blobs.values(), self.commit)
             if missing := [path for path, blob in blobs.items() if blob not in sizes]:
                 raise ForksyncError(
                     f"{self.label} lacks the content of {missing[0]} and {len(missing) - 1} more. "
@@ -63,11 +70,9 @@ class GitSource(Source):
 
         return Tree(self.label, blobs, load, self.commit)
 
-    def _sizes(self, blobs: Mapping[str, str]) -> dict[str, int]:
-        self.repository.prefetch(self.commit, blobs.values())
-        return self.repository.sizes(blobs.values())
-
-    def _follow_links(self, entries: dict[str, Entry], select: Selector, depth: int, strict: bool) -> dict[str, Entry]:
+    def _follow_links(
+        self, entries: dict[str, TreeEntry], select: Selector, depth: int, strict: bool
+    ) -> dict[str, TreeEntry]:
         links = {path: entry for path, entry in entries.items() if entry.mode == LINK}
         plain = {path: entry for path, entry in entries.items() if path not in links}
         for path, entry in links.items() if depth else ():
@@ -85,8 +90,6 @@ class GitSource(Source):
     @functools.cached_property
     def _submodules(self) -> dict[str, str]:
         """Path → commit."""
-        if not self.repository.run("ls-tree", "--full-tree", self.commit, "--", ".gitmodules").stdout:
-            return {}
         entries = self.repository.entries(self.commit, submodules=True)
         return {path: entry.blob for path, entry in entries.items() if entry.mode == SUBMODULE}
 

@@ -1,13 +1,13 @@
 """Finds the fork commit behind a piece of divergence."""
 
-import difflib
 import re
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from forksync import cache
+from forksync.cxx.diff import line_map
 from forksync.files import decode
+from forksync.threads import in_parallel
 from forksync.trees.repository import Repository
 from forksync.trees.tree import Tree
 
@@ -15,7 +15,7 @@ _BLAME_GROUP = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Cause:
+class Blamed:
     path: str
     spans: tuple[tuple[str, int, int], ...] = ()
     """The fork's lines, as (path, first line, last line)."""
@@ -34,7 +34,7 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class _Edit:
+class _Revision:
     commit: str
     parents: tuple[str, ...]
     """The file's blob in each parent; empty where there is no such file."""
@@ -61,7 +61,7 @@ class History:
         self._cut = repository.shallow_commits()
         self._key = cache.digest("history", cache.code_digest(__name__), self._floor, self._cut, self._prefix, roots)
 
-    def trace(self, causes: Sequence[Cause], jobs: int = 2) -> list[Trace]:
+    def trace(self, causes: Sequence[Blamed], jobs: int = 2) -> list[Trace]:
         """The newest commit behind each cause."""
         edits, age = self._log()
         paths = {path for cause in causes for path in (cause.path, *(span[0] for span in cause.spans))}
@@ -74,7 +74,7 @@ class History:
             if self._tree.dirty and self._tree.blobs.get(path, "") != blob
         }
 
-        def find(cause: Cause) -> Trace:
+        def find(cause: Blamed) -> Trace:
             if record := histories.get(cause.path):
                 if not record.blob and cause.path not in self._tree.blobs:
                     return Trace(record.newest)
@@ -100,10 +100,10 @@ class History:
         return [Trace() if trace.commit in self._cut else trace for trace in map(find, causes)]
 
     def _histories(
-        self, causes: Sequence[Cause], committed: Mapping[str, str], edits: Mapping[str, list[_Edit]], jobs: int
+        self, causes: Sequence[Blamed], committed: Mapping[str, str], edits: Mapping[str, list[_Revision]], jobs: int
     ) -> dict[str, _FileHistory]:
         # A record starts at the commit that made the file what it is, so that it outlasts edits to other files.
-        own: dict[str, list[_Edit]] = {}
+        own: dict[str, list[_Revision]] = {}
         for path in sorted(committed.keys() & edits.keys()):
             blobs = [edit.blob for edit in edits[path]]
             if committed[path] in blobs:
@@ -123,11 +123,10 @@ class History:
         if unknown := [path for path in own if path not in histories]:
             wanted = {blob for path in unknown for edit in own[path] for blob in (edit.blob, *edit.parents)}
             self._repository.prefetch(self._commit, wanted, history=["--", *(self._prefix + path for path in unknown)])
-            with ThreadPoolExecutor(jobs) as pool:
-                histories |= zip(unknown, pool.map(read, unknown), strict=True)
+            histories |= zip(unknown, in_parallel(read, unknown, jobs), strict=True)
         return histories
 
-    def _log(self) -> tuple[dict[str, list[_Edit]], dict[str, int]]:
+    def _log(self) -> tuple[dict[str, list[_Revision]], dict[str, int]]:
         """Each header's edits, newest first, and each commit's place in that order."""
         command = ["log", "--date-order", "--format=%H", "-z", "-c", "--raw", "--root", "--no-abbrev", "--no-renames"]
         command += ["--no-follow", f"--relative={self._prefix}", "--full-history", self._commit, *self._floor, "--"]
@@ -139,7 +138,7 @@ class History:
             listing = done.text
             if not done.status:
                 cache.store(key, listing)
-        edits: dict[str, list[_Edit]] = {}
+        edits: dict[str, list[_Revision]] = {}
         age: dict[str, int] = {}
         fields, commit = iter(listing.split("\0")), ""
         for field in fields:
@@ -147,14 +146,14 @@ class History:
             if words and words[0].startswith(":"):
                 *parents, blob = (name if name.strip("0") else "" for name in words[len(words) // 2 : -1])
                 edits.setdefault(next(fields, "").removeprefix(self._prefix), []).append(
-                    _Edit(commit, tuple(parents), blob)
+                    _Revision(commit, tuple(parents), blob)
                 )
             elif words:
                 commit = words[0]
                 age[commit] = len(age)
         return edits, age
 
-    def _blame(self, path: str, newest: _Edit) -> list[tuple[str, int, int]] | None:
+    def _blame(self, path: str, newest: _Revision) -> list[tuple[str, int, int]] | None:
         """Runs of lines as (commit, first line, length)."""
         if not newest.blob:
             return []
@@ -163,7 +162,7 @@ class History:
         return None if done.status else [(c, int(top), int(size)) for c, top, size in _BLAME_GROUP.findall(done.text)]
 
     def _deleters(
-        self, edits: Sequence[_Edit], questions: Sequence[tuple[str, ...]]
+        self, edits: Sequence[_Revision], questions: Sequence[tuple[str, ...]]
     ) -> dict[tuple[str, ...], str | None]:
         if not questions:
             return {}
@@ -178,11 +177,10 @@ class History:
         if path not in self._tree.blobs or not blob:
             return {}
         committed = decode(self._repository.objects([blob]).get(blob, b"")).split("\n")
-        blocks = difflib.SequenceMatcher(None, self._tree.text(path).split("\n"), committed).get_matching_blocks()
-        return {now + at + 1: then + at + 1 for now, then, length in blocks for at in range(length)}
+        return line_map(self._tree.text(path).split("\n"), committed)
 
 
-def _deleter(edits: Sequence[_Edit], texts: Mapping[str, str], deleted: str) -> str | None:
+def _deleter(edits: Sequence[_Revision], texts: Mapping[str, str], deleted: str) -> str | None:
     """The newest commit with less of the text than all its parents; else the first merge that left it out."""
     words = " ".join(deleted.split())
     pattern = re.compile(rf"(?<!\w){re.escape(words)}(?!\w)")

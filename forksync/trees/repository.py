@@ -1,12 +1,15 @@
 """Runs git on one repository without running anything that the repository configures."""
 
+import os
+import posixpath
 import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from forksync import cache
 from forksync.errors import ForksyncError
@@ -24,6 +27,8 @@ _SETTINGS = (
     "maintenance.auto=false",
 )
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+_LISTINGS_KEPT = 16
 LINK, SUBMODULE = "120000", "160000"
 
 
@@ -38,8 +43,7 @@ class GitOutput:
         return self.stdout.decode(errors="replace").rstrip("\n")
 
 
-@dataclass(frozen=True)
-class Entry:
+class TreeEntry(NamedTuple):
     mode: str
     blob: str
 
@@ -50,6 +54,9 @@ class Repository:
     """The top of the working tree, or the bare repository."""
     prefix: str = ""
     """Where the library lies in it, with a final slash. Listings are relative to that folder."""
+    _answers: dict[tuple[str, ...], GitOutput] = field(default_factory=dict, compare=False, repr=False)
+    _sizes: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
+    _listings: dict[str, dict[str, TreeEntry]] = field(default_factory=dict, compare=False, repr=False)
 
     @staticmethod
     def around(folder: Path) -> "Repository | None":
@@ -71,7 +78,8 @@ class Repository:
         except ImportError as error:
             raise ForksyncError("git was not found. Install it and put it on PATH.") from error
         environment = {**_ENVIRONMENT, **(env or {})}
-        command = ["env", *(f"-u{name}" for name in _INHERITED if name not in environment), "git"]
+        unset = [f"-u{name}" for name in _INHERITED if name in os.environ and name not in environment]
+        command = ["env", *unset, "git"] if unset else ["git"]
         command += [word for setting in _SETTINGS for word in ("-c", setting)]
         # With `safe.bareRepository=explicit`, git opens a bare repository only if it is named.
         command += [f"--git-dir={self.path.absolute()}"] if self.is_bare and "GIT_DIR" not in environment else []
@@ -96,6 +104,16 @@ class Repository:
             raise ForksyncError(f"`git {arguments[0]}` failed in {self.path}: {output.stderr}{self.depth_advice()}")
         return output
 
+    def settled(self, *arguments: str) -> GitOutput:
+        """As `attempt`, for a question whose answer cannot change during a run. Git is asked once."""
+        if arguments not in self._answers:
+            self._answers[arguments] = self.attempt(*arguments)
+        return self._answers[arguments]
+
+    def git_path(self, name: str) -> Path:
+        """Where the repository keeps one of git's own files."""
+        return Path(os.fsdecode(self.settled("rev-parse", "--path-format=absolute", "--git-path", name).stdout[:-1]))
+
     def lines(self, *arguments: str) -> list[str]:
         return self.run(*arguments).text.splitlines()
 
@@ -103,7 +121,10 @@ class Repository:
         """The commit that `ref` names, if any."""
         if not ref or ref.startswith("-") or "\0" in ref:
             raise ForksyncError(f"{ref!r} is not a git ref. Name a branch, a tag or a commit.")
-        output = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        question = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        output = self._answers.get(question) or self.attempt(*question)
+        if output.text == ref:
+            self._answers[question] = output
         return None if output.status else output.text
 
     def resolve(self, ref: str) -> str:
@@ -119,11 +140,11 @@ class Repository:
         return commit
 
     def is_shallow(self) -> bool:
-        return self.attempt("rev-parse", "--is-shallow-repository").text == "true"
+        return bool(self.shallow_commits())
 
     def shallow_commits(self) -> list[str]:
         """The commits at which a shallow clone's history is cut off."""
-        file = self.path / self.attempt("rev-parse", "--git-path", "shallow").text
+        file = self.git_path("shallow")
         return sorted(file.read_text().split()) if file.is_file() else []
 
     def depth_advice(self) -> str:
@@ -140,16 +161,29 @@ class Repository:
     def tag_of(self, commit: str) -> str | None:
         return next(iter(self.lines("tag", "--sort=-version:refname", "--points-at", commit)), None)
 
-    def entries(self, commit: str, under: Sequence[str] = (), *, submodules: bool = False) -> dict[str, Entry]:
+    def entries(self, commit: str, under: Sequence[str] = (), *, submodules: bool = False) -> dict[str, TreeEntry]:
         """Files and links at a commit, by path. A submodule's entry has its commit for a blob."""
-        places = [self.prefix + place for place in under or ["."]] if self.prefix else under
-        listing = self.run("ls-tree", "-r", "-z", "--full-tree", commit, "--", *places).text
-        rows = (row.split("\t", 1) for row in listing.split("\0") if row)
+        places = [posixpath.normpath(self.prefix + place) for place in under or ["."]]
+        starts = tuple("" if place == "." else f"{place}/" for place in places)
         return {
-            path.removeprefix(self.prefix): Entry(head[:6], head.rpartition(" ")[2])
-            for head, path in rows
-            if submodules or " blob " in head
+            path.removeprefix(self.prefix): entry
+            for path, entry in self._listing(commit).items()
+            if f"{path}/".startswith(starts) and (submodules or entry.mode != SUBMODULE)
         }
+
+    def _listing(self, commit: str) -> dict[str, TreeEntry]:
+        if (listing := self._listings.get(commit)) is None:
+            rows = (
+                row.split("\t", 1)
+                for row in self.run("ls-tree", "-r", "-z", "--full-tree", commit).text.split("\0")
+                if row
+            )
+            listing = {path: TreeEntry(head[:6], head.rpartition(" ")[2]) for head, path in rows}
+            if len(self._listings) >= _LISTINGS_KEPT:
+                self._listings.clear()
+            if _OBJECT_ID.fullmatch(commit):
+                self._listings[commit] = listing
+        return listing
 
     def list_files(self, *options: str, paths: Sequence[str]) -> list[str]:
         """`git ls-files` in the library's folder."""
@@ -178,17 +212,23 @@ class Repository:
                 position += int(size) + 1
         return contents
 
-    def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
-        request = "".join(f"{blob}\n" for blob in blobs).encode()
-        rows = (row.split() for row in self.run("cat-file", "--batch-check", stdin=request).text.splitlines())
-        return {row[0]: int(row[2]) for row in rows if len(row) == 3}
+    def sizes(self, blobs: Collection[str], commit: str | None = None) -> dict[str, int]:
+        """Of those that the repository has. A partial clone first fetches those of `commit` that it lacks."""
+        if unknown := [blob for blob in blobs if blob not in self._sizes]:
+            if commit:
+                self.prefetch(commit, unknown)
+            answer = self.run("cat-file", "--batch-check", stdin="".join(f"{blob}\n" for blob in unknown).encode())
+            self._sizes.update(
+                (row[0], int(row[2])) for row in map(str.split, answer.text.splitlines()) if len(row) == 3
+            )
+        return {blob: self._sizes[blob] for blob in blobs if blob in self._sizes}
 
     def prefetch(self, commit: str, blobs: Iterable[str], history: Sequence[str] = ()) -> None:
         """In a partial clone, bring missing blobs in one request: git would ask for them one by one.
 
         They are `commit`'s, or those of its ancestors within the limits that `history` gives to `git rev-list`.
         """
-        remote = re.match(r"remote\.(.+)\.promisor", self.attempt("config", "--get-regexp", r"\.promisor$").text)
+        remote = re.match(r"remote\.(.+)\.promisor", self.settled("config", "--get-regexp", r"\.promisor$").text)
         if remote is None:
             return
         listed = self.attempt("rev-list", "--objects", "--missing=print", commit, *(history or ["--no-walk"]))
@@ -202,7 +242,7 @@ def mirror(url: str, ref: str) -> Repository:
     """A bare copy of `url` in the cache, brought up to date."""
     repository = Repository(cache.area("repos") / cache.digest(url))
     with cache.locked(repository.path):
-        if repository.is_bare and re.fullmatch(r"[0-9a-f]{40,64}", ref) and repository.find(ref):
+        if repository.is_bare and _OBJECT_ID.fullmatch(ref) and repository.find(ref):
             return repository
         _make_mirror(repository, url)
         for stale in repository.path.rglob("*.lock"):  # left by a killed fetch; we hold the only lock that counts

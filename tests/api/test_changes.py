@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from workbench import write_tree
 
-from forksync.compare import Comparer
 from forksync.config import load_config
+from forksync.gate.context import Context
 from forksync.trees import open_source
 
 PRELUDE = "#pragma once\n#include <cstddef>\n#include <cstdint>\n#include <type_traits>\n"
@@ -50,7 +50,7 @@ def divergence(tmp_path_factory):
     config = load_config(trees[1])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FORKSYNC_CACHE_DIR", str(folder / "cache"))
-        return Comparer(config).divergence(*(tree.tree(config.headers.roots) for tree in trees))
+        return Context().comparer(config).divergence(*(tree.tree(config.headers.roots) for tree in trees))
 
 
 @pytest.mark.parametrize("number", range(len(CASES)), ids=[case[0] for case in CASES])

@@ -14,7 +14,7 @@ from forksync.api.diff.declarations import values
 from forksync.clients.gate import client_findings
 from forksync.clients.results import Cause, ClientResult, ClientStatus, VerifyReport
 from forksync.kernels.gate import kernel_findings
-from forksync.kernels.results import DropIn, KernelReport, KernelResult, KernelStatus
+from forksync.kernels.results import AgainstBase, KernelReport, KernelResult, KernelStatus
 from forksync.policy.rules import get_rule, rule_ids
 from forksync.run.targets import Target
 
@@ -64,7 +64,7 @@ def test_the_ratchet(fork):
 
 
 def test_kernels():
-    target, ptx = Target("cuda"), DropIn(base_status=KernelStatus.PASSED, ptx="different")
+    target, ptx = Target("cuda"), AgainstBase(base_status=KernelStatus.PASSED, ptx="different")
     results = (
         KernelResult(kernel="a", target=target, status=KernelStatus.BUILD_FAILED, reason="no member named 'x'"),
         KernelResult(kernel="b", target=target, status=KernelStatus.FAILED, reason="wrong result"),

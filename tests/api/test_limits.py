@@ -6,9 +6,9 @@ import pytest
 from workbench import write_tree
 
 import forksync
-from forksync.api.diff import alignment
 from forksync.api.diff.declarations import values
 from forksync.api.model import limits
+from forksync.cxx import diff
 
 
 def constant(expression):
@@ -78,14 +78,14 @@ def test_a_bug_in_the_diff_is_never_a_warning(tmp_path, monkeypatch, cold_cache)
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_hunks_of_long_sequences_turn_one_into_the_other(monkeypatch, seed):
-    monkeypatch.setattr(alignment, "_MAX_EQUAL_PAIRS", 20)
+    monkeypatch.setattr(diff, "_MAX_EQUAL_PAIRS", 20)
     chance = random.Random(seed)
     old = [str(chance.randrange(5 + 4 * seed)) for _ in range(100)]
     new = [
         item for was in old for item in chance.choices([[was], [], [was, "x"], [chance.choice(old)]], [9, 1, 1, 1])[0]
     ]
     patched = list(old)
-    for was, now in reversed(alignment.hunks(old, new)):
-        assert old[was] != new[now]
-        patched[was] = new[now]
+    for was, now in reversed(diff.diff(old, new)):
+        assert diff.part(old, was) != diff.part(new, now)
+        patched[was.start : was.stop] = diff.part(new, now)
     assert patched == new

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from workbench import write_tree
 
-from forksync.compare import Comparer
 from forksync.config import load_config
 from forksync.cxx.directives import Header
 from forksync.cxx.tokens import tokenize
+from forksync.gate.context import Context
 from forksync.trees import open_source
 
 QUICK = settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -87,7 +87,7 @@ def test_the_diff_finds_just_what_was_changed_however_it_is_spelt(tmp_path):
         open_source(write_tree(tmp_path / str(seed), {"lib.h": library(seed, values)}))
         for seed, values in enumerate((old, new))
     ]
-    comparer, trees = Comparer(load_config(sources[0])), [source.tree(["."]) for source in sources]
+    comparer, trees = Context().comparer(load_config(sources[0])), [source.tree(["."]) for source in sources]
     for pair in (trees, trees[::-1]):
         errors = [finding.symbol for finding in comparer.divergence(*pair).findings if finding.severity == "error"]
         assert sorted(errors) == sorted(f"S{number}::k" for number in changed)
@@ -97,5 +97,7 @@ def test_a_break_is_not_blamed_on_a_respelt_constant_beside_it(tmp_path):
     old = "template <class T, int N> struct S { static constexpr int k = N * 3; T f(T a) const { return a; } };"
     new = old.replace("N * 3", "3 * N").replace("(T a)", "(const T a)")
     sources = [open_source(write_tree(tmp_path / str(at), {"lib.h": text})) for at, text in enumerate((old, new))]
-    findings = Comparer(load_config(sources[0])).divergence(*(source.tree(["."]) for source in sources)).findings
+    findings = (
+        Context().comparer(load_config(sources[0])).divergence(*(source.tree(["."]) for source in sources)).findings
+    )
     assert [finding.rule for finding in findings if finding.severity == "error"] == ["behaviour_changed"]

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from workbench import write_tree
 
-from forksync.compare import Comparer
 from forksync.config import load_config
+from forksync.gate.context import Context
 from forksync.parse.unit import Unit
 from forksync.policy.finding import Severity
 from forksync.policy.rules import get_rule, rule_ids
@@ -36,7 +36,7 @@ def client_errors(folder, config, rule):
     client = rule.example.client
     program = ("" if "LIB_DEBUG" in client or '"tile.h"' in client else '#include "lib.h"\n') + client
     tree = open_source(write_tree(folder, {"include/client.h": program})).tree(config.headers.roots)
-    with Comparer(config).engine() as engine:
+    with Context().comparer(config).engine() as engine:
         source = engine.reader.read(tree)
         errors = engine.parser.snapshot(Unit(source, rule.example.profile, ("include/client.h",))).errors
     return [*errors, *source.damage]
@@ -48,7 +48,9 @@ def test_example(rule, tmp_path):
     old = write_tree(tmp_path / "old", headers(example.old))
     new = write_tree(tmp_path / "new", headers(example.new) | {"forksync.toml": example.config})
     config = load_config(open_source(new))
-    findings = Comparer(config).divergence(*(open_source(t).tree(config.headers.roots) for t in (old, new))).findings
+    findings = (
+        Context().comparer(config).divergence(*(open_source(t).tree(config.headers.roots) for t in (old, new))).findings
+    )
     severity = Severity.ERROR if rule.id in PROBES_SHOW_HARM else rule.severity
     assert (rule.id, severity, PINS[rule.id]) in [(finding.rule, finding.severity, finding.id) for finding in findings]
     assert min(finding.severity.rank for finding in findings) == severity.rank

@@ -3,7 +3,7 @@
 import pytest
 from workbench import write_tree
 
-from forksync.clients.programs.running import Bundle, Program, Runner
+from forksync.clients.programs.running import ClientBundle, ClientProgram, ClientRunner
 from forksync.clients.results import ClientResult, ClientStatus, VerifyReport
 from forksync.progress import silent
 from forksync.run.launcher import Launcher
@@ -31,6 +31,8 @@ def test_runs(tmp_path, base, fork, gpu, status, exit_status):
         results=(ClientResult(client="a.cu", variant="sm_80", status=ClientStatus.IDENTICAL, kernels=1),)
     )
     limit = 1 if "sleep" in base + fork else 60
-    bundle = Bundle(built=built, programs=(Program("a.cu", "0", "sm_80", ()),), timeout=limit, timing_lines="time")
-    report = Runner(bundle, tmp_path, Launcher(), gpu, silent).run_all(1)
+    bundle = ClientBundle(
+        built=built, programs=(ClientProgram("a.cu", "0", "sm_80", ()),), timeout=limit, timing_lines="time"
+    )
+    report = ClientRunner(bundle, tmp_path, Launcher(), gpu, silent).run_all(1)
     assert (report.results[0].status, report.exit_status) == (status, exit_status)

@@ -3,8 +3,8 @@ import itertools
 import pytest
 from workbench import write_tree
 
-from forksync.compare import Comparer
 from forksync.config import load_config
+from forksync.gate.context import Context
 from forksync.parse.workers import Workers
 from forksync.trees import open_source
 
@@ -19,7 +19,7 @@ class Trees:
         files = {"lib.h": files} if isinstance(files, str) else files
         headers = {f"include/{name}": f"#pragma once\n{text}\n" for name, text in files.items()}
         source = open_source(write_tree(self._folder / str(next(self._numbers)), headers | {"forksync.toml": config}))
-        self.comparer = Comparer(load_config(source))
+        self.comparer = Context().comparer(load_config(source))
         return source.tree(["include"])
 
     def diff(self, old, new, config=""):
@@ -39,7 +39,7 @@ def trees(tmp_path):
 def jobs(monkeypatch):
     """Every parse that is run."""
     found, run = [], Workers.run
-    monkeypatch.setattr(Workers, "run", lambda self, job: found.append(job) or run(self, job))
+    monkeypatch.setattr(Workers, "run", lambda self, job, *weight: found.append(job) or run(self, job, *weight))
     return found
 
 

@@ -7,7 +7,7 @@ import pytest
 from workbench import FORKSYNC, LIBRARY, run_cli
 
 import forksync
-from forksync.commands import fix as command
+from forksync.gate import fix as command
 
 OLD = {"a.h": "int a(int);", "b.h": "int b(int);"}
 NEW = {"a.h": "int a(int, int);", "b.h": "int b(int, int);"}

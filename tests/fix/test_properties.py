@@ -8,10 +8,10 @@ import subprocess
 
 import pytest
 
-from forksync.commands.common.inputs import open_inputs
-from forksync.fixes.choice.places import Divergence
+from forksync.fixes.choice.places import DifferingPlaces
 from forksync.fixes.round import for_the_rest
 from forksync.fixes.text.patch import FileChange
+from forksync.gate.inputs import open_inputs
 from forksync.parse.reading import Reader
 
 pytestmark = pytest.mark.skipif(not shutil.which("cpp"), reason="needs a C preprocessor")
@@ -73,7 +73,7 @@ def test_each_audience_gets_its_tokens(pair, seed):
     pair.write(old, new)
     inputs = open_inputs(pair.fork, pair.base)
     reader, trees = Reader(inputs.config.headers), (inputs.base_tree, inputs.fork_tree)
-    done = for_the_rest(Divergence.of(inputs.config, reader, trees), [], [])
+    done = for_the_rest(DifferingPlaces.of(inputs.config, reader, trees), [], [])
     fixed = done.files.get("include/lib.h", new)
     assert not done.left
     for arch in ("-DARCH=1", "-DARCH=2"):

@@ -49,7 +49,7 @@ def test_a_macro_that_breaks_a_standard_header_is_an_error(tmp_path):
 def test_a_probe_that_cannot_run_is_no_pass_and_is_not_cached(tmp_path, monkeypatch, cold_cache):
     text, run = "namespace lib { template <int N> constexpr int k = N * %d; }", Workers.run
     with monkeypatch.context() as patch:
-        patch.setattr(Workers, "run", lambda self, job: None if job.save_as else run(self, job))
+        patch.setattr(Workers, "run", lambda self, job, *weight: None if job.save_as else run(self, job, *weight))
         with pytest.raises(forksync.ForksyncError, match="probes cannot run"):
             serious(tmp_path, text % 2, text % 3)
     assert serious(tmp_path, text % 2, text % 3) == [("constant_changed", "error")]

@@ -4,9 +4,9 @@ import pytest
 from workbench import write_tree
 
 from forksync import run_kernels
-from forksync.kernels.bundle import Bundle, Program
+from forksync.kernels.bundle import KernelBundle, KernelProgram
 from forksync.kernels.gate import kernel_findings
-from forksync.kernels.results import DropIn, KernelReport, KernelResult, KernelStatus
+from forksync.kernels.results import AgainstBase, KernelReport, KernelResult, KernelStatus
 from forksync.kernels.running import RunOptions, run_bundle
 from forksync.run.targets import Target
 
@@ -57,8 +57,8 @@ def test_outputs_are_compared_where_base_repeats_its_own(tmp_path, base_hash, st
         write_tree(tmp_path, {name: f'#!/bin/sh\necho "{line}"\n'})
         (tmp_path / name).chmod(0o755)
     waiting = KernelStatus.BUILT_ONLY
-    built = KernelResult(kernel="k", target=Target.CUDA, status=waiting, drop_in=DropIn(base_status=waiting))
-    program = Program(kernel="k", target=Target.CUDA, path="fork", base_path="base", timeout=10)
-    bundle = Bundle(built=KernelReport(results=(built,)), programs=(program,), probes={Target.CUDA: "probe"})
+    built = KernelResult(kernel="k", target=Target.CUDA, status=waiting, drop_in=AgainstBase(base_status=waiting))
+    program = KernelProgram(kernel="k", target=Target.CUDA, path="fork", base_path="base", timeout=10)
+    bundle = KernelBundle(built=KernelReport(results=(built,)), programs=(program,), probes={Target.CUDA: "probe"})
     (result,) = run_bundle(bundle, tmp_path, RunOptions()).results
     assert (result.status, result.drop_in.outputs, result.drop_in.base_status) == (status, outputs, "passed")

@@ -11,7 +11,7 @@ from forksync import ForksyncError, build_kernels, list_kernels, merge_kernel_re
 from forksync.config import load_config
 from forksync.kernels.instantiate import check_instantiations
 from forksync.kernels.results import KernelReport, KernelResult, KernelStatus, TreeStamp, to_json
-from forksync.render.kernels.markdown import render as markdown
+from forksync.render.kernels.page import markdown
 from forksync.run.compile import diagnostics
 from forksync.run.compile.compiler import failure_of
 from forksync.run.process import Outcome

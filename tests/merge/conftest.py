@@ -9,7 +9,7 @@ from forksync.merge.hunks import Sides, with_markers
 from forksync.merge.resolvers.text import TextMerger
 from forksync.merge.settings import RESOLVERS
 from forksync.merge.trial.store import Store
-from forksync.trees import Repository
+from forksync.trees.repository import Repository
 
 TABLE = {
     "ThreadIdxX()": "threadIdx.x",

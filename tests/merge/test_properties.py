@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forksync.cxx.tokens import not_code
-from forksync.merge.hunks import Hunk
+from forksync.merge.hunks import ConflictHunk
 from forksync.merge.resolvers.align import realign
 
 
@@ -97,8 +97,10 @@ repetitive = st.lists(st.sampled_from(["}\n", "} \n", "\n", "a\n", "a \n", "b\n"
 @given(repetitive, repetitive, repetitive)
 def test_realigning_repeated_lines_is_symmetric_and_keeps_a_lone_change(base, fork, upstream):
     def settled(*sides):
-        pieces = realign(Hunk(*sides), str.strip)
-        return None if pieces is None or any(isinstance(p, Hunk) for p in pieces) else [p.strip() for p in pieces]
+        pieces = realign(ConflictHunk(*sides), str.strip)
+        return (
+            None if pieces is None or any(isinstance(p, ConflictHunk) for p in pieces) else [p.strip() for p in pieces]
+        )
 
     assert settled(base, fork, upstream) == settled(base, upstream, fork)
     assert settled(base, base, upstream) in (None, [line.strip() for line in upstream])

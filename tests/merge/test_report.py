@@ -16,7 +16,7 @@ from workbench import GIT_ENVIRONMENT, LIBRARY, PROJECT, Repo, run_cli, write_tr
 import forksync
 from forksync.merge.outcome import Conflict
 from forksync.merge.report.result import advise
-from forksync.render.report import markdown
+from forksync.render.report.page import MARKER, markdown
 
 HEADER = "include/lib.h"
 HOSTILE = "<img src=x onerror=alert(1)>[bold]@all.txt"
@@ -188,10 +188,10 @@ def test_markdown_fits_an_issue_and_counts_what_it_leaves_out(result):
     many = tuple(
         Conflict(path=f"{'é' * 150}/{n}", resolver=None, cause="content", explanation="x" * 99) for n in range(900)
     )
-    page = markdown.render(replace(result, merges=tuple(replace(m, conflicts=many) for m in result.merges * 3)))
+    page = markdown(replace(result, merges=tuple(replace(m, conflicts=many) for m in result.merges * 3)))
     assert len(page.encode()) < 65_536
     assert "more left out" in page
-    assert f"`{HOSTILE}`" in markdown.render(result)
+    assert f"`{HOSTILE}`" in markdown(result)
 
 
 # Stands in for GitHub's API behind `gh api`: issues are kept in a file, and the real jq applies the filter.
@@ -217,7 +217,7 @@ def test_the_workflow_keeps_one_tracking_issue(pair, tmp_path):
     runner.env = {"GITHUB_REPOSITORY": "o/r", "FORKSYNC_UPSTREAM": f"{pair[1].path.as_uri()}#main"}
     runner.skip_install()
     runner.program("bin/gh", GH)
-    forged = {"number": 0, "user": {"type": "User"}, "body": markdown.MARKER}
+    forged = {"number": 0, "user": {"type": "User"}, "body": MARKER}
     write_tree(runner.temp, {"issues.json": json.dumps([forged])})
     for week in ("first", "second"):
         runner.context["steps.page.outputs.artifact-url"] = week

@@ -8,6 +8,7 @@ from workbench import write_tree
 import forksync
 from forksync.compare.prover import Prover
 from forksync.config import load_config
+from forksync.gate.context import Context
 from forksync.trees import open_source
 
 
@@ -25,7 +26,7 @@ def errors(pair):
 
 def prover(pair):
     config = load_config(open_source(pair[1]))
-    return Prover(config, *(open_source(one).tree(config.headers.roots) for one in pair))
+    return Prover(Context().comparer(config), *(open_source(one).tree(config.headers.roots) for one in pair))
 
 
 def repeats(pair, finding):

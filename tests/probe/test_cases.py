@@ -16,6 +16,7 @@ from workbench import write_tree
 import forksync
 from forksync.compare.prover import Prover
 from forksync.config import load_config
+from forksync.gate.context import Context
 from forksync.trees import open_source
 
 WORST_ALLOWED = {
@@ -83,7 +84,7 @@ def test_level(findings, case):
 
 def test_witnesses_hold_by_themselves(trees, findings):
     config = load_config(open_source(trees[1]))
-    prover = Prover(config, *(open_source(tree).headers(config.headers) for tree in trees))
+    prover = Prover(Context().comparer(config), *(open_source(tree).headers(config.headers) for tree in trees))
     witnesses = [finding.witness for finding in findings if finding.witness][::5]
     assert witnesses
     for witness in witnesses:

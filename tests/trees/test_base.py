@@ -2,7 +2,7 @@ import pytest
 from workbench import Repo, write_tree
 
 from forksync import ForksyncError, check
-from forksync.commands.common.inputs import open_inputs
+from forksync.gate.inputs import open_inputs
 
 
 def release(number, names="abcdef"):

@@ -1,10 +1,10 @@
 from workbench import write_tree
 
-from forksync.commands.common.inputs import open_inputs
-from forksync.trees.history import Cause, History
+from forksync.gate.inputs import open_inputs
+from forksync.trees.history import Blamed, History
 
 PATH = "include/lib.h"
-TILE, AREA, TWICE = (Cause(PATH, ((PATH, line, line),)) for line in (3, 4, 5))
+TILE, AREA, TWICE = (Blamed(PATH, ((PATH, line, line),)) for line in (3, 4, 5))
 
 
 def commits(fork, *causes, upstream=None):
@@ -17,7 +17,7 @@ def test_each_line_has_its_commit_and_a_span_its_newest(fork):
     tile = fork.edit(PATH, "16", "32").commit()
     area = fork.edit(PATH, "width * height", "height * width").commit()
     fork.edit(PATH, "constexpr int", "  constexpr  int").commit(message="Reformat")
-    causes = (TILE, AREA, TWICE, Cause(PATH, ((PATH, 3, 5),)))
+    causes = (TILE, AREA, TWICE, Blamed(PATH, ((PATH, 3, 5),)))
     assert commits(fork, *causes) == commits(fork, *causes) == [tile, area, None, area]
 
 
@@ -40,8 +40,8 @@ def test_deleted_text_and_deleted_files_have_their_commit(fork):
     text = fork.edit(PATH, "inline int twice(int value) { return 2 * value; }\n", "").commit()
     file = fork.commit({"include/own.h": None})
     fork.edit(PATH, "width * height", "height * width").commit()
-    gone = Cause(PATH, ((PATH, 4, 5),), deleted=("int twice(int)", "twice"))
-    assert commits(fork, gone, Cause("include/own.h")) == [text, file]
+    gone = Blamed(PATH, ((PATH, 4, 5),), deleted=("int twice(int)", "twice"))
+    assert commits(fork, gone, Blamed("include/own.h")) == [text, file]
 
 
 def test_a_merge_is_named_only_for_what_it_did_itself(fork, upstream):
@@ -49,7 +49,7 @@ def test_a_merge_is_named_only_for_what_it_did_itself(fork, upstream):
     upstream.edit(PATH, "2 * value; }\n", "value + value; }\nint lost();\n").commit()
     fork.git("pull", "--no-rebase", "--no-commit", "upstream", "main")
     merge = fork.edit(PATH, "value + value", "value - value").edit(PATH, "int lost();\n", "").commit()
-    assert commits(fork, TILE, TWICE, Cause(PATH, deleted=("lost",))) == [tile, merge, merge]
+    assert commits(fork, TILE, TWICE, Blamed(PATH, deleted=("lost",))) == [tile, merge, merge]
 
 
 def test_a_shallow_clone_names_no_commit_beyond_its_depth(fork, upstream, tmp_path):
@@ -76,7 +76,7 @@ def test_odd_names_and_the_user_s_git_settings_do_no_harm(fork, tmp_path):
     settings = {"diff.own.textconv": script, "log.showRoot": "false", "log.decorate": "full", "log.follow": "true"}
     for key, value in settings.items():
         fork.git("config", key, value)
-    assert commits(fork, Cause(path, ((path, 1, 1),))) == [added]
+    assert commits(fork, Blamed(path, ((path, 1, 1),))) == [added]
     assert not (tmp_path / "ran").exists()
 
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from forksync.api.diff.referents import Referents, without_arguments
 from forksync.api.diff.referents import enclosing as enclosing
-from forksync.api.model.change import Change, Effect, Subject, short, shorten
+from forksync.api.model.change import Change, Effect, short, shorten
 from forksync.api.model.diagnostics import Diagnostic, ErrorKind
 from forksync.api.model.snapshot import Flag, Kind, qualify
+from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import words
 from forksync.cxx.view import TreeView
@@ -23,7 +24,7 @@ _ABOUT_ONE_NAME = (ErrorKind.UNDECLARED, ErrorKind.NO_MEMBER, ErrorKind.UNKNOWN_
 
 
 @dataclass(frozen=True)
-class Cause:
+class BuildCause:
     """Why a header does not compile."""
 
     path: str
@@ -32,8 +33,8 @@ class Cause:
     fingerprint: str
 
     @staticmethod
-    def of(error: Diagnostic) -> "Cause":
-        return Cause(error.path, error.line, error.message, error.fingerprint)
+    def of(error: Diagnostic) -> "BuildCause":
+        return BuildCause(error.path, error.line, error.message, error.fingerprint)
 
 
 def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -128,7 +129,7 @@ def broken_headers(
     for group in groups.values():
         places = [(cause, place) for cause in group for place in ((cause.path, cause.line), *cause.trail)]
         error, (path, line) = next((item for item in places if item[1][0] in edited), places[0])
-        fault = build_fault("header_broken", old, new.tree, replace(Cause.of(error), path=path, line=line))
+        fault = build_fault("header_broken", old, new.tree, replace(BuildCause.of(error), path=path, line=line))
         around = enclosing(new, path, line)
         hit = {follower.path for cause in group for follower in followers[cause]} - {""}
         yield replace(
@@ -153,7 +154,7 @@ def error_fingerprint(error: Diagnostic, table: SymbolTable) -> str:
     return f"{error.path} {around.symbol if around else ''} {error.fingerprint}"
 
 
-def build_fault(rule: str, old: TreeView, new: TreeView, cause: Cause) -> Change:
+def build_fault(rule: str, old: TreeView, new: TreeView, cause: BuildCause) -> Change:
     """A header that does not compile, named by the nearest header of base that reaches it."""
     path, line = cause.path, cause.line
     fault = Change(

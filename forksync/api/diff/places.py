@@ -5,8 +5,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from forksync.api.diff.alignment import Hunk, hunks
-from forksync.api.model.change import Change, Effect, Subject
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.subject import Subject
+from forksync.cxx.diff import Edit, diff
 from forksync.cxx.directives import Header
 
 _SWITCHES = ("macro_enabled", "macro_differs_for_clang")
@@ -14,9 +15,9 @@ _SWITCHES = ("macro_enabled", "macro_differs_for_clang")
 
 def placed_in_fork(changes: Iterable[Change], old: Mapping[str, Header], new: Mapping[str, Header]) -> Iterator[Change]:
     @functools.cache
-    def edits(path: str) -> list[Hunk]:
+    def edits(path: str) -> list[Edit]:
         before, after = ([line.strip() for line in tree[path].lines] for tree in (old, new))
-        return [] if before == after else hunks(before, after, skip_common_items=True)
+        return [] if before == after else diff(before, after, skip_common_items=True)
 
     for change in changes:
         before, after = old.get(change.path), new.get(change.path)
@@ -42,7 +43,7 @@ def is_upstreams(text: str, header: Header) -> bool:
     return not text or text in header.code
 
 
-def _counterpart(edits: list[Hunk], line: int, line_count: int) -> tuple[int, bool]:
+def _counterpart(edits: list[Edit], line: int, line_count: int) -> tuple[int, bool]:
     """The fork's line for one of base, and whether the text is still there."""
     earlier = bisect_left(edits, line, key=lambda edit: edit[0].start)
     if not earlier:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from msgspec import structs
 
 from forksync.api.diff import lookup
-from forksync.api.diff.alignment import hunks
 from forksync.api.diff.declarations.matching import likeness
 from forksync.api.diff.declarations.usings import qualifier_of
 from forksync.api.model.aliases import forwarded_to
@@ -17,6 +16,7 @@ from forksync.api.model.printed import plain
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable, is_unscoped_enum, main_of
 from forksync.cxx.brackets import find, inside, split
+from forksync.cxx.diff import diff, part
 from forksync.cxx.tokens import Tokens, tokenize_printed
 
 _USING_ENUM = re.compile(r"\busing\s+enum\b")
@@ -38,20 +38,20 @@ def as_one_instance(pair: Pair) -> Pair:
     """Where only one of the two is a template: its parameters stand for what the other has in their places."""
     naming = replace(pair.naming, moved=True)
     if pair.new.signature.head is not None:
-        return replace(pair, naming=replace(naming, bound=_stand_ins(pair.new, pair.old) | dict(naming.bound)))
-    values = _stand_ins(pair.old, pair.new)
+        return replace(pair, naming=replace(naming, bound=_replacements(pair.new, pair.old) | dict(naming.bound)))
+    values = _replacements(pair.old, pair.new)
     words = {name: value[0] for name, value in values.items() if len(value) == 1}
     phrases: dict[Tokens, Tokens] = {(name,): value for name, value in values.items() if len(value) > 1}
     return replace(pair, naming=replace(naming.renaming(words, {}), equivalents={**naming.equivalents, **phrases}))
 
 
-def _stand_ins(template: Symbol, other: Symbol) -> dict[str, Tokens]:
+def _replacements(template: Symbol, other: Symbol) -> dict[str, Tokens]:
     """For each template parameter, what the other declaration most often has in its place."""
     votes: dict[str, Counter[Tokens]] = {name: Counter() for name in template.signature.template_names}
     for generic, concrete in _corresponding_parts(template, other):
-        for ours, theirs in hunks(generic, concrete):
-            if len(generic[ours]) == 1 and generic[ours.start] in votes and concrete[theirs]:
-                votes[generic[ours.start]][concrete[theirs]] += 1
+        for ours, theirs in diff(generic, concrete):
+            if len(ours) == 1 and generic[ours.start] in votes and theirs:
+                votes[generic[ours.start]][part(concrete, theirs)] += 1
     return {name: counts.most_common(1)[0][0] for name, counts in votes.items() if counts}
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from forksync.api.model.change import Change, Effect, Evidence, Subject, Verdict
+from forksync.api.model.change import Change, Effect, Evidence, Verdict
 from forksync.api.model.printed import BUILTIN_TYPES, names_in, plain
 from forksync.api.model.snapshot import Kind
+from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.tokens import Tokens, mentions, tokenize_printed
 

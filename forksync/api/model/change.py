@@ -97,6 +97,11 @@ class Change:
     def entry(self) -> Symbol | None:
         return self.old or self.new
 
+    @property
+    def detached(self) -> "Change":
+        """The same without its declarations, so that it can be stored."""
+        return replace(self, old=None, new=None)
+
 
 def change_of(
     rule: str, old: Symbol | None, new: Symbol | None, message: str, fingerprint: str = "", effect: Effect | None = None

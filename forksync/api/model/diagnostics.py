@@ -60,6 +60,19 @@ class Diagnostic(Struct, frozen=True, array_like=True):
     in_sdk: bool = False
 
     @property
+    def in_tree(self) -> bool:
+        return not self.path.startswith(("/", "../", "<"))
+
+    @property
+    def shown_path(self) -> str:
+        """A file that was laid beside the tree is shown as if it were inside."""
+        return self.path.removeprefix("../")
+
+    @property
+    def brief(self) -> str:
+        return self.message[:400]
+
+    @property
     def kind(self) -> ErrorKind:
         return _kind(self.message)
 

@@ -40,7 +40,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Base:
+class BaseClass:
     type: Tokens
     access: Access
     virtual: bool
@@ -67,7 +67,7 @@ class Signature:
     value: Tokens | None = None
     """What follows its `=`: an initialiser, or a function's `0`, `default` or `delete`."""
     width: Tokens = ()
-    bases: tuple[Base, ...] = ()
+    bases: tuple[BaseClass, ...] = ()
 
     @property
     def required(self) -> int:
@@ -280,7 +280,7 @@ def _class(tokens: Tokens, parts: Parts, signature: Signature) -> Signature:
     # libclang gives a base's type without the `...` that expands it.
     expansions = [("...",) * (base[-1:] == ("...",)) for base in split(after_colon or ())]
     bases = tuple(
-        Base(tokenize_printed(base.type) + dots, base.access, base.virtual)
+        BaseClass(tokenize_printed(base.type) + dots, base.access, base.virtual)
         for base, dots in zip(parts.bases, expansions, strict=False)
     )
     underlying = after_colon or () if "enum" in keywords else ()

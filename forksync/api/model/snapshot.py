@@ -132,8 +132,6 @@ class Answer(Struct, frozen=True, array_like=True, gc=False):
     is_constant: bool = False
     selected: Spot | None = None
     """For a class: the template or the specialisation that defines it."""
-    signature: str = ""
-    """The type of the first function in `callees`."""
     callee_id: int = 0
     """Numbers the instances of functions within one parse."""
     callees: tuple[Spot, ...] = ()
@@ -180,7 +178,11 @@ class Snapshot(Struct, frozen=True):
             spot for answer in self.answers for spot in (answer.selected, *answer.callees, *answer.reached) if spot
         )
         homes = (meaning.path for candidates in self.meanings for meaning in candidates)
-        return {*self.decls, *homes, *(path for path, _ in (*places, *spots))}
+        pending, named = [decl for decls in self.decls.values() for decl in decls], set[str]()
+        for decl in pending:
+            pending += decl.members
+            named.update(path for path, _, _ in decl.references)
+        return {*self.decls, *named, *homes, *(path for path, _ in (*places, *spots))}
 
 
 CONSTRUCTOR = "(constructor)"

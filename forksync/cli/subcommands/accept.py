@@ -70,7 +70,7 @@ def baseline(
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: `baseline` in forksync.toml.")],
 ) -> None:
     """Accept today's findings, so that only later ones fail."""
-    from forksync.commands.accept.baseline import baseline
+    from forksync.commands.baseline import baseline
 
     with progress() as step:
         done = baseline(**sources, **kernels, **parsing, prune=prune, verify=verify, output=output, progress=step)
@@ -96,7 +96,7 @@ def waive(
     lookup: Lookup,
 ) -> None:
     """Accept one finding, with a reason."""
-    from forksync.commands.accept.waive import waive
+    from forksync.commands.waive import waive
 
     with progress() as step:
         file = waive(finding, reason, owner=owner, expires=expires.date() if expires else None, **lookup, progress=step)

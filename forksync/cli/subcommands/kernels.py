@@ -36,7 +36,7 @@ class Running(TypedDict):
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each kernel. Default: 300.")]
 
 
-class Timing(TypedDict):
+class TimingOptions(TypedDict):
     timings: Annotated[Path | None, typer.Option(metavar="FILE", help="Flag kernels that are slower than stored here.")]
     save_timings: Annotated[bool, typer.Option("--save-timings", help="Record the times in the --timings file.")]
 
@@ -49,10 +49,13 @@ def list_(
     """List the kernels and their targets."""
     from forksync.commands.kernels import list_kernels
     from forksync.render.json import document
-    from forksync.render.kernels.listing import terminal
+    from forksync.render.kernels import listing
+    from forksync.render.terminal import draw
 
     kernels = list_kernels(fork, targets=targets, config=config)
-    Destination(format, output).write(document(kernels=kernels) if format == "json" else terminal(kernels))
+    Destination(format, output).write(
+        document(kernels=kernels) if format == "json" else draw(listing.document(kernels))
+    )
 
 
 @app.command()
@@ -79,7 +82,7 @@ def build(
 def run(
     building: Building,
     running: Running,
-    timing: Timing,
+    timing: TimingOptions,
     output: Output,
     also: Also,
     format: Format = "terminal",
@@ -101,7 +104,7 @@ def run(
 @expand_groups
 def merge(
     files: Annotated[list[Path], typer.Argument(metavar="RESULTS.json...")],
-    timing: Timing,
+    timing: TimingOptions,
     output: Output,
     also: Also,
     format: Format = "terminal",
@@ -129,7 +132,7 @@ def install(
 
 
 def _finish(report: "KernelReport", outputs: list[Destination]) -> None:
-    from forksync.render.kernels.summary import headline
+    from forksync.render.kernels.page import headline
 
     for output in outputs:
         output.render("kernels", report)

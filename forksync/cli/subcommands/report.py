@@ -31,7 +31,7 @@ def report(
     ] = True,
 ) -> None:
     """Show how far the fork is behind, and what each merge would cost."""
-    from forksync.commands.merging.report import report
+    from forksync.commands.report import report
 
     outputs = destinations([format], [output], also, get_args(FormatName))
     with progress() as step:

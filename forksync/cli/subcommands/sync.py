@@ -8,13 +8,13 @@ import typer
 from forksync.cli.options import BaseSource, Output, Parsing, Upstream
 from forksync.cli.output import Destination
 from forksync.cli.streams import progress
-from forksync.render.sync.listing import Listing
+from forksync.render.sync.listing import SyncListing
 
 if TYPE_CHECKING:
     from forksync.merge.sync.result import SyncResult
 
 Format = Annotated[Literal["terminal", "json", "markdown"], typer.Option(help="The report's format.")]
-Lists = Annotated[list[Listing], typer.Option("--list", help="Show this list in full. Repeats.")]
+Lists = Annotated[list[SyncListing], typer.Option("--list", help="Show this list in full. Repeats.")]
 
 
 class Merging(TypedDict):
@@ -44,7 +44,7 @@ def sync(
     format: Format = "terminal",
 ) -> None:
     """Merge upstream on a new branch, resolving what is mechanical."""
-    from forksync.commands.merging.sync import sync
+    from forksync.commands.sync import sync
 
     with progress() as report:
         result = sync(to, step=step, **merging, **parsing, progress=report)
@@ -60,13 +60,13 @@ def pick(
     format: Format = "terminal",
 ) -> None:
     """Take single upstream commits on a new branch, ahead of the next merge."""
-    from forksync.commands.merging.pick import pick
+    from forksync.commands.pick import pick
 
     with progress() as report:
         result = pick(commits or (), **merging, **parsing, progress=report)
     _show(result, Destination(format, output), lists)
 
 
-def _show(result: "SyncResult", destination: Destination, lists: list[Listing]) -> None:
-    destination.render("sync", result, *([lists] if destination.format == "terminal" else []))
+def _show(result: "SyncResult", destination: Destination, lists: list[SyncListing]) -> None:
+    destination.render("sync", result, lists)
     raise typer.Exit(0 if result.passed else 1)

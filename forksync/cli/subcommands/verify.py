@@ -23,7 +23,7 @@ class Choosing(Sources):
     ]
 
 
-class Running(TypedDict):
+class VerifyRunning(TypedDict):
     run: Annotated[bool, typer.Option("--run", help="Run both builds on a GPU, and compare status and output.")]
     bundle: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the programs here; with --run, take them from here.")
@@ -33,7 +33,7 @@ class Running(TypedDict):
 
 def verify(
     choosing: Choosing,
-    running: Running,
+    running: VerifyRunning,
     output: Output,
     also: Also,
     format: Annotated[FormatName, typer.Option(help="The report's format.")] = "terminal",
@@ -42,7 +42,7 @@ def verify(
 ) -> None:
     """Compile real programs against base and the fork, and compare their code. This runs both trees' build files."""
     from forksync.commands.verify import verify
-    from forksync.render.verify.summary import headline
+    from forksync.render.verify.page import headline
 
     outputs = destinations([format], [output], also, get_args(FormatName))
     with progress() as step:

@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.clients.consumers.cmake_view import View, view_of
+from forksync.clients.consumers.cmake_view import ProjectView, view_of
 from forksync.clients.consumers.outcome import concluded, fault
 from forksync.clients.programs.suite import Session
-from forksync.clients.request import Request
+from forksync.clients.request import VerifyRequest
 from forksync.clients.results import Cause, ClientKind, ClientResult
 from forksync.clients.results import ClientStatus as Status
-from forksync.lazy import once
 from forksync.run.compile.configure import Configurer, whole_tree
-from forksync.run.process import in_parallel
 from forksync.run.targets import Target
+from forksync.threads import in_parallel, once
 from forksync.trees import Source
 from forksync.trees.tree import Reading
 
@@ -24,7 +23,7 @@ _TRUE, _FALSE = ("1", "ON", "YES", "TRUE", "Y"), ("0", "OFF", "NO", "FALSE", "N"
 
 
 class CMakeConsumers:
-    def __init__(self, session: Session, request: Request) -> None:
+    def __init__(self, session: Session, request: VerifyRequest) -> None:
         self._session, self._request = session, request
         self._view, self._tree = once(self._cached_view), once(whole_tree)
 
@@ -57,11 +56,11 @@ class CMakeConsumers:
             earlier = list(_faults(base, self._view(name, request.earlier.source, compiler.configurer)))
         return concluded(result, faults, earlier, f"same {len(base.targets)} targets and {len(base.options)} options")
 
-    def _cached_view(self, name: str, source: Source, configurer: Configurer) -> View:
+    def _cached_view(self, name: str, source: Source, configurer: Configurer) -> ProjectView:
         consumer, tree = self._session.settings.consumer[name], self._tree(source)
-        settings = (configurer.toolchain.identity, dict(configurer.stand_ins), consumer)
+        settings = (configurer.toolchain.identity, dict(configurer.dummies), consumer)
         key = cache.digest("consumer", cache.code_digest(view_of.__module__), settings, tree.digest)
-        if (view := cache.load(key, View)) is None:
+        if (view := cache.load(key, ProjectView)) is None:
             self._session.progress(f"Configuring the CMake project `{name}` against {source.label}")
             view = view_of(tree, consumer, configurer, self._session.new_folder())
             if not view.failure:  # a failure may be this machine's
@@ -73,7 +72,7 @@ def _build_files(source: Source) -> str:
     return source.files(["."], lambda path: path.endswith((_TOP, ".cmake", ".in")), Reading.LENIENT).digest
 
 
-def _faults(base: View, fork: View) -> Iterator[Cause]:
+def _faults(base: ProjectView, fork: ProjectView) -> Iterator[Cause]:
     def at(name: str) -> tuple[str, int, str]:
         return *fork.places.get(name, (_TOP, 1)), name
 
@@ -96,7 +95,7 @@ def _faults(base: View, fork: View) -> Iterator[Cause]:
     yield from (fault(*at(name), message, breaks=False) for name, message in _option_changes(base, fork))
 
 
-def _option_changes(base: View, fork: View) -> Iterator[tuple[str, str]]:
+def _option_changes(base: ProjectView, fork: ProjectView) -> Iterator[tuple[str, str]]:
     for name, value in base.options.items():
         if name not in fork.options:
             yield name, f"the option `{name}` is gone"

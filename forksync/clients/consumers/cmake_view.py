@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forksync.clients.settings import Consumer
-from forksync.run.compile.configure import Call, Configured, Configurer, export
+from forksync.run.compile.configure import CMakeCall, Configured, Configurer, export
 from forksync.run.process import execute
 from forksync.trees import Tree
 
@@ -47,7 +47,7 @@ class Download(Struct, frozen=True):
     when: str
 
 
-class View(Struct, frozen=True):
+class ProjectView(Struct, frozen=True):
     failure: str | None = None
     failed_at: Place = ("CMakeLists.txt", 1)
     step: str = "configuring"
@@ -62,10 +62,10 @@ class View(Struct, frozen=True):
     """Where each target and option is defined."""
 
 
-def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Path) -> View:
+def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Path) -> ProjectView:
     root, prefix, project = export(tree, scratch / "tree"), scratch / "prefix", scratch / "consumer"
     folders = {str(root): "", str(prefix): "<prefix>", str(scratch): "<build>"}
-    calls: list[Call] = []
+    calls: list[CMakeCall] = []
     options, use = list(consumer.options), f'add_subdirectory("{root}" library)'
     if consumer.package:
         library = configurer.configure(
@@ -86,7 +86,7 @@ def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Pat
     if not configured.succeeded:
         return _failed(configured, [*calls, *own], root, folders)
     places, values = dict(_definitions([*calls, *own])), configured.options()
-    return View(
+    return ProjectView(
         targets=_targets(configured, own, folders),
         aliases={call.arguments[0]: call.arguments[-1] for call in own if call.arguments[1:2] == ("ALIAS",)},
         options={name: _shown(value, folders) for name, value in values.items() if name in places},
@@ -95,21 +95,23 @@ def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Pat
     )
 
 
-def _own_calls(configured: Configured, root: Path) -> list[Call]:
+def _own_calls(configured: Configured, root: Path) -> list[CMakeCall]:
     """Those in the library's files, with paths from its root."""
     inside = (call for call in configured.calls() if call.file.startswith(f"{root}/"))
-    return [Call(call.command, call.arguments, call.file.removeprefix(f"{root}/"), call.line) for call in inside]
+    return [CMakeCall(call.command, call.arguments, call.file.removeprefix(f"{root}/"), call.line) for call in inside]
 
 
-def _failed(configured: Configured, calls: Sequence[Call], root: Path, folders: Mapping[str, str]) -> View:
+def _failed(configured: Configured, calls: Sequence[CMakeCall], root: Path, folders: Mapping[str, str]) -> ProjectView:
     path, line, text = configured.error()
     path = path.removeprefix(f"{root}/")
-    place = (path, line) if any((call.file, call.line) == (path, line) for call in calls) else View().failed_at
+    place = (path, line) if any((call.file, call.line) == (path, line) for call in calls) else ProjectView().failed_at
     downloads = dict(_downloads(calls))
-    return View(_shown(text, folders), place, timed_out=configured.outcome.timed_out, downloads=downloads)
+    return ProjectView(_shown(text, folders), place, timed_out=configured.outcome.timed_out, downloads=downloads)
 
 
-def _targets(configured: Configured, calls: Sequence[Call], folders: Mapping[str, str]) -> dict[str, frozenset[str]]:
+def _targets(
+    configured: Configured, calls: Sequence[CMakeCall], folders: Mapping[str, str]
+) -> dict[str, frozenset[str]]:
     targets = {}
     for name, user in configured.targets().items():
         if name.startswith(_USER):
@@ -122,14 +124,14 @@ def _targets(configured: Configured, calls: Sequence[Call], folders: Mapping[str
     return named | {words[0]: frozenset() for words in added if words[1:2] == ("ALIAS",) and words[-1] in named}
 
 
-def _definitions(calls: Sequence[Call]) -> Iterator[tuple[str, Place]]:
+def _definitions(calls: Sequence[CMakeCall]) -> Iterator[tuple[str, Place]]:
     for call in reversed(calls):
         is_option = call.command == "option" or (call.command == "set" and "CACHE" in call.arguments)
         if call.arguments and (is_option or call.command == "add_library"):
             yield call.arguments[0], (call.file, call.line)
 
 
-def _downloads(calls: Sequence[Call]) -> Iterator[tuple[str, Download]]:
+def _downloads(calls: Sequence[CMakeCall]) -> Iterator[tuple[str, Download]]:
     fetched = {
         name.lower()
         for call in calls

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from forksync.clients.consumers.outcome import concluded, fault
 from forksync.clients.consumers.python_package import Imports, declared_dependencies, package_files, provides
 from forksync.clients.programs.suite import Session
-from forksync.clients.request import Request
+from forksync.clients.request import VerifyRequest
 from forksync.clients.results import Cause, ClientKind, ClientResult, ClientStatus
-from forksync.lazy import once
+from forksync.threads import once
 from forksync.trees import Source, Tree
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _METADATA = "pyproject.toml"
 
 
 class PythonPackages:
-    def __init__(self, session: Session, request: Request) -> None:
+    def __init__(self, session: Session, request: VerifyRequest) -> None:
         self._session, self._request, self._base = session, request, request.base.source
         self._packages, self._imports = once(self._read), once(lambda source: Imports(self._packages(source)))
         self._api = once(self._load)

@@ -1,12 +1,12 @@
 """Where one version of the library differs from another, and what a client must use to meet each place."""
 
-import difflib
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from forksync import cache
 from forksync.cxx.declarators import Declares
+from forksync.cxx.diff import line_map
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Node, Outline
@@ -14,7 +14,6 @@ from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.differences import Hunk, differences
 from forksync.cxx.projection.lines import Projector, project
 from forksync.cxx.tokens import blank_comments_and_literals, is_name, scan
-from forksync.lazy import cached_property
 from forksync.parse.clang.program_job import Lines, Usage
 from forksync.trees import Tree
 
@@ -22,7 +21,7 @@ _REMOVED = "removed"
 
 
 @dataclass(frozen=True)
-class Place:
+class Reachable:
     """In the old version of a header."""
 
     scope: Lines | None = None
@@ -34,7 +33,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Edit:
+class CodeEdit:
     path: str
     lines: Lines
     """In the new version. For a deletion, the line that follows it."""
@@ -44,7 +43,7 @@ class Edit:
     names: frozenset[str]
     """The names that only one of its two sides has."""
     fingerprint: str
-    places: tuple[Place, ...]
+    places: tuple[Reachable, ...]
     """Any one will do."""
     through: str | None = None
     """If the clients' version lacks its header: one that includes it in the new version."""
@@ -52,10 +51,10 @@ class Edit:
     """For an added function, which may hide another or be chosen over it: the name that a client must call."""
 
     @staticmethod
-    def of_header(path: str, fingerprint: str) -> "Edit":
+    def of_header(path: str, fingerprint: str) -> "CodeEdit":
         """One that any use of the header reaches."""
-        place = Place() if fingerprint == _REMOVED else Place((1, sys.maxsize))
-        return Edit(path, (1, 1), (1, 1), "", frozenset(), fingerprint, (place,))
+        place = Reachable() if fingerprint == _REMOVED else Reachable((1, sys.maxsize))
+        return CodeEdit(path, (1, 1), (1, 1), "", frozenset(), fingerprint, (place,))
 
     @property
     def header(self) -> str:
@@ -87,22 +86,22 @@ class Edit:
         )
 
 
-def find_edits(old: Tree, new: Tree, projector: Projector, include_dirs: Sequence[str]) -> list[Edit]:
+def find_edits(old: Tree, new: Tree, projector: Projector, include_dirs: Sequence[str]) -> list[CodeEdit]:
     """In the headers that `old` has. One that is gone is one edit."""
     paths = sorted(path for path, blob in old.blobs.items() if new.blobs.get(path) != blob)
 
-    def search() -> list[Edit]:
+    def search() -> list[CodeEdit]:
         before, after = old.read(paths), new.read(path for path in paths if path in new.blobs)
         resolvers = Resolver(old.blobs, include_dirs), Resolver(new.blobs, include_dirs)
-        edits = [Edit.of_header(path, _REMOVED) for path in paths if path not in after]
+        edits = [CodeEdit.of_header(path, _REMOVED) for path in paths if path not in after]
         for path in after:
-            versions = _Version(Header(before[path])), _Version(Header(after[path]))
+            versions = _OutlinedHeader(Header(before[path])), _OutlinedHeader(Header(after[path]))
             try:
                 sides = zip(versions, resolvers, strict=True)
                 hunks = differences(*(project(path, side.header, projector, resolve) for side, resolve in sides))
                 edits += [edit for hunk in hunks for edit in _edits(path, hunk, *versions)]
             except TooComplexError:
-                edits.append(Edit.of_header(path, new.blobs[path]))
+                edits.append(CodeEdit.of_header(path, new.blobs[path]))
         # A name that the old version never calls can matter only through what is around it.
         texts = old.read(old.blobs).values() if any(edit.call for edit in edits) else ()
         known = {name for name in {edit.call for edit in edits} if any(f"{name}(" in text for text in texts)}
@@ -110,37 +109,32 @@ def find_edits(old: Tree, new: Tree, projector: Projector, include_dirs: Sequenc
 
     settings = (sorted(projector.undefined), sorted(projector.positive), projector.wrappers.table, include_dirs)
     key = cache.digest("edits", cache.code_digest(__name__), settings, old.digest, new.digest)
-    return cache.remember(key, list[Edit], search)
+    return cache.remember(key, list[CodeEdit], search)
 
 
-class _Version:
+class _OutlinedHeader:
     def __init__(self, header: Header) -> None:
-        self.header = header
-
-    @cached_property
-    def outline(self) -> Outline:
-        return Outline(self.header)
+        self.header, self.outline = header, Outline(header)
 
     def node_at(self, line: int) -> Node | None:
-        start, end = self.header.span_of(line)
-        text = self.header.code[start:end]
-        node = self.outline.at(start + len(text) - len(text.lstrip()))
+        node = self.outline.at_start_of(line)
         if node is None or node.kind in (Declares.NAMESPACE, Declares.CLASS):
-            node = self.outline.at(start + max(len(text.rstrip()) - 1, 0)) or node
+            node = self.outline.at_end_of(line) or node
         return None if node is None or node.kind is Declares.NAMESPACE else node
 
     def span(self, node: Node) -> Lines:
-        return self.header.line_of(node.start), self.header.line_of(max(node.end - 1, node.start))
+        lines = self.outline.lines(node)
+        return lines[0], lines[-1]
 
-    def place(self, line: int) -> Place:
+    def place(self, line: int) -> Reachable:
         node = self.node_at(line)
         if node is None:
-            return Place(line=line)
+            return Reachable(line=line)
         # No reference leads to a destructor, and a class's other members matter wherever the class is used.
         stands_alone = node.kind is Declares.CLASS or (node.kind is Declares.FUNCTION and "~" not in node.name)
         owner = node.parent if not stands_alone and node.parent and node.parent.kind is Declares.CLASS else node
         scope = self.span(owner) if owner.name else None
-        return Place(scope, line, self._branch_around(node, line) if node.kind is Declares.FUNCTION else 0)
+        return Reachable(scope, line, self._branch_around(node, line) if node.kind is Declares.FUNCTION else 0)
 
     def _branch_around(self, function: Node, line: int) -> int:
         """The line of the innermost `{` that follows `if (...)`, `if constexpr (...)` or `else`."""
@@ -163,7 +157,7 @@ class _Version:
         return next(filter(None, reversed(braces)), 0)
 
 
-def _edits(path: str, hunk: Hunk, old: _Version, new: _Version) -> Iterator[Edit]:
+def _edits(path: str, hunk: Hunk, old: _OutlinedHeader, new: _OutlinedHeader) -> Iterator[CodeEdit]:
     """One for each declaration that the hunk touches."""
     sides = [[piece for piece in hunk.pieces if piece.is_new is is_new] for is_new in (False, True)]
     gone, added = ({token for piece in pieces for token in piece.tokens if is_name(token)} for pieces in sides)
@@ -181,7 +175,7 @@ def _edits(path: str, hunk: Hunk, old: _Version, new: _Version) -> Iterator[Edit
         scope = new.span(node) if node else lines
         is_new = not before and lines[0] <= scope[0] and node is not None and _is_called_by_name(node)
         call = _bare(symbol) if is_new else ""
-        yield Edit(path, lines, scope, symbol, frozenset(gone ^ added), fingerprint, places, call=call)
+        yield CodeEdit(path, lines, scope, symbol, frozenset(gone ^ added), fingerprint, places, call=call)
 
 
 def _is_called_by_name(node: Node) -> bool:
@@ -189,7 +183,7 @@ def _is_called_by_name(node: Node) -> bool:
     return node.kind is Declares.FUNCTION and node.body is not None and not is_special
 
 
-def _places_of_an_addition(line: int, old: _Version, new: _Version) -> tuple[Place, ...]:
+def _places_of_an_addition(line: int, old: _OutlinedHeader, new: _OutlinedHeader) -> tuple[Reachable, ...]:
     """What it is added to; else the declarations of its name, which it may be chosen over; else its class."""
     node = new.node_at(line)
     for outer in node.ancestry() if node else ():
@@ -200,18 +194,17 @@ def _places_of_an_addition(line: int, old: _Version, new: _Version) -> tuple[Pla
         anchor = _old_line(line, old, new)
         around = [other for other in known if old.span(other)[0] < anchor <= old.span(other)[1]]
         if around and outer.kind is Declares.FUNCTION:
-            return (Place(old.span(around[0]), anchor, old.place(anchor).block),)
+            return (Reachable(old.span(around[0]), anchor, old.place(anchor).block),)
         if known:
-            return tuple(Place(old.span(other)) for other in around or known)
-    return (Place(line=_old_line(line, old, new)),)
+            return tuple(Reachable(old.span(other)) for other in around or known)
+    return (Reachable(line=_old_line(line, old, new)),)
 
 
-def _old_line(line: int, old: _Version, new: _Version) -> int:
+def _old_line(line: int, old: _OutlinedHeader, new: _OutlinedHeader) -> int:
     """The first old line that is kept from this new one on."""
     before, after = ([text.strip() for text in version.header.lines] for version in (old, new))
-    blocks = difflib.SequenceMatcher(None, before, after).get_matching_blocks()
-    block = next(block for block in blocks if block.b + block.size >= line or not block.size)
-    return block.a + max(line - 1 - block.b, 0) + 1
+    later = [was for was, now in line_map(before, after).items() if now >= line]
+    return later[0] if later else len(before) + 1
 
 
 def _owner(node: Node) -> str:

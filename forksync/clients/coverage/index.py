@@ -3,14 +3,14 @@
 from collections.abc import Collection, Sequence
 
 from forksync import cache
-from forksync.clients.programs.libclang import Reading
-from forksync.clients.programs.suite import Suite
+from forksync.clients.programs.libclang import ProgramReading
+from forksync.clients.programs.suite import ClientSuite
 from forksync.parse.clang.program_job import Usage
-from forksync.run.process import in_parallel
+from forksync.threads import in_parallel
 
 
-class Index:
-    def __init__(self, suite: Suite) -> None:
+class ClientIndex:
+    def __init__(self, suite: ClientSuite) -> None:
         self._suite, self._key = suite, cache.digest("client index", suite.sources.library.digest)
         self.usage: dict[str, Usage] = {}
         """The clients that were read. One that cannot be compiled uses nothing."""
@@ -18,25 +18,23 @@ class Index:
     def read(self, clients: Sequence[str]) -> None:
         suite = self._suite
 
-        def read(path: str) -> Reading:
+        def read(path: str) -> ProgramReading:
             client = suite.catalogue.client(path)
             if suite.catalogue.is_left_out(client):
-                return Reading()
+                return ProgramReading()
             return suite.reader.read(suite.request(client, suite.sources.library, follow=True), f"Indexing {path}")
 
         readings = dict(zip(clients, in_parallel(read, clients, suite.session.jobs), strict=True))
         self.usage |= {path: reading.usage for path, reading in readings.items()}
-        cache.store(
-            self._key, self._listed() | {path: reading.key for path, reading in readings.items() if reading.key}
-        )
+        cache.store(self._key, self._listed().union(clients))
 
     def recall(self, clients: Collection[str]) -> None:
         """Add those of these clients that earlier runs have read."""
         suite = self._suite
-        for path in sorted(self._listed().keys() & clients - self.usage.keys()):
+        for path in sorted(self._listed().intersection(clients) - self.usage.keys()):
             request = suite.request(suite.catalogue.client(path), suite.sources.library, follow=True)
             if reading := suite.reader.known(request):
                 self.usage[path] = reading.usage
 
-    def _listed(self) -> dict[str, str]:
-        return cache.load(self._key, dict[str, str]) or {}
+    def _listed(self) -> frozenset[str]:
+        return cache.load(self._key, frozenset[str]) or frozenset()

@@ -4,22 +4,22 @@ import posixpath
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from forksync.clients.coverage.edits import Edit
-from forksync.clients.coverage.index import Index
+from forksync.clients.coverage.edits import CodeEdit
+from forksync.clients.coverage.index import ClientIndex
 from forksync.clients.coverage.ranking import Ranking, likeliest
-from forksync.clients.programs.suite import Suite
+from forksync.clients.programs.suite import ClientSuite
 from forksync.clients.results import ChangedCode
 
 _BATCH = 4
 """Not the number of jobs: every machine is to make the same choice."""
-_WITNESSES = 3
+_CLIENTS_WANTED = 3
 """For each edit. The optimiser may remove from one program what another keeps."""
 
 
 class Selection:
-    def __init__(self, suite: Suite, edits: Sequence[Edit], limit: int) -> None:
+    def __init__(self, suite: ClientSuite, edits: Sequence[CodeEdit], limit: int) -> None:
         """Indexes the likeliest clients, until each edit is reached or `limit` are indexed."""
-        self._suite, self._edits, self._index = suite, edits, Index(suite)
+        self._suite, self._edits, self._index = suite, edits, ClientIndex(suite)
         ranking = Ranking(suite.sources, suite.sources.paths) if edits else None
         subjects = dict.fromkeys((edit.header, edit.symbol) for edit in edits)
         self._likelihoods = {subject: ranking.likelihoods(*subject) for subject in subjects} if ranking else {}
@@ -38,19 +38,19 @@ class Selection:
         chosen: list[str] = []
         while len(chosen) < count:
             counted = [client for client in (*taken, *chosen) if client not in useless]
-            witnesses = Counter(edit for client in counted for edit in self._reached.get(client, ()))
+            served = Counter(edit for client in counted for edit in self._reached.get(client, ()))
             folders = set(map(posixpath.dirname, counted))
             offers = {
                 client: (gain, posixpath.dirname(client) not in folders, *self._cheapness(client))
                 for client in sorted(self._reached.keys() - {*taken, *chosen})
-                if any(gain := self._gain(client, witnesses))
+                if any(gain := self._gain(client, served))
             }
             if not offers:
                 break
             chosen.append(max(offers, key=offers.__getitem__))
         return chosen
 
-    def reached_by(self, client: str) -> list[Edit]:
+    def reached_by(self, client: str) -> list[CodeEdit]:
         return [self._edits[number] for number in sorted(self._reached.get(client, ()))]
 
     def changed_code(self, judged: Collection[str]) -> list[ChangedCode]:
@@ -66,7 +66,7 @@ class Selection:
                 listed[edit.path, edit.symbol, True] = entry
         return list(listed.values())
 
-    def _why_not(self, edit: Edit, known: Sequence[str]) -> str:
+    def _why_not(self, edit: CodeEdit, known: Sequence[str]) -> str:
         candidates = self._likelihoods[edit.header, edit.symbol]
         if user := next(filter(self._is_indexed, known), None):
             return f"no client that reaches it was judged; one is {user}"
@@ -79,11 +79,11 @@ class Selection:
             return "no client that includes its header was indexed, so none is known to use it"
         return f"{indexed:,} of the {len(candidates):,} clients that include its header were indexed, and none uses it"
 
-    def _gain(self, client: str, witnesses: Counter[int]) -> tuple[int, ...]:
-        """How many edits it would give their first witness, their second, and so on."""
-        wanted = [n for n in self._reached[client] if not witnesses[n] or self._edits[n].is_in_code]
-        counts = Counter(witnesses[number] for number in wanted)
-        return tuple(counts[depth] for depth in range(_WITNESSES))
+    def _gain(self, client: str, served: Counter[int]) -> tuple[int, ...]:
+        """How many edits it would give their first client, their second, and so on."""
+        wanted = [n for n in self._reached[client] if not served[n] or self._edits[n].is_in_code]
+        counts = Counter(served[number] for number in wanted)
+        return tuple(counts[depth] for depth in range(_CLIENTS_WANTED))
 
     def _cheapness(self, client: str) -> tuple[int, int]:
         return -self._suite.sources.preference(client), -self._index.usage[client].size

@@ -12,19 +12,17 @@ from forksync.api.model.diagnostics import Diagnostic
 from forksync.clients.downstream.mentions import Break, Mention, arities, breaks_of, mentions_of
 from forksync.clients.downstream.project import FOLDER, Project, read_project
 from forksync.clients.programs.catalogue import Client
-from forksync.clients.programs.libclang import ProgramReader, Request
+from forksync.clients.programs.libclang import ProgramReader, ReadRequest
+from forksync.compare.tools import Tools
 from forksync.config import Config
 from forksync.cxx.calls import Arity
 from forksync.cxx.tokens import mentions, words
 from forksync.errors import ForksyncError
-from forksync.lazy import once
 from forksync.parse.clang.program_job import Reference, Usage
-from forksync.parse.compiler import Compilers
-from forksync.policy.finding import DownstreamUse, Finding, Severity
-from forksync.policy.severity import override_for
-from forksync.progress import Progress
+from forksync.policy.finding import DownstreamUse, Finding
+from forksync.policy.severity import as_used, override_for
 from forksync.run.compile.workspace import Workspace
-from forksync.run.process import default_jobs, in_parallel
+from forksync.threads import in_parallel, once
 from forksync.trees import Tree
 
 _FILES_READ = 48
@@ -38,8 +36,7 @@ class ForkChange:
     config: Config
     before: Tree
     after: Tree
-    jobs: int | None
-    progress: Progress
+    tools: Tools
 
 
 def with_downstream_uses(findings: Sequence[Finding], change: ForkChange) -> list[Finding]:
@@ -49,18 +46,18 @@ def with_downstream_uses(findings: Sequence[Finding], change: ForkChange) -> lis
     uses: dict[str, list[DownstreamUse]] = {finding.id: [] for finding in broken}
     for name, files in projects if broken else ():
         with cache.scratch() as scratch:
-            for finding, (path, line), is_sure in _Search(name, files, broken, change, scratch).uses():
+            for finding, (path, line), is_sure in _ProjectSearch(name, files, broken, change, scratch).uses():
                 uses[finding.id].append(DownstreamUse(name, path.removeprefix(f"{FOLDER}/"), line, not is_sure))
     return [_with_uses(finding, uses.get(finding.id, ()), change.config) for finding in findings]
 
 
 def _with_uses(finding: Finding, uses: Sequence[DownstreamUse], config: Config) -> Finding:
     is_raised = any(not use.doubtful for use in uses) and not override_for(config, finding)
-    return replace(finding, downstream=tuple(uses), severity=Severity.ERROR if is_raised else finding.severity)
+    return replace(as_used(finding) if is_raised else finding, downstream=tuple(uses))
 
 
 @dataclass
-class _Evidence:
+class _Readings:
     """What libclang made of the files that it has read."""
 
     new_errors: dict[Place, list[Diagnostic]] = field(default_factory=dict)
@@ -88,7 +85,7 @@ def _is_own(path: str) -> bool:
     return path.startswith(f"{FOLDER}/")
 
 
-class _Search:
+class _ProjectSearch:
     def __init__(self, name: str, files: Tree, findings: Sequence[Finding], change: ForkChange, scratch: Path) -> None:
         config, self._name, self._change = change.config, name, change
         self._project = Project(files, change.before, config.headers.include_dirs or config.headers.roots)
@@ -98,7 +95,7 @@ class _Search:
             Workspace(scratch / side, tree, self._project.files)
             for side, tree in (("before", change.before), ("after", change.after))
         ]
-        self._compilers, self._evidence = Compilers(config, change.progress), _Evidence()
+        self._tools, self._evidence = change.tools, _Readings()
         self._is_near, self._arities = once(self._project.is_near), once(self._declared_arities)
 
     def uses(self) -> Iterator[tuple[Finding, Place, bool]]:
@@ -170,15 +167,16 @@ class _Search:
 
     def _read(self, units: Sequence[tuple[str, str]]) -> None:
         tasks = [(*unit, workspace) for unit in units for workspace in self._workspaces]
-        usages = in_parallel(lambda task: self._usage(*task), tasks, self._change.jobs or default_jobs())
+        usages = in_parallel(lambda task: self._usage(*task), tasks, self._tools.cores.count)
         for before, after in zip(usages[::2], usages[1::2], strict=True):
             self._evidence.add(before, after)
 
     def _usage(self, path: str, profile: str, workspace: Workspace) -> Usage:
         client = Client(path, tuple(f"-I{folder}" for folder in self._project.include_dirs))
         names, shown = frozenset(subject.name for subject in self._breaks) - {""}, path.removeprefix(f"{FOLDER}/")
-        request = Request(client, workspace, follow=False, first=self._missing_includes(path), names=names)
-        reading = ProgramReader(self._compilers, profile, _SECONDS).read(request, f"Reading {shown} of {self._name}")
+        request = ReadRequest(client, workspace, follow=False, first=self._missing_includes(path), names=names)
+        reader = ProgramReader(self._tools.compilers, self._tools.cores, profile, _SECONDS)
+        reading = reader.read(request, f"Reading {shown} of {self._name}")
         if reading.failure:
             raise ForksyncError(f"{shown} of the downstream project {self._name!r} cannot be read: {reading.failure}")
         return reading.usage

@@ -6,21 +6,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forksync.clients.programs.catalogue import Client
-from forksync.clients.programs.suite import Suite
-from forksync.lazy import once
+from forksync.clients.programs.suite import ClientSuite
 from forksync.run.compile.cached import compile_cached
 from forksync.run.compile.compiler import Command, Compiled, failure_of, target_flags
-from forksync.run.compile.diagnostics import Diagnostic
 from forksync.run.compile.workspace import Workspace
 from forksync.run.process import execute
 from forksync.run.toolchains.find import DEFAULT_CUDA_ARCH, Toolchain
+from forksync.threads import once
 from forksync.trees import Tree
 
 _EMPTY_PROGRAM = "forksync-probe.cpp"
 
 
 @dataclass(frozen=True)
-class Build:
+class ClientBuild:
     compiled: Compiled
     file: Path | None = None
 
@@ -30,19 +29,21 @@ class Build:
         return self.compiled.failure if self.compiled.runner_fault or self.compiled.timed_out else None
 
 
-class Builder:
-    def __init__(self, suite: Suite) -> None:
+class ClientBuilder:
+    def __init__(self, suite: ClientSuite) -> None:
         self.suite, self.toolchain, self._session = suite, suite.compiler.toolchain, suite.session
         self.fault = once(self._probe)
 
-    def compile(self, client: Client, library: Tree, *, gpu: str | None = None, device_only: bool = False) -> Build:
+    def compile(
+        self, client: Client, library: Tree, *, gpu: str | None = None, device_only: bool = False
+    ) -> ClientBuild:
         """With `gpu`, the object is kept for linking, and holds machine code for that architecture."""
         step = f"Compiling {client.path} against {library.label}"
         needs = self.suite.needs(client, self.toolchain)
         if lacking := next((found.failure for found in needs if found.failure), None):
-            return Build(Compiled(failure=lacking, runner_fault=True))
+            return ClientBuild(Compiled(failure=lacking, runner_fault=True))
         if self.toolchain is None:
-            return Build(self._with_libclang(client, library, step))
+            return ClientBuild(self._with_libclang(client, library, step))
         folders = [found.include for found in needs if found.include]
         words = [*_mode(self.toolchain, client.arch, gpu, device_only), *client.flags]
         words += [f"-{'' if self.toolchain.target.is_sycl else 'Xcompiler=-'}idirafter{folder}" for folder in folders]
@@ -51,11 +52,11 @@ class Builder:
             built.file.unlink()
         return built
 
-    def without_inlining(self, client: Client, library: Tree) -> Build:
+    def without_inlining(self, client: Client, library: Tree) -> ClientBuild:
         """The host compiler then inlines only what it is forced to."""
         return self.compile(replace(client, flags=(*client.flags, "-Xcompiler=-fno-inline")), library)
 
-    def link(self, client: Client, library: Tree, built: Build, program: Path) -> str | None:
+    def link(self, client: Client, library: Tree, built: ClientBuild, program: Path) -> str | None:
         """Write the program, or return why there is none."""
         assert self.toolchain and built.file
         objects = [built.file]
@@ -90,13 +91,13 @@ class Builder:
         words = [*_mode(self.toolchain, "", None, True), *self.suite.sources.programs.flags, *includes]
         return self._run(path, words, workspace, step).compiled
 
-    def _run(self, path: str, words: list[str], workspace: Workspace, step: str) -> Build:
+    def _run(self, path: str, words: list[str], workspace: Workspace, step: str) -> ClientBuild:
         assert self.toolchain
         writes = not self.toolchain.target.is_sycl
         command = Command(self.toolchain, path, (*words, path), self._session.settings.build_timeout, writes)
         file = self._session.new_folder() / "program.o"
         compiled = compile_cached(command, workspace, file, lambda: self._session.progress(step))
-        return Build(compiled, file if file.exists() else None)
+        return ClientBuild(compiled, file if file.exists() else None)
 
     def _probe(self, arch: str) -> str | None:
         """Why this machine's compiler can build nothing at all for an architecture."""
@@ -111,7 +112,7 @@ class Builder:
         reading = self.suite.reader.read(self.suite.request(client, library, follow=False), step)
         if reading.failure:
             return Compiled(failure=reading.failure, runner_fault=True)
-        errors = tuple(Diagnostic(error.path, error.line, error.message, error.trail) for error in reading.usage.errors)
+        errors = reading.usage.errors
         lines = [f"{error.path}:{error.line}: {error.brief}" for error in errors[:20]]
         return Compiled(failure=next(iter(lines), None), errors=errors, output="\n".join(lines), cached=reading.cached)
 

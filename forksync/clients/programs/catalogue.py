@@ -13,9 +13,10 @@ from forksync import cache
 from forksync.clients.programs.sources import ClientSources
 from forksync.cxx.directives import Header
 from forksync.files import decode
-from forksync.lazy import cached_property, once
+from forksync.lazy import cached_property
 from forksync.progress import Progress
-from forksync.run.compile.configure import BuildTarget, Configured, Configurer, Unit, export, whole_tree
+from forksync.run.compile.configure import BuildTarget, CompiledSource, Configured, Configurer, export, whole_tree
+from forksync.threads import once
 from forksync.trees import Tree
 from forksync.trees.tree import has_header_suffix
 
@@ -36,7 +37,7 @@ class Client(Struct, frozen=True):
     """The other sources that it must be linked with."""
 
 
-class _Build(Struct, frozen=True):
+class _TreeBuild(Struct, frozen=True):
     clients: dict[str, Client] = {}
     generated: dict[str, str] = {}
     failure: str | None = None
@@ -87,14 +88,14 @@ class Catalogue:
     def _tree(self) -> Tree:
         return whole_tree(self.sources.source)
 
-    def _cached_build(self, arch: str) -> _Build:
+    def _cached_build(self, arch: str) -> _TreeBuild:
         configurer = self._configurer
         if configurer is None:
-            return _Build()
+            return _TreeBuild()
         options = [option.replace("{arch}", arch.removeprefix("sm_")) for option in self._programs.cmake]
-        settings = (configurer.toolchain.identity, dict(configurer.stand_ins), options, arch, self.sources.paths)
+        settings = (configurer.toolchain.identity, dict(configurer.dummies), options, arch, self.sources.paths)
         key = cache.digest("client flags", cache.code_digest(__name__), settings, self._tree.digest)
-        if (build := cache.load(key, _Build)) is None:
+        if (build := cache.load(key, _TreeBuild)) is None:
             self._progress(f"Reading the build of {self.sources.source.label}" + (f" for {arch}" if arch else ""))
             with cache.scratch() as scratch:
                 root = export(self._tree, scratch.resolve() / "tree")
@@ -106,9 +107,9 @@ class Catalogue:
             self.notes.add(f"CMake cannot configure {label}, so its clients got the config's flags: {build.failure}")
         return build
 
-    def _read(self, configured: Configured, root: Path, arch: str) -> _Build:
+    def _read(self, configured: Configured, root: Path, arch: str) -> _TreeBuild:
         if not configured.succeeded:
-            return _Build(failure=configured.error()[2].replace(f"{root}/", ""))
+            return _TreeBuild(failure=configured.error()[2].replace(f"{root}/", ""))
         targets, wanted = configured.targets(), set(self.sources.paths)
         arguments = configured.test_arguments(list(targets.values()))
         folders = {str(root): ".", str(configured.build): GENERATED}
@@ -119,17 +120,17 @@ class Catalogue:
             for unit in (unit for unit in target.units if unit.source in wanted):
                 client = replace(_client_of(unit, folders, arch), arguments=given, companions=tuple(others))
                 clients.setdefault(unit.source, client)
-        return _Build(clients, dict(_generated_headers(configured.build)))
+        return _TreeBuild(clients, dict(_generated_headers(configured.build)))
 
 
-def _units(target: BuildTarget, targets: Mapping[str, BuildTarget]) -> Iterator[Unit]:
+def _units(target: BuildTarget, targets: Mapping[str, BuildTarget]) -> Iterator[CompiledSource]:
     """Its own, and those of the object libraries that it links."""
     yield from target.units
     for name in target.dependencies:
         yield from targets[name].units if targets[name].kind == "OBJECT_LIBRARY" else ()
 
 
-def _client_of(unit: Unit, folders: Mapping[str, str], arch: str) -> Client:
+def _client_of(unit: CompiledSource, folders: Mapping[str, str], arch: str) -> Client:
     """Folders outside the tree are the toolchain's own, or dependencies that the runner finds itself."""
     includes = (_relative(folder, folders) for folder in unit.includes)
     flags = [_relative(word, folders) for word in unit.options if not _NOT_PASSED_ON.match(word)]

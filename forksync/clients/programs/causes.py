@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from forksync.clients.coverage.edits import Edit, plain_name
+from forksync.api.model.diagnostics import Diagnostic
+from forksync.clients.coverage.edits import CodeEdit, plain_name
 from forksync.clients.results import Cause, ClientResult, ClientStatus
 from forksync.cxx.directives import Header
 from forksync.cxx.tokens import words
 from forksync.run.compile.compiler import Compiled
-from forksync.run.compile.diagnostics import Diagnostic, missing_headers
+from forksync.run.compile.diagnostics import missing_headers
 from forksync.trees import Tree
 
 _COMMON = frozenset(
@@ -18,7 +19,11 @@ _COMMON = frozenset(
 
 
 def broken(
-    result: ClientResult, compiled: Compiled, earlier: Compiled | None, edits: Sequence[Edit], trees: tuple[Tree, Tree]
+    result: ClientResult,
+    compiled: Compiled,
+    earlier: Compiled | None,
+    edits: Sequence[CodeEdit],
+    trees: tuple[Tree, Tree],
 ) -> ClientResult:
     """The result of a failed build. `earlier` is that before the change; `trees` are the library and the clients."""
     known = {(error.path, error.message) for error in earlier.errors} if earlier else set()
@@ -34,7 +39,7 @@ def broken(
     return replace(result, status=status, reason=reason, causes=(cause,), existing=existing, output=output)
 
 
-def _cause_of(error: Diagnostic, edits: Sequence[Edit], library: Tree, clients: Tree) -> Cause:
+def _cause_of(error: Diagnostic, edits: Sequence[CodeEdit], library: Tree, clients: Tree) -> Cause:
     """The edit that the error lies in or leads through, else one that it names, else the error's own line."""
     edit, line = next(_suspects(error, edits, _line_of(error, library, clients)), (None, 0))
     if edit:
@@ -46,8 +51,8 @@ def _cause_of(error: Diagnostic, edits: Sequence[Edit], library: Tree, clients: 
     return Cause(path=path, line=line, message=error.brief, key=error.message.partition("<")[0][:80])
 
 
-def _suspects(error: Diagnostic, edits: Sequence[Edit], source_line: str) -> Iterator[tuple[Edit, int]]:
-    def at(path: str, line: int, wide: bool) -> Iterator[tuple[Edit, int]]:
+def _suspects(error: Diagnostic, edits: Sequence[CodeEdit], source_line: str) -> Iterator[tuple[CodeEdit, int]]:
+    def at(path: str, line: int, wide: bool) -> Iterator[tuple[CodeEdit, int]]:
         for edit in sorted(edits, key=lambda edit: edit.scope[1] - edit.scope[0]):
             first, last = edit.scope if wide else edit.lines
             if edit.path == path and first <= line <= last:
@@ -72,7 +77,7 @@ def _suspects(error: Diagnostic, edits: Sequence[Edit], source_line: str) -> Ite
     yield from [(best, best.lines[0])] if best and len({edit.symbol for edit in named}) == 1 else ()
 
 
-def _closeness(edit: Edit, in_message: set[str], on_line: set[str]) -> int:
+def _closeness(edit: CodeEdit, in_message: set[str], on_line: set[str]) -> int:
     """An edit of the very declaration that the line uses and the error names outweighs one that shares a word."""
     owners = set(plain_name(edit.symbol)[1:-1])
     name = (edit.bare_name in on_line) + (edit.bare_name in in_message)

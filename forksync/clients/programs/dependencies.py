@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forksync.clients.programs.sources import ClientSources
-from forksync.clients.settings import Dependency, Settings
+from forksync.clients.settings import Dependency, VerifySettings
 from forksync.config import Sdk
 from forksync.errors import ForksyncError
-from forksync.lazy import once
 from forksync.parse.sdk import sdk_folders
 from forksync.progress import Progress
 from forksync.run.process import execute
 from forksync.run.toolchains.find import Toolchain
 from forksync.run.toolchains.install import install_library
+from forksync.threads import once
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Found:
 
 
 class Dependencies:
-    def __init__(self, settings: Settings, scratch: Path, progress: Progress) -> None:
+    def __init__(self, settings: VerifySettings, scratch: Path, progress: Progress) -> None:
         self._listed, self._scratch, self._progress = settings.dependency, scratch, progress
         self._find = once(self._locate)
 

@@ -6,19 +6,16 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from forksync.clients.coverage.edits import Edit, plain_name
-from forksync.clients.programs import code
-from forksync.clients.programs.builds import Build, Builder
+from forksync.clients.coverage.edits import CodeEdit, plain_name
+from forksync.clients.programs.builds import ClientBuild, ClientBuilder
 from forksync.clients.programs.catalogue import Client
 from forksync.clients.programs.causes import broken
 from forksync.clients.results import Cause, ClientResult
 from forksync.clients.results import ClientStatus as Status
-from forksync.cxx.directives import Header
-from forksync.cxx.tokens import mentions
-from forksync.lazy import once
-from forksync.parse.skeleton import line_macros
 from forksync.progress import expect, finish
-from forksync.run.process import in_parallel
+from forksync.run.compile import code
+from forksync.run.compile.line_numbers import moved_lines
+from forksync.threads import in_parallel, once
 from forksync.trees import Tree
 
 
@@ -30,7 +27,7 @@ class Versions:
     """The fork before the change, with `--since`."""
     unwrapped: Tree | None
     """The fork with its faithful wrappers mapped back."""
-    edits: Sequence[Edit]
+    edits: Sequence[CodeEdit]
     """Of base by the fork."""
 
 
@@ -44,19 +41,19 @@ class _Differences:
         return (*self.device.names, *self.host.names)
 
 
-class Judge:
+class ClientJudge:
     def __init__(
         self,
-        builder: Builder,
+        builder: ClientBuilder,
         versions: Versions,
-        suspects: Callable[[str], Sequence[Edit]],
+        suspects: Callable[[str], Sequence[CodeEdit]],
         machine_code: Callable[[Client], str | None],
     ) -> None:
         """`suspects`: the edits that may change a client's code. `machine_code`: the GPU that it will run on."""
         self._builder, self._versions, self._suspects = builder, versions, suspects
-        self._moved = once(_moved_lines)
+        self._moved = once(moved_lines)
 
-        def compile_(client: Client, library: Tree) -> Build:
+        def compile_(client: Client, library: Tree) -> ClientBuild:
             return builder.compile(client, library, gpu=machine_code(client))
 
         self.build = once(compile_)
@@ -94,7 +91,7 @@ class Judge:
             return replace(result, status=Status.COMPILES, reason="with libclang; without nvcc no code is compared")
         return self._compared(client, result, base, fork)
 
-    def _compared(self, client: Client, result: ClientResult, base: Build, fork: Build) -> ClientResult:
+    def _compared(self, client: Client, result: ClientResult, base: ClientBuild, fork: ClientBuild) -> ClientResult:
         found, excused = self._differences(base, fork, self._versions.base), tuple[str, ...]()
         if found.device.names and (unwrapped := self._versions.unwrapped):
             plain = self._builder.compile(client, unwrapped, device_only=True)
@@ -131,7 +128,7 @@ class Judge:
             existing=self._is_existing(client, fork, as_built),
         )
 
-    def _differences(self, old: Build, new: Build, old_tree: Tree) -> _Differences:
+    def _differences(self, old: ClientBuild, new: ClientBuild, old_tree: Tree) -> _Differences:
         moved = functools.partial(self._moved, old_tree, self._versions.fork)
         before, after = old.compiled, new.compiled
         device = code.difference(code.device_code(before.ptx), code.device_code(after.ptx), moved)
@@ -150,7 +147,7 @@ class Judge:
             return seen, False
         return self._differences(old, new, old_tree).host, old.compiled.cached and new.compiled.cached
 
-    def _is_existing(self, client: Client, fork: Build, found: _Differences) -> bool:
+    def _is_existing(self, client: Client, fork: ClientBuild, found: _Differences) -> bool:
         if (tree := self._versions.earlier) is None:
             return False
         earlier = self.build(client, tree)
@@ -171,7 +168,7 @@ class Judge:
     def _causes(self, client: Client, mangled: Sequence[str]) -> tuple[Cause, ...]:
         """The edits that may be why. Those in a function whose code differs come first."""
 
-        def is_elsewhere(edit: Edit) -> bool:
+        def is_elsewhere(edit: CodeEdit) -> bool:
             parts = [f"{len(part)}{part}" for part in plain_name(edit.symbol) if part.isidentifier()]
             return not (parts and any(all(part in name for part in parts) for name in mangled))
 
@@ -190,28 +187,3 @@ def _kernels(count: int) -> str:
 def _listed(what: str, names: Sequence[str]) -> str:
     more = f" and {len(names) - 2} more" if len(names) > 2 else ""
     return f"other {what} in {', '.join(f'`{name}`' for name in names[:2])}{more}" if names else ""
-
-
-def _moved_lines(old: Tree, new: Tree) -> frozenset[tuple[int, int]]:
-    """The old and the new number of each line of an edited header that may ask for its own number."""
-    texts = old.read(old.blobs)
-    macros = line_macros(Header(text) for text in texts.values() if "define" in text) | {"assert"}
-    moved: set[tuple[int, int]] = set()
-    for path, text in new.read(
-        path for path in new.blobs if old.blobs.get(path, new.blobs[path]) != new.blobs[path]
-    ).items():
-        before, after = (_lines_that_use(macros, Header(side)) for side in (texts[path], text))
-        for line in before.keys() & after.keys():
-            for first, second in zip(before[line], after[line], strict=False):
-                moved |= {(first + extra, second + extra) for extra in range(line.count("\n") + 1)}
-    return frozenset(moved)
-
-
-def _lines_that_use(macros: frozenset[str], header: Header) -> dict[str, list[int]]:
-    """By the text of the statement: a use that spans lines may take the number of any of them."""
-    used, found = [name for name in macros if name in header.code], dict[str, list[int]]()
-    for number, line in enumerate(header.lines):
-        if any(mentions(line, name) for name in used):
-            statement = "\n".join(map(str.strip, header.lines[number : number + 8])).partition(";")[0]
-            found.setdefault(statement, []).append(number + 1)
-    return found

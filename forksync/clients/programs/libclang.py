@@ -2,12 +2,11 @@
 
 import posixpath
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from msgspec.structs import replace as replace_fields
 
 from forksync import cache
@@ -15,29 +14,27 @@ from forksync.clients.programs.catalogue import Client
 from forksync.compare.passes import relevant_errors
 from forksync.cxx.directives import Header
 from forksync.parse.clang.job import TREE
-from forksync.parse.clang.program_job import PROGRAM_WORKER, ProgramJob, Usage
+from forksync.parse.clang.program_job import ProgramJob, Usage
 from forksync.parse.compiler import Compilers
 from forksync.parse.nvcc_syntax import rewritten
-from forksync.run.compile import diagnostics
-from forksync.run.compile.workspace import Inputs, Workspace
-from forksync.run.process import execute
+from forksync.parse.workers import UnfinishedParse, Workers
+from forksync.run.compile.workspace import FilesRead, Workspace
+from forksync.threads import Cores
 from forksync.trees import Tree
 
 _DEVICE, _HOST = "--cuda-device-only", "--cuda-host-only"
 _DEVICE_MACRO = re.compile(r"-D__CUDA_ARCH_(?!LIST)")
-_VARIANTS = 8
 
 
-class Reading(Struct, frozen=True):
+class ProgramReading(Struct, frozen=True):
     usage: Usage = Usage()
     failure: str | None = None
     """Why libclang gave no answer."""
-    key: str = ""
     cached: bool = False
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     client: Client
     workspace: Workspace
     follow: bool
@@ -52,6 +49,7 @@ class Request:
 @dataclass(frozen=True)
 class ProgramReader:
     compilers: Compilers
+    cores: Cores
     profile: str
     limit: float
 
@@ -68,46 +66,35 @@ class ProgramReader:
         key = cache.digest("for libclang", cache.code_digest(__name__), library.digest)
         return library.plus(Tree.of(library.label, cache.remember(key, dict[str, bytes], rewrite)))
 
-    def known(self, request: Request) -> Reading | None:
-        key = self._key(request)
-        for inputs in cache.load(key, tuple[Inputs, ...]) or ():
-            if reading := cache.load(cache.digest(key, request.workspace.fingerprint(inputs)), Reading):
-                return replace_fields(reading, cached=True)
-        return None
+    def known(self, request: ReadRequest) -> ProgramReading | None:
+        usage = self._keys(request).find(Usage)
+        return None if usage is None else ProgramReading(usage, cached=True)
 
-    def read(self, request: Request, step: str) -> Reading:
+    def read(self, request: ReadRequest, step: str) -> ProgramReading:
         if reading := self.known(request):
             return reading
         self.compilers.progress(step)
         with cache.scratch() as scratch:
-            (scratch / "job").write_bytes(msgpack.encode(self._job(request, scratch)))
-            command = [sys.executable, "-P", "-m", PROGRAM_WORKER, str(scratch / "job"), str(scratch / "usage")]
-            outcome = execute(command, limit=self.limit, env={"CPATH": "", "CPLUS_INCLUDE_PATH": ""})
-            if outcome.status != 0:
-                return Reading(failure=f"libclang {outcome.ending}: {diagnostics.gist(outcome.output)}".rstrip(": "))
-            usage = msgpack.decode((scratch / "usage").read_bytes(), type=Usage)
-        key, missing = (
-            self._key(request),
-            [name for error in usage.errors if error.is_missing_file for name in error.quoted],
-        )
-        inputs = request.workspace.inputs([*usage.files, *missing], (), ())
+            try:
+                usage = Workers(self.cores).read_program(self._job(request, scratch), self.limit)
+            except UnfinishedParse as error:
+                return ProgramReading(failure=str(error))
+        if usage is None:
+            return ProgramReading(failure="libclang crashed")
+        missing = [name for error in usage.errors if error.is_missing_file for name in error.quoted]
         errors = relevant_errors(self.compilers.config.profile[self.profile], usage.errors)
-        entry = cache.digest(key, request.workspace.fingerprint(inputs))
-        reading = Reading(replace_fields(usage, errors=tuple(errors)), key=entry)
-        cache.store(entry, reading)
-        others = (known for known in cache.load(key, tuple[Inputs, ...]) or () if known != inputs)
-        cache.store(key, (inputs, *others)[:_VARIANTS])
-        return reading
+        usage = replace_fields(usage, errors=tuple(errors))
+        cache.store(self._keys(request).add(request.workspace.inputs([*usage.files, *missing], (), ())), usage)
+        return ProgramReading(usage)
 
-    def _key(self, request: Request) -> str:
-        client, code = request.client, cache.code_digest(__name__, PROGRAM_WORKER)
+    def _keys(self, request: ReadRequest) -> cache.ByInputs[FilesRead]:
+        client, profile = request.client, self.compilers.config.profile[self.profile]
+        compiler = cache.code_digest(__name__), self.compilers.identity(self.profile), profile.ignore_errors
         settings = (request.follow, list(map(str, request.system_folders)), request.first, sorted(request.names))
-        ignored = self.compilers.config.profile[self.profile].ignore_errors
-        return cache.digest(
-            code, self.compilers.identity(self.profile), ignored, settings, client.path, client.flags, client.arch
-        )
+        key = cache.digest(compiler, settings, client.path, client.flags, client.arch)
+        return cache.ByInputs(key, list[FilesRead], request.workspace.fingerprint)
 
-    def _job(self, request: Request, scratch: Path) -> ProgramJob:
+    def _job(self, request: ReadRequest, scratch: Path) -> ProgramJob:
         client = request.client
         compiler = self.compilers.compiler(self.compilers.variant(self.profile, client.arch or None))
         passes = [[*compiler.flags, *(flag for flag in client.flags if flag.startswith(("-D", "-U")))]]

@@ -1,6 +1,5 @@
 """Runs each client as built against base and against the fork, and compares how it ends and what it prints."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,12 +10,14 @@ from msgspec.structs import replace
 
 from forksync.clients.results import ClientResult, VerifyReport
 from forksync.clients.results import ClientStatus as Status
+from forksync.cxx.diff import unified
 from forksync.progress import Progress
 from forksync.run.bundle import require_programs, unpack
 from forksync.run.compile import diagnostics
 from forksync.run.launcher import Launcher
-from forksync.run.process import Outcome, in_parallel
+from forksync.run.process import Outcome
 from forksync.run.stored import StoredFormat
+from forksync.threads import in_parallel
 
 SIDES = ("base", "fork")
 PROGRAM = "program"
@@ -25,7 +26,7 @@ _NUMBER = re.compile(r"\s*[-+]?(?:0x[\da-f]+|\d[\d.]*(?:e[-+]?\d+)?|\b(?:inf|nan
 _NO_GPU = "no NVIDIA GPU was found"
 
 
-class Program(Struct, frozen=True):
+class ClientProgram(Struct, frozen=True):
     client: str
     folder: str
     """From the bundle's root. It holds a folder for each side, with the program."""
@@ -33,18 +34,20 @@ class Program(Struct, frozen=True):
     arguments: tuple[str, ...]
 
 
-class Bundle(Struct, frozen=True, kw_only=True):
+class ClientBundle(Struct, frozen=True, kw_only=True):
     clients_version: int = _FORMAT_VERSION
     built: VerifyReport
-    programs: tuple[Program, ...]
+    programs: tuple[ClientProgram, ...]
     timeout: float
     timing_lines: str
 
 
-_FORMAT = StoredFormat(Bundle, "clients_version", _FORMAT_VERSION, "Make it with `forksync verify --bundle FILE`.")
+_FORMAT = StoredFormat(
+    ClientBundle, "clients_version", _FORMAT_VERSION, "Make it with `forksync verify --bundle FILE`."
+)
 
 
-def open_bundle(file: Path, folder: Path) -> Bundle:
+def open_bundle(file: Path, folder: Path) -> ClientBundle:
     bundle = unpack(file, folder, _FORMAT)
     paths = [f"{program.folder}/{side}/{PROGRAM}" for program in bundle.programs for side in SIDES]
     require_programs(paths, file, folder, _FORMAT.advice)
@@ -78,8 +81,8 @@ def without_a_gpu(result: ClientResult, gpu: int | None) -> ClientResult:
 
 
 @dataclass(frozen=True)
-class Runner:
-    bundle: Bundle
+class ClientRunner:
+    bundle: ClientBundle
     folder: Path
     launcher: Launcher
     gpu: int | None
@@ -100,12 +103,12 @@ class Runner:
             )
         return replace(self.bundle.built, results=tuple(results.values()))
 
-    def _run_both(self, program: Program) -> list[Outcome]:
+    def _run_both(self, program: ClientProgram) -> list[Outcome]:
         self.progress(f"Running {program.client}")
         command, limit = [f"./{PROGRAM}", *program.arguments], self.bundle.timeout
         return [self.launcher.run(command, self.folder / program.folder / side, {}, limit) for side in SIDES]
 
-    def _judged(self, result: ClientResult, program: Program, first: Sequence[Outcome]) -> ClientResult:
+    def _judged(self, result: ClientResult, program: ClientProgram, first: Sequence[Outcome]) -> ClientResult:
         """A failure or a difference is tried again with the GPU to itself, and counts only if it comes again."""
         base, fork = first
         if any(outcome.status != 0 for outcome in first) or self._printed(base) != self._printed(fork):
@@ -141,7 +144,7 @@ class Runner:
             )
         if base == fork:
             return []
-        return [line[:200] for line in difflib.unified_diff(base[:5000], fork[:5000], lineterm="", n=1)][2:30] or ["…"]
+        return [line[:200] for line in unified(base[:5000], fork[:5000], 1)][:28] or ["…"]
 
 
 def _misbehaves(result: ClientResult, how: str, output: str) -> ClientResult:

@@ -5,15 +5,14 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from forksync.clients.programs.builds import Builder
-from forksync.clients.programs.code import device_code
+from forksync.clients.programs.builds import ClientBuilder
 from forksync.cxx.calls import arguments, arity_of
-from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import Tokens, mentions
 from forksync.cxx.wrappers import Wrappers
+from forksync.run.compile.code import device_code
 from forksync.run.compile.workspace import Workspace
 from forksync.trees import Tree
 
@@ -27,7 +26,7 @@ template <class F> __device__ void forksync_store(long long*, F f, long) { f(); 
 
 
 @dataclass(frozen=True)
-class Trial:
+class WrapperTrial:
     faithful: frozenset[str] = frozenset()
     """The wrappers, by name, whose calls compile to their builtin's code."""
     unfaithful: frozenset[str] = frozenset()
@@ -36,14 +35,14 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class _Call:
+class _WrapperCall:
     name: str
     header: str
     wrapped: str
     bare: str
 
 
-def try_wrappers(builder: Builder, fork: Tree, shared: Collection[str]) -> Trial:
+def try_wrappers(builder: ClientBuilder, fork: Tree, shared: Collection[str]) -> WrapperTrial:
     """Compiles a kernel for each wrapper that the `shared` headers define, and the same with its builtin."""
     session = builder.suite.session
     calls = (
@@ -52,7 +51,7 @@ def try_wrappers(builder: Builder, fork: Tree, shared: Collection[str]) -> Trial
         else []
     )
     if not calls:
-        return Trial()
+        return WrapperTrial()
     first = [path for path in session.config.headers.first[:1] if path in fork.blobs]
     names = map(Resolver((), session.include_dirs).name_of, dict.fromkeys([*first, *(call.header for call in calls)]))
     source = "".join(f"#include <{name}>\n" for name in names) + _STORE
@@ -63,13 +62,13 @@ def try_wrappers(builder: Builder, fork: Tree, shared: Collection[str]) -> Trial
     workspace = Workspace(session.new_folder(), fork, Tree.of("", {_SOURCE: source.encode()}))
     compiled = builder.device_code(workspace, _SOURCE, f"Compiling the wrappers of {fork.label}")
     if compiled.failure:
-        return Trial(failure=compiled.failure)
+        return WrapperTrial(failure=compiled.failure)
     code = device_code(compiled.ptx).functions
     wrong = {call.name for at, call in enumerate(calls) if code[f"wrapped{at}"][1:] != code[f"bare{at}"][1:]}
-    return Trial(frozenset(call.name for call in calls) - wrong, frozenset(wrong))
+    return WrapperTrial(frozenset(call.name for call in calls) - wrong, frozenset(wrong))
 
 
-def _calls(wrappers: Wrappers, fork: Tree) -> Iterator[_Call]:
+def _calls(wrappers: Wrappers, fork: Tree) -> Iterator[_WrapperCall]:
     for path, text in fork.read(fork.blobs).items():
         if not any(mentions(text, name) for name in wrappers.by_name):
             continue
@@ -77,9 +76,8 @@ def _calls(wrappers: Wrappers, fork: Tree) -> Iterator[_Call]:
         if not any(re.search(rf"\b{re.escape(name)}\s*\(", plain) for name in wrappers.by_name):
             continue
         header = Header(text)
-        for node in Outline(header).nodes:
-            is_free = all(outer.kind is Declares.NAMESPACE for outer in list(node.ancestry())[1:])
-            if node.kind is Declares.FUNCTION and node.body and is_free and node.name in wrappers.by_name:
+        for node in Outline(header).functions:
+            if node.is_top_level and node.name in wrappers.by_name:
                 builtin = wrappers.by_name[node.name]
                 listed = arguments(header.code, header.code.index("(", header.code.index(node.name, node.start)))
                 parameters = listed[0] if listed else []
@@ -87,7 +85,7 @@ def _calls(wrappers: Wrappers, fork: Tree) -> Iterator[_Call]:
                 for count in range(arity.least, (arity.most or arity.least) + 1):
                     values = ", ".join(_argument(number, parameters[number]) for number in range(count))
                     bare = f"{builtin}({values})" if node.name in wrappers.table else builtin
-                    yield _Call(node.name, path, f"::{node.symbol}({values})", bare)
+                    yield _WrapperCall(node.name, path, f"::{node.symbol}({values})", bare)
 
 
 def _argument(number: int, parameter: Tokens) -> str:

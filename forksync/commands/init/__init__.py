@@ -9,8 +9,6 @@ from typing import Literal
 
 import tomlkit
 
-from forksync.commands.accept.baseline import Recording, record
-from forksync.commands.common.inputs import Src, inputs_of
 from forksync.commands.init.addresses import for_config, install_source
 from forksync.commands.init.ci_files import CiSetup, Service
 from forksync.config import CONFIG_NAME, Config
@@ -18,6 +16,9 @@ from forksync.config.load import parse_config
 from forksync.config.model import FORMAT_VERSION
 from forksync.errors import ForksyncError
 from forksync.files import write_atomically
+from forksync.gate.context import Context
+from forksync.gate.inputs import Src, inputs_of
+from forksync.gate.recording import Recording, record
 from forksync.policy import baseline as baselines
 from forksync.progress import Progress, silent
 from forksync.trees import Source, open_source
@@ -79,7 +80,8 @@ def init(
     if source.file(config.baseline) is None:
         # A config that is kept and names no upstream leaves `check` to the remote as it was last fetched.
         theirs = None if existing is not None and not upstream and remote_url(source) else named
-        recorded = record(inputs_of(source, config, theirs, base, progress), None, Recording(jobs=jobs), progress)
+        with Context(jobs, progress) as context:
+            recorded = record(context, inputs_of(source, config, theirs, base, progress), None, Recording())
         files[config.baseline], accepted = baselines.dumps(recorded), recorded.findings
 
     if ci != "none":

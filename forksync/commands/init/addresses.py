@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from forksync.errors import ForksyncError
-from forksync.trees import Repository
+from forksync.trees.repository import Repository
 from forksync.trees.sources import is_remote
 
 _SSH_URL = re.compile(r"ssh://(?:[^/@]*@)?(?P<host>[^/:]+)(?::\d+)?/(?P<path>.+)")

@@ -1,23 +1,22 @@
 """The differences between two projections, each with the declaration around it."""
 
-import functools
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from forksync.api.model.change import Change, Effect, Subject
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.subject import Subject
 from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
-from forksync.cxx.outline import Outline
+from forksync.cxx.outline import outline_of
 from forksync.cxx.projection.differences import Case, Hunk, Piece
 from forksync.cxx.view import TreeView, macro_name
 from forksync.lazy import cached_property
-
-_outline = functools.lru_cache(maxsize=32)(Outline)
+from forksync.parse.header_set import matches
 
 
 @dataclass(frozen=True, eq=False)
-class Edit:
+class BranchEdit:
     """One case of one hunk."""
 
     trees: ProjectedTrees
@@ -46,7 +45,7 @@ class Edit:
     def declaration_lines(self) -> tuple[int, int]:
         """Those of the function or other declaration around it in the new header, else its own."""
         header, (first, last) = self.trees.new.headers[self.path], self.lines
-        node = _outline(header).at(header.span_of(first)[1] - 1)
+        node = outline_of(header).at_end_of(first)
         if node is None or node.kind in (Declares.NAMESPACE, Declares.CLASS):
             return first, last
         return header.line_of(node.start), max(last, header.line_of(node.end - 1))
@@ -61,13 +60,18 @@ class Edit:
         return all(any(values.get(name) is not None for name in macros) for values in self.case.settings)
 
 
-def edits_in(trees: ProjectedTrees, paths: Iterable[str]) -> list[Edit]:
-    return [Edit(trees, path, hunk, case) for path in paths for hunk in trees.hunks(path) or () for case in hunk.cases]
+def shared_edits(trees: ProjectedTrees, with_new_headers: bool) -> list[BranchEdit]:
+    """Those in the headers that upstream's users reach, and that the config does not exclude."""
+    edits = []
+    for path in trees.shared:
+        if (with_new_headers or path in trees.old.headers) and not matches(path, trees.config.headers.exclude):
+            edits += [BranchEdit(trees, path, hunk, case) for hunk in trees.hunks(path) or () for case in hunk.cases]
+    return edits
 
 
-def not_compiled(edits: Iterable[Edit]) -> Iterator[Change]:
+def not_compiled(edits: Iterable[BranchEdit]) -> Iterator[Change]:
     """One change for each declaration, with the condition under which users meet it."""
-    groups: dict[tuple[str, str], list[Edit]] = {}
+    groups: dict[tuple[str, str], list[BranchEdit]] = {}
     for edit in edits:
         groups.setdefault((edit.path, edit.symbol), []).append(edit)
     for (path, symbol), group in groups.items():
@@ -93,7 +97,7 @@ def not_compiled(edits: Iterable[Edit]) -> Iterator[Change]:
         )
 
 
-def spelt_differently(edits: Iterable[Edit]) -> Iterator[Change]:
+def spelt_differently(edits: Iterable[BranchEdit]) -> Iterator[Change]:
     """For edits that leave the tokens as they are, which no comparison of declarations sees."""
     for change in not_compiled(edits):
         if change.before == change.after:
@@ -110,5 +114,5 @@ def _never(line: int) -> bool:
 def _name_at(header: Header, line: int) -> str:
     if name := next((macro_name(directive) for directive in header.directives if directive.line == line), ""):
         return name
-    node = _outline(header).at(header.span_of(line)[0] + len(header.lines[line - 1].rstrip()) - 1)
+    node = outline_of(header).at_end_of(line)
     return node.symbol if node and node.kind is not Declares.NAMESPACE else ""

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 from forksync.api.diff import builds
 from forksync.api.model.change import Change, Effect
-from forksync.compare.configurations.edits import Edit
+from forksync.compare.configurations.edits import BranchEdit
 from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass, parse_part, with_changes
 from forksync.compare.plan import Plan
@@ -15,6 +14,7 @@ from forksync.compare.standard_names import standard_clashes
 from forksync.compare.wrapper_definitions import wrapper_definitions
 from forksync.cxx.projection.lines import Projector
 from forksync.cxx.tokens import is_name
+from forksync.threads import Future
 
 _MAX_PASSES = 8
 _ARCH = "__CUDA_ARCH"
@@ -35,7 +35,9 @@ class OnDemand:
         self._engine, self._lead, self._profiles = engine, lead, profiles
         self._config, self._projector = engine.config, projector
 
-    def judge(self, edits: Sequence[Edit], known: Sequence[Change]) -> tuple[list[tuple[str, Change]], list[Edit]]:
+    def judge(
+        self, edits: Sequence[BranchEdit], known: Sequence[Change]
+    ) -> tuple[list[tuple[str, Change]], list[BranchEdit]]:
         """The changes that are not among `known`, each with a profile; and the edits that nothing compiled."""
         chosen = sorted(self._choose(edits).items(), key=lambda item: (-len(item[1]), item[0].name))[:_MAX_PASSES]
         passes = self._engine.pool.map(lambda item: self._run(*item), chosen)
@@ -51,9 +53,9 @@ class OnDemand:
                     found.append((configuration.parent, _in_configuration(change, fresh, near, configuration)))
         return found, [edit for edit in edits if edit not in judged]
 
-    def _choose(self, edits: Sequence[Edit]) -> dict[Configuration, list[Edit]]:
+    def _choose(self, edits: Sequence[BranchEdit]) -> dict[Configuration, list[BranchEdit]]:
         """For each edit the first of its candidates under which the preprocessor shows it."""
-        chosen: dict[Configuration, list[Edit]] = {}
+        chosen: dict[Configuration, list[BranchEdit]] = {}
         pending = {edit: self._candidates(edit) for edit in edits}
         while trials := {edit: trial for edit, candidates in pending.items() if (trial := next(candidates, None))}:
             distinct = list(dict.fromkeys(trials.values()))
@@ -65,7 +67,7 @@ class OnDemand:
                     del pending[edit]
         return chosen
 
-    def _candidates(self, edit: Edit) -> Iterator[Configuration]:
+    def _candidates(self, edit: BranchEdit) -> Iterator[Configuration]:
         profiles, variant = self._config.profile, self._engine.compilers.variant
         yield from (Configuration(name, name) for name in self._profiles if profiles[name].builds_only)
         values = edit.case.settings[0]
@@ -90,7 +92,7 @@ class OnDemand:
         lead = self._lead.plan
         return self._engine.planner.plan(lead.old_source, lead.new_source, configuration.name)
 
-    def _run(self, configuration: Configuration, edits: Sequence[Edit]) -> Pass:
+    def _run(self, configuration: Configuration, edits: Sequence[BranchEdit]) -> Pass:
         lead: Future[Pass] = Future()
         lead.set_result(self._lead)
         paths = frozenset(edit.path for edit in edits)
@@ -108,7 +110,7 @@ def _identity(change: Change) -> tuple[str, str, str]:
     return change.rule, change.symbol, change.key
 
 
-def _is_broken_in_base(done: Pass, edit: Edit) -> bool:
+def _is_broken_in_base(done: Pass, edit: BranchEdit) -> bool:
     """Errors in base hide what they touch: all the header, unless they lie in the bodies of other functions."""
     lines = [piece.first for piece in edit.hunk.pieces if not piece.is_new]
     for error in done.old.errors.get(edit.path, ()):
@@ -120,14 +122,14 @@ def _is_broken_in_base(done: Pass, edit: Edit) -> bool:
     return False
 
 
-def _nearest(edits: Sequence[Edit], change: Change) -> Edit | None:
+def _nearest(edits: Sequence[BranchEdit], change: Change) -> BranchEdit | None:
     """The edit that most likely causes a change. A compile error may show in another header."""
     candidates = [edit for edit in edits if edit.path == change.path or change.effect is Effect.BUILD]
     return min(candidates, key=lambda edit: (edit.path != change.path, abs(edit.lines[0] - change.line)), default=None)
 
 
 def _in_configuration(
-    change: Change, fingerprints: tuple[str, ...], edit: Edit, configuration: Configuration
+    change: Change, fingerprints: tuple[str, ...], edit: BranchEdit, configuration: Configuration
 ) -> Change:
     """It has a key of its own, so that it never alters the id of what the profiles find in the same declaration."""
     when = f", when `{edit.case.when[0]}`" if edit.case.when[0] else ""

@@ -17,17 +17,17 @@ from forksync.parse.unit import Unit
 
 
 @dataclass(frozen=True)
-class Build:
+class BuildVerdict:
     changes: tuple[Change, ...]
     coverage: Coverage
 
 
 class OtherBuild:
-    """Both trees are parsed when it is made. `base` says what lies around an error in base."""
+    """The trees are parsed when it is made. `base` says what lies around an error in base."""
 
     def __init__(self, engine: Engine, plan: Plan, base: Callable[[], SymbolTable]) -> None:
         self._engine, self._plan, self._profile = engine, plan, engine.config.profile[plan.profile]
-        in_base = self._base_errors(plan.old.roots) if plan.differing else []
+        in_base = self._base_errors(plan.old.roots) if plan.differing and not self._is_clean() else []
         self._broken = plan.old.includers(
             *{error.path for error in in_base if error.path and not self._waits_for_a_use(base, error)}
         )
@@ -38,7 +38,13 @@ class OtherBuild:
             builds.new_errors(known, self._fork_errors(self._roots)) if plan.differing and self._roots else []
         )
 
-    def judge(self, lead: Pass, reported: Collection[Diagnostic]) -> Build:
+    def _is_clean(self) -> bool:
+        """Whether all of the fork compiles, which spares base's parse. A missing file shows without any parse."""
+        plan = self._plan
+        lacks_a_file = self._engine.parser.lacks_a_file(Unit(plan.new_source, plan.profile, tuple(plan.new.roots)))
+        return not lacks_a_file and not self._fork_errors(tuple(plan.new.roots))
+
+    def judge(self, lead: Pass, reported: Collection[Diagnostic]) -> BuildVerdict:
         """`reported` are the errors that other profiles have."""
         plan, broken, roots, errors = self._plan, self._broken, self._roots, self._errors
         reasons = dict.fromkeys(broken, "does not compile so in base")
@@ -54,7 +60,9 @@ class OtherBuild:
             replace(fault, affected=tuple(path for path in fault.affected if path not in broken)) for fault in faults
         ]
         changes += self._new_includes([error for error in errors if error not in late and error.path in broken])
-        return Build((*changes, *_broken_templates(late, lead.new, plan.profile)), _coverage(plan, reasons, broken))
+        return BuildVerdict(
+            (*changes, *_broken_templates(late, lead.new, plan.profile)), _coverage(plan, reasons, broken)
+        )
 
     def _new_includes(self, errors: Sequence[Diagnostic]) -> Iterator[Change]:
         """One change for each include that newly brings in a header which never compiled under this profile."""
@@ -69,7 +77,7 @@ class OtherBuild:
                         told.add(place)
                         name = new.resolve.name_of(error.path)
                         text = f"under {self._plan.profile} this include brings in {name}: {error.message}"
-                        fault = builds.build_fault("header_broken", old, new, builds.Cause(*place, text, name))
+                        fault = builds.build_fault("header_broken", old, new, builds.BuildCause(*place, text, name))
                         yield replace(fault, affected=tuple(p for p in fault.affected if p not in self._broken))
 
     def _base_errors(self, roots: Sequence[str]) -> list[Diagnostic]:

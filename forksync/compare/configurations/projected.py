@@ -22,7 +22,8 @@ class ProjectedTrees:
     """Base and the fork.
 
     `foreign` says which of some macros an SDK or a build may define. `entries` are the fork's own headers that
-    upstream's users reach though no include names them in so many words.
+    upstream's users reach though no include names them in so many words. `undefined` are the backend's macros, where
+    these trees are too small a part of the fork to tell.
     """
 
     def __init__(
@@ -32,9 +33,11 @@ class ProjectedTrees:
         new: HeaderSet,
         foreign: Callable[[set[str]], Collection[str]] = lambda names: (),
         entries: Collection[str] = (),
+        undefined: frozenset[str] | None = None,
     ) -> None:
         self.old, self.new, self.config, self._foreign, self.entries = old, new, config, foreign, frozenset(entries)
         self.edited = sorted(path for path in new.headers if self._is_edited(path))
+        self.undefined = undefined
         self.hunks = functools.cache(self._hunks)
 
     def _is_edited(self, path: str) -> bool:
@@ -63,6 +66,8 @@ class ProjectedTrees:
         projector = Projector(
             frozenset(listed), frozenset(config.api.positive_macros), Wrappers(config.wrappers), facts=facts
         )
+        if self.undefined is not None:
+            return replace(projector, undefined=self.undefined)
         while leaked := self._definable(listed & defined, projector):
             listed -= leaked
             projector = replace(projector, undefined=frozenset(listed))
@@ -79,8 +84,7 @@ class ProjectedTrees:
     @cached_property
     def reached(self) -> frozenset[str]:
         """The fork's headers that upstream's users can meet: base's, and those of its own that these may include."""
-        reach = _Reach(self, self.new, self.projector)
-        return frozenset(filter(reach.is_reached, self.new.headers))
+        return _Reach(self, self.new, self.projector).reached
 
     @cached_property
     def shared(self) -> list[str]:
@@ -119,24 +123,22 @@ class _Reach:
         self._entries, self._new, self._projector = trees.entries.union(trees.old.headers), tree, projector
         self._dead = functools.cache(self._dead_branches)
 
-    def is_reached(self, path: str) -> bool:
-        return not self._entries.isdisjoint(breadth_first([path], self._includers))
+    @cached_property
+    def reached(self) -> frozenset[str]:
+        return frozenset(breadth_first(self._entries & self._new.headers.keys(), self._further_headers))
 
     def may_define(self, name: str) -> bool:
         return any(
             macro_name(directive) == name and directive.name == "define" and self._is_live(path, directive)
             for path in self._new.defined_macros.get(name, ())
-            if self.is_reached(path)
+            if path in self._entries or path in self.reached
             for directive in self._new.headers[path].directives
         )
 
-    def _includers(self, path: str) -> Iterator[str]:
-        graph = self._new.graph
-        for includer in graph.included_by.get(path, ()) if path not in self._entries else ():
-            if any(
-                item.target == path and self._is_live(includer, item.directive) for item in graph.includes(includer)
-            ):
-                yield includer
+    def _further_headers(self, path: str) -> Iterator[str]:
+        for include in self._new.graph.includes(path):
+            if include.target and include.target not in self._entries and self._is_live(path, include.directive):
+                yield include.target
 
     def _is_live(self, path: str, directive: Directive) -> bool:
         return directive.within not in self._dead(path)

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from forksync.cxx.declarators import Declares
-from forksync.cxx.projection.differences import common_ends, unmatched
+from forksync.cxx.diff import common_ends, trimmed_diff
 from forksync.cxx.projection.statements import Place, Projection, Statement, places
 from forksync.cxx.tokens import is_name
 
 _ANCHOR = 4
 
 
-class Reference:
+class UpstreamVersion:
     """A version of a header that is upstream's own, beside the fork's before and after a change.
 
     `is_used` says whether the fork's own text in another header has a name.
@@ -81,7 +81,7 @@ class OwnEdits:
 
 def _edits(place: Place) -> Iterator[tuple[object, object]]:
     old, new = _rows(place.old), _rows(place.new)
-    for was, now in unmatched(old, new):
+    for was, now in trimmed_diff(old, new):
         lost, gained = _joined(old[was.start : was.stop]), _joined(new[now.start : now.stop])
         start, end = common_ends(lost, gained)
         edit = lost[start : len(lost) - end], gained[start : len(gained) - end]

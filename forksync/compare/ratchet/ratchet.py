@@ -8,20 +8,19 @@ from dataclasses import dataclass, replace
 from forksync import cache
 from forksync.api.model.change import Change
 from forksync.compare.configurations.projected import ProjectedTrees, targets
-from forksync.compare.divergence import Divergence
+from forksync.compare.divergence import ForkState
 from forksync.compare.ratchet import wording
 from forksync.compare.ratchet.additions import Additions
-from forksync.compare.ratchet.origins import OwnEdits, Reference
+from forksync.compare.ratchet.origins import OwnEdits, UpstreamVersion
 from forksync.compare.ratchet.spelling import Spellings
+from forksync.compare.tools import Tools
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import breadth_first
 from forksync.cxx.projection.conditions import Condition, TooComplexError
 from forksync.cxx.projection.statements import Place, Projection, places
 from forksync.cxx.tokens import mentions, names_a_macro
 from forksync.lazy import cached_property
-from forksync.parse.compiler import Compilers
 from forksync.parse.header_set import HeaderSet
-from forksync.parse.reading import Reader
 from forksync.trees import Tree
 
 _NOTHING = Header("")
@@ -93,7 +92,7 @@ class Ratchet:
             return []
         base = self._projection(path, self.after.old, self.after)
         is_used = functools.partial(self._is_used_elsewhere, path)
-        reference = Reference(base, old, new, is_used)
+        reference = UpstreamVersion(base, old, new, is_used)
         found = [place for place in found if not reference.has_the_text_of(place)]
         if found and self.before.old.tree.blobs.get(path) != self.after.old.tree.blobs.get(path):
             from_base = places(base, new)
@@ -101,7 +100,7 @@ class Ratchet:
         for text in self.upstreams(path) if found else ():
             if text is not None or not new.lines:
                 upstream = self._projection(path, self.after.new, self.after, Header(text or ""))
-                reference = Reference(upstream, old, new, is_used)
+                reference = UpstreamVersion(upstream, old, new, is_used)
                 found = [place for place in found if not reference.has_the_text_of(place)]
             if not found:
                 break
@@ -184,29 +183,28 @@ class Ratchet:
 
 
 def ratchet_of(
-    compilers: Compilers,
+    tools: Tools,
     profiles: Sequence[str],
-    trees: Sequence[Tree],
-    divergences: tuple[Divergence, Divergence],
+    before: ForkState,
+    after: ForkState,
     upstreams: Callable[[str], Iterable[str | None]],
     builds: Tree,
 ) -> Ratchet:
-    """`trees` are base and the fork before the change, and base and the fork after it."""
-    reader, of_the_sdks = Reader(compilers.config.headers), compilers.upstream_macros(profiles)
+    reader, of_the_sdks = tools.reader, tools.compilers.upstream_macros(profiles)
 
     def foreign(names: set[str]) -> set[str]:
         texts = builds.read(builds.blobs).values()
         return of_the_sdks(names) | {name for name in names if any(names_a_macro(text, name) for text in texts)}
 
-    def projected(base: Tree, fork: Tree, divergence: Divergence) -> ProjectedTrees:
-        old = reader.read(base)
-        return ProjectedTrees(compilers.config, old, reader.read(fork, old), foreign, divergence.hidden_entries)
+    def projected(state: ForkState) -> ProjectedTrees:
+        old = reader.read(state.base)
+        new = reader.read(state.fork, old)
+        return ProjectedTrees(tools.compilers.config, old, new, foreign, state.divergence.hidden_entries)
 
     def unmapped(path: str) -> set[str]:
-        return {*divergences[1].unsound, *divergences[1].unmapped.get(path, ())}
+        return {*after.divergence.unsound, *after.divergence.unmapped.get(path, ())}
 
-    before, after = projected(trees[0], trees[1], divergences[0]), projected(trees[2], trees[3], divergences[1])
-    return Ratchet(before, after, unmapped, upstreams)
+    return Ratchet(projected(before), projected(after), unmapped, upstreams)
 
 
 def _own_text(trees: ProjectedTrees, path: str) -> Iterator[str]:

@@ -6,9 +6,9 @@ from forksync import cache
 from forksync.api.model.change import Change, Effect
 from forksync.api.model.subject import Subject
 from forksync.cxx.declarators import Declares
+from forksync.cxx.diff import trimmed_diff
 from forksync.cxx.directives import Header
 from forksync.cxx.projection.conditions import FALSE, TRUE, in_one_epoch, show, terms
-from forksync.cxx.projection.differences import unmatched
 from forksync.cxx.projection.lines import Line
 from forksync.cxx.projection.statements import Place, Statement
 from forksync.policy.ratchet import ADDED, EDITED
@@ -33,7 +33,7 @@ def about_place(
 ) -> Change:
     """`name` is the header's, for text that is no part of a declaration."""
     old, new = _lines(place.old), _lines(place.new)
-    stretches = list(unmatched(*([(line.tokens, line.when) for line in side] for side in (old, new))))
+    stretches = list(trimmed_diff(*([(line.tokens, line.when) for line in side] for side in (old, new))))
     lost = [old[index] for was, _ in stretches for index in was]
     gained = [new[index] for _, now in stretches for index in now]
     if not stretches:  # the same text in another scope

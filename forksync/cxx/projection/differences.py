@@ -1,13 +1,13 @@
 """Where two projections differ, and under which conditions."""
 
-import difflib
 import hashlib
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
 
+from forksync.cxx.diff import common_ends, trimmed_diff
 from forksync.cxx.projection.conditions import (
     FALSE,
     TRUE,
@@ -134,7 +134,7 @@ def _with_epochs(lines: Sequence[Line], epoch_of: Callable[[int], int]) -> list[
 
 
 def _unmatched_lines(old: Sequence[Line], new: Sequence[Line]) -> Stretches:
-    return list(unmatched([line.key for line in old], [line.key for line in new]))
+    return list(trimmed_diff([line.key for line in old], [line.key for line in new]))
 
 
 def _spans(old: Sequence[Line], new: Sequence[Line], stretches: Stretches) -> list[_Span]:
@@ -150,27 +150,6 @@ def _spans(old: Sequence[Line], new: Sequence[Line], stretches: Stretches) -> li
     if spans and all(left == right for left, right in itertools.zip_longest(flat(old), flat(new))):
         return []
     return spans
-
-
-def unmatched(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tuple[range, range]]:
-    """The stretches in which two lists differ."""
-    start, end = common_ends(before, after)
-    matcher = difflib.SequenceMatcher(None, before[start : len(before) - end], after[start : len(after) - end])
-    for tag, *indexes in matcher.get_opcodes():
-        if tag != "equal":
-            old_start, old_end, new_start, new_end = (start + index for index in indexes)
-            yield range(old_start, old_end), range(new_start, new_end)
-
-
-def common_ends(first: Sequence[object], second: Sequence[object]) -> tuple[int, int]:
-    """How many items two lists share at their starts, and how many more at their ends."""
-    start = _common(first, second)
-    return start, _common(first[start:][::-1], second[start:][::-1])
-
-
-def _common(first: Sequence[object], second: Sequence[object]) -> int:
-    unequal = (index for index, (left, right) in enumerate(zip(first, second, strict=False)) if left != right)
-    return next(unequal, min(len(first), len(second)))
 
 
 def flat(lines: Sequence[Line]) -> Iterator[tuple[str, Condition]]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.declarators import Declares
+from forksync.cxx.diff import trimmed_diff
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.projection.conditions import Condition
-from forksync.cxx.projection.differences import differing, flat, in_common_epochs, unmatched
+from forksync.cxx.projection.differences import differing, flat, in_common_epochs
 from forksync.cxx.projection.lines import Line, Projector, dead_branches, project
 from forksync.cxx.tokens import Tokens, words
 from forksync.lazy import cached_property
@@ -104,7 +105,7 @@ def places(old: Projection, new: Projection) -> list[Place]:
     lines = in_common_epochs(old.lines, new.lines)
     before, after = old.statements(lines[0]), new.statements(lines[1])
     starts = [list(itertools.accumulate((len(item.lines) for item in side), initial=0)) for side in (before, after)]
-    stretches = list(unmatched([item.key for item in before], [item.key for item in after]))
+    stretches = list(trimmed_diff([item.key for item in before], [item.key for item in after]))
     in_lines = [
         (range(starts[0][was.start], starts[0][was.stop]), range(starts[1][now.start], starts[1][now.stop]))
         for was, now in stretches

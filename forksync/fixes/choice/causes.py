@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import BRANCHES, Header
+from forksync.cxx.outline import outline_of
 from forksync.cxx.tokens import words
-from forksync.fixes.choice.places import Divergence, Place, bare_name, lines_of, outline
+from forksync.fixes.choice.places import DifferingPlaces, FixPlace, bare_name
 from forksync.fixes.text.regions import Region
 from forksync.policy.finding import Finding
 
@@ -14,17 +15,17 @@ from forksync.policy.finding import Finding
 _ABOUT_THE_HEADER = ("guard_unknown", "header_not_compared")
 
 
-def causes(divergence: Divergence, finding: Finding) -> list[Place]:
+def causes(divergence: DifferingPlaces, finding: Finding) -> list[FixPlace]:
     """The likeliest. If the finding outlives their fix they are gone, so the next call gives the next likeliest."""
     return near_causes(divergence, finding) or next(filter(None, _far(divergence, finding)), [])
 
 
-def near_causes(divergence: Divergence, finding: Finding) -> list[Place]:
+def near_causes(divergence: DifferingPlaces, finding: Finding) -> list[FixPlace]:
     """Those that are found without reading other headers than the finding names."""
     return next(filter(None, _near(divergence, finding)), [])
 
 
-def exact_causes(divergence: Divergence, finding: Finding) -> list[Place]:
+def exact_causes(divergence: DifferingPlaces, finding: Finding) -> list[FixPlace]:
     """The places on its own lines, and those that declare its symbol."""
     name, paths = bare_name(finding.symbol), dict.fromkeys((finding.path, *(path for path, _, _ in finding.blame)))
     places = [place for path in paths for place in divergence.places(path)]
@@ -57,7 +58,7 @@ def quoted_names(finding: Finding) -> frozenset[str]:
     return frozenset(words(" ".join(re.findall(r"[`']([^`']+)[`']", finding.message))))
 
 
-def _near(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
+def _near(divergence: DifferingPlaces, finding: Finding) -> Iterator[list[FixPlace]]:
     own_headers = [path for path in paths_of(finding) if path not in divergence.base.headers]
     yield from (_includes_of(divergence, path) for path in own_headers[-1:] if finding.rule not in _ABOUT_THE_HEADER)
     yield from (_directive_at(divergence, path, finding) for path in own_headers if path in divergence.homes)
@@ -70,7 +71,7 @@ def _near(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
         yield [place for place in places if place.has_includes]
 
 
-def _far(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
+def _far(divergence: DifferingPlaces, finding: Finding) -> Iterator[list[FixPlace]]:
     if finding.rule in _ABOUT_THE_HEADER:
         return
     places, header = divergence.places(finding.path), divergence.fork.headers.get(finding.path)
@@ -83,19 +84,21 @@ def _far(divergence: Divergence, finding: Finding) -> Iterator[list[Place]]:
     yield [place for path in (*finding.include_chain, *finding.affected[:1]) for place in divergence.places(path)]
 
 
-def _unpaired(places: list[Place]) -> list[Place]:
+def _unpaired(places: list[FixPlace]) -> list[FixPlace]:
     """A lost brace shows far from where it was."""
     return [place for place in places if place.extra_braces] if sum(place.extra_braces for place in places) else []
 
 
-def _around(divergence: Divergence, finding: Finding) -> list[range]:
+def _around(divergence: DifferingPlaces, finding: Finding) -> list[range]:
     """The lines of the declarations around it, innermost first."""
     header = divergence.fork.headers.get(finding.path)
     if header is None or is_a_removal(finding):
         return []
-    node = outline(header).at(header.span_of(finding.line)[1] - 1)
+    node = outline_of(header).at(header.span_of(finding.line)[1] - 1)
     return [
-        lines_of(header, outer) for outer in (node.ancestry() if node else ()) if outer.kind is not Declares.NAMESPACE
+        outline_of(header).lines(outer)
+        for outer in (node.ancestry() if node else ())
+        if outer.kind is not Declares.NAMESPACE
     ]
 
 
@@ -103,7 +106,7 @@ def paths_of(finding: Finding) -> list[str]:
     return list(dict.fromkeys((*finding.include_chain, *(path for path, _, _ in finding.blame), finding.path)))
 
 
-def _includes_of(divergence: Divergence, own_header: str) -> list[Place]:
+def _includes_of(divergence: DifferingPlaces, own_header: str) -> list[FixPlace]:
     """The includes by which base's headers lead upstream's users to one of the fork's own."""
     graph, base = divergence.graph, divergence.base.headers
     entries, pending = {own_header}, [own_header]
@@ -124,7 +127,7 @@ def _includes_of(divergence: Divergence, own_header: str) -> list[Place]:
     ]
 
 
-def _directive_at(divergence: Divergence, home: str, finding: Finding) -> list[Place]:
+def _directive_at(divergence: DifferingPlaces, home: str, finding: Finding) -> list[FixPlace]:
     """Base has no version of the wrappers' header, so only what is plainly an addition is taken: an include."""
     chain = finding.include_chain
     following = chain[chain.index(home) + 1 :][:1] if home in chain else ()

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator
 
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import INCLUDES
-from forksync.cxx.outline import Node
+from forksync.cxx.outline import Node, outline_of
 from forksync.cxx.tokens import mentions
-from forksync.fixes.choice.places import Divergence, Place, bare_name, lines_of, outline
+from forksync.fixes.choice.places import DifferingPlaces, FixPlace, bare_name
 from forksync.lazy import cached_property
 
 
 class Links:
-    def __init__(self, divergence: Divergence) -> None:
+    def __init__(self, divergence: DifferingPlaces) -> None:
         self._divergence = divergence
         self._needs = functools.cache(lambda place: list(dict.fromkeys(self._linked(place))))
         self._base_has = functools.cache(lambda name: mentions(self._base_code, name))
 
-    def closure(self, places: Iterable[Place]) -> list[Place]:
+    def closure(self, places: Iterable[FixPlace]) -> list[FixPlace]:
         found = dict.fromkeys(places)
         for place in (queue := list(found)):
             fresh = [other for other in self._needs(place) if other not in found]
@@ -26,7 +26,7 @@ class Links:
             queue += fresh
         return list(found)
 
-    def _linked(self, place: Place) -> Iterator[Place]:
+    def _linked(self, place: FixPlace) -> Iterator[FixPlace]:
         yield from self._in_the_same_declaration(place)
         old, new = place.old.declared, place.new.declared
         gone = frozenset(new.keys() - old.keys()) | self._out_of_reach(place)
@@ -48,23 +48,23 @@ class Links:
             ):
                 yield other
 
-    def _in_the_same_declaration(self, place: Place) -> Iterator[Place]:
+    def _in_the_same_declaration(self, place: FixPlace) -> Iterator[FixPlace]:
         """All edits of one function or enum, and all of a class whose head is edited."""
         version = place.new
         nodes = [
             node for node in (version.around, *version.nodes) if node and (node in version.nodes or _is_whole(node))
         ]
-        spans = [lines_of(version.header, node) for node in nodes]
+        spans = [outline_of(version.header).lines(node) for node in nodes]
         return (other for other in self._divergence.places(place.path) if any(map(other.lies_in, spans)))
 
-    def _out_of_reach(self, place: Place) -> frozenset[str]:
+    def _out_of_reach(self, place: FixPlace) -> frozenset[str]:
         """The names that only the fork's own headers declare, of those that the place includes."""
         divergence = self._divergence
         includes = (item for item in place.new.directives if item.name in INCLUDES)
         targets = filter(None, (divergence.graph.resolve(place.path, item) for item in includes))
         own = divergence.graph.routes(targets).keys() - divergence.base.headers.keys() - divergence.homes
         headers = [divergence.fork.headers[path] for path in own if path in divergence.fork.headers]
-        names = {bare_name(node.name) for header in headers for node in outline(header).nodes if _is_top_level(node)}
+        names = {bare_name(node.name) for header in headers for node in outline_of(header).nodes if node.is_top_level}
         names |= {name for name, homes in divergence.fork.defined_macros.items() if not own.isdisjoint(homes)}
         return frozenset(name for name in names & self._added_words if not self._base_has(name))
 
@@ -83,19 +83,13 @@ def _is_whole(node: Node) -> bool:
     return node.kind is not Declares.CLASS
 
 
-def _is_top_level(node: Node) -> bool:
-    return node.kind is not Declares.NAMESPACE and all(
-        outer.kind is Declares.NAMESPACE for outer in list(node.ancestry())[1:]
-    )
-
-
-def _is_called(place: Place, name: str) -> bool:
+def _is_called(place: FixPlace, name: str) -> bool:
     """Whether the place declares it as something that takes arguments."""
     nodes = (node for node in (*place.old.nodes, *place.new.nodes) if bare_name(node.name) == name)
     return any(node.kind is Declares.FUNCTION or node.head[0] == "template" for node in nodes)
 
 
-def _calls(place: Place, name: str) -> bool:
+def _calls(place: FixPlace, name: str) -> bool:
     return any(
         name in side.words and re.search(rf"\b{re.escape(name)}\s*[(<]", side.code) for side in (place.old, place.new)
     )

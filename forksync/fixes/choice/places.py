@@ -11,12 +11,12 @@ from forksync.cxx.brackets import surplus
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import INCLUDES, Directive, Header
 from forksync.cxx.includes import IncludeGraph, Resolver
-from forksync.cxx.outline import Node, Outline
+from forksync.cxx.outline import Node, outline_of
 from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.lines import dead_branches
 from forksync.cxx.tokens import blank_comments_and_literals, mentions, words
 from forksync.cxx.view import macro_name
-from forksync.fixes.strategies.strategy import Site
+from forksync.fixes.strategies.strategy import FixSite
 from forksync.fixes.text.audiences import Audiences
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region, regions
@@ -25,7 +25,6 @@ from forksync.parse.header_set import HeaderSet
 from forksync.parse.reading import Reader
 from forksync.trees import Tree
 
-outline = functools.lru_cache(maxsize=256)(Outline)
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -36,10 +35,6 @@ def bare_name(symbol: str) -> str:
 
 def overlap(first: range, second: range) -> bool:
     return max(first.start, second.start) < min(first.stop, second.stop)
-
-
-def lines_of(header: Header, node: Node) -> range:
-    return range(header.line_of(node.start), header.line_of(node.end - 1) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +62,7 @@ class Version:
         line_of = self.header.line_of
         return [
             node
-            for node in outline(self.header).nodes
+            for node in outline_of(self.header).nodes
             if node.kind is not Declares.NAMESPACE
             if overlap(self.lines, range(line_of(node.start), line_of(node.body or node.end - 1) + 1))
         ]
@@ -75,7 +70,7 @@ class Version:
     @cached_property
     def around(self) -> Node | None:
         """The innermost declaration that holds its start, or its gap if it is empty."""
-        node = outline(self.header).at(self.header.span_of(self.lines.start)[0] - 1)
+        node = outline_of(self.header).at(self.header.span_of(self.lines.start)[0] - 1)
         return node if node and node.kind is not Declares.NAMESPACE else None
 
     @cached_property
@@ -93,7 +88,7 @@ class Version:
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class FixPlace:
     path: str
     region: Region
     old: Version
@@ -121,7 +116,7 @@ class Place:
         return overlap(self.region.new, lines) if self.region.new else lines.start < self.line < lines.stop
 
 
-class Divergence:
+class DifferingPlaces:
     """Base and one state of the fork. Headers are read when they are first asked for."""
 
     def __init__(self, config: Config, base: HeaderSet, fork: HeaderSet) -> None:
@@ -130,10 +125,10 @@ class Divergence:
         self.site, self.places = functools.cache(self._site), functools.cache(self._places)
 
     @staticmethod
-    def of(config: Config, reader: Reader, trees: tuple[Tree, Tree]) -> "Divergence":
+    def of(config: Config, reader: Reader, trees: tuple[Tree, Tree]) -> "DifferingPlaces":
         """From base and the fork."""
         base = reader.read(trees[0])
-        return Divergence(config, base, reader.read(trees[1], base))
+        return DifferingPlaces(config, base, reader.read(trees[1], base))
 
     @cached_property
     def audiences(self) -> Audiences:
@@ -154,29 +149,29 @@ class Divergence:
             path
             for path in own
             if any(name in self.fork.headers[path].code for name in names)
-            if any(node.name in names and node.body for node in outline(self.fork.headers[path]).nodes)
+            if any(node.name in names and node.body for node in outline_of(self.fork.headers[path]).nodes)
         )
 
     def is_editable(self, path: str) -> bool:
         return path in self.fork.headers and self.fork.tree.loader([path])[path][:2] not in _UTF_16
 
-    def everywhere(self, names: frozenset[str]) -> Iterator[Place]:
+    def everywhere(self, names: frozenset[str]) -> Iterator[FixPlace]:
         """The places in all headers that mention one of these names."""
         for path in self.trees.differing if names else ():
             sides = (side.headers[path].code for side in (self.base, self.fork) if path in side.headers)
             if any(mentions(code, name) for code in sides for name in names):
                 yield from self.places(path)
 
-    def place(self, path: str, region: Region) -> Place:
+    def place(self, path: str, region: Region) -> FixPlace:
         site = self.site(path)
-        return Place(path, region, Version(site.base.header, region.old), Version(site.fork.header, region.new))
+        return FixPlace(path, region, Version(site.base.header, region.old), Version(site.fork.header, region.new))
 
-    def _site(self, path: str) -> Site:
+    def _site(self, path: str) -> FixSite:
         sides = (side.tree for side in (self.base, self.fork))
         base, fork = (Draft.of(path, tree.loader([path])[path] if path in tree.blobs else b"") for tree in sides)
-        return Site(base, fork, self.audiences, self.config)
+        return FixSite(base, fork, self.audiences, self.config)
 
-    def _places(self, path: str) -> list[Place]:
+    def _places(self, path: str) -> list[FixPlace]:
         if path not in self.base.headers or path not in self.trees.edited or not self.is_editable(path):
             return []
         try:

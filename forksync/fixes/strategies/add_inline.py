@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import blank_comments, blank_comments_and_literals, scan, tokenize
-from forksync.fixes.strategies.strategy import FindingStrategy, Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FindingStrategy, FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region
 from forksync.policy.finding import Finding
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     """Base's text, for everybody, if the fork's lacks only that."""
     was, now = (
         tokenize(" ".join(map(side.header.line, span)))
@@ -33,7 +33,7 @@ def _with_inline(draft: Draft, number: int) -> Iterator[Draft]:
         yield draft.with_line(number, f"{text[: token.start()]}inline {text[token.start() :]}")
 
 
-def _repair(site: Site, finding: Finding) -> Draft | None:
+def _repair(site: FixSite, finding: Finding) -> Draft | None:
     if finding.rule != "inline_lost":
         return None
     header = site.fork.header

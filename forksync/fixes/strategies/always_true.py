@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from forksync.cxx.projection.conditions import TRUE
 from forksync.cxx.projection.expressions import Macros
 from forksync.fixes.strategies.condition import conditions_at, with_condition
-from forksync.fixes.strategies.strategy import FindingStrategy, Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FindingStrategy, FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region
 from forksync.policy.finding import Finding
@@ -15,12 +15,12 @@ from forksync.policy.finding import Finding
 _COMPARISON = re.compile(r"\b([^\W\d]\w*)\s*(?:<=?|!=)\s*\d\w*")
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     for index, condition in conditions_at(site.fork, region.new).items():
         yield from (Proposal(with_condition(site.fork, index, text)) for text in _meant(site, condition))
 
 
-def _repair(site: Site, finding: Finding) -> Draft | None:
+def _repair(site: FixSite, finding: Finding) -> Draft | None:
     """The last reading changes least. An earlier one is taken if it does the same for upstream's users."""
     found = (
         conditions_at(site.fork, range(finding.line, finding.line + 1)) if finding.rule == "guard_always_true" else {}
@@ -35,7 +35,7 @@ def _repair(site: Site, finding: Finding) -> Draft | None:
     return next((draft for draft in drafts if site.audiences.upstream.sees_the_same(draft, drafts[-1])), None)
 
 
-def _meant(site: Site, condition: str) -> Iterator[str]:
+def _meant(site: FixSite, condition: str) -> Iterator[str]:
     """A macro that is not defined counts as 0, which is below any bound."""
     if "||" not in condition:
         return

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from forksync.fixes.strategies.strategy import Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.guards import with_versions
 from forksync.fixes.text.regions import Region
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     for lines in site.bases_text(region) if site.audiences.switch and region.old else ():
         yield Proposal(with_versions(site.fork, region.new, lines, site.fork.at(region.new), site.audiences))
 

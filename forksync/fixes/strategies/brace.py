@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from forksync.fixes.strategies.strategy import Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.draft import Draft, SourceLine, indent_of
 from forksync.fixes.text.regions import Region
 
 _NEARBY = 12
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     audiences, draft = site.audiences, site.fork
     was, now = (_tokens(site, side, span) for side, span in ((site.base, region.old), (draft, region.new)))
     only_brackets = [token for token in was if token not in "{}();"] == [token for token in now if token not in "{}();"]
@@ -36,11 +36,11 @@ def _lines_up(draft: Draft, gap: int, brace: str) -> bool:
     )
 
 
-def _tokens(site: Site, draft: Draft, span: range) -> list[str]:
+def _tokens(site: FixSite, draft: Draft, span: range) -> list[str]:
     return [token for line in site.audiences.upstream.lines(draft) if line.number in span for token in line.tokens]
 
 
-def _indented(site: Site, gap: int) -> list[SourceLine]:
+def _indented(site: FixSite, gap: int) -> list[SourceLine]:
     """A closing brace, indented as the line that opens the scope of this gap."""
     gaps = site.audiences.upstream.gaps(site.fork)
     opening = next((number for number in range(gap, 0, -1) if gaps[number].depth < gaps[gap].depth), 1)

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from forksync.cxx.brackets import split
 from forksync.cxx.directives import BRANCHES, CONTINUES
 from forksync.cxx.tokens import blank_comments, tokenize
-from forksync.fixes.strategies.strategy import Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region
 
 _MAX_CONDITIONS = 6
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     if not (switch := site.audiences.switch):
         return
     ours, theirs = conditions_at(site.fork, region.new), list(conditions_at(site.base, region.old).values())

@@ -4,9 +4,9 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from forksync.cxx.diff import trimmed_diff
 from forksync.cxx.directives import INCLUDES
-from forksync.cxx.projection.differences import unmatched
-from forksync.fixes.strategies.strategy import FindingStrategy, Site
+from forksync.fixes.strategies.strategy import FindingStrategy, FixSite
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.tidying import empty_branches
 from forksync.parse.repair import repair_directives
@@ -15,7 +15,7 @@ from forksync.policy.finding import Finding
 _MAX_CANDIDATES, _MAX_STATEMENTS = 60, 8
 
 
-def _repair(site: Site, finding: Finding) -> Draft | None:
+def _repair(site: FixSite, finding: Finding) -> Draft | None:
     if finding.rule != "header_broken" or _is_paired(site.fork):
         return None
     paired = itertools.islice(
@@ -31,7 +31,7 @@ def _is_paired(draft: Draft) -> bool:
     return repair_directives(draft.path, draft.header, None) is None
 
 
-def _is_sound(site: Site, draft: Draft) -> bool:
+def _is_sound(site: FixSite, draft: Draft) -> bool:
     """The new line ends no empty branch, and parts no run of includes from outside the tree, such as an SDK's."""
     resolve, added = (
         site.audiences.upstream.resolve,
@@ -50,11 +50,11 @@ def _follows_in(base: Draft, draft: Draft, number: int) -> bool:
     return any([first.text, second.text] == wanted for first, second in itertools.pairwise(base.lines))
 
 
-def _candidates(site: Site) -> Iterator[Draft]:
+def _candidates(site: FixSite) -> Iterator[Draft]:
     """The fault lies at one of the fork's edits."""
     draft = site.fork
     before, after = ([line.strip() for line in side.header.lines] for side in (site.base, draft))
-    for old, new in unmatched(before, after):
+    for old, new in trimmed_diff(before, after):
         lost = [site.base.lines[number].text for number in old if re.match(r"#\s*(if|endif)", before[number])]
         conditionals = [number for number in new if re.match(r"#\s*(if|el|endif)", after[number])]
         for gap in sorted({new.start, new.stop, *conditionals}, reverse=True) if lost or conditionals else ():
@@ -73,7 +73,7 @@ def _candidates(site: Site) -> Iterator[Draft]:
         yield from (draft.replaced(range(gap, gap), ["#endif"]) for gap in itertools.islice(ends, _MAX_STATEMENTS))
 
 
-def _distance(site: Site, draft: Draft) -> tuple[bool, int, int]:
+def _distance(site: FixSite, draft: Draft) -> tuple[bool, int, int]:
     """Both audiences need paired braces; then, the less either differs from base, the better."""
     audiences = site.audiences.upstream, site.audiences.backend
     upstream, backend = (

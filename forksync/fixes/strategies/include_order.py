@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from forksync.cxx.directives import INCLUDES, OPENS
-from forksync.fixes.strategies.strategy import Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     for other in others:
         for added, lost in ((region, other), (other, region)):
             names = _includes(site.fork, added.new) if not added.old and not lost.new else []
@@ -22,7 +22,7 @@ def _includes(draft: Draft, span: range) -> list[str]:
     return list(includes.values()) if all(line in includes or not draft.header.line(line) for line in span) else []
 
 
-def _moved(site: Site, span: range, gap: int) -> Iterator[Draft]:
+def _moved(site: FixSite, span: range, gap: int) -> Iterator[Draft]:
     """With its guard, if that holds nothing else; to the gap, or to just outside a guard that holds the gap."""
     draft, gaps = site.fork, site.audiences.upstream.gaps(site.fork)
     around = {directive.line: directive.name for directive in draft.header.directives}

@@ -3,12 +3,12 @@
 import re
 
 from forksync.cxx.directives import BRANCHES
-from forksync.fixes.strategies.strategy import FindingStrategy, Site
+from forksync.fixes.strategies.strategy import FindingStrategy, FixSite
 from forksync.fixes.text.draft import Draft
 from forksync.policy.finding import Finding
 
 
-def _repair(site: Site, finding: Finding) -> Draft | None:
+def _repair(site: FixSite, finding: Finding) -> Draft | None:
     if finding.rule != "guard_misspelt" or not (meant := finding.suggestion):
         return None
     draft = site.fork

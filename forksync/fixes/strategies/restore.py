@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from forksync.fixes.strategies.strategy import Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.regions import Region
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     return (Proposal(site.fork.replaced(region.new, lines)) for lines in site.bases_text(region))
 
 
-def _unless_it_is_new(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _unless_it_is_new(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     """To delete somebody's new code is no fix."""
     return _propose(site, region, others) if region.old else iter(())
 

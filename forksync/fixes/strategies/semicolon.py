@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from forksync.fixes.strategies.strategy import Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.regions import Region
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     draft = site.fork
     for number in region.new:
         if draft.header.line(number).endswith(";;"):

@@ -12,7 +12,7 @@ from forksync.policy.finding import Finding
 
 
 @dataclass(frozen=True)
-class Site:
+class FixSite:
     """A header of the fork, beside base's. Base's is empty if it has none."""
 
     base: Draft
@@ -43,7 +43,7 @@ class RegionStrategy:
     """Its first proposal is taken that gives upstream's users base's text in the region, and nothing else new."""
 
     name: str
-    propose: Callable[[Site, Region, Sequence[Region]], Iterator[Proposal]]
+    propose: Callable[[FixSite, Region, Sequence[Region]], Iterator[Proposal]]
     """From the region, and all regions of the header."""
     accident: str = ""
     """If it may change what the backend compiles: why that is right."""
@@ -54,5 +54,5 @@ class FindingStrategy:
     """For an accident of which base has no better version. Only the check of the result can prove it."""
 
     name: str
-    repair: Callable[[Site, Finding], Draft | None]
+    repair: Callable[[FixSite, Finding], Draft | None]
     accident: str

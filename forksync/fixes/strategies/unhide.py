@@ -1,12 +1,12 @@
 """Gives the backend upstream's text again, where a new guard hides it."""
 
 from forksync.cxx.directives import OPENS, macros_in
-from forksync.fixes.strategies.strategy import FindingStrategy, Site
+from forksync.fixes.strategies.strategy import FindingStrategy, FixSite
 from forksync.fixes.text.draft import Draft
 from forksync.policy.finding import GAPS, Finding
 
 
-def _repair(site: Site, finding: Finding) -> Draft | None:
+def _repair(site: FixSite, finding: Finding) -> Draft | None:
     """`#if X a #else b #endif` becomes `#if X a #endif b`, and `#if !X b #endif` becomes `b`."""
     if finding.rule not in GAPS:
         return None

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from forksync.cxx.outline import Outline
+from forksync.cxx.outline import outline_of
 from forksync.cxx.tokens import blank_comments_and_literals
-from forksync.fixes.strategies.strategy import FindingStrategy, Proposal, RegionStrategy, Site
+from forksync.fixes.strategies.strategy import FindingStrategy, FixSite, Proposal, RegionStrategy
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.regions import Region
 from forksync.policy.finding import Finding
 
 
-def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
+def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
     """The region's builtins, in order, are paired with base's."""
     wrappers, draft = site.audiences.upstream.projector.wrappers, site.fork
     spellings = {builtin: wrapper for wrapper, builtin in wrappers.table.items()}
@@ -35,13 +35,13 @@ def _propose(site: Site, region: Region, others: Sequence[Region]) -> Iterator[P
         yield Proposal(draft)
 
 
-def _seen(site: Site, draft: Draft, span: range) -> list[int]:
+def _seen(site: FixSite, draft: Draft, span: range) -> list[int]:
     return [line.number for line in site.audiences.upstream.lines(draft) if line.number in span]
 
 
-def _repair(site: Site, finding: Finding) -> Draft | None:
+def _repair(site: FixSite, finding: Finding) -> Draft | None:
     wrappers, header = site.audiences.upstream.projector.wrappers, site.fork.header
-    node = Outline(header).at(header.span_of(finding.line)[1] - 1) if finding.rule == "wrapper_mismatch" else None
+    node = outline_of(header).at_end_of(finding.line) if finding.rule == "wrapper_mismatch" else None
     if node is None or not (builtin := wrappers.by_name.get(node.name)):
         return None
     others = "|".join(re.escape(other) for other in wrappers.table.values() if other != builtin) or "(?!)"

@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 
 from forksync.config import Config
-from forksync.cxx.boundaries import Gap, gaps
+from forksync.cxx.boundaries import Boundary, gaps
 from forksync.cxx.includes import Resolver
 from forksync.cxx.projection.differences import Hunk, differences
 from forksync.cxx.projection.lines import Line, Projector, dead_branches, project
@@ -33,7 +33,7 @@ class Audience:
     def _lines(self, draft: Draft) -> list[Line]:
         return project(draft.path, draft.header, self.projector, self.resolve)
 
-    def _gaps(self, draft: Draft) -> list[Gap]:
+    def _gaps(self, draft: Draft) -> list[Boundary]:
         return gaps(draft.text, draft.header, self.dead_branches(draft))
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from forksync.cxx.projection.differences import unmatched
+from forksync.cxx.diff import trimmed_diff
 
 _CONTEXT = 3
 # CI services read these as commands, and JSON holds only Unicode.
@@ -24,7 +24,7 @@ class FileChange:
     def replacements(self) -> list[tuple[range, str]]:
         """Old lines, counted from 0, each with the text that takes their place."""
         old, new = _lines(self.before or b""), _lines(self.after)
-        return [(was, "".join(new[now.start : now.stop])) for was, now in unmatched(old, new)]
+        return [(was, "".join(new[now.start : now.stop])) for was, now in trimmed_diff(old, new)]
 
     @property
     def diff(self) -> str:
@@ -36,7 +36,7 @@ class FileChange:
 
     @property
     def added(self) -> int:
-        return sum(len(now) for _, now in unmatched(_lines(self.before or b""), _lines(self.after)))
+        return sum(len(now) for _, now in trimmed_diff(_lines(self.before or b""), _lines(self.after)))
 
     @property
     def removed(self) -> int:
@@ -55,7 +55,7 @@ def _quoted(name: str) -> str:
 
 def _changes(old: Sequence[str], new: Sequence[str]) -> list[tuple[range, range]]:
     """With the lines near them that cannot stand as context."""
-    real, changes, position, shift = list(unmatched(old, new)), [], 0, 0
+    real, changes, position, shift = list(trimmed_diff(old, new)), [], 0, 0
     for was, now in (*real, (range(len(old), len(old)), range(0))):
         scoped = (index for index in range(position, was.start) if _STARTS_WITH_A_SCOPE.match(old[index]))
         changes += [(range(index, index + 1), range(index + shift, index + shift + 1)) for index in scoped]

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from forksync.cxx.declarators import Declares
-from forksync.cxx.projection.differences import Piece, unmatched
+from forksync.cxx.diff import trimmed_diff
+from forksync.cxx.projection.differences import Piece
 from forksync.fixes.text.audiences import Audience
 from forksync.fixes.text.draft import Draft
-from forksync.fixes.text.rows import Grow, Side, rows_of
+from forksync.fixes.text.rows import Grow, RowSide, rows_of
 
 # A declaration is not written twice if that repeats more lines than this, in all and for each edit in it.
 # Its edits are then guarded singly.
@@ -27,7 +28,7 @@ def regions(base: Draft, fork: Draft, audience: Audience) -> list[Region]:
 
     Base's text in all of them gives base's projection. Where that cannot be shown there are none.
     """
-    old, new = (Side(draft, rows_of(draft, audience), audience.gaps(draft)) for draft in (base, fork))
+    old, new = (RowSide(draft, rows_of(draft, audience), audience.gaps(draft)) for draft in (base, fork))
     pieces = [piece for hunk in audience.differences(base, fork) for piece in hunk.pieces]
     changes = _grown(old, new, _unmatched(old, new)) if pieces else []
     found = (region for change, is_whole in changes for region in _split(old, new, change, is_whole))
@@ -47,7 +48,7 @@ def from_the_end(chosen: Iterable[Region]) -> list[Region]:
     return sorted(chosen, key=lambda region: (region.new.start, region.new.stop, region.old.start), reverse=True)
 
 
-def _matters(region: Region, old: Side, new: Side, pieces: Sequence[Piece], audience: Audience) -> bool:
+def _matters(region: Region, old: RowSide, new: RowSide, pieces: Sequence[Piece], audience: Audience) -> bool:
     """Other line breaks, or a conditional around nothing, make a region and no difference."""
     spans = ((region.new if piece.is_new else region.old, piece) for piece in pieces)
     if any(span and piece.first < span.stop and span.start <= piece.last for span, piece in spans):
@@ -55,7 +56,7 @@ def _matters(region: Region, old: Side, new: Side, pieces: Sequence[Piece], audi
     return not audience.sees_the_same(new.draft, new.draft.replaced(region.new, old.draft.copied(region.old)))
 
 
-def _unmatched(old: Side, new: Side) -> list[Region]:
+def _unmatched(old: RowSide, new: RowSide) -> list[Region]:
     """By index of row."""
     # A closing brace matches only one of the same depth, unless a lost brace has shifted the depths.
     is_balanced = old.gaps[-1].depth == new.gaps[-1].depth
@@ -63,10 +64,10 @@ def _unmatched(old: Side, new: Side) -> list[Region]:
         [(row.key, is_balanced and row.key[0] == "}" and side.gaps[row.lines.start].depth) for row in side.rows]
         for side in (old, new)
     )
-    return [_slid(old, new, Region(*pair)) for pair in unmatched(before, after)]
+    return [_slid(old, new, Region(*pair)) for pair in trimmed_diff(before, after)]
 
 
-def _slid(old: Side, new: Side, change: Region) -> Region:
+def _slid(old: RowSide, new: RowSide, change: Region) -> Region:
     """An insertion can often be read in several places. The right one starts and ends with a statement."""
     if change.old and change.new:
         return change
@@ -83,7 +84,7 @@ def _slid(old: Side, new: Side, change: Region) -> Region:
     return change
 
 
-def _grown(old: Side, new: Side, changes: list[Region]) -> list[tuple[Region, bool]]:
+def _grown(old: RowSide, new: RowSide, changes: list[Region]) -> list[tuple[Region, bool]]:
     """Each with whether it is made of whole statements. Those that come to touch are joined."""
     done: list[tuple[Region, bool]] = []
     pending = changes[::-1]
@@ -99,7 +100,7 @@ def _grown(old: Side, new: Side, changes: list[Region]) -> list[tuple[Region, bo
 
 
 def _grow(
-    old: Side, new: Side, change: Region, earlier: list[Region], later: list[Region], is_whole: bool
+    old: RowSide, new: RowSide, change: Region, earlier: list[Region], later: list[Region], is_whole: bool
 ) -> Region | None:
     """It takes the changes that it meets off the ends of `earlier` and `later`."""
     while True:
@@ -126,7 +127,7 @@ def _union(first: Region, second: Region) -> Region:
     return Region(*(range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(first, second, strict=True)))
 
 
-def _repeats_too_much(old: Side, grown: Region, changes: Sequence[Region]) -> bool:
+def _repeats_too_much(old: RowSide, grown: Region, changes: Sequence[Region]) -> bool:
     inside = [change for change in changes if change.old.start in grown.old]
     repeated = len(grown.old) - sum(len(change.old) for change in inside)
     if repeated <= 0:
@@ -137,7 +138,7 @@ def _repeats_too_much(old: Side, grown: Region, changes: Sequence[Region]) -> bo
     return Declares.NAMESPACE in kinds or repeated > max(_MAX_REPEATED, _MAX_REPEATED_FOR_EACH * len(inside))
 
 
-def _split(old: Side, new: Side, change: Region, is_whole: bool) -> Iterator[Region]:
+def _split(old: RowSide, new: RowSide, change: Region, is_whole: bool) -> Iterator[Region]:
     """From rows to lines."""
     was, now = old.lines(change.old, is_whole), new.lines(change.new, is_whole)
     lost, added = (old.statements(change.old), new.statements(change.new)) if is_whole else ([], [])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from forksync.cxx.boundaries import Gap
+from forksync.cxx.boundaries import Boundary
 from forksync.cxx.directives import BRANCHES, OPENS
 from forksync.cxx.outline import Outline
 from forksync.cxx.projection.conditions import FALSE, TRUE, Condition
@@ -29,10 +29,10 @@ class Grow(Enum):
 
 
 @dataclass(frozen=True)
-class Side:
+class RowSide:
     draft: Draft
     rows: Sequence[Row]
-    gaps: Sequence[Gap]
+    gaps: Sequence[Boundary]
 
     @cached_property
     def outline(self) -> Outline:

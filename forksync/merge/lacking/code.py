@@ -5,15 +5,14 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 
-from forksync.cxx.declarators import Declares
+from forksync.cxx.diff import Edit, anchored_diff, kept, part
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import tokenize, words
 from forksync.cxx.wrappers import Wrappers
 from forksync.files import decode
-from forksync.merge.edits import Edit, diff
 from forksync.merge.trial.store import Store, as_bytes
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 
 _SAYS_NOTHING = frozenset(("else", "public", "private", "protected", "return", "break", "continue", "endif", "do"))
 
@@ -34,8 +33,7 @@ class Code:
     @functools.cached_property
     def functions(self) -> dict[Node, range]:
         """The definitions, each with its rows."""
-        nodes = (node for node in self.outline.nodes if node.kind is Declares.FUNCTION and node.body is not None)
-        return {node: self.rows_of(node) for node in nodes}
+        return {node: self.rows_of(node) for node in self.outline.functions}
 
     def rows_of(self, node: Node) -> range:
         first, last = self.header.line_of(node.start), self.header.line_of(node.end)
@@ -43,8 +41,7 @@ class Code:
 
     def node_at(self, row: int) -> Node | None:
         """The innermost declaration that has the row's first token."""
-        start, end = self.header.span_of(self.numbers[row])
-        return self.outline.at(end - len(self.header.code[start:end].lstrip()))
+        return self.outline.at_start_of(self.numbers[row])
 
     def telling(self, rows: Iterable[int] | None = None) -> set[str]:
         """The rows that say something of where code came from."""
@@ -61,7 +58,7 @@ class Codes:
         self.store, self._wrappers = store, wrappers
         self.of = functools.lru_cache(maxsize=512)(self._read)
 
-    def _read(self, entry: Entry | None) -> Code:
+    def _read(self, entry: TreeEntry | None) -> Code:
         return Code((entry and self.store.text(entry)) or "", self._wrappers)
 
 
@@ -72,18 +69,14 @@ def is_telling(row: str) -> bool:
 
 def code_edits(before: Code, after: Code) -> list[Edit]:
     """The edits that do more than break lines in other places."""
-    edits = diff(before.rows, after.rows)
+    edits = anchored_diff(before.rows, after.rows)
     return [edit for edit in edits if before.tokens(edit.old) != after.tokens(edit.new)]
 
 
 def aligned(old: Code, old_rows: range, new: Code, new_rows: range) -> dict[int, int]:
     """For each of these rows of `old` that `new` has among its own, where."""
-    places, top, first = dict[int, int](), 0, 0
-    ours, theirs = old.rows[old_rows.start : old_rows.stop], new.rows[new_rows.start : new_rows.stop]
-    for edit in (*diff(ours, theirs), Edit(range(len(ours), len(ours)), range(0))):
-        places |= {old_rows.start + top + at: new_rows.start + first + at for at in range(edit.old.start - top)}
-        top, first = edit.old.stop, edit.new.stop
-    return places
+    edits = anchored_diff(part(old.rows, old_rows), part(new.rows, new_rows))
+    return {old_rows[was]: new_rows[now] for was, now in kept(edits, len(old_rows)).items()}
 
 
 def with_moved(places: Mapping[int, int], old: Code, new: Code) -> dict[int, int]:

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from forksync.merge.trial.store import Change, Store, as_text, entry_of
+from forksync.merge.trial.store import PathChange, Store, as_text, entry_of
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Commit:
     date: datetime.date
     subject: str
     body: str
-    changes: tuple[Change, ...]
+    changes: tuple[PathChange, ...]
 
 
 def read_commits(store: Store, revisions: Sequence[str], paths: Sequence[str] = (), *, renames: bool) -> list[Commit]:
@@ -22,7 +22,7 @@ def read_commits(store: Store, revisions: Sequence[str], paths: Sequence[str] = 
     options += ["--format=%H%x00%ct%x00%s%x00%b", "--no-follow", "-M" if renames else "--no-renames"]
     listing = store.repository.run("log", *options, *revisions, "--", *paths).stdout
     fields = iter(as_text(listing).split("\0")[:-1])
-    rows: list[tuple[list[str], list[Change]]] = []
+    rows: list[tuple[list[str], list[PathChange]]] = []
     for field in fields:
         if not (head := field.strip()).startswith(":"):
             rows.append(([head, next(fields), next(fields), next(fields)], []))
@@ -30,7 +30,7 @@ def read_commits(store: Store, revisions: Sequence[str], paths: Sequence[str] = 
         old_mode, new_mode, old_blob, new_blob, status = head.removeprefix(":").split()
         before, after, first = entry_of(old_mode, old_blob), entry_of(new_mode, new_blob), next(fields)
         second = next(fields) if status[0] == "R" else first
-        rows[-1][1].append(Change(first if before else None, second if after else None, before, after))
+        rows[-1][1].append(PathChange(first if before else None, second if after else None, before, after))
     return [
         Commit(name, datetime.datetime.fromtimestamp(int(seconds), datetime.UTC).date(), subject, body, tuple(changes))
         for (name, seconds, subject, body), changes in rows

@@ -1,17 +1,17 @@
 """What one upstream commit changed in the lines that a copy shares with its original."""
 
-import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.calls import declares
 from forksync.cxx.declarators import Declares
+from forksync.cxx.diff import Edit
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import is_name, words
 from forksync.cxx.wrapping import Wrapping
 from forksync.files import decode
-from forksync.merge.edits import Edit
+from forksync.fixes.text.patch import FileChange
 from forksync.merge.hunks import is_crlf, split_lines, with_line_ends
 from forksync.merge.lacking.code import Code, is_telling
 from forksync.merge.trial.store import as_bytes
@@ -22,7 +22,7 @@ _CONTEXT = 3
 
 
 @dataclass(frozen=True)
-class Gap:
+class MissedEdit:
     """An edit of upstream that the copy lacks."""
 
     edit: Edit
@@ -39,11 +39,11 @@ class Drift:
     places: Mapping[int, int]
     """The copy's row for each row of `before` that it shares."""
 
-    def gap(self, edit: Edit) -> Gap | None:
+    def gap(self, edit: Edit) -> MissedEdit | None:
         found = self._replaced(edit) if self.before.telling(edit.old) else self._inserted(edit)
         return found if found and self._is_in_shared_code(edit) and not self._has_it(found) else None
 
-    def _replaced(self, edit: Edit) -> Gap | None:
+    def _replaced(self, edit: Edit) -> MissedEdit | None:
         old = self.before.telling(edit.old)
         shared = self.before.telling(row for row in edit.old if row in self.places)
         is_changed = any(self.after.rows.count(row) < self.before.rows.count(row) for row in shared)
@@ -51,18 +51,18 @@ class Drift:
             return None
         rows = [self.places[row] for row in edit.old if row in self.places]
         span = range(min(rows), max(rows) + 1)
-        return Gap(edit, span, len(rows) == len(edit.old) and rows == list(span))
+        return MissedEdit(edit, span, len(rows) == len(edit.old) and rows == list(span))
 
-    def _inserted(self, edit: Edit) -> Gap | None:
+    def _inserted(self, edit: Edit) -> MissedEdit | None:
         """Or an edit of punctuation alone. Its place is known by the lines around it."""
         rows = [self.places.get(row) for row in range(edit.old.start - 1, edit.old.stop + 1)]
         above, below = rows[0], rows[-1]
         if above is not None and below is not None:
             is_exact = rows == list(range(above, below + 1))
-            return Gap(edit, range(above + 1, below if is_exact else above + 1), is_exact)
+            return MissedEdit(edit, range(above + 1, below if is_exact else above + 1), is_exact)
         for row, place, offset in ((edit.old.start - 1, above, 1), (edit.old.stop, below, 0)):
             if place is not None and is_telling(self.before.rows[row]) and not edit.old:
-                return Gap(edit, range(place + offset, place + offset), applies=False)
+                return MissedEdit(edit, range(place + offset, place + offset), applies=False)
         return None
 
     def _is_in_shared_code(self, edit: Edit) -> bool:
@@ -84,7 +84,7 @@ class Drift:
         shared = self.before.telling(row for row in function if row in self.places)
         return len(shared) >= _SHARED_FUNCTION * len(self.before.telling(function))
 
-    def _has_it(self, gap: Gap) -> bool:
+    def _has_it(self, gap: MissedEdit) -> bool:
         """Whether the copy has the new lines nearby, and none that went."""
         old, new = self.before.telling(gap.edit.old), self.after.telling(gap.edit.new)
         reach = len(gap.edit.new) + _CONTEXT
@@ -93,22 +93,22 @@ class Drift:
         own = self.copy.telling(row for row in near if row not in theirs)
         return bool(new - old) and new - old <= own and not (old - new) & self.copy.telling(gap.rows)
 
-    def declaration(self, gap: Gap) -> Node | None:
+    def declaration(self, gap: MissedEdit) -> Node | None:
         """The copy's function or class around the gap."""
         node = self.copy.node_at(min(gap.rows.start, len(self.copy.rows) - 1))
         return next((outer for outer in (node.ancestry() if node else ()) if outer.kind is not Declares.OTHER), None)
 
-    def line(self, gap: Gap) -> int:
+    def line(self, gap: MissedEdit) -> int:
         return _lines(self.copy, gap.rows).start + 1
 
-    def change(self, gaps: Sequence[Gap]) -> str:
-        def rows(gap: Gap) -> Iterator[str]:
+    def change(self, gaps: Sequence[MissedEdit]) -> str:
+        def rows(gap: MissedEdit) -> Iterator[str]:
             yield from (f"-{line}" for line in _text(self.before, gap.edit.old))
             yield from (f"+{line}" for line in _text(self.after, gap.edit.new))
 
         return "…\n".join(with_line_ends("".join(rows(gap)), crlf=False) for gap in gaps).rstrip("\n")
 
-    def patch(self, path: str, gaps: Sequence[Gap], wrapping: Wrapping) -> str | None:
+    def patch(self, path: str, gaps: Sequence[MissedEdit], wrapping: Wrapping) -> str | None:
         if not all(gap.applies for gap in gaps):
             return None
         old = split_lines(self.copy.text)
@@ -119,10 +119,9 @@ class Drift:
             new[lines.start : lines.stop] = split_lines(with_line_ends(text, crlf=is_crlf(self.copy.text)))
         if not self._is_complete("".join(new), gaps):
             return None
-        rows = difflib.unified_diff(old, new, f"a/{path}", f"b/{path}", n=_CONTEXT)
-        return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
+        return FileChange(path, as_bytes(self.copy.text), as_bytes("".join(new))).diff
 
-    def _is_complete(self, patched: str, gaps: Sequence[Gap]) -> bool:
+    def _is_complete(self, patched: str, gaps: Sequence[MissedEdit]) -> bool:
         """Whether it needs no other part of the commit: no bracket, and no name that the commit declares."""
         header = Header(decode(as_bytes(patched)))
         known = set(words(self.before.header.code))

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 
-from forksync.merge.edits import uptakes
 from forksync.merge.hunks import Sides, is_cxx
 from forksync.merge.lacking.code import Codes, aligned, code_edits
 from forksync.merge.lacking.commits import Commit, read_commits
-from forksync.merge.lacking.usage import Usage
+from forksync.merge.lacking.usage import BackendReach
 from forksync.merge.outcome import shown
 from forksync.merge.report.result import UpstreamFix
 from forksync.merge.trial.dropped import folders_of, known_folder, matches
 from forksync.merge.trial.merger import Merger
-from forksync.merge.trial.store import Change
+from forksync.merge.trial.store import PathChange
+from forksync.merge.uptake import uptakes
 
 _FIX = re.compile(
     r"\b(?:(?:bug|hot)?fix(?:e[sd]|ing)?|bugs?|(?:in)?correct(?:s|ed|ly)?|wrong|missing|broken|repair\w*|regressions?"
@@ -25,7 +25,7 @@ _PROSE = (".md", ".rst", ".html", ".png", ".jpg", ".svg")
 
 
 class Fixes:
-    def __init__(self, merger: Merger, codes: Codes, usage: Usage) -> None:
+    def __init__(self, merger: Merger, codes: Codes, usage: BackendReach) -> None:
         self._merger, self._store, self._codes, self._usage = merger, merger.store, codes, usage
         self._base, self._fork = merger.store.files(merger.ancestry.base), merger.fork_files
         self._base_folders, self._fork_folders = folders_of(self._base), folders_of(self._fork)
@@ -38,9 +38,9 @@ class Fixes:
             for commit in commits:
                 if commit.id not in picked and _is_fix(commit) and (fix := self._lacking(commit, release)):
                     # A patch release has a fix as a commit of its own, with the same subject.
-                    twin = found.get(key := (fix.subject, fix.paths))
-                    if twin is None or (twin.release is None and twin.commit != fix.commit):
-                        found[fix.commit if twin else key] = fix
+                    same = found.get(key := (fix.subject, fix.paths))
+                    if same is None or (same.release is None and same.commit != fix.commit):
+                        found[fix.commit if same else key] = fix
         return sorted(found.values(), key=lambda fix: (not fix.reaches_backend, not self._is_in_headers(fix), fix.date))
 
     def _is_in_headers(self, fix: UpstreamFix) -> bool:
@@ -65,7 +65,7 @@ class Fixes:
             release=release,
         )
 
-    def _concerns_the_fork(self, change: Change) -> bool:
+    def _concerns_the_fork(self, change: PathChange) -> bool:
         settings, path = self._merger.settings, change.path
         if any(matches(path, pattern) for pattern in settings.keep_fork):
             return False
@@ -75,7 +75,7 @@ class Fixes:
         is_dropped = any(matches(path, pattern) for pattern in settings.dropped)
         return not is_dropped and (not folder or folder in self._fork_folders)
 
-    def _is_there(self, change: Change) -> bool:
+    def _is_there(self, change: PathChange) -> bool:
         """Also true of an edit of comments or blanks alone."""
         entries = change.old_entry, change.new_entry, self._fork.get(change.path)
         if entries[1] == entries[2] or None in entries:
@@ -87,7 +87,7 @@ class Fixes:
         texts = [self._store.text(entry) for entry in entries if entry]
         return None not in texts and all(uptake.is_whole for uptake in uptakes(*(str(t).split("\n") for t in texts)))
 
-    def _forks_lines(self, change: Change) -> Iterator[int]:
+    def _forks_lines(self, change: PathChange) -> Iterator[int]:
         """Where the fork has the lines that it changes, or those above its additions."""
         if is_cxx(change.path) and change.path in self._fork:
             before, after, ours = map(self._codes.of, (change.old_entry, change.new_entry, self._fork[change.path]))
@@ -96,7 +96,7 @@ class Fixes:
                 rows = [row for row in edit.old if row in places] or [edit.old.start - 1]
                 yield from (ours.numbers[places[row]] for row in rows if row in places)
 
-    def _applies(self, change: Change) -> bool:
+    def _applies(self, change: PathChange) -> bool:
         ours = self._fork.get(change.path)
         if ours in (change.old_entry, change.new_entry):
             return True

@@ -1,14 +1,14 @@
 """Finds the fork's own headers and functions that began as copies of upstream's."""
 
-import difflib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from forksync.cxx.diff import likeness
 from forksync.cxx.outline import Node
 from forksync.merge.lacking.code import Code, Codes
 from forksync.merge.lacking.commits import Commit
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 from forksync.trees.tree import is_source_file
 
 # The least that a copy shares with its original: distinct lines, and their share of the copy's.
@@ -24,7 +24,7 @@ class Birth:
     """The commit that added one of the fork's files, and what it held then."""
 
     commit: str
-    entry: Entry | None
+    entry: TreeEntry | None
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ def births(commits: Sequence[Commit]) -> dict[str, Birth]:
 class Originals:
     """Base's headers, by the lines that they share with the fork's own code."""
 
-    def __init__(self, codes: Codes, base: Mapping[str, Entry], fork: Mapping[str, Entry], born: Mapping[str, Birth]):
+    def __init__(
+        self, codes: Codes, base: Mapping[str, TreeEntry], fork: Mapping[str, TreeEntry], born: Mapping[str, Birth]
+    ):
         self._codes, self._born = codes, born
         self._base = {path: entry for path, entry in base.items() if is_source_file(path)}
         self._changed = {
@@ -123,6 +125,4 @@ class Originals:
         counts = Counter(holder for row in self._rare(rows) for holder in self._holders[row])
         most = max(counts.values(), default=0)
         near = [holder for holder, count in counts.items() if count >= max(_FUNCTION_LINES - 1, 0.8 * most)]
-        return sorted(
-            near, key=lambda holder: (-counts[holder], -difflib.SequenceMatcher(None, path, holder).ratio(), holder)
-        )[:_CANDIDATES]
+        return sorted(near, key=lambda holder: (-counts[holder], -likeness(path, holder), holder))[:_CANDIDATES]

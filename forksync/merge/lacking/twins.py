@@ -4,16 +4,16 @@ import functools
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from forksync.cxx.diff import Edit
 from forksync.cxx.outline import Node
-from forksync.merge.edits import Edit
 from forksync.merge.lacking.code import Code, Codes, aligned, code_edits, is_telling, with_moved
 from forksync.merge.lacking.commits import Commit, read_commits
-from forksync.merge.lacking.drift import Drift, Gap
+from forksync.merge.lacking.drift import Drift, MissedEdit
 from forksync.merge.lacking.originals import HEADER_LINES, Birth, Copy, Originals, births
 from forksync.merge.outcome import shown
 from forksync.merge.report.result import Missed, Twin
 from forksync.merge.trial.merger import Merger
-from forksync.merge.trial.store import Change
+from forksync.merge.trial.store import PathChange
 from forksync.trees.tree import is_source_file
 
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+).*?^committer-time (\d+)(.*?)^\t", re.MULTILINE | re.DOTALL)
@@ -41,20 +41,22 @@ def find_twins(merger: Merger, codes: Codes, head: str) -> list[Twin]:
             for change in commit.changes
             if change.path in (original, renamed.get(original)) and change.new
         ]
-        twins.append(_Pair(merger, codes, copies, steps).twin(born.get(path) if path not in base else None))
+        twins.append(_CopyHistory(merger, codes, copies, steps).twin(born.get(path) if path not in base else None))
     # Short functions are often alike without being copies.
     sizes = {key: max(copy.lines for copy in copies) for key, copies in pairs.items()}
     twins = [twin for twin, size in zip(twins, sizes.values(), strict=True) if twin.missed or size >= HEADER_LINES]
     return sorted(twins, key=lambda twin: (not twin.missed, bool(twin.functions), -twin.similarity, twin.path))
 
 
-class _Pair:
+class _CopyHistory:
     """A file of the fork, and the history of one header from which it has copied."""
 
-    def __init__(self, merger: Merger, codes: Codes, copies: Sequence[Copy], steps: Sequence[tuple[Commit, Change]]):
+    def __init__(
+        self, merger: Merger, codes: Codes, copies: Sequence[Copy], steps: Sequence[tuple[Commit, PathChange]]
+    ):
         self._merger, self._codes, self._copies, self._steps = merger, codes, copies, steps
         self._path, self._original = copies[0].path, copies[0].original
-        self._later: dict[str | None, Sequence[tuple[Commit, Change]]] = {}
+        self._later: dict[str | None, Sequence[tuple[Commit, PathChange]]] = {}
         self._copy = codes.of(merger.fork_files[self._path])
         codes.store.load(entry for _, change in steps for entry in (change.old_entry, change.new_entry))
 
@@ -73,7 +75,7 @@ class _Pair:
             missed=tuple(reversed(missed.values())),
         )
 
-    def _since(self, commit: str | None) -> Sequence[tuple[Commit, Change]]:
+    def _since(self, commit: str | None) -> Sequence[tuple[Commit, PathChange]]:
         """The changes after the version that the fork had at this commit. Earlier ones were left out by choice."""
         if commit not in self._later:
             repository = self._codes.store.repository
@@ -104,14 +106,14 @@ class _Pair:
             if "\nboundary\n" not in rest
         }
 
-    def _missed(self, commit: Commit, change: Change) -> Iterator[Missed]:
+    def _missed(self, commit: Commit, change: PathChange) -> Iterator[Missed]:
         before, after = map(self._codes.of, (change.old_entry, change.new_entry))
         edits = [edit for edit in code_edits(before, after) if not self._is_undone(before, after, edit)]
         for span, rows in self._regions(before) if edits else ():
             places = with_moved(aligned(before, span, self._copy, rows), before, self._copy)
             drift = Drift(before, after, self._copy, places)
             inside = [edit for edit in edits if span.start <= edit.old.start and edit.old.stop <= span.stop]
-            groups: dict[Node | None, list[Gap]] = {}
+            groups: dict[Node | None, list[MissedEdit]] = {}
             for gap in filter(None, map(drift.gap, inside)):
                 groups.setdefault(drift.declaration(gap), []).append(gap)
                 edits.remove(gap.edit)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from forksync.cxx.declarators import Declares, read_declarator
 from forksync.cxx.directives import Header
-from forksync.cxx.outline import Node, Outline
+from forksync.cxx.outline import Node, outline_of
 from forksync.cxx.tokens import blank_comments_and_literals, is_name, words
 from forksync.cxx.view import TreeView, View
 
 
-class Usage:
+class BackendReach:
     """`own` has the C++ files that only the fork has. If it has none, all that a backend compiles counts."""
 
     def __init__(self, backends: Sequence[TreeView], own: Mapping[str, Header]) -> None:
@@ -21,14 +21,13 @@ class Usage:
             starts = [*own, *filter(None, named), *(path for path in tree.views if self._includes_own(tree, path))]
             for path in tree.views.keys() & tree.routes(starts).keys() if own else tree.views:
                 self._views.setdefault(path, []).append(tree.views[path])
-        self._outline = functools.cache(lambda path: Outline(self._views[path][0].header))
 
     def reaches(self, path: str, line: int) -> bool:
         """A line between declarations, such as an include, counts if any of its header does."""
         if not (views := [view for view in self._views.get(path, ()) if view.takes(line)]):
             return False
-        node = self._outline(path).at(max(views[0].header.span_of(line)[1] - 1, 0))
-        outermost = [outer for outer in (node.ancestry() if node else ()) if outer.kind is not Declares.NAMESPACE][-1:]
+        node = outline_of(views[0].header).at_end_of(line)
+        outermost = [outer for outer in node.ancestry() if outer.is_top_level] if node else []
         return not self._own or any(top in self._used for top in outermost or self._declarations(path))
 
     def _includes_own(self, tree: TreeView, path: str) -> bool:
@@ -39,9 +38,8 @@ class Usage:
         views = self._views[path]
         return [
             node
-            for node in self._outline(path).nodes
-            if node.kind is not Declares.NAMESPACE and (node.parent is None or node.parent.kind is Declares.NAMESPACE)
-            if any(view.takes(view.header.line_of(node.start)) for view in views)
+            for node in outline_of(views[0].header).nodes
+            if node.is_top_level and any(view.takes(view.header.line_of(node.start)) for view in views)
         ]
 
     @functools.cached_property

@@ -12,8 +12,9 @@ from forksync.merge.releases import commit_date, count_commits
 from forksync.merge.settings import merge_settings
 from forksync.merge.trial.store import Store
 from forksync.parse.reading import Reader
-from forksync.trees import GitSource, Repository, Source, find_base
+from forksync.trees import GitSource, Source, find_base
 from forksync.trees.discovery import find_headers
+from forksync.trees.repository import Repository
 from forksync.trees.tree import is_source_file
 
 _Dated = list[tuple[str, datetime.date]]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from forksync.merge.hunks import Hunk, Piece
+from forksync.merge.hunks import ConflictHunk, Piece
 from forksync.merge.resolvers import additions, copyright, whitespace, wrappers
-from forksync.merge.resolvers.context import Context
+from forksync.merge.resolvers.context import Conflicted
 
-Resolver = Callable[[Hunk, Context], Sequence[Piece] | None]
+Resolver = Callable[[ConflictHunk, Conflicted], Sequence[Piece] | None]
 
 # In the order in which they are tried. `guards` works on the whole file, so it is not among them.
 HUNK_RESOLVERS: Mapping[str, Resolver] = {

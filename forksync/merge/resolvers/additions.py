@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import blank_comments_and_literals
-from forksync.merge.hunks import Hunk, Lines, Piece
-from forksync.merge.resolvers.context import Context
-from forksync.merge.resolvers.declarations import Block, blocks
+from forksync.merge.hunks import ConflictHunk, Lines, Piece
+from forksync.merge.resolvers.context import Conflicted
+from forksync.merge.resolvers.declarations import Declarations, blocks
 from forksync.merge.resolvers.whitespace import key
 from forksync.trees.tree import FRAGMENT_SUFFIXES
 
 _MAX_SLIDE = 12
 
 
-def resolve(hunk: Hunk, context: Context) -> Sequence[Piece] | None:
+def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
     if not (context.is_cxx and context.sides.base) or "".join(hunk.base).strip() or context.is_verbatim(hunk):
         return None
     before = context.before
@@ -33,7 +33,7 @@ def resolve(hunk: Hunk, context: Context) -> Sequence[Piece] | None:
     return None
 
 
-def _both(above: str, fork: Lines, upstream: Lines, context: Context) -> Lines | None:
+def _both(above: str, fork: Lines, upstream: Lines, context: Conflicted) -> Lines | None:
     header = Header(above)
     outline = Outline(header)
     if outline.scope_at_end is None or "/*" in blank_comments_and_literals(above):
@@ -52,10 +52,12 @@ def _both(above: str, fork: Lines, upstream: Lines, context: Context) -> Lines |
     return (*upstream, *lines) if "".join(lines).strip() else upstream
 
 
-def _forks_part(ours: Sequence[Block], theirs: Sequence[Block], context: Context) -> list[Block] | None:
+def _forks_part(
+    ours: Sequence[Declarations], theirs: Sequence[Declarations], context: Conflicted
+) -> list[Declarations] | None:
     """The fork's blocks that can follow upstream's. What upstream has added too, comments and all, is taken once."""
 
-    def spelling(block: Block) -> tuple[str, ...]:
+    def spelling(block: Declarations) -> tuple[str, ...]:
         return tuple(key(context.wrapping.wrappers.map_back(line), context) for line in block.lines if line.strip())
 
     shared = (set(map(spelling, ours)) & set(map(spelling, theirs))) - {()}
@@ -74,13 +76,13 @@ def _forks_part(ours: Sequence[Block], theirs: Sequence[Block], context: Context
     return only_ours
 
 
-def _is_needed(block: Block, from_there: Sequence[Block]) -> bool:
+def _is_needed(block: Declarations, from_there: Sequence[Declarations]) -> bool:
     """An include may declare anything, and a macro may set up an include."""
     includes_follow = any("include" in later.tokens for later in from_there)
     return ("#" in block.tokens and includes_follow) or _depends_on(from_there[1:], [block])
 
 
-def _depends_on(users: Sequence[Block], others: Sequence[Block]) -> bool:
+def _depends_on(users: Sequence[Declarations], others: Sequence[Declarations]) -> bool:
     """Whether they mention a name that the others declare, or have the same code with other comments."""
     mentioned, code = {token for block in users for token in block.tokens}, {block.tokens for block in users} - {()}
     return any(block.names & mentioned or block.tokens in code for block in others)

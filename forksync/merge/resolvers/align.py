@@ -1,10 +1,10 @@
 """Merges a hunk again, with lines compared by a key that leaves out one kind of mechanical difference."""
 
-import difflib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from forksync.merge.hunks import Hunk, Piece
+from forksync.cxx.diff import diff, part
+from forksync.merge.hunks import ConflictHunk, Piece
 
 Key = Callable[[str], str]
 Pick = Callable[[str, str], str]
@@ -12,7 +12,7 @@ Pick = Callable[[str, str], str]
 
 
 @dataclass(frozen=True)
-class _Edit:
+class _SlidingEdit:
     side: int
     """0 is the fork, and 1 upstream."""
     start: int
@@ -20,7 +20,7 @@ class _Edit:
     growth: int
 
 
-def realign(hunk: Hunk, key: Key, pick: Pick = lambda fork, upstream: upstream) -> list[Piece] | None:
+def realign(hunk: ConflictHunk, key: Key, pick: Pick = lambda fork, upstream: upstream) -> list[Piece] | None:
     """The hunk in smaller pieces, or None if the key makes no difference to it."""
     sides = (hunk.fork, hunk.upstream)
     lines = set(hunk.lines)
@@ -42,42 +42,41 @@ def realign(hunk: Hunk, key: Key, pick: Pick = lambda fork, upstream: upstream) 
         elif list(map(keys.get, ours)) == list(map(keys.get, theirs)):
             pieces += map(pick, ours, theirs)
         else:
-            pieces.append(Hunk(hunk.base[start:end], ours, theirs))
+            pieces.append(ConflictHunk(hunk.base[start:end], ours, theirs))
         position, shift = end, grown
     pieces += _respelt(hunk, range(position, len(base)), shift, pick)
     return None if pieces == [hunk] else pieces
 
 
-def _growth(edits: Sequence[_Edit], side: int) -> int:
+def _growth(edits: Sequence[_SlidingEdit], side: int) -> int:
     return sum(edit.growth for edit in edits if edit.side == side)
 
 
-def _respelt(hunk: Hunk, span: range, shift: tuple[int, int], pick: Pick) -> Iterator[str]:
+def _respelt(hunk: ConflictHunk, span: range, shift: tuple[int, int], pick: Pick) -> Iterator[str]:
     """Lines of base whose keys neither side changed, each in the spelling of the side that changed that."""
     for at in span:
         old, ours, theirs = hunk.base[at], hunk.fork[at + shift[0]], hunk.upstream[at + shift[1]]
         yield theirs if ours == old else ours if theirs == old else pick(ours, theirs)
 
 
-def _edits(side: int, base: Sequence[str], changed: Sequence[str]) -> list[_Edit]:
+def _edits(side: int, base: Sequence[str], changed: Sequence[str]) -> list[_SlidingEdit]:
     """Each edit covers every place that it could slide to, so no result rests on one reading of `}` or a blank."""
     edits = []
-    for tag, start, end, first, last in difflib.SequenceMatcher(None, base, changed, autojunk=False).get_opcodes():
-        if tag == "equal":
-            continue
-        block = {"insert": changed[first:last], "delete": base[start:end]}.get(tag, ())
+    for was, now in diff(base, changed):
+        start, end = was.start, was.stop
+        block = () if was and now else part(base, was) or part(changed, now)
         up = down = 0
         while block and start - up > 0 and base[start - up - 1] == block[(-1 - up) % len(block)]:
             up += 1
         while block and end + down < len(base) and base[end + down] == block[down % len(block)]:
             down += 1
-        edits.append(_Edit(side, start - up, end + down, (last - first) - (end - start)))
+        edits.append(_SlidingEdit(side, start - up, end + down, len(now) - len(was)))
     return edits
 
 
-def _touching(edits: Sequence[_Edit]) -> list[list[_Edit]]:
+def _touching(edits: Sequence[_SlidingEdit]) -> list[list[_SlidingEdit]]:
     """Like git, count edits with no unchanged line between them as one."""
-    groups: list[list[_Edit]] = []
+    groups: list[list[_SlidingEdit]] = []
     for edit in edits:
         if groups and edit.start <= max(earlier.end for earlier in groups[-1]):
             groups[-1].append(edit)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from forksync.cxx.tokens import not_code
 from forksync.cxx.wrapping import Wrapping
-from forksync.merge.hunks import Hunk, Sides, is_cxx, split_lines
+from forksync.merge.hunks import ConflictHunk, Sides, is_cxx, split_lines
 
 # For each language in which trailing blanks and empty lines mean nothing, its comments and its strings.
 # In any other, such as Markdown, YAML, a makefile or a patch, they may mean something.
@@ -18,7 +18,7 @@ _LANGUAGES = {".py": _PYTHON, ".toml": _PYTHON, ".json": _PYTHON, ".cmake": _CMA
 
 
 @dataclass(frozen=True)
-class Context:
+class Conflicted:
     path: str
     sides: Sides
     before: Sequence[str]
@@ -40,7 +40,7 @@ class Context:
         """The lines that hold part of a comment of several lines, and so cannot be read alone."""
         return _spanning_lines(self.path, self.sides)[0]
 
-    def is_verbatim(self, hunk: Hunk) -> bool:
+    def is_verbatim(self, hunk: ConflictHunk) -> bool:
         """Whether the hunk has part of a string of several lines, in which every character counts."""
         in_strings = _spanning_lines(self.path, self.sides)[1]
         return any(line in in_strings for line in hunk.lines)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from forksync.merge.hunks import Hunk, Piece
+from forksync.merge.hunks import ConflictHunk, Piece
 from forksync.merge.resolvers.align import realign
-from forksync.merge.resolvers.context import Context
+from forksync.merge.resolvers.context import Conflicted
 
 _NOTICE = re.compile(
     r"(?P<lead>[\ufeff\s*#/;%!<-]*(?:copyright|SPDX-FileCopyrightText:)(?:\s|\(c\)|©)*)"
@@ -25,7 +25,7 @@ def _later(fork: str, upstream: str) -> str:
     return fork if ours and theirs and ours["years"][-4:] > theirs["years"][-4:] else upstream
 
 
-def resolve(hunk: Hunk, context: Context) -> Sequence[Piece] | None:
+def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
     if (pieces := realign(hunk, without_years, _later)) is not None:
         return pieces
     added = (*hunk.upstream, *hunk.fork)

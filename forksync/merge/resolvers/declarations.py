@@ -15,7 +15,7 @@ _ACCESS = frozenset(("public", "protected", "private"))
 
 
 @dataclass(frozen=True)
-class Block:
+class Declarations:
     """Whole lines that hold whole declarations, an include, a macro, or a whole `#if` of such, with their comments."""
 
     lines: Lines
@@ -26,7 +26,7 @@ class Block:
     """Whether its place counts: a data member, a virtual function, or a variable that is initialised at run time."""
 
 
-def blocks(lines: Lines, scope: Node | None) -> list[Block] | None:
+def blocks(lines: Lines, scope: Node | None) -> list[Declarations] | None:
     """The lines as blocks inside `scope`, or None if they hold anything else. The last block has no code."""
     result, start = [], 0
     for end in range(1, len(lines) + 1):
@@ -36,7 +36,7 @@ def blocks(lines: Lines, scope: Node | None) -> list[Block] | None:
             result.append(block)
             start = end
     rest = lines[start:]
-    return None if Header("".join(rest)).code.strip() else [*result, Block(rest, (), frozenset(), False)]
+    return None if Header("".join(rest)).code.strip() else [*result, Declarations(rest, (), frozenset(), False)]
 
 
 def _is_complete(header: Header) -> bool:
@@ -45,7 +45,7 @@ def _is_complete(header: Header) -> bool:
     return ends_well and "/*" not in code and "*/" not in code and Outline(header).is_complete
 
 
-def _block(lines: Lines, header: Header, scope: Node | None) -> Block | None:
+def _block(lines: Lines, header: Header, scope: Node | None) -> Declarations | None:
     tokens, in_class = tokenize(header.code), scope is not None and scope.kind is Declares.CLASS
     kinds = {directive.name for directive in header.directives}
     if kinds - {*BRANCHES, *INCLUDES, "endif", "define"} or not is_balanced(tokens) or _changes_access(tokens):
@@ -61,7 +61,7 @@ def _block(lines: Lines, header: Header, scope: Node | None) -> Block | None:
                 return None
             names |= declared
             is_ordered |= _is_ordered(node, header, scope)
-    return Block(lines, tokens, frozenset(names), is_ordered)
+    return Declarations(lines, tokens, frozenset(names), is_ordered)
 
 
 def _changes_access(tokens: Tokens) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.cxx.directives import INCLUDES, OPENS, Header
-from forksync.merge.hunks import Hunk, Piece, Sides, split_lines
+from forksync.merge.hunks import ConflictHunk, Piece, Sides, split_lines
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,12 @@ class Lifted:
     def restore(self, pieces: Sequence[Piece]) -> list[Piece] | None:
         """Put the guards back, unless one of the includes is gone, doubled or still in conflict."""
         settled = [piece.strip() for piece in pieces if isinstance(piece, str)]
-        open_ = {line.strip() for piece in pieces if isinstance(piece, Hunk) for line in (*piece.fork, *piece.upstream)}
+        open_ = {
+            line.strip()
+            for piece in pieces
+            if isinstance(piece, ConflictHunk)
+            for line in (*piece.fork, *piece.upstream)
+        }
         if any(settled.count(include) != 1 or include in open_ for include in self.guards):
             return None
         restored: list[Piece] = []

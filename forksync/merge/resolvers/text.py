@@ -4,29 +4,29 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from forksync.cxx.wrapping import Wrapping
-from forksync.merge.hunks import Hunk, Piece, Sides, as_upstream, is_crlf, is_cxx, with_line_ends
+from forksync.merge.hunks import ConflictHunk, Piece, Sides, as_upstream, is_crlf, is_cxx, with_line_ends
 from forksync.merge.resolvers import HUNK_RESOLVERS, guards
-from forksync.merge.resolvers.context import Context
+from forksync.merge.resolvers.context import Conflicted
 
 
 @dataclass(frozen=True)
-class Step:
+class Resolution:
     """One thing that a resolver did."""
 
     resolver: str
-    hunk: Hunk
+    hunk: ConflictHunk
     result: tuple[Piece, ...]
 
 
 @dataclass(frozen=True)
 class MergedText:
     pieces: tuple[Piece, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Resolution, ...]
     sides: Sides
 
     @property
-    def left(self) -> list[Hunk]:
-        return [piece for piece in self.pieces if isinstance(piece, Hunk)]
+    def left(self) -> list[ConflictHunk]:
+        return [piece for piece in self.pieces if isinstance(piece, ConflictHunk)]
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class TextMerger:
         steps = []
         for include, (above, below) in lifted.guards.items():
             line, guarded = include + "\n", (above, include + "\n", below)
-            steps.append(Step("guards", Hunk((line,), (line,), guarded), guarded))
+            steps.append(Resolution("guards", ConflictHunk((line,), (line,), guarded), guarded))
         return MergedText(tuple(restored), (*steps, *merged.steps), sides)
 
-    def _even_line_ends(self, sides: Sides) -> tuple[Sides, bool, list[Step]]:
+    def _even_line_ends(self, sides: Sides) -> tuple[Sides, bool, list[Resolution]]:
         """The sides with one kind of line end, the last line's included; and whether the result ends without one."""
         texts = [sides.base, sides.fork, sides.upstream]
         crlf = list(map(is_crlf, texts))
@@ -71,19 +71,25 @@ class TextMerger:
         if converts:
             even = [with_line_ends(text, crlf=_merged(crlf)) for text in even]
         differed = converts or ("whitespace" in self.enabled and len(set(open_)) > 1)
-        return Sides(*even), _merged(open_), [Step("whitespace", Hunk((), (), ()), ())] if differed else []
+        return (
+            Sides(*even),
+            _merged(open_),
+            [Resolution("whitespace", ConflictHunk((), (), ()), ())] if differed else [],
+        )
 
     def _resolve(self, path: str, sides: Sides) -> MergedText:
         resolvers = {name: resolve for name, resolve in HUNK_RESOLVERS.items() if name in self.enabled}
         done: list[Piece] = []
-        steps: list[Step] = []
+        steps: list[Resolution] = []
         pending = self.merge_lines(sides)[::-1]
         while pending:
             piece = pending.pop()
-            if isinstance(piece, Hunk):
-                context = Context(path, sides, as_upstream(done), self.wrapping, self.enabled)
+            if isinstance(piece, ConflictHunk):
+                context = Conflicted(path, sides, as_upstream(done), self.wrapping, self.enabled)
                 results = ((name, resolve(piece, context)) for name, resolve in resolvers.items())
-                step = next((Step(name, piece, tuple(result)) for name, result in results if result is not None), None)
+                step = next(
+                    (Resolution(name, piece, tuple(result)) for name, result in results if result is not None), None
+                )
                 if step:
                     steps.append(step)
                     pending += step.result[::-1]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from forksync.cxx.directives import BRANCHES, Header
 from forksync.cxx.tokens import not_code, tokenize
-from forksync.merge.hunks import Hunk, Piece
+from forksync.merge.hunks import ConflictHunk, Piece
 from forksync.merge.resolvers.align import realign
-from forksync.merge.resolvers.context import Context
+from forksync.merge.resolvers.context import Conflicted
 
 
 def without_blanks(line: str) -> str:
@@ -30,7 +30,7 @@ def _glue(neighbour: str, is_name: bool) -> str:
     return "\0" if (neighbour.isalnum() or neighbour == "_") and not is_name else ""
 
 
-def key(line: str, context: Context) -> str:
+def key(line: str, context: Conflicted) -> str:
     """Equal for lines that differ only in blanks without a meaning."""
     bare = line.rstrip()
     if bare.endswith("\\") or not context.ignores_blanks:  # a blank after a backslash would end the continuation
@@ -41,7 +41,7 @@ def key(line: str, context: Context) -> str:
     return bare + "\r" * line.endswith("\r\n")
 
 
-def resolve(hunk: Hunk, context: Context) -> Sequence[Piece] | None:
+def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
     if not context.ignores_blanks or context.is_verbatim(hunk):
         return None
     if (pieces := realign(hunk, lambda line: key(line, context))) is not None:

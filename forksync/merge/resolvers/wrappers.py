@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Sequence
 
-from forksync.merge.hunks import Hunk, Piece, split_lines
+from forksync.merge.hunks import ConflictHunk, Piece, split_lines
 from forksync.merge.resolvers import whitespace
 from forksync.merge.resolvers.align import realign
-from forksync.merge.resolvers.context import Context
+from forksync.merge.resolvers.context import Conflicted
 
 
-def resolve(hunk: Hunk, context: Context) -> Sequence[Piece] | None:
+def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
     wrappers = context.wrapping.wrappers
     wrapped = {use.replacement for use in wrappers.uses("".join(hunk.fork))}
     if not (context.is_cxx and wrapped) or context.is_verbatim(hunk):
@@ -26,7 +26,9 @@ def resolve(hunk: Hunk, context: Context) -> Sequence[Piece] | None:
     return None if pieces is None else _wrapped_again(pieces, hunk, wrapped, context)
 
 
-def _wrapped_again(pieces: Sequence[Piece], hunk: Hunk, wrapped: set[str], context: Context) -> list[Piece] | None:
+def _wrapped_again(
+    pieces: Sequence[Piece], hunk: ConflictHunk, wrapped: set[str], context: Conflicted
+) -> list[Piece] | None:
     """`wrapped` holds the builtins that the fork had wrapped in the hunk."""
     result: list[Piece] = []
     for settled, run in itertools.groupby(pieces, lambda piece: isinstance(piece, str)):

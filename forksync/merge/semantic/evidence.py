@@ -1,10 +1,8 @@
 """What compilers say of a merged tree."""
 
 import re
-import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 
 from forksync.api.model.diagnostics import Diagnostic
@@ -12,10 +10,11 @@ from forksync.compare import Comparer
 from forksync.compare.engine import Engine
 from forksync.compare.plan import backend_roots
 from forksync.cxx.view import TreeView
-from forksync.kernels.instantiate import Instantiations, LocatedError, check_instantiations
+from forksync.kernels.instantiate import Instantiations, check_instantiations
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.parse.header_set import HeaderSet
 from forksync.policy.finding import Finding
+from forksync.threads import Future, Lock
 from forksync.trees import Tree
 
 INSTANTIATED = "dpc++"
@@ -25,7 +24,7 @@ _ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MergeEvidence:
     errors: Mapping[str, Sequence[Diagnostic]]
     """By profile: those that neither the fork nor the target has."""
     changes: Sequence[Finding]
@@ -40,7 +39,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Request:
+class MergeTrees:
     """What the compilers are to look at for one target."""
 
     target: Tree
@@ -51,25 +50,23 @@ class Request:
     """Why DPC++ is not to be asked."""
 
 
-class Compilers:
-    """Runs each parse once, as many at a time as `pool` has threads."""
+class MergeCompiler:
+    """Runs each parse once. `are_named` says whether the user chose the comparer's profiles."""
 
-    def __init__(self, engine: Engine, profiles: Sequence[str], base: Tree, fork: Tree, pool: Executor) -> None:
+    def __init__(self, comparer: Comparer, engine: Engine, are_named: bool, base: Tree, fork: Tree) -> None:
         config = self._config = engine.config
-        chosen = config.select_profiles(profiles)
         # Profiles of one kind see nearly the same text, so unless they are named, one of each kind is enough.
-        kinds = {config.profile[name].against: name for name in reversed(chosen)}
-        self.profiles = tuple(name for name in chosen if profiles or name in kinds.values())
-        self._engine, self._base, self._fork, self._pool = engine, base, fork, pool
-        self._comparer = Comparer(config, chosen, 1, engine.progress)
+        kinds = {config.profile[name].against: name for name in reversed(comparer.profiles)}
+        self.profiles = tuple(name for name in comparer.profiles if are_named or name in kinds.values())
+        self._comparer, self._engine, self._base, self._fork, self._pool = comparer, engine, base, fork, engine.pool
         self._backends = [name for name in self.profiles if config.profile[name].against]
         self._errors: dict[tuple[str, str], Future[tuple[Diagnostic, ...]]] = {}
         self._upstreams_own: set[tuple[str, str]] = set()
         self._changes: dict[str, Future[tuple[Finding, ...]]] = {}
         self._kernels: dict[str, Future[Instantiations]] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
-    def start(self, request: Request) -> None:
+    def start(self, request: MergeTrees) -> None:
         for profile in self.profiles:
             self._parse(self._base, self._fork, profile)
             self._parse(request.target, request.merged, profile)
@@ -80,7 +77,7 @@ class Compilers:
         if not request.no_kernels:
             self._instantiated(request.merged)
 
-    def evidence(self, versions: MergeVersions, request: Request) -> Evidence:
+    def evidence(self, versions: MergeVersions, request: MergeTrees) -> MergeEvidence:
         self.start(request)
         views = self.views(request.merged, self._backends)
         errors = self._new_errors(versions, request)
@@ -97,7 +94,7 @@ class Compilers:
         changes = tuple(
             change for change in changes if versions.base.get(change.path) != versions.target.get(change.path)
         )
-        return Evidence(
+        return MergeEvidence(
             errors, changes, views, frozenset(broken), kernels, frozenset(error.path for error in in_kernels)
         )
 
@@ -106,7 +103,7 @@ class Compilers:
         texts = self._engine.reader.read(tree) if profiles else None
         return {name: self._engine.parser.view(texts, name, self._roots(texts, name)) for name in profiles if texts}
 
-    def _new_errors(self, versions: MergeVersions, request: Request) -> dict[str, list[Diagnostic]]:
+    def _new_errors(self, versions: MergeVersions, request: MergeTrees) -> dict[str, list[Diagnostic]]:
         """By profile, the merged tree's errors that neither the fork nor the target has."""
         errors: dict[str, list[Diagnostic]] = {}
         families: dict[str, list[str]] = {}
@@ -128,26 +125,27 @@ class Compilers:
         return {name: list(dict.fromkeys((*unfound[name], *found))) for name, found in errors.items()}
 
     def _new_kernel_errors(self, kernels: Instantiations, versions: MergeVersions) -> list[Diagnostic]:
-        earlier = _diagnostics(self._instantiated(self._fork).result()) if kernels.errors else []
-        return not_among(_diagnostics(kernels), earlier, versions, versions.fork)
+        earlier = self._instantiated(self._fork).result().errors if kernels.errors else ()
+        return not_among(kernels.errors, earlier, versions, versions.fork)
 
     def _roots(self, texts: HeaderSet, profile: str) -> tuple[str, ...]:
         return backend_roots(texts, self._config.profile[profile].exclude)
 
     def _parse(self, reference: Tree, tree: Tree, profile: str) -> Future[tuple[Diagnostic, ...]]:
         if (key := (tree.digest, profile)) not in self._errors:
-            self._errors[key] = self._pool.submit(self._comparer.build_errors, reference, tree, profile)
+            self._errors[key] = self._pool.submit(self._comparer.build_errors, reference, tree, profile, self._engine)
         return self._errors[key]
 
     def _instantiated(self, tree: Tree) -> Future[Instantiations]:
         def check() -> Instantiations:
             # A compiler stops at a header that it cannot find, so an empty file stands in for it in the next attempt.
             folder = (self._config.headers.include_dirs or self._config.headers.roots)[0]
-            stops: list[LocatedError] = []
+            stops: list[Diagnostic] = []
             for _ in range(_ATTEMPTS):
                 empty = {f"{folder}/{name}": b"" for name in _missing(stops)}
                 whole = tree.plus(Tree.of(tree.label, empty))
-                kernels = check_instantiations(whole, self._config, jobs=1, progress=self._engine.progress)
+                with self._engine.tools.cores.one(0):
+                    kernels = check_instantiations(whole, self._config, jobs=1, progress=self._engine.progress)
                 if not (more := [error for error in kernels.errors if _missing([error])]):
                     break
                 stops += more
@@ -161,16 +159,11 @@ class Compilers:
         return self._kernels[tree.digest]
 
 
-def _missing(errors: Iterable[LocatedError]) -> set[str]:
+def _missing(errors: Iterable[Diagnostic]) -> set[str]:
     """The headers that were not found, less those whose names would lead out of the tree."""
-    found = (Diagnostic(error.path, error.line, error.message) for error in errors)
     return {
-        name for error in found if error.is_missing_file for name in error.quoted[:1] if _PLAIN_PATH.fullmatch(name)
+        name for error in errors if error.is_missing_file for name in error.quoted[:1] if _PLAIN_PATH.fullmatch(name)
     }
-
-
-def _diagnostics(kernels: Instantiations) -> list[Diagnostic]:
-    return [Diagnostic(error.path, error.line, error.message) for error in kernels.errors]
 
 
 def _is_in_upstreams_code(error: Diagnostic, versions: MergeVersions) -> bool:

@@ -1,6 +1,5 @@
 """Turns the evidence about a merged tree into semantic conflicts."""
 
-import hashlib
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +11,12 @@ from forksync.cxx.tokens import mentions
 from forksync.cxx.wrapping import Site
 from forksync.merge.report.result import FIXED_BY_SYNC
 from forksync.merge.semantic.culprit import Culprits
-from forksync.merge.semantic.evidence import INSTANTIATED, Evidence
-from forksync.merge.semantic.stand_in import StandIn
+from forksync.merge.semantic.evidence import INSTANTIATED, MergeEvidence
+from forksync.merge.semantic.provisional import Provisional
 from forksync.merge.semantic.twins import stale_twins
 from forksync.merge.semantic.uses import Uses, last_names
 from forksync.merge.semantic.versions import MergeVersions
+from forksync.policy.classify import digest
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.rules import get_rule
 
@@ -24,7 +24,7 @@ _NAMES_SHOWN = 6
 
 
 @dataclass(frozen=True)
-class _Draft:
+class _ConflictDraft:
     """A semantic conflict, before it has an id."""
 
     rule: str
@@ -38,7 +38,7 @@ class _Draft:
     change: Finding | None = None
     sides: tuple[str, str] | None = None
     profiles: tuple[str, ...] = ()
-    severity: Severity | None = None
+    is_minor: bool = False
     noted: tuple[tuple[str, int], ...] = ()
     """The other places of the same error, such as the second definition."""
 
@@ -48,8 +48,8 @@ class Search:
     """The search of one trial merge."""
 
     versions: MergeVersions
-    evidence: Evidence
-    stand_ins: Mapping[str, StandIn]
+    evidence: MergeEvidence
+    provisional_headers: Mapping[str, Provisional]
     raw_builtins: Sequence[tuple[str, Site]]
     culprits: Culprits
     roots: Sequence[str]
@@ -89,11 +89,11 @@ class Search:
             return "merge_backend_broken", "", error
         return "merge_build_broken", self._name(error), error
 
-    def _of_errors(self, rule: str, symbol: str, errors: Sequence[Diagnostic]) -> _Draft:
+    def _of_errors(self, rule: str, symbol: str, errors: Sequence[Diagnostic]) -> _ConflictDraft:
         first = errors[0]
         change = self._change_behind(first) if rule == "merge_use_broken" else None
         is_minor = rule == "merge_backend_broken" and not self._is_in_use(first.path)
-        return _Draft(
+        return _ConflictDraft(
             rule,
             symbol or _listed([self._name(error) for error in errors]),
             first.path,
@@ -102,11 +102,11 @@ class Search:
             change=change,
             commit=self._commit_of_change(change) if change else self._commit_of_error(first),
             noted=tuple(place for error in errors if error.is_redefinition for place in error.trail),
-            severity=Severity.WARNING if is_minor else None,
+            is_minor=is_minor,
             about=(last_names(symbol)[1] if change else symbol) or "backend",
         )
 
-    def _with_cause(self, draft: _Draft, suspects: Sequence[Finding]) -> Finding:
+    def _with_cause(self, draft: _ConflictDraft, suspects: Sequence[Finding]) -> Finding:
         """A compiler's message may name no symbol. A suspect use on the same line does."""
         error = self._finding(draft)
         use = next((use for use in suspects if (use.path, use.line) == (error.path, error.line)), None)
@@ -115,23 +115,23 @@ class Search:
             return replace(error, message=draft.message + cause)
         error = replace(error, symbol=use.symbol, before=use.before, after=use.after, commit=use.commit)
         return replace(
-            error, message=f"{draft.message}; {use.message}", subject=use.subject, id=_digest(error.rule, use.id)
+            error, message=f"{draft.message}; {use.message}", subject=use.subject, id=digest(error.rule, use.id)
         )
 
     def _errors(self) -> Iterator[tuple[str, Diagnostic]]:
         """Less what may come of the side chosen for a conflict; plus the raw builtins that no parse can judge."""
-        left_out = {name for stand_in in self.stand_ins.values() for name in stand_in.left_out}
+        left_out = {name for header in self.provisional_headers.values() for name in header.left_out}
         for profile, errors in self.evidence.errors.items():
             for error in errors:
-                unsure = self.stand_ins[error.path].unsure if error.path in self.stand_ins else ()
+                unsure = self.provisional_headers[error.path].unsure if error.path in self.provisional_headers else ()
                 if error.line not in unsure and self._name(error) not in left_out:
                     yield profile, error
         for path, site in self.raw_builtins:
             message = f"'{site.builtin}' cannot be given its wrapper: {site.obstacle}"
-            for profile in self._backends_at(path, site.line) if path not in self.stand_ins else ():
+            for profile in self._backends_at(path, site.line) if path not in self.provisional_headers else ():
                 yield profile, Diagnostic(path, site.line, message)
 
-    def _suspected(self) -> Iterator[_Draft]:
+    def _suspected(self) -> Iterator[_ConflictDraft]:
         uses = Uses(self.versions)
         groups: dict[tuple[str, str], list[tuple[Finding, int, str]]] = {}
         for change in self.evidence.changes:
@@ -141,7 +141,7 @@ class Search:
             # Through a template's parameter, a use may mean the member of any of several classes.
             change, line, why = min(group, key=lambda row: len(row[0].symbol))
             symbols = " or ".join(dict.fromkeys(f"`{'::'.join(last_names(other.symbol))}`" for other, _, _ in group))
-            yield _Draft(
+            yield _ConflictDraft(
                 "merge_use_suspect",
                 ", ".join(dict.fromkeys(other.symbol for other, _, _ in group)),
                 path,
@@ -152,11 +152,11 @@ class Search:
                 about=name,
             )
 
-    def _twins(self) -> Iterator[_Draft]:
+    def _twins(self) -> Iterator[_ConflictDraft]:
         for twin in stale_twins(self.versions):
             where = "" if twin.path == twin.upstream_path else f" in {twin.upstream_path}"
             commit = self.culprits.of_line(twin.upstream_path, twin.changed_line) if twin.changed_line else None
-            yield _Draft(
+            yield _ConflictDraft(
                 "merge_twin_stale",
                 twin.symbol,
                 twin.path,
@@ -167,7 +167,7 @@ class Search:
                 about=f"twin {twin.symbol}",
             )
 
-    def _wrapped(self) -> Iterator[_Draft]:
+    def _wrapped(self) -> Iterator[_ConflictDraft]:
         """Upstream's new builtins that the merge has given their wrappers."""
         versions = self.versions
         for path in versions.own_files:
@@ -186,7 +186,7 @@ class Search:
             blamed = ((line, theirs, self.culprits.of_line(path, theirs)) for line, _, theirs in new)
             if first := next((row for row in blamed if row[2]), None):
                 (line, theirs, commit), builtins = first, _listed([builtin for _, builtin, _ in new])
-                yield _Draft(
+                yield _ConflictDraft(
                     FIXED_BY_SYNC,
                     builtins,
                     path,
@@ -257,16 +257,16 @@ class Search:
         name = last_names(self._name(error))[1]
         return self.culprits.of_text(name, self.roots) if name.isidentifier() else None
 
-    def _finding(self, draft: _Draft) -> Finding:
+    def _finding(self, draft: _ConflictDraft) -> Finding:
         path, lines, change, rule = draft.path, list(dict.fromkeys(draft.lines)), draft.change, get_rule(draft.rule)
         before, after = draft.sides or (
             (change.before, change.after) if change else ("", self.versions.line(path, lines[0]))
         )
-        subject = _digest(path, draft.about or draft.symbol)
+        subject = digest(path, draft.about or draft.symbol)
         return Finding(
-            id=_digest(draft.rule, subject, draft.symbol, *(draft.sides or (shorten(before), shorten(after)))),
+            id=digest(draft.rule, subject, draft.symbol, *(draft.sides or (shorten(before), shorten(after)))),
             rule=draft.rule,
-            severity=draft.severity or rule.severity,
+            severity=rule.level(draft.is_minor),
             origin=Origin.BOTH,
             category=Category.LAG,
             symbol=draft.symbol,
@@ -287,7 +287,3 @@ class Search:
 def _listed(names: Sequence[str]) -> str:
     distinct = sorted(set(names))
     return ", ".join(distinct[:_NAMES_SHOWN]) + (", …" if distinct[_NAMES_SHOWN:] else "")
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:12]

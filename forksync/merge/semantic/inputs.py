@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from forksync.config.model import Headers
 from forksync.cxx.wrapping import Site, Wrapping
 from forksync.merge.hunks import Piece, is_cxx
-from forksync.merge.semantic.stand_in import StandIn, stand_in
+from forksync.merge.semantic.provisional import Provisional, provisional
 from forksync.merge.semantic.versions import BlobTexts, MergeVersions
 from forksync.merge.trial.store import Store
 from forksync.trees import GitSource, Tree
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class MergeInputs:
     versions: MergeVersions
     target: Tree
     merged: Tree
-    stand_ins: Mapping[str, StandIn]
+    provisional_headers: Mapping[str, Provisional]
     parsed_as: Mapping[str, str]
 
 
@@ -52,12 +52,14 @@ class InputBuilder:
     def build(self, merge: Merged, target: str, name: str) -> MergeInputs:
         upstream = self._tree(target, name)
         theirs, headers = self._load(upstream), self._tree(merge.tree, "").blobs
-        stand_ins = {
-            path: stand_in(pieces, self._blobs.texts[theirs.get(path, "")], self._wrapping)
+        provisional_headers = {
+            path: provisional(pieces, self._blobs.texts[theirs.get(path, "")], self._wrapping)
             for path, pieces in merge.unsettled.items()
             if path in headers
         }
-        edits = {path: Entry("100644", self._store.write(header.text)) for path, header in stand_ins.items()}
+        edits = {
+            path: TreeEntry("100644", self._store.write(header.text)) for path, header in provisional_headers.items()
+        }
         whole = self._store.edit(merge.tree, edits)
         merged, files = self._tree(whole, f"the merge of {name}"), self._store.files(whole)
         forks = {path: files[path].blob for path in self._forks_files if path in files and path not in merge.conflicted}
@@ -70,7 +72,11 @@ class InputBuilder:
             if path in headers
         }
         return MergeInputs(
-            versions, upstream, merged, stand_ins, parsed_as | {path: header.how for path, header in stand_ins.items()}
+            versions,
+            upstream,
+            merged,
+            provisional_headers,
+            parsed_as | {path: header.how for path, header in provisional_headers.items()},
         )
 
     def _tree(self, name: str, label: str) -> Tree:

@@ -8,15 +8,16 @@ from forksync.api.model.diagnostics import Diagnostic
 from forksync.clients.own import compile_own_clients
 from forksync.clients.settings import load_settings
 from forksync.config import Config
-from forksync.kernels.instantiate import Instantiations, check_kernels, sycl_kernels
+from forksync.gate.context import Context
+from forksync.kernels.instantiate import check_kernels, sycl_kernels
 from forksync.merge.settings import merge_settings
-from forksync.progress import Progress
+from forksync.run.compile import diagnostics
 from forksync.run.compile.compiler import Compiled
 from forksync.trees import Source
 
 
 @dataclass(frozen=True)
-class Builds:
+class MergeBuilds:
     compiled: tuple[str, ...] = ()
     errors: tuple[Diagnostic, ...] = ()
     errors_before: tuple[Diagnostic, ...] = ()
@@ -25,35 +26,34 @@ class Builds:
 
 
 @dataclass(frozen=True)
-class Programs:
+class MergePrograms:
     merged: Source
     before: Source
     config: Config
-    jobs: int | None
-    progress: Progress
+    context: Context
 
-    def kernels(self, done: Collection[str]) -> Builds:
+    def kernels(self, done: Collection[str]) -> MergeBuilds:
         """`done` names those that the search has compiled already."""
         if not (kernels := [kernel for kernel in sycl_kernels(self.config) if kernel.name not in done]):
-            return Builds()
-        now = check_kernels(kernels, self.merged, self.config, jobs=self.jobs, progress=self.progress)
-        failing = [kernel for kernel in kernels if any(kernel.name in error.kernels for error in now.errors)]
-        then = check_kernels(failing, self.before, self.config, jobs=self.jobs, progress=self.progress)
+            return MergeBuilds()
+        now = check_kernels(kernels, self.merged, self.config, jobs=self.context.jobs, progress=self.context.progress)
+        failing = [kernel for kernel in kernels if kernel.name in now.failing]
+        then = check_kernels(failing, self.before, self.config, jobs=self.context.jobs, progress=self.context.progress)
         skipped = (f"Kernels were not compiled: {now.skipped.rstrip('.')}.",) if now.skipped else ()
-        return Builds(now.kernels, _of_kernels(now), _of_kernels(then), skipped)
+        return MergeBuilds(now.kernels, now.errors, then.errors, skipped)
 
-    def clients(self, suspects: Collection[str]) -> Builds:
+    def clients(self, suspects: Collection[str]) -> MergeBuilds:
         """The fork's examples and tests that are likeliest to use what the merge changes, and one for each suspect."""
         if not load_settings(self.config).fork.sources:
-            return Builds()
+            return MergeBuilds()
         old, new = (source.headers(self.config.headers) for source in (self.before, self.merged))
         changed = {path for path, _ in old.blobs.items() ^ new.blobs.items()}
         limit = merge_settings(self.config).clients
-        if not (changed and limit):
-            return Builds(
-                not_checked=("The fork's examples and tests were not compiled: `clients` is 0.",) * (not limit)
-            )
-        compile_ = functools.partial(compile_own_clients, config=self.config, jobs=self.jobs, progress=self.progress)
+        if not limit:
+            return MergeBuilds(not_checked=("The fork's examples and tests were not compiled: `clients` is 0.",))
+        if not changed:
+            return MergeBuilds()
+        compile_ = functools.partial(compile_own_clients, tools=self.context.tools(self.config))
         now = compile_(self.merged, new, changed=changed, suspects=suspects, limit=limit)
         failing = [path for path, build in now.items() if build.errors]
         then = compile_(self.before, old, clients=failing) if failing else {}
@@ -63,13 +63,9 @@ class Programs:
         not_checked = [f"{path} was not judged: {why}." for path, why in unjudged.items()]
         not_checked += [] if now else ["None of the fork's examples and tests was compiled."]
         compiled = tuple(path for path in now if path not in unjudged)
-        return Builds(compiled, _of_clients(now.values()), _of_clients(then.values()), tuple(not_checked))
-
-
-def _of_kernels(kernels: Instantiations) -> tuple[Diagnostic, ...]:
-    return tuple(Diagnostic(error.path, error.line, error.message) for error in kernels.errors)
+        return MergeBuilds(compiled, _of_clients(now.values()), _of_clients(then.values()), tuple(not_checked))
 
 
 def _of_clients(builds: Iterable[Compiled]) -> tuple[Diagnostic, ...]:
-    errors = dict.fromkeys(error for build in builds for error in build.errors)
+    errors = diagnostics.distinct(error for build in builds for error in build.errors)
     return tuple(Diagnostic(error.shown_path, error.line, error.message, error.trail) for error in errors)

@@ -8,7 +8,7 @@ from forksync.config import Config
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import INCLUDES, TOP, Header
 from forksync.cxx.includes import IncludeGraph, Resolver
-from forksync.cxx.outline import Node, Outline
+from forksync.cxx.outline import Node
 from forksync.cxx.projection.lines import Projector
 from forksync.cxx.tokens import mentions, words
 from forksync.cxx.view import TreeView
@@ -46,7 +46,7 @@ class Repairer:
         self._resolve = Resolver(versions.merged, config.headers.include_dirs or config.headers.roots)
         projector = Projector(frozenset(), frozenset(config.api.positive_macros), Wrappers(config.wrappers))
         self._audiences = Audiences.of(config, projector, self._resolve)
-        self._read = functools.cache(lambda blob: _outlined(versions.blobs.texts[blob]))
+        self._outline = functools.partial(versions.outline, versions.merged)
 
     def repairs(self, findings: Sequence[Finding], raw_builtins: Sequence[tuple[str, Site]]) -> list[Repair]:
         """In a header that nothing includes, no declaration is worth a guard."""
@@ -70,7 +70,7 @@ class Repairer:
         return with_versions(draft, lines, draft.at(lines), [SourceLine(text)], self._audiences)
 
     def _include(self, path: str, line: int) -> Iterator[Repair]:
-        header = self._header(path)
+        header = self._outline(path).header
         for directive in header.directives if self._audiences.switch else ():
             if directive.line == line and directive.name in INCLUDES and not self._resolve(path, directive):
                 why = f"the backend has no {directive.rest}, so that include is now behind its guard"
@@ -78,13 +78,13 @@ class Repairer:
 
     def _wrappers(self, path: str, line: int, sites: Sequence[Site]) -> Iterator[Repair]:
         """A builtin that stayed raw only because the file does not include its wrapper."""
-        header, versions, wrapping = self._header(path), self._versions, self._rewriter.wrapping
+        header, versions, wrapping = self._outline(path).header, self._versions, self._rewriter.wrapping
         text = versions.text(versions.merged, path)
         homes = {self._rewriter.homes.get(wrapper_name(site.wrapper)) for site in sites if site.line == line}
         wrapped = wrapping.apply(text, lines={line})
         if len(homes) != 1 or not (home := homes.pop()) or any(site.obstacle for site in wrapped.sites):
             return
-        graph = IncludeGraph(versions.merged, lambda other: self._header(other).directives, self._resolve)
+        graph = IncludeGraph(versions.merged, lambda other: self._outline(other).header.directives, self._resolve)
         if path in graph.closure(home) or (top := _place_for_an_include(header)) > line:
             return
         builtins = ", ".join(dict.fromkeys(site.builtin for site in wrapped.sites))
@@ -109,12 +109,11 @@ class Repairer:
                     return []
                 queue += [(where, user)] * ((where, user) not in queue)
         why = "the backend cannot compile the new `{}`, so it is now behind the guard"
-        return [Repair(at, self._lines(at, node), why.format(node.symbol), self._guard) for at, node in queue]
+        return [Repair(at, self._outline(at).lines(node), why.format(node.symbol), self._guard) for at, node in queue]
 
     def _new_declaration(self, path: str, line: int) -> Node | None:
         """The outermost one around the line. To hide a data member would change its class."""
-        header, outline = self._read(self._versions.merged[path])
-        inner = outline.at(max(header.span_of(line)[1] - 1, 0))
+        inner = self._outline(path).at_end_of(line)
         for node in reversed(list(inner.ancestry()) if inner else []):
             is_member = node.parent is not None and node.parent.kind is not Declares.NAMESPACE
             is_plain_member = node.kind is Declares.OTHER or not {"virtual", "override"}.isdisjoint(node.head)
@@ -128,14 +127,19 @@ class Repairer:
 
         def heads(version: Mapping[str, str]) -> set[tuple[str, ...]]:
             blobs = (blob for blob in version.values() if name in versions.blobs.names(blob))
-            return {other.head for blob in blobs for other in self._read(blob)[1].nodes if other.symbol == node.symbol}
+            return {
+                other.head
+                for blob in blobs
+                for other in versions.blobs.outline(blob).nodes
+                if other.symbol == node.symbol
+            }
 
         known = heads(versions.fork)
-        is_upstreams = not any(versions.is_own(path, line) for line in self._lines(path, node))
+        is_upstreams = not any(versions.is_own(path, line) for line in self._outline(path).lines(node))
         return is_upstreams and node.head not in known and known <= heads(versions.merged)
 
     def _stands_alone(self, path: str, node: Node) -> bool:
-        header, lines = self._header(path), self._lines(path, node)
+        header, lines = self._outline(path).header, self._outline(path).lines(node)
         around = (
             header.code[header.span_of(lines[0])[0] : node.start] + header.code[node.end : header.span_of(lines[-1])[1]]
         )
@@ -151,21 +155,11 @@ class Repairer:
             views = [tree.views[path] for tree in self._backends if path in tree.views]
             for number, line in enumerate(versions.code(versions.merged, path).split("\n"), 1):
                 is_new = mentions(line, name) and not versions.line_in(versions.fork, path, number)
-                is_hidden = is_new and any(at == path and number in self._lines(at, other) for at, other in guarded)
+                is_hidden = is_new and any(
+                    at == path and number in self._outline(at).lines(other) for at, other in guarded
+                )
                 if is_new and not is_hidden and any(view.takes(number) for view in views):
                     yield path, number
-
-    def _header(self, path: str) -> Header:
-        return self._read(self._versions.merged[path])[0]
-
-    def _lines(self, path: str, node: Node) -> range:
-        header = self._header(path)
-        return range(header.line_of(node.start), header.line_of(node.end - 1) + 1)
-
-
-def _outlined(text: str) -> tuple[Header, Outline]:
-    header = Header(text)
-    return header, Outline(header)
 
 
 def _bare_name(node: Node) -> str:

@@ -2,26 +2,23 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from forksync.compare import Comparer
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
+from forksync.gate.context import Context
 from forksync.merge.outcome import shown
 from forksync.merge.semantic.culprit import Culprits
-from forksync.merge.semantic.evidence import INSTANTIATED, Compilers, Evidence, Request, not_among
+from forksync.merge.semantic.evidence import INSTANTIATED, MergeCompiler, MergeEvidence, MergeTrees, not_among
 from forksync.merge.semantic.findings import Search
 from forksync.merge.semantic.inputs import InputBuilder, Merged, MergeInputs
-from forksync.merge.semantic.programs import Builds
+from forksync.merge.semantic.programs import MergeBuilds
 from forksync.merge.semantic.syntax import broken_files
 from forksync.merge.semantic.versions import BlobTexts
 from forksync.merge.trial.merger import Merger
 from forksync.policy.classify import digest
 from forksync.policy.finding import Category, Finding, Origin
 from forksync.policy.rules import get_rule
-from forksync.progress import Progress
-from forksync.run.process import default_jobs
 from forksync.trees import Tree
 
 
@@ -33,21 +30,21 @@ class Started:
     target: str
     merged: Merged
     inputs: MergeInputs
-    request: Request
+    request: MergeTrees
 
 
 @dataclass(frozen=True, kw_only=True)
 class Searched:
     findings: tuple[Finding, ...]
     """Before waivers and severity overrides."""
-    evidence: Evidence
+    evidence: MergeEvidence
     parsed_as: Mapping[str, str]
 
 
 class Searcher:
     """Searches merges into one fork. What the compilers say of the fork serves them all."""
 
-    def __init__(self, merger: Merger, builder: InputBuilder, compilers: Compilers, config: Config) -> None:
+    def __init__(self, merger: Merger, builder: InputBuilder, compilers: MergeCompiler, config: Config) -> None:
         self.builder, self.compilers, self._merger, self._config = builder, compilers, merger, config
 
     def start(
@@ -55,7 +52,7 @@ class Searcher:
     ) -> Started:
         """`no_kernels` says why DPC++ is not to be asked. `changes_to` is a later tree whose API diff will do."""
         inputs = self.builder.build(merged, target, name)
-        request = Request(inputs.target, inputs.merged, changes_to or inputs.target, no_kernels)
+        request = MergeTrees(inputs.target, inputs.merged, changes_to or inputs.target, no_kernels)
         self.compilers.start(request)
         return Started(name, target, merged, inputs, request)
 
@@ -63,11 +60,13 @@ class Searcher:
         inputs = started.inputs
         evidence = self.compilers.evidence(inputs.versions, started.request)
         roots = self._config.headers.roots
-        search = Search(inputs.versions, evidence, inputs.stand_ins, started.merged.raw_builtins, culprits, roots)
+        search = Search(
+            inputs.versions, evidence, inputs.provisional_headers, started.merged.raw_builtins, culprits, roots
+        )
         findings = (*search.findings(), *self._broken_files(started, culprits))
         return Searched(findings=findings, evidence=evidence, parsed_as=inputs.parsed_as)
 
-    def of_builds(self, started: Started, searched: Searched, builds: Builds, culprits: Culprits) -> list[Finding]:
+    def of_builds(self, started: Started, searched: Searched, builds: MergeBuilds, culprits: Culprits) -> list[Finding]:
         """The semantic conflicts behind the programs' new errors."""
         versions = started.inputs.versions
         errors = not_among(builds.errors, builds.errors_before, versions, versions.fork)
@@ -98,16 +97,11 @@ class Searcher:
 
 
 @contextlib.contextmanager
-def open_search(
-    merger: Merger, config: Config, profiles: Sequence[str], jobs: int | None, progress: Progress
-) -> Iterator[Searcher]:
+def open_search(context: Context, merger: Merger, config: Config, profiles: Sequence[str]) -> Iterator[Searcher]:
     store, ancestry = merger.store, merger.ancestry
     blobs = BlobTexts(store, Wrappers(config.wrappers))
     builder = InputBuilder(store, merger.rewriter.wrapping, blobs, config.headers, ancestry.base, ancestry.fork)
-    pool = ThreadPoolExecutor(jobs or default_jobs())
-    with Comparer(config, profiles, 1, progress).engine() as engine:
-        try:
-            compilers = Compilers(engine, profiles, builder.base_tree, builder.fork_tree, pool)
-            yield Searcher(merger, builder, compilers, config)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    comparer = context.comparer(config, profiles)
+    with comparer.engine() as engine:
+        compilers = MergeCompiler(comparer, engine, bool(profiles), builder.base_tree, builder.fork_tree)
+        yield Searcher(merger, builder, compilers, config)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from forksync.files import decode
 from forksync.merge.trial.store import Store, as_bytes
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 
 _CMAKE_TOKEN = re.compile(
     r"""(?P<blank>\s+|\#\[(?P<comment>=*)\[.*?\](?P=comment)\]|\#(?!\[=*\[)[^\n]*)
@@ -45,7 +45,7 @@ def syntax_fault(path: str, text: str) -> SyntaxFault | None:
     return fault and replace(fault, text="".join(text.split("\n")[fault.line - 1 : fault.line]).strip())
 
 
-def _fault(store: Store, path: str, entry: Entry) -> SyntaxFault | None:
+def _fault(store: Store, path: str, entry: TreeEntry) -> SyntaxFault | None:
     return syntax_fault(path, decode(as_bytes(store.text(entry) or "")))
 
 

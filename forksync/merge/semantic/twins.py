@@ -1,19 +1,18 @@
 """Upstream changed a function, and the fork's version of it for another backend did not get the change."""
 
-import difflib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.cxx.declarators import Declares
-from forksync.cxx.directives import BRANCHES, OPENS, TOP, Header
+from forksync.cxx.diff import diff
+from forksync.cxx.directives import BRANCHES, TOP, Header
 from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import Tokens, tokenize
 from forksync.merge.semantic.versions import MergeVersions
 
 
 @dataclass(frozen=True)
-class Function:
+class Definition:
     """A definition, with its first and last line."""
 
     symbol: str
@@ -37,17 +36,11 @@ class StaleTwin:
 
 
 @functools.lru_cache(maxsize=2048)
-def _read(text: str) -> tuple[Header, list[Function]]:
-    header = Header(text)
-    definitions = (node for node in Outline(header).nodes if node.kind is Declares.FUNCTION and node.body is not None)
-    return header, [
-        Function(
-            node.symbol,
-            header.line_of(node.start),
-            header.line_of(node.end),
-            tokenize(header.code[node.start : node.end]),
-        )
-        for node in definitions
+def _definitions(outline: Outline) -> list[Definition]:
+    return [
+        Definition(node.symbol, lines[0], lines[-1], tokenize(outline.header.code[node.start : node.end]))
+        for node in outline.functions
+        if (lines := outline.lines(node))
     ]
 
 
@@ -59,14 +52,15 @@ def stale_twins(versions: MergeVersions) -> Iterator[StaleTwin]:
             or versions.base[path] == versions.target.get(path, versions.base[path])
         ):
             continue
+        outline = versions.outline(versions.merged, path)
         forks_branches = {
             at
-            for at, directive in enumerate(Header(versions.text(versions.merged, path)).directives)
+            for at, directive in enumerate(outline.header.directives)
             if directive.name in BRANCHES and versions.is_own(path, directive.line)
         }
         if not forks_branches:
             continue
-        header, merged = _read(versions.text(versions.merged, path))
+        header, merged = outline.header, _definitions(outline)
         for old, new in _changed(versions, path):
             namesakes = [function for function in merged if function.symbol == new.symbol]
             if not namesakes:
@@ -88,9 +82,9 @@ def stale_twins(versions: MergeVersions) -> Iterator[StaleTwin]:
                 )
 
 
-def _changed(versions: MergeVersions, path: str) -> Iterator[tuple[Function, Function]]:
+def _changed(versions: MergeVersions, path: str) -> Iterator[tuple[Definition, Definition]]:
     """Each function that upstream changed, with its likeliest earlier form."""
-    old, new = (_read(versions.text(version, path))[1] for version in (versions.base, versions.target))
+    old, new = (_definitions(versions.outline(version, path)) for version in (versions.base, versions.target))
     kept = {function.tokens for function in old} & {function.tokens for function in new}
     for function in new:
         earlier = [before for before in old if before.symbol == function.symbol and before.tokens not in kept]
@@ -98,17 +92,15 @@ def _changed(versions: MergeVersions, path: str) -> Iterator[tuple[Function, Fun
             yield max(earlier, key=lambda before: len(set(before.tokens) & set(function.tokens))), function
 
 
-def _upstream_lines(versions: MergeVersions, path: str, function: Function, theirs: Function) -> int:
+def _upstream_lines(versions: MergeVersions, path: str, function: Definition, theirs: Definition) -> int:
     lines = (versions.line_in(versions.target, path, line) or 0 for line in range(function.first, function.last + 1))
     return sum(theirs.first <= line <= theirs.last for line in lines)
 
 
 def _chain(header: Header, branch: int) -> list[int]:
     """All branches of the `#if` that this one belongs to."""
-    peers = [at for at, peer in enumerate(header.directives) if peer.within == header.directives[branch].within]
-    start = max(at for at in peers if at <= branch and header.directives[at].name in OPENS)
-    end = min((at for at in peers if at > branch and header.directives[at].name == "endif"), default=branch + 1)
-    return [at for at in peers if start <= at < end and header.directives[at].name in BRANCHES]
+    opening = header.index_of(header.chain(header.directives[branch])[-1])
+    return [at for at in (opening, *header.rest_of_chain(opening)) if header.directives[at].name in BRANCHES]
 
 
 def _around(header: Header, line: int) -> list[int]:
@@ -125,7 +117,7 @@ def _is_guarded_by_fork(header: Header, forks_branches: set[int], line: int) -> 
 
 
 def _twins_inside(
-    versions: MergeVersions, path: str, header: Header, forks_branches: set[int], function: Function
+    versions: MergeVersions, path: str, header: Header, forks_branches: set[int], function: Definition
 ) -> Iterator[tuple[str, int]]:
     """A branch of the fork's in the function's body, beside a branch that the merge changed."""
     lines = [line for line in range(function.first, function.last + 1) if header.line(line)[:1] not in ("", "#")]
@@ -146,7 +138,7 @@ def _twins_inside(
 
 def _is_touched(versions: MergeVersions, path: str, header: Header, line: int) -> bool:
     """Whether the merge changed this line, or removed code just above it."""
-    ours = _read(versions.text(versions.fork, path))[0]
+    ours = versions.outline(versions.fork, path).header
     was, above = (versions.line_in(versions.fork, path, number) for number in (line, line - 1))
     if was is None:
         # The line that stood here may differ only in a comment.
@@ -155,16 +147,17 @@ def _is_touched(versions: MergeVersions, path: str, header: Header, line: int) -
     return above is not None and any(ours.line(number) for number in range(above + 1, was))
 
 
-def _twins_beside(versions: MergeVersions, path: str, original: Function) -> Iterator[tuple[str, int]]:
+def _twins_beside(versions: MergeVersions, path: str, original: Definition) -> Iterator[tuple[str, int]]:
     """Another definition of the same name that is the fork's own, and that the merge left as it was."""
     name = original.symbol.rpartition("::")[2]
-    theirs = {function.tokens for function in _read(versions.text(versions.target, path))[1]}
+    theirs = {function.tokens for function in _definitions(versions.outline(versions.target, path))}
     others = (
         other for other in versions.own_names.get(name, ()) if other not in versions.target and other in versions.fork
     )
     for where in (path, *others):
-        header, functions = _read(versions.text(versions.merged, where))
-        unchanged = {function.tokens for function in _read(versions.text(versions.fork, where))[1]}
+        outline = versions.outline(versions.merged, where)
+        header, functions = outline.header, _definitions(outline)
+        unchanged = {function.tokens for function in _definitions(versions.outline(versions.fork, where))}
         for function in functions:
             apart = where != path or header.branch_at(function.first) != header.branch_at(original.first)
             plain = tokenize(versions.blobs.wrappers.map_back(" ".join(function.tokens)))
@@ -172,15 +165,15 @@ def _twins_beside(versions: MergeVersions, path: str, original: Function) -> Ite
                 yield where, function.first
 
 
-def _difference(versions: MergeVersions, path: str, old: Function, new: Function) -> tuple[str, str, int]:
+def _difference(versions: MergeVersions, path: str, old: Definition, new: Definition) -> tuple[str, str, int]:
     """The lines that upstream removed, those that it added, and where the first of those is."""
 
-    def rows(version: Mapping[str, str], function: Function) -> Sequence[str]:
-        header = _read(versions.text(version, path))[0]
+    def rows(version: Mapping[str, str], function: Definition) -> Sequence[str]:
+        header = versions.outline(version, path).header
         return [header.line(line) for line in range(function.first, function.last + 1)]
 
     before, after = rows(versions.base, old), rows(versions.target, new)
-    edits = [edit for edit in difflib.SequenceMatcher(None, before, after, False).get_opcodes() if edit[0] != "equal"]
-    gone = [row for _, start, end, _, _ in edits for row in before[start:end] if row]
-    come = [at for _, _, _, start, end in edits for at in range(start, end) if after[at]]
+    edits = diff(before, after)
+    gone = [before[at] for edit in edits for at in edit.old if before[at]]
+    come = [at for edit in edits for at in edit.new if after[at]]
     return "\n".join(gone), "\n".join(after[at] for at in come), new.first + come[0] if come else 0

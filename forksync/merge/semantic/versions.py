@@ -1,10 +1,12 @@
 """The four versions of the code that a semantic conflict lies between, and whose each merged line is."""
 
-import difflib
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from forksync.cxx.diff import line_map
+from forksync.cxx.directives import Header
+from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.cxx.wrappers import Wrappers
 from forksync.files import decode
@@ -19,6 +21,7 @@ class BlobTexts:
         self.texts: dict[str, str] = {"": ""}
         self.code = functools.cache(lambda blob: blank_comments_and_literals(self.texts[blob]))
         self.names = functools.cache(lambda blob: frozenset(words(self.code(blob))))
+        self.outline = functools.cache(lambda blob: Outline(Header(self.texts[blob])))
         self.same_lines = functools.cache(self._same_lines)
 
     def load(self, files: Mapping[str, str]) -> dict[str, str]:
@@ -37,9 +40,7 @@ class BlobTexts:
         """The line of `other` for each line of `blob` that it has, blanks and wrappers aside."""
         if blob == other:
             return {line: line for line in range(1, self.texts[blob].count("\n") + 2)}
-        sides = [self._plain_lines(blob), self._plain_lines(other)]
-        blocks = difflib.SequenceMatcher(None, sides[0], sides[1]).get_matching_blocks()
-        return {ours + at + 1: theirs + at + 1 for ours, theirs, size in blocks for at in range(size)}
+        return line_map(self._plain_lines(blob), self._plain_lines(other))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,9 @@ class MergeVersions:
     def code(self, version: Mapping[str, str], path: str) -> str:
         """The text without comments and literals; offsets and lines stay."""
         return self.blobs.code(version.get(path, ""))
+
+    def outline(self, version: Mapping[str, str], path: str) -> Outline:
+        return self.blobs.outline(version.get(path, ""))
 
     def line(self, path: str, number: int, version: Mapping[str, str] | None = None) -> str:
         lines = self.text(self.merged if version is None else version, path).split("\n")

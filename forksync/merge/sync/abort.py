@@ -22,7 +22,7 @@ class Aborted:
 
 
 @dataclass(frozen=True)
-class _Snapshot:
+class _Rescue:
     tree: str
     staged: str
     """The tree of the index, which may hold a version that the files no longer do."""
@@ -71,7 +71,7 @@ def _require_removable(fork: Repository, record: Record, registered: Path | None
         )
 
 
-def _snapshot(git: Repository, registered: Path) -> _Snapshot:
+def _snapshot(git: Repository, registered: Path) -> _Rescue:
     with cache.scratch() as scratch:
         index = {"GIT_INDEX_FILE": str(scratch / "index")}
         if (registered / "index").is_file():
@@ -84,11 +84,11 @@ def _snapshot(git: Repository, registered: Path) -> _Snapshot:
         new_files = (path for path in {*others, *unmerged} if _is_file(git.path / path))
         stage_edits(git, sorted(new_files), index)
         tree = git.run("write-tree", "--missing-ok", env=index).text
-        return _Snapshot(tree, staged, listing(git, "ls-files", "-z", env=index))
+        return _Rescue(tree, staged, listing(git, "ls-files", "-z", env=index))
 
 
 def _rescue(
-    fork: Repository, record: Record, registered: Path | None, snapshot: _Snapshot | None
+    fork: Repository, record: Record, registered: Path | None, snapshot: _Rescue | None
 ) -> tuple[str | None, tuple[str, ...]]:
     tips = _tips(fork, record, registered)
     is_at_start = tips == [record.fork_commit] and not record.earlier

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.wrappers import Wrappers
-from forksync.merge.edits import Uptake, uptakes
-from forksync.merge.hunks import Hunk, is_cxx, read_markers
+from forksync.merge.hunks import ConflictHunk, is_cxx, read_markers
 from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, shown
 from forksync.merge.sync.audit_lines import KeyedText, LineAudit
 from forksync.merge.sync.omission import Omission, Reason, Side
 from forksync.merge.sync.record import Record
 from forksync.merge.trial.moves import find_moves, real_changes
-from forksync.merge.trial.store import Change, Store
-from forksync.trees.repository import Entry
+from forksync.merge.trial.store import PathChange, Store
+from forksync.merge.uptake import Uptake, uptakes
+from forksync.trees.repository import TreeEntry
 
 
 def audit(store: Store, record: Record, result: str, wrappers: Wrappers) -> list[Omission]:
@@ -41,14 +41,14 @@ class _File:
     """One changed file, as each commit has it."""
 
     side: Side
-    change: Change
+    change: PathChange
     names: frozenset[str]
     """Its paths in the four commits."""
-    other: Entry | None
-    result: Entry | None
+    other: TreeEntry | None
+    result: TreeEntry | None
 
     @property
-    def entries(self) -> tuple[Entry | None, ...]:
+    def entries(self) -> tuple[TreeEntry | None, ...]:
         return self.change.old_entry, self.change.new_entry, self.other, self.result
 
 
@@ -72,7 +72,7 @@ class _Auditor:
         for file in self._changed_files(side):
             change = file.change
             if change.old and change.old in self._merged and change.old not in self._store.files(self._commits[side]):
-                deletion = Change(change.old, None, change.old_entry, None)
+                deletion = PathChange(change.old, None, change.old_entry, None)
                 kept = _File(
                     side, deletion, file.names, self._others_files(side).get(change.old), self._merged[change.old]
                 )
@@ -96,7 +96,7 @@ class _Auditor:
         store.load(entry for file in differing for entry in file.entries)
         return files
 
-    def _others_files(self, side: Side) -> Mapping[str, Entry]:
+    def _others_files(self, side: Side) -> Mapping[str, TreeEntry]:
         return self._store.files(self._commits[side.other])
 
     def _of_file(self, file: _File) -> Iterator[Omission]:
@@ -145,7 +145,7 @@ class _Auditor:
         names = set(map(shown, file.names)) if file.side is Side.UPSTREAM and file.result == file.other else set()
         return Reason.KEPT if names & self._kept else Reason.DROPPED if names & self._for_licence else None
 
-    def _forks_doing(self, file: _File, upstreams: Sequence[Entry | None]) -> Reason | None:
+    def _forks_doing(self, file: _File, upstreams: Sequence[TreeEntry | None]) -> Reason | None:
         """Why upstream's change of a whole file is absent, if that follows from what the fork did."""
         forks = self._versions(self._fork_history, file)
         if file.result is None:
@@ -155,7 +155,7 @@ class _Auditor:
         was_undone = file.change.new_entry in forks
         return Reason.CHANGED_BY_FORK if file.result == file.other and (has_its_own or was_undone) else None
 
-    def _has_keys(self, file: _File, entry: Entry | None, text: KeyedText) -> bool:
+    def _has_keys(self, file: _File, entry: TreeEntry | None, text: KeyedText) -> bool:
         version = self._text(file, entry)
         return version is not None and version.keys == text.keys
 
@@ -197,22 +197,22 @@ class _Auditor:
         texts = [text for hunk in left for text in (hunk.base, hunk.fork, hunk.upstream)]
         if left and self._record.tree:
             marked = self._store.repository.attempt("cat-file", "blob", f"{self._record.tree}:{path}").text
-            texts += (line for hunk in read_markers(marked) if isinstance(hunk, Hunk) for line in hunk.lines)
+            texts += (line for hunk in read_markers(marked) if isinstance(hunk, ConflictHunk) for line in hunk.lines)
         return "\n".join(texts)
 
-    def _versions(self, history: Mapping[str, Sequence[Entry | None]], file: _File) -> list[Entry | None]:
+    def _versions(self, history: Mapping[str, Sequence[TreeEntry | None]], file: _File) -> list[TreeEntry | None]:
         return [entry for name in sorted(file.names) for entry in history.get(name, ())]
 
-    def _texts(self, file: _File, history: Mapping[str, Sequence[Entry | None]]) -> Callable[[], list[KeyedText]]:
+    def _texts(self, file: _File, history: Mapping[str, Sequence[TreeEntry | None]]) -> Callable[[], list[KeyedText]]:
         def read() -> list[KeyedText]:
             return [text for entry in self._versions(history, file) if (text := self._text(file, entry))]
 
         return functools.cache(read)
 
-    def _text(self, file: _File, entry: Entry | None) -> KeyedText | None:
+    def _text(self, file: _File, entry: TreeEntry | None) -> KeyedText | None:
         return self._read(entry, is_cxx(file.change.path))
 
-    def _read_text(self, entry: Entry | None, as_cxx: bool) -> KeyedText | None:
+    def _read_text(self, entry: TreeEntry | None, as_cxx: bool) -> KeyedText | None:
         if (text := self._store.text(entry) if entry else "") is None:
             return None
         return KeyedText.of(text, self._wrappers if as_cxx else None)

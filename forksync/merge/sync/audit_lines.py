@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from forksync.cxx.diff import Edit, anchored_diff, touch
 from forksync.cxx.tokens import words
 from forksync.cxx.wrappers import Wrappers
-from forksync.merge.edits import Edit, Uptake, diff, touch, uptakes
 from forksync.merge.hunks import split_lines
 from forksync.merge.outcome import excerpt, shown
 from forksync.merge.resolvers import copyright, whitespace
+from forksync.merge.uptake import Uptake, uptakes
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class LineAudit:
 
     @functools.cached_property
     def _others_edits(self) -> list[Edit]:
-        return diff(self.older.keys, self.other.keys)
+        return anchored_diff(self.older.keys, self.other.keys)
 
     def is_absent(self, uptake: Uptake) -> bool:
         """A diff may place a common line in several ways, so the counts in the whole file must confirm it."""
@@ -100,7 +101,7 @@ class LineAudit:
     def _upstreams_edits(self) -> list[tuple[KeyedText, Edit]]:
         if self.is_forks:
             return []
-        return [(text, edit) for text in self.upstreams() for edit in diff(self.older.keys, text.keys)]
+        return [(text, edit) for text in self.upstreams() for edit in anchored_diff(self.older.keys, text.keys)]
 
     def _is_in(self, versions: Sequence[KeyedText], uptake: Uptake) -> bool:
         had = (had for version in versions for had in self._uptakes(tuple(version.keys)))

@@ -22,7 +22,7 @@ Phase = Literal["preparing", "advancing", "resolving", "checking", "done"]
 
 
 @dataclass(frozen=True)
-class Target:
+class MergeTarget:
     name: str
     commit: str
 
@@ -31,7 +31,7 @@ class Target:
 class Step:
     """A release that is merged, or a commit that is picked, on the way to the last."""
 
-    target: Target
+    target: MergeTarget
     onto: str
     result: str
     branch: str | None = None
@@ -75,15 +75,15 @@ class Record:
     """Only the target commit's own changes are taken, and it does not become a parent."""
     upstream_head: str | None = None
     earlier: tuple[Step, ...] = ()
-    later: tuple[Target, ...] = ()
+    later: tuple[MergeTarget, ...] = ()
 
     @property
     def command(self) -> str:
         return "forksync pick" if self.is_pick else "forksync sync"
 
     @property
-    def last_target(self) -> Target:
-        return self.later[-1] if self.later else Target(self.target, self.target_commit)
+    def last_target(self) -> MergeTarget:
+        return self.later[-1] if self.later else MergeTarget(self.target, self.target_commit)
 
     @property
     def start_commit(self) -> str:

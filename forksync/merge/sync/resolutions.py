@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from forksync import cache
+from forksync.cxx.diff import anchored_diff
 from forksync.files import write_atomically
-from forksync.merge.edits import diff
-from forksync.merge.hunks import Hunk, Piece, is_crlf, marker_lines, read_markers, split_lines, with_line_ends
+from forksync.merge.hunks import ConflictHunk, Piece, is_crlf, marker_lines, read_markers, split_lines, with_line_ends
 from forksync.merge.trial.store import as_bytes, as_text
 
 
@@ -20,22 +20,22 @@ class Resolutions:
         """A resolution counts if the lines around the conflict show where it starts and ends."""
         pieces = read_markers(with_line_ends(marked, crlf=False))
         lines = split_lines(with_line_ends(resolved, crlf=False))
-        for edit in diff([piece if isinstance(piece, str) else "\0" for piece in pieces], lines):
+        for edit in anchored_diff([piece if isinstance(piece, str) else "\0" for piece in pieces], lines):
             hunk, text = pieces[edit.old.start] if len(edit.old) == 1 else "", "".join(lines[at] for at in edit.new)
-            if isinstance(hunk, Hunk) and not marker_lines(text):
+            if isinstance(hunk, ConflictHunk) and not marker_lines(text):
                 write_atomically(self._file(hunk), as_bytes(text))
 
     def apply(self, marked: str) -> list[Piece] | None:
         """The file with the known resolutions in place, or None if there is none."""
         pieces = read_markers(marked)
-        known = [self._recall(piece, is_crlf(marked)) if isinstance(piece, Hunk) else piece for piece in pieces]
+        known = [self._recall(piece, is_crlf(marked)) if isinstance(piece, ConflictHunk) else piece for piece in pieces]
         return known if known != pieces else None
 
-    def _recall(self, hunk: Hunk, crlf: bool) -> Piece:
+    def _recall(self, hunk: ConflictHunk, crlf: bool) -> Piece:
         file = self._file(hunk)
         return with_line_ends(as_text(file.read_bytes()), crlf=crlf) if file.is_file() else hunk
 
-    def _file(self, hunk: Hunk) -> Path:
+    def _file(self, hunk: ConflictHunk) -> Path:
         def plain(lines: Iterable[str]) -> bytes:
             return as_bytes(with_line_ends("".join(lines), crlf=False))
 

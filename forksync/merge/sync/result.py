@@ -12,7 +12,7 @@ from forksync.policy.result import CheckResult
 
 
 @dataclass(frozen=True)
-class Judgement:
+class MergeJudgement:
     check: CheckResult
     """With the semantic conflicts among its findings."""
     semantic: tuple[Finding, ...]

@@ -1,14 +1,14 @@
 """Goes on from a release that is merged, or a commit that is picked, to the next."""
 
 from forksync.merge.outcome import Adjustment
-from forksync.merge.sync.record import Record, Step, Target, slug
+from forksync.merge.sync.record import MergeTarget, Record, Step, slug
 from forksync.merge.sync.result import SyncResult
 from forksync.trees.repository import Repository
 
 
 def next_step(fork: Repository, passed: SyncResult) -> Record:
     record, commit = passed.record, str(passed.commit)
-    target, following = Target(record.target, record.target_commit), record.later[0]
+    target, following = MergeTarget(record.target, record.target_commit), record.later[0]
     if record.is_pick:
         conflicts = (
             Adjustment(path=conflict.path, resolver=conflict.resolver, explanation=conflict.explanation)
@@ -19,7 +19,7 @@ def next_step(fork: Repository, passed: SyncResult) -> Record:
         step = Step(target=target, onto=record.fork_commit, result=commit, resolved=resolved, omissions=omissions)
     else:
         step = Step(target=target, onto=record.fork_commit, result=commit, branch=_mark(fork, target, commit))
-    base = Target(record.base, record.base_commit) if record.is_pick else target
+    base = MergeTarget(record.base, record.base_commit) if record.is_pick else target
     return Record(
         phase="advancing",
         branch=record.branch,
@@ -40,7 +40,7 @@ def next_step(fork: Repository, passed: SyncResult) -> Record:
     )
 
 
-def _mark(fork: Repository, target: Target, commit: str) -> str | None:
+def _mark(fork: Repository, target: MergeTarget, commit: str) -> str | None:
     """A branch at the release's merge, unless its name is taken."""
     branch = f"sync/{slug(target.name)}"
     fork.attempt("branch", "--no-track", "--", branch, commit)

@@ -15,7 +15,6 @@ from forksync.merge.sync.record import Record
 from forksync.merge.trial.dropped import folders_of
 from forksync.merge.trial.merger import Trial
 from forksync.merge.trial.store import IDENTITY, Store, as_bytes, as_text
-from forksync.trees.base import git_path
 from forksync.trees.picks import TRAILER, recorded_picks
 from forksync.trees.repository import Repository
 
@@ -38,9 +37,9 @@ def create_worktree(fork: Repository, record: Record, trial: Trial, message: str
     """Leave the worktree as `git merge` would, so that every git tool works in it."""
     git = Repository(Path(record.worktree))
     fork.run("worktree", "add", "--no-checkout", "-b", record.branch, "--", record.worktree, record.fork_commit)
-    write_atomically(git_path(git, _MARK), record.branch)
+    write_atomically(git.git_path(_MARK), record.branch)
     # It has inherited the patterns of a sparse clone, and a conflict may lie outside them.
-    git_path(git, "info/sparse-checkout").unlink(missing_ok=True)
+    git.git_path("info/sparse-checkout").unlink(missing_ok=True)
     _check_out(git, record, trial, message)
 
 
@@ -110,7 +109,7 @@ def _check_out(
     git.run("update-index", "-z", "--index-info", stdin=_nul_terminated(conflicts))
     state = {"MERGE_MSG": message} | ({} if record.is_pick else {"MERGE_MODE": "no-ff"})
     for name, text in (state | {_pending_ref(record): record.target_commit + "\n"}).items():
-        write_atomically(git_path(git, name), as_bytes(text))
+        write_atomically(git.git_path(name), as_bytes(text))
 
 
 def _pending_ref(record: Record) -> str:
@@ -252,7 +251,7 @@ class Worktree:
         if not record.is_pick and is_ancestor(git, record.target_commit, head):
             return None
         if git.find(_pending_ref(record)) == record.target_commit:
-            return git_path(git, "MERGE_MSG").read_bytes()
+            return git.git_path("MERGE_MSG").read_bytes()
         if record.is_pick and head != record.fork_commit:  # committed with a message of the person's own
             return f"Record the pick of {record.target}\n\n{TRAILER}: {record.target_commit}\n".encode()
         raise ForksyncError(

@@ -12,16 +12,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from forksync.cxx.wrappers import Wrappers
-from forksync.merge.edits import Uptake, undo, uptakes
 from forksync.merge.hunks import is_crlf, split_lines, with_line_ends
 from forksync.merge.releases import is_ancestor
 from forksync.merge.trial.dropped import folders_of, known_folder
 from forksync.merge.trial.moves import find_moves, real_changes
 from forksync.merge.trial.picks import with_picks
-from forksync.merge.trial.store import Change, Store
+from forksync.merge.trial.store import PathChange, Store
+from forksync.merge.uptake import Uptake, undo, uptakes
 from forksync.trees.base import TAKEN_PER_MISSING
 from forksync.trees.picks import pending_picks
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Ancestry:
 
 
 @dataclass(frozen=True)
-class MergeBase:
+class AncestorTree:
     tree: str
     caught_up: tuple[str, ...]
     """The files in which the fork lacks a change from before its base, which the merge brings in."""
@@ -74,11 +74,11 @@ def confirm_base(store: Store, ancestry: Ancestry, wrappers: Wrappers) -> str:
     return oldest
 
 
-def merge_base(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers) -> MergeBase:
+def merge_base(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers) -> AncestorTree:
     """The tree from which to merge `target`: base's, less what either side does not have of it."""
     base, git = ancestry.base, store.repository
     files = store.files(base)
-    draft: dict[str, Entry | None] = dict(files)
+    draft: dict[str, TreeEntry | None] = dict(files)
     if (branch_point := git.merge_base(base, target)) not in (None, base):
         # Base is on a release branch. Its fixes stay unless the target has its own version of those lines.
         upstream = _Descendant(store, wrappers, base, target, [])
@@ -95,7 +95,7 @@ def merge_base(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers
     tree = with_picks(store, tree, _kept_picks(store, ancestry, target, wrappers))
     theirs = store.files(target)
     caught_up = (path for path, entry in draft.items() if entry not in (shared.get(path), theirs.get(path)))
-    return MergeBase(tree, tuple(sorted(caught_up)))
+    return AncestorTree(tree, tuple(sorted(caught_up)))
 
 
 def _kept_picks(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers) -> list[str]:
@@ -108,7 +108,7 @@ def _kept_picks(store: Store, ancestry: Ancestry, target: str, wrappers: Wrapper
     return [commit for commit in picks if fork.has_all(real_changes(store, f"{commit}^", commit))]
 
 
-def _take_out_missed(store: Store, ancestry: Ancestry, wrappers: Wrappers, draft: dict[str, Entry | None]) -> None:
+def _take_out_missed(store: Store, ancestry: Ancestry, wrappers: Wrappers, draft: dict[str, TreeEntry | None]) -> None:
     if not (steps := list(_unmerged_steps(store, ancestry))):
         return
     fork = _Descendant(store, wrappers, ancestry.base, ancestry.fork, ancestry.merged()[1:])
@@ -129,7 +129,7 @@ def _take_out_missed(store: Store, ancestry: Ancestry, wrappers: Wrappers, draft
         later_path |= renames
 
 
-def _unmerged_steps(store: Store, ancestry: Ancestry) -> Iterator[tuple[str, list[Change]]]:
+def _unmerged_steps(store: Store, ancestry: Ancestry) -> Iterator[tuple[str, list[PathChange]]]:
     """The commits up to base that git does not know to be merged, newest first: each one's parent and changes."""
     floor = [f"^{commit}" for commit in ancestry.merged()]
     for row in store.repository.lines("rev-list", "--first-parent", "--parents", ancestry.base, *floor):
@@ -150,7 +150,7 @@ class _Descendant:
         self._lines = functools.lru_cache(maxsize=1024)(self._read_lines)
         self._history = store.history([commit], [base, *floor])
 
-    def weigh(self, parent: str, changes: Sequence[Change]) -> _Weight:
+    def weigh(self, parent: str, changes: Sequence[PathChange]) -> _Weight:
         edited = [
             change for change in changes if self._entry(change.path) not in (None, self._base_files.get(change.path))
         ]
@@ -159,7 +159,7 @@ class _Descendant:
         )
         return _Weight(*map(sum, zip(*(self._share(parent, change) for change in changes), strict=True)))
 
-    def _share(self, parent: str, change: Change) -> _Weight:
+    def _share(self, parent: str, change: PathChange) -> _Weight:
         path, older, newer = change.path, change.old_entry, change.new_entry
         ours = self._entry(path)
         if change.old != path and change.old in self.files and path not in self.files:
@@ -176,7 +176,7 @@ class _Descendant:
         return self._share_of_lines(older, newer, ours, self._past(path))
 
     def _share_of_lines(
-        self, older: Entry | None, newer: Entry | None, ours: Entry, past: Sequence[Entry | None]
+        self, older: TreeEntry | None, newer: TreeEntry | None, ours: TreeEntry, past: Sequence[TreeEntry | None]
     ) -> _Weight:
         if not (edits := self._uptakes(older, newer, ours)):
             return _Weight(rewritten=edits is None)
@@ -184,10 +184,10 @@ class _Descendant:
         missing = sum(edit.is_missing for edit in absent)
         return _Weight(*(part / len(edits) for part in (len(edits) - len(absent), missing, len(absent) - missing)))
 
-    def has_all(self, changes: Sequence[Change]) -> bool:
+    def has_all(self, changes: Sequence[PathChange]) -> bool:
         """Whether it has every change now, in the files that it has."""
 
-        def has(change: Change) -> bool:
+        def has(change: PathChange) -> bool:
             ours = self._entry(change.path)
             if ours is None:
                 return change.old is not None and change.old not in self.files
@@ -200,7 +200,9 @@ class _Descendant:
         folder = known_folder(path, self._folders_at(parent))
         return bool(folder) and folder not in self._folders
 
-    def without_missing(self, path: str, older: Entry | None, current: Entry | None, in_doubt: bool) -> Entry | None:
+    def without_missing(
+        self, path: str, older: TreeEntry | None, current: TreeEntry | None, in_doubt: bool
+    ) -> TreeEntry | None:
         """`current`, with the text of `older` wherever this commit never had the newer one.
 
         Where it has a third text, a merge by hand is assumed, unless that is `in_doubt`: then the conflict shows.
@@ -218,23 +220,23 @@ class _Descendant:
         return self._without_missing_lines(older, current, ours, past, in_doubt)
 
     def _without_missing_lines(
-        self, older: Entry, current: Entry, ours: Entry, past: Sequence[Entry | None], in_doubt: bool
-    ) -> Entry:
+        self, older: TreeEntry, current: TreeEntry, ours: TreeEntry, past: Sequence[TreeEntry | None], in_doubt: bool
+    ) -> TreeEntry:
         mode = older.mode if ours.mode == older.mode else current.mode
         if (edits := self._uptakes(older, current, ours)) is None:
             return older if ours.blob == older.blob or (in_doubt and ours.blob != current.blob) else current
         missing = [edit for edit in edits if edit.is_missing or (in_doubt and not edit.is_whole)]
-        undone = Entry(mode, self._undone(self._never_had(missing, older, current, past), older, current))
+        undone = TreeEntry(mode, self._undone(self._never_had(missing, older, current, past), older, current))
         return self._with_missed_line_ends(undone, older, ours)
 
-    def _with_missed_line_ends(self, current: Entry, older: Entry, ours: Entry) -> Entry:
+    def _with_missed_line_ends(self, current: TreeEntry, older: TreeEntry, ours: TreeEntry) -> TreeEntry:
         """The comparison of lines does not see that upstream converted the line ends, and this commit did not."""
         text, old_text, our_text = (self._store.text(entry) or "" for entry in (current, older, ours))
         if is_crlf(our_text) == is_crlf(old_text) != is_crlf(text):
-            return Entry(current.mode, self._store.write(with_line_ends(text, crlf=is_crlf(old_text))))
+            return TreeEntry(current.mode, self._store.write(with_line_ends(text, crlf=is_crlf(old_text))))
         return current
 
-    def take_out_untouched(self, draft: dict[str, Entry | None], change: Change) -> None:
+    def take_out_untouched(self, draft: dict[str, TreeEntry | None], change: PathChange) -> None:
         """Undo the parts of a change at which this commit, and all that led to it, has the older text."""
         path, older, newer = change.path, change.old_entry, change.new_entry
         ours, past = self._entry(path), self._past(path)
@@ -242,10 +244,12 @@ class _Descendant:
             draft[path] = older
         elif older and newer and ours and (edits := self._uptakes(older, newer, ours)):
             untouched = [edit for edit in edits if edit.is_untouched and edit.is_isolated and not edit.instead]
-            draft[path] = Entry(newer.mode, self._undone(self._never_had(untouched, older, newer, past), older, newer))
+            draft[path] = TreeEntry(
+                newer.mode, self._undone(self._never_had(untouched, older, newer, past), older, newer)
+            )
 
     def _never_had(
-        self, edits: list[Uptake], older: Entry | None, newer: Entry | None, past: Sequence[Entry | None]
+        self, edits: list[Uptake], older: TreeEntry | None, newer: TreeEntry | None, past: Sequence[TreeEntry | None]
     ) -> list[Uptake]:
         self._store.load(past if edits else ())
         for version in filter(None, past):
@@ -254,7 +258,7 @@ class _Descendant:
                 edits = [edit for edit in edits if edit.edit not in had]
         return edits
 
-    def _undone(self, edits: Sequence[Uptake], older: Entry, newer: Entry) -> str:
+    def _undone(self, edits: Sequence[Uptake], older: TreeEntry, newer: TreeEntry) -> str:
         if not edits:
             return newer.blob
         before, after = (self._store.text(entry) or "" for entry in (older, newer))
@@ -262,21 +266,21 @@ class _Descendant:
             before = with_line_ends(before, crlf=is_crlf(after))
         return self._store.write(undo((edit.edit for edit in edits), split_lines(before), split_lines(after)))
 
-    def _resembles(self, entry: Entry | None, other: Entry) -> bool:
+    def _resembles(self, entry: TreeEntry | None, other: TreeEntry) -> bool:
         lines, others = (Counter(self._lines(side) or ()) for side in (entry, other))
         return 2 * (lines & others).total() > lines.total()
 
-    def _uptakes(self, older: Entry | None, newer: Entry | None, version: Entry) -> list[Uptake] | None:
+    def _uptakes(self, older: TreeEntry | None, newer: TreeEntry | None, version: TreeEntry) -> list[Uptake] | None:
         """None unless all three are text."""
         before, after, lines = map(self._lines, (older, newer, version))
         return None if before is None or after is None or lines is None else uptakes(before, after, lines)
 
-    def _read_lines(self, entry: Entry | None) -> list[str] | None:
+    def _read_lines(self, entry: TreeEntry | None) -> list[str] | None:
         text = self._store.text(entry) if entry else ""
         return None if text is None else [line.rstrip("\r\n") for line in split_lines(self._wrappers.map_back(text))]
 
-    def _entry(self, path: str) -> Entry | None:
+    def _entry(self, path: str) -> TreeEntry | None:
         return self.files.get(path) or self.files.get(self._renamed.get(path, ""))
 
-    def _past(self, path: str) -> Sequence[Entry | None]:
+    def _past(self, path: str) -> Sequence[TreeEntry | None]:
         return self._history.get(path, ())

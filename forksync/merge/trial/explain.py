@@ -5,13 +5,13 @@ import itertools
 import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from forksync.merge.edits import diff
-from forksync.merge.hunks import Hunk, Lines, Piece, split_lines, with_markers
+from forksync.cxx.diff import anchored_diff
+from forksync.merge.hunks import ConflictHunk, Lines, Piece, split_lines, with_markers
 from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, Excerpt, excerpt, shown
 from forksync.merge.resolvers.text import MergedText
 from forksync.merge.settings import RESOLVERS
 from forksync.merge.trial.store import BASE, FORK, UPSTREAM
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 
 _DONE = {
     "copyright": "copyright notices combined",
@@ -22,7 +22,7 @@ _DONE = {
 }
 
 
-def explain_structure(path: str, stages: Mapping[int, Entry], kinds: Collection[str]) -> Conflict:
+def explain_structure(path: str, stages: Mapping[int, TreeEntry], kinds: Collection[str]) -> Conflict:
     """A conflict as git reports it, before any resolver."""
     named = ", ".join(sorted(kinds))
     if "rename" in named:
@@ -44,7 +44,7 @@ def explain_structure(path: str, stages: Mapping[int, Entry], kinds: Collection[
 def explain_resolved(conflict: Conflict, result: MergedText) -> Conflict:
     # Named for the resolver whose work most deserves a review.
     used = sorted({step.resolver for step in result.steps}, key=RESOLVERS.index, reverse=True)
-    if result.steps[0].hunk == Hunk((), (), ()) and len(result.steps) > 1:
+    if result.steps[0].hunk == ConflictHunk((), (), ()) and len(result.steps) > 1:
         used.sort(key=lambda name: name not in {step.resolver for step in result.steps[1:]})
     deleted = "upstream deleted it; " if conflict.cause == "deleted-by-upstream" else ""
     explanation = deleted + "; ".join(_DONE[name] for name in used)
@@ -63,7 +63,7 @@ def explain_left(conflict: Conflict, result: MergedText) -> Conflict:
 def explain_kept(path: str, before: str | None, after: str | None) -> Iterator[Adjustment]:
     """Each of upstream's hunks that `keep_fork` leaves out. A text is None for no file, or one that is not text."""
     old, new = split_lines(before or ""), split_lines(after or "")
-    edits = diff(old, new) if before is not None and after is not None else []
+    edits = anchored_diff(old, new) if before is not None and after is not None else []
     for edit in edits:
         lines = [*(f"+{new[at].strip()}" for at in edit.new), *(f"-{old[at].strip()}" for at in edit.old)]
         first = next((line for line in lines if line[1:]), "empty lines")[:80]
@@ -73,7 +73,7 @@ def explain_kept(path: str, before: str | None, after: str | None) -> Iterator[A
         yield Adjustment(path=shown(path), resolver=KEEP_FORK, explanation="upstream's change of the file stays out")
 
 
-def _why(hunk: Hunk) -> str:
+def _why(hunk: ConflictHunk) -> str:
     base, fork, upstream = ("".join(side).strip() for side in (hunk.base, hunk.fork, hunk.upstream))
     if not base:
         return "both sides added lines at one place, and their order or their names may matter"
@@ -87,14 +87,16 @@ def _why(hunk: Hunk) -> str:
 def _excerpts(result: MergedText) -> tuple[Excerpt, ...]:
     files = [split_lines(text) for text in (result.sides.base, result.sides.fork, result.sides.upstream)]
 
-    def of(hunk: Hunk, around: tuple[Sequence[Piece], Sequence[Piece]] = ((), ())) -> Excerpt:
+    def of(hunk: ConflictHunk, around: tuple[Sequence[Piece], Sequence[Piece]] = ((), ())) -> Excerpt:
         sides = hunk.base, hunk.fork, hunk.upstream
         base, fork, upstream = map(excerpt, sides)
         first, second, third = (_line_of(side, file, *around) for side, file in zip(sides, files, strict=True))
         return Excerpt(base=base, fork=fork, upstream=upstream, lines=(first, second, third))
 
     pieces = result.pieces
-    left = (of(piece, (pieces[:at], pieces[at + 1 :])) for at, piece in enumerate(pieces) if isinstance(piece, Hunk))
+    left = (
+        of(piece, (pieces[:at], pieces[at + 1 :])) for at, piece in enumerate(pieces) if isinstance(piece, ConflictHunk)
+    )
     settled = (
         dataclasses.replace(
             of(step.hunk), resolver=step.resolver, result=excerpt(split_lines(with_markers(step.result, "upstream")))

@@ -7,7 +7,7 @@ from forksync.merge.outcome import Folder, Incoming, Licence, shown
 from forksync.merge.trial.dropped import folders_of, known_folder
 from forksync.merge.trial.licences import NOTICES, TAG, is_covered, is_licence_file, licences_of, names_in
 from forksync.merge.trial.store import Store, as_text, is_regular
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 
 
 class Arrivals:
@@ -18,11 +18,11 @@ class Arrivals:
         self._files = store.files(fork)
         self._folders = folders_of(self._files)
 
-    def incoming(self, merged: Mapping[str, Entry]) -> Incoming:
+    def incoming(self, merged: Mapping[str, TreeEntry]) -> Incoming:
         licences = (Licence(name, tuple(map(shown, paths))) for name, paths in self.new_licences(merged).items())
         return Incoming(tuple(self._new_folders(merged)), tuple(licences))
 
-    def new_licences(self, merged: Mapping[str, Entry]) -> dict[str, list[str]]:
+    def new_licences(self, merged: Mapping[str, TreeEntry]) -> dict[str, list[str]]:
         """For each licence that no file of the fork has, the files that would bring it in."""
         changed = {path: entry for path, entry in merged.items() if entry != self._files.get(path)}
         stated = self._stated(changed)
@@ -32,16 +32,16 @@ class Arrivals:
             known = self._all_known
         return {name: paths for name, paths in sorted(stated.items()) if not is_covered(name, known)}
 
-    def _new_folders(self, merged: Mapping[str, Entry]) -> list[Folder]:
+    def _new_folders(self, merged: Mapping[str, TreeEntry]) -> list[Folder]:
         """The outermost ones, largest first."""
-        inside: dict[str, list[Entry]] = {}
+        inside: dict[str, list[TreeEntry]] = {}
         for path in merged.keys() - self._files.keys():
             parent = known_folder(path, self._folders)
             name, is_folder, _ = path.removeprefix(parent and f"{parent}/").partition("/")
             if is_folder:
                 inside.setdefault(f"{parent}/{name}" if parent else name, []).append(merged[path])
         blobs = (entry.blob for entries in inside.values() for entry in entries if is_regular(entry))
-        sizes = self._store.repository.sizes(blobs)
+        sizes = self._store.repository.sizes(list(blobs))
         folders = (
             Folder(shown(path), len(entries), sum(sizes.get(entry.blob, 0) for entry in entries))
             for path, entries in inside.items()
@@ -61,7 +61,7 @@ class Arrivals:
         alone = (name for text in stated if " or " not in text.lower() for name in names_in(text))
         return {*self._accepted, *stated, *alone}
 
-    def _stated(self, files: Mapping[str, Entry]) -> dict[str, list[str]]:
+    def _stated(self, files: Mapping[str, TreeEntry]) -> dict[str, list[str]]:
         self._store.load(files.values())
         stated: dict[str, list[str]] = {}
         for path, entry in sorted(files.items()):

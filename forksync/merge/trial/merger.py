@@ -12,7 +12,7 @@ from forksync.merge.outcome import CAUGHT_UP, Adjustment, Conflict, Incoming, Li
 from forksync.merge.resolvers.text import MergedText, TextMerger
 from forksync.merge.semantic.inputs import Merged
 from forksync.merge.settings import merge_settings
-from forksync.merge.trial.base import Ancestry, MergeBase, merge_base
+from forksync.merge.trial.base import AncestorTree, Ancestry, merge_base
 from forksync.merge.trial.dropped import Dropped, matches
 from forksync.merge.trial.explain import explain_kept, explain_left, explain_resolved, explain_structure
 from forksync.merge.trial.incoming import Arrivals
@@ -21,7 +21,7 @@ from forksync.merge.trial.moves import find_moves
 from forksync.merge.trial.paths import Paths
 from forksync.merge.trial.rewrite import Rewriter
 from forksync.merge.trial.store import BASE, FORK, UPSTREAM, Store
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 from forksync.trees.tree import is_source_file
 
 _CAUGHT_UP_EXPLANATION = "the fork lacked a change that upstream made before its base; it is taken now"
@@ -39,7 +39,7 @@ class Trial:
     """New builtins that could not be given a wrapper."""
     raw_builtins: tuple[tuple[str, Site], ...]
     """The same, each with its path."""
-    stages: Mapping[str, Mapping[int, Entry]]
+    stages: Mapping[str, Mapping[int, TreeEntry]]
     """The index entries of the files that need a person."""
     unsettled: Mapping[str, tuple[Piece, ...]]
     """Of those, the text files with hunks left."""
@@ -79,7 +79,7 @@ class Merger:
             store.edit(self.ancestry.base, {path: side.get(path) for path in paths}) for side in (before, after)
         )
         ahead = frozenset(paths & before.keys() - offered.keys() - self.fork_files.keys())
-        return _Merge(self, MergeBase(old, (), ahead), new, label).finish()
+        return _Merge(self, AncestorTree(old, (), ahead), new, label).finish()
 
     def raw_builtins(self, commit: str) -> list[tuple[str, Site]]:
         """Those that a finished merge has in its headers, and the fork did not."""
@@ -97,7 +97,7 @@ class Merger:
     def text_merger(self) -> TextMerger:
         return TextMerger(self.store.merge_lines, self.rewriter.wrapping, self.settings.resolvers)
 
-    def headers(self, files: Mapping[str, Entry]) -> dict[str, str]:
+    def headers(self, files: Mapping[str, TreeEntry]) -> dict[str, str]:
         chosen = {path: entry for path, entry in files.items() if path.startswith(self.roots) and is_source_file(path)}
         self.store.load(chosen.values())
         return {path: text for path, entry in chosen.items() if (text := self.store.text(entry)) is not None}
@@ -106,7 +106,7 @@ class Merger:
 class _Merge:
     """One merge in the making."""
 
-    def __init__(self, merger: Merger, base: MergeBase, target: str, label: str) -> None:
+    def __init__(self, merger: Merger, base: AncestorTree, target: str, label: str) -> None:
         self._merger, self._store, self._base, self._target, self._label = merger, merger.store, base, target, label
         store, settings, fork = merger.store, merger.settings, merger.ancestry.fork
         self._ours, self._theirs = (find_moves(store, base.tree, side) for side in (fork, target))
@@ -123,7 +123,7 @@ class _Merge:
         self._adjustments: list[Adjustment] = []
         self._left_raw: list[Adjustment] = []
         self._raw_builtins: list[tuple[str, Site]] = []
-        self._stages: dict[str, Mapping[int, Entry]] = {}
+        self._stages: dict[str, Mapping[int, TreeEntry]] = {}
         self._unsettled: dict[str, tuple[Piece, ...]] = {}
 
     def finish(self) -> Trial:
@@ -134,8 +134,8 @@ class _Merge:
         self._account_for_paths()
         if self._merger.rewriter.wrapping.wrappers.table:
             self._wrap_new_code()
-        edits: dict[str, Entry | None] = {
-            path: None if text is None else Entry(self._files[path].mode, store.write(text))
+        edits: dict[str, TreeEntry | None] = {
+            path: None if text is None else TreeEntry(self._files[path].mode, store.write(text))
             for path, text in self._texts.items()
         }
         unwanted = self._unwanted_licences(_edited(self._files, edits))
@@ -165,7 +165,7 @@ class _Merge:
         kept = () if "imagined-rename" in enabled else self._ours.false_renames
         return {path: reason for path, reason in out.items() if path not in kept}
 
-    def _kept_as_in_fork(self, base: str, target: str) -> dict[str, tuple[Entry | None, Entry | None]]:
+    def _kept_as_in_fork(self, base: str, target: str) -> dict[str, tuple[TreeEntry | None, TreeEntry | None]]:
         """The files that upstream changed and that `keep_fork` names, as base and the target have them."""
         if not (patterns := self._merger.settings.keep_fork):
             return {}
@@ -182,12 +182,12 @@ class _Merge:
             before, after = (self._store.text(entry) if entry else None for entry in entries)
             yield from explain_kept(path, before, after)
 
-    def _unwanted_licences(self, files: Mapping[str, Entry]) -> dict[str, list[str]]:
+    def _unwanted_licences(self, files: Mapping[str, TreeEntry]) -> dict[str, list[str]]:
         unwanted = {name.lower() for name in self._merger.settings.dropped_licences}
         new = self._merger.arrivals.new_licences(files) if unwanted else {}
         return {name: paths for name, paths in new.items() if unwanted & {name.lower(), *names_in(name.lower())}}
 
-    def _drop(self, path: str, licence: str) -> Entry | None:
+    def _drop(self, path: str, licence: str) -> TreeEntry | None:
         """A file that the fork has already, and whose licence upstream changed, stays as it was."""
         self._conflicts.pop(path, None)
         self._stages.pop(path, None)
@@ -196,7 +196,7 @@ class _Merge:
         self._adjustments.append(Adjustment(path=shown(path), resolver="dropped", explanation=why))
         return self._merger.fork_files.get(path)
 
-    def _settle(self, path: str, stages: Mapping[int, Entry]) -> None:
+    def _settle(self, path: str, stages: Mapping[int, TreeEntry]) -> None:
         """Give one of git's conflicts to the resolvers, and keep what they leave for a person."""
         kinds = {kind for kind, paths in self._merged.messages if path in paths}
         conflict, in_target = explain_structure(path, stages, kinds), UPSTREAM in stages
@@ -213,7 +213,7 @@ class _Merge:
                 conflict = explain_left(conflict, result)
         self._conflicts[path], self._stages[path] = conflict, stages
 
-    def _merge_text(self, path: str, stages: Mapping[int, Entry], kinds: set[str]) -> MergedText | None:
+    def _merge_text(self, path: str, stages: Mapping[int, TreeEntry], kinds: set[str]) -> MergedText | None:
         """None unless the conflict is only one of text."""
         modes = {entry.mode for entry in stages.values()}
         modes_agree = len(modes) == 1 or len(stages) == len((BASE, FORK, UPSTREAM))
@@ -266,7 +266,7 @@ class _Merge:
                 for site in wrapped.sites:
                     self._list_site(path, site)
 
-    def _merged_cxx_files(self) -> dict[str, Entry | None]:
+    def _merged_cxx_files(self) -> dict[str, TreeEntry | None]:
         """The fork's version of each C++ file that the merge changes, and None for a new header."""
         fork_files, old_paths = self._merger.fork_files, {new: old for old, new in self._theirs.renamed.items()}
         changed = (path for path, entry in self._files.items() if entry != fork_files.get(path) and is_cxx(path))
@@ -283,5 +283,5 @@ class _Merge:
             self._raw_builtins.append((path, site))
 
 
-def _edited(files: Mapping[str, Entry], edits: Mapping[str, Entry | None]) -> dict[str, Entry]:
+def _edited(files: Mapping[str, TreeEntry], edits: Mapping[str, TreeEntry | None]) -> dict[str, TreeEntry]:
     return {path: entry for path, entry in {**files, **edits}.items() if entry}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from forksync.merge.trial.store import Change, Store
+from forksync.merge.trial.store import PathChange, Store
 
 _LEADING_COMMENT = re.compile(r"(?:\s*(?:/\*.*?\*/|(?://|#(?![a-z]))[^\n]*))*+", re.DOTALL)
 _REAL_RENAME = 0.5
@@ -40,7 +40,7 @@ def find_moves(store: Store, base: str, side: str) -> Moves:
     )
 
 
-def real_changes(store: Store, old: str, new: str) -> list[Change]:
+def real_changes(store: Store, old: str, new: str) -> list[PathChange]:
     """What differs between two trees, with each false rename as a deletion and an addition."""
     changes = store.changes(old, new)
     renames = (change for change in changes if change.is_rename and change.old_entry != change.new_entry)
@@ -48,13 +48,16 @@ def real_changes(store: Store, old: str, new: str) -> list[Change]:
     real = []
     for change in changes:
         if change.is_rename and not _is_real(store, change):
-            real += [Change(change.old, None, change.old_entry, None), Change(None, change.new, None, change.new_entry)]
+            real += [
+                PathChange(change.old, None, change.old_entry, None),
+                PathChange(None, change.new, None, change.new_entry),
+            ]
         else:
             real.append(change)
     return real
 
 
-def _is_real(store: Store, rename: Change) -> bool:
+def _is_real(store: Store, rename: PathChange) -> bool:
     if rename.old_entry == rename.new_entry:
         return True
     before, after = (store.text(entry) if entry else None for entry in (rename.old_entry, rename.new_entry))

@@ -7,16 +7,16 @@ from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, shown
 from forksync.merge.trial.dropped import folders_of, known_folder
 from forksync.merge.trial.moves import Moves
 from forksync.merge.trial.store import GitMerge
-from forksync.trees.repository import Entry
+from forksync.trees.repository import TreeEntry
 
 _LOOK_ALIKE = "git pairs it with an upstream file that shares little but a licence; it stays as the fork has it"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Paths:
-    base: Mapping[str, Entry]
-    fork: Mapping[str, Entry]
-    merged: Mapping[str, Entry]
+    base: Mapping[str, TreeEntry]
+    fork: Mapping[str, TreeEntry]
+    merged: Mapping[str, TreeEntry]
     ours: Moves
     theirs: Moves
     out: Mapping[str, str]
@@ -44,7 +44,7 @@ class Paths:
                 explanation = "git pairs it with a file that the fork deleted; it is taken under upstream's path"
             yield path, Conflict(path=shown(path), resolver=resolver, cause=cause, explanation=shown(explanation))
 
-    def adjustments(self, plain: Mapping[str, Entry], conflicts: Collection[str]) -> Iterator[Adjustment]:
+    def adjustments(self, plain: Mapping[str, TreeEntry], conflicts: Collection[str]) -> Iterator[Adjustment]:
         """What git would have merged without a word."""
         for path in sorted(self.out.keys() - self.base.keys() - set(conflicts)):
             yield Adjustment(path=shown(path), resolver="dropped", explanation=shown(self.out[path]))

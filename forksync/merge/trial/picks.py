@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from forksync.merge.hunks import Sides
-from forksync.merge.trial.store import Change, Store
-from forksync.trees.repository import Entry
+from forksync.merge.trial.store import PathChange, Store
+from forksync.trees.repository import TreeEntry
 
 
 def with_picks(store: Store, tree: str, commits: Sequence[str]) -> str:
     """A hunk that does not apply is left out."""
     for commit in commits:
         files = store.files(tree)
-        edits: dict[str, Entry | None] = {}
+        edits: dict[str, TreeEntry | None] = {}
         for change in store.changes(f"{commit}^", commit):
             edits |= {change.old: None} if change.old and change.old != change.new else {}
             edits |= {change.new: _applied(store, change, files.get(change.old or ""))} if change.new else {}
@@ -19,7 +19,7 @@ def with_picks(store: Store, tree: str, commits: Sequence[str]) -> str:
     return tree
 
 
-def _applied(store: Store, change: Change, entry: Entry | None) -> Entry | None:
+def _applied(store: Store, change: PathChange, entry: TreeEntry | None) -> TreeEntry | None:
     if entry == change.old_entry:
         return change.new_entry
     if not (entry and change.old_entry and change.new_entry):
@@ -29,4 +29,4 @@ def _applied(store: Store, change: Change, entry: Entry | None) -> Entry | None:
         return entry
     pieces = store.merge_lines(Sides(before, ours, after))
     text = "".join(piece if isinstance(piece, str) else "".join(piece.fork) for piece in pieces)
-    return Entry(change.new_entry.mode, store.write(text))
+    return TreeEntry(change.new_entry.mode, store.write(text))

@@ -1,10 +1,10 @@
 """Gives the wrappers to the upstream code that a merge brings in."""
 
-import difflib
 import functools
 from collections.abc import Mapping, Sequence
 
 from forksync.cxx.calls import Arity, arguments, arity_of, called, declarations
+from forksync.cxx.diff import diff
 from forksync.cxx.directives import Directive, Header
 from forksync.cxx.includes import IncludeGraph, Resolver
 from forksync.cxx.tokens import blank_comments_and_literals
@@ -44,8 +44,8 @@ class Rewriter:
         raw = ([line for line in split_lines(text) if self.wrapping.has_builtins(line)] for text in (merged, fork))
         if next(raw) == next(raw):
             return Wrapped(merged, ())
-        matcher = difflib.SequenceMatcher(None, split_lines(fork), split_lines(merged))
-        new = {at + 1 for tag, _, _, start, end in matcher.get_opcodes() if tag != "equal" for at in range(start, end)}
+        edits = diff(split_lines(fork), split_lines(merged), skip_common_items=True)
+        new = {at + 1 for edit in edits for at in edit.new}
         reached = self._reach(path, merged, headers)
         has_some = bool(self.wrapping.wrappers.uses(fork))
         return self.wrapping.apply(

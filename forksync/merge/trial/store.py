@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from forksync import cache
 from forksync.errors import ForksyncError
 from forksync.merge.hunks import MARKER_SIZE, Piece, Sides, parse
-from forksync.trees.base import git_path
-from forksync.trees.repository import Entry, Repository
+from forksync.trees.repository import Repository, TreeEntry
 
 BASE, FORK, UPSTREAM = 1, 2, 3
 """The stages of a conflict in git's index."""
@@ -34,13 +33,13 @@ def as_bytes(text: str) -> bytes:
 
 
 @dataclass(frozen=True)
-class Change:
+class PathChange:
     """A file that differs between two trees. An added file has no `old`, a deleted one no `new`."""
 
     old: str | None
     new: str | None
-    old_entry: Entry | None
-    new_entry: Entry | None
+    old_entry: TreeEntry | None
+    new_entry: TreeEntry | None
 
     @property
     def path(self) -> str:
@@ -54,7 +53,7 @@ class Change:
 @dataclass(frozen=True)
 class GitMerge:
     tree: str
-    stages: Mapping[str, Mapping[int, Entry]]
+    stages: Mapping[str, Mapping[int, TreeEntry]]
     """For each conflicted path, the versions that there are of it."""
     messages: Sequence[tuple[str, Sequence[str]]]
     """Git's kind of conflict, with the paths that it names."""
@@ -67,11 +66,13 @@ class Store:
         self.files = functools.lru_cache(maxsize=8)(self._list_files)
         self.changes = functools.cache(self._find_changes)
 
-    def _list_files(self, tree: str) -> Mapping[str, Entry]:
+    def _list_files(self, tree: str) -> Mapping[str, TreeEntry]:
         rows = as_text(self.repository.run("ls-tree", "-r", "-z", tree).stdout).split("\0")[:-1]
-        return {path: Entry(head[:6], head.rpartition(" ")[2]) for head, path in (row.split("\t", 1) for row in rows)}
+        return {
+            path: TreeEntry(head[:6], head.rpartition(" ")[2]) for head, path in (row.split("\t", 1) for row in rows)
+        }
 
-    def load(self, entries: Iterable[Entry | None]) -> None:
+    def load(self, entries: Iterable[TreeEntry | None]) -> None:
         """Read many files in one call of git, ahead of `text`."""
         if blobs := {entry.blob for entry in entries if entry and is_regular(entry)} - self._texts.keys():
             self._texts |= dict.fromkeys(blobs)
@@ -79,18 +80,18 @@ class Store:
                 blob: as_text(data) for blob, data in self.repository.objects(blobs).items() if b"\0" not in data
             }
 
-    def text(self, entry: Entry) -> str | None:
+    def text(self, entry: TreeEntry) -> str | None:
         """None for a binary file, a link, a submodule, and a file that the clone lacks."""
         self.load([entry])
         return self._texts[entry.blob] if is_regular(entry) else None
 
-    def history(self, tips: Sequence[str], floor: Sequence[str]) -> dict[str, list[Entry | None]]:
+    def history(self, tips: Sequence[str], floor: Sequence[str]) -> dict[str, list[TreeEntry | None]]:
         """The versions that the commits behind `tips`, and not behind `floor`, gave each path. None is a deletion."""
         commits = self.repository.run("rev-list", *tips, *(f"^{commit}" for commit in floor)).stdout
         # With -c a merge counts only where it differs from all its parents.
         options = ("--stdin", "-r", "-z", "-c", "--raw", "--root", "--no-commit-id", "--no-renames", "--no-abbrev")
         fields = iter(as_text(self.repository.run("diff-tree", *options, stdin=commits).stdout).split("\0")[:-1])
-        versions: dict[str, dict[Entry | None, None]] = {}
+        versions: dict[str, dict[TreeEntry | None, None]] = {}
         for head in fields:
             words = head.split()
             versions.setdefault(next(fields), {})[entry_of(words[len(words) // 2 - 1], words[-2])] = None
@@ -99,11 +100,11 @@ class Store:
     def write(self, text: str) -> str:
         return self.repository.run("hash-object", "-w", "--no-filters", "--stdin", stdin=as_bytes(text)).text
 
-    def edit(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
+    def edit(self, tree: str, entries: Mapping[str, TreeEntry | None]) -> str:
         """The tree with these files set, or removed where the entry is None."""
         index = {"GIT_INDEX_FILE": str(self.repository.path / "scratch-index")}
         self.repository.run("read-tree", tree, env=index)
-        nothing = Entry("0", "0" * len(tree))
+        nothing = TreeEntry("0", "0" * len(tree))
         rows = "".join(f"{(e or nothing).mode} {(e or nothing).blob}\t{path}\0" for path, e in entries.items())
         self.repository.run("update-index", "-z", "--index-info", stdin=as_bytes(rows), env=index)
         return self.repository.run("write-tree", "--missing-ok", env=index).text
@@ -112,7 +113,7 @@ class Store:
         options = [word for parent in parents for word in ("-p", parent)]
         return self.repository.run("commit-tree", f"{tree}^{{tree}}", *options, "-m", "trial", env=IDENTITY).text
 
-    def _find_changes(self, old: str, new: str) -> Sequence[Change]:
+    def _find_changes(self, old: str, new: str) -> Sequence[PathChange]:
         """What differs, with the renames that git sees."""
         self._stand_in_for_missing(old, new)
         listing = self.repository.run("diff-tree", "-r", "-z", "-M", "-l7000", old, new).stdout
@@ -122,7 +123,7 @@ class Store:
             before, after = entry_of(old_mode, old_blob), entry_of(new_mode, new_blob)
             first = next(fields)
             second = next(fields) if status[0] == "R" else first
-            changes.append(Change(first if before else None, second if after else None, before, after))
+            changes.append(PathChange(first if before else None, second if after else None, before, after))
         return changes
 
     def merge(self, base: str, fork: str, upstream: str, *, directory_renames: bool) -> GitMerge:
@@ -135,11 +136,11 @@ class Store:
             raise ForksyncError(f"git could not merge the trees: {output.stderr}. Merging needs git 2.38 or newer.")
         fields = iter(as_text(output.stdout).split("\0"))
         tree = next(fields)
-        stages: dict[str, dict[int, Entry]] = {}
+        stages: dict[str, dict[int, TreeEntry]] = {}
         while row := next(fields, ""):
             head, path = row.split("\t", 1)
             mode, blob, stage = head.split()
-            stages.setdefault(path, {})[int(stage)] = Entry(mode, blob)
+            stages.setdefault(path, {})[int(stage)] = TreeEntry(mode, blob)
         messages = []
         while (count := next(fields, "")).isdigit():
             paths = [next(fields) for _ in range(int(count))]
@@ -168,25 +169,25 @@ class Store:
             self.repository.run("update-ref", f"refs/replace/{blob}", self.write(f"\0{blob}"))
 
 
-def is_regular(entry: Entry) -> bool:
+def is_regular(entry: TreeEntry) -> bool:
     """Whether it is a file, and no link or submodule."""
     return entry.mode.startswith("100")
 
 
-def entry_of(mode: str, blob: str) -> Entry | None:
-    return Entry(mode, blob) if mode.strip("0") else None
+def entry_of(mode: str, blob: str) -> TreeEntry | None:
+    return TreeEntry(mode, blob) if mode.strip("0") else None
 
 
 @contextlib.contextmanager
 def open_store(*repositories: Repository) -> Iterator[Store]:
     with cache.scratch() as folder:
         scratch = Repository(folder)
-        hashes = repositories[0].run("rev-parse", "--show-object-format").text
+        hashes = repositories[0].settled("rev-parse", "--show-object-format").text
         scratch.run("init", "--quiet", "--bare", "--template=", f"--object-format={hashes}")
         (folder / "objects/info").mkdir(exist_ok=True)
-        borrowed = dict.fromkeys(git_path(repository, "objects") for repository in repositories)
+        borrowed = dict.fromkeys(repository.git_path("objects") for repository in repositories)
         (folder / "objects/info/alternates").write_bytes(b"".join(os.fsencode(path) + b"\n" for path in borrowed))
-        cuts = [git_path(repository, "shallow") for repository in repositories]
+        cuts = [repository.git_path("shallow") for repository in repositories]
         if shallow := "".join(cut.read_text() for cut in cuts if cut.is_file()):
             (folder / "shallow").write_text(shallow)
         # What a partial clone lacks is fetched from its remote into the scratch repository.
@@ -198,6 +199,6 @@ def open_store(*repositories: Repository) -> Iterator[Store]:
 
 
 def _promisor_urls(repository: Repository) -> list[str]:
-    settings = repository.attempt("config", "--get-regexp", r"\.promisor$").text
+    settings = repository.settled("config", "--get-regexp", r"\.promisor$").text
     names = re.findall(r"^remote\.(.+)\.promisor true$", settings, re.MULTILINE)
     return [url for name in names if (url := repository.attempt("config", f"remote.{name}.url").text)]

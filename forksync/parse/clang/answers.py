@@ -7,14 +7,14 @@ from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.job import ASKED, FOLLOWED
 from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor, CursorKind
 from forksync.parse.clang.parts import PartsReader
-from forksync.parse.clang.walk import Source
+from forksync.parse.clang.walk import ParsedFile
 
 _DEPTH_FOLLOWED = 3
 _RECORD_TYPE = 105
 
 
 class AnswerReader:
-    def __init__(self, unit: int, source_of: Callable[[int | None], Source | None]) -> None:
+    def __init__(self, unit: int, source_of: Callable[[int | None], ParsedFile | None]) -> None:
         self._root, self._source_of = clang.root(unit), source_of
         self._parts = PartsReader(clang.terse_policy(self._root), lambda _: None)
         self._ids: dict[int, int] = {}
@@ -47,7 +47,6 @@ class AnswerReader:
         return Answer(
             line,
             self._parts.canonical(clang.aliased_type(result)),
-            signature=self._parts.canonical(clang.type_of(callees[0])) if callees else "",
             callee_id=self._ids.setdefault(callees[0].data[0], len(self._ids) + 1) if callees else 0,
             callees=self._spots(callees),
             reached=self._spots(self._reached(callees)) if name.startswith(FOLLOWED) else (),

@@ -4,6 +4,8 @@ from typing import IO, TypeVar
 
 from msgspec import Struct, msgpack
 
+from forksync.parse.clang.program_job import ProgramJob
+
 T = TypeVar("T")
 
 # Paths inside the virtual file system, which holds the tree and the SDK and nothing else.
@@ -14,7 +16,7 @@ ASKED, FOLLOWED = "asked_", "followed_"
 WORKER = "forksync.parse.clang.worker"
 
 
-class Job(Struct, frozen=True):
+class Job(Struct, frozen=True, tag=True):
     arguments: tuple[str, ...]
     main: str
     folder: str
@@ -31,20 +33,20 @@ class Job(Struct, frozen=True):
     names: tuple[tuple[tuple[str, int], str], ...] = ()
 
 
-class Request(Struct, frozen=True):
-    job: Job
+class WorkerRequest(Struct, frozen=True):
+    job: Job | ProgramJob
     seconds: int
     """After this long the parse is ended with SIGALRM."""
 
 
-class Reply(Struct, frozen=True):
+class WorkerReply(Struct, frozen=True):
     status: int
     """The exit status, or minus the signal that ended the parse."""
     output: bytes
-    """The encoded snapshot, or a traceback."""
+    """The encoded result, or a traceback. Empty if libclang gave up."""
 
 
-def send(stream: IO[bytes], message: Request | Reply) -> None:
+def send(stream: IO[bytes], message: WorkerRequest | WorkerReply) -> None:
     data = msgpack.encode(message)
     stream.write(len(data).to_bytes(8) + data)
     stream.flush()

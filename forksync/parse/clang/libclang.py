@@ -85,12 +85,12 @@ class Location(ctypes.Structure):
     _fields_ = (("data", c_void_p * 2), ("offset", c_uint))
 
 
-class _Range(ctypes.Structure):
+class _SourceRange(ctypes.Structure):
     _fields_ = (("data", c_void_p * 2), ("begin", c_uint), ("end", c_uint))
 
 
 class _Ranges(ctypes.Structure):
-    _fields_ = (("count", c_uint), ("ranges", POINTER(_Range)))
+    _fields_ = (("count", c_uint), ("ranges", POINTER(_SourceRange)))
 
 
 class _String(ctypes.Structure):
@@ -140,8 +140,8 @@ template_of = _bind("getSpecializedCursorTemplate", Cursor, Cursor)
 definition = _bind("getCursorDefinition", Cursor, Cursor)
 availability = _bind("getCursorAvailability", c_int, Cursor)
 location = _bind("getCursorLocation", Location, Cursor)
-_extent = _bind("getCursorExtent", _Range, Cursor)
-_range_start, _range_end = _bind("getRangeStart", Location, _Range), _bind("getRangeEnd", Location, _Range)
+_extent = _bind("getCursorExtent", _SourceRange, Cursor)
+_range_start, _range_end = _bind("getRangeStart", Location, _SourceRange), _bind("getRangeEnd", Location, _SourceRange)
 access = _bind("getCXXAccessSpecifier", c_int, Cursor)
 is_definition = _bind("isCursorDefinition", c_uint, Cursor)
 is_invalid = _bind("isInvalidDeclaration", c_uint, Cursor)
@@ -296,7 +296,7 @@ def lines(cursor: Cursor) -> tuple[int | None, int, int]:
     return _lines_of(_extent(cursor))
 
 
-def _lines_of(extent: _Range) -> tuple[int | None, int, int]:
+def _lines_of(extent: _SourceRange) -> tuple[int | None, int, int]:
     file, first, _ = place(_range_start(extent))
     return file, first, place(_range_end(extent))[1]
 

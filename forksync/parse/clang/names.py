@@ -7,14 +7,14 @@ from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor, CursorKind, Type
 from forksync.parse.clang.parts import PartsReader
 from forksync.parse.clang.top import top_level
-from forksync.parse.clang.walk import Source
+from forksync.parse.clang.walk import ParsedFile
 
 _FUNCTIONS = PLAIN_FUNCTIONS | {CursorKind.FUNCTION_TEMPLATE}
 _MENTIONS = (CursorKind.NAME_USE, CursorKind.MEMBER_USE, CursorKind.OVERLOAD_SET, CursorKind.VARIABLE)
 
 
 class NameReader:
-    def __init__(self, unit: int, source_of: Callable[[int | None], Source | None]) -> None:
+    def __init__(self, unit: int, source_of: Callable[[int | None], ParsedFile | None]) -> None:
         self._source_of = source_of
         self._parts = PartsReader(clang.terse_policy(clang.root(unit)), lambda _: None)
         self._top = top_level(unit, lambda file: source.path if (source := source_of(file)) else None)

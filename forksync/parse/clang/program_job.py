@@ -4,11 +4,10 @@ from msgspec import Struct
 
 from forksync.api.model.diagnostics import Diagnostic
 
-PROGRAM_WORKER = "forksync.parse.clang.program_worker"
 Lines = tuple[int, int]
 
 
-class ProgramJob(Struct, frozen=True):
+class ProgramJob(Struct, frozen=True, tag=True):
     main: str
     passes: tuple[tuple[str, ...], ...]
     """A command line for each pass of the compiler, such as CUDA's for the device and for the host."""

@@ -51,7 +51,7 @@ _DEFINITION, _INVALID, _INLINE, _VIRTUAL, _STATIC, _SPECIALISATION = (
 
 
 @dataclass(frozen=True)
-class Source:
+class ParsedFile:
     """A header of the tree, as libclang read it."""
 
     path: str
@@ -64,10 +64,10 @@ class Source:
 
 
 @dataclass(frozen=True)
-class _Context:
+class _Surroundings:
     """Where a declaration is met."""
 
-    header: Source
+    header: ParsedFile
     """That of the outermost declaration around it."""
     owner: str | None
     """The bare name of its class or enum."""
@@ -75,7 +75,7 @@ class _Context:
 
 
 @dataclass(slots=True)
-class _Draft:
+class _DeclDraft:
     """A declaration while it is read."""
 
     cursor: Cursor
@@ -83,7 +83,7 @@ class _Draft:
     name: str
     text: str
     flags: int
-    source: Source
+    source: ParsedFile
     start: int
     name_at: int
     end: int
@@ -95,13 +95,13 @@ class _Draft:
 
 
 class Walker:
-    def __init__(self, unit: int, source_of: Callable[[int | None], Source | None]) -> None:
+    def __init__(self, unit: int, source_of: Callable[[int | None], ParsedFile | None]) -> None:
         self._source_of, self._policy = source_of, clang.terse_policy(clang.root(unit))
         self._parts = PartsReader(self._policy, lambda file: source.path if (source := source_of(file)) else None)
         self._scopes: dict[int, tuple[str, bool]] = {}
         self._variables: set[tuple[int, str]] = set()
         self._fragments: set[str] = set()
-        self._readers: dict[Kind, Callable[[_Draft, _Context], bool]] = {
+        self._readers: dict[Kind, Callable[[_DeclDraft, _Surroundings], bool]] = {
             Kind.FUNCTION: self._function,
             Kind.CLASS: self._class,
             Kind.ENUM: self._class,
@@ -125,7 +125,7 @@ class Walker:
                     decls[source.path].append(decl)
         return {path: tuple(header) for path, header in decls.items()}
 
-    def _outermost(self, top: list[Cursor]) -> Iterator[tuple[Cursor, Source, bool]]:
+    def _outermost(self, top: list[Cursor]) -> Iterator[tuple[Cursor, ParsedFile, bool]]:
         """What the tree declares outside any class, and whether it has C linkage."""
         pending = [(cursor, False) for cursor in reversed(top)]
         while pending:
@@ -141,14 +141,14 @@ class Walker:
             if kind not in _KINDS:
                 pending += [(child, c_linkage) for child in reversed(clang.children(cursor))]
 
-    def _outermost_decl(self, cursor: Cursor, source: Source, c_linkage: bool) -> Decl | None:
+    def _outermost_decl(self, cursor: Cursor, source: ParsedFile, c_linkage: bool) -> Decl | None:
         parent = clang.semantic_parent(cursor)
         scope, in_class = self._scope(parent)
         if cursor.kind == CursorKind.NAMESPACE:
             name, line = clang.spelling(cursor), clang.place(clang.location(cursor))[1]
             return Decl(Kind.INLINE_NAMESPACE, name, scope, f"inline namespace {name}", "", "", 0, 0, line, 0, 0)
         owner = scope.rpartition("::")[2].partition("<")[0] if in_class else None
-        decl = self._decl(cursor, _Context(source, owner, in_class and _is_in_template(parent)))
+        decl = self._decl(cursor, _Surroundings(source, owner, in_class and _is_in_template(parent)))
         if decl is None:
             return None
         text = f'extern "C" {decl.text}' if c_linkage and decl.kind is Kind.FUNCTION else decl.text
@@ -170,7 +170,7 @@ class Walker:
                 self._scopes[key] = qualify(outer, clang.spelling(cursor) if visible else ""), False
         return self._scopes[key]
 
-    def _decl(self, cursor: Cursor, context: _Context) -> Decl | None:
+    def _decl(self, cursor: Cursor, context: _Surroundings) -> Decl | None:
         kind = _KINDS.get(cursor.kind)
         if kind is None:
             return None
@@ -183,7 +183,7 @@ class Walker:
             kind = Kind.FUNCTION
         flags = _DEFINITION * bool(clang.is_definition(cursor)) | _INVALID * bool(clang.is_invalid(cursor))
         start, end = clang.span(cursor, source.file)
-        draft = _Draft(cursor, kind, name, clang.printed(cursor, self._policy), flags, source, start, name_at, end)
+        draft = _DeclDraft(cursor, kind, name, clang.printed(cursor, self._policy), flags, source, start, name_at, end)
         if kind in self._readers and not self._readers[kind](draft, context):
             return None
         fragment = "" if source is context.header else source.path
@@ -207,13 +207,15 @@ class Walker:
             fragment,
         )
 
-    def _friend_function(self, cursor: Cursor, context: _Context) -> Decl | None:
+    def _friend_function(self, cursor: Cursor, context: _Surroundings) -> Decl | None:
         for inner in clang.children(cursor):
-            if _KINDS.get(inner.kind) is Kind.FUNCTION and (decl := self._decl(inner, _Context(context.header, None))):
+            if _KINDS.get(inner.kind) is Kind.FUNCTION and (
+                decl := self._decl(inner, _Surroundings(context.header, None))
+            ):
                 return replace(decl, flags=decl.flags | int(Flag.FRIEND), access=int(Access.PUBLIC))
         return None
 
-    def _function(self, draft: _Draft, context: _Context) -> bool:
+    def _function(self, draft: _DeclDraft, context: _Surroundings) -> bool:
         cursor, canonical = draft.cursor, self._parts.canonical(clang.type_of(draft.cursor))
         draft.parts = self._parts.of_function(cursor, draft.text, canonical)
         if draft.name.startswith(_GUIDE):
@@ -236,14 +238,14 @@ class Walker:
                 draft.name = DESTRUCTOR if is_destructor else CONSTRUCTOR
         return True
 
-    def _class(self, draft: _Draft, context: _Context) -> bool:
+    def _class(self, draft: _DeclDraft, context: _Surroundings) -> bool:
         if _INSTANTIATION.match(draft.source.data[draft.start : draft.start + 40].decode(errors="ignore")):
             return False
         cursor, children = draft.cursor, clang.children(draft.cursor)
         draft.name = "" if draft.name.startswith("(") else draft.name
         draft.flags |= _SPECIALISATION * ("<" in draft.name)
         is_template = cursor.kind in _CLASS_TEMPLATES
-        inner = _Context(context.header, draft.name.partition("<")[0], context.in_template or is_template)
+        inner = _Surroundings(context.header, draft.name.partition("<")[0], context.in_template or is_template)
         draft.members = tuple(
             [decl for child in children if child.kind in _KINDS and (decl := self._decl(child, inner))]
         )
@@ -256,13 +258,13 @@ class Walker:
             draft.references = tuple([place for base in bases for place in self._parts.references(base)])
         return True
 
-    def _enumerator(self, draft: _Draft, context: _Context) -> bool:
+    def _enumerator(self, draft: _DeclDraft, context: _Surroundings) -> bool:
         if not context.in_template:  # there clang leaves every enumerator at 0
             draft.value = str(clang.enumerator_value(draft.cursor))
             draft.references = self._parts.references(draft.cursor) if "=" in draft.text else ()
         return True
 
-    def _alias(self, draft: _Draft, context: _Context) -> bool:
+    def _alias(self, draft: _DeclDraft, context: _Surroundings) -> bool:
         alias = draft.cursor
         if alias.kind == CursorKind.ALIAS_TEMPLATE:
             children = clang.children(alias)
@@ -273,11 +275,11 @@ class Walker:
             draft.references = self._parts.references(alias)
         return True
 
-    def _concept(self, draft: _Draft, context: _Context) -> bool:
+    def _concept(self, draft: _DeclDraft, context: _Surroundings) -> bool:
         draft.parts = self._parts.of_other(draft.cursor, clang.children(draft.cursor))
         return True
 
-    def _variable(self, draft: _Draft, context: _Context) -> bool:
+    def _variable(self, draft: _DeclDraft, context: _Surroundings) -> bool:
         cursor = draft.cursor
         # An implicit instantiation shows up as a second declaration in its template's place.
         identity = clang.location(cursor).offset, draft.name
@@ -297,12 +299,12 @@ class Walker:
             draft.flags |= _SPECIALISATION
         return True
 
-    def _field(self, draft: _Draft, context: _Context) -> bool:
+    def _field(self, draft: _DeclDraft, context: _Surroundings) -> bool:
         draft.canonical = self._parts.canonical(clang.type_of(draft.cursor))
         draft.references = () if context.in_template else self._parts.references(draft.cursor)
         return True
 
-    def _using(self, draft: _Draft, context: _Context) -> bool:
+    def _using(self, draft: _DeclDraft, context: _Surroundings) -> bool:
         names_a_member = context.owner is not None and "typename" not in draft.text.partition("::")[0]
         if names_a_member and (
             draft.name.partition("<")[0] == context.owner or _INHERITED_CONSTRUCTORS.search(draft.text)
@@ -310,7 +312,7 @@ class Walker:
             draft.name = CONSTRUCTOR
         return True
 
-    def _lost_attributes(self, cursor: Cursor, source: Source) -> str:
+    def _lost_attributes(self, cursor: Cursor, source: ParsedFile) -> str:
         """clang prints function templates without their attributes."""
         attributes = ["deprecated"] if clang.availability(cursor) == clang.DEPRECATED else []
         for child in clang.children(cursor):
@@ -325,7 +327,7 @@ class Walker:
         return "".join(f"__attribute__(({attribute})) " for attribute in attributes)
 
 
-def _drop_unwritten_noexcept(draft: _Draft) -> None:
+def _drop_unwritten_noexcept(draft: _DeclDraft) -> None:
     """clang works out an unwritten exception specification only once something uses the function."""
     if not re.search(rb"(?i)noexcept|throw\s*\(", draft.source.data[draft.start : draft.end].partition(b"{")[0]):
         draft.text, draft.canonical = _NOEXCEPT.sub("", draft.text), _NOEXCEPT.sub("", draft.canonical)

@@ -15,12 +15,12 @@ from forksync.cxx.brackets import find, inside, split
 from forksync.cxx.tokens import Tokens, tokenize_printed
 from forksync.probe.instances.configured import ConfiguredTypes
 from forksync.probe.instances.instance import Instance, UnspellableError, joined, key_of, operand, siblings
-from forksync.probe.instances.stand_ins import StandIns
-from forksync.probe.instances.usage import LibraryUsage, Use, spell_if_concrete
+from forksync.probe.instances.made_up import MadeUpTypes
+from forksync.probe.instances.usage import LibraryUsage, TemplateUse, spell_if_concrete
 
 _TYPES = ("float", "int", "double", "short", "float *", "char", "bool", "void")
 _NUMBERS = ("4", "8", "1", "0", "3", "1024", "-1", "128")
-_ALIASES_TRIED, _OWNERS_TRIED = 4, 60
+_ALIASES_TRIED = 4
 _USES_TRIED, _OUTERS_TRIED, _SAMPLES_TRIED, _MAX_DEPTH = 8, 12, 16, 2
 
 
@@ -33,13 +33,13 @@ class _Guess:
     stride: int = 0
     """How many options further each next parameter goes, so that neighbours differ."""
     defaults: bool = True
-    stand_ins: bool = False
+    made_up: bool = False
 
 
 _FIRST_GUESS = _Guess()
 _GUESSES = (
     _FIRST_GUESS,
-    _Guess(stand_ins=True),
+    _Guess(made_up=True),
     _Guess(stride=1, defaults=False),
     _Guess(option=1, stride=1),
     *(_Guess(option, defaults=False) for option in range(1, len(_TYPES))),
@@ -50,21 +50,12 @@ class ArgumentGuesser:
     def __init__(self, old: SymbolTable, new: SymbolTable, config: Config) -> None:
         self._usage, self._samples = LibraryUsage(old), config.witness_arguments
         self._configured = ConfiguredTypes(config.witness_types, self._samples)
-        self._owners: dict[tuple[str, str], list[Instance]] = {}
-        self.stand_ins = StandIns(new, lambda name, role: next(iter(self._usage.called(name, role)), None))
+        self.made_up = MadeUpTypes(new, lambda name, role: next(iter(self._usage.called(name, role)), None))
 
     def instances(self, symbol: Symbol) -> Iterator[Instance]:
         """Instances of a declaration, each inside an instance of its enclosing classes."""
         outers = list(itertools.islice(self.instances(symbol.parent), _OUTERS_TRIED)) if symbol.parent else [None]
         return interleaved([self.within(symbol, outer) for outer in outers])
-
-    def owners(self, symbol: Symbol) -> list[Instance]:
-        """Instances of a class whose members are in question. They are shared, so each is compiled once."""
-        key = symbol.path, symbol.symbol
-        if key not in self._owners:
-            sources = self.instances(symbol), self.aliased(symbol)
-            self._owners[key] = [instance for source in sources for instance in itertools.islice(source, _OWNERS_TRIED)]
-        return self._owners[key]
 
     def aliased(self, symbol: Symbol) -> Iterator[Instance]:
         """Instances that the library's own aliases name, such as a builder's result."""
@@ -153,8 +144,8 @@ class ArgumentGuesser:
                 value = given.get(key_of(parameter, index))
                 if value is None and parameter.default and (guess.defaults or not parameter.name):
                     value = instance.spell(parameter.default)
-                if value is None and guess.stand_ins:
-                    value = self.stand_ins.name_for(blank.symbol, parameter, index)
+                if value is None and guess.made_up:
+                    value = self.made_up.name_for(blank.symbol, parameter, index)
                 if value is None:
                     options = self._options(instance, parameter, index)
                     value = options[(guess.option + guess.stride * index) % len(options)]
@@ -170,8 +161,8 @@ class ArgumentGuesser:
         passed = [text for use in uses[:_USES_TRIED] if (text := spell_if_concrete(use.arguments[index], use.user))]
         known = [*passed[:2], *(self._usage.called(parameter.name, parameter.kind) if len(parameter.name) > 2 else ())]
         if parameter.kind != "value":
-            stand_in = self.stand_ins.name_for(symbol, parameter, index)
-            return list(dict.fromkeys([*known, stand_in] if stand_in else [*known[:2], *_TYPES]))
+            made_up_type = self.made_up.name_for(symbol, parameter, index)
+            return list(dict.fromkeys([*known, made_up_type] if made_up_type else [*known[:2], *_TYPES]))
         type_ = plain(parameter.type, {})
         if type_ == ("bool",):
             return ["false", "true"]
@@ -217,7 +208,7 @@ def _required_tags(symbol: Symbol, name: str) -> list[str]:
     return tags
 
 
-def _given(blank: Instance, use: Use, user: Instance) -> dict[str, str] | None:
+def _given(blank: Instance, use: TemplateUse, user: Instance) -> dict[str, str] | None:
     try:
         arguments = [user.spell(argument) for argument in use.arguments]
     except UnspellableError:

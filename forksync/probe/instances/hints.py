@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from forksync.api.diff.alignment import hunks
 from forksync.api.model.printed import names_in
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
+from forksync.cxx.diff import diff, part
 from forksync.cxx.projection.expressions import Macros
 from forksync.cxx.tokens import Tokens, is_name
 
@@ -83,8 +83,8 @@ def hints_for(before: Tokens, after: Tokens, symbols: Sequence[Symbol], old: Sym
 
 def _near_the_edit(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
     """The tokens that differ, and those with their neighbours."""
-    runs = [(side, run) for hunk in hunks(before, after) for side, run in zip((before, after), hunk, strict=True)]
-    edited = tuple(token for side, run in runs for token in side[run])
+    runs = [(side, run) for edit in diff(before, after) for side, run in zip((before, after), edit, strict=True)]
+    edited = tuple(token for side, run in runs for token in part(side, run))
     around = tuple(token for side, run in runs for token in side[max(run.start - _CONTEXT, 0) : run.stop + _CONTEXT])
     return edited, around
 

@@ -97,23 +97,6 @@ class Instance:
         first = self.through or self.outer
         return tuple(dict.fromkeys((*(first.headers if first else ()), self.symbol.path)))
 
-    @property
-    def selection(self) -> tuple[str, ...]:
-        """Lines that compile if its alias leads to this very specialisation."""
-        if self.through is None:
-            return self.outer.selection if self.outer else ()
-        signature = self.symbol.signature
-        if not self.symbol.decl.has(Flag.SPECIALISATION):
-            return ()
-        generic = Instance(self.symbol, {parameter.name: parameter.name for parameter in self.head}, self.outer)
-        keywords = {"type": "class", "value": "auto", "template": "template <class...> class"}
-        head = (f"{keywords[parameter.kind]} {parameter.name}" for parameter in self.head)
-        return (
-            "template <class> struct Selects;",
-            f"template <{', '.join(head)}> struct Selects<{generic.path}<{generic.spell(signature.arguments)}>> {{}};",
-            f"static_assert(sizeof(Selects<{self.handle}>) > 0);",
-        )
-
     @cached_property
     def lines(self) -> tuple[str, ...]:
         """Statements that instantiate the enclosing classes, and this one if it is a class."""

@@ -39,7 +39,7 @@ _FEW_PARAMETERS, _GUESSED, _COMBINATIONS, _PACK_LENGTHS = 4, 24, 81, (2, 1, 3, 0
 
 class Sampler:
     def __init__(self, guesser: ArgumentGuesser, hints: Hints, edited: Sequence[Symbol]) -> None:
-        """`edited`: the declarations whose stand-in types serve as arguments of their users too."""
+        """`edited`: the declarations whose made-up types serve as arguments of their users too."""
         self._guesser, self.hints, self._edited = guesser, hints, edited
         self._pools: dict[tuple[int, int], list[str]] = {}
 
@@ -54,7 +54,7 @@ class Sampler:
 
     @cached_property
     def types(self) -> list[str]:
-        define = self._guesser.stand_ins.define
+        define = self._guesser.made_up.define
         classes = [define(name, text, SAMPLE) for name, text in _CLASSES.items()]
         if {"sizeof", "alignof"} & set(self.hints.whole):
             sizes = (size + step for size in self.hints.numbers[:4] for step in (0, 1) if 2 < size <= 1 << 24)
@@ -62,7 +62,7 @@ class Sampler:
         mixed = itertools.chain.from_iterable(itertools.zip_longest(ARITHMETIC, self.library_types, classes))
         written = [type_ for type_ in ARITHMETIC if type_ in self.hints.around][:3]
         derived = [form.format(type_) for type_ in (*written, *self.library_types[:2], "int") for form in _DERIVED]
-        return list(dict.fromkeys((*filter(None, mixed), *self._stand_ins_of_the_edit, *_MORE_TYPES, *derived, *_ODD)))
+        return list(dict.fromkeys((*filter(None, mixed), *self._made_up_of_the_edit, *_MORE_TYPES, *derived, *_ODD)))
 
     @cached_property
     def library_types(self) -> list[str]:
@@ -70,7 +70,7 @@ class Sampler:
         groups = [self._simple_instances(symbol) for symbol in self.hints.types]
         names = [name for row in itertools.zip_longest(*groups) for name in row if name]
         tags = [s for s in self.hints.types if s.kind is Kind.CLASS and s.signature.head is None][:3]
-        define = self._guesser.stand_ins.define
+        define = self._guesser.made_up.define
         heirs = [
             define(f"Of_{tag.symbol.replace('::', '_')}", f"struct @ : ::{tag.symbol} {{}};", SAMPLE) for tag in tags
         ]
@@ -109,13 +109,13 @@ class Sampler:
         return list(dict.fromkeys((*first, *product, *equal, *drawn)))[:count]
 
     @cached_property
-    def _stand_ins_of_the_edit(self) -> list[str]:
+    def _made_up_of_the_edit(self) -> list[str]:
         pairs = ((s, p) for s in self._edited[:4] for p in s.signature.head or () if p.kind is ParameterKind.TYPE)
         return [name for symbol, parameter in pairs for name in self._variants(symbol, parameter)[:4]][:12]
 
     def _variants(self, symbol: Symbol, parameter: Parameter) -> list[str]:
         positive = [number for number in self.numbers if 0 <= number <= 1024]
-        return self._guesser.stand_ins.variants(symbol, parameter, positive) if parameter.name else []
+        return self._guesser.made_up.variants(symbol, parameter, positive) if parameter.name else []
 
     def _simple_instances(self, symbol: Symbol) -> list[str]:
         blank, names = Instance(symbol, {}), []
@@ -154,7 +154,7 @@ class Sampler:
                 pool = self._values(instance, parameter)
             elif parameter.kind is ParameterKind.TEMPLATE:
                 templates = (f"{s.scope}::{s.decl.name}" for s in self.hints.types if s.signature.head)
-                pool = [self._guesser.stand_ins.name_for(symbol, parameter, index) or "", *templates]
+                pool = [self._guesser.made_up.name_for(symbol, parameter, index) or "", *templates]
             elif usual := self._guesser.customary(parameter.name):
                 pool = [*usual, *self._in_patterns(symbol, index), *self.library_types[:4]]
             else:

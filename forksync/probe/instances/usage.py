@@ -20,13 +20,13 @@ _USERS_READ, _VALUES_KEPT, _LONGEST, _COMMON = 60, 4, 160, 10
 
 
 @dataclass(frozen=True)
-class Use:
+class TemplateUse:
     user: Symbol
     arguments: tuple[Tokens, ...]
 
 
 @dataclass(frozen=True)
-class _Index:
+class _Mentions:
     users: dict[str, list[Symbol]]
     """By a template's name: the declarations that may use it."""
     definers: dict[str, list[Symbol]]
@@ -36,10 +36,10 @@ class _Index:
 class LibraryUsage:
     def __init__(self, side: SymbolTable) -> None:
         self._side = side
-        self._uses: dict[tuple[str, str], list[Use]] = {}
+        self._uses: dict[tuple[str, str], list[TemplateUse]] = {}
         self._values: dict[tuple[str, str], list[str]] = {}
 
-    def uses(self, template: Symbol) -> list[Use]:
+    def uses(self, template: Symbol) -> list[TemplateUse]:
         """Where the library instantiates a template. Uses that depend on the fewest parameters come first."""
         key = template.scope, template.decl.bare_name
         if key not in self._uses:
@@ -90,7 +90,7 @@ class LibraryUsage:
         return list(found)
 
     @cached_property
-    def _index(self) -> _Index:
+    def _index(self) -> _Mentions:
         users: dict[str, list[Symbol]] = {}
         named: dict[str, list[Symbol]] = {}
         side = self._side
@@ -107,7 +107,7 @@ class LibraryUsage:
             if "=" in decl.text and decl.kind is not Kind.FIELD:
                 for name in _DEFINED.findall(decl.text):
                     named.setdefault(name.strip("_"), []).append(symbol)
-        return _Index(users, named)
+        return _Mentions(users, named)
 
 
 def spell_if_concrete(tokens: Tokens, symbol: Symbol) -> str | None:
@@ -147,10 +147,10 @@ def _open_parameters(symbol: Symbol) -> int:
     return count + (_open_parameters(symbol.parent) if symbol.parent else 0)
 
 
-def _uses_in(user: Symbol, template: Symbol) -> Iterator[Use]:
+def _uses_in(user: Symbol, template: Symbol) -> Iterator[TemplateUse]:
     tokens = tokenize_printed(user.decl.text)
     for start, end in names_in(tokens):
         if tokens[end - 1] == template.decl.bare_name and tokens[end : end + 1] == ("<",):
             declarations = user.table.lookup(plain(tokens[start:end], {}), user.parent or user.scope)
             if any(declaration.scope == template.scope for declaration in declarations):
-                yield Use(user, tuple(split(inside(tokens, end)[0])))
+                yield TemplateUse(user, tuple(split(inside(tokens, end)[0])))

@@ -11,13 +11,13 @@ from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, K
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
 from forksync.cxx.tokens import mentions, tokenize, tokenize_printed
 from forksync.lazy import cached_property
-from forksync.probe.edits import Edit, descendants, is_worked_out
+from forksync.probe.edits import EditedName, descendants, is_worked_out
 from forksync.probe.instances.arguments import ArgumentGuesser, arguments_in, bound_arguments
 from forksync.probe.instances.hints import hints_for
 from forksync.probe.instances.instance import Instance, UnspellableError
 from forksync.probe.instances.samples import Sampler, is_large
-from forksync.probe.programs.calls import ANY
-from forksync.probe.questions import classes
+from forksync.probe.questions import classes, proofs
+from forksync.probe.questions.call import ANY
 from forksync.probe.questions.functions import Calls, calls_of
 from forksync.probe.questions.question import Probe, Question, distinct
 from forksync.probe.questions.values import value_questions
@@ -50,8 +50,8 @@ class Viable:
     new: Symbol | None
 
 
-class Questioner:
-    def __init__(self, edit: Edit, guesser: ArgumentGuesser, old: SymbolTable, new: SymbolTable) -> None:
+class ProbeWriter:
+    def __init__(self, edit: EditedName, guesser: ArgumentGuesser, old: SymbolTable, new: SymbolTable) -> None:
         self.edit, self._guesser, self._old, self._new = edit, guesser, old, new
         self._thorough = _THOROUGH // 8 if edit.is_one_of_many else _THOROUGH
         cause = edit.cause or edit
@@ -87,6 +87,10 @@ class Questioner:
     def about_the_rest(self) -> Iterator[Probe]:
         """Its functions, aliases, constants and enums."""
         subjects = self._subjects(_VALUED)
+        for symbol in self.edit.old[:1] if self.edit.wants_proof else ():
+            named = Instance(symbol, {})
+            of_enum = proofs.about_enum(symbol, named.path) if symbol.kind is Kind.ENUM else ()
+            yield self._probe(named, (), (*proofs.by_name(symbol), *of_enum))
         for subject in subjects:
             for instance in self._instances(subject, None, len(subjects)):
                 with contextlib.suppress(UnspellableError):
@@ -183,6 +187,8 @@ class Questioner:
     def _whole(self, instance: Instance, new: Symbol | None, turn: int) -> Iterator[Question]:
         class_, name = instance.symbol, instance.handle
         yield from (*classes.layout(class_, name), *classes.inherited_results(class_, name))
+        if self.edit.wants_proof and turn < self._thorough:
+            yield from proofs.about_class(instance, self.edit.members)
         if turn < (self._thorough if self._may_reshape else 1):
             yield from classes.shape(instance)
         if turn < self._thorough:
@@ -212,8 +218,8 @@ class Questioner:
         instances = [inner for outer in outers for inner in self._sampler.instances(member, outer, 24)]
         if member.kind is Kind.CLASS and instances and member.decl.has(Flag.DEFINITION):
             namesakes = new.members.get(member.decl.bare_name, ()) if new else ()
-            twin = next((other for other in namesakes if other.decl.name == member.decl.name), None)
-            yield from self._about_class(instances, twin, False, depth + 1)
+            same_class = next((other for other in namesakes if other.decl.name == member.decl.name), None)
+            yield from self._about_class(instances, same_class, False, depth + 1)
         for instance in instances if member.kind is not Kind.CLASS else ():
             with contextlib.suppress(UnspellableError):
                 yield self._probe(instance, instance.lines, value_questions(member, instance.name))

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync.api.diff.declarations.undecided import computed_parts, has_other_terms
-from forksync.api.model.change import Change, Subject, Verdict
+from forksync.api.model.change import Change, Verdict
 from forksync.api.model.printed import BUILTIN_TYPES, QUALIFIERS, conjuncts, names_in
 from forksync.api.model.snapshot import Kind
+from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import SymbolTable
 from forksync.cxx.brackets import closing, find, inside, split, unwrap
 from forksync.cxx.tokens import Tokens, is_name
@@ -26,7 +27,7 @@ _KEPT_WORDS = BUILTIN_TYPES | QUALIFIERS | {"true", "false", "nullptr", "and", "
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Spelling:
     """One way to make programs of two texts."""
 
     before: tuple[Question, ...]
@@ -37,7 +38,7 @@ class _Reading:
 
 @dataclass(frozen=True)
 class _Part:
-    readings: tuple[_Reading, ...]
+    readings: tuple[_Spelling, ...]
     is_direct: bool
     """Nothing around it can cancel a difference."""
     differs_plainly: bool
@@ -230,13 +231,13 @@ def _text(tokens: Sequence[str]) -> str:
     return " ".join(tokens).replace(" :: ", "::").replace(" < ", "<").replace(" > ", "> ")
 
 
-def _as_written(form: Form, before: Tokens, after: Tokens) -> _Reading:
+def _as_written(form: Form, before: Tokens, after: Tokens) -> _Spelling:
     wrap = "({})" if form is Form.NUMBER else "{}"
     was, now = (Question(form, wrap.format(_text(side))) for side in (before, after))
-    return _Reading((was,), (now,), True)
+    return _Spelling((was,), (now,), True)
 
 
-def _as_numbers(before: Tokens, after: Tokens, is_conclusive: bool) -> Iterator[_Reading]:
+def _as_numbers(before: Tokens, after: Tokens, is_conclusive: bool) -> Iterator[_Spelling]:
     """First with the functions that they call, then with each call as an operand."""
     literals = [int(token) for token in before + after if token.isdigit() and len(token) < 8]
     pools = (
@@ -256,7 +257,7 @@ def _as_numbers(before: Tokens, after: Tokens, is_conclusive: bool) -> Iterator[
             for turn in range(_ROWS if operands else 1)
         ]
         was, now = (tuple(_with_numbers(side, row, with_calls) for row in rows) for side in (before, after))
-        yield _Reading(was, now, is_conclusive)
+        yield _Spelling(was, now, is_conclusive)
 
 
 def _with_numbers(tokens: Tokens, numbers: dict[Tokens, int], with_calls: bool) -> Question:
@@ -266,7 +267,7 @@ def _with_numbers(tokens: Tokens, numbers: dict[Tokens, int], with_calls: bool) 
     return Question(Form.NUMBER, f"({_text(words)})")
 
 
-def _macro_readings(name: str, expansions: Tokens) -> Iterator[_Reading]:
+def _macro_readings(name: str, expansions: Tokens) -> Iterator[_Spelling]:
     """An argument is a sum, which shows a lost pair of parentheses."""
     count = max((int(token[1:]) + 1 for token in expansions if re.fullmatch(r"\$\d+", token)), default=0)
     chance = random.Random(0)
@@ -280,4 +281,4 @@ def _macro_readings(name: str, expansions: Tokens) -> Iterator[_Reading]:
         (Form.TYPE, uses[:1]),
     ):
         questions = tuple(Question(form, text) for text in texts)
-        yield _Reading(questions, questions, True)
+        yield _Spelling(questions, questions, True)

@@ -12,7 +12,7 @@ from forksync.cxx.tokens import tokenize, tokenize_printed
 from forksync.lazy import cached_property
 from forksync.probe.instances.instance import Instance, UnspellableError, joined
 from forksync.probe.instances.samples import ARITHMETIC, Sampler
-from forksync.probe.programs.calls import Call
+from forksync.probe.questions.call import Call
 from forksync.probe.questions.question import Form, Question, Topic
 from forksync.probe.questions.values import observers, observers_of, public_fields
 

@@ -14,10 +14,10 @@ from forksync.api.model.snapshot import DESTRUCTOR, Flag, Kind
 from forksync.api.model.symbols import Symbol
 from forksync.policy.finding import Severity
 from forksync.policy.rules import get_rule
-from forksync.probe.edits import Edit, descendants
+from forksync.probe.edits import EditedName, descendants
 from forksync.probe.questions.question import Topic
-from forksync.probe.verdicts.evidence import Scales, is_certain
-from forksync.probe.verdicts.results import Outcome, Result
+from forksync.probe.verdicts.evidence import Comparison, is_certain
+from forksync.probe.verdicts.results import Agreement, Result
 
 FOUND_BY_PROBES = "behaviour_changed"
 _CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
@@ -35,7 +35,7 @@ def is_error(change: Change) -> bool:
 class Attribution:
     """For one edit. `judged` has its changes in their order, and `found` those that only the probes saw."""
 
-    def __init__(self, edit: Edit, results: Sequence[Result], is_about_sign: bool) -> None:
+    def __init__(self, edit: EditedName, results: Sequence[Result], is_about_sign: bool) -> None:
         self.edit, self._results, self._is_about_sign = edit, results, is_about_sign
         self.judged, self.found = list(edit.changes), list[Change]()
         self.superseded: list[Change] = []
@@ -43,52 +43,52 @@ class Attribution:
         self._explained: set[Result] = set()
 
     @property
-    def is_guilty(self) -> bool:
+    def has_error(self) -> bool:
         return any(map(is_error, (*self.judged, *self.found)))
 
-    def judge_changes(self, formulas: Mapping[int, Verdict | None], through_users: Sequence[Result]) -> None:
-        """`formulas` is by the `id` of a change. Members come before their class, and additions last."""
+    def judge_changes(self, formulas: Mapping[Change, Verdict | None], through_users: Sequence[Result]) -> None:
+        """Members come before their class, and additions last."""
         self._judge_traits()
-        own_formulas = {formulas.get(id(change)) for change in self.judged}
+        own_formulas = {formulas.get(change) for change in self.judged}
         for index, change in sorted(enumerate(self.judged), key=lambda item: _turn(item[1])):
             if change.evidence or change.rule in _OF_TRAITS or change in self.edit.inert:
                 continue
-            own = [r for r in self._results if _concerns(change, r) and (r not in self._explained or _shares(change))]
+            own = [r for r in self._results if concerns(change, r) and (r not in self._explained or _shares(change))]
             subject = change.entry
             if subject and subject.outermost.is_internal and change.rule in ("internal_changed", "internal_removed"):
                 users = [] if self._has_certain_harm else list(through_users)
                 own = users  # programs meet it only through them
             elif subject and subject.is_internal and change.effect is Effect.BODY:
                 own = []
-            formula = formulas.get(id(change))
+            formula = formulas.get(change)
             if subject and subject.is_private and formula is not Verdict.DIFFERS and Verdict.DIFFERS in own_formulas:
                 own = []  # what its class does differently is the doing of the member that surely differs
-            scales = Scales(own, self._is_about_sign, change, formula)
-            self.judged[index] = _no_longer_harmless(scales.judged())
-            if is_error(self.judged[index]) or (self.judged[index].evidence and scales.harm()):
+            comparison = Comparison(own, self._is_about_sign, change, formula)
+            self.judged[index] = _no_longer_harmless(comparison.judged())
+            if is_error(self.judged[index]) or (self.judged[index].evidence and comparison.harm()):
                 self._explained.update(own)
 
     def judge_the_rest(self, through_users: Sequence[Result], may_follow: bool) -> None:
         """`may_follow`: it uses something that has an error, so a disagreement need not be its own doing."""
         left = [r for r in self._results if r not in self._explained and not self.edit.is_internal]
-        if self.is_guilty:
+        if self.has_error:
             left = [result for result in left if self._is_about_a_silent_edit(result) and _is_another_value(result)]
-        scales = Scales(left, self._is_about_sign)
-        harm = scales.harm() or scales.doubt()
+        comparison = Comparison(left, self._is_about_sign)
+        harm = comparison.harm() or comparison.doubt()
         if harm and may_follow:
             harm = Evidence(Verdict.UNDECIDED, f"{harm.text}, which may follow from another finding")
-        if not self.is_guilty and (not harm or harm.verdict is not Verdict.DIFFERS):
-            further = Scales(list(filter(self._may_be_its_doing, through_users)), self._is_about_sign).harm()
+        if not self.has_error and (not harm or harm.verdict is not Verdict.DIFFERS):
+            further = Comparison(list(filter(self._may_be_its_doing, through_users)), self._is_about_sign).harm()
             harm = further if further and (further.verdict is Verdict.DIFFERS or not harm) else harm
         if harm is None:
             return
         has_warning = any(get_rule(c.rule).severity is not Severity.NOTE and not c.evidence for c in self.judged)
-        has_warning |= self.is_guilty or self._has(Verdict.DIFFERS_RARELY) or self._has(Verdict.UNDECIDED)
+        has_warning |= self.has_error or self._has(Verdict.DIFFERS_RARELY) or self._has(Verdict.UNDECIDED)
         if harm.verdict is not Verdict.DIFFERS and has_warning:
             return
         suspects = [at for at, change in enumerate(self.judged) if not is_error(change) and change.entry]
-        silent = Scales(list(filter(self._is_about_a_silent_edit, left)), self._is_about_sign)
-        if suspects and not self.is_guilty and not silent.harm():
+        silent = Comparison(list(filter(self._is_about_a_silent_edit, left)), self._is_about_sign)
+        if suspects and not self.has_error and not silent.harm():
             at = min(suspects, key=lambda at: _innocence(self.judged[at]))
             self.judged[at] = _no_longer_harmless(replace(self.judged[at], evidence=harm))
         else:
@@ -96,7 +96,7 @@ class Attribution:
 
     def _may_be_its_doing(self, result: Result) -> bool:
         """A user's call that reaches other functions counts if one of those is this edit's."""
-        if result.outcome is not Outcome.REROUTED or result.route is None:
+        if result.outcome is not Agreement.REROUTED or result.route is None:
             return True
         functions = (*result.route.lost, *result.route.gained)
         return any(function.outermost.decl.bare_name == self.edit.name[1] for function in functions)
@@ -131,11 +131,11 @@ class Attribution:
         for result in self._results:
             about, topic = result.question.about, result.question.topic
             is_trait = isinstance(topic, Ability) or topic in (*_COPYING, Topic.AGGREGATE)
-            if about and about.kind is Kind.CLASS and is_trait and result.outcome is Outcome.OTHER_VALUE:
+            if about and about.kind is Kind.CLASS and is_trait and result.outcome is Agreement.OTHER_VALUE:
                 groups.setdefault(id(about.decl), []).append(result)
         for results in groups.values():
             old = results[0].question.about
-            new = _twin(old, results[0].probe.selected[1]) if old else None
+            new = _same_class(old, results[0].probe.selected[1]) if old else None
             if old and new and old.source != new.source and not old.is_internal:
                 for change in self._lost_traits(Pair(old, new, ParameterMap()), results):
                     self._record(change)
@@ -145,7 +145,7 @@ class Attribution:
 
     def _lost_traits(self, pair: Pair, results: Sequence[Result]) -> Iterator[Change]:
         def harm(*topics: object) -> Evidence | None:
-            return Scales([r for r in results if r.question.topic in topics], self._is_about_sign).harm()
+            return Comparison([r for r in results if r.question.topic in topics], self._is_about_sign).harm()
 
         first = next((r.probe for r in results if isinstance(r.question.topic, Ability) and not r.has_odd_type), None)
         lost = [
@@ -177,10 +177,10 @@ class Attribution:
 
 def _is_another_value(result: Result) -> bool:
     about = result.question.about
-    return result.outcome is Outcome.OTHER_VALUE and about is not None and about.kind is Kind.VARIABLE
+    return result.outcome is Agreement.OTHER_VALUE and about is not None and about.kind is Kind.VARIABLE
 
 
-def _twin(old: Symbol, selected: Symbol | None) -> Symbol | None:
+def _same_class(old: Symbol, selected: Symbol | None) -> Symbol | None:
     """The same class in the new tree, where `selected` is the outermost around it."""
     classes = (s for s in (selected, *descendants([selected])) if s.kind is Kind.CLASS) if selected else ()
     return next((class_ for class_ in classes if class_.decl.name == old.decl.name), None)
@@ -227,7 +227,7 @@ def _innocence(change: Change) -> tuple[bool, ...]:
     return is_harmless, get_rule(change.rule).severity is Severity.NOTE, change.effect is Effect.ADDED
 
 
-def _concerns(change: Change, result: Result) -> bool:
+def concerns(change: Change, result: Result) -> bool:
     subject, about = change.entry, result.question.about
     if subject is None or about is None or not _is_in_its_definition(change, result):
         return False
@@ -266,7 +266,7 @@ def _concerns_function(change: Change, subject: Symbol, result: Result) -> bool:
         return _is_same_function(about, subject)
     is_reached = result.route is not None and any(change.new and f.decl is change.new.decl for f in result.route.gained)
     is_namesake = about.kind in _CALLABLE and about.decl.bare_name == subject.decl.bare_name
-    return is_reached or (is_namesake and not (result.route and result.outcome is not Outcome.AGREES))
+    return is_reached or (is_namesake and not (result.route and result.outcome is not Agreement.AGREES))
 
 
 def _is_same_function(first: Symbol, second: Symbol) -> bool:
@@ -278,7 +278,7 @@ def _is_same_function(first: Symbol, second: Symbol) -> bool:
 
 def _concerns_scope(change: Change, subject: Symbol, result: Result) -> bool:
     error = result.after.error
-    if change.rule == "static_assert_added" and result.outcome not in (Outcome.AGREES, Outcome.ACCEPTED):
+    if change.rule == "static_assert_added" and result.outcome not in (Agreement.AGREES, Agreement.ACCEPTED):
         path, first, last = change.blame[0]
         return error is not None and error.path == path and first <= error.line <= last
     if subject.kind is Kind.USING:

@@ -11,7 +11,7 @@ from forksync.policy.finding import Severity
 from forksync.policy.rules import get_rule
 from forksync.probe.questions.formulas import CONDITIONS
 from forksync.probe.questions.question import Form, Topic
-from forksync.probe.verdicts.results import Outcome, Result
+from forksync.probe.verdicts.results import Agreement, Result
 from forksync.probe.verdicts.witnesses import CONFIRMABLE, plainness
 from forksync.probe.verdicts.wording import as_written, described
 
@@ -39,7 +39,7 @@ def is_certain(change: Change) -> bool:
 
 
 @dataclass(frozen=True)
-class Scales:
+class Comparison:
     """The results of one change, or of a whole edit."""
 
     results: Sequence[Result]
@@ -60,7 +60,7 @@ class Scales:
 
     def doubt(self) -> Evidence | None:
         """A disagreement that no program by itself shows."""
-        unconfirmed = (result for result in self.results if result.outcome is Outcome.UNCONFIRMED)
+        unconfirmed = (result for result in self.results if result.outcome is Agreement.UNCONFIRMED)
         first = min((r for r in unconfirmed if not self._is_rare(r)), key=plainness, default=None)
         if first is None:
             return None
@@ -83,7 +83,7 @@ class Scales:
         if self.formula is Verdict.HARMLESS:
             return Evidence(Verdict.HARMLESS, "the compiler works both out to the same")
         if change.rule == "constraint_loosened" and self._is_only_looser:
-            accepted = (result for result in self.results if result.outcome is Outcome.ACCEPTED)
+            accepted = (result for result in self.results if result.outcome is Agreement.ACCEPTED)
             first = min(accepted, key=plainness, default=None)
             return Evidence(Verdict.DIFFERS_RARELY, described(first)) if first else None
         if self._instances or self.formula is Verdict.UNDECIDED:
@@ -96,26 +96,26 @@ class Scales:
 
     def _disagrees(self, result: Result) -> bool:
         change = self.change
-        if result.outcome is Outcome.HARD_ERROR:
+        if result.outcome is Agreement.HARD_ERROR:
             return bool(result.program and change and change.rule in (*CONDITIONS, "return_type_deduced"))
-        if result.outcome is Outcome.REROUTED:
+        if result.outcome is Agreement.REROUTED:
             # A function whose own signature has changed still takes its calls.
             now = change.new if change and change.old and change.effect is Effect.CHANGED else None
             return not (now and result.route and result.route.gained[0].decl is now.decl)
-        if result.outcome is Outcome.REFUSED and result.question.is_rare and not result.question.compares_type:
+        if result.outcome is Agreement.REFUSED and result.question.is_rare and not result.question.compares_type:
             return bool(result.program and change and change.rule == "overload_added")  # its address
-        return result.outcome is Outcome.HOST_ONLY or (
+        return result.outcome is Agreement.HOST_ONLY or (
             result.outcome in CONFIRMABLE and bool(result.program or result.needs_a_run)
         )
 
     def _is_rare(self, result: Result) -> bool:
         """Whether it takes a use that few real programs make."""
         question, rule = result.question, self.change.rule if self.change else ""
-        if result.outcome is Outcome.REROUTED:
+        if result.outcome is Agreement.REROUTED:
             return not _takes_an_exact_call(result)
         if question.topic is Topic.LAYOUT and _has_other_fields(result):
             return True
-        is_refusal = result.outcome in (Outcome.REFUSED, Outcome.NOT_CONSTANT) and rule not in _ABOUT_SELECTION
+        is_refusal = result.outcome in (Agreement.REFUSED, Agreement.NOT_CONSTANT) and rule not in _ABOUT_SELECTION
         if result.has_odd_type and (is_refusal or (question.form is Form.CALL and rule not in CONDITIONS)):
             return True
         # That a class can be named with some type does not show that the type is one which it is meant for.
@@ -125,18 +125,18 @@ class Scales:
             return True
         if result.has_negative_number and not self.is_about_sign and rule not in CONDITIONS:
             return True
-        is_made_up = result.has_stand_in and self._takes_only_library_types and self.formula is not Verdict.DIFFERS
+        is_made_up = result.has_made_up_type and self._takes_only_library_types and self.formula is not Verdict.DIFFERS
         return question.is_rare or question.topic is Topic.MINOR_PROMISE or is_made_up
 
     @cached_property
     def _takes_only_library_types(self) -> bool:
         """A stand-in need not keep the invariants of the types that such a template is meant for."""
-        real = [result.probe.arguments for result in self._answered if not result.has_stand_in]
+        real = [result.probe.arguments for result in self._answered if not result.has_made_up_type]
         return bool(real) and all(any("::" in argument for argument in arguments) for arguments in real)
 
     @cached_property
     def _answered(self) -> list[Result]:
-        return [result for result in self.results if result.outcome in (Outcome.AGREES, Outcome.REROUTED)]
+        return [result for result in self.results if result.outcome in (Agreement.AGREES, Agreement.REROUTED)]
 
     @cached_property
     def _instances(self) -> int:
@@ -155,7 +155,7 @@ class Scales:
         change = self.change
         if change is None or self.formula is not Verdict.DIFFERS or change.rule == "noexcept_changed":
             return False
-        if any(result.outcome is Outcome.UNCONFIRMED for result in self.results):
+        if any(result.outcome is Agreement.UNCONFIRMED for result in self.results):
             return False  # such as a type that names a template whose own parameters have changed
         if change.rule in ("parameter_type_changed", "template_parameter_changed"):
             return not self._instances
@@ -163,7 +163,7 @@ class Scales:
 
     @cached_property
     def _is_only_looser(self) -> bool:
-        accepts_more = any(result.outcome is Outcome.ACCEPTED for result in self.results)
+        accepts_more = any(result.outcome is Agreement.ACCEPTED for result in self.results)
         return (accepts_more and not self._formula_decides) or self.formula is Verdict.DIFFERS_RARELY
 
 
@@ -193,12 +193,13 @@ def _has_other_fields(result: Result) -> bool:
     old, new = result.question.about, result.probe.selected[1]
     if old is None or new is None or old.kind is not Kind.CLASS or result.question.text.startswith("alignof"):
         return False
-    twins = [
+    same_classes = [
         s
         for s in (new, *(m for group in new.members.values() for m in group))
         if s.decl.bare_name == old.decl.bare_name and s.kind is Kind.CLASS
     ]
     before, after = (
-        [(f.name, f.text * (f.access != Access.PUBLIC)) for f in fields_of(s)] for s in (old, (twins or [new])[0])
+        [(f.name, f.text * (f.access != Access.PUBLIC)) for f in fields_of(s)]
+        for s in (old, (same_classes or [new])[0])
     )
-    return before != after and old.decl.name == (twins or [new])[0].decl.name
+    return before != after and old.decl.name == (same_classes or [new])[0].decl.name

@@ -11,14 +11,14 @@ from forksync.cxx.tokens import scan
 from forksync.probe.batch import Asker
 from forksync.probe.edits import descendants
 from forksync.probe.includes import IncludeChooser
-from forksync.probe.instances.stand_ins import StandIns
+from forksync.probe.instances.made_up import MadeUpTypes
 from forksync.probe.trees import TreePair
-from forksync.probe.verdicts.results import Outcome, Result
+from forksync.probe.verdicts.results import Agreement, Result
 
 _HEAD_LENGTH, _SIMPLE_ARGUMENTS = 2000, 60
 
 
-def evaluate(results: Sequence[Result], trees: TreePair, includes: IncludeChooser, stand_ins: StandIns) -> None:
+def evaluate(results: Sequence[Result], trees: TreePair, includes: IncludeChooser, made_up: MadeUpTypes) -> None:
     """Gives values to those that get one on both sides."""
     pending = [
         r for r in results if r.route and "any<" not in r.question.text + r.question.statements and not r.is_valued
@@ -31,14 +31,14 @@ def evaluate(results: Sequence[Result], trees: TreePair, includes: IncludeChoose
     questions = {result: replace(result.question, evaluates=True, is_followed=False) for result in pending}
     probes = [replace(result.probe, questions=(question,)) for result, question in questions.items()]
     headers, sides = includes.fewest_for(probes), ((trees.base, trees.old), (trees.fork, trees.new))
-    askers = [_with_constexpr(Asker.after(tree, table.tree, headers, stand_ins), table, paths) for tree, table in sides]
+    askers = [_with_constexpr(Asker.after(tree, table.tree, headers, made_up), table, paths) for tree, table in sides]
     before, after = trees.pool.map(lambda asker: asker.ask(probes), askers)
     for result, question in questions.items():
         was, now = before.get(question), after.get(question)
         if was and now and was.answer and now.answer and was.answer.value and now.answer.value:
             result.before, result.after = was, now
             if float(was.answer.value) != float(now.answer.value):
-                result.outcome, result.needs_a_run = Outcome.OTHER_VALUE, True
+                result.outcome, result.needs_a_run = Agreement.OTHER_VALUE, True
 
 
 def _with_constexpr(asker: Asker, table: SymbolTable, paths: Iterable[str]) -> Asker:

@@ -15,9 +15,9 @@ from forksync.cxx.tokens import mentions, tokenize
 from forksync.cxx.wrappers import Wrappers
 from forksync.probe.batch import Replies, Reply
 from forksync.probe.edits import symbol_at
+from forksync.probe.instances.made_up import MADE_UP
 from forksync.probe.instances.samples import SAMPLE, is_odd
-from forksync.probe.instances.stand_ins import MADE_UP
-from forksync.probe.programs.program import CLIENT
+from forksync.probe.program import CLIENT
 from forksync.probe.questions.question import Form, Probe, Question, Topic
 from forksync.probe.trees import TreePair
 
@@ -26,7 +26,7 @@ _MADE_UP = re.compile(rf"\b{MADE_UP}\w+_[0-9a-f]{{8}}\b")
 _BOTH_WAYS = (Topic.USE, Topic.INSTANTIATION, Topic.LAYOUT, Topic.OBSERVATION)
 
 
-class Outcome(Enum):
+class Agreement(Enum):
     """In the order in which a report prefers them."""
 
     OTHER_VALUE = auto()
@@ -61,7 +61,7 @@ class Result:
     question: Question
     before: Reply
     after: Reply
-    outcome: Outcome = Outcome.AGREES
+    outcome: Agreement = Agreement.AGREES
     route: Route | None = None
     callee: Symbol | None = None
     """In base."""
@@ -87,7 +87,7 @@ class Result:
         return any(SAMPLE in argument for argument in self.probe.arguments)
 
     @property
-    def has_stand_in(self) -> bool:
+    def has_made_up_type(self) -> bool:
         return any(map(_MADE_UP.search, self.probe.arguments))
 
 
@@ -110,17 +110,17 @@ class ResultReader:
                         result.outcome = outcome
                         yield result
 
-    def _outcome(self, result: Result) -> Outcome | None:
+    def _outcome(self, result: Result) -> Agreement | None:
         question, before, after = result.question, result.before, result.after
         is_incidental = question.topic is Topic.OBSERVATION
         if before.answer is None:
             if is_incidental or not before.is_set_up or before.error is None or _lacks_an_argument(result, before):
                 return None
             is_hard = question.is_exact and not before.fails_in_library and after.is_set_up
-            return Outcome.ACCEPTED if after.answer else Outcome.HARD_ERROR if is_hard else None
+            return Agreement.ACCEPTED if after.answer else Agreement.HARD_ERROR if is_hard else None
         result.callee = self.symbol_at(self._old, next(iter(before.answer.callees), None))
         if after.answer is None:
-            return None if is_incidental or self._has_another_cause(result) else Outcome.REFUSED
+            return None if is_incidental or self._has_another_cause(result) else Agreement.REFUSED
         if question.form is Form.CALL:
             was, now = ((*answer.callees, *answer.reached) for answer in (before.answer, after.answer))
             result.route = self._route(was, now)
@@ -135,19 +135,19 @@ class ResultReader:
             return error.path in self._new.errors and error.path not in self._old.errors
         return _lacks_an_argument(result, result.after)
 
-    def _between_answers(self, result: Result, was: Answer, now: Answer) -> Outcome:
+    def _between_answers(self, result: Result, was: Answer, now: Answer) -> Agreement:
         question = result.question
         if question.topic is Topic.INSTANTIATION or (question.topic not in _BOTH_WAYS and was.value != "1"):
-            return Outcome.AGREES
+            return Agreement.AGREES
         if was.value and now.is_constant and not _same_number(was.value, now.value):
-            return Outcome.OTHER_VALUE
+            return Agreement.OTHER_VALUE
         if question.compares_type and question.topic is Topic.USE and not _same_type(question.form, was.type, now.type):
-            return Outcome.OTHER_TYPE
+            return Agreement.OTHER_TYPE
         if was.is_constant and not now.is_constant:
-            return Outcome.NOT_CONSTANT
+            return Agreement.NOT_CONSTANT
         if result.route and self._is_rerouted(result.route, now):
-            return Outcome.HOST_ONLY if self._loses_the_device(result.route) else Outcome.REROUTED
-        return Outcome.AGREES
+            return Agreement.HOST_ONLY if self._loses_the_device(result.route) else Agreement.REROUTED
+        return Agreement.AGREES
 
     def _route_between(self, before: tuple[Spot, ...], after: tuple[Spot, ...]) -> Route | None:
         old, new = self._functions(self._old, before), self._functions(self._new, after)

@@ -7,13 +7,18 @@ from dataclasses import replace
 from forksync.api.model.printed import BUILTIN_TYPES
 from forksync.cxx.tokens import words
 from forksync.probe.batch import Asker
-from forksync.probe.compiler import error_text
 from forksync.probe.includes import IncludeChooser
-from forksync.probe.programs.program import Program, text_of
+from forksync.probe.program import Program, error_text, text_of
 from forksync.probe.questions.question import Form, Probe, Question, Topic
-from forksync.probe.verdicts.results import Outcome, Result
+from forksync.probe.verdicts.results import Agreement, Result
 
-CONFIRMABLE = (Outcome.OTHER_VALUE, Outcome.OTHER_TYPE, Outcome.REFUSED, Outcome.NOT_CONSTANT, Outcome.HARD_ERROR)
+CONFIRMABLE = (
+    Agreement.OTHER_VALUE,
+    Agreement.OTHER_TYPE,
+    Agreement.REFUSED,
+    Agreement.NOT_CONSTANT,
+    Agreement.HARD_ERROR,
+)
 _PER_SUBJECT, _PER_EDIT, _ROUNDS = 2, 60, 3
 _DECLARED = re.compile(r"(?:using|struct) (\w+)|(\w+)\(")
 _DEPENDENT_ANY = "template <class, class T> struct Late { using type = T; };"
@@ -25,7 +30,7 @@ def _alike(results: Iterable[Result]) -> list[list[Result]]:
     for result in sorted((r for r in results if r.outcome in CONFIRMABLE and not r.needs_a_run), key=plainness):
         question = result.question
         subject = id(question.about and question.about.decl), *(id(s and s.decl) for s in result.probe.selected)
-        sort = question.topic, result.outcome, question.is_rare, result.has_odd_type, result.has_stand_in
+        sort = question.topic, result.outcome, question.is_rare, result.has_odd_type, result.has_made_up_type
         line = result.after.error.line if result.after.error and result.after.fails_in_library else 0
         groups.setdefault((subject, sort, line, question.text.partition("(")[0][:12]), []).append(result)
     return list(groups.values())
@@ -34,12 +39,20 @@ def _alike(results: Iterable[Result]) -> list[list[Result]]:
 def plainness(result: Result) -> tuple[object, ...]:
     """The sort key that puts the most ordinary program first. Types that may only have moved come last."""
     types = [reply.answer.type if reply.answer else "" for reply in (result.before, result.after)]
-    only_moved = result.outcome is Outcome.OTHER_TYPE and len({re.sub(r"\w+::", "", type_) for type_ in types}) == 1
-    is_silent = result.outcome is Outcome.REFUSED and result.after.error is None
+    only_moved = result.outcome is Agreement.OTHER_TYPE and len({re.sub(r"\w+::", "", type_) for type_ in types}) == 1
+    is_silent = result.outcome is Agreement.REFUSED and result.after.error is None
     is_unusual = result.question.is_rare or result.has_odd_type or result.has_negative_number
     is_unusual = is_unusual or result.probe.is_far_fetched
     is_indirect = result.question.topic not in (Topic.USE, Topic.OBSERVATION, Topic.INSTANTIATION)
-    return only_moved, is_unusual, is_silent, result.has_stand_in, result.has_sample, is_indirect, result.outcome.value
+    return (
+        only_moved,
+        is_unusual,
+        is_silent,
+        result.has_made_up_type,
+        result.has_sample,
+        is_indirect,
+        result.outcome.value,
+    )
 
 
 def confirm(by_edit: Sequence[Sequence[Result]], base: Asker, fork: Asker, includes: IncludeChooser) -> None:
@@ -49,7 +62,7 @@ def confirm(by_edit: Sequence[Sequence[Result]], base: Asker, fork: Asker, inclu
         chosen += [group[turn] for turn in range(_PER_SUBJECT) for group in own if turn < len(group)][:_PER_EDIT]
     _confirm(chosen, base, fork, includes)
     for group in (group for own in groups for group in own if not any(result.program for result in group)):
-        outcome = Outcome.UNCONFIRMED if group[0].outcome in CONFIRMABLE else group[0].outcome
+        outcome = Agreement.UNCONFIRMED if group[0].outcome in CONFIRMABLE else group[0].outcome
         for result in group:
             result.outcome = outcome if result.outcome in CONFIRMABLE else result.outcome
 
@@ -63,19 +76,19 @@ def _confirm(results: Sequence[Result], base: Asker, fork: Asker, includes: Incl
     programs = {result: _program(result) for result in results}
     probes = {result: _as_probe(program) for result, program in programs.items()}
     pending = _accepted(base, probes)
-    outcomes = {result: Outcome.UNCONFIRMED if result.after.answer else Outcome.NEITHER for result in results}
-    outcomes |= {result: Outcome.UNCONFIRMED for result in pending if result.before.answer}
+    outcomes = {result: Agreement.UNCONFIRMED if result.after.answer else Agreement.NEITHER for result in results}
+    outcomes |= {result: Agreement.UNCONFIRMED for result in pending if result.before.answer}
     for _ in range(_ROUNDS):
         replies = fork.ask([probes[result] for result in pending])
         failed = {r: reply for r in pending if (reply := replies.get(probes[r].questions[0])) and reply.error}
         for result, reply in failed.items():
             if reply.is_set_up and reply.error:
                 program = includes.completed(programs[result])
-                result.program, result.error = text_of(includes.choices(program)[-1], program), error_text(reply.error)
+                result.program, result.error = text_of(includes.for_witness(program), program), error_text(reply.error)
                 outcomes[result] = result.outcome
         answered = [r for r in pending if (reply := replies.get(probes[r].questions[0])) and reply.answer]
-        outcomes |= {r: Outcome.AGREES for r in answered if r.before.answer and (not failed or r.after.answer)}
-        pending = [result for result in pending if result not in failed and outcomes[result] is not Outcome.AGREES]
+        outcomes |= {r: Agreement.AGREES for r in answered if r.before.answer and (not failed or r.after.answer)}
+        pending = [result for result in pending if result not in failed and outcomes[result] is not Agreement.AGREES]
         if not failed:
             break
     for result, outcome in outcomes.items():
@@ -124,21 +137,23 @@ def _claim(result: Result) -> Iterator[str]:
     """The last line is the claim. Any before it belong to the set-up."""
     question, was = result.question, result.before.answer
     text, statements = question.text, f"{question.statements} ".lstrip()
-    if was is None:
+    if question.form is Form.CLAIM:
+        yield text
+    elif was is None:
         call = re.sub(r"\bany<(Arg\d+)>", r"any<typename Late<T, \1>::type>", text)
         yield _DEPENDENT_ANY
         yield f"template <class T> auto detect(int) -> decltype((void){call}, char());"
         yield "template <class> long detect(...);"
         yield "static_assert(sizeof(detect<void>(0)) > 1);"
-    elif result.outcome is Outcome.OTHER_TYPE:
+    elif result.outcome is Agreement.OTHER_TYPE:
         yield f"using Expected = {was.type.replace('witness::', '')};"
         actual = text if question.form is Form.TYPE else f"decltype({text})"
         claim = f"static_assert(__is_same({actual}, Expected));"
         yield f"auto use = [] {{ {statements}{claim} }};" if statements else claim
-    elif was.value and (result.outcome is not Outcome.REFUSED or question.form is Form.NUMBER):
+    elif was.value and (result.outcome is not Agreement.REFUSED or question.form is Form.NUMBER):
         actual = f"[] {{ {statements}return {text}; }}()" if statements else text
         yield f"static_assert({_equation(replace(question, text=actual), was.type, was.value)});"
-    elif result.outcome is Outcome.NOT_CONSTANT:
+    elif result.outcome is Agreement.NOT_CONSTANT:
         yield f"static_assert([] {{ {statements}(void)({text}); return true; }}());"
     elif question.form is Form.CALL:
         yield f"auto use = [] {{ {statements}(void)({text}); }};"

@@ -3,9 +3,9 @@
 import re
 
 from forksync.api.model.change import declaration, shorten
-from forksync.probe.compiler import error_text
+from forksync.probe.program import error_text
 from forksync.probe.questions.question import Topic
-from forksync.probe.verdicts.results import Outcome, Result
+from forksync.probe.verdicts.results import Agreement, Result
 
 _ALIAS = re.compile(r"using (\w+) = (.*);")
 _LONGEST = 240
@@ -14,22 +14,26 @@ _LONGEST = 240
 def described(result: Result) -> str:
     subject = f"`{as_written(result)}`"
     was, now = result.before.answer, result.after.answer
-    if result.outcome is Outcome.HARD_ERROR:
+    if result.outcome is Agreement.HARD_ERROR:
         return f"programs can no longer test whether {subject} is valid"
     if was is None:
         return f"{subject} was refused, and compiles now"
     if now is None:
         error = result.error or (error_text(result.after.error) if result.after.error else "")
         return f"{subject} no longer compiles: {_cut(error)}"
-    if result.outcome is Outcome.OTHER_VALUE and result.question.topic in (Topic.USE, Topic.OBSERVATION, Topic.LAYOUT):
+    if result.outcome is Agreement.OTHER_VALUE and result.question.topic in (
+        Topic.USE,
+        Topic.OBSERVATION,
+        Topic.LAYOUT,
+    ):
         return f"{subject} was {was.value}, and is {now.value or 'no number'} now"
-    if result.outcome is Outcome.OTHER_VALUE:
+    if result.outcome is Agreement.OTHER_VALUE:
         return f"{subject} no longer holds"
-    if result.outcome is Outcome.NOT_CONSTANT:
+    if result.outcome is Agreement.NOT_CONSTANT:
         return f"{subject} is no longer a constant expression"
     if result.route and result.route.gained and was.type == now.type:
         reached = f"{subject} reaches `{_cut(declaration(result.route.gained[0]))}` now"
-        if result.outcome is Outcome.HOST_ONLY:
+        if result.outcome is Agreement.HOST_ONLY:
             return f"{reached}, which device code cannot call"
         return reached + "".join(f", not `{_cut(declaration(lost))}`" for lost in result.route.lost[:1])
     return f"the type of {subject} was `{_cut(was.type)}`, and is `{_cut(now.type)}` now"

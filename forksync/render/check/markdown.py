@@ -6,30 +6,23 @@ from dataclasses import replace
 
 from forksync.policy.finding import Finding, Severity
 from forksync.policy.result import CheckResult, ProvedPatch
-from forksync.render import ci_commands
 from forksync.render.check import summary
 from forksync.render.check.items import Item, items_of, rows_of
 from forksync.render.check.lists import indented
 from forksync.render.check.steps import next_steps
 from forksync.render.difference import code_lines, text_of
+from forksync.render.markdown import drawn, fitted, left_out
 from forksync.render.text import code, count, cut, escape, fence, prose
 
 MARKER = "<!-- forksync -->"
 """The first line, by which a workflow finds the comment to update."""
-# A comment holds 65,536 characters, and a job summary more.
-LIMIT_BYTES = 65_000
 _IN_FULL, _OPEN_PATCH, _OPEN_ROWS, _WITHOUT_OVERVIEW = 10, 60, 15, 3
 _ICONS = {Severity.ERROR: "❌", Severity.WARNING: "⚠️", Severity.NOTE: "📝"}
 
 
 def render(result: CheckResult) -> str:
     sections = summary.Sections.of(result)
-    rows, in_full = 400, _IN_FULL
-    while True:
-        page = "\n\n".join(_blocks(result, sections, rows, in_full)) + "\n"
-        if len(ci_commands.in_text(page).encode()) <= LIMIT_BYTES or not (rows or in_full):
-            return page
-        rows, in_full = (rows * 3 // 4, in_full) if rows else (0, in_full // 2)
+    return fitted(lambda rows: _blocks(result, sections, rows, min(rows, _IN_FULL)))
 
 
 def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full: int) -> Iterator[str]:
@@ -53,13 +46,7 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
     yield from _table("Fixed by this change", result.mended, rows // 4, is_open=len(result.mended) <= 10)
     yield from _table("Config, baseline and waivers", sections.policy, rows // 4)
     yield from _table("Existing, baselined and waived", sections.known, rows // 8)
-    if result.kernels:
-        runs, head = result.kernels[:rows], "| kernel | target | status | reason |\n|---|---|---|---|"
-        lines = [f"| {_cell(run.kernel)} | {_cell(run.target)} | {run.status} | {_cell(run.reason)} |" for run in runs]
-        yield from _details("Kernels", head, lines, len(result.kernels) - len(lines))
-    if clients := result.clients:
-        lines = [f"| {_cell(run.client)} | {run.status} | {_cell(run.reason)} |" for run in clients[:rows]]
-        yield from _details("Clients", "| client | status | reason |\n|---|---|---|", lines, len(clients) - len(lines))
+    yield from drawn(list(summary.programs(result, is_folded=True)), rows)
     facts = list(summary.tree_rows(replace(result, not_checked=())))
     for profile, seen in result.coverage.items():
         areas = result.parity.get(profile)
@@ -108,7 +95,7 @@ def _in_full(item: Item, rows: int, waive: str | None) -> Iterator[str]:
     if item.others:
         yield f"<details><summary>and {item.others_title}</summary>"
         yield "\n".join(line for other in item.others[:rows] for line in _other(item, other))
-        yield from _left_out(len(item.others[rows:]))
+        yield from left_out(len(item.others[rows:]))
         yield "</details>"
 
 
@@ -147,8 +134,8 @@ def diff_block(finding: Finding) -> Iterator[str]:
 def _table(title: str, findings: Sequence[Finding], limit: int, is_open: bool = False) -> Iterator[str]:
     if findings:
         items, head = rows_of(findings), "| rule | what | where | id |\n|---|---|---|---|"
-        lines, left_out = list(map(_row, items[:limit])), sum(len(item.findings) for item in items[limit:])
-        yield from _details(f"{title}: {summary.by_severity(findings)}", head, lines, left_out, is_open)
+        lines, omitted = list(map(_row, items[:limit])), sum(len(item.findings) for item in items[limit:])
+        yield from _details(f"{title}: {summary.by_severity(findings)}", head, lines, omitted, is_open)
 
 
 def _row(item: Item) -> str:
@@ -159,17 +146,12 @@ def _row(item: Item) -> str:
     return f"| {_ICONS[finding.severity]} {code(finding.rule)} | {what} | {where} | {code(finding.id)} |"
 
 
-def _details(title: str, head: str, lines: Sequence[str], left_out: int, is_open: bool = False) -> Iterator[str]:
+def _details(title: str, head: str, lines: Sequence[str], omitted: int, is_open: bool = False) -> Iterator[str]:
     yield f"<details{' open' if is_open else ''}><summary>{title}</summary>"
     if lines:
         yield "\n".join([head, *lines])
-    yield from _left_out(left_out)
+    yield from left_out(omitted)
     yield "</details>"
-
-
-def _left_out(number: int) -> Iterator[str]:
-    if number:
-        yield f"{count(number, 'more row')} left out; `--format json` has them all."
 
 
 def _cell(text: str | None, length: int = 200) -> str:

@@ -10,17 +10,17 @@ from forksync.render.check.summary import Sections, first_waive_command
 from forksync.render.text import count
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     command: str
     purpose: str
 
 
-def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[Step]:
+def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[NextStep]:
     """`options` are those that named the trees, which the next command needs too."""
     new = Sections.of(result).new
     if not new:
         return []
-    explain = Step(f"forksync explain {new[0].id}", "shows a finding in full")
+    explain = NextStep(f"forksync explain {new[0].id}", "shows a finding in full")
     if result.command != "check":
         return [explain]
     since = result.trees.get("since")
@@ -28,21 +28,21 @@ def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[Step]:
     return [*_remedies(result, new, shlex.join([*options, *same_change])), explain, *_acceptances(result, options)]
 
 
-def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iterator[Step]:
+def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iterator[NextStep]:
     least = Severity.WARNING if "since" in result.trees else Severity.ERROR
     if fixable := sum(finding.fixable and finding.severity.rank <= least.rank for finding in new):
         purpose = f"fixes {fixable:,} of these findings, and proves the result"
-        yield Step(
+        yield NextStep(
             " ".join(filter(None, ("forksync fix", options, "--write" * result.trees["fork"].is_folder))), purpose
         )
     unsettled = sum(f.severity is Severity.WARNING and f.category in (Category.LEAKED, Category.COLLISION) for f in new)
     if unsettled and result.passed and result.clients is None:
         purpose = f"shows whether real programs notice the {count(unsettled, 'leaked warning')}"
-        yield Step(f"forksync verify {options}".rstrip(), purpose)
+        yield NextStep(f"forksync verify {options}".rstrip(), purpose)
 
 
-def _acceptances(result: CheckResult, options: Sequence[str]) -> Iterator[Step]:
+def _acceptances(result: CheckResult, options: Sequence[str]) -> Iterator[NextStep]:
     if command := first_waive_command(result):
-        yield Step(command, "accepts a finding that is intended, in forksync.toml")
+        yield NextStep(command, "accepts a finding that is intended, in forksync.toml")
         if "since" not in result.trees:
-            yield Step(shlex.join(["forksync", "baseline", *options]), "accepts all of today's findings")
+            yield NextStep(shlex.join(["forksync", "baseline", *options]), "accepts all of today's findings")

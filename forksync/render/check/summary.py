@@ -9,6 +9,7 @@ from forksync.policy import ratchet
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.render.difference import code_lines, text_of
+from forksync.render.document import Grid, Section, section
 from forksync.render.text import count
 
 ACCEPTED = (Status.BASELINED, Status.WAIVED)
@@ -252,3 +253,12 @@ def concerns(result: CheckResult) -> Iterator[tuple[str, list[Finding]]]:
         else:
             groups["backend" if finding.category is Category.BACKEND else "broken"].append(finding)
     return ((titles[key], group) for key, group in groups.items() if group)
+
+
+def programs(result: CheckResult, is_folded: bool) -> Iterator[Section]:
+    """What became of the kernels and the clients."""
+    runs = sorted(result.kernels, key=lambda run: "failed" not in run.status)
+    kernels = [(run.kernel, run.device or run.target, run.status, run.reason or "") for run in runs]
+    yield from section("Kernels", Grid(("kernel", "device", "status", "reason"), kernels), is_folded=is_folded)
+    clients = [(run.client, run.status, run.reason) for run in result.clients or ()]
+    yield from section("Clients", Grid(("client", "status", "reason"), clients), is_folded=is_folded)

@@ -1,28 +1,25 @@
 """The terminal report of `check` and `diff`: the verdict and the worst findings first, the rest rolled up."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from rich.console import Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from forksync.policy import ratchet
-from forksync.policy.finding import Category, Finding, Severity, Status
+from forksync.policy.finding import Category, Finding, Severity
 from forksync.policy.result import CheckResult
 from forksync.render.check import summary
+from forksync.render.check.findings import LISTINGS, heading, item_in_full
 from forksync.render.check.formats import Listing
 from forksync.render.check.items import Item, items_of, rows_of
-from forksync.render.check.steps import Step, next_steps
-from forksync.render.difference import all_lines, code_lines, text_of
-from forksync.render.layout import Row, Rows, Span, grid
+from forksync.render.check.steps import NextStep, next_steps
+from forksync.render.document import Facts, Grid, Paragraph, Section, section
+from forksync.render.layout import Row, Rows, grid
+from forksync.render.terminal import draw
 from forksync.render.text import count, cut, one_line
 
-_COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold blue"}
-_CODE_COLOURS = {"-": "red", "+": "green", " ": "default"}
 _IN_FULL = 10
 _IN_BRIEF = {Severity.ERROR: 40, Severity.WARNING: 10, Severity.NOTE: 10}
-_LISTINGS = {Severity.ERROR: Listing.ERRORS, Severity.WARNING: Listing.WARNINGS, Severity.NOTE: Listing.NOTES}
 _OTHERS = 12
 
 
@@ -37,7 +34,7 @@ def report(result: CheckResult, listed: Collection[Listing] = (), options: Seque
     parts += _new(result, sections.new, wanted)
     parts += _brief("Fixed by this change", result.mended, None if Listing.NOTES in wanted else 10)
     parts += _brief("Config, baseline and waivers", sections.policy, None if Listing.NOTES in wanted else 5)
-    parts += _programs(result)
+    parts += _drawn(summary.programs(result, is_folded=False))
     parts += _asked_for(result, sections, wanted)
     if rolled_up := list(_rolled_up(result, sections, wanted)):
         parts += ["", grid(rolled_up)]
@@ -46,72 +43,30 @@ def report(result: CheckResult, listed: Collection[Listing] = (), options: Seque
     return Group(*parts)
 
 
-def finding_in_full(finding: Finding, *, whole_code: bool = False) -> Rows:
-    return Rows(list(_item_in_full(Item(finding), None, whole_code)))
-
-
-def _item_in_full(item: Item, most_others: int | None, whole_code: bool = False) -> Iterator[Row]:
-    finding = item.first
-    body = [Row(text=one_line(finding.message)), *_code(finding, whole_code)]
-    if finding.symbol not in finding.message and finding.symbol != finding.path:
-        body.insert(0, Row(text=one_line(finding.symbol), style="bold"))
-    body += [*grid(summary.facts(finding)).rows, Row(text=one_line(summary.provenance(finding)), style="dim")]
-    body += [Row(text=f"and {item.others_title}:")] if item.others else []
-    for other in item.others[:most_others]:
-        name = (
-            ""
-            if other.symbol == finding.symbol or other.path.endswith(f"/{other.symbol}")
-            else f"  {cut(one_line(other.symbol), 100)}"
-        )
-        rows = [Row([(f"{one_line(summary.place(other))}{name}  ", ""), (other.id, "dim")])]
-        rows += [Row(text=one_line(other.message)).indented()] if other.message != finding.message else []
-        rows += _code(other) if item.has_its_own_edit(other) else ()
-        rows += grid(fact for fact in summary.facts(other) if fact not in summary.facts(finding)).rows
-        body += [row.indented() for row in rows]
-    if most_others is not None and (rest := item.others[most_others:]):
-        body.append(Row(text=f"  … and {len(rest):,} more  (--list {_LISTINGS[finding.severity]})", style="dim"))
-    yield from (Row(_heading(finding)), *(row.indented() for row in body))
-
-
-def _code(finding: Finding, is_whole: bool = False) -> Iterator[Row]:
-    sides = finding.before, finding.after
-    for sign, line in all_lines(*sides) if is_whole else code_lines(*sides, most=4, width=400):
-        ends = accumulate(len(run.text) for run in line)
-        marks = [(end - len(run.text), end) for run, end in zip(line, ends, strict=True) if run.differs and all(sides)]
-        yield Row([(f"{sign} ", _CODE_COLOURS[sign])], text_of(line), _CODE_COLOURS[sign], marks)
-
-
 def _verdict(result: CheckResult) -> Text:
     word, style = ("PASS", "bold green") if result.passed else ("FAIL", "bold red")
     return Text.assemble((word, style), "  ", (summary.verdict(result), "bold"))
 
 
-def _steps(steps: Sequence[Step], label: str = "") -> Rows:
+def _steps(steps: Sequence[NextStep], label: str = "") -> Rows:
     """A command is never wrapped, and its purpose is a comment, so that the line can be pasted."""
     width = min(max((len(step.command) for step in steps), default=0), 50)
     cells = ((one_line(step.command).ljust(width), f"  # {step.purpose}") for step in steps)
     return Rows([Row([(label, ""), (command, "bold cyan"), (purpose, "dim")]) for command, purpose in cells])
 
 
-def _heading(finding: Finding) -> list[Span]:
-    status = "" if finding.status is Status.NEW else f" ({finding.status})"
-    impact = " (breaking)" if finding.impact is Severity.ERROR else ""
-    level = (finding.severity.value, _COLOURS[finding.severity])
-    return [level, (f"{status}{impact} ", ""), (finding.rule, "bold"), (f" {one_line(summary.place(finding))}", "")]
-
-
 def _new(result: CheckResult, findings: Sequence[Finding], wanted: set[Listing]) -> Iterator[RenderableType]:
     items, rows, rest = items_of(findings), list[Row](), list[Finding]()
     for number, item in enumerate(items):
-        is_wanted = _LISTINGS[item.first.severity] in wanted
+        is_wanted = LISTINGS[item.first.severity] in wanted
         if is_wanted or number < _IN_FULL:
-            rows += [Row(), *_item_in_full(item, None if is_wanted else _OTHERS)]
+            rows += [Row(), *item_in_full(item, None if is_wanted else _OTHERS)]
             if item.first.rule in ratchet.RULES and (command := summary.waive_command(result, item.first)):
-                rows += _steps([Step(command, "accepts it")], "  ").rows
+                rows += _steps([NextStep(command, "accepts it")], "  ").rows
         else:
             rest += item.findings
     yield Rows(rows)
-    for level, listing in _LISTINGS.items():
+    for level, listing in LISTINGS.items():
         has_shown_some = any(item.first.severity is level for item in items[:_IN_FULL])
         title = f"{'More ' * has_shown_some}{level}s".capitalize()
         yield from _brief(title, [finding for finding in rest if finding.severity is level], _IN_BRIEF[level], listing)
@@ -135,7 +90,7 @@ def _brief_rows(item: Item) -> Iterator[Row]:
     names = summary.listed([cut(symbol, 160) for symbol in item.symbols], 5)
     name = "" if (says_little and not item.others) or names in finding.message else f"{names}: "
     others = f"  and {item.others_title}" if item.others else ""
-    yield Row([*_heading(finding), (f"  {finding.id}{others}", "dim")])
+    yield Row([*heading(finding), (f"  {finding.id}{others}", "dim")])
     evidence = f"; {cut(finding.evidence, 100)}" if finding.evidence else ""
     yield Row(text=one_line(f"{name}{cut(finding.message, 300)}{evidence}")).indented()
 
@@ -147,8 +102,8 @@ def _asked_for(result: CheckResult, sections: summary.Sections, wanted: set[List
         (Listing.LAG, "Lag", sections.lag),
     ):
         yield from _brief(title, findings, None) if listing in wanted else ()
-    yield from _parity(result) if Listing.PARITY in wanted else ()
-    yield from _coverage(result) if Listing.COVERAGE in wanted else ()
+    yield from _drawn(_parity(result)) if Listing.PARITY in wanted else ()
+    yield from _drawn(_coverage(result)) if Listing.COVERAGE in wanted else ()
 
 
 def _rolled_up(result: CheckResult, sections: summary.Sections, wanted: set[Listing]) -> Iterator[tuple[str, str]]:
@@ -165,32 +120,24 @@ def _rolled_up(result: CheckResult, sections: summary.Sections, wanted: set[List
             yield listing.value, f"{text}  (--list {listing})"
 
 
-def _parity(result: CheckResult) -> Iterator[RenderableType]:
+def _drawn(sections: Iterable[Section]) -> list[RenderableType]:
+    return [draw([part]) for part in sections]
+
+
+def _parity(result: CheckResult) -> Iterator[Section]:
+    columns = ("area", "parity", "declarations", "missing", "different", "stubbed", "broken")
     for profile, areas in result.parity.items():
-        table = Table("area", box=None, pad_edge=False)
-        for column in ("parity", "declarations", "missing", "different", "stubbed", "broken"):
-            table.add_column(column, justify="right")
+        rows = []
         for row in (*areas, summary.overall_parity(areas)):
             numbers = (row.total, row.missing, row.different, row.stubbed, row.broken)
-            table.add_row(Text(one_line(row.area)), f"{row.percent}%", *(f"{number:,}" for number in numbers))
-        yield from ("", Text(f"Parity under {one_line(profile)}", "bold underline"), table)
+            rows.append((row.area, f"{row.percent}%", *(f"{number:,}" for number in numbers)))
+        yield from section(f"Parity under {profile}", Grid(columns, rows, has_numbers=True))
 
 
-def _coverage(result: CheckResult) -> Iterator[RenderableType]:
-    yield from ("", Text("Coverage", "bold underline"))
-    yield grid((profile, summary.coverage_line(seen)) for profile, seen in result.coverage.items())
+def _coverage(result: CheckResult) -> Iterator[Section]:
+    yield from section(
+        "Coverage", Facts([(name, summary.coverage_line(seen)) for name, seen in result.coverage.items()])
+    )
     for profile, seen in result.coverage.items():
-        if seen.not_compared:
-            yield from ("", Text(f"Not compared under {one_line(profile)}", "bold underline"))
-            yield Rows([Row(text=one_line(f"{path}: {seen.reasons.get(path, '')}")) for path in seen.not_compared])
-
-
-def _programs(result: CheckResult) -> Iterator[RenderableType]:
-    if result.kernels:
-        yield from ("", Text("Kernels", "bold underline"))
-        yield grid(
-            (run.status, f"{run.kernel} on {run.device or run.target}" + (f": {run.reason}" if run.reason else ""))
-            for run in result.kernels
-        )
-    if result.clients:
-        yield from ("", Text("Clients", "bold underline"), grid((run.status, run.client) for run in result.clients))
+        lines = (Paragraph(f"{path}: {seen.reasons.get(path, '')}") for path in seen.not_compared)
+        yield from section(f"Not compared under {profile}", *lines)

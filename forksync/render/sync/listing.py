@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Listing(StrEnum):
+class SyncListing(StrEnum):
     RESOLVED = "resolved"
     OMITTED = "omitted"
     INCOMING = "incoming"

@@ -4,7 +4,7 @@ import msgspec
 
 from forksync.clients.results import VerifyReport
 from forksync.render.json import document, tree_json
-from forksync.render.verify.summary import verdict
+from forksync.render.verify.page import verdict
 
 
 def render(report: VerifyReport) -> str:

@@ -1,26 +1,21 @@
 """`verify` as JUnit XML: a suite for each kind of client."""
 
-from xml.etree.ElementTree import Element, SubElement
+from dataclasses import replace
 
 from forksync.clients.results import ClientResult, ClientStatus, VerifyReport
-from forksync.render.kernels.junit import document
-from forksync.render.text import one_line, printable
-from forksync.render.verify import summary
+from forksync.render.junit import JUnitCase, draw
+from forksync.render.verify import page
 
 
 def render(report: VerifyReport) -> str:
-    suites: dict[str, Element] = {}
-    for result in report.results:
-        name = f"clients.{result.kind}"
-        suite = suites.setdefault(name, Element("testsuite", name=name))
-        case = SubElement(suite, "testcase", classname=name, name=one_line(summary.name_of(result)))
-        if tag := _outcome_tag(result):
-            message = one_line(f"{summary.status_of(result)}: {result.reason}")
-            SubElement(case, tag, message=message).text = printable(result.output)
-    return document("forksync verify", suites.values())
+    return draw("forksync verify", map(_case, report.results))
 
 
-def _outcome_tag(result: ClientResult) -> str | None:
-    if result.fails or result.incomplete:
-        return "failure" if result.fails else "error"
-    return None if result.status in (ClientStatus.IDENTICAL, ClientStatus.COMPILES) else "skipped"
+def _case(result: ClientResult) -> JUnitCase:
+    case = JUnitCase(suite=f"clients.{result.kind}", name=page.name_of(result))
+    if result.status in (ClientStatus.IDENTICAL, ClientStatus.COMPILES) and not result.incomplete:
+        return case
+    case = replace(case, message=f"{page.status_of(result)}: {result.reason}", output=result.output)
+    if result.fails:
+        return replace(case, outcome="failure")
+    return replace(case, outcome="error" if result.incomplete else "skipped")

@@ -11,10 +11,9 @@ from msgspec.structs import replace
 
 from forksync import cache
 from forksync.run.compile.compiler import SEARCH_PATH_VARIABLES, Command, Compiled, compile_source, write_program
-from forksync.run.compile.workspace import Inputs, Workspace
+from forksync.run.compile.workspace import FilesRead, Workspace
 
-_FORMAT = 2
-_VARIANTS = 8  # sets of headers remembered for one command: base's and the fork's differ, as do branches'
+_FORMAT = 3
 _VARIABLES = (*SEARCH_PATH_VARIABLES, "LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CCC_OVERRIDE_OPTIONS")
 # -H does not list forced includes, response files or further sources.
 _UNLISTED_INPUT = re.compile(r"@|--?(include|imacros|pre-include|options-file)\b|-include|.*\.(c|cc|cpp|cxx|cu)$")
@@ -22,16 +21,14 @@ _UNLISTED_INPUT = re.compile(r"@|--?(include|imacros|pre-include|options-file)\b
 
 def compile_cached(command: Command, workspace: Workspace, program: Path, announce: Callable[[], None]) -> Compiled:
     """Write the program, if there is one, to `program`. `announce` is called if the compiler has to run."""
-    key = _command_key(command, workspace)
-    for inputs in _known_inputs(key):
-        if compiled := _load(cache.digest(key, workspace.fingerprint(inputs)), program):
+    keys = cache.ByInputs(_command_key(command, workspace), list[FilesRead], workspace.fingerprint)
+    for _, key in keys.known():
+        if compiled := _load(key, program):
             return replace(compiled, cached=True)
     announce()
-    compiled, new_inputs = compile_source(command, workspace, program)
-    if new_inputs:
-        _store(cache.digest(key, workspace.fingerprint(new_inputs)), compiled, program)
-        others = [inputs for inputs in _known_inputs(key) if inputs != new_inputs]
-        cache.store(key, (new_inputs, *others)[:_VARIANTS])
+    compiled, inputs = compile_source(command, workspace, program)
+    if inputs:
+        _store(keys.add(inputs), compiled, program)
     return compiled
 
 
@@ -40,10 +37,6 @@ def _command_key(command: Command, workspace: Workspace) -> str:
     variables = [os.environ.get(name) for name in _VARIABLES]
     whole_tree = workspace.digest if reads_unlisted else None
     return cache.digest("kernel", _FORMAT, command.toolchain.identity, command.arguments, variables, whole_tree)
-
-
-def _known_inputs(key: str) -> tuple[Inputs, ...]:
-    return cache.load(key, tuple[Inputs, ...]) or ()
 
 
 def _load(key: str, program: Path) -> Compiled | None:

@@ -20,7 +20,7 @@ _VERDICT = re.compile(r"Test +#\d+: (.+?) \.\.+(.*?) +[\d.]+ sec$", re.MULTILINE
 
 
 @dataclass(frozen=True)
-class Project:
+class CMakeProject:
     source: Source
     directory: str
     options: Sequence[str]
@@ -28,7 +28,9 @@ class Project:
     """CMake's targets. Without any, all are built."""
 
 
-def build_project(project: Project, toolchain: Toolchain, destination: Path, *, jobs: int, limit: float) -> Compiled:
+def build_project(
+    project: CMakeProject, toolchain: Toolchain, destination: Path, *, jobs: int, limit: float
+) -> Compiled:
     """Build in a folder that is kept, so that CMake rebuilds only what changed, and copy out what the tests need."""
     if not shutil.which("cmake"):
         return Compiled(failure="cmake is not on PATH; install it", runner_fault=True)

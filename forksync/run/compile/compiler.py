@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from forksync import cache
+from forksync.api.model.diagnostics import Diagnostic
 from forksync.run.compile import diagnostics
-from forksync.run.compile.diagnostics import Diagnostic
-from forksync.run.compile.workspace import Inputs, Workspace
+from forksync.run.compile.workspace import FilesRead, Workspace
 from forksync.run.process import Outcome, execute
 from forksync.run.targets import Target
 from forksync.run.toolchains.find import Toolchain
@@ -67,7 +67,7 @@ def target_flags(toolchain: Toolchain, cuda_arch: str, *, links: bool = True) ->
     return flags
 
 
-def compile_source(command: Command, workspace: Workspace, program: Path) -> tuple[Compiled, Inputs | None]:
+def compile_source(command: Command, workspace: Workspace, program: Path) -> tuple[Compiled, FilesRead | None]:
     """Write the program, if there is one, to `program`. The inputs are None if they alone do not decide the outcome."""
     toolchain = command.toolchain
     with cache.scratch() as temporary:

@@ -21,7 +21,7 @@ _ERROR = re.compile(
 
 
 @dataclass(frozen=True)
-class Unit:
+class CompiledSource:
     """One source of a target, and how it is compiled."""
 
     source: str
@@ -34,14 +34,14 @@ class Unit:
 class BuildTarget:
     name: str
     kind: str
-    units: tuple[Unit, ...]
+    units: tuple[CompiledSource, ...]
     dependencies: tuple[str, ...]
     artifact: Path | None
     libraries: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Call:
+class CMakeCall:
     """A CMake command as it ran."""
 
     command: str
@@ -53,7 +53,7 @@ class Call:
 @dataclass(frozen=True, eq=False)
 class Configurer:
     toolchain: Toolchain
-    stand_ins: Mapping[str, Sequence[str]]
+    dummies: Mapping[str, Sequence[str]]
     """For each project that the build would fetch, the targets that it must seem to define."""
     limit: float
 
@@ -71,8 +71,8 @@ class Configurer:
         return Configured(build, execute([*words, *options], limit=self.limit, env=toolchain.environment))
 
     def _fetched(self, build: Path) -> Iterator[str]:
-        for name, targets in self.stand_ins.items():
-            folder = build / "stand-ins" / name
+        for name, targets in self.dummies.items():
+            folder = build / "dummies" / name
             folder.mkdir(parents=True, exist_ok=True)
             lines = (f"add_library({target} INTERFACE IMPORTED GLOBAL)\n" for target in targets)
             (folder / "CMakeLists.txt").write_text("".join(lines))
@@ -106,12 +106,12 @@ class Configured:
         entries = (entry for reply in self._replies("cache-v2") for entry in reply["entries"])
         return {entry["name"]: entry["value"] for entry in entries if entry["type"] in ("BOOL", "STRING")}
 
-    def calls(self) -> Iterator[Call]:
+    def calls(self) -> Iterator[CMakeCall]:
         with contextlib.suppress(FileNotFoundError), (self.build / "trace").open(errors="replace") as trace:
             for row in trace:
                 with contextlib.suppress(ValueError, KeyError):
                     call = json.loads(row)
-                    yield Call(call["cmd"].lower(), tuple(call["args"]), call["file"], call["line"])
+                    yield CMakeCall(call["cmd"].lower(), tuple(call["args"]), call["file"], call["line"])
 
     def test_arguments(self, targets: Sequence[BuildTarget]) -> dict[str, tuple[str, ...]]:
         """For each program that CTest would run, the arguments of its first test."""
@@ -132,7 +132,7 @@ class Configured:
 
     def _target(self, reply: Any, names: Mapping[str, str]) -> BuildTarget:
         units = [
-            Unit(
+            CompiledSource(
                 reply["sources"][index]["path"],
                 tuple(entry["define"] for entry in group.get("defines", ())),
                 tuple(entry["path"] for entry in group.get("includes", ())),

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+
+from forksync.api.model.diagnostics import Diagnostic
 
 _LOCATED = re.compile(
     r"(?P<path>[^\s:][^:]*?)(?::(?P<line>\d+)(?::\d+)?|\((?P<nvcc>\d+)\)): "
@@ -29,28 +31,6 @@ _AOT_NOT_STARTED = "llvm-foreach: No such file or directory"
 _AOT_TOOLS = {"error: gen compiler command failed": "ocloc", "error: x86_64 compiler command failed": "opencl-aot"}
 
 
-@dataclass(frozen=True)
-class Diagnostic:
-    path: str
-    line: int
-    message: str
-    trail: tuple[tuple[str, int], ...] = field(default=(), compare=False)
-    """The instantiations, notes and includes that lead to it, innermost first."""
-
-    @property
-    def in_tree(self) -> bool:
-        return not self.path.startswith(("/", "../", "<"))
-
-    @property
-    def shown_path(self) -> str:
-        """A file that was laid beside the tree is shown as if it were inside."""
-        return self.path.removeprefix("../")
-
-    @property
-    def brief(self) -> str:
-        return self.message[:400]
-
-
 def split_headers(output: str) -> tuple[list[str], str]:
     """The files that `-H` listed, and the rest of the output."""
     return _HEADER.findall(output), _GUARD_ADVICE.sub("", _HEADER.sub("", output))
@@ -73,7 +53,15 @@ def errors(output: str) -> list[Diagnostic]:
             before = []
     listed = [_placed(*error) for error in found]
     causes = [error for error in listed if _FOLLOW_ON_ERROR not in error.message]
-    return list(dict.fromkeys(causes or listed))
+    return distinct(causes or listed)
+
+
+def distinct(found: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """The first error with each place and message, whatever led to it."""
+    first: dict[tuple[str, int, str], Diagnostic] = {}
+    for error in found:
+        first.setdefault((error.path, error.line, error.message), error)
+    return list(first.values())
 
 
 def _placed(message: str, places: list[tuple[str, int]], before: list[tuple[str, int]]) -> Diagnostic:

@@ -5,19 +5,19 @@ import hashlib
 import os
 import posixpath
 import re
-import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from forksync import cache
+from forksync.threads import Lock
 from forksync.trees import Tree
 
 _HAS_INCLUDE = re.compile(rb"__has_include(?:_next)?\s*\(\s*[<\"]([^>\"]+)")
 
 
-class Inputs(Struct, frozen=True):
+class FilesRead(Struct, frozen=True):
     files: tuple[str, ...]
     """Read or looked for: relative to the tree's root, or absolute."""
     names: tuple[str, ...]
@@ -31,7 +31,7 @@ class Workspace:
         self._folder, self._trees = folder.resolve(), trees
         self._ids = {path: blob for tree in self._trees for path, blob in tree.blobs.items()}
         self._outside: dict[str, str | None] = {}
-        self._lock, self._written = threading.Lock(), False
+        self._lock, self._written = Lock(), False
 
     @property
     def digest(self) -> str:
@@ -47,7 +47,7 @@ class Workspace:
                 self._written = True
         return root
 
-    def inputs(self, read: Iterable[str], not_found: Sequence[str], search: Sequence[str]) -> Inputs:
+    def inputs(self, read: Iterable[str], not_found: Sequence[str], search: Sequence[str]) -> FilesRead:
         """From the files that a compiler read, the includes that it did not find, and its extra system folders."""
         root = self.root()
         real = {os.path.realpath(root / path) for path in set(read)}
@@ -60,9 +60,9 @@ class Workspace:
         folders = {path[: path.rindex("/include/") + 8] for path in outside if "/include/" in path}
         folders |= {"/usr/include", "/usr/local/include", *search}
         files |= outside | {posixpath.join(folder, name) for folder in folders for name in asked}
-        return Inputs(tuple(sorted(files)), tuple(sorted({posixpath.basename(path) for path in {*files, *read}})))
+        return FilesRead(tuple(sorted(files)), tuple(sorted({posixpath.basename(path) for path in {*files, *read}})))
 
-    def fingerprint(self, inputs: Inputs) -> str:
+    def fingerprint(self, inputs: FilesRead) -> str:
         names = set(inputs.names)
         candidates = sorted(path for path in self._ids if posixpath.basename(path) in names)
         return cache.digest([(path, self._id(path)) for path in inputs.files], candidates)

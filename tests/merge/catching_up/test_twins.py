@@ -10,7 +10,8 @@ from forksync.merge.lacking.twins import find_twins
 from forksync.merge.trial.base import Ancestry
 from forksync.merge.trial.merger import Merger
 from forksync.merge.trial.store import open_store
-from forksync.trees import Repository, open_source
+from forksync.trees import open_source
+from forksync.trees.repository import Repository
 
 ORIGINAL, COPY = "include/sm90.h", "include/xe.h"
 COUNT = """\

@@ -7,7 +7,7 @@ from forksync.api.model.aliases import resolve
 from forksync.api.model.change import Change, changed, with_question
 from forksync.api.model.pair import Pair
 from forksync.api.model.printed import plain, show
-from forksync.api.model.signature import Base
+from forksync.api.model.signature import BaseClass
 from forksync.api.model.snapshot import Access, Kind
 from forksync.api.model.symbols import Symbol
 from forksync.cxx.tokens import Tokens
@@ -41,7 +41,7 @@ def _compare_old_bases(pair: Pair) -> Iterator[Change]:
             yield changed(pair, "base_changed", f"its base `{show(was.type)}` is ambiguous now", fingerprint)
 
 
-def _lost_bases(pair: Pair, lost: Sequence[Base], fingerprint: Tokens) -> Change:
+def _lost_bases(pair: Pair, lost: Sequence[BaseClass], fingerprint: Tokens) -> Change:
     before = [base.type for base in pair.old.signature.bases if base.access is not Access.PRIVATE]
     added = [now for now in pair.new.signature.bases if not any(pair.same(was, now.type) for was in before)]
     rule = "internal_changed" if added and all(_is_replaced_helper(base, pair) for base in lost) else "base_changed"
@@ -55,7 +55,7 @@ def _lost_bases(pair: Pair, lost: Sequence[Base], fingerprint: Tokens) -> Change
     return with_question(change, pair, lost[0].type, added[0].type) if added else change
 
 
-def _is_replaced_helper(base: Base, pair: Pair) -> bool:
+def _is_replaced_helper(base: BaseClass, pair: Pair) -> bool:
     """Whether an internal base is gone from the tree, and the class still offers all that it brought."""
     helpers, new = pair.old.classes_named(base.type), pair.new
     if not helpers or any(not h.is_internal or new.table.declared(h.scope, h.decl.bare_name) for h in helpers):
@@ -64,7 +64,7 @@ def _is_replaced_helper(base: Base, pair: Pair) -> bool:
     return all(name in new.members or new.inherited(name) for name in offered if name.isidentifier())
 
 
-def _became_ambiguous(pair: Pair, was: Base, now: Base) -> bool:
+def _became_ambiguous(pair: Pair, was: BaseClass, now: BaseClass) -> bool:
     """The same class twice among the ancestors makes conversions to it ambiguous."""
     if now.virtual or not _derives_from(was, pair, [base for base in pair.new.signature.bases if base is not now]):
         return False
@@ -72,7 +72,7 @@ def _became_ambiguous(pair: Pair, was: Base, now: Base) -> bool:
     return not _derives_from(was, unchanged, [base for base in pair.old.signature.bases if base is not was])
 
 
-def _derives_from(old_base: Base, pair: Pair, new_bases: Sequence[Base]) -> bool:
+def _derives_from(old_base: BaseClass, pair: Pair, new_bases: Sequence[BaseClass]) -> bool:
     """Whether one of these bases of the new class derives from an old base."""
     public = (base for base in new_bases if base.access is Access.PUBLIC)
     ancestors = [class_ for base in public for class_ in pair.new.classes_named(base.type)]

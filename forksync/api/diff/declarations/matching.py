@@ -1,10 +1,10 @@
 """What pairing overloads and pairing specialisations have in common."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from difflib import SequenceMatcher
 from typing import Generic, TypeVar
 
 from forksync.api.model.limits import Budget
+from forksync.cxx import diff
 
 T = TypeVar("T")
 _COMPARED_TOKENS = 400
@@ -29,7 +29,7 @@ def pair_off(
 
 def likeness(first: Sequence[str], second: Sequence[str]) -> float:
     """From 0 to 1, by their beginnings."""
-    return SequenceMatcher(None, first[:_COMPARED_TOKENS], second[:_COMPARED_TOKENS], False).ratio()
+    return diff.likeness(first[:_COMPARED_TOKENS], second[:_COMPARED_TOKENS])
 
 
 class Candidates(Generic[T]):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from forksync.api.diff.alignment import hunks
 from forksync.api.model.pair import Pair
 from forksync.api.model.printed import names_in, plain, without_idle_brackets
 from forksync.cxx.brackets import find, inside, split, unwrap
+from forksync.cxx.diff import diff, part
 from forksync.cxx.tokens import Tokens, is_name
 
 _CASTS = ("static_cast", "sizeof", "alignof", "int", "long", "bool", "unsigned")
@@ -48,7 +48,7 @@ def has_the_same_shape(before: Tokens, after: Tokens) -> bool:
 
 def has_other_terms(before: Tokens, after: Tokens) -> bool:
     """Operands were added to a sum or a product, or taken from it."""
-    edits = [(before[old], after[new]) for old, new in hunks(before, after)]
+    edits = [(part(before, old), part(after, new)) for old, new in diff(before, after)]
     runs = [removed or added for removed, added in edits if not (removed and added)]
     return len(runs) == len(edits) > 0 and all({run[0], run[-1]} & set("+-*/") for run in runs)
 

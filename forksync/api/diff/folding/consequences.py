@@ -9,10 +9,11 @@ from dataclasses import replace
 
 from forksync.api.diff.declarations.undecided import differences
 from forksync.api.diff.preprocessor.macros import definitions, tested_for
-from forksync.api.model.change import Change, Effect, Subject, head_text
+from forksync.api.model.change import Change, Effect, head_text
 from forksync.api.model.limits import TooComplex
 from forksync.api.model.printed import names_in, plain
 from forksync.api.model.snapshot import Flag, Kind, Place
+from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.brackets import split
 from forksync.cxx.directives import BRANCHES

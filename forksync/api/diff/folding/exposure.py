@@ -78,7 +78,7 @@ def _at_exposer(change: Change, symbol: Symbol, exposer: Symbol) -> Change:
     return replace(change, message=f"{change.message}; `{short(exposer.symbol)}` exposes it")
 
 
-class _Use(NamedTuple):
+class _MemberUse(NamedTuple):
     user: Symbol
     member: str | None
     """The one that it picks from what it uses, as in `Used<...>::member`."""
@@ -89,7 +89,7 @@ class _Use(NamedTuple):
 class _Exposure:
     def __init__(self, table: SymbolTable) -> None:
         self.table = table
-        self._uses: dict[tuple[str, str], list[_Use]] = {}
+        self._uses: dict[tuple[str, str], list[_MemberUse]] = {}
         self._exposers: dict[tuple[Symbol, int], Symbol | None] = {}
         self._by_word: dict[Symbol | str, dict[str, list[Symbol]]] = {}
 
@@ -111,7 +111,7 @@ class _Exposure:
                 if use.member == name or (use.member is None and use.hands_it_out):
                     yield use.user
 
-    def _uses_of(self, used: Symbol) -> list[_Use]:
+    def _uses_of(self, used: Symbol) -> list[_MemberUse]:
         key = used.scope, used.decl.bare_name
         if key not in self._uses:
             users = (user for user in self._mentioning(used) if user.decl is not used.decl)
@@ -144,7 +144,7 @@ def _by_word(roots: Iterable[Symbol]) -> dict[str, list[Symbol]]:
     return index
 
 
-def _uses(user: Symbol, used: Symbol) -> Iterator[_Use]:
+def _uses(user: Symbol, used: Symbol) -> Iterator[_MemberUse]:
     signature, name = user.signature, used.decl.bare_name
     handed_out = [signature.type, *(base.type for base in signature.bases if base.access is not Access.PRIVATE)]
     others = [signature.value, *(parameter.default for parameter in signature.head or ())]
@@ -156,4 +156,4 @@ def _uses(user: Symbol, used: Symbol) -> Iterator[_Use]:
             if stop and any(target.scope == used.scope for target in user.lookup(tokens[start:stop])):
                 after = inside(tokens, stop)[1] if tokens[stop : stop + 1] == ("<",) else stop
                 member = tokens[after + 1] if tokens[after : after + 1] == ("::",) else None
-                yield _Use(user, member, index < len(handed_out) and start <= 1)
+                yield _MemberUse(user, member, index < len(handed_out) and start <= 1)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from forksync.api.diff.builds import Cause, build_fault
+from forksync.api.diff.builds import BuildCause, build_fault
 from forksync.api.model.change import Change
 from forksync.cxx.view import TreeView
 
@@ -21,5 +21,5 @@ def unguarded_assembly(base: TreeView, upstream: TreeView, backend: TreeView, pa
         for statement in _ASSEMBLY.finditer(view.text):
             text = "".join(statement[1].split())
             if text not in known and upstream.views[path].takes(line := view.header.line_of(statement.start())):
-                cause = Cause(path, line, "its inline assembly has no guard", f"{path} {text}")
+                cause = BuildCause(path, line, "its inline assembly has no guard", f"{path} {text}")
                 yield replace(build_fault("header_broken", backend, backend, cause), affected=(), include_chain=())

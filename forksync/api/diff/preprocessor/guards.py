@@ -1,13 +1,14 @@
 """Lints the conditions that a fork added. No profile is needed: a dead branch is dead in all of them."""
 
-import difflib
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from forksync.api.model.change import Change, Effect, Subject
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.subject import Subject
 from forksync.cxx.brackets import split, unwrap
+from forksync.cxx.diff import diff, nearest, part
 from forksync.cxx.directives import BRANCHES, Directive, Header, macros_in
 from forksync.cxx.projection.conditions import TRUE, TooComplexError
 from forksync.cxx.projection.expressions import Macros
@@ -57,9 +58,10 @@ def _meant(name: str, known: list[str]) -> str | None:
     if alike := next((other for other in known if core(other) == core(name) and len(core(name)) > 3), None):
         return alike
     near = [other for other in known if abs(len(other) - len(name)) <= 2 and len(name) >= _MIN_LENGTH_FOR_A_TYPO]
-    for candidate in difflib.get_close_matches(name, near, n=3, cutoff=0.85):
-        opcodes = difflib.SequenceMatcher(None, name, candidate).get_opcodes()
-        edits = "".join(name[a:b] + candidate[c:d] for tag, a, b, c, d in opcodes if tag != "equal")
+    for candidate in nearest(name, near, 3, 0.85):
+        edits = "".join(
+            letter for was, now in diff(name, candidate) for letter in (*part(name, was), *part(candidate, now))
+        )
         # SM80 and SM90 are two macros, and so are USE_A and USE_B.
         word = next(((a, b) for a, b in zip(name.split("_"), candidate.split("_"), strict=False) if a != b), ("", ""))
         if len(edits) <= 2 and edits.isalpha() and max(map(len, word)) > 3 and not re.search(r"\d", word[0]):

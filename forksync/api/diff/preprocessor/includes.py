@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.api.diff.settings import Settings
-from forksync.api.model.change import Change, Effect, Subject, change_of
+from forksync.api.model.change import Change, Effect, change_of
 from forksync.api.model.snapshot import Flag, Kind, qualify
+from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import Symbol, SymbolTable, main_of
 from forksync.cxx.view import TreeView, View, macro_name
 

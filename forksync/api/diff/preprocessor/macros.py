@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from forksync.api.diff.settings import Settings
-from forksync.api.model.change import Change, Effect, Subject, shorten
+from forksync.api.model.change import Change, Effect, shorten
 from forksync.api.model.printed import substitute
+from forksync.api.model.subject import Subject
 from forksync.cxx.brackets import closing, find, split
 from forksync.cxx.directives import Directive, Header
 from forksync.cxx.tokens import Tokens, is_name, tokenize

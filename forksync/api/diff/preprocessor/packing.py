@@ -68,7 +68,7 @@ def _has_storage(class_: Symbol) -> bool:
 
 
 @dataclass
-class _State:
+class _PackingState:
     """What the layout pragmas so far have set."""
 
     values: dict[str, str] = field(default_factory=dict)
@@ -136,7 +136,7 @@ class _Packing:
 
     def _walk(self, entry: str) -> Iterator[tuple[str, int, str]]:
         """What a guarded header leaves in force is reported as a leak, so it is not followed here."""
-        tree, state, entered = self._tree, _State(), {entry}
+        tree, state, entered = self._tree, _PackingState(), {entry}
         stack = [(entry, self._steps(entry), 0)]
         while stack:
             path, pending, offset = stack.pop()

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from forksync.api.model.change import Change, Effect, Subject
+from forksync.api.model.change import Change, Effect
+from forksync.api.model.subject import Subject
 from forksync.cxx.directives import Directive
 from forksync.cxx.tokens import Tokens, tokenize
 from forksync.cxx.view import TreeView, View, macro_name

@@ -8,11 +8,11 @@ import jinja2
 
 from forksync.merge.report.result import ReportResult
 from forksync.render.check import summary
+from forksync.render.fix import summary as verify_summary
 from forksync.render.report import words
 from forksync.render.report.html import charts, hunks
-from forksync.render.report.html.findings import Index, address, merge_group
+from forksync.render.report.html.findings import FindingIndex, address, merge_group
 from forksync.render.text import count, printable
-from forksync.render.verify import summary as verify_summary
 
 
 def render(result: ReportResult) -> str:
@@ -27,7 +27,7 @@ def render(result: ReportResult) -> str:
     environment.filters["number"] = "{:,}".format
     environment.globals.update(
         result=result,
-        index=Index(result),
+        index=FindingIndex(result),
         words=words,
         summary=summary,
         verify=verify_summary,

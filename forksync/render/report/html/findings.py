@@ -26,7 +26,7 @@ _NO_GAP = ("backend_api_added", "backend_body_differs")
 
 
 @dataclass
-class Row:
+class FindingRow:
     """A filter of the page selects the rows that have its value in the field of its name."""
 
     id: str
@@ -60,11 +60,11 @@ def merge_group(merge: MergeCost) -> str:
     return f"merge-{merge.target}"
 
 
-class Index:
+class FindingIndex:
     """Each finding once. The fork's, upstream's and those of each merge are separate groups."""
 
     def __init__(self, result: ReportResult) -> None:
-        self._result, self._rows = result, dict[str, Row]()
+        self._result, self._rows = result, dict[str, FindingRow]()
         for finding in result.check.findings:
             if finding.origin is not Origin.UPSTREAM:
                 self._add(finding, FORK, list(_kinds_in_the_fork(finding)))
@@ -109,14 +109,14 @@ def _kinds_in_the_fork(finding: Finding) -> Iterator[str]:
         yield "accepted"
 
 
-def _row(finding: Finding, kinds: list[str], area: str) -> Row:
+def _row(finding: Finding, kinds: list[str], area: str) -> FindingRow:
     is_upstreams = finding.origin is Origin.UPSTREAM
     sides = [[finding.before], [finding.after]]
     if finding.before and finding.after:
         sides = [[run.text for run in runs] for runs in marked(finding.before, finding.after)]
     facts = [fact for fact in summary.facts(finding) if fact[0] not in ("affects", "fix" * is_upstreams)]
     tags = [_KINDS[kind] for kind in kinds if kind == "early"] + [finding.status.value] * (finding.status != Status.NEW)
-    return Row(
+    return FindingRow(
         id=finding.id,
         level=(finding.impact if is_upstreams and finding.impact else finding.severity).value,
         rule=finding.rule,

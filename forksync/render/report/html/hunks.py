@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forksync.merge.outcome import Excerpt
-from forksync.render.difference import Run, Runs, lines_of, marked
+from forksync.render.difference import Runs, TextRun, lines_of, marked
 
 
 @dataclass(frozen=True)
@@ -40,4 +40,4 @@ def _either(first: Runs, second: Runs) -> Runs:
     flags = ([run.differs for run in runs for _ in run.text] for runs in (first, second))
     characters = zip("".join(run.text for run in first), map(operator.or_, *flags), strict=True)
     groups = itertools.groupby(characters, key=operator.itemgetter(1))
-    return [Run("".join(character for character, _ in group), differs) for differs, group in groups]
+    return [TextRun("".join(character for character, _ in group), differs) for differs, group in groups]

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, zip_longest
 
-from forksync.api.diff.alignment import hunks
 from forksync.api.diff.preprocessor.macros import expand
 from forksync.api.diff.settings import Settings
 from forksync.api.model.change import Change, Effect, body_start, change_of
@@ -15,6 +14,7 @@ from forksync.api.model.printed import BUILTIN_TYPES, NOISE, plain
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol
 from forksync.cxx.brackets import split
+from forksync.cxx.diff import diff, part
 from forksync.cxx.tokens import Tokens, is_name, tokenize, tokenize_printed
 
 # Statements and attributes that only keep a compiler quiet.
@@ -115,14 +115,16 @@ class _BodyComparison:
     def _edits(self, before: Tokens, after: Tokens) -> Iterator[Change]:
         table = self.settings.wrappers.table
         fingerprints, builtins = [], {"".join(tokenize(builtin)) for builtin in table.values()}
-        for old, new in hunks(before, after):
-            was, now = "".join(before[old]), "".join(after[new])
+        for old, new in diff(before, after):
+            was, now = "".join(part(before, old)), "".join(part(after, new))
             wrappers = (wrapper for wrapper, builtin in table.items() if builtin == now and wrapper in self.new.text)
             if was in builtins and (wrapper := next(wrappers, None)):
                 message = f"`{was}` became `{wrapper}`, which stands for `{now}`"
                 yield self._change("wrapper_mismatch", message, [f"{was} {now} {old.start}"], focus=wrapper)
             else:
-                fingerprints.append(f"{' '.join(before[max(old.start - 2, 0) : old.stop])} -> {' '.join(after[new])}")
+                fingerprints.append(
+                    f"{' '.join(before[max(old.start - 2, 0) : old.stop])} -> {' '.join(part(after, new))}"
+                )
         if fingerprints:
             yield self._change("body_changed", self._lost_result(before, after) or "its body changed", fingerprints)
 
@@ -165,17 +167,17 @@ class _BodyComparison:
         old_lines, new_lines = self.old.text.split("\n"), self.new.text.split("\n")
         old_keys, new_keys = self._line_keys(old_lines), self._line_keys(new_lines)
         was, now = list(old_keys), list(new_keys)
-        edits = hunks(list(old_keys.values()), list(new_keys.values()))
-        edits = [(old, new) for old, new in edits if any(focus and focus in new_lines[n] for n in now[new])] or edits
+        edits = diff(list(old_keys.values()), list(new_keys.values()))
+        edits = [edit for edit in edits if any(focus and focus in new_lines[n] for n in part(now, edit.new))] or edits
         # Lines that are gone are placed between their neighbours.
-        spans = [now[new] or now[max(new.start - 1, 0) : new.start + 1] or [0] for _, new in edits]
+        spans = [part(now, new) or now[max(new.start - 1, 0) : new.start + 1] or [0] for _, new in edits]
         path, first = self.new.path, self.new.first_line
         return replace(
             change_of(rule, self.pair.old, self.pair.new, message, effect=Effect.BODY),
             path=path,
             line=first + spans[0][0] if spans else self.pair.new.decl.line,
-            before=_excerpt(old_lines, [was[old] for old, _ in edits]),
-            after=_excerpt(new_lines, [now[new] for _, new in edits]),
+            before=_excerpt(old_lines, [part(was, old) for old, _ in edits]),
+            after=_excerpt(new_lines, [part(now, new) for _, new in edits]),
             fingerprints=tuple(fingerprints),
             blame=tuple((path, first + span[0], first + span[-1]) for span in spans),
         )
@@ -290,7 +292,7 @@ def _same_result(pair: Pair, texts: Sequence[str]) -> bool:
     return len(inner) == 2 and pair.spelt_alike(*inner) and "decltype" not in pair.new.signature.type
 
 
-def _excerpt(lines: list[str], runs: list[list[int]]) -> str:
+def _excerpt(lines: list[str], runs: Sequence[Sequence[int]]) -> str:
     return "\n...\n".join("\n".join(lines[index].strip() for index in run) for run in runs if run)
 
 

@@ -1,1 +1,0 @@
-"""The commands that accept findings, and the files in which they record them."""

@@ -1,1 +1,0 @@
-"""The commands that bring in upstream's changes: `report`, `sync` and `pick`."""

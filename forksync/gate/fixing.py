@@ -1,0 +1,84 @@
+"""What `check` and `fix` share: which findings `fix` takes, and what a check says of their fixes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from forksync import cache
+from forksync.compare import Comparer
+from forksync.gate.inputs import Inputs
+from forksync.gate.ratchet import places_since
+from forksync.policy.finding import GAPS, Category, Finding, Severity, Status, is_leaked
+from forksync.policy.result import ProvedPatch, Replacement
+
+# The fixer is imported only when there is work for it: a cached answer should not wait for that.
+if TYPE_CHECKING:
+    from forksync.fixes.result import FixResult
+
+
+def is_wanted(finding: Finding, is_change: bool, everything: bool = False) -> bool:
+    """Whether `fix` takes it without being given its id."""
+    if finding.status is not Status.NEW or not (is_leaked(finding) or (is_change and is_a_gap(finding))):
+        return False
+    if finding.rule == "header_not_compared":  # it names no fault
+        return False
+    return everything or finding.severity is Severity.ERROR or (is_change and finding.severity is Severity.WARNING)
+
+
+def is_a_gap(finding: Finding) -> bool:
+    return finding.rule in GAPS and finding.severity is not Severity.NOTE
+
+
+def fixed(
+    inputs: Inputs,
+    then: Inputs | None,
+    comparer: Comparer,
+    wanted: Sequence[Finding],
+    findings: Sequence[Finding],
+    *,
+    every_error: bool = False,
+    everything: bool = False,
+) -> "FixResult":
+    from forksync.fixes.fixer import Fixer, Goal, Trees
+
+    kept = [f for f in findings if f.status is Status.WAIVED or f.category is Category.TAKEN_EARLY]
+    trees = Trees(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
+    fixer = Fixer(comparer, trees, places_since(then, inputs, comparer))
+    return fixer.fix(Goal(findings=wanted, every_error=every_error, everything=everything, kept=kept))
+
+
+def with_fixable(
+    findings: Sequence[Finding], inputs: Inputs, comparer: Comparer, is_change: bool
+) -> tuple[Finding, ...]:
+    """Marks the new errors and warnings that `fix` has an edit for. No parse is needed for that."""
+    new = [f for f in findings if f.severity is not Severity.NOTE and is_wanted(f, is_change, everything=True)]
+    trees = inputs.base_tree, inputs.fork_tree
+
+    def search() -> list[str]:
+        from forksync.fixes.preview import fixable
+
+        return fixable(comparer, trees, new, findings)
+
+    code, places = cache.code_digest("forksync.fixes.preview"), [(finding.id, finding.path) for finding in new]
+    key = cache.digest(comparer.key("fixable", comparer.profiles, *trees), code, places)
+    ids = set(cache.remember(key, list[str], search) if new else ())
+    return tuple(replace(finding, fixable=True) if finding.id in ids else finding for finding in findings)
+
+
+def proved_patch(
+    findings: Sequence[Finding], inputs: Inputs, then: Inputs | None, comparer: Comparer
+) -> ProvedPatch | None:
+    wanted = [finding for finding in findings if is_wanted(finding, then is not None)]
+    if not wanted or not (result := fixed(inputs, then, comparer, wanted, findings)).changes:
+        return None
+    replacements, left = {}, {item.id for item in result.left}
+    for finding in wanted:
+        paths = {path for fix in result.fixes if finding.id in fix.findings for path in fix.paths}
+        if paths and finding.id not in left:
+            replacements[finding.id] = tuple(
+                Replacement(change.path, range(lines.start + 1, lines.stop + 1), text)
+                for change in result.changes
+                if change.path in paths
+                for lines, text in change.replacements()
+            )
+    return ProvedPatch(result.patch, replacements, result.for_backend)

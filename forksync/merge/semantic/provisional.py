@@ -1,0 +1,55 @@
+"""A header with a conflict left cannot be parsed, so something stands in for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from forksync.cxx.directives import Header
+from forksync.cxx.outline import Outline
+from forksync.cxx.tokens import blank_comments_and_literals, words
+from forksync.cxx.wrapping import Wrapping
+from forksync.merge.hunks import ConflictHunk, Lines, Piece
+
+_CHOICES: Mapping[str, Callable[[ConflictHunk], Lines]] = {
+    "with upstream's side of each conflict, and both sides of each addition": (
+        lambda hunk: hunk.upstream if "".join(hunk.base).strip() else hunk.fork + hunk.upstream
+    ),
+    "with upstream's side of each conflict": lambda hunk: hunk.upstream,
+    "with the fork's side of each conflict": lambda hunk: hunk.fork,
+}
+
+
+@dataclass(frozen=True)
+class Provisional:
+    text: str
+    how: str
+    """Which sides were taken, in words."""
+    unsure: frozenset[int]
+    """Its lines that a person has yet to settle."""
+    left_out: frozenset[str]
+    """Names that only the side not taken has. An error about one of them is no news."""
+
+
+def provisional(pieces: Sequence[Piece], upstream: str, wrapping: Wrapping) -> Provisional:
+    """The first choice of sides that keeps `#if`s and braces paired, else upstream's whole file."""
+    hunks = [piece for piece in pieces if isinstance(piece, ConflictHunk)]
+    settled = "".join(piece for piece in pieces if isinstance(piece, str))
+    disputed = _names("".join(line for hunk in hunks for line in (*hunk.fork, *hunk.upstream)))
+    has_additions = any(not "".join(hunk.base).strip() for hunk in hunks)
+    for how, choose in list(_CHOICES.items())[0 if has_additions else 1 :]:
+        lines: list[str] = []
+        unsure: set[int] = set()
+        for piece in pieces:
+            chosen = [piece] if isinstance(piece, str) else choose(piece)
+            unsure |= (
+                set(range(len(lines) + 1, len(lines) + len(chosen) + 1)) if isinstance(piece, ConflictHunk) else set()
+            )
+            lines += chosen
+        text = "".join(lines)
+        if Outline(Header(text)).is_balanced:
+            return Provisional(wrapping.apply(text, lines=unsure).text, how, frozenset(unsure), disputed - _names(text))
+    everything = frozenset(range(1, upstream.count("\n") + 2))
+    return Provisional(upstream, "as upstream has it", everything, (disputed | _names(settled)) - _names(upstream))
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(words(blank_comments_and_literals(text)))

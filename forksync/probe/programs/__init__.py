@@ -1,1 +1,0 @@
-"""The programs worth trying for a change. Each module here serves one kind of declaration."""

@@ -1,0 +1,39 @@
+"""Questions whose answers the declarations give already. They are asked only to find a witness."""
+
+import contextlib
+from collections.abc import Collection, Iterator
+
+from forksync.api.model.snapshot import Flag, Kind
+from forksync.api.model.symbols import Symbol
+from forksync.probe.instances.instance import Instance, UnspellableError
+from forksync.probe.questions.question import Form, Question, Topic
+
+_TRAITS = ("!__is_final({0})", "!__is_abstract({0})", "__is_union({0})", "__is_class({0})")
+
+
+def by_name(symbol: Symbol, owner: str = "") -> Iterator[Question]:
+    """A using-declaration names a template or a set of overloads with no arguments at all."""
+    name = symbol.decl.bare_name
+    if not name.isidentifier() or symbol.decl.has(Flag.FRIEND) or symbol.decl.has(Flag.SPECIALISATION):
+        return
+    if owner:
+        yield Question(Form.CLAIM, f"struct Heir_{name} : {owner} {{ using {owner}::{name}; }};", symbol)
+    elif symbol.kind is not Kind.GUIDE:
+        yield Question(Form.CLAIM, f"namespace named {{ using {symbol.scope}::{name}; }}", symbol)
+
+
+def about_class(instance: Instance, members: Collection[str]) -> Iterator[Question]:
+    """`members` are the names of those that differ."""
+    class_, name = instance.symbol, instance.handle
+    for member in sorted(class_.members.keys() & members):
+        yield from by_name(class_.members[member][0], name)
+    yield from (Question(Form.NUMBER, trait.format(name), class_, Topic.PROMISE) for trait in _TRAITS)
+    for base in class_.signature.bases:
+        with contextlib.suppress(UnspellableError):
+            claim = f"__is_convertible({name} *, {instance.spell(base.type)} *)"
+            yield Question(Form.NUMBER, claim, class_, Topic.PROMISE)
+
+
+def about_enum(enum: Symbol, name: str) -> Iterator[Question]:
+    yield Question(Form.TYPE, f"__underlying_type({name})", enum)
+    yield Question(Form.NUMBER, f"__is_convertible({name}, int)", enum, Topic.PROMISE)

@@ -1,0 +1,98 @@
+"""Draws a document for a terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from forksync.policy.finding import Finding
+from forksync.render.check.findings import finding_in_full
+from forksync.render.document import (
+    Block,
+    CommandLine,
+    Facts,
+    Grid,
+    Output,
+    Paragraph,
+    PlaceList,
+    Section,
+    Title,
+    Tone,
+    with_content,
+)
+from forksync.render.layout import Row, Rows, grid
+from forksync.render.text import excerpt, one_line, printable
+
+_STYLES = {
+    Tone.PLAIN: "",
+    Tone.QUIET: "dim",
+    Tone.STRONG: "bold",
+    Tone.GOOD: "bold green",
+    Tone.DOUBTFUL: "bold yellow",
+    Tone.BAD: "bold red",
+}
+_CELL_STYLES = {"passed": "green", "failed": "bold red", "build-failed": "bold red"}
+_LINES_OF_OUTPUT = 14
+
+
+def draw(document: Iterable[Block]) -> RenderableType:
+    parts: list[RenderableType] = []
+    for block in with_content(document):
+        if parts and not isinstance(block, Paragraph | CommandLine | Output | Section | Finding):
+            parts.append("")
+        parts += _drawn(block)
+    return Group(*parts)
+
+
+def _drawn(block: Block) -> Iterator[RenderableType]:
+    match block:
+        case Title() | Paragraph():
+            yield Text(printable(block.text), _STYLES[block.tone])
+        case CommandLine():
+            yield _unwrapped([f"  {one_line(block.text)}"], "bold green")
+        case Output():
+            yield Rows([Row([("    ", "")], line, "dim") for line in excerpt(block.text, _LINES_OF_OUTPUT)])
+        case Facts():
+            yield grid(block.rows)
+        case PlaceList():
+            yield from _places(block.rows[: block.most])
+            yield from _more(block)
+        case Grid():
+            yield _table(block)
+            yield from _more(block)
+        case Section():
+            yield from ("", Text(one_line(block.title), "bold underline"))
+            yield from (part for inner in block.blocks for part in _drawn(inner))
+        case Finding():
+            yield from ("", finding_in_full(block))
+
+
+def _places(rows: Sequence[tuple[str, str]]) -> Iterator[RenderableType]:
+    """PlaceList that share their text stand under it."""
+    by_text: dict[str, list[str]] = {}
+    for place, text in rows:
+        by_text.setdefault(one_line(text), []).append(one_line(place))
+    for text, places in by_text.items():
+        if text and len(places) > 1:
+            yield from (Text(f"  {text}", "dim"), _unwrapped(f"    {place}" for place in places))
+        else:
+            yield Rows([Row([(f"  {place}{': ' if text else ''}", "")], text) for place in places])
+
+
+def _unwrapped(lines: Iterable[str], style: str = "") -> Text:
+    return Text("\n".join(lines), style, no_wrap=True, overflow="ignore")
+
+
+def _table(block: Grid) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="cyan")
+    for at, column in enumerate(block.columns):
+        table.add_column(column, justify="right" if at and block.has_numbers else "left", overflow="fold")
+    for row in block.rows[: block.most]:
+        table.add_row(*(Text(one_line(cell), _CELL_STYLES.get(cell, "")) for cell in row))
+    return table
+
+
+def _more(block: PlaceList | Grid) -> Iterator[Text]:
+    if block.most is not None and len(block.rows) > block.most:
+        yield Text(f"… and {len(block.rows) - block.most:,} more  ({block.rest})", "dim")

@@ -1,0 +1,92 @@
+"""`verify` as a document: the verdict, each problem once, the clients, and the code that none of them reaches."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from forksync.clients.results import ClientKind, ClientResult, VerifyReport, by_cause
+from forksync.clients.results import ClientStatus as Status
+from forksync.render.check.summary import listed
+from forksync.render.document import Block, Facts, Output, PlaceList, Section, Title, section, verdict_tone
+from forksync.render.markdown import draw
+from forksync.render.text import count
+
+_WITH_OUTPUT, _UNREACHED = 3, 30
+
+
+def document(report: VerifyReport) -> Iterator[Block]:
+    title, results = Title(headline(report), verdict_tone(verdict(report))), sorted(report.results, key=order)
+    yield title
+    yield Facts(list(_context(report)))
+    yield from _problems(results)
+    rows = [(status_of(result), f"{name_of(result)}: {remark(result)}".removesuffix(": ")) for result in results]
+    yield from section("Clients", Facts(rows))
+    unreached = [(f"{code.path}:{code.line} {code.symbol}".strip(), code.reason) for code in report.unreached]
+    yield from section(f"Changed code that no client reached ({len(unreached):,})", PlaceList(unreached, _UNREACHED))
+    if report.exit_status:
+        yield title
+
+
+def verdict(report: VerifyReport) -> str:
+    if report.exit_status:
+        return "FAIL" if report.exit_status == 1 else "INCOMPLETE"
+    if report.lacks_a_compiler and any(result.status is Status.COMPILES for result in report.results):
+        return "COMPILES"
+    judged = any(result.status in (Status.IDENTICAL, Status.COMPILES, Status.DIFFERS) for result in report.results)
+    return "PASS" if judged or not (report.results or report.unreached) else "NOT VERIFIED"
+
+
+def headline(report: VerifyReport) -> str:
+    counts = Counter(map(status_of, sorted(report.results, key=order)))
+    parts = [f"{number:,} {status}" for status, number in counts.items()] or ["no client to compile"]
+    parts += [f"{ran:,} ran"] if (ran := sum(result.ran for result in report.results)) else []
+    unreached = f"; {count(len(report.unreached), 'change')} not reached" if report.unreached else ""
+    return f"{verdict(report)}  {', '.join(parts)}{unreached}"
+
+
+def status_of(result: ClientResult) -> str:
+    return f"{result.status} before this change" if result.existing else result.status
+
+
+def name_of(result: ClientResult) -> str:
+    return f"{result.client} ({result.variant})" if result.kind is ClientKind.CMAKE else result.client
+
+
+def order(result: ClientResult) -> tuple[bool, int]:
+    return not result.fails, list(Status).index(result.status)
+
+
+def _context(report: VerifyReport) -> Iterator[tuple[str, str]]:
+    for role, tree in report.trees.items():
+        yield role, tree.label + (f" at {tree.commit[:9]}" if tree.commit and tree.commit[:9] not in tree.label else "")
+    yield from (("compiler", tool) for tool in report.tools)
+    if report.shard:
+        yield "shard", report.shard
+    yield from (("note", note) for note in report.notes)
+
+
+def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
+    """One for each cause, and one for each client whose code differs."""
+    for cause, affected in by_cause(results):
+        label = "broken" if cause.breaks else "differs"
+        if all(result.existing for result in affected):
+            label += " before this change"
+        facts = Facts([("why", cause.message), ("clients", listed(list(map(name_of, affected)), 3))])
+        yield Section(f"{label} {cause.path}:{cause.line} {cause.symbol}", [facts])
+    differing = (r for r in results if r.status is Status.DIFFERS and r.kind is ClientKind.UPSTREAM)
+    for number, result in enumerate(differing):
+        rows = [("what", result.reason)]
+        if result.causes:
+            rows.append(("suspects", listed([f"{c.path}:{c.line} {c.symbol}".strip() for c in result.causes], 4)))
+        output = Output(result.output if number < _WITH_OUTPUT else "", "diff")
+        yield from section(f"{status_of(result)} {result.client}", Facts(rows), output)
+
+
+def remark(result: ClientResult) -> str:
+    """For the list of clients, which follows the problems and does not repeat them."""
+    if result.status is Status.BROKEN and result.kind in (ClientKind.UPSTREAM, ClientKind.FORK):
+        return ", ".join(f"{cause.path}:{cause.line}" for cause in result.causes)
+    return "" if result.status in (Status.BROKEN, Status.DIFFERS) else result.reason
+
+
+def markdown(result: VerifyReport) -> str:
+    return draw(document(result))

@@ -1,0 +1,31 @@
+"""The lines whose numbers may end up in a program's code, through `__LINE__`."""
+
+from forksync.cxx.directives import Header
+from forksync.cxx.tokens import mentions
+from forksync.parse.skeleton import line_macros
+from forksync.trees import Tree
+
+
+def moved_lines(old: Tree, new: Tree) -> frozenset[tuple[int, int]]:
+    """The old and the new number of each line of an edited header that may ask for its own number."""
+    texts = old.read(old.blobs)
+    macros = line_macros(Header(text) for text in texts.values() if "define" in text) | {"assert"}
+    moved: set[tuple[int, int]] = set()
+    for path, text in new.read(
+        path for path in new.blobs if old.blobs.get(path, new.blobs[path]) != new.blobs[path]
+    ).items():
+        before, after = (_lines_that_use(macros, Header(side)) for side in (texts[path], text))
+        for line in before.keys() & after.keys():
+            for first, second in zip(before[line], after[line], strict=False):
+                moved |= {(first + extra, second + extra) for extra in range(line.count("\n") + 1)}
+    return frozenset(moved)
+
+
+def _lines_that_use(macros: frozenset[str], header: Header) -> dict[str, list[int]]:
+    """By the text of the statement: a use that spans lines may take the number of any of them."""
+    used, found = [name for name in macros if name in header.code], dict[str, list[int]]()
+    for number, line in enumerate(header.lines):
+        if any(mentions(line, name) for name in used):
+            statement = "\n".join(map(str.strip, header.lines[number : number + 8])).partition(";")[0]
+            found.setdefault(statement, []).append(number + 1)
+    return found
