@@ -61,7 +61,8 @@ def with_evidence(finding: Finding, report: VerifyReport) -> Finding:
     clients = {client for code in reached for client in code.clients}
     results = [result for result in report.results if result.client in clients and result.kind is ClientKind.UPSTREAM]
     parts = [_evidence(results, finding)] if results else []
-    parts += [f"{'a part is ' * bool(parts)}not reached: {unreached[0].reason}"] if unreached else []
+    if unreached:
+        parts.append(f"{'a part is ' if parts else ''}not reached: {unreached[0].reason}")
     return replace(finding, evidence="; ".join(parts)) if parts else finding
 
 
@@ -91,4 +92,4 @@ def _is_about(finding: Finding, code: ChangedCode | Cause) -> bool:
 
 
 def _programs(count: int) -> str:
-    return f"{count} program{'s' * (count != 1)}"
+    return f"{count} program{'s' if count != 1 else ''}"

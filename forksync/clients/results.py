@@ -107,8 +107,9 @@ def by_cause(results: Iterable[ClientResult]) -> list[tuple[Cause, list[ClientRe
     groups: dict[tuple[str, str, str], tuple[Cause, list[ClientResult]]] = {}
     for result in results:
         is_certain = result.status is ClientStatus.BROKEN or result.kind is not ClientKind.UPSTREAM
-        for cause in result.causes if is_certain else ():
-            groups.setdefault((cause.path, cause.symbol, cause.key), (cause, []))[1].append(result)
+        if is_certain:
+            for cause in result.causes:
+                groups.setdefault((cause.path, cause.symbol, cause.key), (cause, []))[1].append(result)
     return list(groups.values())
 
 

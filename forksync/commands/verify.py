@@ -58,7 +58,8 @@ def verify(
             linking = Linking(folder, gpu) if run or bundle is not None else None
             built = verify_clients(Session(context.tools(now.config), scratch), request, linking)
             trees = {"fork": describe(now.fork_tree), "base": describe(now.base_tree, now.base)}
-            trees |= {"since": describe(then.fork_tree)} if then else {}
+            if then:
+                trees |= {"since": describe(then.fork_tree)}
             built = replace(built, built=replace(built.built, trees=trees))
         report = built.built
         if run:

@@ -55,9 +55,10 @@ class Engine:
     ) -> SymbolTable:
         """The snapshot's declarations, laid over those of `under`. `repaired` has the text that was really parsed."""
         decls, views = {}, {}
-        for path in under.decls if under else ():
-            if under and path in (tree.headers if keep_unreached else tree.views):
-                decls[path], views[path] = under.decls[path], under.view(path)
+        if under:
+            for path in under.decls:
+                if under and path in (tree.headers if keep_unreached else tree.views):
+                    decls[path], views[path] = under.decls[path], under.view(path)
         for path in filter(tree.views.__contains__, snapshot.decls):
             decls[path], views[path] = snapshot.decls[path], (repaired or {}).get(path) or tree.views[path]
         return SymbolTable(tree, decls, views, snapshot.errors, self.config.api.internal_namespaces)

@@ -93,12 +93,15 @@ def _unexplained(
     broken, referents = [(_symbols(change), change.path) for change in breaks], Referents(new, old)
     names = {symbol.rpartition("::")[2] for symbols, _ in broken for symbol in symbols}
     shared = None if plan.is_backend else plan.old.headers
-    for cause, followers in builds.root_causes(errors, new, shared).items() if breaks else ():
-        named = names & ({cause.name} if cause.kind in (ErrorKind.UNDECLARED, ErrorKind.NO_MEMBER) else cause.all_names)
-        meant = referents.of(cause, named) if named else set()
-        paths = {path for symbols, path in broken if symbols & meant}
-        if paths and paths & (plan.old.closure(cause.path) | plan.new.closure(cause.path)):
-            explained.update(followers)
+    if breaks:
+        for cause, followers in builds.root_causes(errors, new, shared).items():
+            named = names & (
+                {cause.name} if cause.kind in (ErrorKind.UNDECLARED, ErrorKind.NO_MEMBER) else cause.all_names
+            )
+            meant = referents.of(cause, named) if named else set()
+            paths = {path for symbols, path in broken if symbols & meant}
+            if paths and paths & (plan.old.closure(cause.path) | plan.new.closure(cause.path)):
+                explained.update(followers)
     return [error for error in errors if error not in explained]
 
 
@@ -138,4 +141,6 @@ def _further_errors(errors: Sequence[Diagnostic]) -> str:
     listed = [
         f"; line {first_lines[text]}: {shorten(text)}" for text in sorted(first_lines, key=first_lines.__getitem__)
     ]
-    return "".join(listed[:_MAX_LISTED]) + f"; and {len(listed) - _MAX_LISTED} more" * (len(listed) > _MAX_LISTED)
+    return "".join(listed[:_MAX_LISTED]) + (
+        f"; and {len(listed) - _MAX_LISTED} more" if len(listed) > _MAX_LISTED else ""
+    )

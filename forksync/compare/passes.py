@@ -85,7 +85,8 @@ def with_changes(parsed: Pass) -> Pass:
     if part is not None and not plan.is_backend:
         changes = [change for change in changes if change.path in part or change.subject is Subject.MACRO]
     changes = with_oversized_sets(plan, changes)
-    changes += leaked_state(plan.old, plan.new, paths) if not plan.is_backend else ()
+    if not plan.is_backend:
+        changes += leaked_state(plan.old, plan.new, paths)
     return replace(parsed, changes=tuple(with_faults(plan, (parsed.old, parsed.new), parsed.errors, changes)))
 
 

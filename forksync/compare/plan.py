@@ -181,10 +181,11 @@ def _renamed(old: HeaderSet, new: HeaderSet) -> dict[str, str]:
     gone = {path: lines(old.headers[path]) for path in old.entries if path not in new.headers}
     added = {path: lines(new.headers[path]) for path in new.entries if path not in old.headers} if gone else {}
     renamed = {}
-    for path, had in gone.items() if added else ():
-        shared = {candidate: len(had & has) for candidate, has in added.items()}
-        if 2 * shared[best := max(shared, key=shared.__getitem__)] >= len(had) > 0:
-            renamed[path] = best
+    if added:
+        for path, had in gone.items():
+            shared = {candidate: len(had & has) for candidate, has in added.items()}
+            if 2 * shared[best := max(shared, key=shared.__getitem__)] >= len(had) > 0:
+                renamed[path] = best
     return renamed
 
 

@@ -83,7 +83,8 @@ class _BoundaryReader:
             at_start, last_live = self._saved.pop()
             last_live = last_live if self.branch in self._dead else self._scope
             self._scope = last_live if directive.name == "endif" else at_start
-            self._saved += [(at_start, last_live)] * (directive.name != "endif")
+            if directive.name != "endif":
+                self._saved.append((at_start, last_live))
         self.branch = index if directive.name in BRANCHES else directive.within
 
     def read(self, tokens: list[str], line: int) -> None:

@@ -96,7 +96,7 @@ class Wrapping:
             if count is None:
                 return "it is not called here"
             if arity and not arity.accepts(count):
-                return f"{name} does not take {count} argument{'s' * (count != 1)}"
+                return f"{name} does not take {count} argument{'s' if count != 1 else ''}"
         if self.wrappers.map_back(before + wrapper + after) != self.wrappers.map_back(before + match[0] + after):
             return "it would not map back"
         return None

@@ -186,7 +186,8 @@ class Fixer:
         for finding in filter(is_leaked, attempt.findings):
             if first := next((old for old in wanted if Known([old]).overlaps(finding)), None):
                 self._seen.setdefault(finding.id, finding)
-                attempt.roots |= {finding.id: frozenset([first.id])} if finding.id != first.id else {}
+                if finding.id != first.id:
+                    attempt.roots |= {finding.id: frozenset([first.id])}
                 todo.append(finding)
             elif self._new([finding]) and not (finding.id in self._left and self._was_hidden(finding)):
                 self._seen.setdefault(finding.id, finding)
@@ -240,8 +241,9 @@ class Fixer:
         )
         adopted: dict[int, set[str]] = {}
         for finding in gone:
-            for edit in _related(attempt.edits, finding)[:1] if finding.id not in owned else ():
-                adopted.setdefault(id(edit), set()).add(finding.id)
+            if finding.id not in owned:
+                for edit in _related(attempt.edits, finding)[:1]:
+                    adopted.setdefault(id(edit), set()).add(finding.id)
         fixes = []
         for edit in attempt.edits:
             owners = {*edit.owners, *attempt.roots_of(edit.owners), *adopted.get(id(edit), ())}

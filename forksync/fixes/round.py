@@ -109,8 +109,9 @@ def _with_edits(
     result.left |= {name: _NO_CAUSE for name, places in wanted.items() if not places}
     owners: dict[FixPlace, set[str]] = {}
     for name, places in wanted.items():
-        for place in places if name not in result.left else ():
-            owners.setdefault(place, set()).add(name)
+        if name not in result.left:
+            for place in places:
+                owners.setdefault(place, set()).add(name)
     files, edits, failed = {}, [], dict[str, str]()
     for path in sorted({place.path for place in owners}):
         places = [place for place in owners if place.path == path]

@@ -38,7 +38,8 @@ class KernelFlags:
         words = ["-std=c++17", "-O2", "-w", *target_flags(toolchain, kernel.cuda_arch or self.cuda_arch, links=links)]
         words += [f"-I{folder}" for folder in (*self.include_dirs, *kernel.include_dirs, _SHIPPED)]
         words += [source, *settings.flags]  # libraries must follow the source
-        words += settings.native_flags if Target.SYCL_CPU not in kernel.targets else ()
+        if Target.SYCL_CPU not in kernel.targets:
+            words += settings.native_flags
         return Command(toolchain, source, (*words, *kernel.flags), self.suite.settings.build_timeout, links)
 
 

@@ -128,7 +128,8 @@ class Compilers:
         prelude = [wrapper] if wrapper and profile.sdk else []
         builtin = native / "resource" / "include"
         folders = [builtin / "cuda_wrappers"] if wrapper else []
-        folders += [] if profile.compiler == "nvrtc" else [native / "libcxx", builtin]
+        if profile.compiler != "nvrtc":
+            folders += [native / "libcxx", builtin]
         for needed in self._sdks(name):
             folders += sdk.sdk_folders(needed, self.config.sdk[needed], self.progress)
         if profile.compiler != "clang":
@@ -188,6 +189,8 @@ def _architecture_macros(number: str, suffix: str, is_device: bool) -> list[str]
     macros = [f"__CUDA_ARCH_LIST__={number}0"]
     if is_device:
         macros += [f"__CUDA_ARCH__={number}0"]
-        macros += [f"__CUDA_ARCH_FAMILY_SPECIFIC__={number}0"] if suffix else []
-        macros += [f"__CUDA_ARCH_SPECIFIC__={number}0", f"__CUDA_ARCH_FEAT_SM{number}_ALL"] if suffix == "a" else []
+        if suffix:
+            macros.append(f"__CUDA_ARCH_FAMILY_SPECIFIC__={number}0")
+        if suffix == "a":
+            macros += [f"__CUDA_ARCH_SPECIFIC__={number}0", f"__CUDA_ARCH_FEAT_SM{number}_ALL"]
     return macros

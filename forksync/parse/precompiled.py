@@ -18,14 +18,15 @@ _PORTABLE = ("-Xclang", "-fno-pch-timestamp")
 def included_in_time(tree: TreeView, roots: Sequence[str], headers: Sequence[str]) -> tuple[str, ...]:
     """Those of `headers` that the roots include before they use them. To put another first would hide a fault."""
     in_time, pending, read_up_to = [], set(headers), dict.fromkeys(roots[:1], 0)
-    for path, directive in tree.in_order(roots) if headers else ():
-        read_up_to[path] = directive.start
-        if directive.name in INCLUDES and (name := directive.rest[1:-1]) in pending:
-            pending.remove(name)
-            if "/" not in name or not _uses_namespace(tree, name.partition("/")[0], read_up_to, path):
-                in_time.append(name)
-            if not pending:
-                break
+    if headers:
+        for path, directive in tree.in_order(roots):
+            read_up_to[path] = directive.start
+            if directive.name in INCLUDES and (name := directive.rest[1:-1]) in pending:
+                pending.remove(name)
+                if "/" not in name or not _uses_namespace(tree, name.partition("/")[0], read_up_to, path):
+                    in_time.append(name)
+                if not pending:
+                    break
     return tuple(in_time)
 
 

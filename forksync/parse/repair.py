@@ -154,7 +154,9 @@ def _guilty_hunks(old: list[str], new: list[str], pair: str, excess: int) -> Ite
         [n for n, line in enumerate(side) if line.strip()[:1] not in ("", "#")] for side in (old, new)
     )
     # Indentation tells one closing brace from another, unless the edit has changed it.
-    for trim in (str.rstrip, str.strip) if new_code else ():
+    if not (new_code):
+        return
+    for trim in (str.rstrip, str.strip):
         guilty, balance = None, 0
         for edit in diff([trim(old[n]) for n in old_code], [trim(new[n]) for n in new_code]):
             was, now = list(part(old_code, edit.old)), list(part(new_code, edit.new))
@@ -169,9 +171,10 @@ def _guilty_hunks(old: list[str], new: list[str], pair: str, excess: int) -> Ite
 def _narrowed(hunk: _BracketEdit, old: list[str], pair: str, excess: int) -> _BracketEdit:
     """A bracket on a line of its own can be put back without undoing the edit beside it."""
     was, now, line_above = hunk
-    for lone, place in ((was[0], line_above), (was[-1], now[-1])) if was and now else ():
-        if not old[lone].strip(" \t;" + pair) and surplus(old[lone], pair) == -excess:
-            return _BracketEdit([lone], [], place)
+    if was and now:
+        for lone, place in ((was[0], line_above), (was[-1], now[-1])):
+            if not old[lone].strip(" \t;" + pair) and surplus(old[lone], pair) == -excess:
+                return _BracketEdit([lone], [], place)
     return _BracketEdit(was, now, now[0] if now else line_above)
 
 

@@ -63,12 +63,13 @@ class EditedName:
         words = {word for _, word in names}
         for symbol in self.old:
             tokens, start = tokenize(symbol.source), symbol if symbol.kind is Kind.CLASS else symbol.scope
-            for first, end in names_in(tokens) if not words.isdisjoint(tokens) else ():
-                for at in (at for at in range(first, end) if tokens[at] in words):
-                    found = symbol.table.lookup(tokens[first : at + 1], start)
-                    is_macro = tokens[at] in symbol.table.tree.macros and ("", tokens[at]) in names
-                    if is_macro or any((target.scope, target.decl.bare_name) in names for target in found[:8]):
-                        return True
+            if not words.isdisjoint(tokens):
+                for first, end in names_in(tokens):
+                    for at in (at for at in range(first, end) if tokens[at] in words):
+                        found = symbol.table.lookup(tokens[first : at + 1], start)
+                        is_macro = tokens[at] in symbol.table.tree.macros and ("", tokens[at]) in names
+                        if is_macro or any((target.scope, target.decl.bare_name) in names for target in found[:8]):
+                            return True
         return False
 
 
@@ -125,9 +126,10 @@ class EditFinder:
         before, after = (
             [f"{s.scope} {s.source if s.source in same else self._text(s)}" for s in side] for side in (old, new)
         )
-        for was, now in diff(before, after) if before != after else ():
-            for symbol in (*part(old, was), *part(new, now)):
-                self._add(symbol)
+        if before != after:
+            for was, now in diff(before, after):
+                for symbol in (*part(old, was), *part(new, now)):
+                    self._add(symbol)
 
     def _add_change(self, change: Change) -> None:
         """It belongs to the edit of its old declaration. Additions in a new header hurt only as overloads."""
@@ -184,7 +186,8 @@ class EditFinder:
         name = symbol.scope, symbol.decl.bare_name
         user = self._edits.setdefault(name, EditedName(name, cause=cause))
         if user.cause:
-            user.old += [] if any(known.decl is symbol.decl for known in user.old) else [symbol]
+            if not (any(known.decl is symbol.decl for known in user.old)):
+                user.old.append(symbol)
             user.members |= {m.decl.bare_name for m in descendants([symbol]) if mentions(m.source, used)}
         return user
 

@@ -184,7 +184,8 @@ class ProbeRun:
             words = {*self._writers[edit].hints.edited, *(edit.tokens[0] if " " in edit.name[1] else ())}
             if not edit.uses({name for name in others if name[1] in words}):
                 parts[edit].judge_the_rest([r for user in users for r in self._results[user]], edit.uses(others))
-            culprits |= {edit.name} if parts[edit].has_error else set()
+            if parts[edit].has_error:
+                culprits |= {edit.name}
         pairs = [pair for edit, part in parts.items() for pair in zip(edit.changes, part.judged, strict=True)]
         macros = (change for change in self._changes if change.subject is Subject.MACRO and change in formulas)
         pairs += [(change, Comparison((), False, change, formulas[change]).judged()) for change in macros]

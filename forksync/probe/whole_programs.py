@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync.api.model.diagnostics import Diagnostic
+from forksync.api.model.snapshot import Kind
 from forksync.cxx.brackets import is_balanced
 from forksync.cxx.tokens import scan
 from forksync.cxx.view import Macro
@@ -54,6 +55,11 @@ def about_headers(finding: Finding, trees: TreePair) -> Iterator[WholeProgram]:
     elif finding.rule in ("include_removed", "declaration_unreachable"):
         for name in finding.affected[:_NAMES_TRIED] or [finding.symbol]:
             yield WholeProgram([include, _needs_macro(name) if name in trees.old.tree.macros else f"using ::{name};"])
+    elif finding.rule == "namespace_inline_lost":
+        scope = finding.symbol.rpartition("::")[0]
+        members = (d for d in trees.old.decls[finding.path] if d.scope == scope and d.kind is not Kind.INLINE_NAMESPACE)
+        for member in itertools.islice(members, _NAMES_TRIED):
+            yield WholeProgram([include, f"namespace named {{ using {scope}::{member.bare_name}; }}"])
     elif finding.symbol in trees.old.tree.macros or finding.symbol in trees.new.tree.macros:
         yield from _macros(finding, trees)
 
@@ -98,7 +104,7 @@ def _expansion(macro: Macro) -> str | None:
     # Tokens alone would lose the difference between `> >` and `>>`, so the blanks between them are kept as written.
     source = macro.directive.rest
     tokens = list(scan(source))[-len(macro.body) :]
-    gaps = [" " * (following.start() > token.end()) for token, following in itertools.pairwise(tokens)]
+    gaps = [(" " if following.start() > token.end() else "") for token, following in itertools.pairwise(tokens)]
     return "".join(gap + numbers.get(token[0], token[0]) for gap, token in zip(["", *gaps], tokens, strict=True))
 
 

@@ -60,7 +60,8 @@ def replay_page(replay: "Replay") -> RenderableType:
     parts = [Text(one_line(f"{verdict} under {replay.profile}."), "bold"), *_code("Program", replay.program)]
     for tree, errors in (("base", replay.base_errors), ("the fork", replay.fork_errors)):
         listed = sorted(errors, key=lambda error: error != replay.expected)[:_ERRORS_SHOWN]
-        listed += [f"and {len(errors) - len(listed):,} more errors"] * (len(errors) > len(listed))
+        if len(errors) > len(listed):
+            listed.append(f"and {len(errors) - len(listed):,} more errors")
         parts += _code(f"Against {tree}", "\n".join(listed) or "It compiles.")
     return Group(*parts)
 

@@ -32,7 +32,8 @@ class Row:
         indent = sum(len(text) for text, _ in self.label)
         spans = list(self.label)
         for number, (start, end) in enumerate(_wrap(self.text, max(width - indent, _NARROWEST))):
-            spans += [("\n" + " " * indent, "")] if number else []
+            if number:
+                spans.append(("\n" + " " * indent, ""))
             for first, last in self.marks:
                 if (first := max(first, start)) < (last := min(last, end)):
                     spans += [(self.text[start:first], self.style), (self.text[first:last], f"{self.style} reverse")]

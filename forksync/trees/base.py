@@ -298,7 +298,8 @@ class _Lines:
     def _read(self, paths: list[str], *sides: Mapping[str, str]) -> None:
         blobs = {side.get(path, "") for side in sides for path in paths} - self._texts.keys()
         texts = dict.fromkeys(blobs, "")
-        texts |= {blob: decode(data) for blob, data in self._repository.objects(blobs).items()} if blobs else {}
+        if blobs:
+            texts |= {blob: decode(data) for blob, data in self._repository.objects(blobs).items()}
         ours = self._fork.read(path for path in paths if self._fork.blobs[path] not in self._texts)
         texts |= {self._fork.blobs[path]: text for path, text in ours.items()}
         self._texts |= {blob: Counter(map(str.strip, text.splitlines())) for blob, text in texts.items()}

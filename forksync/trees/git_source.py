@@ -75,16 +75,19 @@ class GitSource(Source):
     ) -> dict[str, TreeEntry]:
         links = {path: entry for path, entry in entries.items() if entry.mode == LINK}
         plain = {path: entry for path, entry in entries.items() if path not in links}
-        for path, entry in links.items() if depth else ():
-            written = self.repository.objects([entry.blob]).get(entry.blob, b".").decode(errors="replace")
-            target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
-            if not stays_inside(target):
-                if strict and select(path):
-                    raise leads_out(path, self.label)
-            elif target != "." and not path.startswith(target + "/"):
-                behind = self._follow_links(self.repository.entries(self.commit, [target]), select, depth - 1, strict)
-                plain |= {path + inner.removeprefix(target): entry for inner, entry in behind.items()}
-            check_limits(self.label, dict.fromkeys(filter(select, plain), 0))
+        if depth:
+            for path, entry in links.items():
+                written = self.repository.objects([entry.blob]).get(entry.blob, b".").decode(errors="replace")
+                target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
+                if not stays_inside(target):
+                    if strict and select(path):
+                        raise leads_out(path, self.label)
+                elif target != "." and not path.startswith(target + "/"):
+                    behind = self._follow_links(
+                        self.repository.entries(self.commit, [target]), select, depth - 1, strict
+                    )
+                    plain |= {path + inner.removeprefix(target): entry for inner, entry in behind.items()}
+                check_limits(self.label, dict.fromkeys(filter(select, plain), 0))
         return plain
 
     @functools.cached_property

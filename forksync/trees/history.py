@@ -87,9 +87,10 @@ class History:
                     if not all(line in moved[path] for line in (first, *range(first, last), last)):
                         return Trace(None, span)
                     first, last = moved[path][first], moved[path][last]
-                for commit, top, length in histories[path].runs if path in histories else ():
-                    if commit in age and top <= last and first < top + length:
-                        found.setdefault(commit, span)
+                if path in histories:
+                    for commit, top, length in histories[path].runs:
+                        if commit in age and top <= last and first < top + length:
+                            found.setdefault(commit, span)
             newest = min(found, key=age.__getitem__, default=None)
             if newest is None and cause.or_nearest and record:
                 line = cause.spans[0][1] if cause.spans else 0

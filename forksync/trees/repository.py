@@ -82,7 +82,8 @@ class Repository:
         command = ["env", *unset, "git"] if unset else ["git"]
         command += [word for setting in _SETTINGS for word in ("-c", setting)]
         # With `safe.bareRepository=explicit`, git opens a bare repository only if it is named.
-        command += [f"--git-dir={self.path.absolute()}"] if self.is_bare and "GIT_DIR" not in environment else []
+        if self.is_bare and "GIT_DIR" not in environment:
+            command.append(f"--git-dir={self.path.absolute()}")
         with tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
@@ -195,7 +196,8 @@ class Repository:
         stored = self.attempt("rev-parse", "--git-path", f"modules/{self.prefix}{folder}").text
         checkout = Repository(self.path / self.prefix / folder)
         at_hand = [checkout] if (checkout.path / ".git").exists() and not checkout.path.is_symlink() else []
-        at_hand += [kept] if (kept := Repository(self.path / stored)).is_bare else []
+        if (kept := Repository(self.path / stored)).is_bare:
+            at_hand.append(kept)
         return next((repository for repository in at_hand if repository.find(commit)), None)
 
     def objects(self, names: Iterable[str]) -> dict[str, bytes]:
@@ -248,8 +250,10 @@ def mirror(url: str, ref: str) -> Repository:
         for stale in repository.path.rglob("*.lock"):  # left by a killed fetch; we hold the only lock that counts
             stale.unlink()
         refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-        refspecs += ["+HEAD:refs/remote-head"] if ref == "HEAD" else []
-        refspecs += [f"+{ref}:{ref}"] if ref.startswith("refs/") else []
+        if ref == "HEAD":
+            refspecs.append("+HEAD:refs/remote-head")
+        if ref.startswith("refs/"):
+            refspecs.append(f"+{ref}:{ref}")
         fetched = repository.attempt("fetch", "--quiet", "--prune", "--update-head-ok", "--", url, *refspecs)
         if fetched.status:
             shown = without_credentials(url)

@@ -14,9 +14,7 @@ UNPROVABLE = {
     "inline_lost",
     "launch_bounds_changed",
     "memory_space_changed",
-    "parameters_reordered",
     "standard_name_taken",
-    "wrapper_mismatch",
 }
 RULES = [rule for rule in map(get_rule, rule_ids()) if rule.severity == "error" and rule.example.harm != "none"]
 _SPILLS = re.compile("#|// file|<<<<|inline namespace")
@@ -32,7 +30,10 @@ def headers(text):
 
 def assert_proof(rule, findings):
     proofs = {finding.proof for finding in findings if finding.rule == rule.id}
-    assert proofs == {"unproved" if rule.id in UNPROVABLE else "proved"}
+    if rule.id == "wrapper_mismatch":  # the function's result shows it; the finding on the name has no program
+        assert proofs == {"proved", "unproved"}
+    else:
+        assert proofs == {"unproved" if rule.id in UNPROVABLE else "proved"}
 
 
 @pytest.fixture(scope="module")

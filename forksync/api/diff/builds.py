@@ -114,7 +114,8 @@ class _Fallout:
         if not is_in_a_body(around):
             names = (name for pair in _DECLARES.findall(self._referents.line(error)) for name in pair if len(name) > 2)
             yield from (qualify(self._referents.scope(error), name) for name in names)
-            yield from [without_arguments(around.symbol)] if around and around.decl.has(Flag.INVALID) else ()
+            if around and around.decl.has(Flag.INVALID):
+                yield without_arguments(around.symbol)
 
 
 def broken_headers(

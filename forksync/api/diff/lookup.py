@@ -74,10 +74,11 @@ def _taken_name(symbol: Symbol, old: SymbolTable, may_hide: bool) -> Change | No
     if symbol.is_internal or symbol.decl.has(Flag.OUT_OF_LINE):
         return None
     # What the same qualified name found before, through a using-directive.
-    for rival in old.within(symbol.scope, [name]) if may_hide else ():
-        if rival.symbol != symbol.symbol:
-            message = f"programs that meant `{rival.symbol}` by this name no longer get it"
-            return change_of("name_ambiguous", None, symbol, message)
+    if may_hide:
+        for rival in old.within(symbol.scope, [name]):
+            if rival.symbol != symbol.symbol:
+                message = f"programs that meant `{rival.symbol}` by this name no longer get it"
+                return change_of("name_ambiguous", None, symbol, message)
     if not symbol.scope and name.isidentifier() and name[0] != "_" and _keeps_to_namespaces(old):
         return change_of("global_name_added", None, symbol, "a new name in the global namespace")
     return None

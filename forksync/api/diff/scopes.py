@@ -122,7 +122,8 @@ class Differ:
             if owner:
                 yield from self._inherited(before, here, elsewhere, owner)
                 return
-            self.moves += [] if links else [(before[0], elsewhere[0])]
+            if not (links):
+                self.moves.append((before[0], elsewhere[0]))
         may_live_on = not elsewhere and any(map(successors.may_bring_in_anything, links))
         changes = self._declarations(before, here + elsewhere, naming)
         changes = (change for change in changes if change.new or not may_live_on)
@@ -130,7 +131,8 @@ class Differ:
         yield from (replace(change, may_live_on=True) if has_other_bases else change for change in changes)
         if not (after or elsewhere or before[0].is_internal or self.settings.across_backends):
             moved = successors.in_another_namespace(main_of(before), self.new)
-            yield from _harmful(self._declarations(before, moved, naming)) if moved else ()
+            if moved:
+                yield from _harmful(self._declarations(before, moved, naming))
 
     def _inherited(self, before: Symbols, here: list[Symbol], in_bases: list[Symbol], owner: Pair) -> Iterator[Change]:
         """For members of which some or all have moved to a base."""
@@ -150,7 +152,8 @@ class Differ:
             was, now = main_of(before), main_of(after)
             may_be_called = now.kind is Kind.VARIABLE and not BUILTIN_TYPES - {"auto"} & set(now.signature.type)
             yield _other_kind("kind_replaced" if old[2] and may_be_called else "kind_changed", was, now)
-            yield from self._function_object(old[2], now, naming) if old[2] and may_be_called else ()
+            if old[2] and may_be_called:
+                yield from self._function_object(old[2], now, naming)
             return
         for were, are in zip(old[:2], new[:2], strict=True):
             if were and are:

@@ -61,9 +61,10 @@ class Pair:
 
     def equivalent(self, tokens: Tokens) -> Tokens:
         for theirs, ours in self.naming.equivalents.items():
-            for index in reversed(range(len(tokens))) if theirs[0] in tokens else ():
-                if tokens[index : index + len(theirs)] == theirs:
-                    tokens = tokens[:index] + ours + tokens[index + len(theirs) :]
+            if theirs[0] in tokens:
+                for index in reversed(range(len(tokens))):
+                    if tokens[index : index + len(theirs)] == theirs:
+                        tokens = tokens[:index] + ours + tokens[index + len(theirs) :]
         return tokens
 
     def same(self, before: Tokens | None, after: Tokens | None) -> bool:

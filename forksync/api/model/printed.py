@@ -61,15 +61,16 @@ def show(tokens: Sequence[str]) -> str:
 def without_idle_brackets(tokens: Tokens) -> Tokens:
     """Without the parentheses around all of it, around a whole argument, and around one name or number."""
     tokens, idle = unwrap(tokens), set[int]()
-    for start, end in pairs(tokens) if "(" in tokens else ():
-        before, after = "".join(tokens[start - 1 : start]), "".join(tokens[end + 1 : end + 2])
-        if tokens[start] != "(" or before in (")", "]", ">") or is_name(before.lstrip("$")):
-            continue
-        held = [tokens[start + 1 + at] for at in outermost(tokens[start + 1 : end]) if start + 1 + at not in idle]
-        is_operand = all(token in ("::", "<", "(") or token[0] == "$" or token[-1].isalnum() for token in held)
-        is_cast = after == "(" or after[:1].isalnum() or after[:1] in ("$", "_")
-        if not is_cast and (is_operand or (before in ("<", ",") and after in (">", ",") and "," not in held)):
-            idle |= {start, end}
+    if "(" in tokens:
+        for start, end in pairs(tokens):
+            before, after = "".join(tokens[start - 1 : start]), "".join(tokens[end + 1 : end + 2])
+            if tokens[start] != "(" or before in (")", "]", ">") or is_name(before.lstrip("$")):
+                continue
+            held = [tokens[start + 1 + at] for at in outermost(tokens[start + 1 : end]) if start + 1 + at not in idle]
+            is_operand = all(token in ("::", "<", "(") or token[0] == "$" or token[-1].isalnum() for token in held)
+            is_cast = after == "(" or after[:1].isalnum() or after[:1] in ("$", "_")
+            if not is_cast and (is_operand or (before in ("<", ",") and after in (">", ",") and "," not in held)):
+                idle |= {start, end}
     return tuple(token for at, token in enumerate(tokens) if at not in idle)
 
 

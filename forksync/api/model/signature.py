@@ -81,7 +81,11 @@ class Signature:
     @property
     def own_arguments(self) -> Tokens:
         """The template arguments with which a class names itself."""
-        listed = [token for parameter in self.head or () for token in (",", parameter.name, *("...",) * parameter.pack)]
+        listed = [
+            token
+            for parameter in self.head or ()
+            for token in (",", parameter.name, *(("...",) if parameter.pack else ()))
+        ]
         return self.arguments or tuple(listed[1:])
 
     def attribute(self, *words: str) -> frozenset[str]:
@@ -183,7 +187,9 @@ def _parameter(decl: ParameterDecl, canonical: str = "") -> Parameter:
     introducer, after_dots = _cut(declared[: -1 if decl.name else None], "...")
     if decl.kind is ParameterKind.TEMPLATE:
         inner = map(_printed_parameter, split(inside(introducer, 1)[0]))
-        listed = [token for each in inner for token in (",", *(each.type or ("class",)), *("...",) * each.pack)]
+        listed = [
+            token for each in inner for token in (",", *(each.type or ("class",)), *(("...",) if each.pack else ()))
+        ]
         introducer = ("template", "<", *listed[1:], ">")
     type_ = () if introducer in (("class",), ("typename",)) else introducer
     return Parameter(decl.name, type_, default, after_dots is not None, decl.kind)
@@ -231,7 +237,7 @@ def _function(tokens: Tokens, name: str, parts: Parts, signature: Signature) -> 
         type=result,
         canonical_result=parts.canonical_result,
         arguments=arguments,
-        parameters=(*parameters, *[Parameter("", ("...",), None, True)] * parts.variadic),
+        parameters=(*parameters, *([Parameter("", ("...",), None, True)] if parts.variadic else [])),
     )
     return _with_tail(tail, signature)
 
@@ -278,7 +284,7 @@ def _class(tokens: Tokens, parts: Parts, signature: Signature) -> Signature:
     named = named[:-1] if named[-1:] == ("final",) else named
     arguments = inside(named, list(outermost(named))[-1])[0] if named[-1:] == (">",) else ()
     # libclang gives a base's type without the `...` that expands it.
-    expansions = [("...",) * (base[-1:] == ("...",)) for base in split(after_colon or ())]
+    expansions = [(("...",) if base[-1:] == ("...",) else ()) for base in split(after_colon or ())]
     bases = tuple(
         BaseClass(tokenize_printed(base.type) + dots, base.access, base.virtual)
         for base, dots in zip(parts.bases, expansions, strict=False)

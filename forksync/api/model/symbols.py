@@ -127,9 +127,10 @@ class Symbol:
         members: dict[str, list[Symbol]] = {}
         for name, decl in _hoisted(enumerators(self.decl) if self.kind is Kind.ENUM else self.decl.members):
             members.setdefault(name, []).append(self.member(decl))
-        for name, outside in self.table.scopes.get(self.symbol, {}).items() if self.decl.has(Flag.DEFINITION) else ():
-            symbols = (Symbol(self.table, path, decl, self.symbol, self) for path, decl in outside)
-            members.setdefault(name, []).extend(symbols)
+        if self.decl.has(Flag.DEFINITION):
+            for name, outside in self.table.scopes.get(self.symbol, {}).items():
+                symbols = (Symbol(self.table, path, decl, self.symbol, self) for path, decl in outside)
+                members.setdefault(name, []).extend(symbols)
         return members
 
     @cached_property

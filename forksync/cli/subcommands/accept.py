@@ -57,7 +57,8 @@ def init(
     if done.accepted:
         lines += ["", f"The baseline accepts {_tally(done.accepted)}. `forksync check --no-baseline` shows them."]
     steps = [*done.to_do, *(["Commit these files."] if done.written else [])]
-    lines += ["", "Next:", *(f"  {step}" for step in steps)] if steps else []
+    if steps:
+        lines += ["", "Next:", *(f"  {step}" for step in steps)]
     say("\n".join(lines))
 
 

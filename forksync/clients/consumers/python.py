@@ -68,9 +68,10 @@ class PythonPackages:
 
     def _dropped_dependencies(self, fork: Source) -> Iterator[Cause]:
         old, new = declared_dependencies(self._base), declared_dependencies(fork)
-        for name in sorted(old.names - (new.names if new else set())) if old else ():
-            place = (new.path, new.line) if new else (_METADATA, 1)
-            yield fault(*place, name, f"`{name}` is no longer among the dependencies", breaks=False)
+        if old:
+            for name in sorted(old.names - (new.names if new else set())):
+                place = (new.path, new.line) if new else (_METADATA, 1)
+                yield fault(*place, name, f"`{name}` is no longer among the dependencies", breaks=False)
 
     def _undeclared_imports(self, folder: str, fork: Source) -> Iterator[Cause]:
         """What a module of base's now needs, and installing the fork does not bring."""
@@ -102,7 +103,8 @@ class PythonPackages:
                 (v.name for v in (breakage.old_value, breakage.new_value) if isinstance(v, griffe.Parameter)), ""
             )
             message = f"`{subject}{f'({parameter})' if parameter else ''}`: {what}"
-            message += f", from {breakage.old_value} to {breakage.new_value}" if breakage.kind is soft[1] else ""
+            if breakage.kind is soft[1]:
+                message += f", from {breakage.old_value} to {breakage.new_value}"
             yield fault(
                 *_place(breakage.obj, folder, files, root), subject, message[:300], breaks=breakage.kind not in soft
             )

@@ -61,7 +61,8 @@ def _names(requirements: Sequence[str]) -> frozenset[str]:
     for text in requirements:
         with contextlib.suppress(InvalidRequirement):
             requirement = Requirement(text)
-            names |= set() if "extra" in str(requirement.marker) else {canonicalize_name(requirement.name)}
+            if "extra" not in str(requirement.marker):
+                names |= {canonicalize_name(requirement.name)}
     return frozenset(names)
 
 

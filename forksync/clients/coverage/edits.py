@@ -186,17 +186,18 @@ def _is_called_by_name(node: Node) -> bool:
 def _places_of_an_addition(line: int, old: _OutlinedHeader, new: _OutlinedHeader) -> tuple[Reachable, ...]:
     """What it is added to; else the declarations of its name, which it may be chosen over; else its class."""
     node = new.node_at(line)
-    for outer in node.ancestry() if node else ():
-        if outer.kind is Declares.NAMESPACE:
-            break
-        known = [other for other in old.outline.nodes if other.name and _bare(other.name) == _bare(outer.name)]
-        known = [other for other in known if _owner(other) == _owner(outer)]
-        anchor = _old_line(line, old, new)
-        around = [other for other in known if old.span(other)[0] < anchor <= old.span(other)[1]]
-        if around and outer.kind is Declares.FUNCTION:
-            return (Reachable(old.span(around[0]), anchor, old.place(anchor).block),)
-        if known:
-            return tuple(Reachable(old.span(other)) for other in around or known)
+    if node:
+        for outer in node.ancestry():
+            if outer.kind is Declares.NAMESPACE:
+                break
+            known = [other for other in old.outline.nodes if other.name and _bare(other.name) == _bare(outer.name)]
+            known = [other for other in known if _owner(other) == _owner(outer)]
+            anchor = _old_line(line, old, new)
+            around = [other for other in known if old.span(other)[0] < anchor <= old.span(other)[1]]
+            if around and outer.kind is Declares.FUNCTION:
+                return (Reachable(old.span(around[0]), anchor, old.place(anchor).block),)
+            if known:
+                return tuple(Reachable(old.span(other)) for other in around or known)
     return (Reachable(line=_old_line(line, old, new)),)
 
 
@@ -218,7 +219,8 @@ def plain_name(symbol: str) -> tuple[str, ...]:
         if match[0] == "operator" and not depth:
             return (*parts, "".join(symbol[match.start() :].split()))
         depth += (match[0] == "<") - (match[0] == ">")
-        parts += [match[0]] if not depth and is_name(match[0]) else []
+        if not depth and is_name(match[0]):
+            parts.append(match[0])
     return tuple(parts)
 
 

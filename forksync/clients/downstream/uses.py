@@ -44,10 +44,11 @@ def with_downstream_uses(findings: Sequence[Finding], change: ForkChange) -> lis
     projects = [(project.name, read_project(project)) for project in change.config.downstream]
     broken = [finding for finding in findings if finding.rule == "fork_api_broken"]
     uses: dict[str, list[DownstreamUse]] = {finding.id: [] for finding in broken}
-    for name, files in projects if broken else ():
-        with cache.scratch() as scratch:
-            for finding, (path, line), is_sure in _ProjectSearch(name, files, broken, change, scratch).uses():
-                uses[finding.id].append(DownstreamUse(name, path.removeprefix(f"{FOLDER}/"), line, not is_sure))
+    if broken:
+        for name, files in projects:
+            with cache.scratch() as scratch:
+                for finding, (path, line), is_sure in _ProjectSearch(name, files, broken, change, scratch).uses():
+                    uses[finding.id].append(DownstreamUse(name, path.removeprefix(f"{FOLDER}/"), line, not is_sure))
     return [_with_uses(finding, uses.get(finding.id, ()), change.config) for finding in findings]
 
 
@@ -143,10 +144,11 @@ class _ProjectSearch:
         """New errors on lines that use a broken declaration under another name, such as an alias."""
         covered = {(m.path, line) for m in self._mentions for line in range(m.line, m.last_line + 1)}
         for place, errors in self._evidence.new_errors.items():
-            for subject in self._breaks if place not in covered else ():
-                named = (name for name in (subject.name, subject.owner) if name)
-                if any(mentions(error.message, name) for name in named for error in errors):
-                    yield subject.finding, place
+            if place not in covered:
+                for subject in self._breaks:
+                    named = (name for name in (subject.name, subject.owner) if name)
+                    if any(mentions(error.message, name) for name in named for error in errors):
+                        yield subject.finding, place
 
     def _is_subject(self, subject: Break, path: str, qualified: str) -> bool:
         is_forks = path in self._change.before.blobs

@@ -70,7 +70,8 @@ class ClientBuilder:
         program.parent.mkdir(parents=True, exist_ok=True)
         needs = (found for part in (client, *client.companions) for found in self.suite.needs(part, self.toolchain))
         words = [*_host(self.toolchain), *map(str, objects), *(flag for found in needs for flag in found.link_flags)]
-        words += ["-lgomp"] if any("-fopenmp" in flag for flag in client.flags) else []
+        if any("-fopenmp" in flag for flag in client.flags):
+            words.append("-lgomp")
         command, limit = (
             [str(self.toolchain.compiler), *words, "-o", str(program)],
             self._session.settings.build_timeout,

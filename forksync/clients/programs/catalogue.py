@@ -127,7 +127,8 @@ def _units(target: BuildTarget, targets: Mapping[str, BuildTarget]) -> Iterator[
     """Its own, and those of the object libraries that it links."""
     yield from target.units
     for name in target.dependencies:
-        yield from targets[name].units if targets[name].kind == "OBJECT_LIBRARY" else ()
+        if targets[name].kind == "OBJECT_LIBRARY":
+            yield from targets[name].units
 
 
 def _client_of(unit: CompiledSource, folders: Mapping[str, str], arch: str) -> Client:

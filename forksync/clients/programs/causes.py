@@ -74,7 +74,8 @@ def _suspects(error: Diagnostic, edits: Sequence[CodeEdit], source_line: str) ->
     for path, line in error.trail[:3]:
         yield from at(path, line, True)
     # nvcc's "too many arguments in function call" names nothing.
-    yield from [(best, best.lines[0])] if best and len({edit.symbol for edit in named}) == 1 else ()
+    if best and len({edit.symbol for edit in named}) == 1:
+        yield (best, best.lines[0])
 
 
 def _closeness(edit: CodeEdit, in_message: set[str], on_line: set[str]) -> int:

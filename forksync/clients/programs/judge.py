@@ -181,7 +181,7 @@ class ClientJudge:
 
 
 def _kernels(count: int) -> str:
-    return f"{count} kernel{'s' * (count != 1)}"
+    return f"{count} kernel{'s' if count != 1 else ''}"
 
 
 def _listed(what: str, names: Sequence[str]) -> str:

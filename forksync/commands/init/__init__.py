@@ -103,8 +103,10 @@ def _upstream_name(upstream: Src | None, config: Config, fork: Source) -> str:
 def _config_text(config: Config, root: Path, upstream: str, base: Src | None, profiles: Sequence[str]) -> str:
     settings: dict[str, object] = {"version": FORMAT_VERSION, "preset": config.preset}
     settings["upstream"] = for_config(upstream, root)
-    settings |= {"base": for_config(os.fspath(base), root)} if base else {}
-    settings |= {"profiles": list(config.select_profiles(profiles))} if profiles else {}
+    if base:
+        settings |= {"base": for_config(os.fspath(base), root)}
+    if profiles:
+        settings |= {"profiles": list(config.select_profiles(profiles))}
     return f"# These settings are laid over the preset's.\n{tomlkit.dumps(settings)}{_EXAMPLES}"
 
 

@@ -52,7 +52,7 @@ class CiSetup:
         """Only a preset brings kernels and clients."""
         folder, has_programs = shipped("ci"), self.config.preset != "none"
         if self.service == "gitlab":
-            jobs = [folder / "gitlab-ci.yml", *[folder / "gitlab-verify.yml"] * has_programs]
+            jobs = [folder / "gitlab-ci.yml", *([folder / "gitlab-verify.yml"] if has_programs else [])]
             return {_GITLAB_JOB: jobs, _GITLAB_PIPELINE: [folder / "gitlab-pipeline.yml"]}
         workflows = sorted(folder.glob("workflows/*.yml"))
         return {
@@ -69,8 +69,9 @@ class CiSetup:
         upstream = self._upstream().url
         values = {"source": self.forksync.url, "upstream": None if upstream == self.config.upstream else upstream}
         for name, value in values.items():
-            for key in (name, f"FORKSYNC_{name.upper()}") if value else ():
-                text = text.replace(f' {key}: ""\n', f" {key}: {_yaml_string(value or '')}\n")
+            if value:
+                for key in (name, f"FORKSYNC_{name.upper()}"):
+                    text = text.replace(f' {key}: ""\n', f" {key}: {_yaml_string(value or '')}\n")
         return text
 
     def _upstream(self) -> CiAddress:

@@ -84,9 +84,10 @@ class OnDemand:
                 # One that the condition or the path mentions is the likeliest.
                 gpus = sorted(profiles[name].gpus, key=lambda gpu: _numbers_of(gpu).isdisjoint(numbers))
                 yield from (Configuration(variant(name, gpu), name) for gpu in gpus)
-        for name in self._profiles if options else ():
-            if not profiles[name].builds_only:
-                yield Configuration(variant(name, defines=options), name)
+        if options:
+            for name in self._profiles:
+                if not profiles[name].builds_only:
+                    yield Configuration(variant(name, defines=options), name)
 
     def _plan(self, configuration: Configuration) -> Plan:
         lead = self._lead.plan

@@ -72,8 +72,9 @@ class Ratchet:
             return
         for place in left:
             yield wording.about_place(path, name, place, (old.header, new.header), users, self._is_added(place))
-        for risk in self._risks(path, old.header, new.header) if all(map(self._is_added, left)) else ():
-            yield wording.about_header(path, name, f"{users} may no longer compile it: {risk}", risk)
+        if all(map(self._is_added, left)):
+            for risk in self._risks(path, old.header, new.header):
+                yield wording.about_header(path, name, f"{users} may no longer compile it: {risk}", risk)
 
     def _risks(self, path: str, old: Header, new: Header) -> list[str]:
         """Less those that base or upstream has too."""
@@ -97,13 +98,14 @@ class Ratchet:
         if found and self.before.old.tree.blobs.get(path) != self.after.old.tree.blobs.get(path):
             from_base = places(base, new)
             found = [place for place in found if not self._own_edits.are_all_there_is_to(place, from_base)]
-        for text in self.upstreams(path) if found else ():
-            if text is not None or not new.lines:
-                upstream = self._projection(path, self.after.new, self.after, Header(text or ""))
-                reference = UpstreamVersion(upstream, old, new, is_used)
-                found = [place for place in found if not reference.has_the_text_of(place)]
-            if not found:
-                break
+        if found:
+            for text in self.upstreams(path):
+                if text is not None or not new.lines:
+                    upstream = self._projection(path, self.after.new, self.after, Header(text or ""))
+                    reference = UpstreamVersion(upstream, old, new, is_used)
+                    found = [place for place in found if not reference.has_the_text_of(place)]
+                if not found:
+                    break
         return found
 
     def _as_text(self, path: str, name: str) -> Iterator[Change]:
@@ -168,16 +170,17 @@ class Ratchet:
             return (include.target for include in graph.includes(path) if include.target in arrived)
 
         for path, changes in found.items():
-            for change in changes if path not in arrived else ():
-                included = (item.target for item in graph.includes(path) if item.directive.line == change.line)
-                starts = [target for target in included if target and target in arrived and change.after]
-                brought = list(breadth_first(starts, new_includes))
-                folded.update(brought)
-                if brought and not change.before and all(self._is_empty(header) for header in brought):
-                    continue
-                marks = [mark for header in brought for other in found[header] for mark in other.fingerprints]
-                fingerprint = cache.digest(change.fingerprints, marks) if brought else change.fingerprints[0]
-                yield replace(change, fingerprints=(fingerprint,), affected=tuple(brought))
+            if path not in arrived:
+                for change in changes:
+                    included = (item.target for item in graph.includes(path) if item.directive.line == change.line)
+                    starts = [target for target in included if target and target in arrived and change.after]
+                    brought = list(breadth_first(starts, new_includes))
+                    folded.update(brought)
+                    if brought and not change.before and all(self._is_empty(header) for header in brought):
+                        continue
+                    marks = [mark for header in brought for other in found[header] for mark in other.fingerprints]
+                    fingerprint = cache.digest(change.fingerprints, marks) if brought else change.fingerprints[0]
+                    yield replace(change, fingerprints=(fingerprint,), affected=tuple(brought))
         rest = (path for path in sorted(set(arrived) - folded) if not self._is_empty(path))
         yield from (change for path in rest for change in found[path])
 
@@ -235,7 +238,8 @@ def _without_idle_braces(found: Sequence[Place], lasting: set[str]) -> list[Plac
     unbalanced = {symbol for (symbol, _), count in balance.items() if count}
     others = [item for place in found if place not in braces for item in (*place.old, *place.new)]
     filled = {scope.symbol for item in others if item.node for scope in item.node.ancestry()}
-    filled |= lasting if others else set()
+    if others:
+        filled |= lasting
     return [place for place in found if place not in braces or not _is_idle(place, filled - unbalanced)]
 
 

@@ -121,7 +121,10 @@ class Range(NamedTuple):
 
     @property
     def condition(self) -> Condition:
-        below, above = [(UNDEFINED, FALSE)] * (self.low > UNDEFINED), [(self.high + 1, FALSE)] * (self.high < HIGHEST)
+        below, above = (
+            ([(UNDEFINED, FALSE)] if self.low > UNDEFINED else []),
+            ([(self.high + 1, FALSE)] if self.high < HIGHEST else []),
+        )
         return node(self.variable, [*below, (self.low, TRUE), *above])
 
     @property
@@ -142,7 +145,7 @@ class Range(NamedTuple):
         tests = [f"defined({name})"] if low > UNDEFINED and low <= 0 <= high else []
         if low == high:
             return " && ".join([*tests, f"{name} == {low}"])
-        tests += [f"{name} >= {low}"] * (low > LOWEST) + [f"{name} < {high + 1}"] * (high < HIGHEST)
+        tests += ([f"{name} >= {low}"] if low > LOWEST else []) + ([f"{name} < {high + 1}"] if high < HIGHEST else [])
         return " && ".join(tests) if low > UNDEFINED or high >= 0 else f"!defined({name})"
 
 

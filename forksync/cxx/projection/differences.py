@@ -287,4 +287,4 @@ def _excerpt(tokens: Tokens, start: int, end: int, context: int = 12) -> str:
     """The tokens that differ, with some around them."""
     first, last = max(start - context, 0), len(tokens) - max(end - context, 0)
     shown = " ".join(token for token in tokens[first:last] if token == BLANK or not token.startswith(BLANK)).split()
-    return " ".join(["..."] * (first > 0) + shown + ["..."] * (last < len(tokens)))
+    return " ".join((["..."] if first > 0 else []) + shown + (["..."] if last < len(tokens) else []))

@@ -112,7 +112,8 @@ class Macros:
         for part in [tokens] if "?" in tokens else split(tokens, "||", angles=False):
             starts = list(outermost(part, angles=False))
             valued = (index for index in starts if part[index - 1 : index] != ("defined",))
-            result += ["||"] if result else []
+            if result:
+                result.append("||")
             if depth > _MAX_DEPTH or any(part[index] in self._loose for index in valued):
                 result.append(f"({' '.join(part)})")
                 continue
@@ -160,7 +161,8 @@ class Macros:
         if item in (")", ":"):
             while (earlier := pending.pop()) != ("(" if item == ")" else "?"):
                 self._reduce(earlier, operands)
-            pending += [":"] * (item == ":")
+            if item == ":":
+                pending.append(":")
             return
         level = _PRECEDENCE.get(item, 0) + (item == "?")
         while item != "(" and item[0] != "u" and pending and _PRECEDENCE.get(pending[-1], -1) >= level:

@@ -157,10 +157,11 @@ class DifferingPlaces:
 
     def everywhere(self, names: frozenset[str]) -> Iterator[FixPlace]:
         """The places in all headers that mention one of these names."""
-        for path in self.trees.differing if names else ():
-            sides = (side.headers[path].code for side in (self.base, self.fork) if path in side.headers)
-            if any(mentions(code, name) for code in sides for name in names):
-                yield from self.places(path)
+        if names:
+            for path in self.trees.differing:
+                sides = (side.headers[path].code for side in (self.base, self.fork) if path in side.headers)
+                if any(mentions(code, name) for code in sides for name in names):
+                    yield from self.places(path)
 
     def place(self, path: str, region: Region) -> FixPlace:
         site = self.site(path)

@@ -8,8 +8,9 @@ from forksync.fixes.text.regions import Region
 
 
 def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
-    for lines in site.bases_text(region) if site.audiences.switch and region.old else ():
-        yield Proposal(with_versions(site.fork, region.new, lines, site.fork.at(region.new), site.audiences))
+    if site.audiences.switch and region.old:
+        for lines in site.bases_text(region):
+            yield Proposal(with_versions(site.fork, region.new, lines, site.fork.at(region.new), site.audiences))
 
 
 STRATEGY = RegionStrategy("both-versions", _propose)

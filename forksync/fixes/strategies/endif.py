@@ -57,9 +57,10 @@ def _candidates(site: FixSite) -> Iterator[Draft]:
     for old, new in trimmed_diff(before, after):
         lost = [site.base.lines[number].text for number in old if re.match(r"#\s*(if|endif)", before[number])]
         conditionals = [number for number in new if re.match(r"#\s*(if|el|endif)", after[number])]
-        for gap in sorted({new.start, new.stop, *conditionals}, reverse=True) if lost or conditionals else ():
-            for line in dict.fromkeys((*lost, "#endif")):
-                yield draft.replaced(range(gap + 1, gap + 1), [line])
+        if lost or conditionals:
+            for gap in sorted({new.start, new.stop, *conditionals}, reverse=True):
+                for line in dict.fromkeys((*lost, "#endif")):
+                    yield draft.replaced(range(gap + 1, gap + 1), [line])
         yield from (
             draft.replaced(range(number + 1, number + 2), ()) for number in conditionals if "endif" in after[number]
         )

@@ -13,10 +13,11 @@ def _repair(site: FixSite, finding: Finding) -> Draft | None:
         return None
     draft = site.fork
     for index, directive in enumerate(site.fork.header.directives):
-        for number in site.fork.span_of(index) if directive.name in (*BRANCHES, "endif") else ():
-            text = draft.lines[number - 1].text
-            if finding.symbol in text:
-                draft = draft.with_line(number, re.sub(rf"\b{re.escape(finding.symbol)}\b", meant, text))
+        if directive.name in (*BRANCHES, "endif"):
+            for number in site.fork.span_of(index):
+                text = draft.lines[number - 1].text
+                if finding.symbol in text:
+                    draft = draft.with_line(number, re.sub(rf"\b{re.escape(finding.symbol)}\b", meant, text))
     return draft
 
 

@@ -12,7 +12,8 @@ def _repair(site: FixSite, finding: Finding) -> Draft | None:
         return None
     draft, header = site.fork, site.fork.header
     lines = {line for path, first, last in finding.blame if path == draft.path for line in range(first, last + 1)}
-    lines |= {finding.line} if finding.path == draft.path else set()
+    if finding.path == draft.path:
+        lines |= {finding.line}
     dead, known = site.audiences.upstream.dead_branches(draft), {item.rest for item in site.base.header.directives}
     for index, directive in enumerate(header.directives):
         if (

@@ -32,7 +32,7 @@ class Draft:
     def of(path: str, data: bytes) -> "Draft":
         text = data.decode(errors="surrogateescape")
         parts = re.split(r"(\r\n|\n|\r)", text.removeprefix(_BOM))
-        pairs = [*zip(parts[::2], parts[1::2], strict=False), *[(parts[-1], "")] * bool(parts[-1])]
+        pairs = [*zip(parts[::2], parts[1::2], strict=False), *([(parts[-1], "")] if parts[-1] else [])]
         lines = tuple(SourceLine(line, end, number) for number, (line, end) in enumerate(pairs, 1))
         usual = Counter(parts[1::2]).most_common(1)
         return Draft(path, lines, usual[0][0] if usual else "\n", _BOM * text.startswith(_BOM), not parts[-1])

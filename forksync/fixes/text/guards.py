@@ -59,12 +59,15 @@ def settled(lines: Lines, projector: Projector) -> list[SourceLine]:
         if directive.name not in (*BRANCHES, "endif"):
             continue
         span = draft.span_of(index)
-        kept += draft.at(range(position, span.start)) if all(chain.is_live for chain in chains) else ()
+        if all(chain.is_live for chain in chains):
+            kept += draft.at(range(position, span.start))
         position = span.stop
-        chains += [_Chain()] * (directive.name in OPENS)
+        if directive.name in OPENS:
+            chains.append(_Chain())
         test = macros.test(directive) if directive.name != "endif" else None
         written = chains[-1].step(directive, draft.at(span), test)
-        kept += written if all(chain.is_live for chain in chains[:-1]) else ()
+        if all(chain.is_live for chain in chains[:-1]):
+            kept += written
         del chains[len(chains) - (test is None) :]
     return [*kept, *draft.lines[position - 1 :]]
 
@@ -119,7 +122,7 @@ class _Style:
     def test(self, for_backend: bool) -> SourceLine:
         if self._is_short:
             return self.line(f"{'ifdef' if for_backend else 'ifndef'} {self._switch}")
-        return self.line(f"if {'!' * (not for_backend)}defined({self._switch})")
+        return self.line(f"if {'!' if not for_backend else ''}defined({self._switch})")
 
 
 def _is_include_guard(header: Header, directive: Directive) -> bool:

@@ -59,7 +59,8 @@ def _changes(old: Sequence[str], new: Sequence[str]) -> list[tuple[range, range]
     for was, now in (*real, (range(len(old), len(old)), range(0))):
         scoped = (index for index in range(position, was.start) if _STARTS_WITH_A_SCOPE.match(old[index]))
         changes += [(range(index, index + 1), range(index + shift, index + shift + 1)) for index in scoped]
-        changes += [(was, now)] * bool(was or now)
+        if was or now:
+            changes.append((was, now))
         position, shift = was.stop, now.stop - was.stop
     return [change for group in _groups(changes) if any(change in real for change in group) for change in group]
 

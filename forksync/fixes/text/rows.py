@@ -126,12 +126,13 @@ def rows_of(draft: Draft, audience: Audience) -> list[Row]:
     rows, chains, is_live, position = list[Row](), list[tuple[Condition, bool, bool]](), True, 1
 
     def add_code(stop: int) -> None:
-        for number in range(position, stop) if is_live else ():
-            text = map_back(header.line(number))
-            if text == "{" and rows and rows[-1].lines.stop == number and not rows[-1].key.startswith("#"):
-                rows[-1] = Row(f"{rows[-1].key} {{", range(rows[-1].lines.start, number + 1))
-            elif text:
-                rows.append(Row(" ".join(tokenize(text)), range(number, number + 1)))
+        if is_live:
+            for number in range(position, stop):
+                text = map_back(header.line(number))
+                if text == "{" and rows and rows[-1].lines.stop == number and not rows[-1].key.startswith("#"):
+                    rows[-1] = Row(f"{rows[-1].key} {{", range(rows[-1].lines.start, number + 1))
+                elif text:
+                    rows.append(Row(" ".join(tokenize(text)), range(number, number + 1)))
 
     for index, directive in enumerate(header.directives):
         add_code(directive.line)
@@ -143,11 +144,13 @@ def rows_of(draft: Draft, audience: Audience) -> list[Row]:
             untaken, is_shown, outside = chains.pop()
             test = macros.test(directive)
             is_live, is_open = untaken & test is not FALSE, untaken & test not in (TRUE, FALSE)
-            rows += [Row(f"#if {is_shown} {(untaken & test).digest}", span)] * is_open
+            if is_open:
+                rows.append(Row(f"#if {is_shown} {(untaken & test).digest}", span))
             chains.append((untaken & ~test, is_shown or is_open, outside))
         elif directive.name == "endif" and chains:
             _, is_shown, is_live = chains.pop()
-            rows += [Row("#endif", span)] * is_shown
+            if is_shown:
+                rows.append(Row("#endif", span))
         elif is_live:
             target = audience.resolve(draft.path, directive)
             rows.append(Row(f"#{directive.name} {target or ' '.join(map_back(directive.rest).split())}", span))

@@ -109,7 +109,9 @@ class _CopyHistory:
     def _missed(self, commit: Commit, change: PathChange) -> Iterator[Missed]:
         before, after = map(self._codes.of, (change.old_entry, change.new_entry))
         edits = [edit for edit in code_edits(before, after) if not self._is_undone(before, after, edit)]
-        for span, rows in self._regions(before) if edits else ():
+        if not (edits):
+            return
+        for span, rows in self._regions(before):
             places = with_moved(aligned(before, span, self._copy, rows), before, self._copy)
             drift = Drift(before, after, self._copy, places)
             inside = [edit for edit in edits if span.start <= edit.old.start and edit.old.stop <= span.stop]

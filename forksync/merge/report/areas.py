@@ -24,7 +24,8 @@ def touching(findings: Sequence[Finding], uses: Uses, semantic: Sequence[Finding
             used = [f"{use.path}:{use.line}" for use in uses.of(change) if uses.resolves_to(use, change)]
             conflicts = (conflict for conflict in semantic if change.symbol in conflict.symbol.split(", "))
             places += used or [f"{conflict.path}:{conflict.line}" for conflict in conflicts]
-        touched += [dataclasses.replace(change, affected=tuple(dict.fromkeys(places)))] if places else []
+        if places:
+            touched.append(dataclasses.replace(change, affected=tuple(dict.fromkeys(places))))
     return sorted(touched, key=lambda f: ((f.impact or f.severity).rank, -len(f.affected), f.path, f.line, f.id))
 
 

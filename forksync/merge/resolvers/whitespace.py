@@ -38,7 +38,7 @@ def key(line: str, context: Conflicted) -> str:
     if context.is_cxx:
         bare = bare.lstrip() if line in context.comment_lines else without_blanks(bare)
     # Line ends that differ are made even beforehand, unless the file mixes them.
-    return bare + "\r" * line.endswith("\r\n")
+    return bare + ("\r" if line.endswith("\r\n") else "")
 
 
 def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:

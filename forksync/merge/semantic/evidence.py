@@ -185,5 +185,6 @@ def not_among(
     new = []
     for error in moved:
         spare[error.path, error.message] -= 1
-        new += [error] if spare[error.path, error.message] < 0 else []
+        if spare[error.path, error.message] < 0:
+            new.append(error)
     return new

@@ -128,15 +128,17 @@ class Search:
                     yield profile, error
         for path, site in self.raw_builtins:
             message = f"'{site.builtin}' cannot be given its wrapper: {site.obstacle}"
-            for profile in self._backends_at(path, site.line) if path not in self.provisional_headers else ():
-                yield profile, Diagnostic(path, site.line, message)
+            if path not in self.provisional_headers:
+                for profile in self._backends_at(path, site.line):
+                    yield profile, Diagnostic(path, site.line, message)
 
     def _suspected(self) -> Iterator[_ConflictDraft]:
         uses = Uses(self.versions)
         groups: dict[tuple[str, str], list[tuple[Finding, int, str]]] = {}
         for change in self.evidence.changes:
-            for use, why in uses.broken_by(change) if change.impact in (Severity.ERROR, Severity.WARNING) else ():
-                groups.setdefault((use.path, last_names(change.symbol)[1]), []).append((change, use.line, why))
+            if change.impact in (Severity.ERROR, Severity.WARNING):
+                for use, why in uses.broken_by(change):
+                    groups.setdefault((use.path, last_names(change.symbol)[1]), []).append((change, use.line, why))
         for (path, name), group in groups.items():
             # Through a template's parameter, a use may mean the member of any of several classes.
             change, line, why = min(group, key=lambda row: len(row[0].symbol))

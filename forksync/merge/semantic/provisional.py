@@ -40,9 +40,8 @@ def provisional(pieces: Sequence[Piece], upstream: str, wrapping: Wrapping) -> P
         unsure: set[int] = set()
         for piece in pieces:
             chosen = [piece] if isinstance(piece, str) else choose(piece)
-            unsure |= (
-                set(range(len(lines) + 1, len(lines) + len(chosen) + 1)) if isinstance(piece, ConflictHunk) else set()
-            )
+            if isinstance(piece, ConflictHunk):
+                unsure |= set(range(len(lines) + 1, len(lines) + len(chosen) + 1))
             lines += chosen
         text = "".join(lines)
         if Outline(Header(text)).is_balanced:

@@ -71,10 +71,11 @@ class Repairer:
 
     def _include(self, path: str, line: int) -> Iterator[Repair]:
         header = self._outline(path).header
-        for directive in header.directives if self._audiences.switch else ():
-            if directive.line == line and directive.name in INCLUDES and not self._resolve(path, directive):
-                why = f"the backend has no {directive.rest}, so that include is now behind its guard"
-                yield Repair(path, range(line, header.line_of(directive.end) + 1), why, self._guard)
+        if self._audiences.switch:
+            for directive in header.directives:
+                if directive.line == line and directive.name in INCLUDES and not self._resolve(path, directive):
+                    why = f"the backend has no {directive.rest}, so that include is now behind its guard"
+                    yield Repair(path, range(line, header.line_of(directive.end) + 1), why, self._guard)
 
     def _wrappers(self, path: str, line: int, sites: Sequence[Site]) -> Iterator[Repair]:
         """A builtin that stayed raw only because the file does not include its wrapper."""
@@ -107,7 +108,8 @@ class Repairer:
             for where, number in self._users(node, queue):
                 if (user := self._new_declaration(where, number)) is None or len(queue) > _MAX_GUARDED:
                     return []
-                queue += [(where, user)] * ((where, user) not in queue)
+                if (where, user) not in queue:
+                    queue.append((where, user))
         why = "the backend cannot compile the new `{}`, so it is now behind the guard"
         return [Repair(at, self._outline(at).lines(node), why.format(node.symbol), self._guard) for at, node in queue]
 
@@ -149,7 +151,9 @@ class Repairer:
         """The new lines that a backend compiles and that name it. Lines that it had got by without it."""
         versions, name = self._versions, _bare_name(node)
         is_specialisation = "<" in node.name and node.kind is Declares.CLASS
-        for path, blob in versions.merged.items() if not is_specialisation else ():
+        if is_specialisation:
+            return
+        for path, blob in versions.merged.items():
             if blob == versions.fork.get(path) or name not in versions.blobs.names(blob):
                 continue
             views = [tree.views[path] for tree in self._backends if path in tree.views]

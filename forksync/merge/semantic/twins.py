@@ -130,10 +130,15 @@ def _twins_inside(
         if header.directives[branch].line > function.first
     }
     for branch in sorted(touched):
-        for sibling in _chain(header, branch) if forks_branches.intersection(_chain(header, branch)) else ():
-            code = [line for line in lines if sibling in around[line]]
-            if sibling not in touched and code and 2 * sum(versions.is_own(path, line) for line in code) >= len(code):
-                yield path, code[0]
+        if forks_branches.intersection(_chain(header, branch)):
+            for sibling in _chain(header, branch):
+                code = [line for line in lines if sibling in around[line]]
+                if (
+                    sibling not in touched
+                    and code
+                    and 2 * sum(versions.is_own(path, line) for line in code) >= len(code)
+                ):
+                    yield path, code[0]
 
 
 def _is_touched(versions: MergeVersions, path: str, header: Header, line: int) -> bool:

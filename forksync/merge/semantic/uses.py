@@ -144,7 +144,7 @@ class Uses:
         else:
             new += _arities(_body_of(versions.code(versions.merged, change.path), owner), name)
         return [
-            (use, f"it no longer takes {use.count} argument{'s' * (use.count != 1)}")
+            (use, f"it no longer takes {use.count} argument{'s' if use.count != 1 else ''}")
             for use in self.of(change)
             if use.count is not None and _accepts(old, use.count) and not _accepts(new, use.count)
         ]

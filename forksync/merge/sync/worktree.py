@@ -266,8 +266,9 @@ class Worktree:
         """A line that looks like a marker and that a side has of its own is none."""
         file = self.path / path
         markers = marker_lines(as_text(file.read_bytes())) if file.is_file() else Counter()
-        for commit in (self._record.fork_commit, self._record.target_commit) if markers else ():
-            markers -= marker_lines(as_text(self._git.attempt("cat-file", "blob", f"{commit}:{path}").stdout))
+        if markers:
+            for commit in (self._record.fork_commit, self._record.target_commit):
+                markers -= marker_lines(as_text(self._git.attempt("cat-file", "blob", f"{commit}:{path}").stdout))
         return bool(markers)
 
 

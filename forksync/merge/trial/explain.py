@@ -37,7 +37,8 @@ def explain_structure(path: str, stages: Mapping[int, TreeEntry], kinds: Collect
         cause, why = (
             ("content", "both sides changed it") if BASE in stages else ("added-by-both", "both sides added it")
         )
-        why += "; it is not text, so `git add` the version to keep" if "binary" in kinds else ""
+        if "binary" in kinds:
+            why += "; it is not text, so `git add` the version to keep"
     return Conflict(path=shown(path), resolver=None, cause=cause, explanation=why)
 
 
@@ -56,7 +57,7 @@ def explain_left(conflict: Conflict, result: MergedText) -> Conflict:
     reasons = "; ".join(dict.fromkeys(map(_why, result.left)))
     if conflict.cause == "added-by-both":
         reasons = "both sides added this file, with different text"
-    explanation = f"{count} hunk{'s' * (count != 1)}: {reasons}"
+    explanation = f"{count} hunk{'s' if count != 1 else ''}: {reasons}"
     return dataclasses.replace(conflict, explanation=explanation, hunks=_excerpts(result))
 
 

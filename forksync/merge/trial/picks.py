@@ -13,8 +13,10 @@ def with_picks(store: Store, tree: str, commits: Sequence[str]) -> str:
         files = store.files(tree)
         edits: dict[str, TreeEntry | None] = {}
         for change in store.changes(f"{commit}^", commit):
-            edits |= {change.old: None} if change.old and change.old != change.new else {}
-            edits |= {change.new: _applied(store, change, files.get(change.old or ""))} if change.new else {}
+            if change.old and change.old != change.new:
+                edits |= {change.old: None}
+            if change.new:
+                edits |= {change.new: _applied(store, change, files.get(change.old or ""))}
         tree = store.edit(tree, edits)
     return tree
 

@@ -32,11 +32,12 @@ class NameReader:
     def _mentions(self, paths: Collection[str]) -> Iterator[tuple[Spot, Cursor]]:
         for top in self._top:
             home = self._source_of(clang.written_at(top)[0])
-            for cursor in clang.descendants(top) if home and home.path in paths else ():
-                if cursor.kind in _MENTIONS:
-                    file, offset = clang.written_at(cursor)
-                    if source := self._source_of(file):
-                        yield (source.path, source.offset(offset)), cursor
+            if home and home.path in paths:
+                for cursor in clang.descendants(top):
+                    if cursor.kind in _MENTIONS:
+                        file, offset = clang.written_at(cursor)
+                        if source := self._source_of(file):
+                            yield (source.path, source.offset(offset)), cursor
 
     def _meaning(self, declaration: Cursor) -> Meaning:
         file, line, _ = clang.place(clang.location(declaration))

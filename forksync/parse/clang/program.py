@@ -99,14 +99,15 @@ def _references(job: ProgramJob, unit: int) -> Iterator[Reference]:
         return path_of(file) or "", line
 
     for top in clang.children(clang.root(unit)):
-        for cursor in (top, *clang.descendants(top)) if place(top)[0].startswith(job.folder) else ():
-            target = clang.referenced(cursor)
-            if cursor.kind == Kind.CALL or (name := clang.spelling(target)) not in job.names:
-                continue
-            is_open = target.kind == Kind.OVERLOAD_SET
-            targets = clang.overloads(target) if is_open else [target]
-            if is_open or not clang.is_invalid(target):
-                yield Reference(*place(cursor), name, tuple((place(t)[0], _qualified(t)) for t in targets), is_open)
+        if place(top)[0].startswith(job.folder):
+            for cursor in (top, *clang.descendants(top)):
+                target = clang.referenced(cursor)
+                if cursor.kind == Kind.CALL or (name := clang.spelling(target)) not in job.names:
+                    continue
+                is_open = target.kind == Kind.OVERLOAD_SET
+                targets = clang.overloads(target) if is_open else [target]
+                if is_open or not clang.is_invalid(target):
+                    yield Reference(*place(cursor), name, tuple((place(t)[0], _qualified(t)) for t in targets), is_open)
 
 
 def _usage(job: ProgramJob, unit: int, others: Sequence[int]) -> Usage:

@@ -98,9 +98,10 @@ class ArgumentGuesser:
             bound_arguments(blank, arguments)
             for arguments in self._configured.arguments(symbol.scope, symbol.decl.bare_name)
         ]
-        for use in self._usage.uses(symbol) if not options and not depth and self._configured else ():
-            users = (Instance(use.user, {}, outer, True) for outer in self._configured_owners(use.user, depth + 1))
-            options += [_given(blank, use, user) for user in itertools.islice(users, _USES_TRIED)]
+        if not options and not depth and self._configured:
+            for use in self._usage.uses(symbol):
+                users = (Instance(use.user, {}, outer, True) for outer in self._configured_owners(use.user, depth + 1))
+                options += [_given(blank, use, user) for user in itertools.islice(users, _USES_TRIED)]
         yield from (instance for given in options if given is not None and (instance := self._filled(blank, given)))
 
     def _configured_owners(self, member: Symbol, depth: int = 0) -> Iterator[Instance]:
@@ -174,7 +175,9 @@ class ArgumentGuesser:
     def _from_uses(self, blank: Instance, depth: int) -> Iterator[Instance]:
         """Arguments that the library passes together, with guesses for the parameters of the class that does."""
         symbol = blank.symbol
-        for use in self._usage.uses(symbol) if symbol.kind is not Kind.FUNCTION else ():
+        if not (symbol.kind is not Kind.FUNCTION):
+            return
+        for use in self._usage.uses(symbol):
             if use.user.outermost.decl.bare_name == symbol.outermost.decl.bare_name:
                 continue
             user = self._instance_of_user(use.user, depth + 1)

@@ -121,7 +121,8 @@ class Instance:
 
     def _chain(self) -> Iterator["Instance"]:
         yield self
-        yield from self.outer._chain() if self.outer else ()
+        if self.outer:
+            yield from self.outer._chain()
 
     def _word(self, name: Tokens, within: Symbol) -> str:
         word, following = name[0], "".join(name[1:2])
@@ -144,10 +145,11 @@ class Instance:
 
     def _member_exposing(self, parameter: str) -> str:
         """The public member that repeats a parameter whose value is not known."""
-        for name, (member, *_) in self.symbol.members.items() if self.through else ():
-            repeats = member.kind in (Kind.ALIAS, Kind.VARIABLE) and member.decl.access == Access.PUBLIC
-            if repeats and (parameter,) in (member.signature.type, member.signature.value):
-                return f"{self.handle}::{name}"
+        if self.through:
+            for name, (member, *_) in self.symbol.members.items():
+                repeats = member.kind in (Kind.ALIAS, Kind.VARIABLE) and member.decl.access == Access.PUBLIC
+                if repeats and (parameter,) in (member.signature.type, member.signature.value):
+                    return f"{self.handle}::{name}"
         raise UnspellableError
 
     def _member(self, member: Symbol) -> str:
@@ -213,15 +215,16 @@ def head_with_defaults(symbol: Symbol) -> tuple[Parameter, ...]:
     """A default may stand in an earlier declaration than the definition."""
     head = list(symbol.signature.head or ())
     is_primary = symbol.kind is Kind.CLASS and not symbol.decl.has(Flag.SPECIALISATION)
-    for other in siblings(symbol) if is_primary and head else ():
-        theirs = other.signature.head or ()
-        if not other.decl.has(Flag.SPECIALISATION) and len(theirs) == len(head):
-            names = {their.name: ours.name for their, ours in zip(theirs, head, strict=True)}
-            for index, parameter in enumerate(theirs):
-                if parameter.default and head[index].default is None:
-                    head[index] = replace(
-                        head[index], default=tuple(names.get(word, word) for word in parameter.default)
-                    )
+    if is_primary and head:
+        for other in siblings(symbol):
+            theirs = other.signature.head or ()
+            if not other.decl.has(Flag.SPECIALISATION) and len(theirs) == len(head):
+                names = {their.name: ours.name for their, ours in zip(theirs, head, strict=True)}
+                for index, parameter in enumerate(theirs):
+                    if parameter.default and head[index].default is None:
+                        head[index] = replace(
+                            head[index], default=tuple(names.get(word, word) for word in parameter.default)
+                        )
     return tuple(head)
 
 

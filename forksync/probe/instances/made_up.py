@@ -115,7 +115,7 @@ def _add_demands(symbol: Symbol, name: str, root: _Member) -> None:
         for parameter in symbol.signature.parameters
         if name in parameter.type and "<" not in parameter.type
     }
-    body = [(symbol.decl, tokenize(symbol.source))] * (symbol.kind is Kind.FUNCTION)
+    body = [(symbol.decl, tokenize(symbol.source))] if symbol.kind is Kind.FUNCTION else []
     for decl, tokens in (*((decl, tokenize_printed(decl.text)) for decl in _declarations(symbol.decl)), *body):
         last = None
         for index, token in enumerate(tokens):

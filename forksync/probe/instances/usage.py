@@ -58,8 +58,8 @@ class LibraryUsage:
                 and type_[span[1] - 1] == name
                 and type_[-1] == ">"
                 and find(type_[span[1] :], "::") is None
-            ):
-                aliases += [user] * any(_uses_in(user, template))
+            ) and any(_uses_in(user, template)):
+                aliases.append(user)
         tags = {token for token in template.signature.arguments if token in self._side.homes}
         return sorted(aliases, key=lambda alias: -sum(mentions((alias.parent or alias).source, tag) for tag in tags))
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from forksync.api.model.printed import plain
 from forksync.api.model.signature import Parameter
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Flag, Kind
+from forksync.api.model.symbols import Symbol
 from forksync.cxx.declarators import read_declarator
-from forksync.cxx.tokens import tokenize, tokenize_printed
+from forksync.cxx.tokens import Tokens, tokenize, tokenize_printed
 from forksync.probe.instances.instance import Instance, UnspellableError
 
 ANY = "template <class T> T &&any() noexcept;"
@@ -29,7 +30,8 @@ class Call:
         self.is_friend = self.symbol.decl.has(Flag.FRIEND)
         self.needs_object = bool(self.owner) and not self.is_friend and "static" not in self.signature.specifiers
         lines = [*(function.outer.lines if function.outer else ()), ANY]
-        lines += [f"struct {_ANYTHING} {{ template <class T> operator T &(); }};"] * (_ANYTHING in self.types)
+        if _ANYTHING in self.types:
+            lines.append(f"struct {_ANYTHING} {{ template <class T> operator T &(); }};")
         if self.symbol.decl.access == Access.PROTECTED and self.symbol.decl.name.isidentifier():
             lines.append(f"struct Derived : {self.owner} {{ using {self.owner}::{self.symbol.decl.name}; }};")
             self.owner = "Derived"
@@ -59,8 +61,8 @@ class Call:
         if name == CONSTRUCTOR:
             return f"{self.owner}({listed})"
         qualifiers = self.signature.qualifiers
-        const, reference = "const " * ("const" in qualifiers), "" if "&&" in qualifiers else " &"
-        operands = [on or f"any<{const}{self.owner}{reference}>()"] * self.needs_object + list(arguments)
+        const, reference = ("const " if "const" in qualifiers else ""), "" if "&&" in qualifiers else " &"
+        operands = ([on or f"any<{const}{self.owner}{reference}>()"] if self.needs_object else []) + list(arguments)
         symbol = name.removeprefix("operator").strip()
         if (
             name.startswith("operator")
@@ -71,23 +73,17 @@ class Call:
             return f"({operands[0]} {symbol} {operands[1]})"
         if self.needs_object:
             if name.startswith("operator ") and symbol[:1].isidentifier() and not symbol.startswith(("new", "delete")):
-                return f"static_cast<{self.function.spell(self.converts_to())}>({operands[0]})"
+                return f"static_cast<{self.function.spell(converts_to(self.symbol))}>({operands[0]})"
             member = f"~{self.owner.rpartition('::')[2]}" if name == DESTRUCTOR else name
             return f"{operands[0]}.{member}{head}({listed})"
         if self.is_friend:
             return f"{name}{head}({listed})"
-        launch = "<<<1, 1>>>" * ("global" in self.signature.attributes)
+        launch = "<<<1, 1>>>" if "global" in self.signature.attributes else ""
         return f"{self.owner or self.symbol.scope}::{name}{head}{launch}({listed})"
 
     def is_found_by_adl(self) -> bool:
         """Whether argument-dependent lookup may find it."""
         return any(f"{self.symbol.scope}::" in type_ for type_ in self.types)
-
-    def converts_to(self) -> tuple[str, ...]:
-        """clang's name for a conversion to a template parameter does not say which, so the source is read."""
-        written = read_declarator(tokenize(self.symbol.source)).name
-        name = written if written.startswith("operator") else self.symbol.decl.name
-        return tokenize_printed(name.removeprefix("operator"))
 
 
 def _type_for(function: Instance, parameter: Parameter) -> str:
@@ -104,3 +100,10 @@ def _type_for(function: Instance, parameter: Parameter) -> str:
         if {template.name for template in function.head} & set(parameter.type):
             raise
         return _ANYTHING
+
+
+def converts_to(function: Symbol) -> Tokens:
+    """clang's name for a conversion to a template parameter does not say which, so the source is read."""
+    written = read_declarator(tokenize(function.source)).name
+    name = written if written.startswith("operator") else function.decl.name
+    return tokenize_printed(name.removeprefix("operator"))

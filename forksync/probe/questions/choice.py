@@ -87,10 +87,11 @@ class ProbeWriter:
     def about_the_rest(self) -> Iterator[Probe]:
         """Its functions, aliases, constants and enums."""
         subjects = self._subjects(_VALUED)
-        for symbol in self.edit.old[:1] if self.edit.wants_proof else ():
-            named = Instance(symbol, {})
-            of_enum = proofs.about_enum(symbol, named.path) if symbol.kind is Kind.ENUM else ()
-            yield self._probe(named, (), (*proofs.by_name(symbol), *of_enum))
+        if self.edit.wants_proof:
+            # A new declaration may hide one that a using-directive offered under its name.
+            for symbol in (self.edit.old or self._old.within(self.edit.name[0], [self.edit.name[1]]))[:1]:
+                offered = replace(symbol, scope=self.edit.name[0])
+                yield self._probe(Instance(offered, {}), (), proofs.about_name(offered))
         for subject in subjects:
             for instance in self._instances(subject, None, len(subjects)):
                 with contextlib.suppress(UnspellableError):
@@ -172,9 +173,10 @@ class ProbeWriter:
                 questions = [*self._values(instance, members, is_thorough), *self._whole(instance, new, turn)]
                 setup = (*instance.lines[: -1 if depth else None], ANY, classes.TAKE, classes.OVERLOADED)
                 yield self._probe(instance, setup, questions)
-        for member in members if depth < _NESTING else ():
-            if member.decl.access == Access.PUBLIC and (member.decl.bare_name in self.edit.members or is_replaced):
-                yield from self._inner(member, instances, new, depth)
+        if depth < _NESTING:
+            for member in members:
+                if member.decl.access == Access.PUBLIC and (member.decl.bare_name in self.edit.members or is_replaced):
+                    yield from self._inner(member, instances, new, depth)
         yield from self._member_functions(instances, new, is_replaced)
 
     def _values(self, instance: Instance, members: Sequence[Symbol], is_thorough: bool) -> Iterator[Question]:
@@ -188,14 +190,15 @@ class ProbeWriter:
         class_, name = instance.symbol, instance.handle
         yield from (*classes.layout(class_, name), *classes.inherited_results(class_, name))
         if self.edit.wants_proof and turn < self._thorough:
-            yield from proofs.about_class(instance, self.edit.members)
+            yield from proofs.about_class(instance, new, self.edit.members)
         if turn < (self._thorough if self._may_reshape else 1):
             yield from classes.shape(instance)
         if turn < self._thorough:
             yield from classes.defaults(instance)
         if turn < min(self._thorough, 6):
             yield from classes.initialisers(class_, name)
-            yield from classes.gained_bases(instance, new) if new else ()
+            if new:
+                yield from classes.gained_bases(instance, new)
         has_other_bases = new is not None and class_.signature.bases != new.signature.bases
         if turn < 2 and (
             has_other_bases or any(n.startswith("operator") or n == CONSTRUCTOR for n in self.edit.members)
@@ -220,9 +223,10 @@ class ProbeWriter:
             namesakes = new.members.get(member.decl.bare_name, ()) if new else ()
             same_class = next((other for other in namesakes if other.decl.name == member.decl.name), None)
             yield from self._about_class(instances, same_class, False, depth + 1)
-        for instance in instances if member.kind is not Kind.CLASS else ():
-            with contextlib.suppress(UnspellableError):
-                yield self._probe(instance, instance.lines, value_questions(member, instance.name))
+        if member.kind is not Kind.CLASS:
+            for instance in instances:
+                with contextlib.suppress(UnspellableError):
+                    yield self._probe(instance, instance.lines, value_questions(member, instance.name))
 
     def _member_functions(self, owners: Sequence[Instance], new: Symbol | None, is_replaced: bool) -> Iterator[Probe]:
         class_, names = owners[0].symbol, set(self.edit.members)
@@ -287,6 +291,8 @@ class ProbeWriter:
         """The first instances that work get the most."""
         if turn < self._thorough:
             yield from calls.valued(max(rows if turn < 4 else rows // 6, 1), is_thorough=turn < 4)
+        if self.edit.wants_proof and not turn:
+            yield from calls.from_each_side()
         if turn < min(self._thorough - 1, 3) and self._tries_rivals:
             yield from (*calls.converted(), *calls.address())
 

@@ -105,9 +105,10 @@ class Formula:
 
     def _part(self, before: Tokens, after: Tokens, is_direct: bool) -> _Part:
         is_closed = not _is_dependent(before + after)
-        readings = [_as_written(Form.TYPE, before, after), _as_written(Form.NUMBER, before, after)] * is_closed
+        readings = [_as_written(Form.TYPE, before, after), _as_written(Form.NUMBER, before, after)] if is_closed else []
         same_operands = set(_operands(before, True)) == set(_operands(after, True))
-        readings += _as_numbers(before, after, same_operands or has_other_terms(before, after)) if not is_closed else ()
+        if not is_closed:
+            readings += _as_numbers(before, after, same_operands or has_other_terms(before, after))
         is_plain = all(map(self._is_plain_type, (before, after))) or _wraps(before, after) or _wraps(after, before)
         differs_plainly = is_plain or _takes_other_inputs(before, after) or _are_literals(before, after)
         return _Part(tuple(readings), is_direct, differs_plainly, is_closed)

@@ -63,6 +63,13 @@ class Calls:
             name = f"&{self._call.owner or symbol.scope}::{symbol.decl.name}"
             yield Question(Form.TYPE, f"decltype({name})", symbol, is_rare=True, compares_type=False)
 
+    def from_each_side(self) -> Iterator[Question]:
+        """From a host function and from a device function. A probe's own lambda counts as both."""
+        call = self._spellings([f"*(PlainType<Arg{at}> *)0" for at in range(1, len(self._types) + 1)])[0]
+        for side in ("host", "device"):
+            claim = f"__attribute__(({side})) void from_{side}() {{ (void)({call}); }}"
+            yield Question(Form.CLAIM, claim, self._symbol)
+
     def converted(self) -> Iterator[Question]:
         """One argument at a time is an lvalue, is in braces, or has another type."""
         pairs = zip(self._types, self._unknown, strict=True)
@@ -78,7 +85,11 @@ class Calls:
                 "0",
             ]
             others += [_literal(other, 3) for other in ARITHMETIC[: None if _arithmetic(type_) else 3]]
-            others += ["nullptr", '"text"', *[f"any<__remove_pointer({own}) (&)[4]>()"] * type_.endswith("*")]
+            others += [
+                "nullptr",
+                '"text"',
+                *([f"any<__remove_pointer({own}) (&)[4]>()"] if type_.endswith("*") else []),
+            ]
             others += [f"any<{other} &>()" for other in self._sampler.library_types[:8]]
             for other in others:
                 arguments = [*usual[:at], other, *usual[at + 1 :]]
@@ -131,13 +142,16 @@ class Calls:
         made = [_argument(type_, at + 1, row[at], width) for at, type_ in enumerate(self._types)]
         statements, arguments = [statement for statement, _ in made if statement], [text for _, text in made]
         outputs = [
-            text + "[0]" * type_.endswith("*") for (own, text), type_ in zip(made, self._types, strict=True) if own
+            text + ("[0]" if type_.endswith("*") else "")
+            for (own, text), type_ in zip(made, self._types, strict=True)
+            if own
         ]
         on = ""
         if self._call.needs_object and not self._builds:
             statements.append(f"{self._call.owner} self{{{_listed(7, width)}}};")
             on, changes_it = "self", "const" not in self._symbol.signature.qualifiers
-            outputs += [f"self{part}" for part in observers(self._owner)] if self._owner and changes_it else []
+            if self._owner and changes_it:
+                outputs += [f"self{part}" for part in observers(self._owner)]
         texts = self._spellings(arguments, on)
         shortest = self._spellings(arguments[: self._symbol.signature.required], on)[0]
         for text in dict.fromkeys((*texts, shortest) if is_first else texts[:1]):
@@ -177,7 +191,7 @@ class Calls:
             return [f"{call.function.path}({listed})", f"{call.function.path}{{{listed}}}"]
         if symbol.decl.name == CONSTRUCTOR and call.function.outer:
             outer = call.function.outer
-            deduced = [f"{outer.path}({listed})", f"{outer.path}{{{listed}}}"] * bool(outer.head and arguments)
+            deduced = [f"{outer.path}({listed})", f"{outer.path}{{{listed}}}"] if outer.head and arguments else []
             implicit = f"receive_<{call.owner}>({listed if len(arguments) == 1 else f'{{{listed}}}'})"
             return [f"({call.owner}({listed}))", f"{call.owner}{{{listed}}}", implicit, *deduced]
         texts = [call.expression(arguments, head, on) for head in self._heads]
@@ -234,7 +248,7 @@ def _literal(type_: str, number: int) -> str:
     if type_ in _SUFFIXES and -(1 << 31) * ("unsigned" not in type_) <= number < 1 << 31:
         return f"{number}{_SUFFIXES[type_]}"
     if type_ in ("float", "double"):
-        return f"{number}.{5 * (number % 2)}" + "f" * (type_ == "float")
+        return f"{number}.{5 * (number % 2)}" + ("f" if type_ == "float" else "")
     return ("true" if number % 2 else "false") if type_ == "bool" else f"({type_}){number}"
 
 

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from forksync.api.model.snapshot import Flag, Kind
 from forksync.api.model.symbols import Symbol
 from forksync.probe.instances.instance import Instance, UnspellableError
+from forksync.probe.questions.call import converts_to
 from forksync.probe.questions.question import Form, Question, Topic
 
-_TRAITS = ("!__is_final({0})", "!__is_abstract({0})", "__is_union({0})", "__is_class({0})")
+_TRAITS = ("!__is_final({0})", "__is_union({0})", "__is_class({0})")
 
 
 def by_name(symbol: Symbol, owner: str = "") -> Iterator[Question]:
@@ -22,11 +23,19 @@ def by_name(symbol: Symbol, owner: str = "") -> Iterator[Question]:
         yield Question(Form.CLAIM, f"namespace named {{ using {symbol.scope}::{name}; }}", symbol)
 
 
-def about_class(instance: Instance, members: Collection[str]) -> Iterator[Question]:
+def about_class(instance: Instance, new: Symbol | None, members: Collection[str]) -> Iterator[Question]:
     """`members` are the names of those that differ."""
     class_, name = instance.symbol, instance.handle
     for member in sorted(class_.members.keys() & members):
         yield from by_name(class_.members[member][0], name)
+    if new:
+        pure = (member for group in new.members.values() for member in group if member.is_pure_virtual)
+        yield from (Question(Form.NUMBER, f"!__is_abstract({name})", member, Topic.PROMISE) for member in pure)
+    for member in sorted(class_.members.keys() & members):
+        if (function := class_.members[member][0]).decl.name.startswith("operator ") and not function.signature.head:
+            with contextlib.suppress(UnspellableError):
+                target = instance.spell(converts_to(function))
+                yield Question(Form.NUMBER, f"__is_convertible({name} &, {target})", function, Topic.PROMISE)
     yield from (Question(Form.NUMBER, trait.format(name), class_, Topic.PROMISE) for trait in _TRAITS)
     for base in class_.signature.bases:
         with contextlib.suppress(UnspellableError):
@@ -34,6 +43,13 @@ def about_class(instance: Instance, members: Collection[str]) -> Iterator[Questi
             yield Question(Form.NUMBER, claim, class_, Topic.PROMISE)
 
 
-def about_enum(enum: Symbol, name: str) -> Iterator[Question]:
-    yield Question(Form.TYPE, f"__underlying_type({name})", enum)
-    yield Question(Form.NUMBER, f"__is_convertible({name}, int)", enum, Topic.PROMISE)
+def about_name(symbol: Symbol) -> Iterator[Question]:
+    """For a declaration outside any class."""
+    name = f"{symbol.scope}::{symbol.decl.bare_name}"
+    yield from by_name(symbol)
+    if symbol.kind is Kind.ENUM:
+        yield Question(Form.TYPE, f"__underlying_type({name})", symbol)
+        yield Question(Form.NUMBER, f"__is_convertible({name}, int)", symbol, Topic.PROMISE)
+    elif symbol.kind is Kind.VARIABLE and symbol.signature.head is None:
+        yield Question(Form.TYPE, f"decltype({name})", symbol)
+        yield Question(Form.VALUE, name, symbol)

@@ -52,7 +52,7 @@ def public_fields(class_: Symbol) -> list[Decl]:
 
 
 def _read(field: Decl) -> str:
-    return f".{field.name}" + "[0]" * field.canonical.endswith("]")
+    return f".{field.name}" + ("[0]" if field.canonical.endswith("]") else "")
 
 
 def _is_getter(member: Symbol) -> bool:

@@ -26,7 +26,8 @@ def item_in_full(item: Item, most_others: int | None, whole_code: bool = False) 
     if finding.symbol not in finding.message and finding.symbol != finding.path:
         body.insert(0, Row(text=one_line(finding.symbol), style="bold"))
     body += [*grid(summary.facts(finding)).rows, Row(text=one_line(summary.provenance(finding)), style="dim")]
-    body += [Row(text=f"and {item.others_title}:")] if item.others else []
+    if item.others:
+        body.append(Row(text=f"and {item.others_title}:"))
     for other in item.others[:most_others]:
         name = (
             ""
@@ -34,8 +35,10 @@ def item_in_full(item: Item, most_others: int | None, whole_code: bool = False) 
             else f"  {cut(one_line(other.symbol), 100)}"
         )
         rows = [Row([(f"{one_line(summary.place(other))}{name}  ", ""), (other.id, "dim")])]
-        rows += [Row(text=one_line(other.message)).indented()] if other.message != finding.message else []
-        rows += _code(other) if item.has_its_own_edit(other) else ()
+        if other.message != finding.message:
+            rows.append(Row(text=one_line(other.message)).indented())
+        if item.has_its_own_edit(other):
+            rows += _code(other)
         rows += grid(fact for fact in summary.facts(other) if fact not in summary.facts(finding)).rows
         body += [row.indented() for row in rows]
     if most_others is not None and (rest := item.others[most_others:]):

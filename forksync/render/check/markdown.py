@@ -40,7 +40,8 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
         yield from _in_full(item, rows // 10, summary.waive_command(result, item.first))
     rest = [finding for item in items[in_full:] for finding in item.findings]
     yield from _table("More new findings", rest, rows, is_open=not result.passed and len(rest) <= _OPEN_ROWS)
-    yield from _patch(result.patch, rows * 100) if result.patch else ()
+    if result.patch:
+        yield from _patch(result.patch, rows * 100)
     if steps[1:]:
         yield "\n".join(f"- {code(step.command)} {step.purpose}." for step in steps[1:])
     yield from _table("Fixed by this change", result.mended, rows // 4, is_open=len(result.mended) <= 10)
@@ -52,8 +53,10 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
         areas = result.parity.get(profile)
         parity = f"; parity {summary.overall_parity(areas).percent}%" if areas else ""
         facts.append((profile, summary.coverage_line(seen) + parity))
-    facts += [("notes", f"{len(sections.notes):,}: {summary.by_rule(sections.notes)}")] if sections.notes else []
-    facts += [("lag", summary.lag_line(sections.lag))] if sections.lag else []
+    if sections.notes:
+        facts.append(("notes", f"{len(sections.notes):,}: {summary.by_rule(sections.notes)}"))
+    if sections.lag:
+        facts.append(("lag", summary.lag_line(sections.lag)))
     lines = [f"| {_cell(name)} | {_cell(text, 500)} |" for name, text in facts]
     yield from _details("Trees and coverage", "| | |\n|---|---|", lines[:30], len(lines[30:]))
 
@@ -90,7 +93,8 @@ def _in_full(item: Item, rows: int, waive: str | None) -> Iterator[str]:
     yield f"{code(cut(summary.place(finding), 500))}: {prose(cut(finding.message, 1000))}"
     yield from diff_block(finding)
     details = [f"- **{name}:** {prose(cut(text, 800))}" for name, text in summary.facts(finding)]
-    details += [f"- **or accept it:** {code(waive)}"] if waive else []
+    if waive:
+        details.append(f"- **or accept it:** {code(waive)}")
     yield "\n".join([*details, f"- {escape(cut(summary.provenance(finding), 400))}"])
     if item.others:
         yield f"<details><summary>and {item.others_title}</summary>"

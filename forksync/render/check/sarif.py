@@ -86,10 +86,11 @@ def _result(finding: Finding, rule_index: int, is_change: bool) -> dict[str, Any
 
 def _fixes(finding: Finding, patch: ProvedPatch | None) -> dict[str, Any]:
     by_path: dict[str, list[dict[str, Any]]] = {}
-    for edit in patch.replacements.get(finding.id, ()) if patch else ():
-        region = {"startLine": edit.lines.start, "startColumn": 1, "endLine": edit.lines.stop, "endColumn": 1}
-        text = edit.text.encode(errors="replace").decode()
-        by_path.setdefault(edit.path, []).append({"deletedRegion": region, "insertedContent": {"text": text}})
+    if patch:
+        for edit in patch.replacements.get(finding.id, ()):
+            region = {"startLine": edit.lines.start, "startColumn": 1, "endLine": edit.lines.stop, "endColumn": 1}
+            text = edit.text.encode(errors="replace").decode()
+            by_path.setdefault(edit.path, []).append({"deletedRegion": region, "insertedContent": {"text": text}})
     changes = [
         {"artifactLocation": {"uri": quote(path), "uriBaseId": "%SRCROOT%"}, "replacements": replacements}
         for path, replacements in by_path.items()

@@ -33,7 +33,8 @@ def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iter
     if fixable := sum(finding.fixable and finding.severity.rank <= least.rank for finding in new):
         purpose = f"fixes {fixable:,} of these findings, and proves the result"
         yield NextStep(
-            " ".join(filter(None, ("forksync fix", options, "--write" * result.trees["fork"].is_folder))), purpose
+            " ".join(filter(None, ("forksync fix", options, ("--write" if result.trees["fork"].is_folder else "")))),
+            purpose,
         )
     unsettled = sum(f.severity is Severity.WARNING and f.category in (Category.LEAKED, Category.COLLISION) for f in new)
     if unsettled and result.passed and result.clients is None:

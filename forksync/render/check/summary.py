@@ -76,8 +76,10 @@ def verdict(result: CheckResult) -> str:
     parts = [by_severity(sections.new, adjective) or " ".join(f"no {adjective} errors or warnings".split())]
     statuses = Counter(finding.status for finding in sections.known)
     known = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
-    parts += [", ".join(known)] if known else []
-    parts += [f"{len(result.mended):,} fixed"] if result.mended else []
+    if known:
+        parts.append(", ".join(known))
+    if result.mended:
+        parts.append(f"{len(result.mended):,} fixed")
     return "; ".join(parts) + (f" (fail on: {result.fail_on})" if result.fail_on != "error" else "")
 
 
@@ -116,7 +118,8 @@ def public_tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
 
 def _name(tree: TreeInfo) -> str:
     names = [tree.label, *([tree.tag] if tree.tag and tree.tag not in tree.label else [])]
-    names += [f"at {tree.commit[:9]}"] if tree.commit and tree.commit[:9] not in tree.label else []
+    if tree.commit and tree.commit[:9] not in tree.label:
+        names.append(f"at {tree.commit[:9]}")
     return " ".join(names) + (" with uncommitted edits" if tree.dirty else "") + f", {count(tree.headers, 'header')}"
 
 
@@ -127,10 +130,12 @@ def _how_found(tree: TreeInfo) -> str:
 
 def coverage_line(seen: Coverage) -> str:
     line = f"{seen.parsed:,} of {seen.headers:,} headers"
-    line += f", {count(seen.declarations, 'declaration')}" if seen.declarations else ""
+    if seen.declarations:
+        line += f", {count(seen.declarations, 'declaration')}"
     if seen.not_compared:
         line += f"; {len(seen.not_compared):,} not compared"
-        line += f" ({seen.broken_in_base:,} broken in base)" if seen.broken_in_base else ""
+        if seen.broken_in_base:
+            line += f" ({seen.broken_in_base:,} broken in base)"
     return line
 
 
@@ -156,7 +161,7 @@ def coverage_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def overall_parity(areas: Sequence[Parity]) -> Parity:

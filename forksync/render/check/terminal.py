@@ -28,7 +28,8 @@ def report(result: CheckResult, listed: Collection[Listing] = (), options: Seque
     wanted = set(Listing) if Listing.ALL in listed else set(listed)
     sections, steps = summary.Sections.of(result), next_steps(result, options)
     parts: list[RenderableType] = [_verdict(result)]
-    parts += [Text(one_line(line))] if (line := summary.drop_in_line(result)) else []
+    if line := summary.drop_in_line(result):
+        parts.append(Text(one_line(line)))
     parts += [_steps(steps[:1], "next: ")]
     parts += ["", grid([*summary.tree_rows(result), *summary.coverage_rows(result)])]
     parts += _new(result, sections.new, wanted)
@@ -101,9 +102,12 @@ def _asked_for(result: CheckResult, sections: summary.Sections, wanted: set[List
         (Listing.NOTES, "Notes", sections.notes),
         (Listing.LAG, "Lag", sections.lag),
     ):
-        yield from _brief(title, findings, None) if listing in wanted else ()
-    yield from _drawn(_parity(result)) if Listing.PARITY in wanted else ()
-    yield from _drawn(_coverage(result)) if Listing.COVERAGE in wanted else ()
+        if listing in wanted:
+            yield from _brief(title, findings, None)
+    if Listing.PARITY in wanted:
+        yield from _drawn(_parity(result))
+    if Listing.COVERAGE in wanted:
+        yield from _drawn(_coverage(result))
 
 
 def _rolled_up(result: CheckResult, sections: summary.Sections, wanted: set[Listing]) -> Iterator[tuple[str, str]]:

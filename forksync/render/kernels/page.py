@@ -95,7 +95,8 @@ def _row(result: KernelResult) -> tuple[str, ...]:
     if drop_in := result.drop_in:
         compared = (("PTX", drop_in.ptx), ("output", drop_in.outputs))
         against = [f"{what} {comparison}" for what, comparison in compared if comparison != "not-compared"]
-        against += [f"base {drop_in.base_status}"] if drop_in.base_status.is_failure or not against else []
+        if drop_in.base_status.is_failure or not against:
+            against.append(f"base {drop_in.base_status}")
     return (
         result.kernel,
         "expected failure" if result.expected_failure else result.status,

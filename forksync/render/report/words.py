@@ -53,7 +53,9 @@ def advice(result: ReportResult) -> str:
     if merge is None:
         return "There is nothing to merge."
     total, left = len(merge.conflicts), len(merge.left)
-    text = f"git reports {count(total, 'conflicted file')}, and {left:,} of them need{'s' * (left == 1)} a person"
+    text = (
+        f"git reports {count(total, 'conflicted file')}, and {left:,} of them need{'s' if left == 1 else ''} a person"
+    )
     semantic = count(len(merge.to_mend), "semantic conflict") if merge.to_mend else "no semantic conflict"
     return f"Merge {merge.target} next: {text if total else 'git reports no conflict'}, with {semantic} to fix."
 
@@ -134,15 +136,15 @@ def incoming_rows(merge: MergeCost, limit: int = 5) -> Iterator[tuple[str, str]]
     if folders:
         yield (
             "new folders",
-            "; ".join(folders[:limit]) + f"; and {len(folders) - limit:,} more" * (len(folders) > limit),
+            "; ".join(folders[:limit]) + (f"; and {len(folders) - limit:,} more" if len(folders) > limit else ""),
         )
     for licence in merge.incoming.licences:
-        more = f", and {len(licence.paths) - limit:,} more" * (len(licence.paths) > limit)
+        more = f", and {len(licence.paths) - limit:,} more" if len(licence.paths) > limit else ""
         yield "new licence", f"{licence.id}: {', '.join(licence.paths[:limit])}{more}"
 
 
 def fix_traits(fix: UpstreamFix) -> str:
-    traits = ["reaches the backend"] * fix.reaches_backend + ["conflicts"] * (not fix.applies)
+    traits = ["reaches the backend"] * fix.reaches_backend + (["conflicts"] if not fix.applies else [])
     return ", ".join([*traits, *filter(None, [fix.release])])
 
 
@@ -168,7 +170,7 @@ def twin_line(twin: Twin) -> str:
 
 def missed_line(missed: Missed) -> str:
     place = f"line {missed.line}" + (f", {missed.symbol.rpartition('::')[2]}" if missed.symbol else "")
-    return f"{place}{' (with a patch)' * bool(missed.patch)}: {missed.subject}"
+    return f"{place}{' (with a patch)' if missed.patch else ''}: {missed.subject}"
 
 
 def waiver_line(waiver: ExpiringWaiver) -> str:

@@ -101,8 +101,10 @@ def _to_look_up(result: SyncResult, wanted: Collection[SyncListing]) -> Iterator
 def _rolled_up(result: SyncResult, wanted: Collection[SyncListing]) -> Iterator[words.Row]:
     record, adjustments = result.record, words.adjustments(result)
     resolved = [f"{number:,} {name}" for name, number in by_resolver(record.conflicts).items()]
-    resolved += [f"{count(len(adjustments), 'other edit')}"] if adjustments else []
-    resolved += [f"{count(len(record.left_raw), 'builtin')} left without a wrapper"] if record.left_raw else []
+    if adjustments:
+        resolved.append(f"{count(len(adjustments), 'other edit')}")
+    if record.left_raw:
+        resolved.append(f"{count(len(record.left_raw), 'builtin')} left without a wrapper")
     if resolved and SyncListing.RESOLVED not in wanted:
         yield "resolved", f"{', '.join(resolved)}  (--list resolved)"
     for path, hunks in Counter(item.path for item in adjustments if item.resolver == KEEP_FORK).items():

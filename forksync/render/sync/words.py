@@ -37,7 +37,8 @@ def headline(result: SyncResult) -> str:
     tally = tally if record.conflicts else ""
     failure = f"it loses {count(len(result.lost), 'change')}" if result.lost else "the check fails"
     left = [f"{count(len(result.remaining), 'file')} left for a person"] if result.remaining else []
-    left += [f"{count(len(result.licences), 'new licence')} to accept or drop"] if result.licences else []
+    if result.licences:
+        left.append(f"{count(len(result.licences), 'new licence')} to accept or drop")
     stopped = f"{record.target}: {' and '.join(left)}{tally}"
     return {
         "up-to-date": f"The fork already has {record.target}. Nothing was done.",
@@ -174,5 +175,5 @@ def explained(result: SyncResult) -> list[Row]:
         elif reason is Reason.DROPPED and len(paths) > _LISTED_PLACES:
             rows += [(f"{folder} ({size:,})", title) for folder, size in Counter(map(_area, paths)).items()]
         else:
-            rows += [(path + f" ({size:,})" * (size > 1), title) for path, size in paths.items()]
+            rows += [(path + (f" ({size:,})" if size > 1 else ""), title) for path, size in paths.items()]
     return rows

@@ -38,7 +38,8 @@ def verdict(report: VerifyReport) -> str:
 def headline(report: VerifyReport) -> str:
     counts = Counter(map(status_of, sorted(report.results, key=order)))
     parts = [f"{number:,} {status}" for status, number in counts.items()] or ["no client to compile"]
-    parts += [f"{ran:,} ran"] if (ran := sum(result.ran for result in report.results)) else []
+    if ran := sum(result.ran for result in report.results):
+        parts.append(f"{ran:,} ran")
     unreached = f"; {count(len(report.unreached), 'change')} not reached" if report.unreached else ""
     return f"{verdict(report)}  {', '.join(parts)}{unreached}"
 

@@ -36,7 +36,8 @@ def build_project(
         return Compiled(failure="cmake is not on PATH; install it", runner_fault=True)
     source, language = project.source, "CXX" if toolchain.target.is_sycl else "CUDA"
     settings = [f"-DCMAKE_{language}_COMPILER={toolchain.compiler}", "-DCMAKE_BUILD_TYPE=Release"]
-    settings += [f"-DCMAKE_CUDA_HOST_COMPILER={toolchain.host_compiler}"] if toolchain.host_compiler else []
+    if toolchain.host_compiler:
+        settings.append(f"-DCMAKE_CUDA_HOST_COMPILER={toolchain.host_compiler}")
     settings += project.options
     key = cache.digest(toolchain.identity, settings, project.directory, str(source.directory or source.label))
     home = cache.area("kernels").resolve() / f"cmake-{key}"

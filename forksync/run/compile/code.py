@@ -53,7 +53,8 @@ def device_code(compressed: bytes) -> CompiledCode:
         if function := _PTX_FUNCTION.search(lines[0]):
             if "{" in lines:
                 functions[function[2]] = [line.replace(f"{function[2]}_param_", "param_") for line in lines]
-                kernels |= {function[2]} if function[1] == "entry" else set()
+                if function[1] == "entry":
+                    kernels |= {function[2]}
         elif variable := _PTX_DATA.search(lines[0]):
             data[variable[1]] = [line.replace(variable[1], "") for line in lines]
     return CompiledCode(
@@ -74,7 +75,8 @@ def host_code(compressed: bytes) -> CompiledCode:
         elif function is not None and line.startswith(".size"):
             function = None
         elif function is not None:
-            function += [] if line.startswith((".cfi", ".p2align", ".align", ".section", ".loc")) else [line]
+            if not (line.startswith((".cfi", ".p2align", ".align", ".section", ".loc"))):
+                function.append(line)
         elif line.endswith(":"):
             constant = data.setdefault(line[:-1], [])
         elif _HOST_DATA.match(line):
@@ -118,7 +120,8 @@ def difference(
     spare = Counter(after[name] for name in after if name not in before)
     for name in (name for name in before if name not in after):
         spare[before[name]] -= 1
-        names += [name] if spare[before[name]] < 0 else []
+        if spare[before[name]] < 0:
+            names.append(name)
     # Any other new function matters only if it is called, and then its caller differs.
     names += [name for name in after if name not in before and name.startswith(_STATIC_CONSTRUCTOR)]
     if not names:
@@ -172,9 +175,11 @@ def _outer_arguments(name: str) -> str:
         if part == "<" and not depth:
             is_first = True
         elif depth and part in "<,":
-            kept += ["…"] if is_first and part else []
+            if is_first and part:
+                kept.append("…")
             is_first = is_first and not part
         depth -= part == ">"
-        kept += [part] if not depth or (depth == 1 and is_first) else []
+        if not depth or (depth == 1 and is_first):
+            kept.append(part)
         depth += part == "<"
     return "".join(kept)

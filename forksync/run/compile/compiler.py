@@ -72,8 +72,10 @@ def compile_source(command: Command, workspace: Workspace, program: Path) -> tup
     toolchain = command.toolchain
     with cache.scratch() as temporary:
         words = [str(toolchain.compiler), *command.arguments]
-        words += ["-o", str(temporary / "program")] if command.links else []
-        words += [] if toolchain.target.is_sycl else ["--keep", f"--keep-dir={temporary}"]
+        if command.links:
+            words += ["-o", str(temporary / "program")]
+        if not (toolchain.target.is_sycl):
+            words += ["--keep", f"--keep-dir={temporary}"]
         environment = {**toolchain.environment, "TMPDIR": str(temporary)}
         outcome = execute(words, limit=command.limit, cwd=workspace.root(), env=environment, keep=64 << 20)
         headers, output = diagnostics.split_headers(outcome.output)

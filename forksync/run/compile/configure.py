@@ -67,7 +67,8 @@ class Configurer:
         if host := toolchain.host_compiler:
             words += [f"-DCMAKE_CUDA_HOST_COMPILER={host}", f"-DCMAKE_CXX_COMPILER={host}"]
         words += ["-DFETCHCONTENT_FULLY_DISCONNECTED=ON", "-DCMAKE_POLICY_DEFAULT_CMP0170=OLD", *self._fetched(build)]
-        words += ["--trace-format=json-v1", "--trace-expand", f"--trace-redirect={build}/trace"] if traced else []
+        if traced:
+            words += ["--trace-format=json-v1", "--trace-expand", f"--trace-redirect={build}/trace"]
         return Configured(build, execute([*words, *options], limit=self.limit, env=toolchain.environment))
 
     def _fetched(self, build: Path) -> Iterator[str]:

@@ -58,8 +58,9 @@ def install_toolchains(
     Sizes and licences go to `progress`, and then `confirm` is asked, before anything is downloaded.
     """
     chosen = parse_targets(targets) or (Target.SYCL_CPU,)
-    recipes = [_DPCPP] * any(target.is_sycl for target in chosen)
-    recipes += [_CUDA] * any(target.is_nvidia for target in chosen)
+    recipes = [_DPCPP] if any(target.is_sycl for target in chosen) else []
+    if any(target.is_nvidia for target in chosen):
+        recipes.append(_CUDA)
     root = toolchains_dir().resolve()
     wanted = [recipe for recipe in recipes if not installed(recipe.folder)]
     if wanted and (sys.platform, platform.machine()) != ("linux", "x86_64"):

@@ -81,7 +81,8 @@ def _derives_from(old_base: BaseClass, pair: Pair, new_bases: Sequence[BaseClass
         public = (base for base in ancestor.signature.bases if base.access is Access.PUBLIC)
         if any(resolve(base.type, ancestor, pair.naming.new) == wanted for base in public):
             return True
-        ancestors += ancestor.bases if len(ancestors) < _MAX_ANCESTORS else []
+        if len(ancestors) < _MAX_ANCESTORS:
+            ancestors += ancestor.bases
     return False
 
 

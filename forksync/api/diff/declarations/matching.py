@@ -15,15 +15,17 @@ def pair_off(
 ) -> Iterator[tuple[T, T]]:
     """Takes the pairs with equal keys out of both lists. `keys` are the old side's and the new's."""
     waiting: dict[Hashable, list[T]] = {}
-    for now in new if old else ():
-        waiting.setdefault(keys[-1](now), []).append(now)
+    if old:
+        for now in new:
+            waiting.setdefault(keys[-1](now), []).append(now)
     paired: set[int] = set()
-    for was in old if new else ():
-        if partners := waiting.get(keys[0](was)):
-            now = choose(was, partners) if len(partners) > 1 else partners[0]
-            partners.remove(now)
-            paired |= {id(was), id(now)}
-            yield was, now
+    if new:
+        for was in old:
+            if partners := waiting.get(keys[0](was)):
+                now = choose(was, partners) if len(partners) > 1 else partners[0]
+                partners.remove(now)
+                paired |= {id(was), id(now)}
+                yield was, now
     old[:], new[:] = ([item for item in side if id(item) not in paired] for side in (old, new))
 
 

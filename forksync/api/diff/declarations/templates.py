@@ -119,13 +119,14 @@ def packs_of_one(function: Symbol) -> set[str]:
     """Its packs that end the arguments of a class template, every definition of which leaves them just one."""
     packs = {parameter.name for parameter in function.signature.head or () if parameter.pack}
     single = set()
-    for parameter in function.signature.parameters if packs else ():
-        type_ = plain(parameter.type, {})
-        for start, end in names_in(type_):
-            *leading, last = (split(inside(type_, end)[0]) if type_[end : end + 1] == ("<",) else []) or [()]
-            ends_in_a_pack = last[1:] == ("...",) and last[0] in packs and not _has_a_pack(leading)
-            if ends_in_a_pack and _always_takes(function.lookup(type_[start:end]), len(leading) + 1):
-                single.add(last[0])
+    if packs:
+        for parameter in function.signature.parameters:
+            type_ = plain(parameter.type, {})
+            for start, end in names_in(type_):
+                *leading, last = (split(inside(type_, end)[0]) if type_[end : end + 1] == ("<",) else []) or [()]
+                ends_in_a_pack = last[1:] == ("...",) and last[0] in packs and not _has_a_pack(leading)
+                if ends_in_a_pack and _always_takes(function.lookup(type_[start:end]), len(leading) + 1):
+                    single.add(last[0])
     return single
 
 
@@ -261,7 +262,7 @@ def compare_constraints(pair: Pair, before: Sequence[Tokens], after: Sequence[To
     fingerprint = " && ".join(" ".join(plain(test, pair.naming.new)) for test in after)
     if has_more:
         change = changed(
-            pair, "constraint_tightened", f"it now requires `{now}`" + f", not `{was}`" * bool(was), fingerprint
+            pair, "constraint_tightened", f"it now requires `{now}`" + (f", not `{was}`" if was else ""), fingerprint
         )
     else:
         message = f"it required `{was}`, and now " + (f"only `{now}`" if now else "nothing")

@@ -57,10 +57,15 @@ def _new_directive(directive: Symbol, old: SymbolTable) -> Change:
     opened = new.namespace_named(directive)
     for name in new.scopes.get(opened, ()):
         # A name that the namespace declares itself wins; one that another directive brought in does not.
-        for rival in [] if old.declared(scope, name) else old.within(scope, [name])[:1]:
-            if rival.kind not in (Kind.FUNCTION, *LINKS) and new.declared(rival.scope, name) and rival.scope != opened:
-                message = f"`{name}` is ambiguous in `{scope or '::'}` now"
-                return change_of("name_ambiguous", None, directive, message, name)
+        if not (old.declared(scope, name)):
+            for rival in old.within(scope, [name])[:1]:
+                if (
+                    rival.kind not in (Kind.FUNCTION, *LINKS)
+                    and new.declared(rival.scope, name)
+                    and rival.scope != opened
+                ):
+                    message = f"`{name}` is ambiguous in `{scope or '::'}` now"
+                    return change_of("name_ambiguous", None, directive, message, name)
     rule = "declaration_added" if scope else "global_name_added"
     return change_of(rule, None, directive, "a new using-directive", directive.decl.text)
 

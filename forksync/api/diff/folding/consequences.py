@@ -171,7 +171,9 @@ def _switched_conditions(old: Symbol, new: Symbol) -> Iterator[set[str]]:
 
 def _branches(symbol: Symbol) -> Iterator[tuple[bool, set[str]]]:
     view = symbol.table.view(symbol.path)
-    for index, directive in enumerate(view.header.directives) if "#" in symbol.written else ():
+    if "#" not in symbol.written:
+        return
+    for index, directive in enumerate(view.header.directives):
         if directive.name in BRANCHES and symbol.decl.start <= directive.start < symbol.decl.end:
             tests = (*view.header.chain(directive), *view.header.tests(directive))
             inner = (test for test in tests if test.start >= symbol.decl.start)

@@ -31,8 +31,9 @@ def _lookalikes(changes: Sequence[Change]) -> list[tuple[Symbol, Symbol]]:
     gone, added = ([symbol for symbol in side if symbol.is_internal] for side in (gone, added))
     names = {symbol.decl.bare_name for symbol in (*gone, *added)}
     waiting: dict[Tokens, deque[Symbol]] = {}
-    for now in added if gone else ():
-        waiting.setdefault(_masked(now, names), deque()).append(now)
+    if gone:
+        for now in added:
+            waiting.setdefault(_masked(now, names), deque()).append(now)
     return [(was, partners.popleft()) for was in gone if (partners := waiting.get(_masked(was, names)))]
 
 

@@ -74,13 +74,14 @@ def _constant_part(header: Header, directive: Directive, guards: Collection[str]
         return "this condition is always true"
     around = " ".join(test.rest for test in header.tests(directive))
     had = "".join("".join(earlier.rest.split()) for earlier in before.directives) if before else ""
-    for term in _alternatives(tokenize(directive.rest)) if before else ():
-        text = " ".join(term)
-        macros = set(macros_in(text))
-        is_new = "".join(term) not in had and "defined" not in term and len(term) > 2
-        is_exposed = macros and macros <= set(guards) and not _is_protected(macros, directive.rest, around)
-        if is_new and is_exposed and _always_holds(text, macros):
-            return f"`{text}` is true wherever {min(macros)} is not defined"
+    if before:
+        for term in _alternatives(tokenize(directive.rest)):
+            text = " ".join(term)
+            macros = set(macros_in(text))
+            is_new = "".join(term) not in had and "defined" not in term and len(term) > 2
+            is_exposed = macros and macros <= set(guards) and not _is_protected(macros, directive.rest, around)
+            if is_new and is_exposed and _always_holds(text, macros):
+                return f"`{text}` is true wherever {min(macros)} is not defined"
     return None
 
 
@@ -99,8 +100,8 @@ def _alternatives(condition: Tokens) -> Iterator[Tokens]:
         if len(terms) > 1:
             yield unwrap(term)
         for factor in factors:
-            if unwrap(factor) != unwrap(condition):
-                yield from _alternatives(factor) if "||" in factor else ()
+            if unwrap(factor) != unwrap(condition) and "||" in factor:
+                yield from _alternatives(factor)
 
 
 def _is_protected(macros: set[str], text: str, around: str) -> bool:

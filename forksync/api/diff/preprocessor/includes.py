@@ -84,9 +84,9 @@ def _first_of(names: Sequence[str], headers: Sequence[str], table: SymbolTable) 
     decls = (decl for header in headers for decl in table.decls.get(header, ()))
     special = {decl.has(Flag.SPECIALISATION) for decl in decls if qualify(decl.scope, decl.bare_name) == names[0]}
     return (
-        "a specialisation of " * (special == {True})
+        ("a specialisation of " if special == {True} else "")
         + f"`{names[0]}`"
-        + f" and {len(names) - 1} more" * (len(names) > 1)
+        + (f" and {len(names) - 1} more" if len(names) > 1 else "")
     )
 
 
@@ -178,6 +178,6 @@ def _instantiations(view: View) -> dict[str, tuple[str, int]]:
     for statement in _INSTANTIATION.finditer(view.text):
         before = view.text[max(statement.start() - 200, 0) : statement.start()].rstrip()
         if before.endswith((";", "{", "}", "extern")) or not before:
-            text = "extern " * before.endswith("extern") + " ".join(statement[0].split())
+            text = ("extern " if before.endswith("extern") else "") + " ".join(statement[0].split())
             instantiations["".join(text.split())] = text, view.header.line_of(statement.start())
     return instantiations

@@ -76,7 +76,7 @@ class FindingIndex:
         for merge in result.merges:
             unsettled = {finding.id for finding in merge.to_mend}
             for finding in merge.semantic:
-                self._add(finding, merge_group(merge), ["open"] * (finding.id in unsettled))
+                self._add(finding, merge_group(merge), (["open"] if finding.id in unsettled else []))
 
     def count(self, **filters: str) -> int:
         return sum(all(row.has(*pair) for pair in filters.items()) for row in self._rows.values())
@@ -114,8 +114,10 @@ def _row(finding: Finding, kinds: list[str], area: str) -> FindingRow:
     sides = [[finding.before], [finding.after]]
     if finding.before and finding.after:
         sides = [[run.text for run in runs] for runs in marked(finding.before, finding.after)]
-    facts = [fact for fact in summary.facts(finding) if fact[0] not in ("affects", "fix" * is_upstreams)]
-    tags = [_KINDS[kind] for kind in kinds if kind == "early"] + [finding.status.value] * (finding.status != Status.NEW)
+    facts = [fact for fact in summary.facts(finding) if fact[0] not in ("affects", ("fix" if is_upstreams else ""))]
+    tags = [_KINDS[kind] for kind in kinds if kind == "early"] + (
+        [finding.status.value] if finding.status != Status.NEW else []
+    )
     return FindingRow(
         id=finding.id,
         level=(finding.impact if is_upstreams and finding.impact else finding.severity).value,
@@ -123,7 +125,7 @@ def _row(finding: Finding, kinds: list[str], area: str) -> FindingRow:
         area=area,
         profile=finding.profiles,
         kind=kinds,
-        tags=tags + ["touches the fork"] * ("touching" in kinds),
+        tags=tags + (["touches the fork"] if "touching" in kinds else []),
         symbol=printable(finding.symbol),
         place=printable(summary.place(finding)),
         message=printable(finding.message),

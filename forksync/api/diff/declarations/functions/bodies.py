@@ -134,7 +134,7 @@ class _BodyComparison:
         if len(now) != 1 or was <= now or not _LITERAL.fullmatch(result := min(now)):
             return ""
         is_guarded = "__CUDA_ARCH__" in self.pair.new.written and "__CUDA_ARCH__" not in self.pair.old.written
-        return f"{'in host code ' * (is_guarded and not self.settings.device)}it always returns `{result}` now"
+        return f"{'in host code ' if is_guarded and not self.settings.device else ''}it always returns `{result}` now"
 
     def _other_lookups(self) -> list[str]:
         """In a template, `this->` looks into dependent bases, and a qualifier turns argument-dependent lookup off."""

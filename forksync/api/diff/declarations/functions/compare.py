@@ -91,7 +91,8 @@ def _without_side_effects(
     rules, added = {change.rule for change in changes}, new_template_names(functions)
     in_use = {token for parameter in functions.new.signature.parameters for token in parameter.type}
     minor = {"template_parameter_optional"} if rules & _RESHAPED else set()
-    minor |= {"template_parameter_added"} if "parameter_added" in rules else set()
+    if "parameter_added" in rules:
+        minor |= {"template_parameter_added"}
     is_told = bool(rules & {*_RESHAPED, "template_parameter_optional"})
     for change in changes:
         if change.rule == "signature_widened":

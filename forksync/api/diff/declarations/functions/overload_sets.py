@@ -188,11 +188,14 @@ def _new_body(now: Function) -> Iterator[Change]:
 def _new_free_template(friend: Function, new: SymbolTable) -> Function | None:
     """Only argument-dependent lookup finds a friend, and that may find a new template in an argument's namespace."""
     name, old = friend.main.decl.name, friend.main.table
-    for scope in new.homes.get(name, ()) if name.isidentifier() else ():
-        if len(new.declared(scope, name)) > len(old.declared(scope, name)):
-            for function in functions_of(new.declared(scope, name)):
-                if function.signature.head and len(function.signature.parameters) == len(friend.signature.parameters):
-                    return function
+    if name.isidentifier():
+        for scope in new.homes.get(name, ()):
+            if len(new.declared(scope, name)) > len(old.declared(scope, name)):
+                for function in functions_of(new.declared(scope, name)):
+                    if function.signature.head and len(function.signature.parameters) == len(
+                        friend.signature.parameters
+                    ):
+                        return function
     return None
 
 

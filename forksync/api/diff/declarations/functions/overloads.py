@@ -113,7 +113,7 @@ class Function:
 
 
 def _spelt(parameter: Parameter) -> Tokens:
-    return (*parameter.type, *("...",) * parameter.pack)
+    return (*parameter.type, *(("...",) if parameter.pack else ()))
 
 
 def indexed(functions: Sequence[Function], outer: dict[str, str]) -> Candidates[Function]:
