@@ -48,16 +48,16 @@ def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> lis
 
 
 def is_in_a_body(around: Symbol | None) -> bool:
-    """Whether an error inside this declaration leaves the declaration itself usable."""
+    """Tells whether `around` is a valid function, so that an error inside it leaves its declaration usable."""
     return around is not None and around.kind is Kind.FUNCTION and not around.decl.has(Flag.INVALID)
 
 
 def root_causes(
     errors: Sequence[Diagnostic], table: SymbolTable, shared: Container[str] | None = None
 ) -> dict[Diagnostic, list[Diagnostic]]:
-    """Each error that no earlier one explains, with those that follow from it.
+    """Maps each error that no earlier one explains to a list of itself and the errors that follow from it.
 
-    `shared`: base's headers. Any other that reaches a missing include is taken to be meant for another profile.
+    `shared` holds base's headers. Any other header that reaches a missing include counts as meant for another profile.
     """
     fallout, causes = _Fallout(table, shared), dict[Diagnostic, list[Diagnostic]]()
     for error in errors:
@@ -68,14 +68,14 @@ def root_causes(
 
 
 class _Fallout:
-    """What the errors so far have spoilt, each with its root cause."""
+    """Tracks the symbols, lines and headers that earlier errors broke, each with its root cause."""
 
     def __init__(self, table: SymbolTable, shared: Container[str] | None) -> None:
         self._table, self._shared, self._referents = table, shared, Referents(table)
         self._symbols: dict[str, Diagnostic] = {}
         self._names: set[str] = set()
         self._never_declared: dict[str, Diagnostic] = {}
-        """What a missing header would have declared. Its scope is not known."""
+        """The names that a missing header would have declared. Their scopes are not known."""
         self._lines: dict[tuple[str, int], Diagnostic] = {}
         self._lacking_an_include: dict[str, Diagnostic] = {}
 
@@ -100,7 +100,7 @@ class _Fallout:
             self._never_declared.setdefault(error.name, cause)
 
     def _through_a_symbol(self, error: Diagnostic) -> Diagnostic | None:
-        """An error that names what is missing stands on that name alone; any other on its whole line."""
+        """Finds the root cause of a broken symbol that the error names or, if it is vague, that its line uses."""
         is_vague = not error.name or error.kind is ErrorKind.MISPARSE
         names = {error.name, *(words(self._referents.line(error)) if is_vague else ())}
         symbols = self._referents.of(error, names & self._names) if names & self._names else set()
@@ -121,7 +121,7 @@ class _Fallout:
 def broken_headers(
     errors: Sequence[Diagnostic], old: TreeView, new: SymbolTable, edited: Collection[str]
 ) -> Iterator[Change]:
-    """One change for each root cause. The same complaint in many places is one cause."""
+    """Yields one change for each root cause. The same error in many places counts as one cause."""
     groups: dict[tuple[str, ...], list[Diagnostic]] = {}
     followers = root_causes(errors, new, old.headers)
     per_header = Counter(cause.path for cause in followers)
@@ -156,7 +156,7 @@ def error_fingerprint(error: Diagnostic, table: SymbolTable) -> str:
 
 
 def build_fault(rule: str, old: TreeView, new: TreeView, cause: BuildCause) -> Change:
-    """A header that does not compile, named by the nearest header of base that reaches it."""
+    """Makes the change for a header that does not compile, named after the nearest header of base that includes it."""
     path, line = cause.path, cause.line
     fault = Change(
         rule=rule,

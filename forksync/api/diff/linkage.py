@@ -1,4 +1,4 @@
-"""New definitions that two source files cannot both hold."""
+"""Finds new definitions that fail to link when two source files include them."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ _TEXT = "it is defined in a header without `inline`, so two source files that in
 
 
 def with_link_faults(changes: Iterable[Change], old: SymbolTable) -> Iterator[Change]:
-    """Only a header that old programs include can break them."""
+    """Marks the additions that cause duplicate symbols at link time, if a header of the old tree reaches them."""
     for change in changes:
         now = change.new
         is_new = now and change.effect is Effect.ADDED and any(map(_is_strong_definition, _declarations(now)))
@@ -22,7 +22,7 @@ def with_link_faults(changes: Iterable[Change], old: SymbolTable) -> Iterator[Ch
 
 
 def _declarations(symbol: Symbol) -> list[Symbol]:
-    """With the definitions that stand outside its class, or after its first declaration."""
+    """Lists a symbol with its redeclarations or, for a class, the members that are defined outside its body."""
     if symbol.kind is Kind.CLASS:
         return [member for group in symbol.members.values() for member in group if member.decl.has(Flag.OUT_OF_LINE)]
     name = symbol.decl.bare_name

@@ -1,4 +1,4 @@
-"""What a name that came or went does to lookup."""
+"""Judges how an added or a removed name affects name lookup."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ _REMOVED = {
 
 
 def new_namespaces(symbol: Symbol, new: SymbolTable) -> list[str]:
-    """Those that declare its name only now."""
+    """Lists the namespaces that declare the symbol's name in the new tree and did not in the old one."""
     name = symbol.decl.bare_name
     known = set(symbol.table.homes.get(name, ()))
     return [] if symbol.parent else [scope for scope in new.homes.get(name, ()) if scope not in known]
@@ -45,7 +45,7 @@ def removed_specialisation(symbol: Symbol) -> Change:
 
 
 def compatible_addition(symbol: Symbol, message: str) -> Change:
-    """Its fingerprint tells the same addition from another of that name, when upstream makes one too."""
+    """Makes the change for a harmless addition. Its fingerprint tells it from upstream's addition of the same name."""
     return change_of("declaration_added", None, symbol, message, symbol.decl.value or symbol.decl.canonical)
 
 
@@ -54,7 +54,7 @@ def added_pure_virtual(symbol: Symbol) -> Change:
 
 
 def added(declarations: Sequence[Symbol], old_class: Symbol | None, old: SymbolTable) -> Iterator[Change]:
-    """For a name that is new in its class or namespace."""
+    """Yields the change for a name that is new in its class or namespace."""
     symbol = declarations[0]
     if symbol.decl.has(Flag.FRIEND) and old.declared(symbol.namespace, symbol.decl.bare_name):
         return  # it was a free function
@@ -133,7 +133,7 @@ def _may_repeat(inherited: Symbol, added: Symbol) -> bool:
 
 
 def names_something_new(symbol: Symbol, tokens: Sequence[str], old: SymbolTable) -> bool:
-    """No program written against base can pass a type that base lacks."""
+    """Tells whether the tokens name something that base lacks, which no program written against base can pass."""
     tokens = plain(tokens, dict.fromkeys(symbol.signature.template_names, "$"))
     for start, end in names_in(tokens):
         if targets := symbol.lookup(tokens[start:end]):
@@ -145,7 +145,7 @@ def names_something_new(symbol: Symbol, tokens: Sequence[str], old: SymbolTable)
 
 
 def added_specialisation(symbol: Symbol, sources: Sequence[Symbol], differs: bool) -> Change:
-    """`sources`: what it may take instantiations from. `differs`: it gives them another interface."""
+    """Judges a new specialisation. It may take instantiations from `sources`, with another interface if `differs`."""
     arguments = symbol.signature.arguments
     if not sources or names_something_new(symbol, arguments, sources[0].table):
         return compatible_addition(symbol, "a new specialisation")

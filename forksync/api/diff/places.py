@@ -44,7 +44,7 @@ def is_upstreams(text: str, header: Header) -> bool:
 
 
 def _counterpart(edits: list[Edit], line: int, line_count: int) -> tuple[int, bool]:
-    """The fork's line for one of base, and whether the text is still there."""
+    """Maps a line of base to the fork's line, and tells whether its text is still there."""
     earlier = bisect_left(edits, line, key=lambda edit: edit[0].start)
     if not earlier:
         return line, True

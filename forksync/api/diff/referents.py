@@ -25,7 +25,7 @@ def enclosing(table: SymbolTable, path: str, line: int) -> Symbol | None:
 
 
 def without_arguments(symbol: str) -> str:
-    """`a::B<int>::c` is `a::B::c`."""
+    """Removes the template arguments from a qualified name: `a::B<int>::c` becomes `a::B::c`."""
     if "<" not in symbol:
         return symbol
     scope, *operator = symbol.partition("operator")
@@ -34,10 +34,10 @@ def without_arguments(symbol: str) -> str:
 
 
 class Referents:
-    """Symbols are qualified names without template arguments."""
+    """Finds the symbols that an error is about, as qualified names without template arguments."""
 
     def __init__(self, table: SymbolTable, earlier: SymbolTable | None = None) -> None:
-        """`table` has the errors. What a name meant in `earlier` counts too."""
+        """The errors come from `table`. What a name meant in `earlier` counts as its meaning too."""
         self._table, self._earlier = table, earlier
         self._outline = functools.cache(lambda path: Outline(table.tree.headers[path]))
 
@@ -46,7 +46,7 @@ class Referents:
         return header.line(error.line) if header else ""
 
     def scope(self, error: Diagnostic) -> str:
-        """The namespace or class around it. A declaration that fails may have no cursor, so the text is read."""
+        """Names the namespace or class around an error, from the text: a failed declaration may lack a cursor."""
         if error.path not in self._table.tree.headers:
             return ""
         start = self._table.tree.headers[error.path].span_of(error.line)[1] - 1
@@ -57,7 +57,7 @@ class Referents:
         return without_arguments(next(scopes, ""))
 
     def of(self, error: Diagnostic, words: set[str]) -> set[str]:
-        """What these words mean where the error's text or its line has them, and the candidates that its notes name."""
+        """Gives the symbols that `words` name in the error's message or line, and the candidates in its notes."""
         quoted = [tokenize_printed(text) for text in error.quoted]
         noted = (enclosing(self._table, path, line) for path, line in error.trail)
         symbols = {without_arguments(symbol.symbol) for symbol in noted if symbol and symbol.decl.bare_name in words}
@@ -71,7 +71,7 @@ class Referents:
         return symbols
 
     def _meanings(self, name: Tokens, error: Diagnostic) -> Iterator[str]:
-        """Where lookup finds nothing, every symbol that it looked for."""
+        """Yields the symbols that a name resolves to or, if lookup finds none, every symbol that it looked for."""
         found = self._lookup(self._table, name, error)
         yield from (without_arguments(s.symbol) for s in (*found, *self._lookup(self._earlier, name, error)))
         if not found:
@@ -105,7 +105,7 @@ class Referents:
 
 
 def _names(tokens: Tokens, words: set[str]) -> Iterator[Tokens]:
-    """Each of these words, with its qualifier."""
+    """Yields each occurrence of one of these words, with its qualifier."""
     for start, end in names_in(tokens):
         yield from (tokens[start : at + 1] for at in range(start, end) if tokens[at] in words)
 

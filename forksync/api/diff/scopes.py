@@ -47,7 +47,7 @@ class Differ:
         self._open_classes: set[tuple[int, int]] = set()
 
     def changes(self, paths: Collection[str]) -> Iterator[Change]:
-        """Of every declaration that has a part in these headers."""
+        """Yields the changes of every declaration that has a part in these headers."""
         names = sorted({name for table in (self.old, self.new) for path in paths for name in table.names_of(path)})
         scopes = (scope for scope, name in names if name == Kind.INLINE_NAMESPACE)
         of_namespaces = [change for scope in scopes for change in self._inline_namespaces(scope)]
@@ -65,7 +65,7 @@ class Differ:
             yield from self._or_warning(name, before, after, None)
 
     def _or_warning(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Iterator[Change]:
-        """A name that exceeds a limit must neither end the run nor pass."""
+        """Compares one name, and warns if it exceeds a limit: that must neither end the run nor pass unnoticed."""
         try:
             yield from self._name(name, before, after, owner)
         except TooComplex as limit:
@@ -114,7 +114,7 @@ class Differ:
             yield change_of("kind_replaced", using, after[0], f"it is the library's own {after[0].kind} now")
 
     def _declared_elsewhere(self, name: str, before: Symbols, after: Symbols, owner: Pair | None) -> Iterator[Change]:
-        """For a name that may live on in a base, behind a using, or in another namespace."""
+        """Compares a name that may live on in a base class, behind a using-declaration or in another namespace."""
         naming, here, links = owner.naming if owner else self.settings.naming, _direct(after), _links(after)
         reached = successors.in_bases(owner.new, name) if owner else self.new.within(before[0].scope, [name])
         declared = set(after)
@@ -135,7 +135,7 @@ class Differ:
                 yield from _harmful(self._declarations(before, moved, naming))
 
     def _inherited(self, before: Symbols, here: list[Symbol], in_bases: list[Symbol], owner: Pair) -> Iterator[Change]:
-        """For members of which some or all have moved to a base."""
+        """Compares members of which some or all have moved to a base class."""
         base, naming = in_bases[0].parent, owner.naming
         if base is None or base.signature.head is None:
             yield from self._declarations(before, here + in_bases, naming)
@@ -192,7 +192,7 @@ class Differ:
         yield from Specialisations(before, after, naming, self._pair).changes(reshaped)
 
     def _replaced(self, was: Symbol, now: Symbol, naming: ParameterMap) -> Iterator[Change]:
-        """For a type or a value that is of another kind now."""
+        """Compares a type or a value with the declaration of another kind that has replaced it."""
         pair, of_the_head = paired([was], [now], naming)
         if successors.stood_for(was, now):
             yield from compare_access(was, now)
@@ -232,7 +232,7 @@ class Differ:
             yield _not_compared([was], targets, "only an instantiation can tell which class it names now")
 
     def _named_members(self, pair: Pair) -> Iterator[Change]:
-        """Of two types of different kinds, such as an enum and a class of constants."""
+        """Compares by name the members of two types of different kinds, such as an enum and a class of constants."""
         if pair.new.kind in (Kind.CLASS, Kind.ENUM) and pair.new.decl.has(Flag.DEFINITION):
             before, after = pair.old.members, pair.new.members
             for name in before:
@@ -286,18 +286,18 @@ class Differ:
 
 
 def _has_an_unknown_base(pair: Pair) -> bool:
-    """A new one, of which only an instantiation has the members."""
+    """Tells whether the class has a new base class whose members only an instantiation can show."""
     added = (base for base in pair.new.signature.bases if base not in pair.old.signature.bases)
     return any(len(classes := pair.new.classes_named(base.type)) != 1 or classes[0].signature.bases for base in added)
 
 
 def _harmful(changes: Iterable[Change]) -> Iterator[Change]:
-    """What a successor offers besides is news about that, and not about the old declaration."""
+    """Drops compatible changes and additions: what a successor offers besides says nothing of the old declaration."""
     return (change for change in changes if change.rule not in COMPATIBLE and change.effect is not Effect.ADDED)
 
 
 def _not_compared(before: Symbols, after: Symbols, reason: str) -> Change:
-    """Its fingerprint changes with any later edit, so accepting it accepts nothing more."""
+    """Makes a `declaration_not_compared` change. Any later edit alters its id, so accepting it hides nothing else."""
     bodies = (" ".join((now.source[len(head_text(now)) :], *now.fragment_texts)) for now in after)
     fingerprint = "".join(now.decl.text + " ".join(tokenize(body)) for now, body in zip(after, bodies, strict=True))
     was, now = (next(iter(side), None) for side in (before, after))
@@ -322,7 +322,7 @@ def _of_kinds(symbols: Symbols, kinds: tuple[Kind, ...]) -> list[Symbol]:
 
 
 def _aliased(alias: Symbol, kind: Kind) -> list[Symbol]:
-    """The tree's enums, if that is the kind, or else its classes, that an alias names."""
+    """Gives the tree's enums that an alias names if `kind` is ENUM, and otherwise the classes that it names."""
     if alias.kind is not Kind.ALIAS:
         return []
     if kind is Kind.ENUM:
@@ -331,7 +331,7 @@ def _aliased(alias: Symbol, kind: Kind) -> list[Symbol]:
 
 
 def _moves(before: Symbols, after: Symbols) -> Iterator[tuple[Symbol, Symbol]]:
-    """A specialisation or an overload can move by itself."""
+    """Yields the declarations that moved out of their header's reach. A specialisation or overload can move alone."""
     if not after or [symbol.path for symbol in before] == [symbol.path for symbol in after]:
         return
     tree = after[0].table.tree

@@ -16,4 +16,4 @@ class Settings:
     across_backends: bool
     device: bool
     only_included: frozenset[str] = frozenset()
-    """Files that belong to the old tree only because a header includes them. Users do not."""
+    """Files that are in the old tree only because a header includes them. Users do not include them directly."""

@@ -19,7 +19,7 @@ from forksync.api.model.symbols import SymbolTable
 
 
 def diff_sides(old: SymbolTable, new: SymbolTable, paths: Collection[str], settings: Settings) -> list[Change]:
-    """`paths` are the headers whose views differ."""
+    """Lists the changes between two symbol tables. `paths` are the headers whose views differ."""
     differ = Differ(old, new, settings)
     changes = list(without_the_unparsed(differ.changes(paths), old, new))
     changes = list(without_internal_renames(changes))

@@ -25,7 +25,7 @@ _LIKENESS_OF_A_MOVE = 0.8
 
 
 def in_another_namespace(symbol: Symbol, new: SymbolTable) -> list[Symbol]:
-    """Its namesakes in a namespace that had none, if they are in its header or read much like it."""
+    """Finds where a symbol moved: its namesakes in a namespace that had none, in the same header or with like text."""
     namesakes = (new.declared(scope, symbol.decl.bare_name) for scope in lookup.new_namespaces(symbol, new))
     candidates = [same for symbols in namesakes if (same := [now for now in symbols if now.kind is symbol.kind])]
     in_place = (same for same in candidates if any(now.path == symbol.path for now in same))
@@ -35,7 +35,7 @@ def in_another_namespace(symbol: Symbol, new: SymbolTable) -> list[Symbol]:
 
 
 def as_one_instance(pair: Pair) -> Pair:
-    """Where only one of the two is a template: its parameters stand for what the other has in their places."""
+    """Where only one of the pair is a template, binds its parameters to what the other has in their places."""
     naming = replace(pair.naming, moved=True)
     if pair.new.signature.head is not None:
         return replace(pair, naming=replace(naming, bound=_replacements(pair.new, pair.old) | dict(naming.bound)))
@@ -65,9 +65,9 @@ def _corresponding_parts(first: Symbol, second: Symbol) -> Iterator[tuple[Tokens
 
 
 def instance_named(user: Symbol, type_: Tokens, naming: ParameterMap) -> tuple[Symbol, ParameterMap] | None:
-    """The class that a type in the new tree names, and names under which its parameters stand for the arguments.
+    """Finds the class that a type in the new tree names, with a map that binds its parameters to the arguments.
 
-    None unless the tree defines that class in one way only.
+    The result is None unless the tree defines that class in one way only.
     """
     for _ in range(_MAX_ALIASES):
         type_ = plain(type_, {})
@@ -85,7 +85,7 @@ def instance_named(user: Symbol, type_: Tokens, naming: ParameterMap) -> tuple[S
 
 
 def _as_seen_by(user: Symbol, argument: Tokens, naming: ParameterMap) -> Tokens:
-    """A class that passes itself to its base is known in its own body by its bare name."""
+    """Spells a template argument in common names. A class that passes itself to its base becomes its bare name."""
     name = user.decl.bare_name
     is_itself = user.kind is Kind.CLASS and argument == (name, "<", *user.signature.own_arguments, ">")
     return (name,) if is_itself else bind(plain(argument, naming.new), naming.bound)
@@ -109,7 +109,7 @@ def _with_arguments(template: Symbol, arguments: Sequence[Tokens], naming: Param
 
 
 def stood_for(alias: Symbol, now: Symbol) -> bool:
-    """Whether an alias of the old tree was only another name for this class or enum, wherever that is now."""
+    """Tells whether an alias of the old tree was only another name for this class or enum, wherever that is now."""
     if alias.kind is not Kind.ALIAS or now.kind not in (Kind.CLASS, Kind.ENUM):
         return False
     target = forwarded_to(alias)
@@ -121,7 +121,7 @@ def stood_for(alias: Symbol, now: Symbol) -> bool:
 
 
 def lost_enumerators(enum: Symbol, successor: Symbol, scope: Symbol | str) -> list[Symbol]:
-    """An alias or a using-declaration of an unscoped enum does not bring its enumerators into `scope`."""
+    """Lists the enumerators that `scope` loses when an unscoped enum becomes an alias or a using-declaration."""
     table = successor.table
     target = forwarded_to(successor) or table.through(successor)[0]
     if not (enum.decl.members and is_unscoped_enum(enum.decl) and is_unscoped_enum(target.decl)):
@@ -149,7 +149,7 @@ def in_bases(class_: Symbol, name: str) -> list[Symbol]:
 
 
 def names_for_base(derived: Symbol, wanted: Symbol, naming: ParameterMap) -> ParameterMap | None:
-    """The names under which an ancestor's members read as the derived class's own."""
+    """Gives the parameter map under which the members of the ancestor `wanted` read as the derived class's own."""
     lineage, seen = [(derived, naming)], {id(derived.decl)}
     for class_, names in lineage:
         if class_.decl is wanted.decl:
@@ -174,7 +174,7 @@ def may_bring_in_anything(using: Symbol) -> bool:
 
 
 def under_the_name_of(alias: Symbol, target: Symbol) -> Symbol:
-    """A class as programs know it through an alias."""
+    """Gives the class `target` the name and scope of an alias, as programs that use the alias know it."""
     return replace(
         target, decl=structs.replace(target.decl, name=alias.decl.name), scope=alias.scope, parent=alias.parent
     )

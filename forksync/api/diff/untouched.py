@@ -24,7 +24,7 @@ def _identical(was: Symbol, now: Symbol, settings: Settings) -> bool:
 
 
 def _mean_the_same(before: Sequence[Decl], after: Sequence[Decl], settings: Settings) -> bool:
-    """The same source may mean something else, if what it names has changed. Annotations differ between backends."""
+    """Tells whether equal source still has the same types and values. Across backends, annotations may differ."""
     return len(before) == len(after) and all(
         (old.canonical, old.value, old.access) == (new.canonical, new.value, new.access)
         and (old.text == new.text or settings.across_backends)

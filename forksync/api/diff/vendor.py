@@ -1,4 +1,4 @@
-"""Tells the gaps that every backend must have: API that is made of upstream's SDK types, or of assembly."""
+"""Recognises the gaps that every backend must have: API that is made of upstream's SDK types, or of assembly."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -39,7 +39,7 @@ def _reason(change: Change, old: SymbolTable) -> str:
 
 
 def _sdk_type_of(symbol: Symbol, with_members: bool = False) -> str:
-    """In its own type, in the arguments that it is specialised for, or in a field that its body uses."""
+    """Names an SDK type in the symbol's type, in its specialisation arguments, or in a field that its body uses."""
     parts = []
     if symbol.parent and symbol.kind is Kind.FUNCTION:
         fields = (member for member in symbol.parent.decl.members if member.kind is Kind.FIELD)
@@ -54,7 +54,7 @@ def _sdk_type_of(symbol: Symbol, with_members: bool = False) -> str:
 
 
 def _global_names(symbol: Symbol) -> list[str]:
-    """With aliases resolved, every name is qualified: a bare one is global, or lies in a dependent expression."""
+    """Lists the unqualified names in the symbol's canonical type that the tree does not declare globally."""
     if "decltype" in symbol.decl.canonical:
         return []
     names = _bare_names(tokenize_printed(symbol.decl.canonical))
@@ -62,7 +62,7 @@ def _global_names(symbol: Symbol) -> list[str]:
 
 
 def _is_borrowed(user: Symbol, name: str) -> bool:
-    """A dependent type keeps the names that were written. The tree may have one only as an alias of the SDK's."""
+    """Tells whether a name that `user` mentions is the SDK's: the tree lacks it, or has it only as an alias of that."""
     if _is_standard(name) or _is_a_parameter(user, name):
         return False
     found = user.lookup((name,)) if user.is_templated else []
@@ -83,5 +83,5 @@ def _bare_names(type_: Tokens) -> Iterator[str]:
 
 
 def _is_standard(name: str) -> bool:
-    """The arguments of a specialisation keep their aliases."""
+    """Recognises standard aliases such as `uint32_t`, which stay unresolved in a specialisation's arguments."""
     return name.startswith(("int", "uint", "size_t", "ptrdiff_t", "_IO_")) and name.endswith(("_t", "FILE"))

@@ -16,7 +16,7 @@ _BODIES: WeakKeyDictionary[Symbol, dict[object, Tokens]] = WeakKeyDictionary()
 
 
 def resolve(tokens: Tokens, user: Symbol, names: Mapping[str, str], depth: int = 0) -> Tokens:
-    """With aliases, constants and concepts replaced by what they stand for, and other names in full."""
+    """Replaces aliases, constants and concepts by what they stand for, and qualifies the other names in full."""
     check_nesting(tokens)
     tokens, resolved, position = plain(tokens, names), [], 0
     shadowed = {parameter.name for parameter in (*(user.signature.head or ()), *user.signature.parameters)}
@@ -35,7 +35,7 @@ def resolve(tokens: Tokens, user: Symbol, names: Mapping[str, str], depth: int =
 
 
 def forwards_its_parameters(alias: Symbol) -> bool:
-    """As in `template <class A, class B> using Old = New<A, B>`."""
+    """Tells whether an alias passes its parameters on unchanged, as `template <class A> using Old = New<A>` does."""
     type_ = alias.signature.type
     at = find(type_, "<")
     return (inside(type_, at)[0] if at else ()) == alias.signature.own_arguments
@@ -55,7 +55,7 @@ def forwarded_to(alias: Symbol) -> Symbol | None:
 
 
 def after_moves(tokens: Tokens, old: Symbol, new: Symbol) -> Tokens | None:
-    """What resolved tokens of `old` mean to `new`, if a class or an enum in them has left its name to another."""
+    """Resolves the tokens of `old` again where `new` is, if a class or an enum in them has moved. Else gives None."""
     renamed: list[str] = []
     position, has_moved = 0, False
     for start, end in names_in(tokens):
@@ -93,7 +93,7 @@ def _resolve_name(
 def _definition(
     target: Symbol, arguments: list[Tokens] | None, names: Mapping[str, str], depth: int, may_expand: bool
 ) -> Tokens:
-    """What an alias, a concept or a constant stands for. Empty for anything else."""
+    """Gives what an alias, a concept or a constant stands for, and nothing for any other declaration."""
     signature, value = target.signature, target.decl.value
     is_const = bool({"constexpr", "const"} & {*signature.specifiers, *signature.type[:1]})
     is_constant = target.kind is Kind.ENUMERATOR or (target.kind is Kind.VARIABLE and is_const)
@@ -110,7 +110,7 @@ def _definition(
 
 
 def _resolved_body(body: Tokens, target: Symbol, names: Mapping[str, str], depth: int) -> Tokens:
-    """Remembered, or aliases that each name the last one many times would take exponential time."""
+    """Resolves a definition and caches the result, since aliases that reuse each other would take exponential time."""
     known, key = _BODIES.setdefault(target, {}), (depth, *names.items())
     if key not in known:
         known[key] = resolve(body, target, names, depth)
@@ -118,13 +118,13 @@ def _resolved_body(body: Tokens, target: Symbol, names: Mapping[str, str], depth
 
 
 def _starts_with_an_alias(name: Tokens, user: Symbol) -> bool:
-    """As in `Mainloop::Shape`, where only an instantiation has the members of what `Mainloop` names."""
+    """Tells whether a qualified name starts with an alias, as `Mainloop::Shape` may."""
     first = user.lookup(name[:1]) if len(name) > 2 and name[0] != "::" else []
     return len(first) == 1 and first[0].kind is Kind.ALIAS and first[0].decl is not user.decl
 
 
 def _without_defaults(arguments: list[Tokens], targets: list[Symbol]) -> list[Tokens]:
-    """`Tile<float, 4>` is `Tile<float>` when 4 is the default."""
+    """Drops trailing default arguments: `Tile<float, 4>` becomes `Tile<float>` when 4 is the default."""
     primary = next((target for target in targets if not target.decl.has(Flag.SPECIALISATION)), None)
     head, kept = primary.signature.head or () if primary else (), list(arguments)
     while primary and kept and len(kept) <= len(head) and (default := head[len(kept) - 1].default):
@@ -155,7 +155,7 @@ def _listed(arguments: Sequence[Tokens] | None) -> Tokens:
 
 
 def _outside_name(name: Tokens, arguments: list[Tokens] | None) -> Tokens:
-    """The standard library's `trait_t<T>` and `trait_v<T>` are written out."""
+    """Spells a name from outside the tree, with `trait_t<T>` and `trait_v<T>` written as `::type` and `::value`."""
     last = name[-1]
     if arguments and last.endswith(("_t", "_v")) and last != "void_t":
         return (*name[:-1], last[:-2], *_listed(arguments), "::", "type" if last.endswith("_t") else "value")

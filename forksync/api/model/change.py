@@ -35,7 +35,7 @@ class Verdict(Enum):
     """Only unusual programs notice."""
     UNDECIDED = auto()
     HARMLESS = auto()
-    """Known for certain, as that two constants are equal. No sample gives this."""
+    """The change is known for certain to be harmless, as when two constants are equal. Samples never show this."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class Evidence:
     verdict: Verdict
     text: str
     program: str = ""
-    """It compiles against the old tree, and fails with `error` against the new."""
+    """The witness: it compiles against the old tree, and fails with `error` against the new."""
     error: str = ""
     rule: str = ""
-    """The rule to report, where the change's own calls it harmless. Its id stays that of its own rule."""
+    """The rule to report where the change's own rule calls it harmless. The id still comes from its own rule."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,13 +79,13 @@ class Change:
     inherited: bool = False
     """Upstream's own text and guards make this difference; the fork's edits do not."""
     indirect: bool = False
-    """Its text is as it was; something that it names has changed."""
+    """The declaration's text is unchanged, but something that it names has changed."""
     types: tuple[Tokens, Tokens] | None = None
-    """If one type or value in the declaration took the place of another: the old and the new."""
+    """The old and the new type or value, if one took the place of another in the declaration."""
     open_question: tuple[Tokens, Tokens] | None = None
     """The two definitions with their aliases written out, if only an instantiation can tell whether they agree."""
     may_live_on: bool = False
-    """For a removal: another overload, a new base or a new specialisation may do its work."""
+    """Set on a removal if another overload, a new base class or a new specialisation may do the same work."""
     evidence: Evidence | None = None
 
     def __post_init__(self) -> None:
@@ -99,14 +99,14 @@ class Change:
 
     @property
     def detached(self) -> "Change":
-        """The same without its declarations, so that it can be stored."""
+        """A copy of the change without its declarations, so that it can be stored."""
         return replace(self, old=None, new=None)
 
 
 def change_of(
     rule: str, old: Symbol | None, new: Symbol | None, message: str, fingerprint: str = "", effect: Effect | None = None
 ) -> Change:
-    """A change of one declaration. One that is gone is placed where it stood."""
+    """Makes a change of one declaration. A removed declaration is placed where it stood."""
     symbol = new or old
     assert symbol is not None
     first, last = symbol.lines
@@ -130,7 +130,7 @@ def change_of(
 
 
 def changed(pair: Pair, rule: str, message: str, fingerprint: str | Tokens = "") -> Change:
-    """A change of a declaration that both trees have. Tokens are those of the new tree."""
+    """Makes a change of a declaration that both trees have. A fingerprint in tokens uses the new tree's names."""
     if not isinstance(fingerprint, str):
         fingerprint = " ".join(plain(fingerprint, pair.naming.new))
     return change_of(rule, pair.old, pair.new, message, fingerprint)
@@ -149,7 +149,7 @@ def with_question(change: Change, pair: Pair, before: Tokens, after: Tokens) -> 
 
 
 def overload_key(symbol: Symbol) -> str:
-    """The same for every spelling of one overload's parameters."""
+    """Gives a key that identifies an overload, whatever its parameters are named."""
     if symbol.kind not in (Kind.FUNCTION, Kind.GUIDE):
         return ""
     signature, head = symbol.signature, symbol.signature.head or ()
@@ -159,7 +159,7 @@ def overload_key(symbol: Symbol) -> str:
 
 
 def declaration(symbol: Symbol) -> str:
-    """As its author wrote it, less its body."""
+    """Gives the declaration as its author wrote it, without its body."""
     return shorten(_whole_declaration(symbol))
 
 
@@ -170,7 +170,7 @@ def _whole_declaration(symbol: Symbol) -> str:
 
 
 def head_text(symbol: Symbol) -> str:
-    """Its source up to its body, if it is a class, an enum or a function."""
+    """Gives the source of a class, an enum or a function up to its body, and the whole source of anything else."""
     source, has_a_body = symbol.source, symbol.kind in (Kind.CLASS, Kind.ENUM, Kind.FUNCTION)
     return source[: body_start(source, symbol.kind is Kind.FUNCTION)] if has_a_body else source
 
@@ -195,7 +195,7 @@ def body_start(source: str, is_function: bool) -> int:
 
 
 def short(symbol: str) -> str:
-    """For messages: a specialisation's arguments can fill a screen."""
+    """Elides long template arguments for a message, since those of a specialisation can fill a screen."""
     return re.sub(r"<.{40,}>", "<...>", symbol)
 
 
@@ -204,7 +204,7 @@ def shorten(text: str, most: int = _MAX_TEXT) -> str:
 
 
 def _shorten_pair(before: str, after: str) -> tuple[str, str]:
-    """As `shorten`, but each keeps the first difference and what follows it."""
+    """Shortens two texts so that each keeps their first difference and what follows it."""
     if max(len(before), len(after)) <= _MAX_TEXT or before == after or not (before and after):
         return shorten(before), shorten(after)
     common = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, before, after)))

@@ -15,7 +15,7 @@ class Coverage:
     broken_in_base: int
     """How many of `not_compared` do not compile in base either."""
     stood_in: tuple[str, ...] = ()
-    """Those of `not_compared` that are so damaged that base's text was parsed in their place."""
+    """The headers in `not_compared` that are so damaged that base's text was parsed as their stand-in."""
 
 
 @dataclass(frozen=True)

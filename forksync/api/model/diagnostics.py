@@ -19,7 +19,7 @@ class ErrorKind(Enum):
     NO_MEMBER = auto()
     UNKNOWN_TYPE = auto()
     MISPARSE = auto()
-    """What a compiler says when some name on the line is not what it should be; it does not say which."""
+    """Some name on the line is not what the compiler expected, and the error does not say which."""
     OTHER = auto()
 
 
@@ -56,7 +56,7 @@ class Diagnostic(Struct, frozen=True, array_like=True):
     line: int
     message: str
     trail: tuple[tuple[str, int], ...] = ()
-    """The places in the tree that its notes name."""
+    """The places in the tree that the error's notes name."""
     in_sdk: bool = False
 
     @property
@@ -65,7 +65,7 @@ class Diagnostic(Struct, frozen=True, array_like=True):
 
     @property
     def shown_path(self) -> str:
-        """A file that was laid beside the tree is shown as if it were inside."""
+        """The path for reports, in which a file that was laid beside the tree appears as if it were inside."""
         return self.path.removeprefix("../")
 
     @property
@@ -82,7 +82,7 @@ class Diagnostic(Struct, frozen=True, array_like=True):
 
     @property
     def is_about_a_name(self) -> bool:
-        """Whether it says that lookup found nothing for `name`."""
+        """Whether the error says that lookup found nothing for `name`."""
         return _NOT_FOUND.search(_QUOTED.sub("@", self.message)) is not None
 
     @property
@@ -95,17 +95,17 @@ class Diagnostic(Struct, frozen=True, array_like=True):
 
     @property
     def name(self) -> str:
-        """The first thing that it quotes, unqualified and without template arguments. Empty if there is none."""
+        """The first name that the message quotes, unqualified and without template arguments, or else empty."""
         return "".join(words(self.quoted[0].partition("<")[0])[-1:]) if self.quoted else ""
 
     @property
     def all_names(self) -> set[str]:
-        """Every word that it quotes."""
+        """Every word that the message quotes."""
         return set(words(" ".join(self.quoted)))
 
     @property
     def fingerprint(self) -> str:
-        """What an id may hash: for the common errors their sort and the names in them, whatever the wording."""
+        """The text that ids hash. Common errors get a fixed wording, so that ids survive a new libclang."""
         quoted, frame = self.quoted, _QUOTED.sub("@", self.message)
         for pattern, text in _ID_TEXTS.items():
             if text.count("{}") == len(quoted) and re.fullmatch(pattern, frame):

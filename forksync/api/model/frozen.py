@@ -62,7 +62,7 @@ class Ability(Enum):
 
 @dataclass(frozen=True)
 class NonTrivial:
-    """Why a class is not trivially copyable. With nothing set, because of a base."""
+    """Says why a class is not trivially copyable. If no field is set, a base class is the reason."""
 
     virtual: bool = False
     special_member: Ability | None = None
@@ -98,7 +98,7 @@ def alignment(before: Sequence[str], after: Sequence[str]) -> str:
 
 
 def layout(before: Sequence[str], after: Sequence[str]) -> str:
-    """Each side is a size and an alignment."""
+    """Gives the fingerprint of a layout change. `before` and `after` each hold a size and an alignment."""
     return f"its size and alignment were {before[0]} and {before[1]}, and are {after[0]} and {after[1]} now"
 
 
@@ -115,6 +115,6 @@ def template_head(head: Iterable[Parameter]) -> str:
 
 
 def parameter_type(parameter: Parameter) -> Tokens:
-    """Ids do not say which of a template template parameter's own parameters are packs."""
+    """Gives a parameter's type as ids hash it, which omits the `...` in a template template parameter's own list."""
     is_template = parameter.kind is ParameterKind.TEMPLATE
     return tuple(token for token in parameter.type if token != "...") if is_template else parameter.type

@@ -13,7 +13,7 @@ _OPERATORS = frozenset((*"+-*/%&|^?", "&&", "||", "==", "!=", "<=", ">=", "<<", 
 
 
 class TooComplex(Exception):
-    """Its text says which limit a declaration exceeds."""
+    """A declaration exceeds a limit, and the message says which."""
 
 
 def check_nesting(tokens: Tokens) -> None:
@@ -30,7 +30,7 @@ def check_nesting(tokens: Tokens) -> None:
 
 
 def check_expression(tokens: Tokens) -> None:
-    """A braced list is never worked out, so it may have any length."""
+    """Raises `TooComplex` for too deep or too long an expression. A braced list is not evaluated, so may be long."""
     check_nesting(tokens)
     if len(tokens) > MAX_OPERATORS and tokens[0] != "{" and sum(map(_OPERATORS.__contains__, tokens)) > MAX_OPERATORS:
         raise TooComplex(f"it has an expression with more than {MAX_OPERATORS:,} operators")

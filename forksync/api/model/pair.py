@@ -20,11 +20,11 @@ class ParameterMap:
     moved: bool = False
     """Some template parameter has changed its position."""
     bound: Mapping[str, Tokens] = field(default_factory=dict)
-    """What each template parameter that only the new side has is, for every use that the old side allows."""
+    """The value of each template parameter that only the new side has, in every use that the old side allows."""
 
     @property
     def is_plain(self) -> bool:
-        """Equal text has equal meaning."""
+        """Whether both sides name their parameters alike, so that equal text has equal meaning."""
         return self.old == self.new
 
     def pairing(self, pairs: Sequence[tuple[Parameter, Parameter]]) -> "ParameterMap":
@@ -89,7 +89,7 @@ class Pair:
         return old == new and not any(token[0].isdigit() or token in BUILTIN_TYPES for token in new)
 
     def same_type(self, before: Tokens, after: Tokens, canonical: tuple[str, str]) -> bool:
-        """As `same`, where the compiler's own view of the two types settles it if it can."""
+        """Tells whether two types are the same: by clang's canonical types where they settle it, else by `same`."""
         if self.spelt_alike(before, after):
             return True
         # Canonical types number template parameters by position.
@@ -102,7 +102,7 @@ class Pair:
 
 
 def bind(tokens: Tokens, values: Mapping[str, Tokens]) -> Tokens:
-    """A parameter that is bound to nothing is a last argument that the old side leaves out; a pack, one argument."""
+    """Substitutes values for template parameters. A bound pack loses its `...`; an empty last argument is dropped."""
     if not values:
         return tokens
     found = substitute(
@@ -112,7 +112,7 @@ def bind(tokens: Tokens, values: Mapping[str, Tokens]) -> Tokens:
 
 
 def _injected(tokens: Tokens, member: Symbol, names: Mapping[str, str]) -> Tokens:
-    """Inside a class template its bare name stands for itself with its own arguments, which clang prints in full."""
+    """Shortens `Owner<its own arguments>`, which clang prints inside a class template, to the bare `Owner`."""
     owner = member.parent
     if owner is None or owner.decl.bare_name not in tokens:
         return tokens

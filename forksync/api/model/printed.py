@@ -13,7 +13,7 @@ NOISE = frozenset(("typename", "template", "struct", "class", "enum", "union"))
 
 
 def plain(tokens: Sequence[str], names: Mapping[str, str]) -> Tokens:
-    """Without the keywords that carry no meaning, and with `names` renamed wherever they are not members."""
+    """Drops keywords such as `typename` that carry no meaning, and applies `names` to every name that is no member."""
     kept = [token for token in tokens if token not in NOISE]
     if not names or names.keys().isdisjoint(kept):
         return tuple(kept)
@@ -32,7 +32,7 @@ def substitute(tokens: Tokens, values: Mapping[str, Tokens]) -> Tokens:
 
 
 def names_in(tokens: Tokens) -> Iterator[tuple[int, int]]:
-    """The spans of names such as `a::b::c`, each up to its first template argument list. Members are none."""
+    """Yields the spans of names such as `a::b::c`, each up to its first `<`. Member accesses are skipped."""
     index = 0
     while index < len(tokens):
         start, previous = index, tokens[index - 1] if index else ""
@@ -59,7 +59,7 @@ def show(tokens: Sequence[str]) -> str:
 
 
 def without_idle_brackets(tokens: Tokens) -> Tokens:
-    """Without the parentheses around all of it, around a whole argument, and around one name or number."""
+    """Removes the parentheses around the whole expression, around a whole argument, and around one name or number."""
     tokens, idle = unwrap(tokens), set[int]()
     if "(" in tokens:
         for start, end in pairs(tokens):
@@ -79,14 +79,14 @@ def all_of(conditions: Sequence[Tokens]) -> Tokens:
 
 
 def conjuncts(condition: Tokens) -> list[Tokens]:
-    """The operands of its `&&`s."""
+    """Splits a condition into the operands of its `&&`s."""
     condition = unwrap(condition)
     parts = split(condition, "&&") if find(condition, "||", "?", "or") is None else []
     return [inner for part in parts for inner in conjuncts(part)] if len(parts) > 1 and all(parts) else [condition]
 
 
 def conditions_in(tokens: Tokens) -> tuple[Tokens, list[Tokens]]:
-    """A type less its `enable_if`s and `void_t`s, and the conditions that they hold."""
+    """Splits a type into the type without its `enable_if`s and `void_t`s, and the conditions that those hold."""
     conditions: list[Tokens] = []
     while found := _first_condition(tokens):
         tokens, own = found

@@ -20,7 +20,7 @@ _PARTS = msgpack.Decoder(Parts)
 
 @dataclass(frozen=True)
 class Parameter:
-    """Of a function or of a template."""
+    """A parameter of a function or of a template."""
 
     name: str
     type: Tokens
@@ -51,7 +51,7 @@ class Signature:
     head: tuple[Parameter, ...] | None = None
     """The template parameters. None if it is no template; empty for an explicit specialisation."""
     outer_heads: tuple[Parameter, ...] = ()
-    """Those of the class, in a member template's definition outside it."""
+    """The class's template parameters, in the definition of a member template outside its class."""
     requires: tuple[Tokens, ...] = ()
     attributes: frozenset[str] = frozenset()
     specifiers: frozenset[str] = frozenset()
@@ -65,7 +65,7 @@ class Signature:
     noexcept: Tokens = ("false",)
     explicit: Tokens = ("false",)
     value: Tokens | None = None
-    """What follows its `=`: an initialiser, or a function's `0`, `default` or `delete`."""
+    """What follows the declaration's `=`: an initialiser, or a function's `0`, `default` or `delete`."""
     width: Tokens = ()
     bases: tuple[BaseClass, ...] = ()
 
@@ -139,7 +139,7 @@ def _without_attributes(tokens: Tokens) -> tuple[Tokens, frozenset[str]]:
 
 
 def _template_heads(tokens: Tokens, parts: Parts, signature: Signature) -> tuple[Tokens, Signature]:
-    """What follows the `template <...>` lists, and the signature with their parameters and constraints."""
+    """Gives the tokens after the `template <...>` lists, and the signature with their parameters and constraints."""
     lists: list[list[Tokens]] = []
     while tokens[:2] == ("template", "<"):
         listed, end = inside(tokens, 1)
@@ -196,7 +196,7 @@ def _parameter(decl: ParameterDecl, canonical: str = "") -> Parameter:
 
 
 def _printed_parameter(tokens: Tokens) -> Parameter:
-    """A template parameter that has no cursor, as those of variable templates have none."""
+    """Reads a template parameter from its printed text, for those that have no cursor, as in variable templates."""
     declared = _cut(tokens, "=")[0]
     words = [token for token in declared if token != "..."]
     is_type = words[0] in ("class", "typename") and len(words) <= 2

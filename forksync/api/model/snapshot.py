@@ -26,7 +26,7 @@ class Kind(StrEnum):
 
 
 class Access(IntEnum):
-    """libclang's numbers."""
+    """The access of a member, numbered as libclang numbers it."""
 
     NONE = 0
     PUBLIC = 1
@@ -59,7 +59,7 @@ class ParameterDecl(Struct, frozen=True, array_like=True, gc=False):
     name: str
     type: str
     text: str
-    """As clang prints it, which alone shows its default. May be empty for a function's parameter that has none."""
+    """The parameter as clang prints it, which alone shows its default. A function's may be empty if it has none."""
 
 
 class BaseSpecifier(Struct, frozen=True, array_like=True, gc=False):
@@ -72,7 +72,7 @@ class Parts(Struct, frozen=True, array_like=True, gc=False):
     """What a declaration's cursor says of its pieces."""
 
     template_parameters: tuple[ParameterDecl, ...] = ()
-    """Of all its `template <...>` lists, outermost first."""
+    """The parameters of all the declaration's `template <...>` lists, outermost first."""
     parameters: tuple[ParameterDecl, ...] = ()
     variadic: bool = False
     bases: tuple[BaseSpecifier, ...] = ()
@@ -91,9 +91,9 @@ class Decl(Struct, frozen=True, array_like=True, gc=False):
     name: str
     """A specialisation has its arguments here. Constructors are `(constructor)`, destructors `~`."""
     scope: str
-    """For a declaration outside any class body: what it belongs to, less inline and unnamed namespaces."""
+    """The scope of a declaration that is outside any class body, without inline and unnamed namespaces."""
     text: str
-    """As clang prints it: macros expanded, no body."""
+    """The declaration as clang prints it, with macros expanded and without a body."""
     canonical: str
     """Its type with every alias resolved; empty if that is too large to spell."""
     value: str
@@ -107,9 +107,9 @@ class Decl(Struct, frozen=True, array_like=True, gc=False):
     parts: bytes = b""
     """Its `Parts` in MessagePack, because few are ever needed and a whole tree's take long to load."""
     references: tuple[Place, ...] = ()
-    """What its value, its target or its layout is worked out from, where the compiler can work that out."""
+    """The declarations from which its value, target or layout is computed, where the compiler can tell."""
     path: str = ""
-    """For a member that comes from a file included inside its class or enum: that file, which its place refers to."""
+    """Set only for a member from a file that is included inside its class or enum: the path of that file."""
 
     @property
     def bare_name(self) -> str:
@@ -131,13 +131,13 @@ class Answer(Struct, frozen=True, array_like=True, gc=False):
     value: str = ""
     is_constant: bool = False
     selected: Spot | None = None
-    """For a class: the template or the specialisation that defines it."""
+    """The template or the specialisation that defines the type, if that is a class."""
     callee_id: int = 0
-    """Numbers the instances of functions within one parse."""
+    """Identifies the instance of the called function within one parse."""
     callees: tuple[Spot, ...] = ()
-    """The tree's functions that it calls, the outermost first."""
+    """The tree's functions that the line calls, the outermost first."""
     reached: tuple[Spot, ...] = ()
-    """Those that they call in turn, if that was asked for."""
+    """The functions that `callees` call in turn, if the probe asked for them."""
 
 
 class TypedValue(Struct, frozen=True, array_like=True, gc=False):
@@ -145,26 +145,26 @@ class TypedValue(Struct, frozen=True, array_like=True, gc=False):
 
     type: str
     integer_size: int
-    """Zero if it is no integer."""
+    """The size of the type if it is an integer type, and otherwise zero."""
     default: str | None
-    """The value of its default argument, which is empty if that is no number."""
+    """The value of the default argument: empty if that is not a number, and None if there is no default."""
 
 
 class Meaning(Struct, frozen=True, array_like=True, gc=False):
     """A declaration that a name resolves to."""
 
     path: str
-    """Empty outside the tree."""
+    """The header that declares it, or empty if that is outside the tree."""
     line: int
     type: str
-    """For a function, the type of its result."""
+    """The declaration's type or, for a function, its return type."""
     parameters: tuple[TypedValue, ...] | None = None
-    """None if it is no function."""
+    """A function's parameters, or None for anything else."""
 
 
 class Snapshot(Struct, frozen=True):
     decls: dict[str, tuple[Decl, ...]]
-    """By header; only the headers that were asked for, and those with errors."""
+    """The declarations by header, only for the headers that were asked for and those with errors."""
     errors: tuple[Diagnostic, ...]
     answers: tuple[Answer, ...] = ()
     meanings: tuple[tuple[Meaning, ...], ...] = ()
@@ -172,7 +172,7 @@ class Snapshot(Struct, frozen=True):
 
     @property
     def paths(self) -> set[str]:
-        """The headers in which it has a place."""
+        """The headers that any of the snapshot's declarations, errors, answers or meanings refer to."""
         places = (place for error in self.errors for place in ((error.path, error.line), *error.trail))
         spots = (
             spot for answer in self.answers for spot in (answer.selected, *answer.callees, *answer.reached) if spot

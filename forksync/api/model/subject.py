@@ -10,7 +10,7 @@ class Subject(Enum):
     MACRO = auto()
     HEADER = auto()
     INCLUDE = auto()
-    """What one header reaches in another; the key names the other."""
+    """The change is about what one header reaches in another. Its key names the other."""
     INSTANTIATION = auto()
     """An explicit instantiation; the key is its text."""
     CONDITION = auto()

@@ -25,7 +25,7 @@ _FILED_BY_KIND = frozenset((Kind.GUIDE, Kind.USING_NAMESPACE, Kind.ASSERTION, Ki
 
 @dataclass(frozen=True, eq=False)
 class Symbol:
-    """A declaration in its place."""
+    """A declaration together with its header, its scope and its enclosing class."""
 
     table: "SymbolTable"
     path: str
@@ -60,17 +60,17 @@ class Symbol:
 
     @property
     def source(self) -> str:
-        """Its text as the profile sees it."""
+        """The declaration's text without the `#if` branches that the profile skips."""
         return self.table.view(self.path).text[self.decl.start : self.decl.end]
 
     @property
     def written(self) -> str:
-        """Its text with every branch."""
+        """The declaration's text with every `#if` branch."""
         return self.table.view(self.path).header.code[self.decl.start : self.decl.end]
 
     @property
     def fragments(self) -> list[str]:
-        """The files of the tree that are included inside it, directly or not."""
+        """The files of the tree that are included inside the declaration, directly or not."""
         header, tree = self.table.view(self.path).header, self.table.tree
         if header.code.find("#", self.decl.start, self.decl.end) < 0:
             return []
@@ -102,7 +102,7 @@ class Symbol:
 
     @property
     def is_templated(self) -> bool:
-        """Whether it is a template, or lies in one."""
+        """Whether the declaration is a template, or lies in one."""
         return bool(self.signature.head) or (self.parent is not None and self.parent.is_templated)
 
     @property
@@ -114,16 +114,16 @@ class Symbol:
         return self.kind is Kind.FUNCTION and self.signature.value == ("0",)
 
     def lookup(self, name: Tokens, depth: int = 0) -> list["Symbol"]:
-        """What a name means where this is declared."""
+        """Looks a name up from the scope in which this symbol is declared."""
         return self.table.lookup(name, self.parent or self.scope, depth)
 
     def member(self, decl: Decl) -> "Symbol":
-        """For a declaration in its body."""
+        """Makes the symbol for a declaration in the body of this class or enum."""
         return Symbol(self.table, decl.path or self.path, decl, self.symbol, self)
 
     @cached_property
     def members(self) -> Group:
-        """A class's or an enum's own, with what is defined outside its body."""
+        """The members that a class or an enum declares itself, with those defined outside its body."""
         members: dict[str, list[Symbol]] = {}
         for name, decl in _hoisted(enumerators(self.decl) if self.kind is Kind.ENUM else self.decl.members):
             members.setdefault(name, []).append(self.member(decl))
@@ -156,7 +156,7 @@ class Symbol:
 
     @cached_property
     def ancestors(self) -> list["Symbol"]:
-        """Nearest first."""
+        """The public base classes, direct and indirect, with the nearest first."""
         lineage, seen = [self], {self.decl.bare_name}
         for class_ in lineage:
             if len(lineage) > _MAX_ANCESTORS:
@@ -228,7 +228,7 @@ class SymbolTable:
 
     @cached_property
     def unscoped_enumerators(self) -> frozenset[str]:
-        """Programs may write these without their enum's name, and lookup does not find them then."""
+        """The names of unscoped enumerators. Programs may write them without their enum, where `lookup` misses them."""
         names: set[str] = set()
         pending = [decl for decls in self.decls.values() for decl in decls if decl.members]
         while pending:
@@ -271,7 +271,7 @@ class SymbolTable:
         return symbols
 
     def within(self, scope: Symbol | str, parts: Sequence[str], depth: int = 0) -> list[Symbol]:
-        """Qualified lookup. Using-declarations give way to what they name."""
+        """Does qualified lookup in one scope. Using-declarations are replaced by what they name."""
         if depth >= _MAX_DEPTH:
             return []
         first, *rest = parts
@@ -287,7 +287,7 @@ class SymbolTable:
         return self._within_one_of(symbols, rest, depth) if rest else symbols
 
     def _within_one_of(self, scopes: Sequence[Symbol], parts: Sequence[str], depth: int) -> list[Symbol]:
-        """Only an instantiation has the members of a template, so none is looked into."""
+        """Looks a name up in the first of these scopes that is no template: a template's members need an instance."""
         for scope in scopes:
             if scope.kind is Kind.NAMESPACE_ALIAS:
                 return self.within(self.namespace_named(scope), parts, depth + 1)
@@ -306,7 +306,7 @@ class SymbolTable:
         return qualify(scope, target).removeprefix("::")
 
     def through(self, symbol: Symbol, depth: int = 0) -> list[Symbol]:
-        """What a using-declaration names, if the tree declares it; any other symbol itself."""
+        """Gives what a using-declaration names if the tree declares that, and otherwise the symbol itself."""
         if symbol.kind is not Kind.USING or "<" in symbol.signature.type:
             return [symbol]
         return symbol.lookup(symbol.signature.type, depth + 2) or [symbol]
@@ -318,7 +318,7 @@ def _with_outer_scopes(scopes: Iterable[str]) -> frozenset[str]:
 
 
 def main_of(symbols: Sequence[Symbol]) -> Symbol:
-    """The definition among redeclarations; the primary template among its specialisations."""
+    """Picks the main declaration: the definition among redeclarations, the primary template among specialisations."""
     primary = [symbol for symbol in symbols if not symbol.decl.has(Flag.SPECIALISATION)] or symbols
     initialised = (symbol for symbol in primary if symbol.kind is Kind.VARIABLE and symbol.signature.value)
     defined = (symbol for symbol in primary if symbol.decl.has(Flag.DEFINITION))
@@ -326,7 +326,7 @@ def main_of(symbols: Sequence[Symbol]) -> Symbol:
 
 
 def _hoisted(decls: Sequence[Decl]) -> Iterator[tuple[str, Decl]]:
-    """Declarations under the names that lookup finds them by. Unnamed enums and unions lend their members."""
+    """Yields declarations under the names that lookup finds them by. Unnamed enums and unions yield their members."""
     for decl in decls:
         if decl.kind in _FILED_BY_KIND:
             yield f"{decl.kind} {decl.name}" if decl.kind is Kind.GUIDE else decl.kind, decl
@@ -343,7 +343,7 @@ def is_unscoped_enum(decl: Decl) -> bool:
 
 
 def enumerators(enum: Decl) -> list[Decl]:
-    """With each implicit value written out. In a template clang gives none, so plain numbers are counted here."""
+    """Lists an enum's enumerators with implicit values written out. In a template clang gives none, so this counts."""
     numbered: list[Decl] = []
     for decl in enum.members:
         written, previous = decl.text.partition(" = ")[2], numbered[-1].value if numbered else "-1"

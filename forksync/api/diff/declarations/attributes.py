@@ -26,7 +26,7 @@ def execution_space(signature: Signature) -> frozenset[str]:
 
 
 def deprecation_note(symbol: Symbol) -> str:
-    """The literal in its `deprecated` attribute. clang prints none for a function template."""
+    """Gives the message of the symbol's `deprecated` attribute. clang prints none for a function template."""
     if not symbol.signature.attribute("deprecated"):
         return ""
     tokens = tokenize(f"{symbol.decl.text} {head_text(symbol)}")

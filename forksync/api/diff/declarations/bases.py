@@ -56,7 +56,7 @@ def _lost_bases(pair: Pair, lost: Sequence[BaseClass], fingerprint: Tokens) -> C
 
 
 def _is_replaced_helper(base: BaseClass, pair: Pair) -> bool:
-    """Whether an internal base is gone from the tree, and the class still offers all that it brought."""
+    """Tells whether an internal base class is gone from the tree, while the class still offers all its members."""
     helpers, new = pair.old.classes_named(base.type), pair.new
     if not helpers or any(not h.is_internal or new.table.declared(h.scope, h.decl.bare_name) for h in helpers):
         return False
@@ -65,7 +65,7 @@ def _is_replaced_helper(base: BaseClass, pair: Pair) -> bool:
 
 
 def _became_ambiguous(pair: Pair, was: BaseClass, now: BaseClass) -> bool:
-    """The same class twice among the ancestors makes conversions to it ambiguous."""
+    """Tells whether a base class now occurs twice among the ancestors, which makes conversions to it ambiguous."""
     if now.virtual or not _derives_from(was, pair, [base for base in pair.new.signature.bases if base is not now]):
         return False
     unchanged = Pair(pair.old, pair.old, replace(pair.naming, new=pair.naming.old))

@@ -53,7 +53,7 @@ def _outline(decl: Decl) -> object:
 
 
 def _compare_special_members(pair: Pair) -> Iterator[Change]:
-    """Only what the declarations take away in so many words. Probes find what is lost implicitly."""
+    """Reports the special members that declarations take away explicitly. Probes find those lost implicitly."""
     old, new = members.special_members(pair.old), members.special_members(pair.new)
     had, has = (
         {ability for ability in Ability if _may_allow(class_, declared, ability)}
@@ -83,7 +83,7 @@ def lost_abilities(pair: Pair, lost: Sequence[Ability]) -> Change:
 
 
 def _layout(class_: Symbol) -> list[str]:
-    """Its size and its alignment, if it is no template."""
+    """Gives the class's size and alignment, or nothing for a template."""
     return class_.decl.value.split()[:2]
 
 
@@ -117,7 +117,7 @@ def _condition(assertion: Symbol) -> Tokens:
 
 
 def always_asserts(class_: Symbol) -> bool:
-    """Whether instantiating it always fails."""
+    """Tells whether the class has a `static_assert` that fails for every instantiation."""
     for condition in map(_condition, _assertions(class_)):
         name = condition[: find(condition, "<")] if find(condition, "||") is None else ()  # dependent_false<T>
         if (name and "false" in name[-1].lower() and "!" not in name) or unwrap(condition) in _NEVER:
@@ -128,7 +128,7 @@ def always_asserts(class_: Symbol) -> bool:
 
 
 def _compare_assertions(pair: Pair) -> Iterator[Change]:
-    """Outside a template the compiler has checked them already."""
+    """Reports a template's new `static_assert`s. Outside a template the compiler has checked them already."""
     before, after = _assertions(pair.old), _assertions(pair.new)
     old_tests, new_tests = list(map(_condition, before)), list(map(_condition, after))
     if not pair.new.is_templated or pair.spelt_alike(all_of(old_tests), all_of(new_tests)) or always_asserts(pair.old):
@@ -152,7 +152,7 @@ def _compare_assertions(pair: Pair) -> Iterator[Change]:
 
 
 def _stricter_assertion(change: Change, assertions: Pair, gone: list[Symbol]) -> Change:
-    """The change, placed at the new assertion."""
+    """Places the change at the new assertion. One that may only restate an old one gets `definition_rewritten`."""
     now = assertions.new
     # An assertion with the same text for its users is the same check, made in another way.
     forerunners = [was for was in gone if _literals(was) and _literals(was) == _literals(now)]
@@ -229,13 +229,13 @@ def _compare_aggregates(fields: _Fields) -> Iterator[Change]:
 
 
 def _has_an_unrelated_new_base(old: Symbol, new: Symbol) -> bool:
-    """One that none of the class's members moved to."""
+    """Tells whether the class gained a base class without moving any of its members to a base class."""
     has_more = len(new.signature.bases) > len(old.signature.bases)
     return has_more and not any(new.inherited(name) for name in old.members.keys() - new.members.keys())
 
 
 def _constructs_from(class_: Symbol, fields: list[Decl]) -> bool:
-    """Whether a constructor takes what a braced initialiser took."""
+    """Tells whether a constructor takes the fields' types in order, all optional, as a braced initialiser did."""
     wanted = [field.canonical for field in fields]
     signatures = (constructor.signature for constructor in functions_of(class_.members.get(CONSTRUCTOR, ())))
     return any(

@@ -13,7 +13,7 @@ _COMPARED_TOKENS = 400
 def pair_off(
     old: list[T], new: list[T], keys: tuple[Callable[[T], Hashable], ...], choose: Callable[[T, list[T]], T]
 ) -> Iterator[tuple[T, T]]:
-    """Takes the pairs with equal keys out of both lists. `keys` are the old side's and the new's."""
+    """Yields the pairs with equal keys and removes them from both lists. `keys` has one function, or one per side."""
     waiting: dict[Hashable, list[T]] = {}
     if old:
         for now in new:
@@ -30,7 +30,7 @@ def pair_off(
 
 
 def likeness(first: Sequence[str], second: Sequence[str]) -> float:
-    """From 0 to 1, by their beginnings."""
+    """Rates how alike two token sequences are from 0 to 1, looking only at their beginnings."""
     return diff.likeness(first[:_COMPARED_TOKENS], second[:_COMPARED_TOKENS])
 
 
@@ -46,7 +46,7 @@ class Candidates(Generic[T]):
         self._columns: dict[int, dict[Hashable, list[int]]] = {}
 
     def matching(self, keys: Sequence[Hashable]) -> list[T]:
-        """In their order: at least the items that agree with these keys."""
+        """Lists the items that agree with these keys in their original order. The list may hold others too."""
         best: Sequence[int] = range(len(self.items))
         for place, key in enumerate(keys):
             if key is not None and len(best) > 1:

@@ -11,7 +11,7 @@ DEFAULT, COPY, MOVE, COPY_ASSIGN, MOVE_ASSIGN, DESTROY = Ability
 
 
 def fields_of(owner: Symbol) -> list[Decl]:
-    """In order. An unnamed union counts as its first member."""
+    """Lists a class's fields in order. An unnamed union counts as its first member."""
     fields = []
     for decl, following in zip(owner.decl.members, (*owner.decl.members[1:], None), strict=False):
         if decl.kind is Kind.FIELD and decl.name:
@@ -23,7 +23,7 @@ def fields_of(owner: Symbol) -> list[Decl]:
 
 
 def role(function: Function) -> Ability | None:
-    """Which special member it is, if any."""
+    """Tells which special member the function is, or gives None for an ordinary function."""
     own, symbol = function.signature, function.main
     name = symbol.decl.name
     if symbol.parent is None or name not in (CONSTRUCTOR, DESTRUCTOR, "operator="):
@@ -52,7 +52,7 @@ def special_members(owner: Symbol) -> dict[Ability, Function]:
 
 
 def why_not_aggregate(owner: Symbol) -> str | None:
-    """By the rules of C++17."""
+    """Gives the reason why the class is not an aggregate in C++17, or None if it is one."""
     for member in owner.members.get(CONSTRUCTOR, ()):
         if member.kind is Kind.USING or member.signature.value is None or member.signature.explicit != ("false",):
             return "it has a constructor"

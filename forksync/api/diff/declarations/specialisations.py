@@ -32,13 +32,13 @@ class _Specialisation:
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        """In the order in which its arguments name them."""
+        """The template parameters, in the order in which the specialisation's arguments name them."""
         head = {parameter.name: parameter for parameter in self.symbol.signature.head or ()}
         return [head[name] for name in dict.fromkeys((*self.symbol.signature.arguments, *head)) if name in head]
 
     @cached_property
     def pattern(self) -> Tokens:
-        """Its arguments, with numbered parameters and no conditions."""
+        """The specialisation's arguments, with its parameters numbered and its SFINAE conditions removed."""
         return plain(conditions_in(self.symbol.signature.arguments)[0], self.names)
 
     @cached_property
@@ -90,7 +90,7 @@ class Specialisations:
         return [symbol for symbol in primary if symbol.decl.has(Flag.DEFINITION) and not always_asserts(symbol)]
 
     def changes(self, reshaped: bool) -> Iterator[Change]:
-        """`reshaped`: the template's parameters changed, so every pattern may have had to."""
+        """Yields the changes. `reshaped` says that the template's parameters changed, which may alter every pattern."""
         for keys in (*((key,) for key in _KEYS), (self._meaning_today, _KEYS[-1])):
             for was, now in pair_off(self._old, self._new, keys, lambda was, rivals: self._likeliest(was, rivals)[0]):
                 if was.symbol.decl is not now.symbol.decl or was.symbol.symbol in was.symbol.table.owners:
@@ -178,7 +178,7 @@ def _is_parameter(token: str) -> bool:
 
 
 def _distinct(symbols: Sequence[Symbol], outer_names: dict[str, str]) -> list[_Specialisation]:
-    """Less the forward declarations of those that are defined."""
+    """Lists the specialisations among the symbols, leaving out forward declarations of those that are defined."""
     special = [symbol for symbol in symbols if symbol.decl.has(Flag.SPECIALISATION)]
     defined = {symbol.decl.name for symbol in special if symbol.decl.has(Flag.DEFINITION)}
     kept = (symbol for symbol in special if symbol.decl.has(Flag.DEFINITION) or symbol.decl.name not in defined)
@@ -199,7 +199,7 @@ def _with_old_arguments(pair: Pair, was: _Specialisation, now: _Specialisation, 
 
 
 def _as_instance(template: Symbol, specialisation: Symbol, naming: ParameterMap) -> Pair:
-    """The template with its parameters bound to the specialisation's arguments, where those are single words."""
+    """Pairs a template with a specialisation, binding its parameters to those arguments that are single words."""
     arguments = split(plain(specialisation.signature.arguments, {}))
     head = () if template.signature.arguments else template.signature.head or ()
     bound = {
@@ -222,9 +222,9 @@ def _shows_in_the_interface(change: Change) -> bool:
 
 
 def _unify(general: Tokens, special: Tokens, values: dict[str, Tokens] | None = None) -> dict[str, Tokens] | None:
-    """What the first pattern's parameters must be for it to become the second, if it can.
+    """Gives the values of the parameters of `general` that turn it into `special`, or None if there are none.
 
-    Last arguments that only the first has are taken to be those of a template that has gained defaults.
+    Trailing arguments that only `general` has are taken to be those of a template that has gained defaults.
     """
     values = {} if values is None else values
     wide, narrow = split(general), split(special)

@@ -22,7 +22,7 @@ _WIDTHS = (("bool",), ("char",), ("short",), ("int",), ("long",), ("long", "long
 
 
 def align(old: Head, new: Head) -> ParameterPairs:
-    """Which parameter became which: by position if the edit looks like a rename, else by name."""
+    """Pairs old parameters with new ones: by position if the edit looks like a rename, else by name."""
     if max(len(old), len(new)) > MAX_PARAMETERS:
         raise TooComplex(f"it has more than {MAX_PARAMETERS:,} parameters")
     before, after = [parameter.name for parameter in old], [parameter.name for parameter in new]
@@ -46,7 +46,7 @@ def position(head: Head, parameter: Parameter) -> int:
 def name_heads(
     old: Symbol, new: Symbol, before: Head, after: Head, naming: ParameterMap
 ) -> tuple[Pair, ParameterPairs]:
-    """The pair with its template parameters under common names, and which of those became which."""
+    """Pairs two templates with common names for their parameters, and tells which parameter became which."""
     pairs = align(before, after)
     if any(position(before, was) != position(after, now) for was, now in pairs):
         in_order = list(zip(before, after, strict=False))
@@ -68,7 +68,7 @@ def name_heads(
 
 
 def head_of(declarations: Sequence[Symbol], main: Symbol) -> tuple[list[Parameter], list[Tokens]]:
-    """The parameters, with defaults from any declaration, and the constraints that the head holds."""
+    """Gives the template parameters, with defaults from any declaration, and separately their constraints."""
     head: list[Parameter] = []
     concepts: list[Tokens] = []
     tests: list[Tokens] = []
@@ -95,7 +95,7 @@ def _with_all_defaults(declarations: Sequence[Symbol], main: Symbol) -> list[Par
 
 
 def _applied_concept(parameter: Parameter) -> Tokens:
-    """`Same<int> T` is the condition `Same<T, int>`."""
+    """Turns a constrained parameter into a condition: `Same<int> T` becomes `Same<T, int>`."""
     concept = parameter.type
     if concept[-1] != ">":
         return (*concept, "<", parameter.name, ">")
@@ -104,7 +104,7 @@ def _applied_concept(parameter: Parameter) -> Tokens:
 
 
 def _sfinae_conditions(parameter: Parameter, function: Symbol) -> list[Tokens]:
-    """For a template parameter that is there only to enable a function, what it tests."""
+    """Gives the conditions that a template parameter tests, if it exists only to enable the function."""
     if (conditions := conditions_in(parameter.type)[1]) or not parameter.default:
         return conditions
     conditions = conditions_in(parameter.default)[1]
@@ -116,7 +116,7 @@ def _sfinae_conditions(parameter: Parameter, function: Symbol) -> list[Tokens]:
 
 
 def packs_of_one(function: Symbol) -> set[str]:
-    """Its packs that end the arguments of a class template, every definition of which leaves them just one."""
+    """Names the function's packs that always hold one argument: the last of a class template with a fixed arity."""
     packs = {parameter.name for parameter in function.signature.head or () if parameter.pack}
     single = set()
     if packs:
@@ -144,7 +144,7 @@ def _is_unused(parameter: Parameter, template: Symbol) -> bool:
 
 
 def paired(old: Sequence[Symbol], new: Sequence[Symbol], naming: ParameterMap) -> tuple[Pair, list[Change]]:
-    """All declarations of something that may be a template, as one pair, and the changes of its head."""
+    """Pairs the main old and new declarations of a name, and lists the changes to their template heads."""
     before, after = main_of(old), main_of(new)
     (old_head, old_tests), (new_head, new_tests) = head_of(old, before), head_of(new, after)
     pair, parameters = name_heads(before, after, old_head, new_head, naming)
@@ -174,7 +174,7 @@ def compare_heads(pair: Pair, before: Head, after: Head, parameters: ParameterPa
 
 
 def _judge_additions(head: Head, old_places: list[int], template: Symbol) -> tuple[str, str]:
-    """The rule and the message for the parameters at the other places."""
+    """Gives the rule and the message for the added template parameters, which are those not at `old_places`."""
     added = sorted(set(range(len(head))) - set(old_places))
     first = head[added[0]]
     # A pack in front of what calls deduce takes only arguments that no call wrote.
@@ -252,7 +252,7 @@ def _is_deduced_context(type_: Tokens, at: int) -> bool:
 
 
 def compare_constraints(pair: Pair, before: Sequence[Tokens], after: Sequence[Tokens]) -> Iterator[Change]:
-    """A new condition counts as tighter until probes show that it is looser, or the same."""
+    """Compares two lists of constraints. A new condition counts as tighter until probes show otherwise."""
     old, new = ([part for test in side for part in conjuncts(test)] for side in (before, after))
     Budget().spend(2 * len(old) * len(new))
     has_more = not all(any(pair.same(was, now) for was in old) for now in new)

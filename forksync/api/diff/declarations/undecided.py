@@ -13,7 +13,7 @@ _CASTS = ("static_cast", "sizeof", "alignof", "int", "long", "bool", "unsigned")
 
 
 def is_undecided(pair: Pair, before: Tokens, after: Tokens) -> bool:
-    """Whether, wherever the two differ, each side works its result out in a way of its own."""
+    """Tells whether two definitions differ only in parts that each computes its own way, so that they may agree."""
     was, now = pair.resolved(before, after)
     parts = list(differences(was, now)) if _parameters(was + now) else []
     if not parts or has_the_same_shape(before, after) or has_other_terms(before, after):
@@ -22,7 +22,7 @@ def is_undecided(pair: Pair, before: Tokens, after: Tokens) -> bool:
 
 
 def differences(before: Tokens, after: Tokens) -> Iterator[tuple[Tokens, Tokens]]:
-    """The smallest parts that differ."""
+    """Yields the smallest corresponding parts in which two types or expressions differ."""
     before, after = unwrap(before), unwrap(after)
     if _alike(before, after):
         return
@@ -41,20 +41,20 @@ def _alike(before: Tokens, after: Tokens) -> bool:
 
 
 def has_the_same_shape(before: Tokens, after: Tokens) -> bool:
-    """Some words stand in the places of others, and that is all."""
+    """Tells whether the two differ only in that some words stand in place of others."""
     was, now = ([re.sub(r"[$\w]+", "", token) for token in plain(side, {})] for side in (before, after))
     return was == now and before != after
 
 
 def has_other_terms(before: Tokens, after: Tokens) -> bool:
-    """Operands were added to a sum or a product, or taken from it."""
+    """Tells whether the only edits add operands to a sum or a product, or remove them from it."""
     edits = [(part(before, old), part(after, new)) for old, new in diff(before, after)]
     runs = [removed or added for removed, added in edits if not (removed and added)]
     return len(runs) == len(edits) > 0 and all({run[0], run[-1]} & set("+-*/") for run in runs)
 
 
 def _is_a_branch(part: Tokens, whole: Tokens) -> bool:
-    """`whole` chooses between `part` and something else."""
+    """Tells whether `whole` is a `conditional` or a `?:` that has `part` as one of its branches."""
     at = find(whole, "<")
     if at and whole[at - 1] == "conditional" and whole[inside(whole, at)[1] :] == ("::", "type"):
         return any(_alike(part, branch) for branch in split(inside(whole, at)[0])[1:])
@@ -70,7 +70,7 @@ def _is_one_template(before: Tokens, after: Tokens) -> bool:
 
 
 def _may_agree(before: Tokens, after: Tokens) -> bool:
-    """`Tile<A>` and `Tile<A, B>` cannot: `differences` has looked inside where the counts are equal."""
+    """Tells whether two parts from `differences` may still be equal. `Tile<A>` and `Tile<A, B>` cannot."""
     is_a_choice = _is_a_branch(before, after) or _is_a_branch(after, before)
     if is_a_choice or has_the_same_shape(before, after) or _is_one_template(before, after):
         return False
@@ -84,7 +84,7 @@ def _may_agree(before: Tokens, after: Tokens) -> bool:
 
 
 def _is_spelt_out(before: Tokens, after: Tokens) -> bool:
-    """A computed result that has become a plain template of the same parameters, or the reverse."""
+    """Tells whether one side is a computed result and the other a plain template of the same parameters."""
     direct, other = (after, before) if any(computed_parts(before)) else (before, after)
     same_inputs = _parameters(direct) == _parameters(other)
     return same_inputs and not any(computed_parts(direct)) and "<" in direct and list(computed_parts(other)) == [other]
@@ -95,7 +95,7 @@ def _parameters(tokens: Tokens) -> set[str]:
 
 
 def computed_parts(tokens: Tokens) -> Iterator[Tokens]:
-    """The outermost calls, `decltype`s and members of dependent types."""
+    """Yields the outermost calls, `decltype`s and members of dependent types."""
     starts = sorted([start for start, _ in names_in(tokens)] + [at for at, word in enumerate(tokens) if word[0] == "$"])
     position = 0
     for start in starts:

@@ -32,7 +32,7 @@ def compare_links(
 
 
 def _spelling(link: Symbol) -> tuple[str, int]:
-    """A directive's or a namespace alias's text may mean another namespace now."""
+    """Gives a key for comparing links. It includes the namespace named, as the same text may name another now."""
     names_a_namespace = link.kind in (Kind.USING_NAMESPACE, Kind.NAMESPACE_ALIAS)
     return link.decl.text + (link.table.namespace_named(link) if names_a_namespace else ""), link.decl.access
 
@@ -89,7 +89,7 @@ def _symbols_named(using: Symbol) -> set[str]:
 
 
 def _target(using: Symbol) -> Tokens:
-    """For inherited constructors, the base: clang prints their name with numbered template parameters."""
+    """Gives what a using-declaration names. For constructors it gives the base, as clang numbers their parameters."""
     return qualifier_of(using) if using.decl.name == CONSTRUCTOR else using.signature.type
 
 

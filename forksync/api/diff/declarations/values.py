@@ -57,7 +57,7 @@ def _is_concrete(types: Sequence[str]) -> bool:
 
 
 def _without_names(canonical: str) -> list[str]:
-    """A type less the names in it, which may only have moved."""
+    """Gives a type's tokens without its names, since a name may differ only because its declaration moved."""
     tokens = tokenize_printed(canonical)
     return [token for token in tokens if token in BUILTIN_TYPES or not (is_name(token) or token == "::")]
 
@@ -199,7 +199,7 @@ def _compare_enum_heads(pair: Pair) -> Iterator[Change]:
 
 
 def _with_shifts_joined(renumbered: list[Change]) -> Iterator[Change]:
-    """One insertion shifts all the enumerators after it that have no value of their own."""
+    """Joins the changes of enumerators without explicit values, since one insertion shifts all that follow it."""
     shifted = []
     for change in renumbered:
         if change.new and "=" not in change.new.source:

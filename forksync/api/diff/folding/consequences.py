@@ -62,7 +62,7 @@ def without_consequences(
 
 
 def _lives_on(header: str, old: SymbolTable, new: SymbolTable) -> bool:
-    """Whether a header that is gone was renamed or split. Then each thing that it has lost is news."""
+    """Tells whether a removed header was renamed or split, in which case each thing that it lost is reported."""
     for scope, name in old.names_of(header):
         if name not in (Kind.ASSERTION, Kind.USING_NAMESPACE, Kind.INLINE_NAMESPACE):
             known = {symbol.path for symbol in old.declared(scope, name)}
@@ -93,12 +93,12 @@ class _ChangedSymbols:
         return False
 
     def may_follow_from_a_body(self, change: Change) -> bool:
-        """A changed body is only a warning, so it must not share the blame for a value with an accepted cause."""
+        """Tells whether a changed body feeds this change, which is then kept: the body alone gives only a warning."""
         return not self._bodies.isdisjoint(_inputs(change))
 
 
 def _inputs(change: Change) -> Iterator[tuple[SymbolTable, Place]]:
-    """What the value, the target or the layout of a changed declaration is worked out from."""
+    """Yields the declarations from which a changed declaration's value, target or layout is computed."""
     for symbol in filter(None, (change.old, change.new)):
         for part in (symbol, *_fields(symbol)) if change.rule == "layout_changed" else (symbol,):
             yield from ((symbol.table, place) for place in part.decl.references if place != symbol.place)
@@ -138,17 +138,17 @@ class _ChangedMacros:
         return not causes.isdisjoint(self._used_in(tokenize(_text_behind(change, change.old))))
 
     def _decide(self, tested: set[str]) -> bool:
-        """A new macro is only a note, so what it may have switched is told."""
+        """Tells whether changed macros explain a switched branch. A new macro never does, as it is only a note."""
         return not self._changed.isdisjoint(tested) and self._added.isdisjoint(tested)
 
     def _switched_its_definition(self, change: Change) -> bool:
-        """Whether a macro is defined as it always was, under a guard that tests another that has changed."""
+        """Tells whether a macro's definitions are unchanged, but its `#if` tests another macro that has changed."""
         before, after = (tree.headers.get(change.path) for tree in self._trees)
         same = definitions(before, change.symbol) == definitions(after, change.symbol)
         return same and self._decide(tested_for(after, change.symbol) - {change.symbol})
 
     def _used_in(self, tokens: Tokens) -> Iterator[str]:
-        """The name of a macro with parameters is an ordinary name unless a bracket follows."""
+        """Yields the macros that the tokens use. A function-like macro counts only where a `(` follows it."""
         for index, token in enumerate(tokens):
             macros = (tree.macros[token] for tree in self._trees if token in tree.macros)
             if any(macro.parameters is None or tokens[index + 1 : index + 2] == ("(",) for macro in macros):
@@ -156,14 +156,14 @@ class _ChangedMacros:
 
 
 def _text_behind(change: Change, symbol: Symbol) -> str:
-    """The part of a declaration that can have made this change."""
+    """Gives the part of a declaration's source that can have caused this change."""
     if change.rule == "layout_changed":
         return " ".join((head_text(symbol), *(field.source for field in _fields(symbol))))
     return head_text(symbol) if symbol.kind is Kind.FUNCTION and change.effect is not Effect.BODY else symbol.source
 
 
 def _switched_conditions(old: Symbol, new: Symbol) -> Iterator[set[str]]:
-    """For each branch in a declaration that only one tree takes, the words of the conditions that lead to it."""
+    """Yields, for each `#if` branch in a declaration that only one tree takes, the words of its conditions."""
     for (was_taken, _), (is_taken, words) in zip(_branches(old), _branches(new), strict=False):
         if was_taken != is_taken:
             yield words
@@ -212,7 +212,7 @@ class _RemovedTypes:
 
 
 def _differing_parts(types: tuple[Tokens, Tokens]) -> list[tuple[Tokens, Tokens]]:
-    """Past a limit, one empty part: it names no cause."""
+    """Lists the parts in which two types differ. Too complex a pair gives one empty part, which explains nothing."""
     try:
         return list(differences(*types))
     except TooComplex:
@@ -237,7 +237,7 @@ def _names_a_new_parameter(change: Change) -> bool:
 
 
 def global_names_by_header(changes: Sequence[Change], new: SymbolTable) -> Iterator[Change]:
-    """All that one header adds to the global namespace is one change."""
+    """Joins the changes for all names that one header adds to the global namespace into one change."""
     groups: dict[str, list[Change]] = {}
     for change in changes:
         if change.rule == "global_name_added" and not change.evidence:

@@ -58,7 +58,7 @@ def _has_another_value(change: Change, symbol: Symbol) -> bool:
 
 
 def _exposer(change: Change, before: "_Exposure", after: "_Exposure") -> Symbol | None:
-    """It must be exposed on both sides: a helper that is renamed along with its users harms nobody."""
+    """Finds the public declaration that exposes a change. Both trees must expose it, or it harms nobody."""
     if change.old is None:
         return after.exposer(change.new) if change.new else None
     exposer = before.exposer(change.old)
@@ -81,9 +81,9 @@ def _at_exposer(change: Change, symbol: Symbol, exposer: Symbol) -> Change:
 class _MemberUse(NamedTuple):
     user: Symbol
     member: str | None
-    """The one that it picks from what it uses, as in `Used<...>::member`."""
+    """The member that `user` picks from the used class, as in `Used<...>::member`."""
     hands_it_out: bool
-    """What it uses is its type, its target or its base."""
+    """True if the used class is the type, the alias target or a base class of `user`."""
 
 
 class _Exposure:
@@ -94,7 +94,7 @@ class _Exposure:
         self._by_word: dict[Symbol | str, dict[str, list[Symbol]]] = {}
 
     def exposer(self, symbol: Symbol, steps: int = 0) -> Symbol | None:
-        """A public declaration through which programs meet this one."""
+        """Finds a public declaration through which programs can reach the symbol."""
         if not symbol.is_internal:
             return symbol
         if (symbol, steps) not in self._exposers:
@@ -103,7 +103,7 @@ class _Exposure:
         return self._exposers[symbol, steps]
 
     def _users(self, symbol: Symbol) -> Iterator[Symbol]:
-        """A member is also exposed by `Owner<...>::member`, or by handing out the whole class."""
+        """Yields the users of a symbol. For a member, `Owner<...>::member` and handing out the class count too."""
         yield from (use.user for use in self._uses_of(symbol))
         while symbol.parent and not symbol.is_private:
             name, symbol = symbol.decl.bare_name, symbol.parent
@@ -132,7 +132,7 @@ class _Exposure:
 
 
 def _by_word(roots: Iterable[Symbol]) -> dict[str, list[Symbol]]:
-    """These declarations and their members, under each word of their text."""
+    """Indexes these declarations and their members by each word of their text."""
     index: dict[str, list[Symbol]] = {}
     pending = list(roots)[::-1]
     while pending:

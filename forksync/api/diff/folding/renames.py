@@ -11,7 +11,7 @@ from forksync.cxx.tokens import Tokens, is_name, tokenize
 _OF_A_HEAD = ("base_changed", "template_default_changed", "constraint_tightened", "constraint_loosened")
 
 Renames = dict[tuple[str, str], list[Symbol]]
-"""The old declarations, by their old and their new name."""
+"""Maps a pair of an old and a new name to the old declarations that were renamed so."""
 
 
 def without_internal_renames(changes: Sequence[Change]) -> Iterator[Change]:
@@ -42,7 +42,7 @@ def _masked(symbol: Symbol, names: Collection[str]) -> Tokens:
 
 
 def _confirmed(pairs: list[tuple[Symbol, Symbol]]) -> Renames:
-    """A declaration that uses another helper than before was not just renamed, and nor were those that use it."""
+    """Keeps the true renames. A declaration that now uses a different helper is none, and nor are its users."""
     while True:
         renames: Renames = {}
         for was, now in pairs:

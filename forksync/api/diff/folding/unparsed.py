@@ -25,7 +25,7 @@ def without_the_unparsed(changes: Iterable[Change], old: SymbolTable, new: Symbo
 
 
 def _has_an_error(symbol: Symbol) -> bool:
-    """One in a body does not count."""
+    """Tells whether the declaration has a compile error outside its body."""
     if symbol.decl.has(Flag.INVALID) and symbol.kind is not Kind.CLASS:
         return True
     if symbol.path not in symbol.table.errors:
@@ -40,13 +40,13 @@ def _has_an_error(symbol: Symbol) -> bool:
 
 
 def _is_in_the_body(symbol: Symbol, error: Diagnostic) -> bool:
-    """For a function on one line, whether the name that an error quotes stands in its body only."""
+    """Tells whether an error on a function's first lines belongs to its body: its head lacks the name quoted."""
     head = head_text(symbol)
     return symbol.kind is Kind.FUNCTION and head != symbol.source and not (error.name and mentions(head, error.name))
 
 
 def _unparsed_text(table: SymbolTable, path: str) -> str:
-    """A header's text less the declarations that compiled. A name in those is some other symbol's."""
+    """Gives a header's text without the declarations that compiled, whose names belong to other symbols."""
     if path not in table.tree.views:
         return ""
     view = table.view(path) if path in table.decls else table.tree.views[path]

@@ -12,7 +12,7 @@ _ASSEMBLY = re.compile(r'\b(?:asm|__asm__)\b[\w\s]*\(\s*((?:"(?:[^"\\\n]|\\.)+"\
 
 
 def unguarded_assembly(base: TreeView, upstream: TreeView, backend: TreeView, paths: Iterable[str]) -> Iterator[Change]:
-    """New statements that the fork's upstream profile and a backend's both compile."""
+    """Reports new `asm` statements that the fork compiles under both upstream's profile and a backend's."""
     for path in sorted(paths):
         if path not in upstream.views or path not in backend.views or "asm" not in backend.views[path].text:
             continue

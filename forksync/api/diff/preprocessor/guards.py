@@ -21,9 +21,9 @@ _MIN_LENGTH_FOR_A_TYPO = 8
 @dataclass(frozen=True)
 class KnownMacros:
     guards: Collection[str]
-    """Those that compilers and builds define, as names or globs."""
+    """The macros that compilers and builds define, as names or globs."""
     in_the_trees: Collection[str]
-    """Those that either tree defines, or that base tests."""
+    """The macros that either tree defines, or that base tests."""
     in_the_sdks: Callable[[], Collection[str]]
 
 
@@ -93,7 +93,7 @@ def _always_holds(expression: str, undefined: Collection[str] = ()) -> bool:
 
 
 def _alternatives(condition: Tokens) -> Iterator[Tokens]:
-    """Each operand of an `||`, at any depth."""
+    """Yields each operand of an `||`, at any depth."""
     terms = split(unwrap(condition), "||", angles=False)
     for term in terms:
         factors = split(unwrap(term), "&&", angles=False)
@@ -105,7 +105,7 @@ def _alternatives(condition: Tokens) -> Iterator[Tokens]:
 
 
 def _is_protected(macros: set[str], text: str, around: str) -> bool:
-    """Whether the author has dealt with the macro being undefined."""
+    """Tells whether this condition or an enclosing one already handles the case that the macros are undefined."""
     if "||" not in around and any(name in around for name in macros):
         return True
     tests = (rf"!\s*defined\s*\(?\s*{name}\b|^[\s(]*defined\s*\(?\s*{name}\s*\)?\s*&&" for name in macros)
@@ -113,7 +113,7 @@ def _is_protected(macros: set[str], text: str, around: str) -> bool:
 
 
 def _governed(header: Header, directive: Directive) -> str:
-    """The first macro that the branch defines, else the last that it tests."""
+    """Names the first macro that the branch defines, or else the last macro that its condition tests."""
     index = header.directives.index(directive)
     defined = (macro_name(inner) for inner in header.directives if inner.within == index and inner.name == "define")
     return next(defined, None) or macros_in(directive.rest)[-1]

@@ -1,4 +1,4 @@
-"""Headers that came or went, and what a header no longer brings with it."""
+"""Reports added and removed headers, and the names that including a header no longer provides."""
 
 import functools
 import re
@@ -104,7 +104,7 @@ def _unreached_names(old: SymbolTable, new: SymbolTable, header: str, includer: 
 
 
 def unreachable(moves: Sequence[tuple[Symbol, Symbol]], new: SymbolTable) -> Iterator[Change]:
-    """Many declarations that make the same move are one change."""
+    """Reports declarations that moved out of their old header's reach. Many that made the same move are one change."""
     groups: dict[tuple[str, str], list[Symbol]] = {}
     for was, now in moves:
         if was.path in new.tree.views and not was.is_internal and now.path not in new.tree.closure(was.path):
@@ -154,7 +154,7 @@ def _compare_guards(old: TreeView, new: TreeView, path: str) -> Iterator[Change]
 
 
 def _compare_instantiations(old: TreeView, new: TreeView, path: str) -> Iterator[Change]:
-    """Harmful are an `extern template` with no definition, and a definition that is gone."""
+    """Reports a new `extern template` that has no definition, and an explicit instantiation that was removed."""
     was, now = _instantiations(old.views[path]), _instantiations(new.views[path])
     for key in sorted(was.keys() ^ now.keys()):
         (text, line), is_extern = now.get(key) or was[key], key.startswith("extern")
@@ -173,7 +173,7 @@ def _compare_instantiations(old: TreeView, new: TreeView, path: str) -> Iterator
 
 
 def _instantiations(view: View) -> dict[str, tuple[str, int]]:
-    """libclang has no cursors for most explicit instantiations."""
+    """Finds explicit instantiations in the text, because libclang has no cursors for most of them."""
     instantiations = {}
     for statement in _INSTANTIATION.finditer(view.text):
         before = view.text[max(statement.start() - 200, 0) : statement.start()].rstrip()

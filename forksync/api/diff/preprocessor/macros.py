@@ -20,7 +20,7 @@ _SPACES = frozenset(("__host__", "__device__", "__global__", "host", "device", "
 
 
 def expand(tokens: Tokens, macros: Mapping[str, Macro], open_macros: frozenset[str] = frozenset()) -> Tokens:
-    """Near enough to the preprocessor to compare two texts. `#` and `##` are left as they are.
+    """Expands macros closely enough to compare two texts. `#` and `##` are left as they are.
 
     Past a limit, macros are left as they are too.
     """
@@ -77,7 +77,7 @@ def _exported(tree: TreeView, name: str) -> Macro | None:
 
 
 def unseen_variants(old: TreeView, new: TreeView, paths: Iterable[str]) -> Iterator[Change]:
-    """Definitions in branches that the profile skips, such as those for another compiler or toolkit."""
+    """Reports changed macro definitions in branches that the profile skips, such as those for another compiler."""
     for path in sorted(paths):
         before, after = old.views[path], new.headers[path]
         kept = {_spelling(directive.rest) for directive in after.directives if directive.name == "define"}
@@ -95,7 +95,7 @@ def unseen_variants(old: TreeView, new: TreeView, paths: Iterable[str]) -> Itera
 
 
 def _spelling(definition: str) -> str:
-    """Free of layout and of the names of parameters."""
+    """Gives a macro definition's text with uniform spacing and with its parameters numbered."""
     listed = re.match(r"\w+\(([^)]*)\)", definition)
     numbers = {name.strip(): (f"${index}",) for index, name in enumerate(listed[1].split(","))} if listed else {}
     return " ".join(substitute(tokenize(definition), numbers))
@@ -119,13 +119,13 @@ def _defines_by_name(header: Header) -> dict[str, list[Directive]]:
 
 
 def tested_for(header: Header | None, name: str) -> set[str]:
-    """The macros that decide whether and how a header defines this one."""
+    """Gives the macros whose tests decide whether and how the header defines the macro `name`."""
     conditions = (condition for _, tests in definitions(header, name) for condition in tests)
     return {token for condition in conditions for token in condition if is_name(token)} - {"defined"}
 
 
 def _by_compiler(change: Change, old: TreeView, new: TreeView, settings: Settings) -> Change:
-    """A guard that differs only in how it treats clang makes no difference to upstream's own compiler."""
+    """Makes the change `macro_differs_for_clang` if the macro's conditions differ only in how they test for clang."""
     if change.rule not in ("macro_enabled", "macro_removed") or settings.across_backends:
         return change
     before, after = (tested_for(tree.headers.get(change.path), change.symbol) for tree in (old, new))
@@ -158,7 +158,7 @@ def _compare(was: Macro, now: Macro, macros: Mapping[str, Macro], settings: Sett
 
 
 def _shape(macro: Macro) -> list[bool] | None:
-    """For each parameter, whether it takes any number of arguments."""
+    """Tells for each parameter whether it is variadic, or gives None for an object-like macro."""
     return None if macro.parameters is None else [name.endswith("...") for name in macro.parameters]
 
 

@@ -1,4 +1,4 @@
-"""Pragmas that decide a class's layout from outside it. A template has no size, so only they can show the change."""
+"""Compares the pragmas that set a class's layout. A template has no size, so only they can show such a change."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -25,11 +25,11 @@ _NATURAL = "no layout pragma"
 _MAX_EXPANSIONS, _MAX_TOKENS = 8, 400
 
 Timeline = list[tuple[int, str]]
-"""The offsets in one header from which other pragmas are in force, each with those pragmas."""
+"""The offsets in one header at which the layout pragmas in force change, each with the pragmas from there on."""
 
 
 def repacked_classes(old: SymbolTable, new: SymbolTable, known: Sequence[Change]) -> Iterator[Change]:
-    """A class for which `known` already has another layout is not reported again."""
+    """Reports the classes that are under other layout pragmas now, unless `known` has their layout change already."""
     before, after = _Packing(old.tree), _Packing(new.tree)
     reported = {change.symbol for change in known if change.rule == "layout_changed"}
     names = {name for path in before.timelines for name in old.names_of(path)}
@@ -110,7 +110,7 @@ class _Packing:
         self._pragmas = {path: pragmas for path in tree.views if (pragmas := self._pragmas_in(path))}
 
     def around(self, class_: Symbol) -> str:
-        """Compilers disagree on whether a class's start, its fields or its end count, so all of them do."""
+        """Describes the pragmas in force at a class's start, fields and end. Compilers disagree on which counts."""
         decl = class_.decl
         fields = (member for member in decl.members if member.kind is Kind.FIELD and not member.path)
         places = (decl.start, *(member.start for member in fields), decl.end - 1)
@@ -119,7 +119,7 @@ class _Packing:
 
     @cached_property
     def timelines(self) -> dict[str, dict[str, Timeline]]:
-        """For each header that such a pragma may reach, and each header through which a program may include it."""
+        """The timelines of each header that a layout pragma may reach, by the header that a program includes."""
         timelines: dict[str, dict[str, Timeline]] = {}
         for entry in sorted(self._setters):
             for path, offset, state in self._walk(entry):
@@ -128,14 +128,14 @@ class _Packing:
 
     @cached_property
     def _setters(self) -> Collection[str]:
-        """The headers that have such a pragma, or take one from a file with no include guard, such as a prologue."""
+        """The headers that have a layout pragma, or take one from a file with no include guard, such as a prologue."""
         tree = self._tree
         return breadth_first(
             self._pragmas, lambda path: () if tree.headers[path].is_guarded else tree.included_by.get(path, ())
         )
 
     def _walk(self, entry: str) -> Iterator[tuple[str, int, str]]:
-        """What a guarded header leaves in force is reported as a leak, so it is not followed here."""
+        """Yields each path, offset and state from `entry` on. What guarded headers leak is reported elsewhere."""
         tree, state, entered = self._tree, _PackingState(), {entry}
         stack = [(entry, self._steps(entry), 0)]
         while stack:
@@ -173,7 +173,7 @@ class _Packing:
 
     @cached_property
     def _macros(self) -> list[str]:
-        """Those that may expand to a layout pragma."""
+        """The macros that may expand to a layout pragma."""
         macros, users = self._tree.macros, dict[str, list[str]]()
         for macro in macros.values():
             for word in macro.body:
@@ -191,7 +191,7 @@ def _state_at(timeline: Timeline, place: int) -> str:
 
 
 def _expanded(tokens: Tokens, tree: TreeView) -> Tokens:
-    """With the tree's macros written out, as far as a pragma needs it: `#` and `##` are left as they are."""
+    """Expands the tree's macros as far as a pragma needs it. `#` and `##` are left as they are."""
     for _ in range(_MAX_EXPANSIONS):
         result: list[str] = []
         at = 0

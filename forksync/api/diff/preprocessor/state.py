@@ -28,7 +28,7 @@ class _Setting:
 
 
 def leaked_state(old: TreeView, new: TreeView, paths: Collection[str]) -> Iterator[Change]:
-    """`paths` are the headers whose views differ. One that sets a state may leave it to its includer to undo."""
+    """Reports the state that the changed headers in `paths` newly leave behind, unless their includers undo it."""
     changed = [path for path in paths if path in new.views and _texts(old, path) != _texts(new, path)]
     entries = {includer for path in changed for includer in _nearest_entries(new, path)}
     leaks: dict[_Setting, None] = {}
@@ -52,12 +52,12 @@ def leaked_state(old: TreeView, new: TreeView, paths: Collection[str]) -> Iterat
 
 
 def _nearest_entries(tree: TreeView, path: str) -> list[str]:
-    """A header with no include guard, such as a prologue, is only a part of those that include it."""
+    """Gives the header itself or, if it has no include guard and so is only a fragment, the headers that include it."""
     return [path] if tree.headers[path].is_guarded or path not in tree.included_by else tree.included_by[path]
 
 
 def _texts(tree: TreeView, path: str) -> list[str]:
-    """What in one header may set or undo a state."""
+    """Lists the directives and unguarded includes of one header that may set or undo compiler state."""
     events = directives_of(tree.views[path]) if path in tree.views else []
     texts = [f"{event.name} {event.rest}" for event in events if event.name == "undef" or _family(event)]
     fragments = (include.target for include in tree.includes(path) if include.target in tree.views)
@@ -65,7 +65,7 @@ def _texts(tree: TreeView, path: str) -> list[str]:
 
 
 def directives_of(view: View) -> list[Directive]:
-    """Its directives, with each `_Pragma` operator as one."""
+    """Lists the view's directives in order, with each `_Pragma` operator as a `#pragma`."""
     operators = (
         Directive("pragma", found[1].replace('\\"', '"'), view.header.line_of(found.start()), found.start(), 0, 0)
         for found in (_PRAGMA_OPERATOR.finditer(view.text) if "_Pragma" in view.header.code else ())
@@ -86,7 +86,7 @@ def _family(directive: Directive) -> str | None:
 
 
 def _left_behind(tree: TreeView, entry: str) -> list[_Setting]:
-    """For each family, a stack of levels. Each level holds the save that opened it and what was set since."""
+    """Lists the settings that are still in force after `entry`, by replaying each pragma family's pushes and pops."""
     stacks: dict[str, list[list[_Setting]]] = {}
     defined = {macro_name(item) for view in tree.views.values() for item in view.directives if item.name == "define"}
     for path, directive in _with_fragments(tree, entry):
@@ -115,7 +115,7 @@ def _is_default(tokens: Tokens) -> bool:
 
 
 def _with_fragments(tree: TreeView, entry: str) -> Iterator[tuple[str, Directive]]:
-    """A header's events, with those of the unguarded files that it includes, each time that it does."""
+    """Yields a header's directives, with those of each unguarded file at every place that includes it."""
     stack = [(entry, iter(directives_of(tree.views[entry])))] if entry in tree.views else []
     while stack:
         path, pending = stack[-1]

@@ -63,14 +63,14 @@ def compare_bodies(pair: Pair, settings: Settings) -> Iterator[Change]:
 
 
 def compare_with_a_lambda(pair: Pair, settings: Settings) -> Iterator[Change]:
-    """For a function whose name is a variable's now."""
+    """Compares a function's body with that of the lambda in the variable that has taken its name."""
     text = pair.new.source[body_start(pair.new.source, is_function=False) :]
     new = _Body(text, pair.new.path, pair.new.lines[1] - text.count("\n"))
     return _BodyComparison(pair, _body(pair.old), new, settings).changes()
 
 
 def _fragment(definition: Symbol, path: str) -> _Body:
-    """A file that is included in a body. With no path, an empty one."""
+    """Gives the text of a file that is included inside a body, or an empty body if `path` is empty."""
     if not path:
         return _Body("", definition.path, definition.decl.line)
     return _Body(definition.table.tree.views[path].text, path, 1)
@@ -102,7 +102,7 @@ class _BodyComparison:
             yield replace(self._change("definition_removed", message, [callee], focus=callee), effect=Effect.REMOVED)
 
     def _undefined_callee(self, body: Tokens) -> str:
-        """A function that the fork declares and never defines, such as a device's builtin, in a host function."""
+        """Names a function that this host function calls and the fork never defines, such as a device builtin."""
         was, now = self.pair.old, self.pair.new
         if "device" in was.signature.attributes and "host" not in was.signature.attributes:
             return ""
@@ -129,7 +129,7 @@ class _BodyComparison:
             yield self._change("body_changed", self._lost_result(before, after) or "its body changed", fingerprints)
 
     def _lost_result(self, before: Tokens, after: Tokens) -> str:
-        """What to say of a function that worked its result out, and returns one literal now."""
+        """Gives the message for a function that used to compute its result and now returns one literal, if so."""
         was, now = _results(before), _results(after)
         if len(now) != 1 or was <= now or not _LITERAL.fullmatch(result := min(now)):
             return ""
@@ -137,7 +137,7 @@ class _BodyComparison:
         return f"{'in host code ' if is_guarded and not self.settings.device else ''}it always returns `{result}` now"
 
     def _other_lookups(self) -> list[str]:
-        """In a template, `this->` looks into dependent bases, and a qualifier turns argument-dependent lookup off."""
+        """Lists the names in a template that gained or lost `this->` or a qualifier, which changes their lookup."""
         was, now = self.pair.old, self.pair.new
         if not was.is_templated:
             return []
@@ -163,7 +163,7 @@ class _BodyComparison:
         return _normalised(re.sub(r'_Pragma \( "([^"]*)" \)', r"# pragma \1", expanded), names, self.settings)
 
     def _change(self, rule: str, message: str, fingerprints: Sequence[str], focus: str = "") -> Change:
-        """One that shows the lines that differ; of those, only the ones that hold `focus`."""
+        """Makes a change that shows the differing lines: only the runs that contain `focus`, if any do."""
         old_lines, new_lines = self.old.text.split("\n"), self.new.text.split("\n")
         old_keys, new_keys = self._line_keys(old_lines), self._line_keys(new_lines)
         was, now = list(old_keys), list(new_keys)
@@ -183,7 +183,7 @@ class _BodyComparison:
         )
 
     def _line_keys(self, lines: Sequence[str]) -> dict[int, str]:
-        """What each line that is not empty says, by its index."""
+        """Maps the index of each non-empty line to its text without spaces and with wrappers mapped back."""
         keys = ("".join(plain(tokenize(self.settings.wrappers.map_back(line)), {})) for line in lines)
         return {index: key for index, key in enumerate(keys) if key}
 
@@ -193,7 +193,7 @@ def _results(body: Tokens) -> set[str]:
 
 
 def _lookups(body: str, function: Symbol) -> set[tuple[str, bool]]:
-    """The names whose meaning may hang on a qualifier or on `this->`, each with whether it has one."""
+    """Gives the names whose lookup may depend on a qualifier or on `this->`, each with whether it has one."""
     tokens, owner = tokenize(body), function.parent
     uses = set()
     for at, name in enumerate(tokens[:-1]):
@@ -210,7 +210,7 @@ def _lookups(body: str, function: Symbol) -> set[tuple[str, bool]]:
 
 
 def _inherits_plainly(class_: Symbol, name: str) -> bool:
-    """From a base that depends on no template parameter."""
+    """Tells whether the class inherits the name from a base class that is not a template."""
     return any(member.parent and not member.parent.is_templated for member in class_.inherited(name))
 
 
@@ -235,7 +235,7 @@ def _normalised(text: str, names: Mapping[str, str], settings: Settings) -> Toke
 
 
 def _decimal(literal: str) -> str:
-    """Above the range of `int` the base decides the type, so those stay as they are."""
+    """Rewrites a hex or binary literal in decimal, unless it exceeds `int`: there the notation decides the type."""
     match = re.fullmatch(r"(0x[0-9a-f]+|0b[01]+)([ul]*)", literal.lower())
     return f"{int(match[1], 0)}{match[2]}" if match and int(match[1], 0) < 1 << 31 else literal.lower()
 
@@ -280,13 +280,13 @@ def _differing_statements(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens
 
 
 def _bare(tokens: Tokens) -> Tokens:
-    """Without parentheses around a single token."""
+    """Removes the parentheses around single tokens."""
     single = {index for index in range(1, len(tokens) - 1) if (tokens[index - 1], tokens[index + 1]) == ("(", ")")}
     return tuple(token for index, token in enumerate(tokens) if index + 1 not in single and index - 1 not in single)
 
 
 def _same_result(pair: Pair, texts: Sequence[str]) -> bool:
-    """`return a + b;` and `return (a + b);`."""
+    """Tells whether two bodies return the same but for parentheses, as `return a + b;` and `return (a + b);` do."""
     results = [re.fullmatch(r"\{\s*return\b\s*([^;]*);\s*\}", text.strip()) for text in texts]
     inner = [tokenize_printed(match[1].strip().removeprefix("(").removesuffix(")")) for match in results if match]
     return len(inner) == 2 and pair.spelt_alike(*inner) and "decltype" not in pair.new.signature.type
@@ -297,7 +297,7 @@ def _excerpt(lines: list[str], runs: Sequence[Sequence[int]]) -> str:
 
 
 def check_wrapper(function: Symbol, settings: Settings) -> Iterator[Change]:
-    """Mapping a wrapper back is sound only while its definition uses its builtin, with the arguments in order."""
+    """Checks that a wrapper's body uses its builtin with the arguments in order. Mapping it back relies on that."""
     builtin = settings.wrappers.by_name.get(function.decl.name)
     if not builtin or function.parent or not (body := _normalised(body_of(function), {}, settings)):
         return

@@ -51,7 +51,7 @@ def compare_definitions(functions: FunctionPair, settings: Settings) -> Iterator
 
 
 def _names_in(definition: Symbol, function: Function, common: Mapping[str, str]) -> dict[str, str]:
-    """A definition outside its class may give every parameter another name. This maps those to the common ones."""
+    """Maps the parameter names of an out-of-class definition, which may differ, to the names common to both trees."""
     if definition is function.main:
         return {}
     defined, declared = definition.signature, function.main.signature
@@ -63,7 +63,7 @@ def _names_in(definition: Symbol, function: Function, common: Mapping[str, str])
 
 
 def _for_overriders(change: Change, functions: FunctionPair) -> Change:
-    """What callers do not notice still breaks the overrides of a virtual function."""
+    """Makes the change `virtual_changed` if callers do not notice it but overrides of the function break."""
     stricter = change.rule == "noexcept_changed" and functions.new.signature.noexcept == ("true",)
     if functions.old.main.decl.has(Flag.VIRTUAL) and (stricter or change.rule == "signature_widened"):
         return replace(change, rule="virtual_changed", message=f"{change.message}, so its overrides no longer match")
@@ -87,7 +87,7 @@ def _compare_signatures(functions: FunctionPair) -> Iterator[Change]:
 def _without_side_effects(
     changes: list[Change], of_the_head: list[Change], functions: FunctionPair
 ) -> Iterator[Change]:
-    """New template parameters, and the parameters that use them, are one edit. Only its worst part is told."""
+    """Keeps only the worst change when new template parameters and the parameters that use them are one edit."""
     rules, added = {change.rule for change in changes}, new_template_names(functions)
     in_use = {token for parameter in functions.new.signature.parameters for token in parameter.type}
     minor = {"template_parameter_optional"} if rules & _RESHAPED else set()
@@ -204,7 +204,7 @@ def _compare_virtuality_and_linkage(functions: FunctionPair) -> Iterator[Change]
 
 
 def _is_shareable(function: Function, definition: Symbol) -> bool:
-    """Whether several source files may hold the definition."""
+    """Tells whether several source files may contain this definition and still link."""
     signature = definition.signature
     internal = "static" in function.signature.specifiers and function.main.parent is None
     return bool(

@@ -105,7 +105,7 @@ class OverloadSets:
             yield replace(change, message="this overload was removed") if self._new else change
 
     def _successor(self, was: Function) -> Function | None:
-        """The overload that takes the calls of a removed one."""
+        """Finds the overload that takes the calls of a removed one."""
         if was.main.decl.has(Flag.VIRTUAL):
             return None
         candidates = self._present.matching(was.index_keys(self._names[0]))
@@ -160,13 +160,13 @@ class OverloadSets:
 
 
 def _arity(function: Function) -> tuple[int, float]:
-    """The least and the most arguments that it takes."""
+    """Gives the smallest and the largest number of arguments that the function takes."""
     parameters = function.signature.parameters
     return function.signature.required, math.inf if any(parameter.pack for parameter in parameters) else len(parameters)
 
 
 def _lost_body(was: Function, now: Function | None) -> Iterator[Change]:
-    """For a special member that is implicit or defaulted now."""
+    """Reports a special member that had a body of its own and is implicit or defaulted now."""
     definition = was.definition
     if definition and was.signature.value is None and tokenize(definition.source)[-3:] != (")", "{", "}"):
         message = "the compiler's own version takes the place of its body"
@@ -174,7 +174,7 @@ def _lost_body(was: Function, now: Function | None) -> Iterator[Change]:
 
 
 def _new_body(now: Function) -> Iterator[Change]:
-    """For a special member that was implicit or defaulted."""
+    """Reports a special member that was implicit or defaulted and has a body of its own now."""
     definition, role = now.definition, members.role(now)
     body = tokenize(body_of(definition)) if definition and now.signature.value is None else ("{", "}")
     if body != ("{", "}") and role is not Ability.DEFAULT:
@@ -186,7 +186,7 @@ def _new_body(now: Function) -> Iterator[Change]:
 
 
 def _new_free_template(friend: Function, new: SymbolTable) -> Function | None:
-    """Only argument-dependent lookup finds a friend, and that may find a new template in an argument's namespace."""
+    """Finds a new function template that argument-dependent lookup may find in place of a removed friend."""
     name, old = friend.main.decl.name, friend.main.table
     if name.isidentifier():
         for scope in new.homes.get(name, ()):
@@ -200,7 +200,7 @@ def _new_free_template(friend: Function, new: SymbolTable) -> Function | None:
 
 
 def _changed_friendship(function: Function, new: SymbolTable) -> bool:
-    """Whether a friend lives on outside its class, or a free operator as a hidden friend."""
+    """Tells whether a friend became a free function, or a free operator became a hidden friend."""
     symbol, name, old = function.main, function.main.decl.name, function.main.table
     if symbol.decl.has(Flag.FRIEND):
         outside = new.declared(symbol.namespace, name)

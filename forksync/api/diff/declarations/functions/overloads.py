@@ -33,7 +33,7 @@ class Function:
 
     @cached_property
     def main(self) -> Symbol:
-        """The declaration in its class, else its definition."""
+        """The declaration that represents the overload: the one in its class if any, and preferably a definition."""
         in_class = [
             symbol for symbol in self.declarations if not symbol.decl.has(Flag.OUT_OF_LINE)
         ] or self.declarations
@@ -45,7 +45,7 @@ class Function:
 
     @cached_property
     def signature(self) -> Signature:
-        """With what any declaration adds, and with every constraint moved to `requires`."""
+        """The signature with the defaults and attributes of all declarations, and every constraint in `requires`."""
         declared = self.main.signature
         head, conditions = head_of(self.declarations, self.main)
         result, in_result = conditions_in(declared.type)
@@ -75,19 +75,19 @@ class Function:
 
     @cached_property
     def positions(self) -> dict[str, str]:
-        """A number in place of each parameter's name."""
+        """Maps each parameter's name to a placeholder for its position, such as `$0` or `$p0`."""
         names = {parameter.name: f"${index}" for index, parameter in enumerate(self.signature.head or ())}
         return names | {parameter.name: f"$p{index}" for index, parameter in enumerate(self.signature.parameters)}
 
     def spelling(self, outer: dict[str, str]) -> tuple[Tokens, ...]:
-        """Its identity as written: its parameters' types, then the rest, and last where it runs."""
+        """Identifies the overload as written: its parameter types first, its execution space last, the rest between."""
         signature, names = self.signature, outer | self.positions
         head = tuple(token for parameter in signature.head or () for token in (parameter.kind, *_spelt(parameter)))
         rest = signature.qualifiers, signature.arguments, head, *signature.requires, sorted(execution_space(signature))
         return tuple(plain(part, names) for part in (*map(_spelt, signature.parameters), *rest))
 
     def meaning(self, outer: dict[str, str]) -> tuple[Tokens, ...]:
-        """Its parameters' types with aliases resolved, then its qualifiers."""
+        """Gives the parameter types with aliases resolved, followed by the function's qualifiers."""
         key = tuple(outer.items())
         if key not in self._meanings:
             names = outer | self.positions
@@ -96,7 +96,7 @@ class Function:
         return self._meanings[key]
 
     def index_keys(self, outer: dict[str, str]) -> list[Tokens | None]:
-        """For `Candidates`: its required parameters' types, however they are passed. None where one takes anything."""
+        """Gives `Candidates` keys: each required parameter's type without `const` or `&`, or None if it is generic."""
         return [
             None if self.takes_anything(parameter) else tuple(token for token in type_ if token not in _BINDING)
             for parameter, type_ in zip(self.signature.parameters, self.meaning(outer), strict=False)
@@ -121,7 +121,7 @@ def indexed(functions: Sequence[Function], outer: dict[str, str]) -> Candidates[
 
 
 def functions_of(symbols: Iterable[Symbol]) -> list[Function]:
-    """The overloads among the declarations of one name."""
+    """Groups the declarations of one name into overloads."""
     by_type: dict[Hashable, list[list[Symbol]]] = {}
     redeclarable: dict[Hashable, list[list[Symbol]]] = {}
     for symbol in symbols:
@@ -152,7 +152,7 @@ def _head_conditions(symbol: Symbol) -> tuple[Tokens, ...]:
 
 
 def _redeclares(symbol: Symbol, group: list[Symbol]) -> bool:
-    """Two definitions with one type differ in their constraints or in where they run."""
+    """Tells whether `symbol` redeclares an overload. A second definition of the same type is another overload."""
     if symbol.parent and not symbol.decl.has(Flag.OUT_OF_LINE):
         return False
     return not (symbol.decl.has(Flag.DEFINITION) and any(other.decl.has(Flag.DEFINITION) for other in group))
@@ -173,7 +173,7 @@ _KEYS: tuple[Callable[[dict[str, str], Function], Hashable], ...] = (
 def match(
     old: Sequence[Function], new: Sequence[Function], outer: OuterNames
 ) -> Iterator[tuple[Function | None, Function | None]]:
-    """Pairs, then what is left of either side. The surest evidence is used first."""
+    """Yields old and new overloads in pairs, surest matches first, and then each unmatched one paired with None."""
     before, after = list(old), list(new)
     for key in _KEYS:
         keys = tuple(functools.partial(key, names) for names in outer)
@@ -228,7 +228,7 @@ def accepts(new: Function, old: Function, outer: OuterNames) -> bool:
 
 
 def widens(before: Tokens, after: Tokens) -> bool:
-    """Whether a parameter of the new type takes every argument that the old took, with the same value."""
+    """Tells whether a parameter of type `after` takes every argument that `before` took, with the same value."""
     if after in (("const", *before), ("const", *before, "&")) and find(before, "*", "&") in (None, len(before) - 1):
         return after[-1] == before[-1] or before[-1] not in ("*", "&", "&&")
     return before == ("const", *after, "&") or (before[-1:] == ("*",) and after == (*before, "const", "&"))

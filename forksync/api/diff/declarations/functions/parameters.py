@@ -64,7 +64,7 @@ def compare_parameters(functions: FunctionPair) -> Iterator[Change]:
 
 
 def _judge_the_list(functions: FunctionPair) -> tuple[str, str] | None:
-    """The rule and the message for parameters that came, went or moved."""
+    """Gives the rule and the message if parameters were added, removed or reordered."""
     before, after = functions.old.signature.parameters, functions.new.signature.parameters
     places = [position(after, now) for _, now in functions.parameters]
     kept = {id(was) for was, _ in functions.parameters}
@@ -107,7 +107,7 @@ def _takes_the_old_arguments(functions: FunctionPair, was: Parameter, now: Param
 
 
 def _is_generic(parameter: Parameter, function: Function) -> bool:
-    """Whether its type is just one of the function's template parameters, so that it takes anything."""
+    """Tells whether the parameter's type is just one of the function's template parameters, and so takes anything."""
     words = [token for token in parameter.type if token not in ("const", "&", "&&")]
     binds_all = parameter.type[-1:] != ("&",) or "const" in parameter.type
     return binds_all and len(words) == 1 and words[0] in function.signature.template_names
@@ -118,20 +118,20 @@ def generic_parameter_count(function: Function) -> int:
 
 
 def _is_deduced_alone(parameter: Parameter, function: Function) -> bool:
-    """No other parameter has a say in deducing its type."""
+    """Tells whether no other parameter takes part in deducing this parameter's type."""
     deduced = set(parameter.type) & function.signature.template_names
     return not any(deduced & set(other.type) for other in function.signature.parameters if other is not parameter)
 
 
 def _is_only_handed_on(parameter: Parameter, function: Function) -> bool:
-    """Whether the body passes a reference to other functions by name, and does nothing else with it."""
+    """Tells whether the body only passes the parameter on to other functions, and does nothing else with it."""
     body = tokenize(body_of(function.definition)) if function.definition else ()
     uses = [(body[at - 1], body[at + 1]) for at, token in enumerate(body[:-1]) if token == parameter.name]
     return bool(uses) and all(before in ("(", ",") and after in (")", ",", ">") for before, after in uses)
 
 
 def _is_an_output(parameter: Parameter, function: Function) -> bool:
-    """Whether it is a reference, and the body assigns to it or to a part of it."""
+    """Tells whether the parameter is a reference and the body assigns to it or to a part of it."""
     if parameter.type[-1] != "&" or function.definition is None:
         return False
     assignment = rf"(?<![\w.>]){parameter.name}\b(\s*(\.\s*\w+|\[[^]]*\]))*\s*([-+*/%&|^]?=(?!=)|\+\+|--)"
@@ -144,7 +144,7 @@ def new_template_names(functions: FunctionPair) -> set[str]:
 
 
 def _is_generalised(functions: FunctionPair, before: Tokens, after: Tokens) -> bool:
-    """`Ref<C, L>` became `Ref<C, M>` for a new template parameter M."""
+    """Tells whether a type changed only by using new template parameters, as `Ref<C, L>` to `Ref<C, M>` for a new M."""
     added, naming = new_template_names(functions), functions.pair.naming
     if added.isdisjoint(after):
         return False
@@ -153,7 +153,7 @@ def _is_generalised(functions: FunctionPair, before: Tokens, after: Tokens) -> b
 
 
 def same_initialiser(pair: Pair, before: tuple[Tokens, Tokens], after: tuple[Tokens, Tokens]) -> bool:
-    """Each side is a value and the type that it initialises. `T()`, `T{}` and `{}` are one initialiser."""
+    """Compares two initialisers, each given as a value and its type. `T()`, `T{}` and `{}` count as the same."""
     return pair.same(before[0], after[0]) or pair.same(_braced(*before), _braced(*after))
 
 
