@@ -1,1 +1,1 @@
-"""Small programs, compiled in batches against two trees. A witness is one on which the trees disagree."""
+"""Small programs, compiled in batches against two trees. A witness is one that only base compiles."""

@@ -31,9 +31,9 @@ _PRELUDE = (
 @dataclass(frozen=True)
 class Reply:
     answer: Answer | None = None
-    """None if it does not compile."""
+    """The compiler's answer, or None if the question does not compile."""
     error: Diagnostic | None = None
-    """None also where it only repeats another question's faulty instantiation."""
+    """The compile error. A failed question has none if it only repeats another's faulty instantiation."""
     is_set_up: bool = True
 
     @property
@@ -46,7 +46,7 @@ Replies = dict[Question, Reply]
 
 @dataclass(frozen=True)
 class Asker:
-    """Asks one tree, after the same headers each time."""
+    """Puts probes to one tree, always after including the same headers."""
 
     tree: ProfiledTree
     unit: Unit
@@ -60,7 +60,7 @@ class Asker:
         return Asker(tree, unit, made_up)
 
     def ask(self, probes: Sequence[Probe]) -> Replies:
-        """A probe that crashes libclang is found by halving, and its questions get no reply."""
+        """Compiles the probes and gives the replies. One that crashes libclang is found by halving and gets none."""
         if not probes:
             return {}
         if len(probes) == 1 or sum(len(probe.questions) for probe in probes) <= _QUESTIONS_A_PARSE:
@@ -79,7 +79,7 @@ class Asker:
 
 
 class _Batch:
-    """Each set-up and each declaration has a line of its own, by which errors and answers are told apart."""
+    """Joins probes into one program. Each set-up and declaration has its own line, which tells the replies apart."""
 
     def __init__(self, probes: Sequence[Probe], made_up: MadeUpTypes) -> None:
         texts = {text for probe in probes for text in (*probe.setup, *(q.text for q in probe.questions))}
@@ -121,7 +121,7 @@ class _Batch:
         return {question: faulty.get(_callee_of(reply.answer), reply) for question, reply in replies.items()}
 
     def _broken_made_up(self, errors: Sequence[Diagnostic]) -> dict[str, Diagnostic]:
-        """By name. One may use a type that has changed in this tree, which says nothing of what it is given to."""
+        """Maps each made-up type that fails in this tree to its error, which says nothing of the templates given it."""
         own = (error for error in errors if error.path == CLIENT and error.line in self._made_up_type_lines)
         faults = (
             (error, self.lines[error.line - 1]) for error in own if all(path != CLIENT for path, _ in error.trail)
@@ -131,7 +131,7 @@ class _Batch:
         }
 
     def _by_line(self, errors: Sequence[Diagnostic]) -> dict[int, Diagnostic]:
-        """clang prints the chain of instantiations only for the first of the errors that share it."""
+        """Assigns errors to the program's lines. clang prints a chain of instantiations only for its first error."""
         by_line: dict[int, Diagnostic] = {}
         line = 0
         for error in errors:

@@ -24,7 +24,7 @@ _USERS_NEARBY, _USERS_ELSEWHERE, _STEPS = 10, 3, 4
 
 @dataclass(eq=False)
 class EditedName:
-    """The outermost declarations of one name that differ. For a dependent, those that use what differs."""
+    """The outermost declarations of one name that differ between the trees or, in a dependent, use what differs."""
 
     name: Name
     old: list[Symbol] = field(default_factory=list)
@@ -33,13 +33,13 @@ class EditedName:
     members: set[str] = field(default_factory=set)
     """The names of the members that differ, or that use what differs."""
     inert: list[Change] = field(default_factory=list)
-    """Those of its changes that no question is asked about."""
+    """The changes in `changes` that no probe asks about."""
     is_one_of_many: bool = False
-    """It gets fewer instances."""
+    """Set when there are so many edits that each gets fewer instances."""
     wants_proof: bool = False
-    """It is also asked what its declarations tell for certain."""
+    """Set to also ask about what the declarations already show for certain, in order to find a witness."""
     cause: "EditedName | None" = None
-    """For a dependent: the first edit that it was found for."""
+    """Set only for a dependent: the first edit among whose users it was found."""
     dependents: list["EditedName"] = field(default_factory=list)
 
     @property
@@ -48,7 +48,7 @@ class EditedName:
 
     @property
     def adds_a_conversion(self) -> bool:
-        """Calls of any function that takes its class, or what that converts to, may then go elsewhere."""
+        """Whether the edit adds an implicit conversion, which may send calls of any function to other overloads."""
         added = (change.new for change in self.changes if change.new and change.effect is Effect.ADDED)
         implicit = (s for s in added if s.kind is Kind.FUNCTION and s.signature.explicit == ("false",))
         return any(s.decl.name == CONSTRUCTOR or s.decl.name.startswith("operator ") for s in implicit)
@@ -59,7 +59,7 @@ class EditedName:
         return before, after
 
     def uses(self, names: Collection[Name]) -> bool:
-        """Whether its old text has a name that resolves to one of these, or is one of these macros."""
+        """Tells whether the old declarations use one of these names, either as a symbol or as a macro."""
         words = {word for _, word in names}
         for symbol in self.old:
             tokens, start = tokenize(symbol.source), symbol if symbol.kind is Kind.CLASS else symbol.scope
@@ -81,7 +81,7 @@ class EditFinder:
         self._edits: dict[Name, EditedName] = {}
 
     def edits(self, paths: Collection[str], changes: Sequence[Change]) -> list[EditedName]:
-        """`paths` are the headers that differ. A declaration that only moved counts: lookup goes by order."""
+        """Lists the edits in the differing headers `paths`. A moved declaration counts, as order affects lookup."""
         for path in paths:
             if path in self._old.decls and path in self._new.decls and path in self._new.tree.views:
                 self._add_header(path)
@@ -96,7 +96,7 @@ class EditFinder:
         return sorted(edits, key=lambda edit: edit.name)
 
     def add_dependents(self, edit: EditedName) -> None:
-        """Its users, and theirs, until there are enough public ones."""
+        """Adds the edit's public users to `edit.dependents`, following users of users until there are enough."""
         seen, used = {edit.name}, [edit]
         for _ in range(_STEPS):
             users = [user for source in used for user in self._users(source, edit) if user.name not in seen]
@@ -111,7 +111,7 @@ class EditFinder:
         return symbol.decl.bare_name, (self._text(symbol), symbol.decl.access)
 
     def _without_bodies(self, symbol: Symbol) -> str:
-        """Bodies and annotations have changes of their own if they differ."""
+        """Gives the symbol's source without function bodies and annotations, which get changes of their own."""
         source, start = symbol.source, symbol.decl.start
         functions = (s for s in (symbol, *descendants([symbol])) if s.kind is Kind.FUNCTION and s.path == symbol.path)
         for function in sorted(functions, key=lambda function: -function.decl.start):
@@ -132,7 +132,7 @@ class EditFinder:
                     self._add(symbol)
 
     def _add_change(self, change: Change) -> None:
-        """It belongs to the edit of its old declaration. Additions in a new header hurt only as overloads."""
+        """Files a change under its declaration's edit. Additions in a new header count only if they are overloads."""
         if change.effect in (Effect.BUILD, Effect.LINT):
             return
         if change.rule == "declaration_added" and change.path not in self._old.decls:
@@ -158,7 +158,7 @@ class EditFinder:
         return edit
 
     def _users(self, used: EditedName, cause: EditedName) -> Iterator[EditedName]:
-        """Those in its own header come first. An operator's users are not known by its name."""
+        """Yields the users of `used`, nearest header first. An operator's users cannot be found by its name."""
         yield from self._mentioning(used, cause)
         before, after = ({base.symbol for class_ in side for base in class_.ancestors} for side in (used.old, used.new))
         # What tests for a base now takes the class, or no longer does, without ever naming it.
@@ -193,7 +193,7 @@ class EditFinder:
 
 
 def _may_use(user: Symbol, used: EditedName) -> bool:
-    """Another declaration of the same name may be what it means. A call may find it through its arguments."""
+    """Tells whether `user` mentions the edited name and may mean it, by lookup or through a call's arguments."""
     scope, name = used.name
     if (
         user.kind in _UNNAMED
@@ -230,7 +230,7 @@ def _is_affordable(user: Symbol) -> bool:
 
 
 def is_worked_out(function: Symbol) -> bool:
-    """Whether the compiler takes a value or a type from its body."""
+    """Tells whether the function is constexpr or returns `auto`, so that the compiler takes a result from its body."""
     return "constexpr" in function.signature.specifiers or "auto" in function.signature.type
 
 
@@ -240,7 +240,7 @@ def _has_errors(symbol: Symbol) -> bool:
 
 
 def descendants(symbols: Sequence[Symbol]) -> Iterator[Symbol]:
-    """Their members, and the members of those."""
+    """Yields the members of these symbols, at any depth."""
     pending = list(symbols)
     while pending:
         owner = pending.pop()

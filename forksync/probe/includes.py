@@ -18,13 +18,13 @@ class IncludeChooser:
         self._first = [path for path in trees.base.source.settings.first if path in self._tree.views]
 
     def completed(self, program: Program) -> Program:
-        """The program with the definitions of its made-up types, and with its headers."""
+        """Gives the program with the definitions of its made-up types and the headers that it needs."""
         needed = self._made_up.definitions(" ".join((*program.setup, *program.claim)))
         named = headers_named(" ".join((*needed, *program.setup, *program.claim)), self._old)
         return replace(program, setup=(*needed, *program.setup), headers=self._outermost([*program.headers, *named]))
 
     def for_witness(self, program: Program) -> tuple[str, ...]:
-        """The names to include. Some headers compile only after others, or through an includer."""
+        """Lists the includes for a witness. Some headers compile only after others, or through an includer."""
         headers = program.headers
         through = [self._roots[path] for path in headers if path in self._roots]
         return self._names((*self._first, *self._using_directive_header(headers), *through, *headers))
@@ -34,7 +34,7 @@ class IncludeChooser:
         return self._in_order(self._needed(probes))
 
     def fewest_for(self, probes: Sequence[Probe]) -> tuple[str, ...]:
-        """Quicker to parse than `for_probes`, and less sure to compile."""
+        """Lists only the headers that the probes need: quicker to parse than `for_probes`, but less sure to compile."""
         needed = set(self._needed(probes))
         return tuple(
             dict.fromkeys((*self._first, *(path for path, _ in self._tree.order if path in needed), *sorted(needed)))

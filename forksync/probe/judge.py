@@ -34,15 +34,15 @@ _MANY_EDITS, _LARGE_TREE, _USERS_IF_SWEEPING = 40, 1 << 20, 2
 @dataclass(frozen=True)
 class Judgement:
     replaced: list[tuple[Change, Change]]
-    """Each change that has evidence now, before and after."""
+    """Each change that gained evidence, paired with its new form."""
     found: list[Change]
-    """What only the probes saw."""
+    """The changes that only the probes saw."""
     superseded: Sequence[Change] = ()
-    """The changes that one in `found` tells better."""
+    """The changes that a change in `found` describes better."""
 
 
 def find_edits(trees: TreePair, paths: Collection[str], changes: Sequence[Change]) -> list[EditedName]:
-    """Those that probes can tell something about, each with its dependents."""
+    """Lists the edits that probes can tell something about, each with its dependents."""
     finder = EditFinder(trees)
     edits = [edit for edit in finder.edits(paths, changes) if is_worth_probing(edit, trees.old, trees.new)]
     if is_sweeping := _is_sweeping(trees, edits):
@@ -56,13 +56,13 @@ def find_edits(trees: TreePair, paths: Collection[str], changes: Sequence[Change
 
 
 def _is_sweeping(trees: TreePair, edits: Sequence[EditedName]) -> bool:
-    """As between two releases of a large library, where the usual number of instances would take an hour."""
+    """Tells whether there are so many edits in so large a tree that the usual probing would take an hour."""
     return len(edits) > _MANY_EDITS and sum(len(view.text) for view in trees.old.tree.views.values()) > _LARGE_TREE
 
 
 class ProbeRun:
     def __init__(self, trees: TreePair, edits: Sequence[EditedName], changes: Sequence[Change]) -> None:
-        """`changes` are all that the declarations and macros show, with those of the edits."""
+        """`changes` holds every change of a declaration or a macro, including those in `edits`."""
         self._trees, self._edits, self._changes, config = trees, edits, changes, trees.config
         self._guesser = ArgumentGuesser(trees.old, trees.new, config)
         self._includes, self._reader = IncludeChooser(trees, self._guesser.made_up), ResultReader(trees)
@@ -74,7 +74,7 @@ class ProbeRun:
         return Judgement([], []) if formulas is None else self._attributed(formulas)
 
     def proofs(self) -> dict[Change, Evidence]:
-        """The plainest disagreement about each change, whichever other change it is about too."""
+        """Gives each change the plainest witness that concerns it, even if that concerns another change too."""
         if self._ask_all() is None:
             return {}
         found = {}
@@ -86,7 +86,7 @@ class ProbeRun:
         return found
 
     def _ask_all(self) -> dict[Change, Verdict | None] | None:
-        """Gathers the results, and gives the formulas' verdicts. None if there is nothing to ask."""
+        """Runs the probes, stores their results and gives the formulas' verdicts, or None with nothing to ask."""
         subjects = dict.fromkeys(subject for edit in self._edits for subject in (edit, *edit.dependents))
         self._writers = {edit: ProbeWriter(edit, self._guesser, self._trees.old, self._trees.new) for edit in subjects}
         candidates = {edit: _spellable(writer.candidates()) for edit, writer in self._writers.items()}
@@ -137,7 +137,7 @@ class ProbeRun:
     def _member_probes(
         self, edit: EditedName, instances: Mapping[Probe, Instance], base: Replies, fork: Replies
     ) -> list[Probe]:
-        """For the instances that both trees compile. What became of the others is a result already."""
+        """Makes probes of the members of the instances that both trees compile, and records which ones those are."""
         viable, at = [], self._reader.symbol_at
         for probe, instance in instances.items():
             completes, which = probe.questions
@@ -199,7 +199,7 @@ def _answer(replies: Replies, question: Question) -> Answer | None:
 
 
 def _follow_ups(probes: Sequence[Probe], base: Replies, fork: Replies) -> list[Probe]:
-    """Most guesses at a function's template arguments fail, so only the others get more questions."""
+    """Makes further probes for the function instances that compiled in either tree. Most guesses do not."""
     viable = (p for p in probes if p.then and any(_answer(side, q) for q in p.questions for side in (base, fork)))
     turns: Counter[int] = Counter()
     more = []
@@ -211,18 +211,18 @@ def _follow_ups(probes: Sequence[Probe], base: Replies, fork: Replies) -> list[P
 
 
 def _has_own_change(edit: EditedName) -> bool:
-    """Whether it has a change of its own, which is the likelier cause of its results."""
+    """Tells whether an edit has a change other than an addition, which is then the likelier cause of its results."""
     return any(change.effect is not Effect.ADDED for change in edit.changes)
 
 
 def _name_of(change: Change) -> Name:
-    """A macro has no scope."""
+    """Gives the scope and name of a change's outermost declaration. A macro gets the empty scope."""
     outermost = change.entry.outermost if change.entry else None
     return (outermost.scope, outermost.decl.bare_name) if outermost else ("", change.symbol)
 
 
 def _spellable(items: Iterable[T]) -> list[T]:
-    """Those that come before one which no program could spell, or which exceeds a limit."""
+    """Collects items until one cannot be spelt in a program or exceeds a limit, and drops the rest."""
     made: list[T] = []
     with contextlib.suppress(UnspellableError, TooComplex):
         made.extend(items)

@@ -12,7 +12,7 @@ CLIENT = "witness.cpp"
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
-    """Only a failure of `claim` counts: whatever the fork does to `headers` and `setup` has another cause."""
+    """A client program in parts. Only a failure of `claim` counts: one in `headers` or `setup` has another cause."""
 
     headers: tuple[str, ...] = ()
     """Paths in the tree."""

@@ -29,13 +29,13 @@ def is_worth_probing(edit: EditedName, old: SymbolTable, new: SymbolTable) -> bo
 
 
 def is_settled(edit: EditedName) -> bool:
-    """It has an error for certain, and nothing that probes could clear."""
+    """Tells whether the edit has a certain error, and no change outside a body that still needs a probe."""
     is_open_still = any(is_open(change) and change.effect is not Effect.BODY for change in edit.changes)
     return any(map(is_certain, edit.changes)) and not is_open_still
 
 
 def reaches_its_users(edit: EditedName) -> bool:
-    """Whether its harm may show only in what uses it. A public declaration that was redefined answers for itself."""
+    """Tells whether the edit's harm may show only in its users. A redefined public declaration is probed directly."""
     if any(map(is_certain, edit.changes)):
         return False
     others = (c for c in edit.changes if c not in edit.inert and (c.effect is Effect.ADDED or not (c.old and c.new)))
@@ -49,12 +49,12 @@ def _keeps_its_bases(edit: EditedName) -> bool:
 
 
 def _is_switched(edit: EditedName) -> bool:
-    """Its text is as it was, and a macro that has a finding of its own selects another part of it."""
+    """Tells whether the text is unchanged and only other `#if` branches are taken. The macro has its own finding."""
     return edit.tokens[0] != edit.tokens[1] and [s.written for s in edit.old] == [s.written for s in edit.new]
 
 
 def _only_changed_headers(edit: EditedName, old: SymbolTable, new: SymbolTable) -> bool:
-    """Order matters only among overloads and specialisations."""
+    """Tells whether a lone variable, alias or enum only moved. Order matters only to overloads and specialisations."""
     before, after = old.declared(*edit.name), new.declared(*edit.name)
     if len(before) != 1 or len(after) != 1 or (edit.old and edit.new):
         return False
@@ -70,7 +70,7 @@ def _is_inert(change: Change, old: SymbolTable) -> bool:
 
 
 def _adds_an_unused_word(change: Change, old: SymbolTable) -> bool:
-    """A name that none of base's headers has can hide nothing, and rival nothing."""
+    """Tells whether the change adds a name that no header of base mentions, which can hide or rival nothing."""
     symbol = change.new
     if symbol is None or change.rule not in _ADDITIONS or symbol.kind is Kind.FIELD or symbol.decl.has(Flag.VIRTUAL):
         return False
@@ -80,7 +80,7 @@ def _adds_an_unused_word(change: Change, old: SymbolTable) -> bool:
 
 
 def _shows_only_when_run(change: Change) -> bool:
-    """Nothing evaluates such a body, and either it has nothing to instantiate or that would take seconds."""
+    """Tells whether a changed body is beyond probes: never evaluated, and no template or too slow to instantiate."""
     was, now = change.old, change.new
     if change.effect is not Effect.BODY or not was or not now or was.kind is not Kind.FUNCTION:
         return False
@@ -101,7 +101,7 @@ def _fields(class_: Symbol) -> list[str]:
 
 
 def _names_around(symbol: Symbol) -> Iterator[str]:
-    """Its name as a member, and those of the nested classes that hold it."""
+    """Yields a member's name, and the names of the nested classes around it."""
     while symbol.parent:
         yield symbol.decl.bare_name
         symbol = symbol.parent

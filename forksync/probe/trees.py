@@ -29,7 +29,7 @@ class ProfiledTree:
     """Leaves out the errors that the profile ignores."""
 
     def errors_of(self, program: str, repaired: Mapping[str, Header] | None = None) -> list[Diagnostic]:
-        """Compiles a whole program against the tree as it is written, but for the `repaired` headers."""
+        """Compiles a whole program against the tree as it is written, except for the `repaired` headers."""
         written = self.source.tree.read(damage.path for damage in self.source.damage)
         headers = {path: Header(text) for path, text in (written | {CLIENT: program}).items()} | dict(repaired or {})
         unit = Unit(self.source, self.profile, (CLIENT,), None, tuple(headers.items()))

@@ -19,7 +19,7 @@ _NAMES_TRIED = 3
 
 @dataclass(frozen=True)
 class WholeProgram:
-    """It is compiled by itself. Only an error that its last line, or `place`, gives rise to counts."""
+    """A program that is compiled by itself. Only an error that its last line, or `place`, gives rise to counts."""
 
     lines: Sequence[str]
     place: tuple[str, int] | None = None

@@ -29,7 +29,7 @@ class _Guess:
     """How to choose values for the template parameters that have none yet."""
 
     option: int = 0
-    """Which of its options the first parameter takes."""
+    """The index of the option that the first template parameter takes."""
     stride: int = 0
     """How many options further each next parameter goes, so that neighbours differ."""
     defaults: bool = True
@@ -90,7 +90,7 @@ class ArgumentGuesser:
                 yield instance
 
     def _from_config(self, blank: Instance, depth: int = 0) -> Iterator[Instance]:
-        """Instances with the arguments that the config's `witness_types` give it, directly or through their members."""
+        """Yields instances with the arguments that the config's `witness_types` pass, directly or in their members."""
         symbol = blank.symbol
         if symbol.parent or symbol.kind is not Kind.CLASS or not blank.head:
             return
@@ -105,7 +105,7 @@ class ArgumentGuesser:
         yield from (instance for given in options if given is not None and (instance := self._filled(blank, given)))
 
     def _configured_owners(self, member: Symbol, depth: int = 0) -> Iterator[Instance]:
-        """Configured instances of a member's class. At any `depth`, members are expanded: they may be private."""
+        """Yields configured instances of a member's class. Above depth 0, members are expanded: they may be private."""
         return self._from_config(Instance(member.parent, {}, expanded=depth > 0), depth) if member.parent else iter(())
 
     def _from_samples(self, blank: Instance) -> Iterator[Instance]:
@@ -121,7 +121,7 @@ class ArgumentGuesser:
                 yield instance
 
     def customary(self, name: str) -> list[str]:
-        """The library's own types for a parameter of this name, if it never gives that name to any other."""
+        """Lists the usual types for a parameter of this name, or nothing unless all are qualified or templates."""
         usual = self._usage.called(name, "type") if len(name) > 2 and self._usage.is_common(name) else []
         usual = [*self._samples_for(name), *usual]
         return usual if all("<" in type_ or "::" in type_ for type_ in usual) else []
@@ -173,7 +173,7 @@ class ArgumentGuesser:
         return list(dict.fromkeys([*map(operand, known[:2]), *_NUMBERS]))
 
     def _from_uses(self, blank: Instance, depth: int) -> Iterator[Instance]:
-        """Arguments that the library passes together, with guesses for the parameters of the class that does."""
+        """Yields instances with arguments that the library passes together, guessing the using class's parameters."""
         symbol = blank.symbol
         if not (symbol.kind is not Kind.FUNCTION):
             return
@@ -195,7 +195,7 @@ class ArgumentGuesser:
 
 
 def _suits(sample: str, parameter: Parameter) -> bool:
-    """One name may stand for a number in one template and for a type in another."""
+    """Tells whether a sample fits the parameter. One name may be a number in one template and a type in another."""
     return parameter.kind == "value" or not sample.isdigit()
 
 
@@ -220,13 +220,13 @@ def _given(blank: Instance, use: TemplateUse, user: Instance) -> dict[str, str] 
 
 
 def arguments_in(type_: Tokens) -> list[str]:
-    """Those of the first template that it names."""
+    """Gives the arguments of the first template that a type names."""
     at = find(type_, "<")
     return [joined(argument, argument) for argument in split(inside(type_, at)[0])] if at is not None else []
 
 
 def bound_arguments(blank: Instance, arguments: Sequence[str]) -> dict[str, str] | None:
-    """The values of its parameters for `Template<arguments>`, or None if it is a specialisation that cannot match."""
+    """Binds the parameters of `blank` to `Template<arguments>`. A specialisation that cannot match gives None."""
     if not blank.symbol.decl.has(Flag.SPECIALISATION):
         pairs = enumerate(zip(blank.head, arguments, strict=False))
         return {
@@ -253,7 +253,7 @@ def _with_defaults(specialisation: Symbol, arguments: Sequence[str]) -> list[str
 
 
 def _match(patterns: Sequence[Tokens], arguments: Sequence[Tokens], blank: Instance, values: dict[str, str]) -> bool:
-    """Binds a specialisation's parameters. What only the compiler could work out is left to a guess."""
+    """Matches arguments to a specialisation's patterns and fills `values`. What needs a compiler is left to a guess."""
     names = {parameter.name for parameter in blank.head}
     for pattern, argument in zip(patterns, arguments, strict=False):
         if len(pattern) == 1 and pattern[0] in names:

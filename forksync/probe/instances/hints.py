@@ -25,14 +25,14 @@ class Hints:
     edited: Tokens
     """The tokens that differ."""
     around: Tokens
-    """Those, and their neighbours."""
+    """The tokens that differ, with the tokens near them."""
     whole: Tokens
     numbers: tuple[int, ...]
     """The literals and constants in both definitions, those near the edit first."""
     types: tuple[Symbol, ...]
     """Base's types that either definition names, and then its `neighbours`."""
     neighbours: tuple[Symbol, ...]
-    """Other types of its header."""
+    """Other types that the edited declaration's header declares."""
 
     @property
     def is_about_width(self) -> bool:
@@ -82,7 +82,7 @@ def hints_for(before: Tokens, after: Tokens, symbols: Sequence[Symbol], old: Sym
 
 
 def _near_the_edit(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
-    """The tokens that differ, and those with their neighbours."""
+    """Gives the tokens that differ, first alone and then with the tokens near them."""
     runs = [(side, run) for edit in diff(before, after) for side, run in zip((before, after), edit, strict=True)]
     edited = tuple(token for side, run in runs for token in part(side, run))
     around = tuple(token for side, run in runs for token in side[max(run.start - _CONTEXT, 0) : run.stop + _CONTEXT])
@@ -90,7 +90,7 @@ def _near_the_edit(before: Tokens, after: Tokens) -> tuple[Tokens, Tokens]:
 
 
 def _evaluated(tokens: Tokens, user: Symbol) -> Tokens:
-    """With the value of each constant expression, such as `227 * 1024` or `kLimit << 1`, in its place."""
+    """Replaces each constant expression, such as `227 * 1024` or `kLimit << 1`, by its value."""
     values = {name: _value_of(name, user) for name in set(tokens) if is_name(name)}
     texts = [values.get(token) or (token if (number := _number(token)) is None else str(number)) for token in tokens]
     result: list[str] = []
@@ -134,7 +134,7 @@ def _numbers(tokens: Tokens) -> Iterator[int]:
 
 
 def _named(tokens: Tokens, user: Symbol) -> Iterator[Symbol]:
-    """What the names in its text stand for. `Enum::value` names its enum too."""
+    """Yields the symbols that the names in the tokens stand for. `Enum::value` names its enum too."""
     spans = (tokens[start:stop] for start, end in names_in(tokens) for stop in (end, end - 2) if stop > start)
     for name in dict.fromkeys(spans):
         if is_name(name[-1]) and (symbols := user.table.lookup(name, user if user.kind is Kind.CLASS else user.scope)):
@@ -142,7 +142,7 @@ def _named(tokens: Tokens, user: Symbol) -> Iterator[Symbol]:
 
 
 def _type_in(old: SymbolTable, symbol: Symbol) -> Symbol | None:
-    """Base's public type of that name."""
+    """Finds base's type of the same name as `symbol`, if that is a public type outside any class."""
     if symbol.parent or symbol.is_internal or symbol.kind not in (Kind.CLASS, Kind.ENUM, Kind.ALIAS):
         return None
     declared = [s for s in old.declared(symbol.scope, symbol.decl.bare_name) if s.kind is symbol.kind]

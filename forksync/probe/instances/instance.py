@@ -27,14 +27,14 @@ class UnspellableError(Exception):
 class Instance:
     symbol: Symbol
     values: Mapping[str, str]
-    """By `key_of`. A pack's arguments are one text, with commas."""
+    """The template arguments, keyed by `key_of`. A pack's arguments are one text, with commas."""
     outer: "Instance | None" = None
     expanded: bool = False
     """Members are replaced by their definitions, so that naming them instantiates nothing."""
     through: "Instance | None" = None
     """An alias that names this class. Programs write that, so they need not know the class's own parameters."""
     written: int | None = None
-    """How many of its template arguments a program writes, if it leaves the last ones to their defaults."""
+    """How many template arguments a program writes, if it leaves the last ones to their defaults."""
 
     @cached_property
     def head(self) -> tuple[Parameter, ...]:
@@ -65,7 +65,7 @@ class Instance:
 
     @cached_property
     def handle(self) -> str:
-        """The name by which a program refers to it. For a class template, that is the alias which `lines` declares."""
+        """The name that a program uses for the instance. For a class template it is the alias that `lines` declares."""
         is_aliased = self.symbol.signature.head is not None and self.symbol.kind is Kind.CLASS and not self.expanded
         if not is_aliased:
             return self.name
@@ -82,7 +82,7 @@ class Instance:
 
     @property
     def all_arguments(self) -> tuple[str, ...]:
-        """With those of the classes around it."""
+        """The template arguments of the enclosing classes, followed by the instance's own."""
         # A reference is what a forwarding parameter deduces for any lvalue.
         forwarded = {p.type[0] for p in self.symbol.signature.parameters if p.type[1:] == ("&&",)}
         idle = {(key_of(p, at), "void") for at, p in enumerate(self.head) if p.default == ("void",)}
@@ -108,7 +108,7 @@ class Instance:
         return replace(self, values={**self.values, **values})
 
     def spell(self, tokens: Tokens, within: Symbol | None = None) -> str:
-        """Tokens of its declaration, or of its member `within`, with parameters substituted and names qualified."""
+        """Spells tokens of the declaration, or of its member `within`, with arguments put in and names qualified."""
         tokens = _without_expansions(tokens)
         words = list(tokens)
         for start, end in names_in(tokens):
@@ -189,12 +189,12 @@ def key_of(parameter: Parameter, index: int) -> str:
 
 
 def operand(text: str) -> str:
-    """An expression that is safe to put anywhere."""
+    """Puts an expression in parentheses unless it is a single name or number, so that it is safe anywhere."""
     return text if text.replace("::", "").replace(".", "").replace("_", "").isalnum() else f"({text})"
 
 
 def siblings(symbol: Symbol) -> list[Symbol]:
-    """Everything of its name in its scope: redeclarations, overloads and specialisations."""
+    """Lists all declarations of the symbol's name in its scope: redeclarations, overloads and specialisations."""
     name = symbol.decl.bare_name
     return list(symbol.parent.members.get(name, ()) if symbol.parent else symbol.table.declared(symbol.scope, name))
 
@@ -212,7 +212,7 @@ def counterpart(symbol: Symbol, side: SymbolTable, primary: bool = False) -> Sym
 
 
 def head_with_defaults(symbol: Symbol) -> tuple[Parameter, ...]:
-    """A default may stand in an earlier declaration than the definition."""
+    """Gives a template's parameters with their defaults, which may stand in an earlier declaration."""
     head = list(symbol.signature.head or ())
     is_primary = symbol.kind is Kind.CLASS and not symbol.decl.has(Flag.SPECIALISATION)
     if is_primary and head:
@@ -229,7 +229,7 @@ def head_with_defaults(symbol: Symbol) -> tuple[Parameter, ...]:
 
 
 def headers_named(text: str, side: SymbolTable) -> list[str]:
-    """Where the qualified names in a program are defined."""
+    """Lists the headers that define the qualified names in a program."""
     tokens, paths = tokenize_printed(text), []
     for start, end in names_in(tokens):
         parts = [token for token in tokens[start:end] if token != "::"]
@@ -262,12 +262,12 @@ def _qualified(side: SymbolTable, scope: str, word: str, is_scope: bool) -> str:
 
 
 def _declared(side: SymbolTable, scope: str, word: str) -> list[Symbol]:
-    """Through `lookup`, which remembers its results."""
+    """Looks up `scope::word` through `lookup`, because that caches its results."""
     return side.lookup(("::", *qualify(scope, word).replace("::", " :: ").split()), "")[:8]
 
 
 def _without_expansions(tokens: Tokens) -> Tokens:
-    """A pack holds one argument, so a pattern is its own expansion."""
+    """Drops each `...` and makes `sizeof...` 1, treating every pack as holding one argument."""
     kept: list[str] = []
     index = 0
     while index < len(tokens):
@@ -281,7 +281,7 @@ def _without_expansions(tokens: Tokens) -> Tokens:
 
 
 def joined(tokens: Tokens, words: Sequence[str]) -> str:
-    """`words`, spaced as their `tokens` would be."""
+    """Joins `words` into one text, with the spacing that the corresponding `tokens` would have."""
     text, previous = "", "("
     for token, word in zip(tokens, words, strict=True):
         is_member = token == "::" and (previous in (">", ")") or (is_name(previous) and previous not in _KEYWORDS))

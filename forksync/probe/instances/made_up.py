@@ -46,7 +46,7 @@ class MadeUpTypes:
         self._demands: dict[tuple[int, str, bool], _Member] = {}
 
     def name_for(self, symbol: Symbol, parameter: Parameter, index: int) -> str | None:
-        """None if the template asks nothing of this parameter."""
+        """Defines a made-up type for the parameter and names it, or gives None if the template uses no member of it."""
         if parameter.kind == "template":
             return self.define(parameter.name, f"{' '.join(parameter.type)} struct @ {{}};")
         demands = self._demanded(symbol, parameter.name, with_new=True)
@@ -68,7 +68,7 @@ class MadeUpTypes:
         return [self._definitions[name] for name in dict.fromkeys(words(text)) if name in self._definitions]
 
     def define(self, stem: str, definition: str, prefix: str = MADE_UP) -> str:
-        """A name for a type of the probe's own. In its definition, `@` stands for that name."""
+        """Registers a made-up type and gives its name. In `definition`, `@` stands for that name."""
         name = f"{prefix}{stem.strip('_') or 'Type'}"
         if prefix == MADE_UP:  # the name depends on nothing but the definition
             name += f"_{zlib.crc32(definition.encode()):08x}"

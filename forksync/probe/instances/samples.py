@@ -39,13 +39,13 @@ _FEW_PARAMETERS, _GUESSED, _COMBINATIONS, _PACK_LENGTHS = 4, 24, 81, (2, 1, 3, 0
 
 class Sampler:
     def __init__(self, guesser: ArgumentGuesser, hints: Hints, edited: Sequence[Symbol]) -> None:
-        """`edited`: the declarations whose made-up types serve as arguments of their users too."""
+        """`edited` holds the declarations whose made-up types also serve as arguments for their users."""
         self._guesser, self.hints, self._edited = guesser, hints, edited
         self._pools: dict[tuple[int, int], list[str]] = {}
 
     @cached_property
     def numbers(self) -> list[int]:
-        """Those of the edit with their neighbours, then boundaries."""
+        """The numbers to try: those of the edit, each also plus and minus one, and then boundary values."""
         hints = self.hints
         near = [number + step for step in (0, 1, -1) for number in hints.numbers]
         multiples = [2 * number for number in hints.numbers[:4]]
@@ -77,7 +77,7 @@ class Sampler:
         return [*names, *heirs]
 
     def instances(self, symbol: Symbol, outer: Instance | None, count: int) -> list[Instance]:
-        """A template with many parameters seldom takes drawn ones, so it gets few, and the library's own come first."""
+        """Gives up to `count` instances. A large template seldom takes random arguments, so its guesses come first."""
         blank = Instance(symbol, {}, outer)
         if not blank.head:
             return [blank]
@@ -95,7 +95,7 @@ class Sampler:
         return list(distinct.values())[:count]
 
     def rows(self, names: Sequence[str], count: int) -> list[tuple[int, ...]]:
-        """Values for the parameters of a function."""
+        """Gives up to `count` rows of numbers, with one number for each of a function's parameters."""
         chance, near = random.Random(len(names)), [self.hints.near(name) for name in names]
         first = [tuple(3 + 2 * at for at in range(len(names)))]
         if len(names) == 1:
@@ -147,7 +147,7 @@ class Sampler:
         return [*map(str, self.numbers), *(("true", "4u", "4L") if type_ == ("auto",) else ())]
 
     def _pool(self, instance: Instance, parameter: Parameter, index: int) -> list[str]:
-        """The likeliest first."""
+        """Lists the arguments to try for one template parameter, the likeliest first."""
         symbol = instance.symbol
         if (id(symbol.decl), index) not in self._pools:
             if parameter.kind is ParameterKind.VALUE:
@@ -166,7 +166,7 @@ class Sampler:
         return self._pools[id(symbol.decl), index]
 
     def _in_patterns(self, symbol: Symbol, index: int) -> Iterator[str]:
-        """What the template's specialisations have in this place. Mixed, they match several at once."""
+        """Yields the arguments that specialisations have at this position. Mixing them can match several at once."""
         if symbol.decl.has(Flag.SPECIALISATION) or symbol.kind is Kind.FUNCTION:
             return
         related = (s for s in (*self._edited, *siblings(symbol)) if s.decl.bare_name == symbol.decl.bare_name)
@@ -178,7 +178,7 @@ class Sampler:
                     yield blank.with_values(values).spell(patterns[index])
 
     def _drawn(self, blank: Instance) -> Iterator[Instance]:
-        """First each value of each parameter, between the literals that stand beside the parameters; then at random."""
+        """Yields instances that try the first parameter's values and the literals near the edit, then random ones."""
         chance, head = random.Random(len(blank.head)), blank.head
         try:
             pools = [self._pool(blank, parameter, index) for index, parameter in enumerate(head)]
@@ -206,7 +206,7 @@ class Sampler:
                 return
 
     def _varied(self, instances: Sequence[Instance]) -> Iterator[Instance]:
-        """With other values for the parameters that the edit mentions."""
+        """Yields copies of the instances with other values for the parameters that the edit mentions."""
         for instance in instances:
             mentioned = [(at, p) for at, p in enumerate(instance.head) if p.name and p.name in self.hints.around]
             for index, parameter in mentioned[:3]:
@@ -216,20 +216,20 @@ class Sampler:
 
 
 def is_odd(argument: str) -> bool:
-    """Whether it has a type that few templates are meant for: a reference, an array, `void`, or one that is const."""
+    """Tells whether an argument is a type that few templates are meant for: a reference, an array, `void` or const."""
     items = argument.split(", ")
     return any(item in _ODD or item.endswith("&") or (item.startswith("const ") and item[-1] != "*") for item in items)
 
 
 def is_large(symbol: Symbol) -> bool:
-    """Whether it has so many parameters, or so much text, that few guesses fit it and each takes long."""
+    """Tells whether a template has so many parameters or so much text that few guesses fit it and each is slow."""
     own = sum(parameter.default is None for parameter in symbol.signature.head or ())
     is_long = own > 1 and symbol.decl.end - symbol.decl.start > _LONG_TEXT
     return own > _FEW_PARAMETERS or is_long or (symbol.parent is not None and is_large(symbol.parent))
 
 
 def _draw(chance: random.Random, pools: Sequence[Sequence[str]], near: Sequence[Sequence[str]]) -> list[str]:
-    """Now and then a parameter repeats the one before it."""
+    """Draws one random argument for each parameter. Now and then an argument repeats the one before it."""
     row: list[str] = []
     for pool, own in zip(pools, near, strict=True):
         repeats = row and row[-1] in pool and chance.random() < 0.15
@@ -243,7 +243,7 @@ def _as_pack(chance: random.Random, first: str, pool: Sequence[str], turn: int) 
 
 
 def _filled(blank: Instance, row: Sequence[str], uses_defaults: bool) -> Instance:
-    """A parameter that only enables the template keeps its default."""
+    """Makes an instance from a row of arguments. A parameter that only enables the template keeps its default."""
     instance, written = blank, 0
     for index, (parameter, value) in enumerate(zip(blank.head, row, strict=True)):
         is_switch = not parameter.name or parameter.default == ("void",) or "enable_if" in "".join(parameter.type)

@@ -48,7 +48,7 @@ class LibraryUsage:
         return self._uses[key]
 
     def aliases(self, template: Symbol) -> list[Symbol]:
-        """The public aliases that name an instance of it; for a specialisation, those that may name that one."""
+        """Lists the public aliases that name an instance of the template, those likeliest to match it first."""
         name, aliases = template.decl.bare_name, []
         for user in self._index.users.get(name, ()):
             type_ = plain(user.signature.type, {}) if user.kind is Kind.ALIAS and not user.is_private else ()
@@ -79,7 +79,7 @@ class LibraryUsage:
         return len(self._index.definers.get(name.strip("_"), ())) >= _COMMON
 
     def _definitions(self, stem: str, role: str) -> list[tuple[Symbol, Tokens]]:
-        """An even sample of them."""
+        """Gives an evenly spread sample of the library's definitions of this name in this role."""
         definers = self._index.definers.get(stem, [])
         found = (
             (symbol, tokens)
@@ -111,7 +111,7 @@ class LibraryUsage:
 
 
 def spell_if_concrete(tokens: Tokens, symbol: Symbol) -> str | None:
-    """The tokens as a program would write them, if they depend on no template parameter."""
+    """Spells the tokens as a program would write them, or gives None if they depend on a template parameter."""
 
     def unbound(declaration: Symbol) -> Instance:
         return Instance(declaration, {}, unbound(declaration.parent) if declaration.parent else None, expanded=True)
@@ -124,7 +124,7 @@ def spell_if_concrete(tokens: Tokens, symbol: Symbol) -> str | None:
 
 
 def _stems(name: str) -> Iterator[str]:
-    """`TileShape_MN_` may be like `TileShape`, and `ElementA` like `Element`."""
+    """Yields a name and its shorter forms: `TileShape_MN_` gives `TileShape`, and `ElementA` gives `Element`."""
     name = name.strip("_")
     yield from (name, name.partition("_")[0], re.sub(r"(?<=[a-z])[A-Z]$", "", name))
 

@@ -11,7 +11,7 @@ from forksync.cxx.tokens import Tokens, tokenize, tokenize_printed
 from forksync.probe.instances.instance import Instance, UnspellableError
 
 ANY = "template <class T> T &&any() noexcept;"
-"""`std::declval`, without needing its header."""
+"""A replacement for `std::declval` that needs no header."""
 _ANYTHING = "Anything"
 _INFIX = frozenset("+ - * / % ^ & | << >> == != < > <= >= && || += -= *= /= %= ^= &= |= <<= >>=".split())  # noqa: SIM905
 
@@ -38,7 +38,7 @@ class Call:
         self.setup = (*lines, *(f"using Arg{number} = {type_};" for number, type_ in enumerate(self.types, 1)))
 
     def heads(self) -> list[str]:
-        """Explicit template arguments: none, those that cannot be deduced, and all."""
+        """Lists the explicit template arguments to try: those that cannot be deduced, one more than those, and all."""
         function = self.function
         if self.signature.arguments and self.symbol.decl.name != CONSTRUCTOR:
             return [f"<{function.spell(self.signature.arguments)}>"]
@@ -82,7 +82,7 @@ class Call:
         return f"{self.owner or self.symbol.scope}::{name}{head}{launch}({listed})"
 
     def is_found_by_adl(self) -> bool:
-        """Whether argument-dependent lookup may find it."""
+        """Tells whether argument-dependent lookup may find the function."""
         return any(f"{self.symbol.scope}::" in type_ for type_ in self.types)
 
 
@@ -103,7 +103,7 @@ def _type_for(function: Instance, parameter: Parameter) -> str:
 
 
 def converts_to(function: Symbol) -> Tokens:
-    """clang's name for a conversion to a template parameter does not say which, so the source is read."""
+    """Gives a conversion operator's target type from the source, as clang's name for it hides template parameters."""
     written = read_declarator(tokenize(function.source)).name
     name = written if written.startswith("operator") else function.decl.name
     return tokenize_printed(name.removeprefix("operator"))

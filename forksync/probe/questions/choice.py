@@ -26,7 +26,7 @@ _CALLABLE = (Kind.FUNCTION, Kind.GUIDE)
 _VALUED = (Kind.ALIAS, Kind.VARIABLE, Kind.ENUMERATOR, Kind.CONCEPT, Kind.ENUM, Kind.FIELD)
 _SUBJECTS, _UNEDITED_VALUES, _NESTING = 12, 4, 3
 _THOROUGH = 16
-"""For this many instances of a class everything is asked. The rest serve the members that differ."""
+"""This many instances of a class get every question. The rest are asked mainly about the members that differ."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class ProbeWriter:
         self._is_followed |= bool({"::", "this"} & set(hints.edited)) or before == after
 
     def candidates(self) -> Iterator[Instance]:
-        """Instances of its classes. Those that compile go to `about_classes`."""
+        """Yields instances of the edited classes. Those that compile go to `about_classes`."""
         subjects = self._subjects((Kind.CLASS,))
         groups = [self._instances(subject, None, len(subjects)) for subject in subjects]
         groups += [
@@ -85,7 +85,7 @@ class ProbeWriter:
         return self._probe(instance, instance.enclosing_lines, classes.instantiation(instance))
 
     def about_the_rest(self) -> Iterator[Probe]:
-        """Its functions, aliases, constants and enums."""
+        """Yields the probes for the edit's functions, aliases, constants and enums."""
         subjects = self._subjects(_VALUED)
         if self.edit.wants_proof:
             # A new declaration may hide one that a using-directive offered under its name.
@@ -116,7 +116,7 @@ class ProbeWriter:
                 yield from (replace(probe, selected=(old, new)) for probe in probes)
 
     def _subjects(self, kinds: Sequence[Kind]) -> list[Symbol]:
-        """The edited declarations, the specialisations that came, and the primary template that all belong to."""
+        """Lists what to instantiate: the edited declarations, the added specialisations and their primary template."""
         edit = self.edit
         primary = [s for s in self._old.declared(*edit.name) if not s.decl.has(Flag.SPECIALISATION) and s.kind in kinds]
         named = [target for symbol in edit.old for target in self._through(symbol)]
@@ -151,7 +151,7 @@ class ProbeWriter:
         return Probe(headers, tuple(setup), distinct(questions), arguments, is_far_fetched)
 
     def _in_base(self, path: str) -> str | None:
-        """For a new header, the nearest of base's that includes it."""
+        """Gives the header itself if base has it, and otherwise the nearest header of base that includes it."""
         if path in self._old.tree.views:
             return path
         return next(filter(self._old.tree.views.__contains__, self._new.tree.includers(path)), None)
@@ -207,13 +207,13 @@ class ProbeWriter:
 
     @cached_property
     def _may_reshape(self) -> bool:
-        """Whether what differs may be more than a function that is no special member."""
+        """Whether the edit may change the class's layout or traits, because it touches more than ordinary functions."""
         members = [member for member in descendants(self.edit.old) if member.decl.bare_name in self.edit.members]
         is_plain = (m.kind is Kind.FUNCTION and m.decl.name.isidentifier() and not is_worked_out(m) for m in members)
         return not members or not all(is_plain) or len(members) < len(self.edit.members)
 
     def _inner(self, member: Symbol, outers: Sequence[Instance], new: Symbol | None, depth: int) -> Iterator[Probe]:
-        """A nested class, or a member template that is no function."""
+        """Yields the probes for a nested class, or for a member template that is not a function."""
         is_template = member.signature.head is not None
         if member.kind in _CALLABLE or not (is_template or (member.kind is Kind.CLASS and member.decl.name)):
             return
@@ -257,7 +257,7 @@ class ProbeWriter:
         return {member.source for member in descendants(self.edit.new)}
 
     def _overloads(self, old: Sequence[Symbol], edited: Sequence[Symbol], added: Sequence[Symbol]) -> list[Symbol]:
-        """Calls that are shaped like a new overload show which calls of base it takes."""
+        """Picks the overloads to call. Added ones count too: calls shaped like them show which old calls they take."""
         counts = {len(symbol.signature.parameters) for symbol in (*edited, *added)}
         rivals = sorted(old, key=lambda symbol: len(symbol.signature.parameters) not in counts)
         chosen = (
@@ -288,7 +288,7 @@ class ProbeWriter:
                 yield replace(probe, then=functools.partial(self._further_calls, calls, rows))
 
     def _further_calls(self, calls: Calls, rows: int, turn: int) -> Iterator[Question]:
-        """The first instances that work get the most."""
+        """Yields more questions for a function instance that compiled. The earlier its `turn`, the more it gets."""
         if turn < self._thorough:
             yield from calls.valued(max(rows if turn < 4 else rows // 6, 1), is_thorough=turn < 4)
         if self.edit.wants_proof and not turn:
@@ -298,7 +298,7 @@ class ProbeWriter:
 
 
 def _members(class_: Symbol) -> Iterator[Symbol]:
-    """With those that it inherits. An unnamed enum or union lends its own."""
+    """Yields a class's own and inherited members that are not private, with those of unnamed enums and unions."""
     seen: set[str] = set()
     for owner in (class_, *class_.ancestors[:6]):
         names = [name for name in owner.members if name not in seen and (owner is class_ or name != CONSTRUCTOR)]
@@ -307,19 +307,19 @@ def _members(class_: Symbol) -> Iterator[Symbol]:
 
 
 def _callable(class_: Symbol, name: str) -> list[Symbol]:
-    """Its functions of one name, with those that it inherits or takes from a base."""
+    """Lists a class's functions of one name, with those that it inherits or takes from a base."""
     own = list(class_.members.get(name, ()))
     is_open = any(member.kind is Kind.USING for member in own) or (not own and name != CONSTRUCTOR)
     return [member for member in (*own, *(class_.inherited(name) if is_open else ())) if member.kind is Kind.FUNCTION]
 
 
 def _is_telling(class_: Symbol, name: str) -> bool:
-    """Whether a function that is as it was can show that another member is not."""
+    """Tells whether a member function is constexpr or returns `auto`, so that calling it can reveal other edits."""
     return any(map(is_worked_out, _callable(class_, name)))
 
 
 def _as_instance_of(instance: Instance, definition: Symbol) -> Instance:
-    """The same type, with values for the parameters of the definition that the compiler chose."""
+    """Restates an instance in terms of the definition that the compiler chose, with values for its parameters."""
     if instance.symbol.decl is definition.decl:
         return instance
     blank = Instance(definition, {}, through=None if instance.through is None else instance.through)
@@ -328,7 +328,7 @@ def _as_instance_of(instance: Instance, definition: Symbol) -> Instance:
 
 
 def _with_base_arguments(function: Instance) -> Instance:
-    """For an inherited function, with values for the parameters of its own class."""
+    """Gives the instance of an inherited function values for the template parameters of its base class."""
     owner, base = function.outer, function.symbol.parent
     if owner is None or base is None or base.decl.bare_name == owner.symbol.decl.bare_name:
         return function

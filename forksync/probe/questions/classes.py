@@ -49,7 +49,7 @@ _FIELDS = 8
 
 
 def instantiation(instance: Instance) -> tuple[Question, Question]:
-    """Whether it compiles, and which definition it has."""
+    """Asks whether an instance of a class compiles, and which definition it selects."""
     symbol, name = instance.symbol, instance.name
     completes = Question(Form.NUMBER, f"sizeof({name}) > 0", symbol, Topic.INSTANTIATION)
     return completes, Question(Form.TYPE, name, symbol, Topic.INSTANTIATION)
@@ -61,7 +61,7 @@ def layout(class_: Symbol, name: str) -> Iterator[Question]:
 
 
 def shape(instance: Instance) -> Iterator[Question]:
-    """What follows from its fields, its bases and its special members."""
+    """Asks for a class's field offsets and type traits, which follow from its fields, bases and special members."""
     class_, name = instance.symbol, instance.handle
     for field in public_fields(class_)[:_FIELDS]:
         yield Question(Form.NUMBER, f"__builtin_offsetof({name}, {field.name})", class_, Topic.LAYOUT)
@@ -69,7 +69,7 @@ def shape(instance: Instance) -> Iterator[Question]:
 
 
 def gained_bases(instance: Instance, new: Symbol) -> Iterator[Question]:
-    """Programs that dispatch on a tag notice when a class starts to derive from it."""
+    """Asks about new base classes that are empty tags, since programs that dispatch on a tag notice them."""
     had = {ancestor.symbol for ancestor in instance.symbol.ancestors}
     for base in new.ancestors:
         if base.symbol not in had and not (base.is_templated or base.parent or base.is_internal or base.members):
@@ -79,7 +79,7 @@ def gained_bases(instance: Instance, new: Symbol) -> Iterator[Question]:
 
 
 def initialisers(class_: Symbol, name: str) -> Iterator[Question]:
-    """Where the values of a braced list land, and what an empty one leaves."""
+    """Asks which fields the values of a braced list fill, and what an empty list leaves in them."""
     fields = {field.name: class_.member(field) for field in public_fields(class_)[:_FIELDS]}
     for part in observers(class_):
         about = fields.get(part[1:].removesuffix("[0]"), class_)
@@ -90,7 +90,7 @@ def initialisers(class_: Symbol, name: str) -> Iterator[Question]:
 
 
 def inherited_results(class_: Symbol, name: str) -> Iterator[Question]:
-    """A trait often has its result from a base that is no class of the tree."""
+    """Asks for `::value` and `::type`, which a trait often inherits from a class outside the tree."""
     if class_.signature.bases:
         if "value" not in class_.members:
             yield Question(Form.NUMBER, f"{name}::value", class_)
@@ -99,7 +99,7 @@ def inherited_results(class_: Symbol, name: str) -> Iterator[Question]:
 
 
 def defaults(instance: Instance) -> Iterator[Question]:
-    """clang prints no template argument that is a default, so two spellings are compared."""
+    """Asks whether an instance is the same with its defaults written out, since clang prints no default argument."""
     if (
         instance.written is not None
         and instance.written < len(instance.head)
@@ -110,7 +110,7 @@ def defaults(instance: Instance) -> Iterator[Question]:
 
 
 def expressions(class_: Symbol, name: str, others: Sequence[str]) -> Iterator[Question]:
-    """Built-in operators and conversions, which a new member or base can take over or make ambiguous."""
+    """Asks about built-in operators and conversions, which a new member or base can take over or make ambiguous."""
     conversions = [f"receive_<{type_}>(x)" for type_ in (*ARITHMETIC[:8], *others)]
     casts = [f"static_cast<{type_}>(x)" for type_ in ARITHMETIC[:5]]
     for text in (*_EXPRESSIONS, *conversions, *casts, "floor_(x)", "abs_(x)"):

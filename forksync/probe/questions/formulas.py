@@ -28,22 +28,22 @@ _KEPT_WORDS = BUILTIN_TYPES | QUALIFIERS | {"true", "false", "nullptr", "and", "
 
 @dataclass(frozen=True)
 class _Spelling:
-    """One way to make programs of two texts."""
+    """One way to turn the old and the new definition into questions."""
 
     before: tuple[Question, ...]
     after: tuple[Question, ...]
     is_conclusive: bool
-    """A difference between them is one between the definitions."""
+    """True if different answers prove that the definitions differ."""
 
 
 @dataclass(frozen=True)
 class _Part:
     readings: tuple[_Spelling, ...]
     is_direct: bool
-    """Nothing around it can cancel a difference."""
+    """True if nothing around this part can cancel a difference in it."""
     differs_plainly: bool
     is_closed: bool = False
-    """It has no operand to sample, so the compiler's answer is the whole truth."""
+    """True if the part has no dependent operand to sample, so that the compiler's answer is final."""
 
 
 class Formula:
@@ -59,7 +59,7 @@ class Formula:
             self._parts = [self._part(*part) for part in _differing(before, after, True)][: _MAX_PARTS + 1]
 
     def probes(self, path: str) -> tuple[Probe, Probe]:
-        """For base, and for the fork."""
+        """Gives two probes: the old definition for base, and the new one for the fork."""
         readings = [reading for part in self._parts for reading in part.readings]
         entry = self._change.entry
         setup = (f"using namespace ::{entry.namespace};",) if entry and entry.namespace else ()
@@ -67,7 +67,7 @@ class Formula:
         return Probe((path,), setup, tuple(before)), Probe((path,), setup, tuple(after))
 
     def verdict(self, base: Replies, fork: Replies) -> Verdict | None:
-        """None if the compiler cannot work them out. `DIFFERS_RARELY` is a condition that only lets more through."""
+        """Gives the verdict, or None if the compiler cannot tell. `DIFFERS_RARELY` means a condition got looser."""
         verdicts = [self._of_part(part, base, fork) for part in self._parts[:_MAX_PARTS]]
         worst = min(filter(None, verdicts), key=lambda verdict: verdict.value, default=None)
         is_incomplete = None in verdicts or len(self._parts) > _MAX_PARTS
@@ -90,7 +90,7 @@ class Formula:
         return differs if part.differs_plainly else None
 
     def _condition(self, before: Tokens, after: Tokens) -> _Part:
-        """What both require is left out, and so are the assertions about other operands."""
+        """Makes the part for two conditions, leaving out what both require and assertions about other operands."""
         old, new = conjuncts(before), conjuncts(after)
         was, now = [part for part in old if part not in new], [part for part in new if part not in old]
         operands = {operand for part in now for operand in _operands(part, True)}
@@ -114,7 +114,7 @@ class Formula:
         return _Part(tuple(readings), is_direct, differs_plainly, is_closed)
 
     def _is_plain_type(self, tokens: Tokens) -> bool:
-        """Made of parameters, built-in types and the tree's classes, so another spelling is another type."""
+        """Tells whether a type has only parameters, built-in types and the tree's classes, and so only one spelling."""
         names = [tokens[start:end] for start, end in names_in(tokens) if tokens[start] not in _KEPT_WORDS]
         kinds = [
             {found.kind for table in self._tables for found in table.lookup(name, self._scope)[:2]} for name in names
@@ -144,7 +144,7 @@ def _shown(replies: Replies, question: Question) -> str:
 
 
 def _differing(before: Tokens, after: Tokens, is_direct: bool) -> Iterator[tuple[Tokens, Tokens, bool]]:
-    """The smallest arguments that differ."""
+    """Yields the smallest arguments that differ, each with whether nothing around it can cancel the difference."""
     before, after = unwrap(before), unwrap(after)
     if before == after:
         return
@@ -170,7 +170,7 @@ def _is_dependent(tokens: Tokens) -> bool:
 
 
 def _spans(tokens: Tokens, with_calls: bool) -> Iterator[tuple[int, int]]:
-    """Of its operands: each dependent name with its arguments and members, and with `with_calls` each call."""
+    """Yields the span of each operand: a dependent name with its arguments and members, or a call if `with_calls`."""
     at = 0
     while at < len(tokens):
         start, at = at, at + 1
@@ -202,13 +202,13 @@ def _operands(tokens: Tokens, with_calls: bool) -> list[Tokens]:
 
 
 def _is_input(operand: Tokens) -> bool:
-    """A parameter, its size or a member of it. Programs set those as they like."""
+    """Tells whether an operand is a template parameter, its size or its member, which programs set as they like."""
     inner = operand[2:-1] if operand[0] in ("sizeof", "alignof") else operand
     return bool(inner) and inner[0][0] == "$" and "(" not in inner and "<" not in inner
 
 
 def _takes_other_inputs(before: Tokens, after: Tokens) -> bool:
-    """Parameters, members or signs stand in the places of others, and that is all."""
+    """Tells whether the two differ only in that parameters or members stand in the places of others."""
     if len(before) != len(after) or not _is_dependent(before + after):
         return False
     swapped = [at for at, (was, now) in enumerate(zip(before, after, strict=True)) if was != now]
@@ -239,7 +239,7 @@ def _as_written(form: Form, before: Tokens, after: Tokens) -> _Spelling:
 
 
 def _as_numbers(before: Tokens, after: Tokens, is_conclusive: bool) -> Iterator[_Spelling]:
-    """First with the functions that they call, then with each call as an operand."""
+    """Puts sample numbers in place of the operands: first keeping function calls, then replacing those too."""
     literals = [int(token) for token in before + after if token.isdigit() and len(token) < 8]
     pools = (
         (0, 1),
@@ -269,7 +269,7 @@ def _with_numbers(tokens: Tokens, numbers: dict[Tokens, int], with_calls: bool) 
 
 
 def _macro_readings(name: str, expansions: Tokens) -> Iterator[_Spelling]:
-    """An argument is a sum, which shows a lost pair of parentheses."""
+    """Yields the questions that use a macro. Some arguments are sums, which show a lost pair of parentheses."""
     count = max((int(token[1:]) + 1 for token in expansions if re.fullmatch(r"\$\d+", token)), default=0)
     chance = random.Random(0)
     rows = [

@@ -50,7 +50,7 @@ class Calls:
         return self._owner is not None and CONSTRUCTOR not in self._owner.members and not public_fields(self._owner)
 
     def declared(self) -> Iterator[Question]:
-        """With every argument and with only the required ones, in each way to name the function."""
+        """Asks for calls with every argument and with only the required ones, in each way to name the function."""
         for count in dict.fromkeys((len(self._types), min(self._symbol.signature.required, len(self._types)))):
             yield from (self._question(text, is_exact=True) for text in self._spellings(self._unknown[:count]))
         text = self._spellings(self._unknown)[0]
@@ -64,14 +64,14 @@ class Calls:
             yield Question(Form.TYPE, f"decltype({name})", symbol, is_rare=True, compares_type=False)
 
     def from_each_side(self) -> Iterator[Question]:
-        """From a host function and from a device function. A probe's own lambda counts as both."""
+        """Asks for calls from a host function and from a device function, since a probe's own lambda counts as both."""
         call = self._spellings([f"*(PlainType<Arg{at}> *)0" for at in range(1, len(self._types) + 1)])[0]
         for side in ("host", "device"):
             claim = f"__attribute__(({side})) void from_{side}() {{ (void)({call}); }}"
             yield Question(Form.CLAIM, claim, self._symbol)
 
     def converted(self) -> Iterator[Question]:
-        """One argument at a time is an lvalue, is in braces, or has another type."""
+        """Asks for calls in which one argument at a time is an lvalue, is in braces, or has another type."""
         pairs = zip(self._types, self._unknown, strict=True)
         usual = [_literal(_arithmetic(t), 5) if _arithmetic(t) and not _is_output(t) else text for t, text in pairs]
         for at, type_ in enumerate(self._types[:_CONVERTED]):
@@ -108,7 +108,7 @@ class Calls:
                 yield self._question(self._call.expression(self._unknown, self._heads[0], object_))
 
     def valued(self, count: int, is_thorough: bool) -> Iterator[Question]:
-        """With numbers for arguments. Objects are built from them in each way that may work."""
+        """Asks for calls with numbers as arguments. Objects are built from the numbers in each way that may work."""
         has_objects = (self._call.needs_object and not self._builds) or not all(map(_is_simple, self._types))
         rows = self._sampler.rows(self._names, count) if self._types else [()]
         for turn, row in enumerate(rows):
@@ -118,7 +118,7 @@ class Calls:
             yield from self._with_like_objects()
 
     def _with_like_objects(self) -> Iterator[Question]:
-        """Objects that are equal, or differ in one place, as a comparison needs them."""
+        """Asks for calls with objects that are equal or differ in one place, which is what tests a comparison."""
         for width, place in ((count, at) for count in (1, 2, 3) for at in range(-1, count)):
             usual = _listed(7, width)
             other = ", ".join(str(7 + 2 * at + (at == place)) for at in range(width))
@@ -170,7 +170,7 @@ class Calls:
         return replace(question, topic=Topic.OBSERVATION, statements=" ".join(statements), evaluates=self._evaluates)
 
     def _question(self, text: str, is_exact: bool = False, is_rare: bool = False) -> Question:
-        """Few programs leave a function to argument-dependent lookup, or spell out what the compiler can deduce."""
+        """Makes the question for a call. It is rare if it relies on ADL or spells out a deducible template argument."""
         name = self._symbol.decl.name
         statements = "using namespace std;" if not self._symbol.parent and text.startswith(name) else ""
         is_rare = is_rare or bool(statements) or any(f"{name}{head}(" in text for head in self._deducible_heads)
@@ -185,7 +185,7 @@ class Calls:
         )
 
     def _spellings(self, arguments: Sequence[str], on: str = "") -> list[str]:
-        """The commonest first."""
+        """Lists the ways to write a call with these arguments, the commonest first."""
         call, symbol, listed = self._call, self._symbol, ", ".join(arguments)
         if symbol.kind is Kind.GUIDE:
             return [f"{call.function.path}({listed})", f"{call.function.path}{{{listed}}}"]
@@ -205,7 +205,7 @@ class Calls:
         return list(dict.fromkeys(texts))
 
     def _parameters(self, function: Instance) -> tuple[list[str], list[str]]:
-        """Their types and their names. A pack gives a parameter for each of its arguments."""
+        """Gives the types and the names of the function's parameters. A pack gives one for each of its arguments."""
         types, names = [], []
         parameters = [parameter for parameter in self._symbol.signature.parameters if parameter.type != ("...",)]
         for parameter, type_ in zip(parameters, self._call.types, strict=False):
@@ -231,7 +231,7 @@ def calls_of(function: Instance, sampler: Sampler, is_followed: bool) -> Calls |
 
 
 def _arithmetic(type_: str) -> str:
-    """The built-in type that it is, or refers to. Empty for any other."""
+    """Gives the arithmetic type that `type_` is or refers to, or an empty string for any other type."""
     words = [word for word in tokenize(type_) if word not in QUALIFIERS and word not in ("&", "&&")]
     return " ".join(words) if words and set(words) <= BUILTIN_TYPES - {"void", "auto"} else ""
 

@@ -13,7 +13,7 @@ _TRAITS = ("!__is_final({0})", "__is_union({0})", "__is_class({0})")
 
 
 def by_name(symbol: Symbol, owner: str = "") -> Iterator[Question]:
-    """A using-declaration names a template or a set of overloads with no arguments at all."""
+    """Asks whether a using-declaration can name the symbol, which needs no arguments even for a template."""
     name = symbol.decl.bare_name
     if not name.isidentifier() or symbol.decl.has(Flag.FRIEND) or symbol.decl.has(Flag.SPECIALISATION):
         return
@@ -24,7 +24,7 @@ def by_name(symbol: Symbol, owner: str = "") -> Iterator[Question]:
 
 
 def about_class(instance: Instance, new: Symbol | None, members: Collection[str]) -> Iterator[Question]:
-    """`members` are the names of those that differ."""
+    """Asks about a class's traits, its bases, and the differing members whose names are in `members`."""
     class_, name = instance.symbol, instance.handle
     for member in sorted(class_.members.keys() & members):
         yield from by_name(class_.members[member][0], name)
@@ -44,7 +44,7 @@ def about_class(instance: Instance, new: Symbol | None, members: Collection[str]
 
 
 def about_name(symbol: Symbol) -> Iterator[Question]:
-    """For a declaration outside any class."""
+    """Asks about a declaration outside any class: whether its name exists, and an enum's or a variable's type."""
     name = f"{symbol.scope}::{symbol.decl.bare_name}"
     yield from by_name(symbol)
     if symbol.kind is Kind.ENUM:

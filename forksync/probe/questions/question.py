@@ -16,7 +16,7 @@ class Form(Enum):
     VALUE = auto()
     """Which type has this expression, and what is its value if it has one?"""
     CALL = auto()
-    """As `VALUE`, in a function's body, and with the functions that it reaches."""
+    """What are this call's type and value inside a function body, and which functions does it reach?"""
     CLAIM = auto()
     """Does this declaration compile?"""
 
@@ -27,14 +27,14 @@ class Topic(Enum):
     INSTANTIATION = auto()
     LAYOUT = auto()
     PROMISE = auto()
-    """A truth that programs may rely on. To become true harms none."""
+    """A property that programs may rely on. It does harm only by becoming false."""
     STANDARD_LAYOUT = auto()
     TRIVIAL_COPY = auto()
     AGGREGATE = auto()
     MINOR_PROMISE = auto()
-    """One that few programs rely on."""
+    """A property that few programs rely on."""
     OBSERVATION = auto()
-    """A value that depends on objects which the probe builds. Whether it compiles is another question's business."""
+    """A value that depends on objects which the probe builds. A failure to compile it is ignored."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +44,16 @@ class Question:
     about: Symbol | None = None
     topic: Topic | Ability = Topic.USE
     statements: str = ""
-    """For a call: what comes before it."""
+    """The statements that come before a call."""
     evaluates: bool = False
-    """For a call: whether its value is wanted."""
+    """Whether a call's value is wanted."""
     compares_type: bool = True
     is_rare: bool = False
-    """Only an unusual program would ask it."""
+    """True if only an unusual program would contain this code."""
     is_exact: bool = False
-    """For a call: its arguments have the very types that `about` declares."""
+    """True if a call's arguments have exactly the types that `about` declares."""
     is_followed: bool = False
-    """For a call: what its callees call is wanted too."""
+    """True if the answer should also list the functions that a call's callees call."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +64,11 @@ class Probe:
     arguments: tuple[str, ...] = ()
     """The template arguments in its set-up, which tell one instance from another."""
     is_far_fetched: bool = False
-    """One of them is a type that only happens to stand in the same header."""
+    """True if one of `arguments` is a type that only happens to be declared in the same header."""
     selected: tuple[Symbol | None, Symbol | None] = (None, None)
     """The definition that its outermost class has in each tree."""
     then: Callable[[int], Iterable[Question]] | None = None
-    """What else to ask if either tree answers. It is told how many other instances of the function came before."""
+    """Gives more questions if either tree answers. It takes the number of the function's earlier instances."""
 
 
 def distinct(questions: Iterable[Question]) -> tuple[Question, ...]:

@@ -13,7 +13,7 @@ _OBSERVERS, _ELEMENTS = 6, 8
 
 
 def value_questions(symbol: Symbol, name: str) -> Iterator[Question]:
-    """`name` is how a program writes it."""
+    """Asks for the type or the value of a symbol, which a program writes as `name`."""
     if symbol.kind is Kind.ALIAS:
         yield Question(Form.TYPE, name, symbol)
     elif symbol.kind in (Kind.CONCEPT, Kind.ENUMERATOR):
@@ -39,14 +39,14 @@ def observers_of(type_: Tokens, user: Symbol) -> list[str]:
 
 
 def observers(class_: Symbol) -> list[str]:
-    """What to write after an object to read a part of its value: its public fields and its getters."""
+    """Lists the suffixes that read a part of an object's value, such as `.x` for a field and `.size()` for a getter."""
     parts = [_read(field) for field in public_fields(class_)]
     getters = (member for group in class_.members.values() for member in group if _is_getter(member))
     return list(dict.fromkeys((*parts, *(f".{getter.decl.name}()" for getter in getters))))[:_OBSERVERS]
 
 
 def public_fields(class_: Symbol) -> list[Decl]:
-    """With those that it inherits."""
+    """Lists a class's public fields, with those that it inherits."""
     fields = (field for owner in (class_, *class_.ancestors[:4]) for field in fields_of(owner))
     return list({field.name: field for field in fields if field.access == Access.PUBLIC}.values())
 

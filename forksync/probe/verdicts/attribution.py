@@ -33,13 +33,13 @@ def is_error(change: Change) -> bool:
 
 
 class Attribution:
-    """For one edit. `judged` has its changes in their order, and `found` those that only the probes saw."""
+    """Assigns one edit's results to its changes, in `judged`. `found` has the changes that only probes saw."""
 
     def __init__(self, edit: EditedName, results: Sequence[Result], is_about_sign: bool) -> None:
         self.edit, self._results, self._is_about_sign = edit, results, is_about_sign
         self.judged, self.found = list(edit.changes), list[Change]()
         self.superseded: list[Change] = []
-        """Those of its changes that one in `found` tells better."""
+        """The edit's changes that a change in `found` describes better."""
         self._explained: set[Result] = set()
 
     @property
@@ -47,7 +47,7 @@ class Attribution:
         return any(map(is_error, (*self.judged, *self.found)))
 
     def judge_changes(self, formulas: Mapping[Change, Verdict | None], through_users: Sequence[Result]) -> None:
-        """Members come before their class, and additions last."""
+        """Gives each change its evidence. Members claim results before their class does, and additions claim last."""
         self._judge_traits()
         own_formulas = {formulas.get(change) for change in self.judged}
         for index, change in sorted(enumerate(self.judged), key=lambda item: _turn(item[1])):
@@ -69,7 +69,7 @@ class Attribution:
                 self._explained.update(own)
 
     def judge_the_rest(self, through_users: Sequence[Result], may_follow: bool) -> None:
-        """`may_follow`: it uses something that has an error, so a disagreement need not be its own doing."""
+        """Judges the results that no change explains. With `may_follow`, another edit's error may be their cause."""
         left = [r for r in self._results if r not in self._explained and not self.edit.is_internal]
         if self.has_error:
             left = [result for result in left if self._is_about_a_silent_edit(result) and _is_another_value(result)]
@@ -95,7 +95,7 @@ class Attribution:
             self.found.append(replace(self._whole_edit(), evidence=harm))
 
     def _may_be_its_doing(self, result: Result) -> bool:
-        """A user's call that reaches other functions counts if one of those is this edit's."""
+        """Tells whether this edit may cause a user's result. A rerouted call must involve one of its functions."""
         if result.outcome is not Agreement.REROUTED or result.route is None:
             return True
         functions = (*result.route.lost, *result.route.gained)
@@ -109,7 +109,7 @@ class Attribution:
         return any(change.evidence and change.evidence.verdict is verdict for change in self.judged)
 
     def _is_about_a_silent_edit(self, result: Result) -> bool:
-        """About a member whose text differs, and of which no change tells."""
+        """Tells whether the result is about a member whose text differs although no change reports it."""
         about = result.question.about
         told = {symbol.decl.bare_name for change in self.judged for symbol in (change.old, change.new) if symbol}
         return about is not None and about.decl.bare_name in self.edit.members - told
@@ -126,7 +126,7 @@ class Attribution:
         return replace(change, blame=blame, line=blame[0][1] if told and told[0].path == change.path else change.line)
 
     def _judge_traits(self) -> None:
-        """What a class can no longer do has rules of its own."""
+        """Reports the traits and special members that a class lost, which have rules of their own."""
         groups: dict[int, list[Result]] = {}
         for result in self._results:
             about, topic = result.question.about, result.question.topic
@@ -161,7 +161,7 @@ class Attribution:
             )
 
     def _record(self, change: Change) -> None:
-        """In place of what the declarations alone showed of it."""
+        """Records a lost trait, in place of any change that the declarations alone showed for it."""
         told = (
             at
             for at, known in enumerate(self.judged)
@@ -181,13 +181,13 @@ def _is_another_value(result: Result) -> bool:
 
 
 def _same_class(old: Symbol, selected: Symbol | None) -> Symbol | None:
-    """The same class in the new tree, where `selected` is the outermost around it."""
+    """Finds the class `old` in the new tree, as `selected` or as a class nested in it."""
     classes = (s for s in (selected, *descendants([selected])) if s.kind is Kind.CLASS) if selected else ()
     return next((class_ for class_ in classes if class_.decl.name == old.decl.name), None)
 
 
 def _likely_cause(pair: Pair) -> NonTrivial:
-    """It only goes into the finding's id."""
+    """Guesses why a class is no longer trivially copyable. The guess only goes into the finding's id."""
     new = pair.new
     if any(member.has(Flag.VIRTUAL) for member in new.decl.members) or any(b.virtual for b in new.signature.bases):
         return NonTrivial(virtual=True)
@@ -213,7 +213,7 @@ def _turn(change: Change) -> tuple[bool, ...]:
 
 
 def _shares(change: Change) -> bool:
-    """Two changes of one alias or one variable may both be errors. One of a function explains all its calls."""
+    """Tells whether a change may reuse results that another explains, as two changes of one alias or variable may."""
     return (
         change.entry is not None
         and change.entry.kind in (Kind.ALIAS, Kind.VARIABLE)
@@ -222,7 +222,7 @@ def _shares(change: Change) -> bool:
 
 
 def _innocence(change: Change) -> tuple[bool, ...]:
-    """Sorts the likeliest cause first."""
+    """Gives a sort key that puts the change most likely to have caused a disagreement first."""
     is_harmless = change.evidence is not None and change.evidence.verdict is Verdict.HARMLESS
     return is_harmless, get_rule(change.rule).severity is Severity.NOTE, change.effect is Effect.ADDED
 
@@ -241,7 +241,7 @@ def concerns(change: Change, result: Result) -> bool:
 
 
 def _is_in_its_definition(change: Change, result: Result) -> bool:
-    """A change in one specialisation concerns only the instances that select it, in either tree."""
+    """Tells whether the result's instance selects the changed template or specialisation in either tree."""
     roots = [symbol.outermost for symbol in (change.old, change.new) if symbol]
     old, new = result.probe.selected
     if not (old or new) or (change.rule.startswith("template_") and change.entry is roots[0]):
@@ -270,7 +270,7 @@ def _concerns_function(change: Change, subject: Symbol, result: Result) -> bool:
 
 
 def _is_same_function(first: Symbol, second: Symbol) -> bool:
-    """A definition outside its class is another declaration of it."""
+    """Tells whether two symbols declare one function, such as a member and its definition outside the class."""
     is_apart = first.decl.has(Flag.DEFINITION) != second.decl.has(Flag.DEFINITION)
     same_type = (first.decl.name, first.decl.canonical) == (second.decl.name, second.decl.canonical)
     return first.decl is second.decl or (is_apart and same_type)

@@ -1,4 +1,4 @@
-"""What the results that concern one change prove. A disagreement convicts it, and no agreement clears it."""
+"""Turns one change's results into evidence. A disagreement proves harm, but agreement never rules it out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ _ABOUT_SELECTION = (*CONDITIONS, "specialisation_pattern_changed", *_ABOUT_SPECI
 
 
 def is_open(change: Change) -> bool:
-    """Whether it needs a probe to be an error. Any other error is certain from the declarations alone."""
+    """Tells whether the change needs a probe to be an error. Other errors are certain from the declarations alone."""
     if change.rule != "specialisation_removed" and change.old and (change.may_live_on or change.new is None):
         return change.may_live_on and not change.old.decl.has(Flag.VIRTUAL)
     if change.rule == "template_parameter_optional" and change.old:
@@ -46,7 +46,7 @@ class Comparison:
     is_about_sign: bool
     change: Change | None = None
     formula: Verdict | None = None
-    """What came of working out its two definitions by themselves."""
+    """The verdict of the change's `Formula`, which compares its two definitions by themselves."""
 
     def harm(self) -> Evidence | None:
         """The plainest disagreement, if there is one."""
@@ -59,7 +59,7 @@ class Comparison:
         return Evidence(verdict, described(found[0]), found[0].program, found[0].error)
 
     def doubt(self) -> Evidence | None:
-        """A disagreement that no program by itself shows."""
+        """Gives undecided evidence for a disagreement that no witness confirms, if there is one."""
         unconfirmed = (result for result in self.results if result.outcome is Agreement.UNCONFIRMED)
         first = min((r for r in unconfirmed if not self._is_rare(r)), key=plainness, default=None)
         if first is None:
@@ -77,7 +77,7 @@ class Comparison:
         return replace(change, evidence=self._without_harm(change)) if is_open(change) else change
 
     def _without_harm(self, change: Change) -> Evidence | None:
-        """None leaves it at its rule's level. Something that is gone, and a macro's other expansion, stay errors."""
+        """Gives the evidence when no probe showed harm. None keeps the rule's severity, as for a removal or a macro."""
         if self._is_sure or change.effect is Effect.BODY or (change.entry is None and not self.formula):
             return None
         if self.formula is Verdict.HARMLESS:
@@ -109,7 +109,7 @@ class Comparison:
         )
 
     def _is_rare(self, result: Result) -> bool:
-        """Whether it takes a use that few real programs make."""
+        """Tells whether the result comes from a use that few real programs make."""
         question, rule = result.question, self.change.rule if self.change else ""
         if result.outcome is Agreement.REROUTED:
             return not _takes_an_exact_call(result)
@@ -130,7 +130,7 @@ class Comparison:
 
     @cached_property
     def _takes_only_library_types(self) -> bool:
-        """A stand-in need not keep the invariants of the types that such a template is meant for."""
+        """Whether only the library's types worked as real arguments. A made-up type may break their invariants."""
         real = [result.probe.arguments for result in self._answered if not result.has_made_up_type]
         return bool(real) and all(any("::" in argument for argument in arguments) for arguments in real)
 
@@ -145,13 +145,13 @@ class Comparison:
 
     @property
     def _is_sure(self) -> bool:
-        """An error whatever the instances say."""
+        """Whether the change is an error whatever the instances show."""
         change = self.change
         return change is not None and (is_certain(change) or _alters_the_parameter(change) or self._formula_decides)
 
     @property
     def _formula_decides(self) -> bool:
-        """Its operands are made up, so it stands in for instances only where those are hard to come by."""
+        """Whether the formula settles the change. It uses sample operands, so real instances usually outrank it."""
         change = self.change
         if change is None or self.formula is not Verdict.DIFFERS or change.rule == "noexcept_changed":
             return False
@@ -168,7 +168,7 @@ class Comparison:
 
 
 def _alters_the_parameter(change: Change) -> bool:
-    """Calls still compile if an output becomes a copy, and nothing calls an override."""
+    """Tells whether a parameter change breaks what calls cannot show: an output reference, or an override."""
     if change.rule != "parameter_type_changed" or not change.types or not change.old:
         return False
     was, now = (type_[-1:] == ("&",) and "const" not in type_ for type_ in change.open_question or change.types)
@@ -177,7 +177,7 @@ def _alters_the_parameter(change: Change) -> bool:
 
 
 def _takes_an_exact_call(result: Result) -> bool:
-    """From the very function that it was written for, other than by an overload for rvalues or for const."""
+    """Tells whether an exact call left its function for an overload that differs by more than `const` or `&`."""
     route, about = result.route, result.question.about
     if not (result.question.is_exact and route and about and route.lost and route.lost[0].decl is about.decl):
         return False
@@ -189,7 +189,7 @@ def _takes_an_exact_call(result: Result) -> bool:
 
 
 def _has_other_fields(result: Result) -> bool:
-    """A field at the end, or one that programs cannot see, changes a size without changing a meaning."""
+    """Tells whether the class gained or lost fields, or its hidden ones changed, which explains another size."""
     old, new = result.question.about, result.probe.selected[1]
     if old is None or new is None or old.kind is not Kind.CLASS or result.question.text.startswith("alignof"):
         return False

@@ -19,7 +19,7 @@ _HEAD_LENGTH, _SIMPLE_ARGUMENTS = 2000, 60
 
 
 def evaluate(results: Sequence[Result], trees: TreePair, includes: IncludeChooser, made_up: MadeUpTypes) -> None:
-    """Gives values to those that get one on both sides."""
+    """Evaluates rerouted calls in both trees, and updates each result that gets a value in both."""
     pending = [
         r for r in results if r.route and "any<" not in r.question.text + r.question.statements and not r.is_valued
     ]

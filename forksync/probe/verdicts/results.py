@@ -27,7 +27,7 @@ _BOTH_WAYS = (Topic.USE, Topic.INSTANTIATION, Topic.LAYOUT, Topic.OBSERVATION)
 
 
 class Agreement(Enum):
-    """In the order in which a report prefers them."""
+    """How the two trees' replies compare, in the order in which a report prefers them."""
 
     OTHER_VALUE = auto()
     REFUSED = auto()
@@ -39,17 +39,17 @@ class Agreement(Enum):
     HARD_ERROR = auto()
     """A call that overload resolution refused fails inside the library now."""
     ACCEPTED = auto()
-    """Only base refuses it."""
+    """Only the fork compiles the question."""
     UNCONFIRMED = auto()
-    """The replies differ, and no program by itself shows it."""
+    """The replies differ, but no witness confirms that."""
     NEITHER = auto()
-    """By itself neither tree compiles it. In a batch, a faulty instantiation is reported only once."""
+    """Neither tree compiles the question alone. A batch hid that, as a faulty instantiation is reported once."""
     AGREES = auto()
 
 
 @dataclass(frozen=True)
 class Route:
-    """The functions that a call reaches in one tree only."""
+    """The functions that a call reaches in only one of the two trees."""
 
     lost: tuple[Symbol, ...]
     gained: tuple[Symbol, ...]
@@ -64,11 +64,11 @@ class Result:
     outcome: Agreement = Agreement.AGREES
     route: Route | None = None
     callee: Symbol | None = None
-    """In base."""
+    """The function that the call reaches in base."""
     program: str = ""
     error: str = ""
     needs_a_run: bool = False
-    """Its values come from functions that were made constexpr for the purpose."""
+    """True if the values come from functions that were made constexpr for the probe, so no witness can show them."""
 
     @property
     def is_valued(self) -> bool:
@@ -100,7 +100,7 @@ class ResultReader:
         self._route = functools.cache(self._route_between)
 
     def results(self, probes: Sequence[Probe], base: Replies, fork: Replies) -> Iterator[Result]:
-        """None for a question that tells nothing, such as one that both trees refuse."""
+        """Yields a result for each question, except those that tell nothing, such as one that both trees refuse."""
         for probe in probes:
             for question in probe.questions:
                 before, after = base.get(question), fork.get(question)
@@ -158,7 +158,7 @@ class ResultReader:
         return Route(lost, gained) if lost or gained else None
 
     def _functions(self, table: SymbolTable, spots: Sequence[Spot]) -> list[Symbol]:
-        """An implicit member has its class's place, and is left out."""
+        """Lists the functions at these spots. An implicit member has its class's spot, and is left out."""
         symbols = (self.symbol_at(table, spot) for spot in spots)
         return [symbol for symbol in symbols if symbol and symbol.kind is Kind.FUNCTION]
 
@@ -198,7 +198,7 @@ def _lacks_an_argument(result: Result, reply: Reply) -> bool:
 
 
 def _code_of(wrappers: Wrappers, function: Symbol) -> tuple[object, ...]:
-    """Two templates with one body do different things if they deduce their parameters differently."""
+    """Gives a key for what a function does: its name, its body and, for a template, the types that it deduces from."""
     pattern = re.sub(r"\w+::", "", function.decl.canonical.partition("(")[2]) if function.signature.head else ""
     return function.decl.bare_name, pattern, tokenize(wrappers.map_back(body_of(function)))
 
@@ -208,13 +208,13 @@ def _is_in(function: Symbol, table: SymbolTable) -> bool:
 
 
 def _family(function: Symbol) -> str:
-    """Functions that compete for the same calls. All conversions do."""
+    """Names the group of functions that compete for the same calls. Conversions and constructors form one group."""
     name = function.decl.bare_name
     return CONSTRUCTOR if name.startswith("operator ") else name
 
 
 def _same_number(before: str, after: str) -> bool:
-    """Floating-point results may differ in their last bit."""
+    """Tells whether two values are equal, allowing floating-point results to differ in their last bit."""
     if before == after or not after:
         return before == after
     are_integers = before.lstrip("-").isdigit() and after.lstrip("-").isdigit()
@@ -222,7 +222,7 @@ def _same_number(before: str, after: str) -> bool:
 
 
 def _same_type(form: Form, before: str, after: str) -> bool:
-    """A caller loses nothing by a result where there was none, or by a const reference in place of a copy."""
+    """Tells whether a caller sees the same type. A result in place of `void`, or a `const &` for a copy, is no loss."""
     if before == after or not before or not after or form is Form.TYPE:
         return before == after or not before or not after
     if form is Form.CALL and (before == "void" or after == f"const {before} &"):

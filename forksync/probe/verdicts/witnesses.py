@@ -25,7 +25,7 @@ _DEPENDENT_ANY = "template <class, class T> struct Late { using type = T; };"
 
 
 def _alike(results: Iterable[Result]) -> list[list[Result]]:
-    """One edit's disagreements, by declaration and sort of question. The plainest come first."""
+    """Groups one edit's disagreements by declaration and sort of question, with the plainest first."""
     groups: dict[object, list[Result]] = {}
     for result in sorted((r for r in results if r.outcome in CONFIRMABLE and not r.needs_a_run), key=plainness):
         question = result.question
@@ -56,7 +56,7 @@ def plainness(result: Result) -> tuple[object, ...]:
 
 
 def confirm(by_edit: Sequence[Sequence[Result]], base: Asker, fork: Asker, includes: IncludeChooser) -> None:
-    """Tries the plainest few disagreements of each sort. If none of them holds, the rest of that sort go with them."""
+    """Seeks witnesses for the plainest disagreements of each sort. A sort that gets none is dismissed as a whole."""
     groups, chosen = list(map(_alike, by_edit)), list[Result]()
     for own in groups:
         chosen += [group[turn] for turn in range(_PER_SUBJECT) for group in own if turn < len(group)][:_PER_EDIT]
@@ -123,7 +123,7 @@ def _program(result: Result) -> Program:
 
 
 def _needed(setup: Sequence[str], claim: str) -> tuple[str, ...]:
-    """The lines that declare what the claim names, and those that instantiate it."""
+    """Keeps the set-up lines that declare what the claim names, and those that instantiate it."""
     used, kept = set(words(claim)), list[str]()
     for line in reversed(setup):
         declared = {name for pair in _DECLARED.findall(line.partition("=")[0]) for name in pair}
@@ -134,7 +134,7 @@ def _needed(setup: Sequence[str], claim: str) -> tuple[str, ...]:
 
 
 def _claim(result: Result) -> Iterator[str]:
-    """The last line is the claim. Any before it belong to the set-up."""
+    """Yields the lines that assert base's answer. The last is the claim, and any before it belong to the set-up."""
     question, was = result.question, result.before.answer
     text, statements = question.text, f"{question.statements} ".lstrip()
     if question.form is Form.CLAIM:
@@ -164,7 +164,7 @@ def _claim(result: Result) -> Iterator[str]:
 
 
 def _equation(question: Question, type_: str, value: str) -> str:
-    """Without a cast where the type allows it: enums need one, and so do numbers of two signs."""
+    """Writes the condition that the question still has base's value, with a cast for enums and mixed signs."""
     if question.topic not in (Topic.USE, Topic.OBSERVATION, Topic.LAYOUT):
         return question.text
     is_builtin = question.topic is Topic.LAYOUT or (bool(type_) and set(words(type_)) <= BUILTIN_TYPES | {"const"})
