@@ -12,7 +12,7 @@ _LABELS = ("public", "protected", "private", "default", "case")
 
 class _Scope(NamedTuple):
     start: int
-    """Tells it from other scopes."""
+    """A number that tells this scope from the others."""
     outer: "_Scope | None"
     depth: int = 0
     is_enum: bool = False
@@ -34,7 +34,7 @@ class Boundary(NamedTuple):
 
 
 def gaps(text: str, header: Header, dead: Container[int]) -> list[Boundary]:
-    """Item N is the gap before line N, counted from 1; the last follows the last line. `dead` branches are skipped."""
+    """Lists the gaps between lines, skipping `dead` branches. Item N is the gap before line N, counted from 1."""
     code, joined = blank_comments_and_literals(header.code).split("\n"), _joined_lines(text)
     directives = {directive.line: directive for directive in header.directives}
     reader, waiting, skip_to = _BoundaryReader(dead), list[int](), 0
@@ -55,7 +55,7 @@ def gaps(text: str, header: Header, dead: Container[int]) -> list[Boundary]:
 
 
 def _joined_lines(text: str) -> set[int]:
-    """Those that go on from the line before."""
+    """Gives the numbers of the lines that continue a comment, a literal or a backslash from the line before."""
     joined = {number + 1 for number, line in enumerate(text.split("\n"), 1) if line.rstrip().endswith("\\")}
     line, position = 1, 0
     for match in not_code(text):
@@ -65,7 +65,7 @@ def _joined_lines(text: str) -> set[int]:
 
 
 class _BoundaryReader:
-    """Each branch starts from the state at its `#if`; after `#endif` the text goes on from the last live one."""
+    """Tracks scopes through `#if`s: each branch starts from the state at the `#if`, and the last live one goes on."""
 
     def __init__(self, dead: Container[int]) -> None:
         self._dead, self._scope, self.branch, self.after_do = dead, _Scope(0, None), TOP, False

@@ -43,7 +43,7 @@ def partner(tokens: Sequence[str], start: int) -> int | None:
 
 
 def closing(tokens: Sequence[str], start: int) -> int:
-    """As `partner`, but a bracket that is never closed runs to the last token."""
+    """Gives the index of the bracket that closes the one at `start`, or of the last token if none does."""
     return partner(tokens, start) or len(tokens) - 1
 
 
@@ -79,7 +79,7 @@ def split(tokens: Tokens, separator: str = ",", angles: bool = True) -> list[Tok
 
 
 def unwrap(tokens: Tokens) -> Tokens:
-    """Without the parentheses that enclose all of it."""
+    """Removes the parentheses that enclose all the tokens."""
     if tokens[:1] != ("(",):
         return tokens
     ends, layers = dict(pairs(tokens, angles=False)), 0

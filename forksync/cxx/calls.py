@@ -51,7 +51,7 @@ def arity_of(parameters: Sequence[Tokens]) -> Arity:
 
 
 def declarations(code: str, name: str) -> list[int]:
-    """Where `name` ends, at each place that it follows a type or `#define`. Parameters and local names count."""
+    """Lists the end offsets of `name` wherever it follows a type or `#define`. Parameters and local names count."""
     places = []
     for match in re.finditer(rf"{re.escape(name)}(?<![\w$]{re.escape(name)})(?=\s*[(=;,){{\[]|[ \t]+\w)", code):
         before = code[max(0, match.start() - 200) : match.start()]
@@ -66,7 +66,7 @@ def declarations(code: str, name: str) -> list[int]:
 
 
 def _is_part_of_a_directive(before: str, word_end: int) -> bool:
-    """Whether the word that ends there is a directive's last, or the name of a macro, and so no type."""
+    """Tells whether the word that ends at `word_end` is a directive's last word or a macro's name, and so no type."""
     line = before[before.rfind("\n", 0, word_end) + 1 :]
     directive = next(iter(Header(line).directives), None) if "#" in line else None
     if directive is None:
@@ -80,7 +80,7 @@ def declares(code: str, name: str) -> bool:
 
 
 def references(code: str, name: str) -> Iterator[tuple[int, str | None]]:
-    """Where each use of `name` ends, with the name before its `.`, `->` or `::`; empty for a longer expression."""
+    """Yields each use's end offset and the name before its `.`, `->` or `::`: empty if complex, None if absent."""
     declared = set(declarations(code, name))
     for match in re.finditer(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code):
         if match.end() not in declared:
@@ -91,7 +91,7 @@ def references(code: str, name: str) -> Iterator[tuple[int, str | None]]:
 
 
 def qualifiers(code: str, start: int) -> tuple[str, ...] | None:
-    """`a` and `b`, for the name at `start` in `a::b::name`. None if it is a member of an object."""
+    """Gives `a` and `b` for the name at `start` in `a::b::name`, or None if that name is a member of an object."""
     tokens, names = list(tokenize(code[max(0, start - 300) : start])), list[str]()
     while tokens[-1:] == ["::"] and tokens[-2:-1] and is_name(tokens[-2]) and tokens[-2] not in _NOT_A_TYPE:
         names.insert(0, tokens[-2])

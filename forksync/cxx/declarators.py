@@ -14,7 +14,7 @@ _ENDS_A_NAME = frozenset(("(", "[", "{", "=", ":", ",", ";"))
 
 class Declares(Enum):
     NAMESPACE = "namespace"
-    """Also an `extern "C"` block, which has no name."""
+    """A namespace, or an `extern "C"` block, which has no name."""
     CLASS = "class"
     ENUM = "enum"
     FUNCTION = "function"
@@ -25,7 +25,7 @@ class Declares(Enum):
 class Declarator(NamedTuple):
     kind: Declares
     name: str
-    """Empty if it has none. Qualified as written; a class's specialisation has its arguments here."""
+    """The name, qualified as written, or empty if there is none. A class's specialisation includes its arguments."""
     end: int
     """The index of the token after the name: for a function, the bracket that opens its parameters."""
 
@@ -60,7 +60,7 @@ def after_template_heads(tokens: Tokens) -> int:
 
 
 def _significant(head: Tokens, start: int) -> list[int]:
-    """The outermost tokens from `start` on, less attributes and macros that stand for one."""
+    """Lists the indexes of the outermost tokens from `start` on, without attributes and macros that stand for one."""
     tokens = head[start:]
     outer = list(outermost(tokens))
     dropped = {index for index in outer if tokens[index : index + 2] == ("[", "[")}
@@ -106,7 +106,7 @@ def _before_parentheses(head: Tokens, outer: list[int], bracket: int) -> Declara
 
 
 def _last_name(head: Tokens, outer: list[int]) -> str:
-    """With its qualifiers, less their template arguments."""
+    """Gives the last name in a declaration's head with its qualifiers, but without their template arguments."""
     tokens = [head[index] for index in outer if head[index] not in ("<", "final")]
     if not tokens or not is_name(tokens[-1]) or tokens[-1] in (*_CLASS_KEYS, "enum", "namespace", "extern"):
         return ""

@@ -40,7 +40,7 @@ def touch(first: range, second: range) -> bool:
 
 
 def diff(old: Sequence[T], new: Sequence[T], skip_common_items: bool = False) -> list[Edit]:
-    """Matches the longest runs first. With `skip_common_items`, none starts at an item such as an empty line."""
+    """Lists the edits, matching the longest runs first. `skip_common_items` starts no match at a frequent item."""
     whole = Edit(range(len(old)), range(len(new)))
     if _is_small(old, new):
         return _by_longest_runs(old, new, whole, skip_common_items)
@@ -55,12 +55,12 @@ def diff(old: Sequence[T], new: Sequence[T], skip_common_items: bool = False) ->
 
 
 def trimmed_diff(old: Sequence[T], new: Sequence[T]) -> list[Edit]:
-    """Sets the common start and end aside first, which makes a small edit of a long text quick."""
+    """Lists the edits after setting the common start and end aside, which is quick for a small edit of a long text."""
     return _by_longest_runs(old, new, _trimmed(old, new, Edit(range(len(old)), range(len(new)))), True)
 
 
 def anchored_diff(old: Sequence[str], new: Sequence[str]) -> list[Edit]:
-    """Matches first the lines that each side has once, so that braces and empty lines cannot mislead it."""
+    """Lists the edits, first matching lines that each side has once, so that braces and empty lines cannot mislead."""
     edits, pending = [], [Edit(range(len(old)), range(len(new)))]
     while pending:
         span = _trimmed(old, new, pending.pop())

@@ -39,11 +39,11 @@ class Directive(NamedTuple):
 class Header:
     def __init__(self, text: str) -> None:
         self.code = _without_comments(text.replace("\0", " "))
-        """Line numbers are the file's; offsets everywhere refer to this text."""
+        """The text without comments. Its line numbers are the file's, and all offsets refer to this text."""
 
     @staticmethod
     def restored(code: str, directives: tuple[Directive, ...]) -> "Header":
-        """From what another `Header` has worked out."""
+        """Rebuilds a header from the code and the directives that another `Header` has worked out."""
         header = Header("")
         vars(header).update(code=code, directives=directives)
         return header
@@ -189,7 +189,7 @@ def _without_comments(text: str) -> str:
 
 
 def _must_join_lines(before: list[str], comment: re.Match[str]) -> bool:
-    """A comment over several lines is one blank: a directive goes on after it, and none starts there after code."""
+    """Tells whether a multi-line comment must keep its lines joined, so as not to end or start a directive."""
     line = ""
     for piece in reversed(before):
         line = piece + line

@@ -18,7 +18,7 @@ _MAY_DEFINE = re.compile(r"""define[ \t]+\w+[ \t]+("[\w./-]+"|<[\w./-]+>)""")
 class Include:
     directive: Directive
     target: str | None
-    """None for a header outside the tree, or one that a macro names."""
+    """The included header's path, or None if it is outside the tree or a macro names it."""
 
 
 def may_name(text: str) -> list[str]:
@@ -41,7 +41,7 @@ class Resolver:
         self._targets: dict[tuple[str, str], str | None] = {}
 
     def name_of(self, path: str) -> str:
-        """As an `#include` would spell it."""
+        """Gives a header's name as an `#include` would spell it."""
         return min((path.removeprefix(f"{folder}/") for folder in self._include_dirs), key=len, default=path)
 
     def found_by_tests(self, includer: str, header: Header) -> list[str]:
@@ -91,7 +91,7 @@ class IncludeGraph:
 
     @staticmethod
     def of_all_branches(headers: Mapping[str, Header], include_dirs: Sequence[str]) -> "IncludeGraph":
-        """What may be included, whichever branches a compiler takes."""
+        """Builds the graph of all that may be included, whichever branches a compiler takes."""
         return IncludeGraph(headers, lambda path: headers[path].directives, Resolver(headers, include_dirs))
 
     def includes(self, path: str) -> tuple[Include, ...]:

@@ -28,15 +28,15 @@ class Node:
     kind: Declares
     name: str
     head: Tokens
-    """Its tokens up to the body or the semicolon, less literals. Braces inside it are left empty."""
+    """The tokens up to the body or the semicolon, without literals. Braces among them are left empty."""
     start: int
     body: int | None
-    """Where its opening brace is."""
+    """The offset of the body's opening brace, or None without a body."""
     end: int
     parent: "Node | None" = field(repr=False)
 
     def ancestry(self) -> Iterator["Node"]:
-        """Itself and the declarations around it, innermost first."""
+        """Yields this node and the declarations around it, innermost first."""
         node: Node | None = self
         while node:
             yield node
@@ -44,7 +44,7 @@ class Node:
 
     @property
     def is_top_level(self) -> bool:
-        """Whether it is no namespace, and lies in nothing but namespaces."""
+        """Whether the node lies in nothing but namespaces, and is not one itself."""
         is_free = self.parent is None or self.parent.kind is Declares.NAMESPACE
         return is_free and self.kind is not Declares.NAMESPACE
 
@@ -55,10 +55,10 @@ class Node:
 
 class Outline:
     def __init__(self, header: Header, dead: Container[int] = ()) -> None:
-        """The `dead` branches are not read."""
+        """Reads the header's declarations, skipping the `#if` branches in `dead`."""
         reader, self.header = _OutlineReader(header, dead), header
         self.nodes = sorted(reader.nodes, key=lambda node: node.start)
-        """Outside function bodies, enums and initialisers, in the order of the text."""
+        """The declarations outside function bodies, enums and initialisers, in the order of the text."""
         self.is_balanced = reader.is_balanced
         """Whether every brace and every `#if` is closed, and nothing is closed that is not open."""
         self.scope_at_end = reader.scope_at_end
@@ -85,7 +85,7 @@ class Outline:
 
     @property
     def functions(self) -> list[Node]:
-        """Those that have a body."""
+        """The functions that have a body."""
         return [node for node in self.nodes if node.kind is Declares.FUNCTION and node.body is not None]
 
 
@@ -102,7 +102,7 @@ class _State:
     depth: int = 0
     """How many braces are open whose contents are skipped."""
     skipping: Node | None = None
-    """The function or enum that they belong to. None: they are part of `head`."""
+    """The function or enum whose braces are being skipped, or None if they are part of `head`."""
     unfinished: Node | None = None
     """A class or an enum whose semicolon is still to come."""
 

@@ -11,11 +11,11 @@ Stringifiers = Mapping[str, frozenset[int]]
 """For each macro, the positions of the arguments that it makes into strings."""
 
 ALL = -1
-"""Stands for every argument, and for the commas between them."""
+"""The position that stands for every argument, and for the commas between them."""
 
 
 def stringifiers(definitions: Mapping[str, Sequence[str]]) -> dict[str, frozenset[int]]:
-    """`definitions` has what follows each macro's name in its `#define`s. A macro may leave the work to another."""
+    """Maps each macro to the arguments that it stringifies, itself or through another, from the text after its name."""
     found: dict[str, frozenset[int]] = {}
     fresh = {"#"}
     while fresh:

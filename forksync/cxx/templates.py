@@ -14,13 +14,13 @@ _NAMESPACE = re.compile(r"namespace\s+([\w:\s]+)\{")
 
 
 class Classes(NamedTuple):
-    """Names without qualifiers."""
+    """The classes and namespaces of one header, by their unqualified names."""
 
     declared: frozenset[str]
     specialised: frozenset[str]
-    """Less those that the header declares too."""
+    """The classes that the header specialises without declaring them too."""
     namespaces: frozenset[str]
-    """All that the header opens."""
+    """The namespaces that the header opens."""
 
 
 def classes_in(code: str) -> Classes:

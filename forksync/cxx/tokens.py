@@ -42,7 +42,7 @@ _WORD = re.compile(r"[^\W\d]\w*")
 
 
 def blank(text: str) -> str:
-    """Spaces of the same length, with the line breaks kept."""
+    """Replaces every character but the line breaks by a space."""
     return "\n".join([" " * len(line) for line in text.split("\n")]) if "\n" in text else " " * len(text)
 
 
@@ -81,7 +81,7 @@ def tokenize_printed(text: str) -> Tokens:
 
 
 def words(text: str) -> list[str]:
-    """All that could be a name, in order. Comments and literals count as text."""
+    """Lists every word that could be a name, in order, including those in comments and literals."""
     return _WORD.findall(text)
 
 

@@ -37,7 +37,7 @@ class View:
 
     @cached_property
     def directives(self) -> tuple[Directive, ...]:
-        """Those that take effect, less the conditionals."""
+        """The directives that take effect under the profile, without the conditionals."""
         quiet = (*BRANCHES, "endif")
         return tuple(
             directive
@@ -76,7 +76,7 @@ class View:
 
     @cached_property
     def nested_includes(self) -> frozenset[Directive]:
-        """Those inside a class, an enum or a function."""
+        """The `#include`s that stand inside a class, an enum or a function."""
         code = self.header.code
         includes = (directive for directive in self.directives if directive.name in INCLUDES)
         if not (candidates := [directive for directive in includes if surplus(code[: directive.start], "{}")]):
@@ -99,7 +99,7 @@ class TreeView(IncludeGraph):
         self.headers, self.views, self.roots = headers, views, roots
 
     def is_textual(self, includer: str, include: Include) -> bool:
-        """Whether it includes a piece of text rather than a header: an unguarded file, or one inside a declaration."""
+        """Tells whether an include pastes text rather than a header: an unguarded file, or one inside a declaration."""
         if include.target not in self.views or include.target is None:
             return False
         return not self.headers[include.target].is_guarded or include.directive in self.views[includer].nested_includes
@@ -121,7 +121,7 @@ class TreeView(IncludeGraph):
 
     @cached_property
     def macros(self) -> dict[str, Macro]:
-        """Each macro's last definition. Include guards are none."""
+        """The last definition of each macro, leaving out include guards."""
         last: dict[str, tuple[str, Directive, bool]] = {}
         for path, directive in self.order:
             name = macro_name(directive)

@@ -45,7 +45,7 @@ class Wrappers:
         )
 
     def uses(self, text: str) -> list[WrapperUse]:
-        """Calls of wrappers, outside comments and literals. Members and declarations of that name are none."""
+        """Finds the calls of wrappers outside comments and literals, skipping members and declarations of that name."""
         if not (self._names.search(text) if len(text) < _SHORT else any(name in text for name in self.by_name)):
             return []
         code = blank_comments_and_literals(text)

@@ -18,7 +18,7 @@ class Site:
     builtin: str
     wrapper: str
     obstacle: str | None = None
-    """Why it was left as it is."""
+    """Why the builtin was not wrapped, or None if it was."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def _is_read_by_the_preprocessor(before: str, after: str) -> bool:
 
 
 class Wrapping:
-    """`arities` holds the wrappers that the fork has, by name, with None where no definition was found."""
+    """Replaces builtins by wrappers. `arities` has the fork's wrappers by name, with None where none is defined."""
 
     def __init__(self, wrappers: Wrappers, arities: Mapping[str, Arity | None]) -> None:
         self.wrappers, self._arities = wrappers, arities
@@ -55,7 +55,7 @@ class Wrapping:
         around: str = "",
         sees: Callable[[str], bool] = lambda name: True,
     ) -> Wrapped:
-        """Wrap the builtins on these lines. `around` is more of the same file; `sees` tells if it has a wrapper."""
+        """Wraps the builtins on `lines`. `around` is more of the file; `sees` tells if the file can use a wrapper."""
         code = blank_comments_and_literals(text)
         scope = blank_comments_and_literals(around) + "\n" + code
         sites, parts, position = [], [], 0

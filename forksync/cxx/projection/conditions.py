@@ -16,13 +16,13 @@ _MAX_HEIGHT, _MAX_STEPS, _MAX_PATHS = 150, 20_000, 64
 
 
 class TooComplexError(Exception):
-    """Past a limit that keeps the work, and the depth of recursion, bounded."""
+    """A condition exceeds a limit that keeps the work, and the depth of recursion, bounded."""
 
 
 class Variable(NamedTuple):
     text: str
     is_macro: bool = True
-    """If not, it is a test that is not looked into, such as `__has_include(<a>)`. "Defined" then means true."""
+    """False for an opaque test such as `__has_include(<a>)`, for which "defined" means true."""
     least: int = LOWEST
     """The lowest value that it can be defined as."""
     epoch: int = 0
@@ -48,7 +48,7 @@ class Condition:
         return choose(self, FALSE, TRUE)
 
     def given(self, variable: Variable, value: int) -> "Condition":
-        """`variable` is its first, or one that it does not test."""
+        """Gives the condition once `variable` has this value. It must be the first one tested, or an untested one."""
         return self.branches[bisect_right(self.starts, value)] if variable == self.variable else self
 
 
@@ -57,7 +57,7 @@ _NODES: dict[tuple[Variable, tuple[int, ...], tuple[Condition, ...]], Condition]
 
 
 def node(variable: Variable, ranges: list[tuple[int, Condition]]) -> Condition:
-    """`ranges` has each range's start, ascending from UNDEFINED, and what holds in it."""
+    """Makes a canonical condition from `ranges`: each range's start, ascending from UNDEFINED, and what holds there."""
     merged = [item for index, item in enumerate(ranges) if not index or item[1] is not ranges[index - 1][1]]
     if len(merged) == 1:
         return merged[0][1]
@@ -71,7 +71,7 @@ def node(variable: Variable, ranges: list[tuple[int, Condition]]) -> Condition:
 
 
 def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
-    """`test ? then : otherwise`"""
+    """Gives the condition `test ? then : otherwise`."""
     done: dict[tuple[Condition, ...], Condition] = {}
 
     def combine(*parts: Condition) -> Condition:
@@ -93,7 +93,7 @@ def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
 
 
 def in_epochs(condition: Condition, epoch_of: Callable[[int], int]) -> Condition:
-    """The condition with each variable moved to another epoch. Those that meet there become one."""
+    """Moves each variable of the condition to another epoch. A macro's variables in the same epoch become one."""
 
     @functools.cache
     def moved(part: Condition) -> Condition:

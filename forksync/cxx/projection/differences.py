@@ -44,13 +44,13 @@ class Case(Struct, frozen=True):
 
     piece: int
     counterparts: tuple[int, ...]
-    """The other side's pieces that stand for it."""
+    """The other side's pieces that correspond to `piece`."""
     is_replaced: bool
-    """Whether one of them is compiled too. If not, the piece is simply lost or gained."""
+    """Whether one of `counterparts` is compiled too. If not, the piece is simply lost or gained."""
     when: tuple[str, ...]
-    """Conditions under which it is met, the plainest first. An empty one always holds."""
+    """The conditions under which the case occurs, the plainest first. An empty one always holds."""
     example: str
-    """Values that fit the first, if that leaves a choice."""
+    """Macro values that satisfy the first condition, if that leaves a choice."""
     settings: tuple[dict[str, int | None], ...]
     """For each condition, a value of each of its macros that fits. None leaves the macro undefined."""
     before: str
@@ -64,7 +64,7 @@ class Hunk(Struct, frozen=True):
     pieces: tuple[Piece, ...]
     cases: tuple[Case, ...]
     line: int
-    """Its place in the new header."""
+    """The hunk's line in the new header."""
 
     def is_met(self, case: Case, old_takes: Takes, new_takes: Takes) -> bool:
         """Whether a compiler that takes these lines sees this case."""
@@ -83,13 +83,13 @@ class _Span:
 
 
 def differences(old: Sequence[Line], new: Sequence[Line]) -> list[Hunk]:
-    """Empty if every configuration compiles the same tokens on both sides."""
+    """Lists the hunks in which two projections differ: none if every configuration compiles the same tokens."""
     old, new = in_common_epochs(old, new)
     return [_hunk(old, new, span) for span in _spans(old, new, _unmatched_lines(old, new))]
 
 
 def differing(old: Sequence[Line], new: Sequence[Line], stretches: Stretches) -> list[tuple[range, range]]:
-    """Of the stretches in which two sides do not match, those that some configuration compiles differently.
+    """Picks, from the stretches in which two sides do not match, those that some configuration compiles differently.
 
     The sides are in common epochs. Stretches that must be read together are joined.
     """
@@ -158,7 +158,7 @@ def flat(lines: Sequence[Line]) -> Iterator[tuple[str, Condition]]:
 
 
 def _joined(old: Sequence[Line], new: Sequence[Line], first: _Span, second: _Span) -> _Span | None:
-    """The two as one, if some configuration meets both and yet compiles the same tokens."""
+    """Joins two spans into one if some configuration meets both and yet compiles the same tokens, else gives None."""
     both, between = first.differs & second.differs, old[first.old.stop : second.old.start]
     old_range, new_range = range(first.old.start, second.old.stop), range(first.new.start, second.new.stop)
     if both is FALSE:

@@ -56,12 +56,12 @@ class Macros:
         self._definitions: dict[str, list[tuple[Condition, str | None]]] = {}
 
     def define(self, name: str, value: str | None, when: Condition = TRUE) -> None:
-        """A value of None undefines it."""
+        """Records that a macro has this value when the condition holds. A value of None undefines it."""
         if when is not FALSE:
             self._definitions[name] = [*(self._definitions.get(name, ()) if when is not TRUE else ()), (when, value)]
 
     def forget(self, kept: Container[str]) -> None:
-        """After an include, only the macros that it cannot change are known. Anything may define one that is not."""
+        """Forgets the macros that an include may change. One in `kept` stays known unless it may be undefined."""
         self._definitions = {
             name: definitions
             for name, definitions in self._definitions.items()
@@ -71,7 +71,7 @@ class Macros:
         }
 
     def test(self, directive: Directive) -> Condition:
-        """What one branch asks for, apart from the failure of those before it."""
+        """Gives the condition that one branch tests, without the failure of the branches before it."""
         if directive.name == "else":
             return TRUE
         if not directive.name.endswith("def"):
@@ -85,7 +85,7 @@ class Macros:
         return self._truth(self._read(expression))
 
     def value(self, expression: str) -> int | None:
-        """None unless it is a constant."""
+        """Gives the expression's value if it is a constant, and otherwise None."""
         return self._read(expression).number
 
     def _read(self, expression: str) -> _Operand:
@@ -105,7 +105,7 @@ class Macros:
         return whole
 
     def _with_loose_parts_joined(self, tokens: Tokens, depth: int = 0) -> Tokens:
-        """An operand of `||` that has a loose macro outside parentheses becomes one token, which is not looked into."""
+        """Makes one opaque token of each `||` operand that has a `loose` macro outside parentheses."""
         if not any(token in self._loose for token in tokens):
             return tokens
         result: list[str] = []
@@ -125,7 +125,7 @@ class Macros:
         return tuple(result)
 
     def _items(self, tokens: Tokens) -> Iterator[_Operand | str]:
-        """Operands and operators. A unary operator has a `u` before it."""
+        """Yields the operands and the operators. A unary operator gets the prefix `u`."""
         index, wants_operand = 0, True
         while index < len(tokens):
             token, end = tokens[index], index + 1
@@ -226,7 +226,7 @@ class Macros:
         return result
 
     def _at_least(self, name: str, bound: int) -> Condition:
-        """A macro that is not defined counts as 0."""
+        """Gives the condition `name >= bound`, in which an undefined macro counts as 0."""
         as_zero = TRUE if bound <= 0 else FALSE
         outside = choose(self._range(name, LOWEST), self._range(name, bound), as_zero)
         result = as_zero if name in self._undefined else outside
@@ -259,7 +259,7 @@ def _tokens(expression: str) -> Tokens:
 
 
 def _number(text: str) -> int | None:
-    """None for an unsigned number too: it changes what the operators around it mean."""
+    """Reads a signed integer literal, or gives None. An unsigned one would change what the operators around it mean."""
     digits = _NUMBER.fullmatch("".join(unwrap(_tokens(text))).replace("'", "").lower())
     number = int(digits[1], 8 if re.match(r"0\d", digits[1]) else 0) if digits else _LIMIT
     return number if number < _LIMIT else None

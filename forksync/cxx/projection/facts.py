@@ -51,7 +51,7 @@ class MacroFacts:
         )
 
     def for_headers(self, headers: Sequence[Header]) -> "MacroFacts":
-        """Only those that can matter to these headers."""
+        """Gives only the facts that can matter to these headers."""
         defined = {macro_name(directive) for header in headers for directive in header.directives}
         return MacroFacts(
             local=self.local & defined,

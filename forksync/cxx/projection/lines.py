@@ -46,9 +46,9 @@ class Line(NamedTuple):
     number: int
     is_directive: bool = False
     target: str = ""
-    """The header of the tree that it includes."""
+    """The header of the tree that this line includes, if any."""
     ends_an_epoch: bool = False
-    """It may change a macro, so the tests after it are about other variables than those before it."""
+    """True if the line may change a macro, so that later tests are about other variables than earlier ones."""
     offset: int = 0
     """Where its stretch of the header starts: at a directive, after one, or at a cut."""
 

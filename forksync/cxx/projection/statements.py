@@ -59,7 +59,7 @@ class Place:
     old: tuple[Statement, ...]
     new: tuple[Statement, ...]
     line: int
-    """Where it is in the new header, or would be."""
+    """The line where the place is in the new header, or would be."""
 
     @property
     def symbol(self) -> str:
@@ -67,7 +67,7 @@ class Place:
 
 
 class Projection:
-    """One version of a header."""
+    """The projection of one version of a header, with its outline."""
 
     def __init__(self, path: str, header: Header, projector: Projector, resolve: Resolver) -> None:
         self.header, self._outline = header, Outline(header, dead_branches(header, projector))
@@ -79,7 +79,7 @@ class Projection:
         return {node.symbol for node in self._outline.nodes if node.kind is Declares.NAMESPACE}
 
     def statements(self, lines: Sequence[Line]) -> list[Statement]:
-        """`lines` are its own, in any epochs."""
+        """Groups this projection's lines into statements. The lines' epochs may have been renumbered."""
 
         def owner(line: Line) -> tuple[Node | None, int | None]:
             node = self._outline.at(line.offset)
@@ -101,7 +101,7 @@ def _bounds(node: Node) -> tuple[int, ...]:
 
 
 def places(old: Projection, new: Projection) -> list[Place]:
-    """Empty only if every configuration compiles the same tokens on both sides."""
+    """Lists the places where two projections differ: none only if every configuration compiles the same tokens."""
     lines = in_common_epochs(old.lines, new.lines)
     before, after = old.statements(lines[0]), new.statements(lines[1])
     starts = [list(itertools.accumulate((len(item.lines) for item in side), initial=0)) for side in (before, after)]
@@ -123,7 +123,7 @@ def _holds(outer: range, inner: range) -> bool:
 
 
 def _paired(old: Sequence[Statement], new: Sequence[Statement], following: int) -> Iterator[Place]:
-    """Declarations of one name are paired in their order."""
+    """Pairs old and new declarations into places. Declarations of the same name are paired in their order."""
     gone: dict[str, list[tuple[Statement, ...]]] = {}
     for declaration in _declarations(old):
         gone.setdefault(declaration[0].symbol, []).append(declaration)
@@ -134,7 +134,7 @@ def _paired(old: Sequence[Statement], new: Sequence[Statement], following: int) 
 
 
 def _declarations(statements: Sequence[Statement]) -> Iterator[tuple[Statement, ...]]:
-    """Each statement by itself, except that a class which is there from its head to its end stays together."""
+    """Yields each statement by itself, but keeps a class together if it is there from its head to its end."""
     ends = {item.node: index for index, item in enumerate(statements) if "}" in item.tokens and not item.is_directive}
     start = 0
     while start < len(statements):
