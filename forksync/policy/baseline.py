@@ -30,7 +30,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     """The user's own words, kept when the file is recorded again."""
     profiles: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
-    """For a kernel's fault: those of the run that found it."""
+    """For a kernel's fault, the targets of the run that found it."""
     id: str
     subject: str
     marks: tuple[str, ...]
@@ -77,7 +77,7 @@ def record(
     kernels: Sequence[KernelOutcome],
     fail_on: Level = "error",
 ) -> Baseline:
-    """A baseline of `findings` and the entries in `kept`. What a waiver covers stays out, so that it can expire."""
+    """Makes a baseline of `findings` and `kept`. Waived findings stay out, so that their waivers can expire."""
     comments = {(entry.subject, entry.rule): entry.comment for entry in earlier.findings} if earlier else {}
     entries = {entry.id: entry for entry in kept}
     targets = {kernel.target for kernel in kernels if kernel.status != "skipped"}
@@ -94,12 +94,12 @@ def record(
 
 
 def _could_fail_or_warn(finding: Finding, fail_on: Level) -> bool:
-    """Some notes are errors when they are new, and only the baseline can say that they are not."""
+    """Tells whether a finding needs an entry. Even a note does if it would be an error when it counts as new."""
     return finding.severity is not Severity.NOTE or fail_on == "note" or get_rule(finding.rule).when_new is not None
 
 
 def _entry(finding: Finding, earlier: Entry | None, comment: str, targets: set[str]) -> Entry:
-    """An earlier entry with the same id came from a run with other profiles or targets, and those are kept."""
+    """Makes a finding's entry, keeping the profiles, marks and targets of an earlier entry with the same id."""
     profiles, marks = set(finding.profiles), set(finding.marks)
     if earlier:
         profiles, marks, targets = (
@@ -145,7 +145,7 @@ def is_about_clients(rule: str) -> bool:
 
 
 def without_fixed_clients(baseline: Baseline, findings: Sequence[Finding]) -> Baseline:
-    """For a run that verified the clients."""
+    """Drops the entries about clients whose findings are gone. Use it only after a run that verified the clients."""
     present = Known(findings)
     rows = (row for row in baseline.findings if not is_about_clients(row.rule) or present.overlaps(row))
     return replace(baseline, findings=tuple(rows))

@@ -121,7 +121,7 @@ def _finding(group: Sequence[Sighting], category: Category) -> Finding:
 
 
 def _with_evidence(finding: Finding, group: Sequence[Sighting]) -> Finding:
-    """The profile that saw the worst decides. The id stays as it is."""
+    """Applies the evidence of the profile that saw the worst to the finding. The id stays as it is."""
 
     def severity(sighting: Sighting) -> Severity:
         evidence = sighting.change.evidence
@@ -149,13 +149,13 @@ def digest(*parts: object) -> str:
 
 
 def _without_explained_lints(findings: Sequence[Finding]) -> list[Finding]:
-    """A guard that is always true and the macro that it turns on are one finding."""
+    """Drops `guard_always_true` where the macro that the condition turns on has its own finding."""
     blamed = {span[:2] for finding in findings if finding.rule == "macro_enabled" for span in finding.blame}
     return [lint for lint in findings if lint.rule != "guard_always_true" or (lint.path, lint.line) not in blamed]
 
 
 def with_unique_ids(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """In report order. Those with one id, such as two overloads that changed alike, are numbered."""
+    """Sorts findings for the report and makes equal ids distinct, as for two overloads that changed alike."""
     seen: Counter[str] = Counter()
     numbered = []
     for finding in sorted(findings, key=lambda finding: (order(finding), finding.before, finding.after)):

@@ -44,7 +44,7 @@ def _setting_edits(
 
 
 def _waiver_edits(old: list[str], new: list[str], config_text: str, path: str) -> Iterator[Finding]:
-    """Each waiver is given as its `key = value` lines, whose order does not count."""
+    """Reports added, altered and removed waivers. Each is given as its `key = value` lines, in any order."""
     had, has = ({frozenset(text.split("\n")) for text in side} for side in (old, new))
     for text, line in zip(new, waiver_lines(config_text, len(new)), strict=True):
         if frozenset(text.split("\n")) not in had:

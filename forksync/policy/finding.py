@@ -14,7 +14,7 @@ class Severity(StrEnum):
 
     @property
     def rank(self) -> int:
-        """0 for the worst."""
+        """The severity as a number for sorting, with 0 for the worst."""
         return ("error", "warning", "note").index(self.value)
 
 
@@ -57,13 +57,13 @@ class DownstreamUse:
     path: str
     line: int
     doubtful: bool = False
-    """It may name something else, or may still fit."""
+    """True if the line may name something else, or may still fit the changed declaration."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     id: str
-    """Stable across line shifts and reformatting; changes when the divergence itself does."""
+    """An id that survives moved lines and reformatting, and changes when the difference itself does."""
     rule: str
     severity: Severity
     origin: Origin = Origin.FORK
@@ -89,7 +89,7 @@ class Finding:
     """`proved` or `unproved`, for errors."""
     witness: Witness | None = None
     evidence: str = ""
-    """With `--verify`: what became of the programs that reach it."""
+    """With `--verify`, what became of the clients that reach this finding."""
     downstream: tuple[DownstreamUse, ...] = ()
     fixable: bool = False
     """For a new error or warning: whether `forksync fix` has an edit for it."""
@@ -104,7 +104,7 @@ class Finding:
 
 
 def is_leaked(finding: Finding) -> bool:
-    """Whether upstream's users meet it, and the fork caused it."""
+    """Tells whether the fork caused the finding and upstream's users see it."""
     return finding.category in (Category.LEAKED, Category.COLLISION) and finding.origin is not Origin.UPSTREAM
 
 

@@ -1,4 +1,4 @@
-"""Makes one item of each place that the ratchet holds, and of all that the compilers found there."""
+"""Joins each place that the ratchet reports with the compilers' findings there, so that one edit is one item."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ RULES = (EDITED, ADDED)
 
 
 def with_places_joined(findings: Sequence[Finding], accepted: Collection[str]) -> list[Finding]:
-    """A new error stands for its place, and so does one with an id in `accepted`. Either takes in the new warnings."""
+    """Folds each ratchet finding into a new or `accepted` error at its place. Either absorbs the new warnings there."""
     others = [finding for finding in findings if finding.rule not in RULES and is_leaked(finding)]
     errors = [f for f in others if f.severity is Severity.ERROR and (f.status is Status.NEW or f.id in accepted)]
     warnings = [f for f in others if f.severity is Severity.WARNING and f.status is Status.NEW]

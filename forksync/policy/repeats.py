@@ -14,7 +14,7 @@ _TELLING = re.compile(r"(?!\w*_(cast|assert|t|v)$)\w+[A-Z_]\w+")
 
 
 def with_repeats_folded(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """It needs their statuses: a new warning never stands behind an accepted one."""
+    """Turns repeats of a warning into notes. Set statuses first, so that no new one hides behind an accepted one."""
     groups: list[list[Finding]] = []
     by_key: dict[object, list[Finding]] = {}
     for finding in sorted(findings, key=order):
@@ -28,7 +28,7 @@ def with_repeats_folded(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def _keys(finding: Finding) -> Iterator[object]:
-    """Warnings that share one are the same edit."""
+    """Yields a warning's keys. Two warnings that share a key come from the same edit."""
     if finding.category in (Category.POLICY, Category.COLLISION) or not (finding.before or finding.after):
         return
     name, sort = without_arguments(finding.symbol), (finding.rule, finding.status, finding.category)

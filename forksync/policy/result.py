@@ -13,9 +13,9 @@ Level = Literal["error", "warning", "note", "never"]
 @dataclass(frozen=True, kw_only=True)
 class TreeInfo:
     label: str
-    """As the user named it. Left out of JSON, which does not depend on where a tree lies."""
+    """The tree as the user named it. JSON leaves this out, so that it does not depend on where a tree lies."""
     project: str = ""
-    """Its name for those who do not know where it lies."""
+    """The project's name, for readers to whom a local path means nothing."""
     commit: str | None
     digest: str
     headers: int
@@ -49,7 +49,7 @@ class ClientGate:
 
     findings: Sequence[Finding]
     existing: Sequence[Finding] = ()
-    """Those that the clients showed before the change too."""
+    """The findings that the clients showed before the change too."""
     outcomes: tuple[ClientOutcome, ...] | None = None
     incomplete: str = ""
 
@@ -58,7 +58,7 @@ class ClientGate:
 class Replacement:
     path: str
     lines: range
-    """Counted from 1. Empty for an insertion above its start."""
+    """The lines to replace, counted from 1. An empty range inserts the text above its start."""
     text: str
 
 
@@ -68,7 +68,7 @@ class ProvedPatch:
 
     text: str
     replacements: Mapping[str, tuple[Replacement, ...]]
-    """By the id of each finding that it fixes."""
+    """The replacements in the patch, by the id of the finding that they fix."""
     for_backend: tuple[str, ...]
     """What the backend then compiles differently, and why."""
 
@@ -80,21 +80,21 @@ class CheckResult:
     """`fork`, `upstream` and `base`; with `--since` also `since`, the change's merge base."""
     coverage: Mapping[str, Coverage]
     findings: tuple[Finding, ...]
-    """Worst first."""
+    """The findings, with the worst first."""
     parity: Mapping[str, tuple[Parity, ...]] = field(default_factory=dict)
-    """By backend profile."""
+    """The parity of each area, by backend profile."""
     mended: tuple[Finding, ...] = ()
     """With `--since`: findings of the merge base that are gone."""
     fail_on: Level = "error"
     kernels: tuple[KernelOutcome, ...] = ()
     clients: tuple[ClientOutcome, ...] | None = None
-    """None without `--verify`."""
+    """The outcome of each client, or None without `--verify`."""
     not_checked: tuple[str, ...] = ()
     """With `--since`: the files that the change touches and that are no headers."""
     patch: ProvedPatch | None = None
     drop_in: DropIn | None = None
     drop_in_before: DropIn | None = None
-    """With `--since`: at the merge base."""
+    """With `--since`, the drop-in count at the merge base."""
 
     @property
     def failing(self) -> tuple[Finding, ...]:
@@ -115,7 +115,7 @@ class CheckResult:
 
 
 def is_judged(finding: Finding) -> bool:
-    """Lag and changes taken early are notes unless a config raises them, and as notes they never fail."""
+    """Tells whether the gate looks at a finding. It skips lag and changes taken early while they are only notes."""
     return finding.impact is None or finding.severity is not Severity.NOTE
 
 

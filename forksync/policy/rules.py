@@ -34,15 +34,15 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     when_new: Severity | None = None
     """The severity when a change introduces the finding, if that is worse."""
     when_used: Severity | None = None
-    """The severity when somebody is known to depend on what it is about."""
+    """The severity when somebody is known to depend on the finding's subject."""
     when_minor: Severity | None = None
     """The severity in the mild case that `why` describes."""
     is_news: bool = False
-    """It breaks nothing, and release notes list it."""
+    """True if such a change breaks nothing, and release notes list it."""
     is_no_gap: bool = False
-    """A backend that differs in this way lacks nothing."""
+    """True if a backend that differs in this way has no gap."""
     is_only_an_addition: bool = False
-    """To take it away again fixes nothing."""
+    """True if the finding is a harmless addition, so that taking it away again does not count as a fix."""
 
     def level(self, is_minor: bool) -> Severity:
         return self.when_minor if is_minor and self.when_minor else self.severity

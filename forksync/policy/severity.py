@@ -12,7 +12,7 @@ _LEVELS = ("error", "warning", "note", "off")
 
 
 def override_for(config: Config, finding: Finding) -> str | None:
-    """The level that the config gives a finding. The last matching table wins; of several profiles, the strictest."""
+    """Gives the config's level for a finding: the last matching table's, and the strictest among its profiles."""
     if not config.severity or finding.category is Category.TAKEN_EARLY:
         return None
     tables = [table for table in config.severity if _matches(table, finding)]
@@ -35,7 +35,7 @@ def apply_overrides(config: Config, findings: Iterable[Finding]) -> list[Finding
 
 
 def _gating_profiles(config: Config, finding: Finding) -> list[str]:
-    """A leak is judged by the upstream profiles that see it, though the backend's see it too."""
+    """Lists the profiles that set a finding's level: the upstream ones that see it, or else all that do."""
     upstream = [name for name in finding.profiles if name in config.profile and not config.profile[name].against]
     return upstream or list(finding.profiles) or [""]
 
@@ -50,7 +50,7 @@ def _matches(table: SeverityOverride, finding: Finding) -> bool:
 
 
 def as_used(finding: Finding) -> Finding:
-    """The finding once somebody is known to depend on what it is about."""
+    """Gives the finding the severity that its rule sets for when somebody is known to depend on its subject."""
     return replace(finding, severity=get_rule(finding.rule).when_used or finding.severity)
 
 

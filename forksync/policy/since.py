@@ -27,7 +27,7 @@ def faults(item: Marked) -> set[tuple[str, str]]:
 
 
 class Known:
-    """Earlier findings. They cover a partly fixed finding, and not a second fault in the same function."""
+    """A set of earlier findings. It covers a partly fixed finding, but not a second fault in the same function."""
 
     def __init__(self, items: Iterable[Marked]) -> None:
         self._faults = {fault for item in items for fault in faults(item)}
@@ -48,12 +48,12 @@ class MergeBase:
     edited: frozenset[str]
     """The headers that the change edits."""
     deleted: frozenset[str]
-    """Those of them that it deletes."""
+    """The headers in `edited` that the change deletes."""
     brought_in: frozenset[str]
-    """The headers in which the change's base differs from this one's."""
+    """The headers that differ between the fork's base after the change and its base before it."""
 
     def existing(self, findings: Sequence[Finding]) -> set[str]:
-        """The ids of those that the change did not cause."""
+        """Gives the ids of the findings that the change did not cause."""
         # Lag in a symbol must not cover the fork's own change to it.
         known = {judged: Known(old for old in self.findings if is_judged(old) is judged) for judged in (True, False)}
         return {new.id for new in findings if known[is_judged(new)].covers(new) or self._was_hidden(new)}
@@ -75,13 +75,13 @@ class MergeBase:
         )
 
     def _was_deleted(self, old: Finding, removed: set[str]) -> bool:
-        """A harmless addition is no fault, so to take it away is no fix."""
+        """Tells whether a finding is gone without a fix: its subject was deleted, or was a harmless addition."""
         parts = old.symbol.split("::")
         owners = ("::".join(parts[:length]) for length in range(1, len(parts) + 1))
         return old.path in self.deleted or get_rule(old.rule).is_only_an_addition or not removed.isdisjoint(owners)
 
     def _was_hidden(self, finding: Finding) -> bool:
-        """Fixing one header brings others into the comparison. Their faults are not that change's."""
+        """Tells whether the merge base hid this finding, as when fixing one header lets others be compared."""
         stood_in = any(finding.path in self.coverage[p].stood_in for p in finding.profiles if p in self.coverage)
         if stood_in and finding.category is Category.BACKEND:
             return True  # base's text stood in for the damaged header, so its gaps could not be seen
@@ -95,5 +95,5 @@ class MergeBase:
 
 
 def was_compared(path: str, profiles: Sequence[str], coverage: Mapping[str, Coverage]) -> bool:
-    """Whether the absence of a finding at `path` means anything."""
+    """Tells whether all these profiles compared the header, so that having no finding there means something."""
     return all(profile in coverage and path not in coverage[profile].not_compared for profile in profiles)

@@ -90,7 +90,7 @@ def _recorded(policy: Policy | None) -> Known:
 
 
 def _backend_could_not_compile(finding: Finding, run: Run, before: Known, repaired: set[str]) -> bool:
-    """A new gap takes nothing from a backend's users if its header did not compile for them before the change."""
+    """Tells whether a gap's header did not compile for the backend before the change, so its users lose nothing."""
     if finding.category is not Category.BACKEND:
         return False
     compiles = any(was_compared(finding.path, [profile], run.coverage) for profile in finding.profiles)
@@ -98,7 +98,7 @@ def _backend_could_not_compile(finding: Finding, run: Run, before: Known, repair
 
 
 def _is_introduced_by_fork(finding: Finding, run: Run, policy: Policy, merge_base: MergeBase | None) -> bool:
-    """Whether the fork is known to have introduced it: a backend's gap in code just taken from upstream is not."""
+    """Tells whether the fork surely introduced the finding. A gap in code just taken from upstream does not count."""
     if merge_base:
         return finding.category is not Category.BACKEND or finding.path not in merge_base.brought_in
     if policy.baseline:

@@ -41,7 +41,7 @@ def three_way(
     our_edits: Sequence[TextEdit] = (),
     their_edits: Sequence[TextEdit] = (),
 ) -> list[Finding]:
-    """Upstream is parsed under one profile only. In what that skips, such as device code, the texts are compared."""
+    """Sorts findings into the fork's own, lag, taken early and collisions. Edits cover what upstream's parse skips."""
     ours, theirs = _marks_by_subject(fork), _marks_by_subject(lag)
     our_texts, their_texts = _fingerprints_by_place(our_edits), _fingerprints_by_place(their_edits)
     shared = [edit for edit in our_edits if (edit.path, edit.symbol) in their_texts]
@@ -63,12 +63,12 @@ def three_way(
         if not set(finding.marks) <= ours.get(finding.subject, set())
         if not (finding.rule == "branch_changed" and (finding.path, finding.symbol) in taken)
     )
-    # Lag has a subject of its own, so that it never stands in for a divergence that is already known.
+    # Lag has a subject of its own, so that it is never taken for a divergence that is already known.
     return found + [replace(finding, subject=digest("lag", finding.subject)) for finding in pending]
 
 
 def _lies_in(finding: Finding, edit: TextEdit) -> bool:
-    """A compile error is never upstream's: the fork may have taken an edit without what it needs."""
+    """Tells whether a finding lies in an edit. A compile error never does: the fork may lack what the edit needs."""
     is_about_the_text = finding.category is Category.LEAKED and not finding.include_chain
     return is_about_the_text and finding.path == edit.path and edit.first <= finding.line <= edit.last
 

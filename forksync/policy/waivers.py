@@ -25,7 +25,7 @@ def matches(waiver: Waiver, finding: Finding) -> bool:
 
 
 class _WaiverIndex:
-    """A config may hold a waiver for each of thousands of findings, so those with an id are looked up by it."""
+    """Looks waivers up by finding id, since a config may hold one for each of thousands of findings."""
 
     def __init__(self, waivers: Sequence[Waiver]) -> None:
         self._waivers = waivers
@@ -34,7 +34,7 @@ class _WaiverIndex:
             self._positions.setdefault(waiver.id, []).append(position)
 
     def matching(self, finding: Finding) -> Iterator[Waiver]:
-        """In the config's order."""
+        """Yields the waivers that match a finding, in the config's order."""
         positions = sorted([*self._positions.get(None, ()), *self._positions.get(finding.id, ())])
         return (self._waivers[position] for position in positions if matches(self._waivers[position], finding))
 
