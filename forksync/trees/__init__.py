@@ -1,4 +1,4 @@
-"""Sources become read-only trees; base detection; history. Alone imports GitPython."""
+"""Turns sources into read-only trees, finds the base, and reads history. Only this package imports GitPython."""
 
 from forksync.trees.base import Base, find_base
 from forksync.trees.git_source import GitSource

@@ -69,7 +69,7 @@ def shared_commit(fork: Source, upstream: Source) -> str | None:
 
 
 def moved_back(now: Base, then: Base, fork_now: Tree, fork_then: Tree, roots: Sequence[str]) -> bool:
-    """Whether a change made an older revision fit better, by undoing upstream's work and taking none that is new."""
+    """Tells whether a change moved the base to an older revision, by undoing upstream's work and taking none new."""
     repository, new, old = now.source.repository, now.source.commit, then.source.commit
     branch_point = repository.merge_base(old, new) if repository and old and new else None
     if repository is None or branch_point is None or branch_point == old:
@@ -147,7 +147,7 @@ def _upstream_tips(fork: Source, repository: Repository, head: str) -> list[str]
 def _search_past_picks(
     tree: Tree, repository: Repository, tips: list[str], roots: Sequence[str], merge_base: str | None, picks: list[str]
 ) -> tuple[list[str], str]:
-    """A commit that was taken early is no evidence that the fork has those before it."""
+    """Searches for the base with the picks undone, since a pick does not show that the fork has earlier commits."""
     found = _search(tree, repository, tips, roots, merge_base)
     if not picks:
         return found
@@ -212,7 +212,7 @@ def _root_folders(repository: Repository, commits: list[str], roots: Sequence[st
 
 
 def _among_equals(fork: Source, repository: Repository, commits: list[str], merge_base: str | None) -> str:
-    """Of commits with the same headers, the one whose other files the fork has; then a release; then the oldest."""
+    """Picks among commits with equal headers: by the other files that the fork shares, then merge base, tag and age."""
     tagged = {row.split()[0] for row in repository.lines("tag", "--format=%(*objectname) %(objectname)")}
     ours = fork.repository.entries(fork.commit) if fork.repository and fork.commit and len(commits) > 1 else {}
 
@@ -273,7 +273,7 @@ class _Lines:
         self._texts: dict[str, Counter[str]] = {"": Counter()}
 
     def uptake(self, older: Mapping[str, str], newer: Mapping[str, str]) -> tuple[float, float]:
-        """Changed files that the fork has and lacks. A file that the fork edited counts by its share of lines."""
+        """Counts the changed files that the fork has and lacks. One that it edited counts by its share of lines."""
         taken = missing = 0.0
         edited = []
         for path in {path for path, _ in older.items() ^ newer.items()}:

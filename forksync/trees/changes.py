@@ -14,12 +14,12 @@ from forksync.trees.tree import Reading, Tree
 class Touched:
     paths: tuple[str, ...]
     before: Mapping[str, str]
-    """The texts of those that are text files, on each side that has them."""
+    """The old text of each touched text file. `after` has the new ones."""
     after: Mapping[str, str]
 
 
 def touched_files(old: GitSource, new: Source) -> Touched:
-    """`new` is a later commit, or the working tree, of `old`'s repository. Untracked files are no part of a change."""
+    """Lists the tracked files that differ between `old` and `new`, a later commit or the working tree."""
     assert new.commit is not None
     listed = _listed(old.repository, old.commit, None if new.directory else new.commit)
     if not listed:

@@ -15,7 +15,7 @@ from forksync.trees.tree import MAX_FILE_BYTES, MAX_FILES, Reading, Selector, Tr
 
 class DirectorySource(Source):
     def __init__(self, directory: Path, label: str, repository: Repository | None = None) -> None:
-        """`repository`: one that the folder is a part of. A folder that is the top of one needs none."""
+        """`repository` is the one that the folder lies in. A folder that is the top of a repository needs none."""
         self.label, self.repository = label, repository
         self.directory = self._root = directory.resolve()
         if (directory / ".git").exists():

@@ -53,7 +53,7 @@ def _cxx_among(tree: Tree) -> list[str]:
 
 
 def _can_be_included(path: str, data: bytes) -> bool:
-    """For a file whose name does not say. A program's source counts only with an include guard."""
+    """Tells from its content whether a file is a header. A `.cpp` or the like counts only with an include guard."""
     if b"\0" in data or data.startswith(b"#!"):
         return False
     header = Header(decode(data))

@@ -92,7 +92,7 @@ class GitSource(Source):
 
     @functools.cached_property
     def _submodules(self) -> dict[str, str]:
-        """Path → commit."""
+        """The commit of each submodule, by its path."""
         entries = self.repository.entries(self.commit, submodules=True)
         return {path: entry.blob for path, entry in entries.items() if entry.mode == SUBMODULE}
 

@@ -20,7 +20,7 @@ class Blamed:
     spans: tuple[tuple[str, int, int], ...] = ()
     """The fork's lines, as (path, first line, last line)."""
     deleted: tuple[str, ...] = ()
-    """Texts of which the fork deleted one from `path`, the most telling first."""
+    """Texts of which the fork deleted one from `path`, the most distinctive first."""
     or_nearest: bool = False
     """If no commit wrote those lines, take the one that wrote the nearest, or else the file's newest."""
 
@@ -28,9 +28,9 @@ class Blamed:
 @dataclass(frozen=True)
 class Trace:
     commit: str | None = None
-    """None if the cause is uncommitted, upstream's, or beyond a shallow clone's depth."""
+    """The commit behind the cause, or None if that is uncommitted, upstream's, or beyond a shallow clone's depth."""
     span: tuple[str, int, int] | None = None
-    """The span that was written last, where that is known. Of equals, the first."""
+    """The span that was written last, where that is known. In a tie it is the first one."""
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ class History:
 
 
 def _deleter(edits: Sequence[_Revision], texts: Mapping[str, str], deleted: str) -> str | None:
-    """The newest commit with less of the text than all its parents; else the first merge that left it out."""
+    """Finds the newest commit with less of the text than all its parents, or else the first merge that left it out."""
     words = " ".join(deleted.split())
     pattern = re.compile(rf"(?<!\w){re.escape(words)}(?!\w)")
     counts = {blob: len(pattern.findall(text)) if words and words in text else 0 for blob, text in texts.items()}

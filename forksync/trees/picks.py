@@ -20,7 +20,7 @@ def recorded_picks(fork: Repository, *revisions: str) -> list[str]:
 
 
 def pending_picks(fork: Repository, commit: str, upstream: Repository, merged: Sequence[str]) -> list[str]:
-    """Those that upstream has, and that are not in the history of `merged`."""
+    """Lists the recorded picks that upstream has and that are not in the history of `merged`."""
 
     def is_pending(pick: str) -> bool:
         return upstream.find(f"{pick}^") is not None and all(upstream.merge_base(pick, tip) != pick for tip in merged)

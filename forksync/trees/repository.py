@@ -53,7 +53,7 @@ class Repository:
     path: Path
     """The top of the working tree, or the bare repository."""
     prefix: str = ""
-    """Where the library lies in it, with a final slash. Listings are relative to that folder."""
+    """The library's folder in the repository, with a final slash. Listings are relative to that folder."""
     _answers: dict[tuple[str, ...], GitOutput] = field(default_factory=dict, compare=False, repr=False)
     _sizes: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
     _listings: dict[str, dict[str, TreeEntry]] = field(default_factory=dict, compare=False, repr=False)
@@ -106,7 +106,7 @@ class Repository:
         return output
 
     def settled(self, *arguments: str) -> GitOutput:
-        """As `attempt`, for a question whose answer cannot change during a run. Git is asked once."""
+        """Runs git as `attempt` does, but only once, for a question whose answer cannot change during a run."""
         if arguments not in self._answers:
             self._answers[arguments] = self.attempt(*arguments)
         return self._answers[arguments]
@@ -201,7 +201,7 @@ class Repository:
         return next((repository for repository in at_hand if repository.find(commit)), None)
 
     def objects(self, names: Iterable[str]) -> dict[str, bytes]:
-        """Contents by object id or `COMMIT:PATH`. Objects that the repository lacks are left out."""
+        """Reads git objects by id or `COMMIT:PATH`. Objects that the repository lacks are left out."""
         wanted = list(dict.fromkeys(names))
         data = self.run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in wanted).encode()).stdout
         contents, position = {}, 0
@@ -215,7 +215,7 @@ class Repository:
         return contents
 
     def sizes(self, blobs: Collection[str], commit: str | None = None) -> dict[str, int]:
-        """Of those that the repository has. A partial clone first fetches those of `commit` that it lacks."""
+        """Gives the sizes of the blobs that the repository has. A partial clone first fetches those of `commit`."""
         if unknown := [blob for blob in blobs if blob not in self._sizes]:
             if commit:
                 self.prefetch(commit, unknown)
@@ -267,7 +267,7 @@ def mirror(url: str, ref: str) -> Repository:
 
 
 def _make_mirror(repository: Repository, url: str) -> None:
-    """In the remote's object format, whatever git's default is. A mirror in another format can never fetch."""
+    """Creates the bare repository in the remote's object format, since a mirror in another format can never fetch."""
     if repository.is_bare and repository.attempt("for-each-ref", "--count=1").stdout:
         return
     shutil.rmtree(repository.path, ignore_errors=True)

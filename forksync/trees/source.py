@@ -12,7 +12,7 @@ from forksync.trees.tree import Reading, Selector, Tree
 
 
 class Source(ABC):
-    """Paths are relative to its root."""
+    """A folder, a commit or a wheel that files are read from. Paths are relative to its root."""
 
     label: str
     repository: Repository | None = None

@@ -37,7 +37,7 @@ class WheelSource(Source):
         self._members = {m.filename.removeprefix(prefix): m for m in members if m.filename.startswith(prefix)}
 
     def whole(self) -> "WheelSource":
-        """Rooted at the top of the wheel."""
+        """Gives the same wheel as a source that is rooted at its top."""
         return WheelSource(self._wheel, self.label, "")
 
     def has_folder(self, path: str) -> bool:
@@ -93,7 +93,7 @@ def open_source(src: str | os.PathLike[str] | None) -> Source:
 
 
 def open_fork(src: str | os.PathLike[str] | None) -> Source:
-    """As `open_source`, but a folder that some repository tracks has that repository's history."""
+    """Opens the fork as `open_source` does, but gives a folder that a repository tracks that repository's history."""
     source = open_source(src)
     if source.directory is None or source.repository or (repository := Repository.around(source.directory)) is None:
         return source

@@ -25,13 +25,13 @@ class Reading(Enum):
     """What a source does with a file that it cannot or must not read."""
 
     STRICT = auto()
-    """It is an error."""
+    """Such a file is an error."""
     LENIENT = auto()
-    """It is left out: a link that leads out of the tree, a file over the size limit, a blob that a clone lacks."""
+    """Such a file is left out: a link that leads out of the tree, a file over the size limit, a blob a clone lacks."""
     TRACKED = auto()
-    """As LENIENT, and so is what git does not track: a working tree may hold secrets beside the library."""
+    """Such a file is left out, and so is any untracked one: a working tree may hold secrets beside the library."""
     IDS_ONLY = auto()
-    """A link that leads out is left out. Nothing is fetched or measured until it is read."""
+    """A link that leads out of the tree is left out. No file is fetched or measured until it is read."""
 
 
 def has_header_suffix(path: str) -> bool:
@@ -39,7 +39,7 @@ def has_header_suffix(path: str) -> bool:
 
 
 def is_source_file(path: str) -> bool:
-    """A guess from the name alone, for listings of history. Below an `include` folder no suffix is needed."""
+    """Guesses from its name alone whether a file in history is a header. Below `include`, no suffix is needed."""
     name = posixpath.basename(path)
     if "." in name:
         return has_header_suffix(name)
@@ -70,19 +70,19 @@ def check_limits(label: str, sizes: Mapping[str, int]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Contents are read on first use."""
+    """A read-only set of files, whose contents are read on first use."""
 
     label: str
     blobs: Mapping[str, str]
-    """Path from the tree's root → content id."""
+    """The content id of each file, by its path from the tree's root."""
     loader: Callable[[Iterable[str]], Mapping[str, bytes]] = field(repr=False)
     commit: str | None = None
     dirty: bool = False
     """The files differ from `commit`'s."""
     only_included: frozenset[str] = frozenset()
-    """The files that are here because a header includes them, and that users are not meant to."""
+    """The files that are here only because a header includes them. Users are not meant to include them."""
     submodules: Mapping[str, str] = field(default_factory=dict)
-    """Folder → commit."""
+    """The commit of each submodule, by its folder."""
     unread: frozenset[str] = frozenset()
     """The submodules whose files are not at hand."""
 
@@ -104,7 +104,7 @@ class Tree:
         )
 
     def plus(self, other: "Tree", only_included: bool = False) -> "Tree":
-        """With the files of another tree from the same source."""
+        """Gives a tree with these files and those of another tree from the same source."""
 
         def load(paths: Iterable[str]) -> Mapping[str, bytes]:
             wanted = list(paths)
@@ -122,7 +122,7 @@ class Tree:
         )
 
     def under(self, folder: str) -> "Tree":
-        """The same files, moved into a folder."""
+        """Gives a tree with the same files, moved into a folder."""
 
         def load(paths: Iterable[str]) -> Mapping[str, bytes]:
             contents = self.loader(path.removeprefix(f"{folder}/") for path in paths)

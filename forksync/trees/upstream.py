@@ -21,7 +21,7 @@ def remote_url(fork: Source) -> str | None:
 
 
 def remote_upstream(fork: Source) -> Source | None:
-    """The remote's default branch as last fetched; if it never was, or only in part, the remote itself."""
+    """Opens the `upstream` remote's default branch as last fetched, or the remote itself without a full fetch."""
     if fork.repository and not fork.repository.is_shallow():
         for head in HEADS:
             if commit := fork.repository.find(f"refs/remotes/upstream/{head}"):
@@ -34,7 +34,7 @@ def remote_upstream(fork: Source) -> Source | None:
 
 
 def pinned_base(pin: str, upstream: Source) -> Base:
-    """`pin` is a ref of upstream or a SRC. A folder wins over a ref of the same name."""
+    """Opens the base that `pin` names, as a ref of upstream or a SRC. A folder wins over a ref of the same name."""
     repository = upstream.repository
     if pin.startswith("pypi:") or "#" in pin or "://" in pin or Path(pin).expanduser().exists():
         source = open_source(pin)
