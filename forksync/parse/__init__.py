@@ -1,1 +1,1 @@
-"""A tree and a profile become a snapshot: SDK headers, isolation, caching. Alone imports clang."""
+"""Parses a tree under a profile into a snapshot, with SDKs, isolation and caching. Only this package imports clang."""

@@ -103,7 +103,7 @@ class Compilers:
         return known
 
     def upstream_macros(self, profiles: Sequence[str]) -> Callable[[set[str]], set[str]]:
-        """Says which of some macros are known to the C library, or to the SDKs of upstream's profiles among these."""
+        """Gives a function that picks the macros known to the C library or to the SDKs of the upstream `profiles`."""
         own = [name for name in profiles if not self.config.profile[name].against]
 
         def known(names: set[str]) -> set[str]:
@@ -113,7 +113,7 @@ class Compilers:
         return known
 
     def _libc_macros(self) -> frozenset[str]:
-        """Its folder may hold every other library of the machine, so only the C library's own levels are read."""
+        """Gives the C library's macros. It reads only libc's own folders, as other libraries may lie beside them."""
 
         def files() -> Iterator[Path]:
             for folder in sdk.sdk_folders("libc", self.config.sdk["libc"], self.progress):
@@ -139,7 +139,7 @@ class Compilers:
         return Compiler(tuple(flags), tuple(prelude), tuple(folders))
 
     def _identity(self, name: str) -> str:
-        """Everything but the tree that a parse depends on."""
+        """Gives a digest of everything but the tree that a parse under this profile depends on."""
         profile = self.config.profile[name]
         code = cache.code_digest("forksync.parse.parser", WORKER), metadata.version("libclang-ng"), _preludes_digest()
         sdks = list(map(self._sdk_identity, self._sdks(name)))

@@ -34,12 +34,12 @@ class HeaderSet:
 
     @cached_property
     def graph(self) -> IncludeGraph:
-        """The includes in every branch."""
+        """The include graph, counting the includes in every `#if` branch."""
         return IncludeGraph.of_all_branches(self.headers, self.include_dirs)
 
     @cached_property
     def digest(self) -> str:
-        """Of all the code."""
+        """A digest of the code of all the headers."""
         return cache.digest({path: header.digest for path, header in self.headers.items()})
 
     @cached_property
@@ -83,7 +83,7 @@ class HeaderSet:
 
     @cached_property
     def loose_fragments(self) -> frozenset[str]:
-        """Those that no header includes. Users may, but they could spoil a parse of all headers together."""
+        """The fragments that no header includes. Users may include them, but they could spoil a whole parse."""
         loose = self.headers.keys() - self.graph.included_by.keys() - set(self.entries)
         return frozenset(path for path in loose if not matches(path, self.settings.exclude) and _is_nameable(path))
 
@@ -101,7 +101,7 @@ def _is_nameable(path: str) -> bool:
 
 
 def _is_entry(path: str, header: Header, is_included: bool) -> bool:
-    """A fragment, such as an `.inl` file, is compiled where a header includes it."""
+    """Tells whether programs may include a file directly. A fragment is compiled only where a header includes it."""
     if posixpath.splitext(path)[1].lower() in (*HEADER_SUFFIXES, ""):
         return header.is_guarded or not is_included
     return header.is_guarded and not is_included

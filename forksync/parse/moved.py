@@ -14,7 +14,7 @@ class _Unplaced(Exception):
 
 
 def moved(snapshot: Snapshot, views: Mapping[str, tuple[View, View]]) -> Snapshot | None:
-    """`views` has each header that differs, as it was parsed and as it is. None if only a new parse will do."""
+    """Moves a snapshot's places from each header's old view to its new one. None means that it needs a new parse."""
     try:
         return _Mover(views).snapshot(snapshot)
     except _Unplaced:

@@ -13,7 +13,7 @@ _PRAGMA = re.compile(r"#pragma (.*)$")
 
 
 def rewritten(headers: Mapping[str, Header], paths: Iterable[str]) -> dict[str, str]:
-    """The new text of those of `paths` that need one."""
+    """Gives the rewritten text of each header in `paths` that has syntax which clang refuses."""
     return {
         path: code for path in paths if path in headers and (code := _for_clang(headers[path])) != headers[path].code
     }

@@ -15,7 +15,7 @@ _classes = functools.lru_cache(maxsize=4096)(classes_in)
 
 
 def after_what_they_need(roots: Sequence[str], headers: Mapping[str, Header], graph: IncludeGraph) -> list[str]:
-    """`roots`, with each that would specialise a template before its declaration put off until it no longer does."""
+    """Reorders `roots` so that a header which specialises a template comes after one that declares it."""
     needs = _needs({path: _classes(header.code) for path, header in headers.items()})
     ordered: list[str] = []
     reached: set[str] = set()

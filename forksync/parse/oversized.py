@@ -17,11 +17,11 @@ class OversizedSet(NamedTuple):
     symbol: str
     line: int
     digest: str
-    """Of its tokens."""
+    """A digest of the tokens of all the overloads."""
 
 
 def without_oversized_sets(header: Header) -> tuple[Header, tuple[OversizedSet, ...]]:
-    """The header with those functions blanked out. Line numbers and directives stay."""
+    """Blanks out a header's oversized overload sets, and lists them. Line numbers and directives stay."""
     if header.code.count("(") <= MAX_OVERLOADS or _most_called(header.code) <= MAX_OVERLOADS:
         return header, ()
     overloads: dict[str, list[Node]] = {}
@@ -45,5 +45,5 @@ def without_oversized_sets(header: Header) -> tuple[Header, tuple[OversizedSet, 
 
 
 def _most_called(code: str) -> int:
-    """How often the commonest word before a parenthesis stands there. It spares most headers an outline."""
+    """Counts the uses of the commonest word before a `(`. This quick test spares most headers an outline."""
     return max(Counter(re.findall(r"\(\s*+[^\w\s(]{0,3}+(\w++)", code[::-1])).values(), default=0)

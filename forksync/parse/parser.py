@@ -1,4 +1,4 @@
-"""Unit in, view and snapshot out. A result is reused only if all that the compiler would read for it is identical."""
+"""Turns a unit into a view and a snapshot. A result is reused only if all that the compiler would read is the same."""
 
 import functools
 import posixpath
@@ -21,11 +21,11 @@ _Layout = tuple[bytes, tuple[int, ...]]
 
 
 class _NoAnswer(Exception):
-    """It may be the machine's fault, so it is never cached."""
+    """A probe got no answer. That may be the machine's fault, so it is never cached."""
 
 
 class Parser:
-    """Safe to call from several threads; work that two of them ask for is done once."""
+    """Parses units and caches the results. It is thread-safe, and does work that two threads ask for only once."""
 
     def __init__(self, compilers: Compilers, reader: Reader, runner: Runner) -> None:
         self._compilers, self._reader, self._runner = compilers, reader, runner
@@ -48,13 +48,13 @@ class Parser:
         return any(error.is_missing_file for error in self._preprocessed(unit).errors)
 
     def _snapshot(self, unit: Unit) -> Snapshot:
-        """Cached for this very tree. That costs nothing more, and suits a tree that does not change, such as base."""
+        """Parses a unit, cached by the whole tree's digest. That key is cheap, and suits a fixed tree such as base."""
         replaced = [(path, header.digest) for path, header in unit.replaced]
         key = cache.digest("snapshot", self._settings(unit), unit.depth, unit.walk, unit.source.digest, replaced)
         return cache.remember(key, Snapshot, lambda: self._runner.parse(unit))
 
     def _snapshot_across_edits(self, unit: Unit) -> Snapshot:
-        """Cached by the lines that the unit compiles, so it outlives edits of other headers, branches and comments."""
+        """Parses a unit, cached by the lines it compiles, so that edits of other headers or comments cost no parse."""
         key = self._compiled_key(unit)
         return self._remembered(key, unit, lambda: self._runner.parse(unit)) if key else self.snapshot(unit)
 
@@ -76,7 +76,7 @@ class Parser:
             return Snapshot({}, ())
 
     def _remembered(self, key: str, unit: Unit, parse: Callable[[], Snapshot]) -> Snapshot:
-        """`key` covers the compiled lines. A snapshot also has their places in the headers that it mentions."""
+        """Loads the snapshot for `key`, moving its places if lines have shifted, or else parses and stores it."""
         headers, taken = unit.headers, self._preprocessed(unit.as_preprocessed()).taken
 
         def layout(path: str) -> _Layout:
@@ -96,7 +96,7 @@ class Parser:
         return snapshot
 
     def _carried_over(self, entry: str, changed: Mapping[str, _Layout], unit: Unit) -> Snapshot | None:
-        """It takes the earlier texts of the changed headers, which a run has if it has read the merge base."""
+        """Moves a cached snapshot to the current lines. It gives None unless this run has read the earlier texts."""
         views, taken = {}, self._preprocessed(unit.as_preprocessed()).taken
         for path, (digest, branches) in changed.items():
             if (earlier := self._reader.header_with(digest)) is None:
@@ -107,7 +107,7 @@ class Parser:
         return snapshot and moved(snapshot, views)
 
     def _key_of_compiled_lines(self, unit: Unit) -> str | None:
-        """None if only a whole parse can tell which lines the unit compiles."""
+        """Gives a cache key for the lines that the unit compiles, or None if only a whole parse can find them."""
         preprocessed, headers = self._preprocessed(unit.as_preprocessed()), unit.headers
         macros = unit.source.line_macros
         if any(self._defeats_skeletons(headers[path], macros) for path in preprocessed.taken):

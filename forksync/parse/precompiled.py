@@ -16,7 +16,7 @@ _PORTABLE = ("-Xclang", "-fno-pch-timestamp")
 
 
 def included_in_time(tree: TreeView, roots: Sequence[str], headers: Sequence[str]) -> tuple[str, ...]:
-    """Those of `headers` that the roots include before they use them. To put another first would hide a fault."""
+    """Picks the `headers` that the roots include before using them. Precompiling any other would hide a fault."""
     in_time, pending, read_up_to = [], set(headers), dict.fromkeys(roots[:1], 0)
     if headers:
         for path, directive in tree.in_order(roots):
@@ -31,7 +31,7 @@ def included_in_time(tree: TreeView, roots: Sequence[str], headers: Sequence[str
 
 
 def _uses_namespace(tree: TreeView, namespace: str, read_up_to: Mapping[str, int], current: str) -> bool:
-    """In the text so far: all of the headers that are finished, and the start of those that include `current`."""
+    """Tells whether the text that the preprocessor has read so far uses `namespace::`."""
     use = re.compile(rf"\b{re.escape(namespace)}\s*::")
     return any(
         use.search(tree.views[path].text[: offset if current in tree.closure(path) else None])
@@ -42,7 +42,7 @@ def _uses_namespace(tree: TreeView, namespace: str, read_up_to: Mapping[str, int
 def precompile(
     workers: Workers, compiler: Compiler, headers: Sequence[str], skip_bodies: bool, key: str, folder: Path
 ) -> Path | None:
-    """A file in `folder`, from the cache if it is there. None if libclang cannot make it."""
+    """Precompiles the headers into `folder`, or takes the file from the cache. It gives None if libclang fails."""
     target, empty = folder / "kept" / "sdk.pch", folder / "tree"
     for needed in (target.parent, empty):
         needed.mkdir(parents=True)

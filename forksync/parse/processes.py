@@ -38,7 +38,7 @@ class Processes:
 
 @functools.cache
 def processes_of(pid: int) -> Processes:
-    """By process id, so that a forked copy of this process has its own."""
+    """Gives the pool of workers for a process id, so that a forked copy of this process has its own."""
     return Processes()
 
 

@@ -27,7 +27,7 @@ Texts = dict[str, tuple[Header, _Scanned]]
 
 
 class Reader:
-    """Trees that have a text in common share its `Header`."""
+    """Reads trees into header sets. Trees that have a text in common share its `Header`."""
 
     def __init__(self, settings: Headers, texts: Texts | None = None) -> None:
         """Readers may share their `texts`."""
@@ -36,7 +36,7 @@ class Reader:
         self._trees: dict[str, Tree] = {}
 
     def read(self, tree: Tree, base: HeaderSet | None = None) -> HeaderSet:
-        """A header that is beyond repair is replaced by `base`'s. Only texts that are new to this reader are read."""
+        """Reads a tree's headers, scanning only new texts. For a header beyond repair, `base`'s is the stand-in."""
         return self._header_set(self._trees.setdefault(tree.digest, tree), base)
 
     def header_with(self, digest: bytes) -> Header | None:
@@ -56,7 +56,7 @@ class Reader:
         return HeaderSet(tree, self._settings, headers, tuple(damage), oversized)
 
     def _scan(self, tree: Tree, paths: Mapping[str, str]) -> None:
-        """`paths` has one path for each content id."""
+        """Scans new texts into headers. `paths` has one path for each content id."""
 
         def scan() -> dict[str, _Scanned]:
             return {tree.blobs[path]: _scan_text(text) for path, text in tree.read(paths.values()).items()}

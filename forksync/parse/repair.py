@@ -53,7 +53,7 @@ class Damage:
 
 
 def repair_directives(path: str, header: Header, stand_in: Header | None) -> tuple[Header, Damage] | None:
-    """Damage that every profile meets."""
+    """Repairs conflict markers and unpaired `#if`s, which every profile meets. It gives None for a sound header."""
     code = "\n" + header.code + "\n"
     if ("<<<<<<<" in code or ">>>>>>>" in code or "\n=======" in code) and (marker := CONFLICT_MARKER.search(code)):
         line, ours = code.count("\n", 0, marker.start() + 1), Header(_first_sides(header.lines))
@@ -110,7 +110,7 @@ class _BracketEdit(NamedTuple):
 def repair_brackets(
     path: str, view: View, reference: View | None, macros: Mapping[str, str]
 ) -> tuple[Header, Damage] | None:
-    """Damage in the branches that one profile takes, found by comparing with the header as it was."""
+    """Repairs unpaired brackets in the branches that one profile takes, by comparing with the header as it was."""
     if not macros and not any(surplus(view.text, pair) for pair in _BRACKETS):
         return None
     new, old = _bare_lines(view, macros), _bare_lines(reference, macros) if reference else []
@@ -130,7 +130,7 @@ def repair_brackets(
 
 
 def _bare_lines(view: View, macros: Mapping[str, str]) -> list[str]:
-    """Without literals, and with the brackets that macros stand for."""
+    """Gives the view's lines without literals, and with macros replaced by the brackets that they stand for."""
     code = blank_comments_and_literals(view.text)
     if macros:
         code = re.sub(rf"\b({'|'.join(macros)})\b", lambda name: macros[name[0]], code)
@@ -138,7 +138,7 @@ def _bare_lines(view: View, macros: Mapping[str, str]) -> list[str]:
 
 
 def _undo(hunk: _BracketEdit, reference: View, header: Header) -> tuple[Header, str, str]:
-    """The header with its line numbers kept, and the hunk's text before and after."""
+    """Undoes an edit without changing line numbers. It gives the header, and the edit's text before and after."""
     old_lines, lines = reference.text.split("\n"), list(header.lines)
     before = "\n".join(old_lines[number].strip() for number in hunk.old_lines)
     after = "\n".join(lines[number].strip() for number in hunk.new_lines)
@@ -169,7 +169,7 @@ def _guilty_hunks(old: list[str], new: list[str], pair: str, excess: int) -> Ite
 
 
 def _narrowed(hunk: _BracketEdit, old: list[str], pair: str, excess: int) -> _BracketEdit:
-    """A bracket on a line of its own can be put back without undoing the edit beside it."""
+    """Narrows an edit to a lost bracket on a line of its own, which can be put back without undoing the rest."""
     was, now, line_above = hunk
     if was and now:
         for lone, place in ((was[0], line_above), (was[-1], now[-1])):

@@ -29,7 +29,7 @@ _FOR_PROBES = ("-fpch-instantiate-templates", "-fshow-overloads=best", "-ftempla
 
 
 class Runner:
-    """It caches no result. Safe to call from several threads."""
+    """Runs units in workers, and caches no result. It is safe to call from several threads."""
 
     def __init__(self, compilers: Compilers, workers: Workers, scratch: Path) -> None:
         self._compilers, self._workers = compilers, workers

@@ -46,7 +46,7 @@ def variable(name: str) -> str:
 
 
 def identity(name: str, sdk: Sdk) -> Sequence[object]:
-    """Changes when the SDK's headers do; found without downloading them."""
+    """Gives a value that changes when the SDK's headers do, without downloading them."""
     installed = installed_folders(name, sdk)
     return [cache.digest(str(folder), sorted(_file_stamps(folder))) for folder in installed] or sdk.wheels
 

@@ -29,7 +29,7 @@ class Preprocessed(Struct, frozen=True):
     repeated: frozenset[str]
     """The headers that are entered more than once."""
     errors: tuple[Diagnostic, ...]
-    """Their lines are the skeletons'."""
+    """The errors other than the branch markers. Their line numbers are those of the skeletons."""
 
 
 def skeleton(header: Header) -> str:
@@ -49,7 +49,7 @@ def _steers(directive: Directive) -> bool:
 
 
 def read_markers(errors: Iterable[Diagnostic]) -> Preprocessed:
-    """From the errors of a parse of skeletons."""
+    """Reads which branches were taken from the errors that preprocessing the skeletons gave."""
     visits: dict[str, Counter[int]] = {}
     real = []
     for error in errors:
@@ -73,7 +73,7 @@ def line_macros(headers: Iterable[Header]) -> frozenset[str]:
 
 
 def defeats_skeletons(header: Header, line_macros: frozenset[str]) -> bool:
-    """Whether its code can steer the preprocessor, or ask for the line from which it is called."""
+    """Tells whether a header's code can steer the preprocessor, or ask for the line from which it is called."""
     code = header.code
     conditions = " ".join(directive.rest for directive in header.directives if directive.name in ("if", "elif"))
     pragmas = " ".join(directive.rest for directive in header.directives if directive.name == "pragma")
@@ -86,7 +86,7 @@ def defeats_skeletons(header: Header, line_macros: frozenset[str]) -> bool:
 
 
 def compiled_digest(view: View, line_macros: Collection[str]) -> bytes:
-    """Equal for two views only if they give the compiler the same lines. Empty lines count where they can matter."""
+    """Gives a digest that two views share only if they compile the same lines. Empty lines count where they matter."""
     pieces = [
         piece if isinstance(piece, str) else f"\n#{piece.name} {piece.rest}\n" for piece in view.compiled_pieces()
     ]

@@ -19,7 +19,7 @@ class Unit:
     source: HeaderSet
     profile: str
     roots: tuple[str, ...]
-    """The headers that it includes, in order."""
+    """The headers that the unit includes, in order."""
     walk: frozenset[str] | None = None
     """The headers whose declarations are wanted. None: only errors are."""
     replaced: tuple[tuple[str, Header], ...] = ()
@@ -30,18 +30,18 @@ class Unit:
     precompiled: tuple[str, ...] = ()
     """Headers of the SDK that come before all else, from a parse that is kept."""
     names: tuple[tuple[Spot, str], ...] = ()
-    """Names whose meanings are wanted, each after its place."""
+    """The names whose meanings are wanted, each as its place and its spelling."""
 
     @property
     def headers(self) -> dict[str, Header]:
         return {**self.source.headers, **dict(self.replaced)}
 
     def as_preprocessed(self) -> "Unit":
-        """Without what only the parser needs, so that units which read the same text are equal."""
+        """Gives the unit without what only parsing needs, so that units which read the same text are equal."""
         return replace(self, walk=None, depth=Depth.BODIES, names=())
 
     def reach(self) -> list[str]:
-        """The headers that its includes name, in any branch."""
+        """Lists the roots and all the headers that they may include, in any `#if` branch."""
         graph, replaced = self.source.graph, dict(self.replaced)
         targets = (
             graph.resolve(path, directive)

@@ -24,7 +24,7 @@ _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGBUS, signal
 
 
 class UnfinishedParse(ForksyncError):
-    """It ran out of time or of memory."""
+    """A parse ran out of time or of memory."""
 
 
 class Workers:
@@ -32,7 +32,7 @@ class Workers:
         self._cores = cores
 
     def run(self, job: Job, weight: float = math.inf) -> Snapshot | None:
-        """Gives the job's result, or None if libclang crashed. Of those that wait, the heaviest goes first."""
+        """Gives the job's result, or None if libclang crashed. Of the waiting jobs, the highest `weight` goes first."""
         return self._result(WorkerRequest(job, _time_limit()), Snapshot, weight)
 
     def read_program(self, job: ProgramJob, seconds: float) -> Usage | None:
@@ -57,7 +57,7 @@ class Workers:
 
 
 def _ask(request: WorkerRequest) -> WorkerReply:
-    """The process is ended if this thread is interrupted or asked to stop."""
+    """Sends a request to a worker process and waits for the reply. An interrupt or a stop ends that process."""
     processes = processes_of(os.getpid())
     process, reply = processes.take(), None
     assert process.stdin and process.stdout and process.stderr

@@ -21,7 +21,7 @@ class AnswerReader:
         self._calls: dict[int, list[Cursor]] = {}
 
     def answers(self) -> Iterator[Answer]:
-        """None for a declaration that is invalid: clang reports a faulty instantiation only where it first meets it."""
+        """Yields answers only for valid declarations, since clang reports a faulty instantiation only once."""
         pending = [self._root]
         while pending:
             for cursor in clang.children(pending.pop()):
@@ -60,7 +60,7 @@ class AnswerReader:
         return Answer(line, self._parts.canonical(type_), selected=None if class_ is None else self._spot(class_))
 
     def _callees(self, parent: Cursor) -> list[Cursor]:
-        """Conversions and constructors are calls too."""
+        """Lists the tree's functions that are called under a cursor, including conversions and constructors."""
         called = (clang.referenced(cursor) for cursor in clang.descendants(parent) if cursor.kind == CursorKind.CALL)
         return [function for function in called if function.kind in PLAIN_FUNCTIONS and self._spot(function)]
 

@@ -35,6 +35,6 @@ def errors_of(unit: int) -> Iterator[Diagnostic]:
 
 
 def _shortened(trail: list[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
-    """Its start, and one place in every other header: any of them may be where an edit set the error off."""
+    """Keeps a trail's start and one place in each other header, since an edit in any of them may cause the error."""
     kept = {path for path, _ in trail[:_TRAIL]}
     return (*trail[:_TRAIL], *{path: line for path, line in trail[_TRAIL:] if path not in kept}.items())

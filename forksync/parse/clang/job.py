@@ -12,7 +12,7 @@ T = TypeVar("T")
 TREE = "/tree/"
 MAIN = "/unit/main.cpp"
 ASKED, FOLLOWED = "asked_", "followed_"
-"""A probe's declarations with these prefixes get answers. The calls in the second sort are followed into the tree."""
+"""A probe's declarations with these prefixes get answers. With FOLLOWED, its calls are traced through the tree."""
 WORKER = "forksync.parse.clang.worker"
 
 
@@ -29,7 +29,7 @@ class Job(Struct, frozen=True, tag=True):
     save_as: str = ""
     """Where to keep the parse as a precompiled header."""
     is_probe: bool = False
-    """Answers are wanted. A probe that exhausts its time or its memory counts as a crash."""
+    """True if answers are wanted. A probe that exhausts its time or its memory counts as a crash."""
     names: tuple[tuple[tuple[str, int], str], ...] = ()
 
 
@@ -53,7 +53,7 @@ def send(stream: IO[bytes], message: WorkerRequest | WorkerReply) -> None:
 
 
 def receive(stream: IO[bytes], kind: type[T]) -> T | None:
-    """None if the other process has ended."""
+    """Reads one message, or gives None if the other process has ended."""
     size = int.from_bytes(stream.read(8))
     data = stream.read(size)
     return msgpack.decode(data, type=kind) if size and len(data) == size else None

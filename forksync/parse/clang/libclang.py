@@ -225,13 +225,13 @@ _PLACE = (byref(_file), byref(_line), None, byref(_offset))
 
 
 def place(where: Location) -> tuple[int | None, int, int]:
-    """File, line and byte offset; for text from a macro, those of the macro's use."""
+    """Gives a location's file, line and byte offset. For text from a macro, they are those of the macro's use."""
     _expansion(where, *_PLACE)
     return _file.value, _line.value, _offset.value
 
 
 def written_at(cursor: Cursor) -> tuple[int | None, int]:
-    """File and byte offset; for a macro's argument, those of the argument itself."""
+    """Gives a cursor's file and byte offset. For a macro's argument, they are those of the argument itself."""
     _written_at(location(cursor), *_PLACE)
     return _file.value, _offset.value
 

@@ -1,4 +1,4 @@
-"""Reads what the compiler takes a name for."""
+"""Finds the declarations that the compiler resolves a name to."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -20,7 +20,7 @@ class NameReader:
         self._top = top_level(unit, lambda file: source.path if (source := source_of(file)) else None)
 
     def meanings(self, names: Sequence[tuple[Spot, str]]) -> tuple[tuple[Meaning, ...], ...]:
-        """For each name: all the candidates if the choice waits for template arguments, and none if it was not seen."""
+        """Gives each name's declarations: all candidates if the choice waits for template arguments, none if unseen."""
         found: dict[tuple[Spot, str], dict[Meaning, None]] = {asked: {} for asked in names}
         for spot, cursor in self._mentions({path for (path, _), _ in names}):
             named = clang.referenced(cursor)

@@ -10,7 +10,7 @@ from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.libclang import Cursor, CursorKind, Type
 
 MAX_TYPE_SIZE = 10_000
-"""A few aliases can name a type with more template arguments, all levels counted, than memory could spell out."""
+"""The most template arguments, at all levels, in a type that is spelt out. A few aliases could exhaust memory."""
 
 _LONG_ALIAS, _MAX_TEXT = 20_000, 400_000
 _TEMPLATE_PARAMETERS: dict[int, ParameterKind] = {
@@ -34,19 +34,19 @@ class PartsReader:
         self._functions: dict[tuple[str, str], bytes] = {}
 
     def of_alias(self, name: str, type_: Type) -> str:
-        """As `canonical`. Later types that name a long alias are known to be longer still."""
+        """Spells an alias's type as `canonical` does, and notes a long one: types that name it are longer still."""
         spelling = self.canonical(type_)
         if len(spelling) > _LONG_ALIAS or (type_.kind and not spelling):
             self._long_aliases[name] = len(spelling) or _MAX_TEXT + 1
         return spelling
 
     def _names_long_aliases(self, type_: Type) -> bool:
-        """libclang does not show the parts of `typename A<B>::type` or of `decltype(f(B))`, so its text must tell."""
+        """Tells from its text whether a type names too many long aliases. libclang hides the parts of `A<B>::type`."""
         names = words(clang.printed_type(type_, self._policy)) if self._long_aliases else []
         return sum(self._long_aliases.get(name, 0) for name in names) > _MAX_TEXT
 
     def canonical(self, type_: Type) -> str:
-        """With every alias resolved. Empty if it is too large."""
+        """Spells a type with every alias resolved, or gives an empty string if it is too large."""
         if not type_.kind:
             return ""
         resolved = clang.canonical(type_)
@@ -70,7 +70,7 @@ class PartsReader:
         return sizes[root.data[0]]
 
     def of_function(self, cursor: Cursor, text: str, canonical: str) -> bytes:
-        """Functions with the same text and type have the same parts, and most of a library's are such repeats."""
+        """Encodes a function's `Parts`, cached by text and type, since most of a library's functions repeat."""
         key = text, canonical
         if key not in self._functions or not canonical:
             children, type_ = clang.children(cursor), clang.canonical(clang.type_of(cursor))
@@ -86,7 +86,7 @@ class PartsReader:
         return self._functions[key]
 
     def of_other(self, cursor: Cursor, children: list[Cursor]) -> bytes:
-        """For a class, or any template that is no function."""
+        """Encodes the `Parts` of a class, or of any template that is not a function."""
         head = self._template_parameters(cursor, children)
         bases = tuple([self._base(child) for child in children if child.kind == _BASE])
         return msgpack.encode(Parts(head, bases=bases)) if head or bases else b""
@@ -138,7 +138,7 @@ class PartsReader:
         return tuple(places)
 
     def _place(self, cursor: Cursor) -> Place | None:
-        """An instantiation stands where its template does, so this is a declaration that someone wrote."""
+        """Gives the place of a declaration's definition in the tree. An instantiation has its template's place."""
         definition = clang.definition(cursor)
         file, line, _ = clang.place(clang.location(cursor if definition.kind == CursorKind.NONE else definition))
         path = self._path_of(file)

@@ -19,7 +19,7 @@ _ERRORS_KEPT = 50
 
 
 def read_program(job: ProgramJob) -> Usage | None:
-    """Gives None if libclang gives up."""
+    """Compiles a program and gives what it uses of the tree, or None if libclang gives up."""
     units: list[int] = []
     for arguments in job.passes:
         options = clang.KEEP_GOING
@@ -92,7 +92,7 @@ def _skipped(unit: int) -> dict[str, frozenset[int]]:
 
 
 def _references(job: ProgramJob, unit: int) -> Iterator[Reference]:
-    """A declaration counts as a reference to itself."""
+    """Yields the references to `job.names` below `job.folder`. A declaration counts as a reference to itself."""
 
     def place(cursor: Cursor) -> tuple[str, int]:
         file, line, _ = clang.place(clang.location(cursor))

@@ -14,7 +14,7 @@ class ProgramJob(Struct, frozen=True, tag=True):
     source: str | None = None
     """The file whose uses are followed, in the first pass. None: only the errors are wanted, of every pass."""
     names: frozenset[str] = frozenset()
-    """With the errors: find what these stand for, in the files below `folder`."""
+    """The names to resolve in the files below `folder`. They are used only when `source` is None."""
     folder: str = ""
 
 
@@ -25,7 +25,7 @@ class Reference(Struct, frozen=True, array_like=True):
     line: int
     name: str
     targets: tuple[tuple[str, str], ...]
-    """The file and the qualified name of each. The file is empty outside the tree."""
+    """The file and the qualified name of each declaration that it may mean. The file is empty outside the tree."""
     is_open: bool = False
     """The targets are only candidates: the choice waits for template arguments, or it failed."""
 
@@ -42,7 +42,7 @@ class Usage(Struct, frozen=True):
     skipped: dict[str, frozenset[int]] = {}
     """By file: the lines that the preprocessor leaves out in every pass."""
     size: int = 0
-    """How many instances it leads to: a measure of the time that it takes to compile."""
+    """How many declarations and instances the program reaches, as a measure of the time that it takes to compile."""
     functions: frozenset[str] = frozenset()
     """The bare names of the functions among `declarations`."""
     references: tuple[Reference, ...] = ()

@@ -23,7 +23,7 @@ def top_level(unit: int, path_of: Callable[[int | None], str | None]) -> list[Cu
 
 
 def _is_instantiation(function: Cursor, place: int) -> bool:
-    """An instantiation stands where its template does; an explicit specialisation has a place of its own."""
+    """Tells an instantiation, which has its template's place, from an explicit specialisation, which has its own."""
     while (function := clang.template_of(function)).kind != CursorKind.NONE:
         if place in (clang.location(cursor).offset for cursor in (function, clang.definition(function))):
             return True

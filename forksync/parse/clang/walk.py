@@ -68,9 +68,9 @@ class _Surroundings:
     """Where a declaration is met."""
 
     header: ParsedFile
-    """That of the outermost declaration around it."""
+    """The header of the outermost enclosing declaration."""
     owner: str | None
-    """The bare name of its class or enum."""
+    """The bare name of the enclosing class or enum, if any."""
     in_template: bool = False
 
 
@@ -112,7 +112,7 @@ class Walker:
             Kind.FIELD: self._field,
             Kind.USING: self._using,
         }
-        """Each completes a draft, and returns False if nobody wrote that declaration."""
+        """The reader for each kind. It completes a draft, and returns False if nobody wrote that declaration."""
 
     def walk(self, top: list[Cursor], wanted: Collection[str]) -> dict[str, tuple[Decl, ...]]:
         """The declarations of the wanted headers, and of the fragments that these include inside a class or enum."""

@@ -89,7 +89,7 @@ def _in_a_fork(request: WorkerRequest) -> WorkerReply:
 
 
 def _limit_probe() -> None:
-    """Made-up arguments can send a template into an expansion without end. Processor time does not depend on load."""
+    """Limits a probe's memory and processor time, since made-up arguments can make a template expand without end."""
     soft, hard = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (min(soft, _PROBE_MEMORY), hard))
     signal.setitimer(signal.ITIMER_VIRTUAL, _PROBE_CPU_SECONDS)
