@@ -24,7 +24,7 @@ class Parameter:
 
     name: str
     type: Tokens
-    """For a type parameter, the concept that constrains it; for a template parameter, its own parameter list."""
+    """The type of a value parameter, the concept of a type parameter, or the own list of a template parameter."""
     default: Tokens | None
     pack: bool
     kind: ParameterKind = ParameterKind.VALUE

@@ -116,7 +116,7 @@ def _sfinae_conditions(parameter: Parameter, function: Symbol) -> list[Tokens]:
 
 
 def packs_of_one(function: Symbol) -> set[str]:
-    """Names the function's packs that always hold one argument: the last of a class template with a fixed arity."""
+    """Names the function's packs that always hold one argument, as the class template they go to takes no more."""
     packs = {parameter.name for parameter in function.signature.head or () if parameter.pack}
     single = set()
     if packs:
