@@ -40,7 +40,7 @@ Piece = str | ConflictHunk
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their ends. `str.splitlines` would also break at form feeds, which git does not."""
+    """Split text into lines that keep their ends. Unlike `str.splitlines`, git does not break at form feeds."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 

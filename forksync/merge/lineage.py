@@ -62,7 +62,7 @@ class Lineage:
 def _committed_inputs(
     source: Source, upstream: Src | None, base: Src | None, config: Src | None, progress: Progress
 ) -> tuple[Inputs, tuple[str, ...]]:
-    """A merge starts from a commit, so edits that are not committed are left out, with a note."""
+    """Open the committed inputs. A merge starts from a commit, so uncommitted edits are left out with a note."""
     settings = load_config(source, Path(config) if config else None)
     merge_settings(settings)
     notes: tuple[str, ...] = ()
@@ -111,7 +111,7 @@ def open_lineage(
 
 
 def _copied_from(inputs: Inputs, fork: Repository, commit: str) -> str | None:
-    """The base of the fork's first commit with headers."""
+    """Find the upstream commit that the fork was copied from: the base of its first commit with headers."""
     roots = inputs.config.headers.roots
     for early in fork.lines("rev-list", "--first-parent", "--reverse", commit, "--", *roots):
         source = GitSource(fork, early, early[:9])
@@ -121,7 +121,7 @@ def _copied_from(inputs: Inputs, fork: Repository, commit: str) -> str | None:
 
 
 def _with_confirmed_base(lineage: Lineage) -> Lineage:
-    """The headers alone chose the base. The other files may show that the fork has not come so far."""
+    """Move the base back if the whole tree shows that the fork is not as far as the headers alone suggested."""
     inputs = lineage.inputs
     with open_store(lineage.fork, lineage.upstream) as store:
         commit = confirm_base(store, lineage.ancestry, Wrappers(inputs.config.wrappers))

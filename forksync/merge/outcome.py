@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 CAUGHT_UP = "caught-up"
-"""Stands for the resolver in an adjustment that brings in a change from before the base."""
+"""The `resolver` of an adjustment that brings in a change from before the base."""
 KEEP_FORK = "keep-fork"
-"""Stands for the resolver where `[merge] keep_fork` has decided."""
+"""The `resolver` of a file that `[merge] keep_fork` keeps as the fork has it."""
 FIXED = "fix"
-"""Stands for the resolver in an edit that settles a semantic conflict."""
+"""The `resolver` of an edit that settles a semantic conflict."""
 _MAX_EXCERPT_LINES = 40
 
 
@@ -23,7 +23,7 @@ class Excerpt:
     upstream: str
     result: str | None = None
     lines: tuple[int | None, int | None, int | None] = (None, None, None)
-    """Where base, the fork and upstream have it. None for a side that is empty, or whose place is not certain."""
+    """The hunk's first line in base, the fork and upstream. None where a side is empty or its place is uncertain."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Conflict:
 
     path: str
     resolver: str | None
-    """The resolver that did most to settle it. None: it needs a person."""
+    """The resolver that did most to settle the conflict, or None if it needs a person."""
     cause: str
     """`content`, `deleted-by-fork`, `deleted-by-upstream`, `added-by-both`, `rename` or `other`."""
     explanation: str
@@ -79,7 +79,7 @@ def by_resolver(conflicts: Iterable[Conflict]) -> dict[str, int]:
 
 
 def shown(text: str) -> str:
-    """Text from a tree, with bytes that are not UTF-8 replaced."""
+    """Make text from a tree printable by replacing the bytes that are not UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 

@@ -23,7 +23,7 @@ class Release:
 class Lag:
     commits: int
     days: int
-    """From base's commit to upstream's head."""
+    """The days from base's commit to upstream's head."""
     releases: tuple[str, ...]
     """The first release of each minor version that the fork has yet to take."""
     patch_releases: tuple[str, ...]

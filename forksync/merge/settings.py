@@ -12,7 +12,7 @@ class MergeSettings(Table, frozen=True):
     dropped: tuple[str, ...] = ()
     """New upstream files that match stay out."""
     dropped_if_gone: tuple[str, ...] = ()
-    """The same, for each pattern of which base has files and the fork has kept none."""
+    """Patterns that act like `dropped` if base has matching files and the fork has kept none of them."""
     keep_fork: tuple[str, ...] = ()
     """Files that match stay as the fork has them."""
     accepted_licences: tuple[str, ...] = ()

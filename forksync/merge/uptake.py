@@ -21,9 +21,9 @@ class Uptake:
     lacking: Counter[str]
     """The added lines that the version does not have there."""
     lingering: Counter[str]
-    """The removed lines that it still has."""
+    """The removed lines that the version still has."""
     instead: Counter[str]
-    """What it has there that is from neither side of the edit."""
+    """The lines that the version has at this place and that come from neither side of the edit."""
     is_isolated: bool
     """Whether the lines next to the edit are the same in that version."""
     is_swallowed: bool

@@ -18,7 +18,7 @@ _SAYS_NOTHING = frozenset(("else", "public", "private", "protected", "return", "
 
 
 class Code:
-    """`rows` are its lines of code, without comments, blanks and wrappers. Empty ones are left out."""
+    """A C++ file whose `rows` are its non-empty lines of code, without comments or blanks, and with wrappers undone."""
 
     def __init__(self, text: str, wrappers: Wrappers) -> None:
         self.text, self.header = text, Header(decode(as_bytes(text)))
@@ -44,7 +44,7 @@ class Code:
         return self.outline.at_start_of(self.numbers[row])
 
     def telling(self, rows: Iterable[int] | None = None) -> set[str]:
-        """The rows that say something of where code came from."""
+        """Return the distinctive rows: those that are not a directive, a `namespace`, punctuation or a bare keyword."""
         return set(filter(is_telling, self.rows if rows is None else (self.rows[row] for row in rows)))
 
     def tokens(self, rows: range) -> Sequence[str]:
@@ -52,7 +52,7 @@ class Code:
 
 
 class Codes:
-    """Reads each blob once."""
+    """A cache of `Code` objects, so that a blob is not read and parsed again."""
 
     def __init__(self, store: Store, wrappers: Wrappers) -> None:
         self.store, self._wrappers = store, wrappers
@@ -68,19 +68,19 @@ def is_telling(row: str) -> bool:
 
 
 def code_edits(before: Code, after: Code) -> list[Edit]:
-    """The edits that do more than break lines in other places."""
+    """Return the edits from `before` to `after`, leaving out those that only move line breaks."""
     edits = anchored_diff(before.rows, after.rows)
     return [edit for edit in edits if before.tokens(edit.old) != after.tokens(edit.new)]
 
 
 def aligned(old: Code, old_rows: range, new: Code, new_rows: range) -> dict[int, int]:
-    """For each of these rows of `old` that `new` has among its own, where."""
+    """Map each of `old_rows` that is unchanged in `new` to its index among `new.rows`."""
     edits = anchored_diff(part(old.rows, old_rows), part(new.rows, new_rows))
     return {old_rows[was]: new_rows[now] for was, now in kept(edits, len(old_rows)).items()}
 
 
 def with_moved(places: Mapping[int, int], old: Code, new: Code) -> dict[int, int]:
-    """Also the rows that a function of the same name has in another order, if each has them once."""
+    """Extend `places` with rows that moved within a function, if each version of it has the row exactly once."""
 
     def loose(code: Code, taken: Container[int]) -> dict[tuple[str, str], int]:
         rows = [(node.name, code.rows[row], row) for node, span in code.functions.items() for row in span]

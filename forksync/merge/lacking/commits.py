@@ -17,7 +17,7 @@ class Commit:
 
 
 def read_commits(store: Store, revisions: Sequence[str], paths: Sequence[str] = (), *, renames: bool) -> list[Commit]:
-    """Oldest first, and no merges. Without `renames`, no file's content is read."""
+    """List the non-merge commits, oldest first. Without `renames`, git need not read any file's content."""
     options = ["--reverse", "--topo-order", "--no-merges", "--full-history", "--raw", "--root", "--no-abbrev", "-z"]
     options += ["--format=%H%x00%ct%x00%s%x00%b", "--no-follow", "-M" if renames else "--no-renames"]
     listing = store.repository.run("log", *options, *revisions, "--", *paths).stdout

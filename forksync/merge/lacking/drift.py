@@ -27,7 +27,7 @@ class MissedEdit:
 
     edit: Edit
     rows: range
-    """Where it belongs in the copy."""
+    """The rows of the copy where the edit belongs."""
     applies: bool
 
 
@@ -54,7 +54,7 @@ class Drift:
         return MissedEdit(edit, span, len(rows) == len(edit.old) and rows == list(span))
 
     def _inserted(self, edit: Edit) -> MissedEdit | None:
-        """Or an edit of punctuation alone. Its place is known by the lines around it."""
+        """Locate an insertion, or an edit of punctuation alone, in the copy by the lines around it."""
         rows = [self.places.get(row) for row in range(edit.old.start - 1, edit.old.stop + 1)]
         above, below = rows[0], rows[-1]
         if above is not None and below is not None:
@@ -66,7 +66,7 @@ class Drift:
         return None
 
     def _is_in_shared_code(self, edit: Edit) -> bool:
-        """A new declaration or include changes no line of the copy's; nor does a line that matches by chance."""
+        """Whether the edit is in code that was copied. New declarations and lines that match by chance do not count."""
         before = self.before
         if not before.telling(edit.old) and not self.after.telling(edit.new):
             return False
@@ -85,7 +85,7 @@ class Drift:
         return len(shared) >= _SHARED_FUNCTION * len(self.before.telling(function))
 
     def _has_it(self, gap: MissedEdit) -> bool:
-        """Whether the copy has the new lines nearby, and none that went."""
+        """Whether the copy already has the edit: its new lines are nearby, and its removed lines are gone."""
         old, new = self.before.telling(gap.edit.old), self.after.telling(gap.edit.new)
         reach = len(gap.edit.new) + _CONTEXT
         near = range(max(gap.rows.start - reach, 0), min(gap.rows.stop + reach, len(self.copy.rows)))
@@ -94,7 +94,7 @@ class Drift:
         return bool(new - old) and new - old <= own and not (old - new) & self.copy.telling(gap.rows)
 
     def declaration(self, gap: MissedEdit) -> Node | None:
-        """The copy's function or class around the gap."""
+        """Return the copy's function or class that holds the missed edit."""
         node = self.copy.node_at(min(gap.rows.start, len(self.copy.rows) - 1))
         return next((outer for outer in (node.ancestry() if node else ()) if outer.kind is not Declares.OTHER), None)
 
@@ -122,7 +122,7 @@ class Drift:
         return FileChange(path, as_bytes(self.copy.text), as_bytes("".join(new))).diff
 
     def _is_complete(self, patched: str, gaps: Sequence[MissedEdit]) -> bool:
-        """Whether it needs no other part of the commit: no bracket, and no name that the commit declares."""
+        """Whether the patched copy needs no bracket and no declaration from another part of the commit."""
         header = Header(decode(as_bytes(patched)))
         known = set(words(self.before.header.code))
         names = {name for gap in gaps for name in self.after.tokens(gap.edit.new) if is_name(name)} - known
@@ -131,7 +131,7 @@ class Drift:
 
 
 def _lines(code: Code, rows: range) -> range:
-    """The indexes of the lines that these rows span. Where there are none, just after the row above."""
+    """Return the indexes of the lines that the rows span. No rows give an empty range after the row above."""
     if rows:
         return range(code.numbers[rows.start] - 1, code.numbers[rows[-1]])
     after = code.numbers[rows.start - 1] if rows.start else 0

@@ -31,7 +31,7 @@ class Fixes:
         self._base_folders, self._fork_folders = folders_of(self._base), folders_of(self._fork)
 
     def pending(self, head: str, patch_releases: Mapping[str, str], picked: Collection[str]) -> list[UpstreamFix]:
-        """`patch_releases` are the base's, oldest first, each with its commit."""
+        """List the fixes that the fork lacks. `patch_releases` maps base's patch releases, oldest first, to commits."""
         ancestry, found = self._merger.ancestry, dict[object, UpstreamFix]()
         for release, tip in (*patch_releases.items(), (None, head)):
             commits = read_commits(self._store, [tip, f"^{ancestry.base}", f"^{ancestry.fork}"], renames=False)
@@ -47,7 +47,7 @@ class Fixes:
         return any(path.startswith(self._merger.roots) and is_cxx(path) for path in fix.paths)
 
     def _lacking(self, commit: Commit, release: str | None) -> UpstreamFix | None:
-        """None if it changes no code that the fork has or could take, or if the fork has it already."""
+        """Describe the commit as a fix, or return None if the fork already has it or has no code that it affects."""
         changes = [change for change in commit.changes if self._concerns_the_fork(change)]
         self._store.load(
             entry for change in changes for entry in (change.old_entry, change.new_entry, self._fork.get(change.path))
@@ -76,7 +76,7 @@ class Fixes:
         return not is_dropped and (not folder or folder in self._fork_folders)
 
     def _is_there(self, change: PathChange) -> bool:
-        """Also true of an edit of comments or blanks alone."""
+        """Whether the fork already has the change. An edit of comments or blanks alone counts as present."""
         entries = change.old_entry, change.new_entry, self._fork.get(change.path)
         if entries[1] == entries[2] or None in entries:
             return entries[1] == entries[2]
@@ -88,7 +88,7 @@ class Fixes:
         return None not in texts and all(uptake.is_whole for uptake in uptakes(*(str(t).split("\n") for t in texts)))
 
     def _forks_lines(self, change: PathChange) -> Iterator[int]:
-        """Where the fork has the lines that it changes, or those above its additions."""
+        """Yield the fork's numbers of the lines that the change edits, or of the line above each insertion."""
         if is_cxx(change.path) and change.path in self._fork:
             before, after, ours = map(self._codes.of, (change.old_entry, change.new_entry, self._fork[change.path]))
             places = aligned(before, range(len(before.rows)), ours, range(len(ours.rows)))

@@ -34,11 +34,11 @@ class Copy:
     similarity: float
     lines: int
     functions: tuple[Node, Node] | None = None
-    """The copy and its original in base. None: the whole header."""
+    """The copied function and its original in base, or None if the whole header is the copy."""
 
 
 def births(commits: Sequence[Commit]) -> dict[str, Birth]:
-    """Under each file's latest name."""
+    """Map each file, by its latest name, to the commit that added it."""
     born: dict[str, Birth] = {}
     for commit in commits:
         for change in commit.changes:
@@ -48,7 +48,7 @@ def births(commits: Sequence[Commit]) -> dict[str, Birth]:
 
 
 class Originals:
-    """Base's headers, by the lines that they share with the fork's own code."""
+    """Finds the originals of the fork's copies, through an index of base's headers by line."""
 
     def __init__(
         self, codes: Codes, base: Mapping[str, TreeEntry], fork: Mapping[str, TreeEntry], born: Mapping[str, Birth]
@@ -74,7 +74,7 @@ class Originals:
                 yield from filter(None, [self._function(path, function, whole)])
 
     def _versions(self, path: str) -> list[Code]:
-        """As it is, and as it was first: a copy may since have drifted beyond recognition."""
+        """Return the file as it is now and as first added, since a copy may have drifted beyond recognition."""
         first = [self._born[path].entry] if path in self._born and path not in self._base else []
         return [self._codes.of(entry) for entry in (self._changed[path], *first)]
 
@@ -88,7 +88,7 @@ class Originals:
         return None
 
     def _own_functions(self, path: str) -> list[Node]:
-        """In a header that upstream has too, those under a name that it lacks."""
+        """Return the file's functions whose names base's version of the file does not define."""
         ours, theirs = self._codes.of(self._changed[path]), self._codes.of(self._base.get(path))
         if len(ours.rows) - len(theirs.rows) < _FUNCTION_LINES:
             return []
@@ -96,7 +96,7 @@ class Originals:
         return [function for function in ours.functions if function.symbol not in known]
 
     def _function(self, path: str, function: Node, whole: Copy | None) -> Copy | None:
-        """The original of its header is taken first: upstream has many functions that are nearly the same."""
+        """Find a function's original, first in the original of its header: upstream has many near-duplicates."""
         ours = self._codes.of(self._changed[path])
         rows = ours.telling(ours.functions[function])
         if len(self._rare(rows)) < _FUNCTION_LINES - 1:
@@ -121,7 +121,7 @@ class Originals:
         return [row for row in rows if 0 < len(self._holders.get(row, ())) < _COMMON]
 
     def _candidates(self, path: str, rows: set[str]) -> list[str]:
-        """The headers that have the most of these rows; of equals, the one with the nearest name."""
+        """Return base's headers that have the most of these rows. Ties go to the path most like `path`."""
         counts = Counter(holder for row in self._rare(rows) for holder in self._holders[row])
         most = max(counts.values(), default=0)
         near = [holder for holder, count in counts.items() if count >= max(_FUNCTION_LINES - 1, 0.8 * most)]

@@ -76,7 +76,7 @@ class _CopyHistory:
         )
 
     def _since(self, commit: str | None) -> Sequence[tuple[Commit, PathChange]]:
-        """The changes after the version that the fork had at this commit. Earlier ones were left out by choice."""
+        """Return upstream's changes after the version the fork had at `commit`. Earlier ones were skipped by choice."""
         if commit not in self._later:
             repository = self._codes.store.repository
             entry = repository.entries(commit, [self._original]).get(self._original) if commit else None
@@ -87,7 +87,7 @@ class _CopyHistory:
         return self._later[commit]
 
     def _copied_in(self, node: Node | None, shared: Collection[int]) -> str | None:
-        """The commit that wrote the median of a declaration's shared lines. A header may be copied piece by piece."""
+        """Estimate the commit that copied a declaration: the median by date of those that wrote its shared lines."""
         copy = self._copy
         rows = (row for row in (copy.rows_of(node) if node else shared) if row in shared and is_telling(copy.rows[row]))
         authors = sorted(self._authors[line] for row in rows if (line := copy.numbers[row]) in self._authors)
@@ -134,7 +134,7 @@ class _CopyHistory:
                 )
 
     def _regions(self, before: Code) -> Iterator[tuple[range, range]]:
-        """The rows of the original and of the copy that belong together. Functions may be in another order."""
+        """Pair each copied range of the original's rows with the copy's, whose functions may be in another order."""
         base = self._codes.of(self._codes.store.files(self._merger.ancestry.base)[self._original])
         for copy in self._copies:
             if copy.functions is None:

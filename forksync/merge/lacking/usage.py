@@ -11,7 +11,7 @@ from forksync.cxx.view import TreeView, View
 
 
 class BackendReach:
-    """`own` has the C++ files that only the fork has. If it has none, all that a backend compiles counts."""
+    """Tells which code a backend uses. `own` holds the fork-only C++ files; without any, all compiled code counts."""
 
     def __init__(self, backends: Sequence[TreeView], own: Mapping[str, Header]) -> None:
         self._own = own
@@ -23,7 +23,7 @@ class BackendReach:
                 self._views.setdefault(path, []).append(tree.views[path])
 
     def reaches(self, path: str, line: int) -> bool:
-        """A line between declarations, such as an include, counts if any of its header does."""
+        """Whether a backend uses the line. One between declarations counts if any declaration of its header is used."""
         if not (views := [view for view in self._views.get(path, ()) if view.takes(line)]):
             return False
         node = outline_of(views[0].header).at_end_of(line)
@@ -34,7 +34,7 @@ class BackendReach:
         return any(include.target in self._own for include in tree.includes(path))
 
     def _declarations(self, path: str) -> list[Node]:
-        """Those at namespace scope that a backend compiles."""
+        """Return the header's namespace-scope declarations that a backend compiles."""
         views = self._views[path]
         return [
             node
@@ -44,7 +44,7 @@ class BackendReach:
 
     @functools.cached_property
     def _used(self) -> set[Node]:
-        """A declaration is used once its name is, with the library's types that it is specialised or overloaded for."""
+        """The declarations that the fork's code reaches by name. An overload or specialisation needs its types too."""
         nodes = {node: path for path in self._views.keys() - self._own.keys() for node in self._declarations(path)}
         types = {name for node in nodes if node.kind is Declares.CLASS for name in _names(node.name)[:1]}
         needs = {node: _needs(node, types) for node in nodes}

@@ -13,7 +13,7 @@ _AREA_DEPTH = 2
 
 
 def touching(findings: Sequence[Finding], uses: Uses, semantic: Sequence[Finding]) -> list[Finding]:
-    """Upstream's changes to what the fork's own code uses or has changed too, each with the places in `affected`."""
+    """Return upstream's changes to code that the fork uses or has also changed, with those places in `affected`."""
     collisions = [finding for finding in findings if finding.category is Category.COLLISION]
     touched = []
     for change in (finding for finding in findings if finding.origin is Origin.UPSTREAM):
@@ -30,7 +30,7 @@ def touching(findings: Sequence[Finding], uses: Uses, semantic: Sequence[Finding
 
 
 def _collides(edit: Finding, change: Finding) -> bool:
-    """Where no profile compiles upstream's change, its finding is known only by the declaration's name."""
+    """Whether both concern one declaration. A change that no profile compiles can be matched only by name."""
     is_same_name = change.rule == "branch_changed" and (edit.path, edit.symbol) == (change.path, change.symbol)
     return is_same_name or change.subject == digest("lag", edit.subject)
 

@@ -12,7 +12,7 @@ from forksync.policy.finding import Finding, Severity, Status
 from forksync.policy.result import CheckResult, KernelOutcome
 
 FIXED_BY_SYNC = "merge_builtin_wrapped"
-"""The rule of the semantic conflicts that cost a person nothing."""
+"""The rule of the semantic conflicts that `sync` repairs by itself."""
 # A later release is advised if it costs at most this much more than the cheapest.
 _WORTH_IT = 1.25
 
@@ -28,9 +28,9 @@ class MergeCost:
     adjustments: tuple[Adjustment, ...]
     incoming: Incoming
     semantic: tuple[Finding, ...]
-    """Located in the merged tree. `commit` is upstream's."""
+    """The semantic conflicts. Their lines are those of the merged tree, and their `commit` is upstream's."""
     parsed_as: Mapping[str, str]
-    """For each header with a conflict left, what stood in for it in the search for semantic conflicts."""
+    """Says, for each header with a conflict left, which provisional text was parsed to find semantic conflicts."""
     profiles: tuple[str, ...]
     instantiated: tuple[str, ...]
     """The kernels that DPC++ checked against the merged tree."""
@@ -62,7 +62,7 @@ class Area:
     changes: int
     breaking: int
     touching: int
-    """How many are to a name that the fork's own code uses, or collide with a change of the fork's."""
+    """How many changes are to a name that the fork's own code uses, or collide with a change of the fork's."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ class ExpiringWaiver:
     owner: str | None
     expires: datetime.date
     days_left: int
-    """Negative once it has expired."""
+    """This is negative once the waiver has expired."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,11 +84,11 @@ class UpstreamFix:
     date: datetime.date
     paths: tuple[str, ...]
     reaches_backend: bool
-    """Whether it changes code that a backend compiles, and that the fork's own code leads to."""
+    """Whether the fix changes code that a backend compiles, and that the fork's own code leads to."""
     applies: bool
-    """Whether `forksync pick` takes it without a conflict."""
+    """Whether `forksync pick` takes the fix without a conflict."""
     release: str | None = None
-    """The patch release of the base that has it."""
+    """The patch release of the base that contains the fix, if any."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,12 +98,12 @@ class Missed:
     commit: str
     subject: str
     line: int
-    """In the copy."""
+    """The line of the copy where the change belongs."""
     symbol: str
     change: str
     """Upstream's lines, as a diff shows them."""
     patch: str | None
-    """For `git apply` in the fork. None where the copy has changed those lines too."""
+    """A patch for `git apply` in the fork, or None if the change cannot be applied to the copy by itself."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,25 +115,25 @@ class Twin:
     similarity: float
     """The share of the copy's lines that the original has."""
     functions: tuple[str, ...]
-    """Empty if the whole header is the copy."""
+    """The copied functions. It is empty if the whole header is the copy."""
     missed: tuple[Missed, ...]
-    """The newest first."""
+    """Upstream's later changes that the copy lacks, newest first."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportResult:
     date: datetime.date
-    """Of the newer of the two heads."""
+    """The commit date of the fork's head or upstream's, whichever is newer."""
     check: CheckResult
     """The fork as it is: its trees, divergence and parity, with upstream's changes as lag."""
     lag: Lag
     merges: tuple[MergeCost, ...]
     upstream_fixes: tuple[UpstreamFix, ...] = ()
-    """First those that reach the backend."""
+    """The bug fixes that the fork lacks. Those that reach the backend come first."""
     base_patches: tuple[str, ...] = ()
     """The later releases of base's own minor version."""
     twins: tuple[Twin, ...] = ()
-    """First those that have missed a change."""
+    """The fork's copies of upstream's code. The stale ones come first."""
     changes_up_to: str
     """The target up to which upstream's API changes are counted."""
     roots: tuple[str, ...]
@@ -153,7 +153,7 @@ class ReportResult:
 
 
 def advise(merges: Sequence[MergeCost]) -> MergeCost | None:
-    """The newest release that costs about as little as the cheapest; an untagged revision only if there is none."""
+    """Choose the newest release that costs about as little as the cheapest, or an untagged commit if there is none."""
     ahead = [merge for merge in merges if merge.commits]
     candidates = [merge for merge in ahead if merge.is_release] or ahead
     least = min((merge.work for merge in candidates), default=0)

@@ -54,7 +54,7 @@ def survey(
     runs: KernelReport | None,
     verified: Sequence[clients.StoredReport],
 ) -> ReportResult:
-    """`runs` and `verified` are what `kernels` and `verify` have found."""
+    """Build the report. `runs` and `verified` are the stored results of `kernels` and `verify`."""
     progress, profiles = context.progress, options.profiles
     inputs, settings = lineage.inputs, lineage.inputs.config
     roots = settings.headers.roots
@@ -111,7 +111,7 @@ def survey(
 
 
 def _check_up_to(context: Context, lineage: Lineage, target: str, name: str, options: CheckOptions) -> CheckResult:
-    """Only upstream's changes up to the target count. What the fork took from beyond it is still taken early."""
+    """Check the fork against `target`. What it took from later commits still counts as taken early."""
     inputs = lineage.inputs
     checked = check_inputs(context, inputs, None, options)
     if target == lineage.head:
@@ -132,7 +132,7 @@ class _Trials:
         self._started: dict[str, tuple[Trial, Started]] = {}
 
     def start_all(self, targets: Mapping[str, str], *, in_full: bool) -> None:
-        """Unless `in_full`, the targets between the first and the last are searched with less work."""
+        """Start each trial merge. Unless `in_full`, only the first and the last target get the full search."""
         ends = (*list(targets)[:1], *list(targets)[-1:])
         for name in dict.fromkeys((*ends, *targets)):  # those with the longest steps start first
             self._start(name, targets[name], in_full or name in ends)

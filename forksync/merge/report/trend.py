@@ -36,13 +36,13 @@ class Point:
     changed_lines: int
     """Lines added to or removed from upstream's headers."""
     headers: int
-    """The base's."""
+    """The number of headers in the base."""
     identical: int
-    """Those that are a drop-in."""
+    """The number of base's headers that are drop-ins in the fork."""
 
 
 def trend(store: Store, fork: Source, upstream: Source, base: str, config: Config, today: DropIn | None) -> list[Point]:
-    """Ends at the newer of the two heads, so that the same history always gives the same figures."""
+    """Return one point a month, up to the newer head's date, so that one history always gives the same figures."""
     ours, theirs = fork.repository, upstream.repository
     roots, months = config.headers.roots, merge_settings(config).trend_months
     if not (ours and theirs and fork.commit and upstream.commit and months):
@@ -88,7 +88,7 @@ def trend(store: Store, fork: Source, upstream: Source, base: str, config: Confi
 
 
 def _drop_in(config: Config, reader: Reader, base: Source, fork: Source) -> tuple[int, int]:
-    """From the text alone: no compiler is asked whether each wrapper was its builtin then."""
+    """Count base's headers and the drop-ins among them by text alone; no compiler checks the wrappers."""
 
     def count() -> tuple[int, int]:
         old, new = (find_headers(side, config.headers.roots, config.headers.include_dirs) for side in (base, fork))
@@ -126,7 +126,7 @@ def _first_parents(repository: Repository, commit: str) -> _Dated:
 
 
 def _by_halves(commits: list[str], base_of: Callable[[str], str]) -> list[str]:
-    """A base only moves forward, so between two commits with the same one there is no need to search."""
+    """Find each commit's base by bisection: a base only moves forward, so commits between equal ones share it."""
     known: dict[str, str] = {}
 
     def fill(span: list[str]) -> None:

@@ -55,7 +55,7 @@ def _both(above: str, fork: Lines, upstream: Lines, context: Conflicted) -> Line
 def _forks_part(
     ours: Sequence[Declarations], theirs: Sequence[Declarations], context: Conflicted
 ) -> list[Declarations] | None:
-    """The fork's blocks that can follow upstream's. What upstream has added too, comments and all, is taken once."""
+    """Return the fork's blocks to put after upstream's, without those both added, or None if that is not safe."""
 
     def spelling(block: Declarations) -> tuple[str, ...]:
         return tuple(key(context.wrapping.wrappers.map_back(line), context) for line in block.lines if line.strip())
@@ -77,12 +77,12 @@ def _forks_part(
 
 
 def _is_needed(block: Declarations, from_there: Sequence[Declarations]) -> bool:
-    """An include may declare anything, and a macro may set up an include."""
+    """Whether later blocks may depend on `block`. Any directive counts as needed if there is an include."""
     includes_follow = any("include" in later.tokens for later in from_there)
     return ("#" in block.tokens and includes_follow) or _depends_on(from_there[1:], [block])
 
 
 def _depends_on(users: Sequence[Declarations], others: Sequence[Declarations]) -> bool:
-    """Whether they mention a name that the others declare, or have the same code with other comments."""
+    """Whether `users` mention a name that `others` declare, or have the same code with other comments."""
     mentioned, code = {token for block in users for token in block.tokens}, {block.tokens for block in users} - {()}
     return any(block.names & mentioned or block.tokens in code for block in others)

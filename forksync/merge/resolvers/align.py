@@ -21,7 +21,7 @@ class _SlidingEdit:
 
 
 def realign(hunk: ConflictHunk, key: Key, pick: Pick = lambda fork, upstream: upstream) -> list[Piece] | None:
-    """The hunk in smaller pieces, or None if the key makes no difference to it."""
+    """Merge the hunk again with lines compared by `key`. Return None if that changes nothing."""
     sides = (hunk.fork, hunk.upstream)
     lines = set(hunk.lines)
     keys = {line: key(line) for line in lines}
@@ -53,14 +53,14 @@ def _growth(edits: Sequence[_SlidingEdit], side: int) -> int:
 
 
 def _respelt(hunk: ConflictHunk, span: range, shift: tuple[int, int], pick: Pick) -> Iterator[str]:
-    """Lines of base whose keys neither side changed, each in the spelling of the side that changed that."""
+    """Yield the lines whose keys neither side changed, each as spelt by the side that reformatted it."""
     for at in span:
         old, ours, theirs = hunk.base[at], hunk.fork[at + shift[0]], hunk.upstream[at + shift[1]]
         yield theirs if ours == old else ours if theirs == old else pick(ours, theirs)
 
 
 def _edits(side: int, base: Sequence[str], changed: Sequence[str]) -> list[_SlidingEdit]:
-    """Each edit covers every place that it could slide to, so no result rests on one reading of `}` or a blank."""
+    """Diff one side, widening each edit to wherever it could slide, since a `}` or blank matches in many places."""
     edits = []
     for was, now in diff(base, changed):
         start, end = was.start, was.stop

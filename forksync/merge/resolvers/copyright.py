@@ -15,7 +15,7 @@ _NOTICE = re.compile(
 
 
 def without_years(line: str) -> str:
-    """Equal for notices that differ only in their years."""
+    """Return a key that is equal for copyright notices that differ only in their years."""
     notice = _NOTICE.fullmatch(line)
     return "\0" + " ".join((notice["lead"] + notice["holder"]).split()) if notice else line
 

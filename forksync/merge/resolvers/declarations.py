@@ -16,18 +16,18 @@ _ACCESS = frozenset(("public", "protected", "private"))
 
 @dataclass(frozen=True)
 class Declarations:
-    """Whole lines that hold whole declarations, an include, a macro, or a whole `#if` of such, with their comments."""
+    """Lines that hold complete declarations, an include, a macro or a complete `#if` of these, with their comments."""
 
     lines: Lines
     tokens: Tokens
     names: frozenset[str]
-    """What it declares."""
+    """The names that the block declares."""
     is_ordered: bool
-    """Whether its place counts: a data member, a virtual function, or a variable that is initialised at run time."""
+    """Whether the block's order matters, as for a data member, a virtual function or a dynamic initialiser."""
 
 
 def blocks(lines: Lines, scope: Node | None) -> list[Declarations] | None:
-    """The lines as blocks inside `scope`, or None if they hold anything else. The last block has no code."""
+    """Split the lines into declarations, or return None if they hold anything else. The last block has no code."""
     result, start = [], 0
     for end in range(1, len(lines) + 1):
         if lines[end - 1].strip() and _is_complete(header := Header("".join(lines[start:end]))):
@@ -69,7 +69,7 @@ def _changes_access(tokens: Tokens) -> bool:
 
 
 def _declared_by(node: Node, header: Header, scope: Node | None) -> set[str] | None:
-    """None for a statement, a call of a macro, and a declaration whose names cannot all be seen."""
+    """Return the names that `node` declares, or None for a statement, a macro call or names that cannot be read."""
     head = node.head[after_template_heads(node.head) :]
     if node.kind is Declares.NAMESPACE or head[:1] == ("static_assert",):
         return set()
@@ -87,7 +87,7 @@ def _plain_name(node: Node) -> str:
 
 
 def _has_no_type(head: Tokens, node: Node, scope: Node | None) -> bool:
-    """As in `step();`, `count = 0;` and `a.b();`. A constructor, a destructor and an operator need none."""
+    """Whether `head` is a statement such as `step();` or `count = 0;`, and not a constructor or other declaration."""
     if node.kind not in (Declares.FUNCTION, Declares.OTHER) or "operator" in head:
         return False
     if scope and scope.kind is Declares.CLASS and _plain_name(scope) == _plain_name(node):

@@ -35,7 +35,7 @@ class Lifted:
 
 
 def lift(sides: Sides) -> Lifted | None:
-    """The sides without upstream's new guards, if it has any."""
+    """Remove upstream's new conditions around includes from its side. Return None if it has none."""
     base, fork, upstream = (
         [line.strip() for line in split_lines(text)] for text in (sides.base, sides.fork, sides.upstream)
     )

@@ -46,7 +46,7 @@ class TextMerger:
         return MergedText(tuple(pieces), (*steps, *merged.steps), even)
 
     def _without_guards(self, path: str, sides: Sides, hunks_left: int) -> MergedText | None:
-        """The merge with upstream's new conditions around includes lifted off, if that leaves fewer hunks."""
+        """Merge again without upstream's new conditions around includes. Return None unless fewer hunks are left."""
         if (lifted := guards.lift(sides)) is None:
             return None
         merged = self._resolve(path, lifted.sides)
@@ -59,7 +59,7 @@ class TextMerger:
         return MergedText(tuple(restored), (*steps, *merged.steps), sides)
 
     def _even_line_ends(self, sides: Sides) -> tuple[Sides, bool, list[Resolution]]:
-        """The sides with one kind of line end, the last line's included; and whether the result ends without one."""
+        """Give all sides one kind of line end and a final newline. The flag says if the result must drop the latter."""
         texts = [sides.base, sides.fork, sides.upstream]
         crlf = list(map(is_crlf, texts))
         open_ = [bool(text) and not text.endswith("\n") for text in texts]

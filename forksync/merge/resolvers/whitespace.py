@@ -10,7 +10,7 @@ from forksync.merge.resolvers.context import Conflicted
 
 
 def without_blanks(line: str) -> str:
-    """One line of C++, less the blanks that mean nothing. Those in comments, literals and macros stay."""
+    """Normalise the blanks between the tokens of a C++ line. Those in comments, literals and macros stay."""
     bare = line.strip()
     if bare.startswith("#") and any(directive.name not in BRANCHES for directive in Header(bare).directives):
         return "#" + bare[1:].lstrip()
@@ -31,7 +31,7 @@ def _glue(neighbour: str, is_name: bool) -> str:
 
 
 def key(line: str, context: Conflicted) -> str:
-    """Equal for lines that differ only in blanks without a meaning."""
+    """Return a key that is equal for lines that differ only in insignificant blanks."""
     bare = line.rstrip()
     if bare.endswith("\\") or not context.ignores_blanks:  # a blank after a backslash would end the continuation
         return line

@@ -29,7 +29,7 @@ def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
 def _wrapped_again(
     pieces: Sequence[Piece], hunk: ConflictHunk, wrapped: set[str], context: Conflicted
 ) -> list[Piece] | None:
-    """`wrapped` holds the builtins that the fork had wrapped in the hunk."""
+    """Put wrappers back on the merged lines, or return None if a builtin in `wrapped` would lose its wrapper."""
     result: list[Piece] = []
     for settled, run in itertools.groupby(pieces, lambda piece: isinstance(piece, str)):
         if not settled:

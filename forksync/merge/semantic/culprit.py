@@ -19,7 +19,7 @@ class Culprits:
         return blamed.split()[0] if blamed and "\nboundary\n" not in blamed else None
 
     def of_text(self, text: str, paths: Sequence[str]) -> str | None:
-        """The newest commit that added or removed a line with this text; failing that, the newest to the files."""
+        """Find the newest commit that added or removed a line with `text`, or else the newest that changed `paths`."""
         pattern = "[[:space:]]*".join(
             re.sub(r"[^\w]", r"[\g<0>]", word) for word in re.findall(r"\w+|[^\w\s^\]]", text)
         )

@@ -18,7 +18,7 @@ from forksync.threads import Future, Lock
 from forksync.trees import Tree
 
 INSTANTIATED = "dpc++"
-"""Stands where a profile's name would, for the errors of instantiated kernels."""
+"""The name used in place of a profile's for the errors of instantiated kernels."""
 _PLAIN_PATH = re.compile(r"[\w-]+(?:/[\w-]+)*(?:\.\w+)?")
 _ATTEMPTS = 4
 
@@ -26,7 +26,7 @@ _ATTEMPTS = 4
 @dataclass(frozen=True)
 class MergeEvidence:
     errors: Mapping[str, Sequence[Diagnostic]]
-    """By profile: those that neither the fork nor the target has."""
+    """The merged tree's errors that neither the fork nor the target has, by profile."""
     changes: Sequence[Finding]
     """Upstream's API changes from base to the target."""
     backends: Mapping[str, TreeView]
@@ -47,11 +47,11 @@ class MergeTrees:
     changes_to: Tree
     """The target, or a later revision whose API diff is known already."""
     no_kernels: str | None
-    """Why DPC++ is not to be asked."""
+    """The reason why no kernels are instantiated with DPC++, or None if they are."""
 
 
 class MergeCompiler:
-    """Runs each parse once. `are_named` says whether the user chose the comparer's profiles."""
+    """Compiles the trees of merges, each only once. `are_named` says whether the user chose the profiles."""
 
     def __init__(self, comparer: Comparer, engine: Engine, are_named: bool, base: Tree, fork: Tree) -> None:
         config = self._config = engine.config
@@ -138,7 +138,7 @@ class MergeCompiler:
 
     def _instantiated(self, tree: Tree) -> Future[Instantiations]:
         def check() -> Instantiations:
-            # A compiler stops at a header that it cannot find, so an empty file stands in for it in the next attempt.
+            # A compiler stops at a header that it cannot find, so the next attempt gets an empty file in its place.
             folder = (self._config.headers.include_dirs or self._config.headers.roots)[0]
             stops: list[Diagnostic] = []
             for _ in range(_ATTEMPTS):
@@ -160,7 +160,7 @@ class MergeCompiler:
 
 
 def _missing(errors: Iterable[Diagnostic]) -> set[str]:
-    """The headers that were not found, less those whose names would lead out of the tree."""
+    """Return the names of the headers that were not found, except names that would lead out of the tree."""
     return {
         name for error in errors if error.is_missing_file for name in error.quoted[:1] if _PLAIN_PATH.fullmatch(name)
     }
@@ -173,7 +173,7 @@ def _is_in_upstreams_code(error: Diagnostic, versions: MergeVersions) -> bool:
 def not_among(
     errors: Iterable[Diagnostic], known: Sequence[Diagnostic], versions: MergeVersions, version: Mapping[str, str]
 ) -> list[Diagnostic]:
-    """An error is known if that version has one on the same line, or else the same one in the same file."""
+    """Return the errors that are not in `known`, matched by their line in `version` or else by file and message."""
     lines = {(error.path, error.line): error for error in known}
     spare = Counter((error.path, error.message) for error in known)
     moved = []

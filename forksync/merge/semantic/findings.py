@@ -34,7 +34,7 @@ class _ConflictDraft:
     message: str
     commit: str | None
     about: str
-    """With the path, this tells one cause from another."""
+    """A key that tells this conflict from others in the same file."""
     change: Finding | None = None
     sides: tuple[str, str] | None = None
     profiles: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ class Search:
     roots: Sequence[str]
 
     def findings(self) -> list[Finding]:
-        """One for each cause in each file. What a compiler confirms takes the place of what the text suggests."""
+        """Return one finding for each cause in each file. A compiler's error replaces a suspicion from the text."""
         by_subject: dict[str, Finding] = {}
         suspects = list(map(self._finding, self._suspected()))
         for finding in (*self._compiled(suspects), *suspects, *map(self._finding, (*self._twins(), *self._wrapped()))):
@@ -107,7 +107,7 @@ class Search:
         )
 
     def _with_cause(self, draft: _ConflictDraft, suspects: Sequence[Finding]) -> Finding:
-        """A compiler's message may name no symbol. A suspect use on the same line does."""
+        """Make the finding. A compiler's message may name no symbol, so a suspect use on its line supplies one."""
         error = self._finding(draft)
         use = next((use for use in suspects if (use.path, use.line) == (error.path, error.line)), None)
         if use is None or use.subject == error.subject:
@@ -119,7 +119,7 @@ class Search:
         )
 
     def _errors(self) -> Iterator[tuple[str, Diagnostic]]:
-        """Less what may come of the side chosen for a conflict; plus the raw builtins that no parse can judge."""
+        """Yield the errors that no provisional header may have caused, and one for each builtin left unwrapped."""
         left_out = {name for header in self.provisional_headers.values() for name in header.left_out}
         for profile, errors in self.evidence.errors.items():
             for error in errors:
@@ -205,14 +205,14 @@ class Search:
         return tuple(name for name, tree in views.items() if path in tree.views and tree.views[path].takes(line))
 
     def _is_in_use(self, path: str) -> bool:
-        """Whether a program fails in this header, or it is part of a header that the backend could compile before."""
+        """Whether a program fails in the header, or an old header includes it and it was not already broken."""
         if path in self.evidence.in_kernels:
             return True
         includers = {header for tree in self.evidence.backends.values() for header in tree.includers(path)}
         return path not in self.evidence.broken_before and not includers.isdisjoint(self.versions.fork)
 
     def _at_forks_place(self, error: Diagnostic) -> Diagnostic:
-        """The compiler may complain at upstream's line, and name the fork's only in a note."""
+        """Move the error to the fork's line, which the compiler may name only in a note."""
         versions, places = self.versions, ((error.path, error.line), *error.trail)
         path, line = next(
             (place for place in places if place[0] in versions.merged and versions.is_own(*place)), places[0]
@@ -249,7 +249,7 @@ class Search:
         return self.culprits.of_text(name if name.isidentifier() else "", [change.path])
 
     def _commit_of_error(self, error: Diagnostic) -> str | None:
-        """Upstream's new line among those that the compiler names; else the last change of the name."""
+        """Find the commit that added a line which the compiler names, or else the last that changed the symbol."""
         versions = self.versions
         for path, line in ((error.path, error.line), *error.trail):
             if (theirs := versions.line_in(versions.target, path, line)) and (

@@ -45,7 +45,7 @@ class InputBuilder:
         self._forks_files = {path: entry for path, entry in ours.items() if path not in theirs and is_cxx(path)}
 
     def today(self) -> MergeVersions:
-        """The fork as it is: the merge of its own base."""
+        """Return the versions for the fork as it is now, treated as a merge of its own base."""
         forks = self._blobs.load({path: entry.blob for path, entry in self._forks_files.items()})
         return MergeVersions(self._blobs, self._base, self._fork, self._base, forks | self._fork)
 

@@ -21,7 +21,7 @@ class MergeBuilds:
     compiled: tuple[str, ...] = ()
     errors: tuple[Diagnostic, ...] = ()
     errors_before: tuple[Diagnostic, ...] = ()
-    """Those of the failing programs in the fork before the merge."""
+    """The errors that the failing programs already had before the merge."""
     not_checked: tuple[str, ...] = ()
 
 
@@ -33,7 +33,7 @@ class MergePrograms:
     context: Context
 
     def kernels(self, done: Collection[str]) -> MergeBuilds:
-        """`done` names those that the search has compiled already."""
+        """Compile the kernels against the merge, except those in `done`, which the search has compiled already."""
         if not (kernels := [kernel for kernel in sycl_kernels(self.config) if kernel.name not in done]):
             return MergeBuilds()
         now = check_kernels(kernels, self.merged, self.config, jobs=self.context.jobs, progress=self.context.progress)
@@ -43,7 +43,7 @@ class MergePrograms:
         return MergeBuilds(now.kernels, now.errors, then.errors, skipped)
 
     def clients(self, suspects: Collection[str]) -> MergeBuilds:
-        """The fork's examples and tests that are likeliest to use what the merge changes, and one for each suspect."""
+        """Compile the fork's examples and tests that most likely use what the merge changes, and one per suspect."""
         if not load_settings(self.config).fork.sources:
             return MergeBuilds()
         old, new = (source.headers(self.config.headers) for source in (self.before, self.merged))

@@ -1,4 +1,4 @@
-"""A header with a conflict left cannot be parsed, so something stands in for it."""
+"""A header with conflict markers cannot be parsed, so a provisional one is made by choosing a side of each."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,13 +24,13 @@ class Provisional:
     how: str
     """Which sides were taken, in words."""
     unsure: frozenset[int]
-    """Its lines that a person has yet to settle."""
+    """The numbers of the lines that a person has yet to settle."""
     left_out: frozenset[str]
-    """Names that only the side not taken has. An error about one of them is no news."""
+    """The names that only the side not taken has. Errors about them are ignored."""
 
 
 def provisional(pieces: Sequence[Piece], upstream: str, wrapping: Wrapping) -> Provisional:
-    """The first choice of sides that keeps `#if`s and braces paired, else upstream's whole file."""
+    """Make the header from the first choice of sides that pairs all `#if`s and braces, or else use upstream's file."""
     hunks = [piece for piece in pieces if isinstance(piece, ConflictHunk)]
     settled = "".join(piece for piece in pieces if isinstance(piece, str))
     disputed = _names("".join(line for hunk in hunks for line in (*hunk.fork, *hunk.upstream)))

@@ -34,7 +34,7 @@ class Repair:
 
 
 def applied(draft: Draft, repairs: Sequence[Repair]) -> Draft:
-    """From the bottom up, so that the lines of the others stay where they are."""
+    """Apply the repairs from the bottom up, so that none moves the lines of another."""
     for repair in sorted(repairs, key=lambda repair: (repair.lines.start, repair.lines.stop), reverse=True):
         draft = repair.edit(draft, repair.lines)
     return draft
@@ -49,7 +49,7 @@ class Repairer:
         self._outline = functools.partial(versions.outline, versions.merged)
 
     def repairs(self, findings: Sequence[Finding], raw_builtins: Sequence[tuple[str, Site]]) -> list[Repair]:
-        """In a header that nothing includes, no declaration is worth a guard."""
+        """Return repairs for the backend's new errors. A declaration is guarded only if its header is in use."""
         found: dict[tuple[str, int, int], Repair] = {}
         for finding in (f for f in findings if (f.rule, f.status) == (_RULE, Status.NEW)):
             path, sites = finding.path, [site for where, site in raw_builtins if where == finding.path]
@@ -64,7 +64,7 @@ class Repairer:
         return with_versions(draft, lines, draft.at(lines), (), self._audiences)
 
     def _for_the_backend(self, draft: Draft, lines: range, text: str) -> Draft:
-        """Upstream's users keep upstream's lines, where there is a guard to tell them by."""
+        """Give the backend `text` in place of the lines. Upstream's users keep theirs if there is a guard macro."""
         if not self._audiences.switch:
             return draft.replaced(lines, [text])
         return with_versions(draft, lines, draft.at(lines), [SourceLine(text)], self._audiences)
@@ -78,7 +78,7 @@ class Repairer:
                     yield Repair(path, range(line, header.line_of(directive.end) + 1), why, self._guard)
 
     def _wrappers(self, path: str, line: int, sites: Sequence[Site]) -> Iterator[Repair]:
-        """A builtin that stayed raw only because the file does not include its wrapper."""
+        """Wrap a builtin that was left alone only because the file lacks the wrapper's include, and add the include."""
         header, versions, wrapping = self._outline(path).header, self._versions, self._rewriter.wrapping
         text = versions.text(versions.merged, path)
         homes = {self._rewriter.homes.get(wrapper_name(site.wrapper)) for site in sites if site.line == line}
@@ -101,7 +101,7 @@ class Repairer:
         yield Repair(path, range(top, top), why, lambda draft, lines: self._for_the_backend(draft, lines, include))
 
     def _declaration(self, path: str, line: int) -> list[Repair]:
-        """A new declaration, with the new ones that use it. Nothing, if code that the backend had needs it."""
+        """Guard a new declaration and the new ones that use it, unless code that the backend had needs them."""
         first = self._new_declaration(path, line) if self._audiences.switch else None
         queue = [(path, first)] if first else []
         for _, node in queue:
@@ -114,7 +114,7 @@ class Repairer:
         return [Repair(at, self._outline(at).lines(node), why.format(node.symbol), self._guard) for at, node in queue]
 
     def _new_declaration(self, path: str, line: int) -> Node | None:
-        """The outermost one around the line. To hide a data member would change its class."""
+        """Return the outermost new declaration around the line, or None if it cannot be guarded, as a field cannot."""
         inner = self._outline(path).at_end_of(line)
         for node in reversed(list(inner.ancestry()) if inner else []):
             is_member = node.parent is not None and node.parent.kind is not Declares.NAMESPACE
@@ -124,7 +124,7 @@ class Repairer:
         return None
 
     def _is_new(self, path: str, node: Node) -> bool:
-        """Not one that was moved, nor one whose head changed, nor one with a line of the fork's."""
+        """Whether the declaration is new and wholly upstream's, not an old one that moved or got another head."""
         versions, name = self._versions, _bare_name(node)
 
         def heads(version: Mapping[str, str]) -> set[tuple[str, ...]]:
@@ -148,7 +148,7 @@ class Repairer:
         return not around.strip(" \t;") and header.branch_at(lines[0]) == header.branch_at(lines[-1])
 
     def _users(self, node: Node, guarded: Sequence[tuple[str, Node]]) -> Iterator[tuple[str, int]]:
-        """The new lines that a backend compiles and that name it. Lines that it had got by without it."""
+        """Yield the new lines that a backend compiles and that name `node`. Older lines cannot depend on it."""
         versions, name = self._versions, _bare_name(node)
         is_specialisation = "<" in node.name and node.kind is Declares.CLASS
         if is_specialisation:

@@ -36,13 +36,13 @@ class Started:
 @dataclass(frozen=True, kw_only=True)
 class Searched:
     findings: tuple[Finding, ...]
-    """Before waivers and severity overrides."""
+    """The semantic conflicts, before waivers and severity overrides are applied."""
     evidence: MergeEvidence
     parsed_as: Mapping[str, str]
 
 
 class Searcher:
-    """Searches merges into one fork. What the compilers say of the fork serves them all."""
+    """Searches several merges into one fork, and compiles the fork only once for them all."""
 
     def __init__(self, merger: Merger, builder: InputBuilder, compilers: MergeCompiler, config: Config) -> None:
         self.builder, self.compilers, self._merger, self._config = builder, compilers, merger, config
@@ -50,7 +50,7 @@ class Searcher:
     def start(
         self, merged: Merged, target: str, name: str, no_kernels: str | None, changes_to: Tree | None = None
     ) -> Started:
-        """`no_kernels` says why DPC++ is not to be asked. `changes_to` is a later tree whose API diff will do."""
+        """Start the compilers. `no_kernels` says why to skip DPC++; `changes_to` is a later tree with a known diff."""
         inputs = self.builder.build(merged, target, name)
         request = MergeTrees(inputs.target, inputs.merged, changes_to or inputs.target, no_kernels)
         self.compilers.start(request)

@@ -26,11 +26,11 @@ class SyntaxFault:
     line: int
     message: str
     text: str = ""
-    """That line."""
+    """The text of the faulty line."""
 
 
 def broken_files(store: Store, merged: str, *sides: str) -> Iterator[tuple[str, SyntaxFault]]:
-    """The files that do not parse, though each side's version does: a side may use a syntax that is newer than ours."""
+    """Yield the merged files that do not parse though each side's does, which rules out syntax that is too new."""
     versions = [store.files(side) for side in sides]
     for path, entry in store.files(merged).items():
         earlier = [files[path] for files in versions if path in files]

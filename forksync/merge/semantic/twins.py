@@ -1,4 +1,4 @@
-"""Upstream changed a function, and the fork's version of it for another backend did not get the change."""
+"""Finds stale twins: upstream changed a function, and the fork's version for another backend did not follow."""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ class StaleTwin:
     line: int
     upstream_path: str
     changed_line: int
-    """In upstream's file."""
+    """The first line that upstream added, numbered as in its file, or 0 if it only removed lines."""
     before: str
     after: str
 
@@ -98,7 +98,7 @@ def _upstream_lines(versions: MergeVersions, path: str, function: Definition, th
 
 
 def _chain(header: Header, branch: int) -> list[int]:
-    """All branches of the `#if` that this one belongs to."""
+    """Return all branches of the `#if` that `branch` belongs to."""
     opening = header.index_of(header.chain(header.directives[branch])[-1])
     return [at for at in (opening, *header.rest_of_chain(opening)) if header.directives[at].name in BRANCHES]
 
@@ -119,7 +119,7 @@ def _is_guarded_by_fork(header: Header, forks_branches: set[int], line: int) -> 
 def _twins_inside(
     versions: MergeVersions, path: str, header: Header, forks_branches: set[int], function: Definition
 ) -> Iterator[tuple[str, int]]:
-    """A branch of the fork's in the function's body, beside a branch that the merge changed."""
+    """Yield the fork's `#if` branches inside the function that stayed as they were while a sibling changed."""
     lines = [line for line in range(function.first, function.last + 1) if header.line(line)[:1] not in ("", "#")]
     around = {line: _around(header, line) for line in lines}
     touched = {
@@ -153,7 +153,7 @@ def _is_touched(versions: MergeVersions, path: str, header: Header, line: int) -
 
 
 def _twins_beside(versions: MergeVersions, path: str, original: Definition) -> Iterator[tuple[str, int]]:
-    """Another definition of the same name that is the fork's own, and that the merge left as it was."""
+    """Yield the fork's own definitions of the same function that the merge left unchanged."""
     name = original.symbol.rpartition("::")[2]
     theirs = {function.tokens for function in _definitions(versions.outline(versions.target, path))}
     others = (
@@ -171,7 +171,7 @@ def _twins_beside(versions: MergeVersions, path: str, original: Definition) -> I
 
 
 def _difference(versions: MergeVersions, path: str, old: Definition, new: Definition) -> tuple[str, str, int]:
-    """The lines that upstream removed, those that it added, and where the first of those is."""
+    """Return the lines that upstream removed, the lines that it added, and the number of the first added one."""
 
     def rows(version: Mapping[str, str], function: Definition) -> Sequence[str]:
         header = versions.outline(version, path).header

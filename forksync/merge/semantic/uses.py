@@ -24,7 +24,7 @@ from forksync.merge.semantic.versions import MergeVersions
 from forksync.policy.finding import Finding
 
 _BODY_RULES = ("body_changed", "branch_changed")
-"""Their `before` holds statements, and no declaration."""
+"""The rules whose findings have statements in `before`, not a declaration."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ class Use:
     qualifier: str | None
     """The name before `.`, `->` or `::`; empty where that is a longer expression."""
     count: int | None
-    """Its arguments, if it is a call."""
+    """The number of arguments, or None if the use is not a call."""
     start: int
-    """Its offset in the file."""
+    """The name's offset in the file."""
 
 
 @functools.lru_cache(maxsize=256)
 def last_names(symbol: str) -> tuple[str, str]:
-    """`Owner` and `name`, of `a::Owner<T>::name`."""
+    """Return the last two names of a symbol: `Owner` and `name` for `a::Owner<T>::name`."""
     tokens = tokenize(symbol)
     plain = [tokens[at] for at in outermost(tokens) if tokens[at] not in ("<", "(") or tokens[at - 1] == "operator"]
     spelt = "".join(f" {token}" if is_name(token) else token for token in plain)
@@ -100,7 +100,7 @@ class Uses:
         return found is None and _ends_with(wanted, written) and fitting <= {wanted}
 
     def _is_replaced(self, change: Finding, scope: tuple[str, ...], name: str, count: int | None) -> bool:
-        """Whether a header of the fork's own has a function that takes the call alike. Both together would clash."""
+        """Whether one of the fork's own headers declares an overload that takes the call instead of upstream's."""
         versions = self._versions
         theirs = _first_parameters(versions.code(versions.base, change.path), name, count)
         own = (path for path in self._declaring(name).get(scope, ()) if path not in versions.target)
@@ -116,13 +116,13 @@ class Uses:
         return scopes
 
     def _read_own_uses(self, path: str, name: str) -> list[tuple[Use, bool]]:
-        """Each with whether the fork declares the name in that file too."""
+        """List the fork's own uses of `name` in a file, each with whether the fork also declares it there."""
         versions, code = self._versions, self._versions.code(self._versions.merged, path)
         has_its_own = any(versions.is_own(path, code.count("\n", 0, end) + 1) for end in declarations(code, name))
         return [(use, has_its_own) for use in uses_in(code, path, name) if versions.is_own(path, use.line)]
 
     def broken_by(self, change: Finding) -> list[tuple[Use, str]]:
-        """Those that fit the symbol as it was and not as it is, with the reason."""
+        """Return the fork's uses that fitted the symbol before the change and no longer do, each with the reason."""
         versions, (owner, name) = self._versions, last_names(change.symbol)
         if name not in versions.own_names or not mentions(change.before, name):
             return []
@@ -201,7 +201,7 @@ def _telling_names(symbol: str) -> frozenset[str]:
 
 @functools.lru_cache(maxsize=256)
 def _first_parameters(code: str, name: str, count: int | None) -> set[tuple[Tokens, ...]]:
-    """Of each declaration of the function that takes so many arguments, their parameters less the defaults."""
+    """Return the first `count` parameters, without defaults, of each overload that accepts so many arguments."""
     lists = (call[0] for end in declarations(code, name) if (call := arguments(code, end)))
     fitting = (parameters[:count] for parameters in lists if count and arity_of(parameters).accepts(count))
     return {tuple(parameter[: find(parameter, "=")] for parameter in parameters) for parameters in fitting}

@@ -37,7 +37,7 @@ class BlobTexts:
         return ["".join(line.split()) for line in lines]
 
     def _same_lines(self, blob: str, other: str) -> dict[int, int]:
-        """The line of `other` for each line of `blob` that it has, blanks and wrappers aside."""
+        """Map each line number of `blob` to the same line's in `other`, ignoring blanks and wrappers."""
         if blob == other:
             return {line: line for line in range(1, self.texts[blob].count("\n") + 2)}
         return line_map(self._plain_lines(blob), self._plain_lines(other))
@@ -45,7 +45,7 @@ class BlobTexts:
 
 @dataclass(frozen=True, eq=False)
 class MergeVersions:
-    """Each version maps a path to a blob. Beside the headers, `merged` has the C++ files that only the fork has."""
+    """Four maps from path to blob. `merged` holds the headers and also the C++ files that only the fork has."""
 
     blobs: BlobTexts
     base: Mapping[str, str]
@@ -68,7 +68,7 @@ class MergeVersions:
         return lines[number - 1].strip() if 0 < number <= len(lines) else ""
 
     def line_in(self, version: Mapping[str, str], path: str, line: int) -> int | None:
-        """Where another version has this line of the merged file."""
+        """Return the number that this line of the merged file has in `version`, or None if it is not there."""
         if path not in version or path not in self.merged:
             return None
         return self.blobs.same_lines(self.merged[path], version[path]).get(line)
@@ -84,7 +84,7 @@ class MergeVersions:
 
     @functools.cached_property
     def own_names(self) -> dict[str, list[str]]:
-        """For each name on a line of the fork's own, the files."""
+        """Maps each name on a line of the fork's own to the files that have it on such a line."""
         files: dict[str, list[str]] = {}
         for path in self.own_files:
             names = self.blobs.names(self.merged[path])

@@ -17,7 +17,7 @@ from forksync.trees.repository import Repository
 @dataclass(frozen=True)
 class Aborted:
     rescue: str | None
-    """A commit with the worktree's files, behind which are all commits that were made there."""
+    """A commit that holds the worktree's files and descends from every commit made there."""
     notes: tuple[str, ...]
 
 
@@ -30,7 +30,7 @@ class _Rescue:
 
 
 def abort_sync(git_folder: Path, record: Record, here: Path | None) -> Aborted:
-    """Works on what a killed run left half made too, which `git worktree remove` refuses."""
+    """Remove the sync's worktree and branch, even if a killed run left them in a state that git refuses."""
     # This run may have been started in the folder that is about to go.
     fork = Repository(git_folder)
     registered, folder = registration(git_folder, record), locate(git_folder, record, here)
@@ -51,7 +51,7 @@ def abort_sync(git_folder: Path, record: Record, here: Path | None) -> Aborted:
 
 
 def _is_ours(fork: Repository, record: Record, registered: Path | None) -> bool:
-    """After a kill, a branch of that name may be one that the user made since."""
+    """Whether the sync made the branch. After a killed run, the user may have made one of the same name."""
     head = fork.find(f"refs/heads/{record.branch}")
     return head is not None and (record.phase != "preparing" or registered is not None or head == record.fork_commit)
 
@@ -113,7 +113,7 @@ def _rescue(
 
 
 def _tips(fork: Repository, record: Record, registered: Path | None) -> list[str]:
-    """The branch's head, and what else only the branch's and the worktree's reflogs would remember."""
+    """Return the branch's head, and the commits that only the branch's and the worktree's reflogs keep alive."""
     branch = [f"refs/heads/{record.branch}"] if _is_ours(fork, record, registered) else []
     refs = [*branch, *([f"worktrees/{registered.name}/HEAD"] if registered else [])]
     commits = [commit for ref in refs if (commit := fork.find(ref))] or [record.fork_commit]

@@ -28,7 +28,7 @@ def audit(store: Store, record: Record, result: str, wrappers: Wrappers) -> list
 
 
 def _common_tree(store: Store, bases: Sequence[str]) -> str:
-    """After criss-cross merges there are several merge bases, and git merges them."""
+    """Merge several merge bases into one tree, as git does after criss-cross merges."""
     tree = bases[0]
     for other in bases[1:]:
         if common := store.repository.merge_base(bases[0], other):
@@ -43,7 +43,7 @@ class _File:
     side: Side
     change: PathChange
     names: frozenset[str]
-    """Its paths in the four commits."""
+    """The paths that the file has in the four commits."""
     other: TreeEntry | None
     result: TreeEntry | None
 

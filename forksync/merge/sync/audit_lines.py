@@ -16,7 +16,7 @@ from forksync.merge.uptake import Uptake, uptakes
 
 @dataclass(frozen=True)
 class KeyedText:
-    """A file's lines that are not empty, spelt so that what the resolvers may change makes no difference."""
+    """A file's non-empty lines, each with a key that ignores what resolvers change: blanks, years and wrappers."""
 
     keys: Sequence[str]
     lines: Sequence[str]
@@ -24,7 +24,7 @@ class KeyedText:
 
     @staticmethod
     def of(text: str, wrappers: Wrappers | None) -> "KeyedText":
-        """`wrappers` is None for a file that is not C++."""
+        """Compute the keys of a text. `wrappers` is None for a file that is not C++."""
         rows = [(number, line) for number, line in enumerate(split_lines(text), 1) if line.strip()]
         lines = [line for _, line in rows]
         return KeyedText([_key(line, wrappers) for line in lines], lines, [number for number, _ in rows])
@@ -50,7 +50,7 @@ class LineAudit:
     other: KeyedText
     result: KeyedText
     upstreams: Callable[[], Sequence[KeyedText]]
-    """Reads the file as each of upstream's commits since then has it."""
+    """Reads the file as each upstream commit since the merge base has it."""
     forks: Callable[[], Sequence[KeyedText]]
 
     @functools.cached_property
@@ -58,7 +58,7 @@ class LineAudit:
         return anchored_diff(self.older.keys, self.other.keys)
 
     def is_absent(self, uptake: Uptake) -> bool:
-        """A diff may place a common line in several ways, so the counts in the whole file must confirm it."""
+        """Whether the merge lacks the edit. A diff can misplace a common line, so whole-file counts must agree."""
         older, newer, other, result = (text.counts for text in (self.older, self.newer, self.other, self.result))
         moved = (older[line] == newer[line] == 1 for line in uptake.lacking + uptake.lingering)
         too_few = (result[line] < newer[line] - max(0, older[line] - other[line]) for line in uptake.lacking)
@@ -85,7 +85,7 @@ class LineAudit:
         return self._own_edits_near(uptake) or self._is_in(self.forks(), uptake)
 
     def is_rewritten(self, uptake: Uptake) -> bool:
-        """Whether the merge has new lines in its place that keep most of its names, and none of the old ones."""
+        """Whether the merge replaced the edit with new lines that keep at least half of its names."""
         known = (self.older, self.newer, self.other)
         fresh = [line for line in uptake.instead if all(line not in text.counts for text in known)]
         names, kept = (set(words(" ".join(lines))) for lines in (uptake.lacking, uptake.instead))

@@ -90,7 +90,7 @@ def _drop_for_good(worktree: Worktree, record: Record, licence: str) -> str:
 
 
 def with_losses_accepted(record: Record, paths: Sequence[str], omissions: Sequence[Omission]) -> Record:
-    """Each of `paths` is a file, or a folder for the files in it that lack changes now."""
+    """Record `--accept-loss`. A folder in `paths` stands for the files in it that lack changes now."""
     accepted = list(record.accepted)
     for path in map(posixpath.normpath, paths):
         if not (files := [omission.path for omission in omissions if f"{omission.path}/".startswith(f"{path}/")]):
@@ -102,7 +102,7 @@ def with_losses_accepted(record: Record, paths: Sequence[str], omissions: Sequen
 
 
 def excused(omissions: Sequence[Omission], record: Record, checked: CheckResult | None) -> Iterator[Omission]:
-    """A loss is accepted by its path, or by a waiver of the finding on the declaration that it concerns."""
+    """Mark as accepted each loss whose file was accepted, or whose declaration has a waived finding."""
     waived = [finding for finding in (checked.findings if checked else ()) if finding.status is Status.WAIVED]
     for omission in omissions:
         names = (finding.symbol.rpartition("::")[2] for finding in waived if finding.path == omission.path)

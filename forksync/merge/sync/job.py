@@ -79,7 +79,7 @@ class SyncJob:
         return next((record for record in self.records.unfinished() if record.branch == branch), None)
 
     def choose(self, request: SyncRequest) -> Record:
-        """The unfinished sync that the options name, or in whose worktree this runs, or the only one."""
+        """Return the unfinished sync that the options name, or whose worktree this runs in, or else the only one."""
         unfinished = self.records.unfinished()
         if request.branch:
             fitting = [record for record in unfinished if record.branch == request.branch]
@@ -159,7 +159,7 @@ class SyncJob:
             self._keep(result, record.earlier[-1].branch)
 
     def _keep(self, passed: SyncResult, branch: str | None) -> None:
-        """A release that was merged on the way gets a record and a text of its own."""
+        """Save a record and a pull request text for a release that was merged on the way to the target."""
         if branch:
             record = self.records.save(replace(passed.record, branch=branch, later=(), phase="done"))
             self._with_pull_request(replace(passed, record=record))
@@ -168,7 +168,7 @@ class SyncJob:
         return locate(self.records.git_folder, record, self.fork.path)
 
     def _uncommitted_config(self, committed: Source) -> str | None:
-        """The config in use, if the worktree would not have it."""
+        """Return the path of the config in use if it differs from the committed one, which the worktree gets."""
         text, file = config_file(self.source, None)
         return absolute(file) if text != committed.file(CONFIG_NAME) else None
 
@@ -265,7 +265,7 @@ class SyncJob:
         )
 
     def _repaired(self, record: Record, worktree: Worktree, commit: str) -> tuple[Record, str]:
-        """One error can hide the next, so it takes rounds."""
+        """Commit repairs in several rounds, since one compiler error can hide the next."""
         for _ in range(_REPAIR_ROUNDS):
             record, repaired = repair(MergeJudge(self.fork, record, self.context), worktree, commit)
             if repaired == commit:

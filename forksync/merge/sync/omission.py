@@ -32,8 +32,8 @@ class Omission:
     side: Side
     path: str
     line: int | None
-    """In that side's file. None if the change is to the file as a whole."""
+    """The line in that side's file, or None if the change is to the file as a whole."""
     reason: Reason | None
-    """None: the change is lost."""
+    """Why the change is absent, or None if nothing explains it and it is lost."""
     change: str
     """The lines as a diff shows them, or what was done to the file."""

@@ -35,10 +35,10 @@ class Step:
     onto: str
     result: str
     branch: str | None = None
-    """Made for a merged release, so that it can be landed by itself."""
+    """The branch made at a merged release, so that the release can be landed by itself."""
     resolved: tuple[Adjustment, ...] = ()
     omissions: tuple[Omission, ...] = ()
-    """These two are of a pick. A merged release has a record of its own."""
+    """Set only for `pick`, like `resolved`. A merged release has a record of its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,13 +48,13 @@ class Record:
     branch: str
     worktree: str
     target: str
-    """As the user named it."""
+    """The target's name as the user gave it."""
     target_commit: str
     fork_commit: str
     base: str
     base_commit: str
     origin: str | None = None
-    """For a fork that shares no commit with upstream, the one that it was copied from."""
+    """The upstream commit that the fork was copied from. Set only if the two share no history."""
     upstream: str
     """The folder of upstream's repository."""
     config: str | None
@@ -64,7 +64,7 @@ class Record:
     adjustments: tuple[Adjustment, ...] = ()
     left_raw: tuple[Adjustment, ...] = ()
     tree: str | None = None
-    """What the worktree started with. Release ab29637 did not record it, and did not mark its worktrees."""
+    """The tree that the worktree started with. Records of release ab29637 lack it, and their worktrees have no mark."""
     accepted: tuple[str, ...] = ()
     """The files whose lost changes a person has accepted."""
     incoming: Incoming = field(default_factory=Incoming)
@@ -87,12 +87,12 @@ class Record:
 
     @property
     def start_commit(self) -> str:
-        """What the result is judged against. Picks are judged together, and releases one by one."""
+        """The commit that the result is judged against. Picks are judged together, and releases one by one."""
         return self.earlier[0].onto if self.is_pick and self.earlier else self.fork_commit
 
     @property
     def licences_in_question(self) -> tuple[Licence, ...]:
-        """The new ones that nobody has accepted."""
+        """The new licences that nobody has accepted."""
         licences = (*self.incoming.licences, *self.incoming.dropped)
         return tuple(licence for licence in licences if licence.id not in self.accepted_licences)
 
@@ -112,7 +112,7 @@ class Records:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """One sync at a time in a repository. The lock is in the cache, so that a refused run writes nothing here."""
+        """Allow one sync at a time in a repository. The lock is in the cache, so a refused run writes nothing here."""
         with cache.locked(cache.area("scratch") / f"sync-{cache.digest(str(self.git_folder))}"):
             yield
 

@@ -11,13 +11,13 @@ from forksync.merge.trial.store import as_bytes, as_text
 
 
 class Resolutions:
-    """One file for each conflict, named for the text of its two sides."""
+    """Stores each resolution in a file that is named for a digest of the conflict's two sides."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def learn(self, marked: str, resolved: str) -> None:
-        """A resolution counts if the lines around the conflict show where it starts and ends."""
+        """Store the resolution of each conflict whose start and end can be told from the lines around it."""
         pieces = read_markers(with_line_ends(marked, crlf=False))
         lines = split_lines(with_line_ends(resolved, crlf=False))
         for edit in anchored_diff([piece if isinstance(piece, str) else "\0" for piece in pieces], lines):

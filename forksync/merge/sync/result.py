@@ -14,7 +14,7 @@ from forksync.policy.result import CheckResult
 @dataclass(frozen=True)
 class MergeJudgement:
     check: CheckResult
-    """With the semantic conflicts among its findings."""
+    """The result of `check`, with the semantic conflicts added to its findings."""
     semantic: tuple[Finding, ...]
     compiled: tuple[str, ...]
     not_checked: tuple[str, ...]
@@ -25,18 +25,18 @@ class SyncResult:
     status: Literal["merged", "conflicts", "new-licence", "check-failed", "up-to-date", "aborted"]
     record: Record
     record_file: Path | None = None
-    """Holds every resolution, with its text before and after."""
+    """The file that holds every resolution, with its text before and after."""
     remaining: tuple[str, ...] = ()
     """The files that still need a person."""
     offered: tuple[str, ...] = ()
-    """Those of them that have only an earlier resolution to be looked at."""
+    """The remaining files that earlier resolutions settled completely, so that they only need a review."""
     licences: tuple[Licence, ...] = ()
-    """The new ones that are neither accepted nor dropped."""
+    """The new licences that are neither accepted nor dropped."""
     commit: str | None = None
     """The branch's head; after an abort, a commit that keeps what was in the worktree."""
     check: CheckResult | None = None
     semantic: tuple[Finding, ...] | None = None
-    """None if the search was not run this time."""
+    """The semantic conflicts, or None if this run did not search for them."""
     compiled: tuple[str, ...] = ()
     """The kernels and clients that DPC++ was given."""
     not_checked: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class SyncResult:
     omissions: tuple[Omission, ...] | None = None
     """What the audit did not find in the merge. None until the merge is committed."""
     pull_request: Path | None = None
-    """A file with the text for it."""
+    """The file that holds the text for a pull request."""
 
     @property
     def lost(self) -> list[Omission]:

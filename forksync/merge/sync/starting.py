@@ -84,7 +84,7 @@ def _oldest_first(lineage: Lineage, names: Sequence[str]) -> list[MergeTarget]:
 
 
 def _is_taken(lineage: Lineage, target: MergeTarget) -> bool:
-    """Whether it is in the fork's own history, or was picked before. A squashed merge may have left it out."""
+    """Whether the commit is in the fork's history or was picked. Being in the base is no proof after a squash."""
     fork, commit = lineage.fork, target.commit
     is_merged = fork.find(commit) is not None and is_ancestor(fork, commit, lineage.fork_commit)
     return is_merged or commit in lineage.inputs.base.picks

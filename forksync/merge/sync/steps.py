@@ -41,7 +41,7 @@ def next_step(fork: Repository, passed: SyncResult) -> Record:
 
 
 def _mark(fork: Repository, target: MergeTarget, commit: str) -> str | None:
-    """A branch at the release's merge, unless its name is taken."""
+    """Create a branch at the release's merge and return its name, or None if the name is taken."""
     branch = f"sync/{slug(target.name)}"
     fork.attempt("branch", "--no-track", "--", branch, commit)
     return branch if fork.find(f"refs/heads/{branch}") == commit else None

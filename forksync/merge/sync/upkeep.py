@@ -48,7 +48,7 @@ def repair(judge: MergeJudge, worktree: Worktree, commit: str) -> tuple[Record, 
 
 
 def pruned_baseline(judge: MergeJudge, commit: str) -> tuple[str, str] | None:
-    """The path and the text of the branch's baseline without what the merge has fixed. None if that is nothing."""
+    """Return the baseline's path and its text without the findings that the merge fixed, or None if it fixed none."""
     now, _ = judge.inputs(commit)
     files = PolicyFiles.find(now.fork, now.config, judge.record.config, None)
     earlier = files.read().baseline

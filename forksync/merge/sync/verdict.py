@@ -44,7 +44,7 @@ def config_of(source: Source, record: Record) -> Config:
 
 
 def with_policy(findings: Iterable[Finding], config: Config) -> tuple[Finding, ...]:
-    """Semantic conflicts, with the config's severities and waivers."""
+    """Apply the config's severities and waivers to semantic conflicts, and sort them."""
     return tuple(sorted(apply_waivers(apply_overrides(config, findings), config.waiver, today()), key=order))
 
 
@@ -70,7 +70,7 @@ class MergeJudge:
             return with_policy(search.run(merged, "conflicts are left")[1].findings, config)
 
     def repairs(self, commit: str) -> list[Repair]:
-        """For the semantic conflicts that are mechanical."""
+        """Return the repairs for the semantic conflicts that need no judgement."""
         config = config_of(GitSource(self.fork, commit, self.record.branch), self.record)
         if FIXED not in merge_settings(config).resolvers:
             return []
@@ -82,7 +82,7 @@ class MergeJudge:
             return repairer.repairs(with_policy(searched.findings, config), merged.raw_builtins)
 
     def judge(self, commit: str) -> MergeJudgement:
-        """Each kind of program is compiled only if all before it has passed: they take the longest."""
+        """Check the merge, then compile kernels, then clients. Compiling is slow, so it stops at the first failure."""
         merged = GitSource(self.fork, commit, self.record.branch)
         config = config_of(merged, self.record)
         programs, checked = MergePrograms(merged, self.before, config, self.context), self.check(commit)
@@ -104,13 +104,13 @@ class MergeJudge:
         return MergeJudgement(checked, semantic, compiled, not_checked)
 
     def profiles_for(self, config: Config) -> Sequence[str]:
-        """Every backend's, since `check` passes a gap in upstream's code; and one of upstream's."""
+        """Choose one upstream profile and every backend's, since `check` lets a gap in upstream's code pass."""
         chosen = config.select_profiles(self.record.profiles)
         backends = [name for name in chosen if config.profile[name].against]
         return self.record.profiles or [*[name for name in chosen if name not in backends][:1], *backends]
 
     def inputs(self, commit: str) -> tuple[Inputs, Inputs]:
-        """After the merge and before it. A pick leaves the base where it was."""
+        """Return the check's inputs after the merge and before it. A pick leaves the base where it was."""
         record, merged = self.record, GitSource(self.fork, commit, self.record.branch)
         config, base = config_of(merged, record), GitSource(self.fork, record.base_commit, record.base)
         upstream = GitSource(self.fork, record.target_commit, record.target)
@@ -124,7 +124,7 @@ class MergeJudge:
         return inputs(merged, base if record.is_pick else upstream), inputs(self.before, base)
 
     def check(self, commit: str) -> CheckResult:
-        """As a pull request is judged: only for what it adds."""
+        """Check the merge like a pull request, so that only the findings it adds count."""
         record = self.record
         options = CheckOptions(config=record.config, profiles=record.profiles)
         return check_inputs(self.context, *self.inputs(commit), options)
@@ -169,7 +169,7 @@ class MergeSearch:
 
 
 def _with_semantic(checked: CheckResult, semantic: Sequence[Finding]) -> CheckResult:
-    """Where both report one compiler error, the semantic conflict stays: it names upstream's commit."""
+    """Add the semantic conflicts. Each replaces the check's finding of the same error, as it names the commit."""
     errors = [finding for finding in semantic if (finding.severity, finding.status) == (Severity.ERROR, Status.NEW)]
     places = {(path, line) for finding in errors for path, line, _ in finding.blame}
     others = (

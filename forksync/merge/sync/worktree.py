@@ -44,7 +44,7 @@ def create_worktree(fork: Repository, record: Record, trial: Trial, message: str
 
 
 def advance_worktree(folder: Path, record: Record, trial: Trial, message: str) -> None:
-    """Put the next merge into a worktree whose last is committed. It may be repeated, and overwrites nobody's work."""
+    """Put the next merge into a worktree once the last is committed. This is safe to repeat and overwrites no work."""
     git = Repository(folder)
     if git.find("HEAD") != record.fork_commit:
         raise ForksyncError(
@@ -78,7 +78,7 @@ def _entries(git: Repository, tree: str) -> dict[str, str]:
 
 
 def _is_one_of(git: Repository, path: str, *entries: str | None) -> bool:
-    """Whether the worktree has nothing at this path but one of these versions."""
+    """Whether the path holds no file, or a file with the content of one of `entries`."""
     file, blobs = git.path / path, [entry.split()[2] for entry in entries if entry]
     if file.is_symlink():
         return os.fsencode(file.readlink()) in git.objects(blobs).values()
@@ -153,7 +153,7 @@ def locate(git_folder: Path, record: Record, here: Path | None) -> Path | None:
 
 
 class Worktree:
-    """A sync's worktree, which is there and on its branch."""
+    """A sync's worktree. The constructor checks that it exists and is on its branch."""
 
     def __init__(self, record: Record, path: Path | None) -> None:
         if path is None:
@@ -178,7 +178,7 @@ class Worktree:
         return sorted(map(shown, marked | (unmerged - settled)))
 
     def new_files(self) -> list[str]:
-        """Those that git neither tracks nor ignores."""
+        """Return the files that git neither tracks nor ignores."""
         return listing(self._git, "ls-files", "-z", "--others", "--exclude-standard")
 
     def read(self, path: str) -> str | None:
@@ -196,7 +196,7 @@ class Worktree:
         return {path: as_text(self._git.attempt("cat-file", "blob", f"{record.tree}:{path}").stdout) for path in paths}
 
     def tracked(self, paths: Collection[str]) -> list[str]:
-        """The files in the index, of those that a record shows as `paths`."""
+        """Return the files in the index whose printable names, as a record stores them, are in `paths`."""
         return [path for path in dict.fromkeys(listing(self._git, "ls-files", "-z")) if shown(path) in paths]
 
     def put_back(self, paths: Collection[str]) -> None:
@@ -244,7 +244,7 @@ class Worktree:
         return head
 
     def _first_message(self, head: str) -> bytes | None:
-        """The message of the merge or the pick, unless that is committed."""
+        """Return the commit message for the merge or the pick, or None if that is committed already."""
         git, record = self._git, self._record
         if record.is_pick and record.target_commit in recorded_picks(git, head, f"^{record.fork_commit}"):
             return None
@@ -263,7 +263,7 @@ class Worktree:
         return dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), fields, strict=True))
 
     def _has_markers(self, path: str) -> bool:
-        """A line that looks like a marker and that a side has of its own is none."""
+        """Whether the file still has conflict markers. Look-alike lines that a side already had do not count."""
         file = self.path / path
         markers = marker_lines(as_text(file.read_bytes())) if file.is_file() else Counter()
         if markers:
@@ -306,7 +306,7 @@ def update_index(
 
 
 def listing(git: Repository, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
-    """The fields of a command that was given `-z`."""
+    """Run a git command whose arguments include `-z`, and split its output."""
     return as_text(git.run(*arguments, env=env).stdout).split("\0")[:-1]
 
 

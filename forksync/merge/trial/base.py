@@ -32,7 +32,7 @@ class Ancestry:
     base: str
     """The newest upstream commit that the fork is believed to have taken in."""
     origin: str | None = None
-    """For a fork that shares no commit with upstream, the one that it was copied from."""
+    """The upstream commit that the fork was copied from. Set only if the two share no history."""
 
     def merged(self) -> list[str]:
         """The commits whose whole history the fork is known to have."""
@@ -61,7 +61,7 @@ class _Weight(NamedTuple):
 
 
 def confirm_base(store: Store, ancestry: Ancestry, wrappers: Wrappers) -> str:
-    """The base, or else its newest ancestor, of whose changes the fork has most."""
+    """Return the newest commit, from the base backwards, whose changes the fork mostly has."""
     fork = _Descendant(store, wrappers, ancestry.base, ancestry.fork, ancestry.merged()[1:])
     confirmed = oldest = ancestry.base
     for parent, changes in _unmerged_steps(store, ancestry):
@@ -75,7 +75,7 @@ def confirm_base(store: Store, ancestry: Ancestry, wrappers: Wrappers) -> str:
 
 
 def merge_base(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers) -> AncestorTree:
-    """The tree from which to merge `target`: base's, less what either side does not have of it."""
+    """Build the tree from which to merge `target`: base's, without the changes that either side lacks."""
     base, git = ancestry.base, store.repository
     files = store.files(base)
     draft: dict[str, TreeEntry | None] = dict(files)
@@ -99,7 +99,7 @@ def merge_base(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers
 
 
 def _kept_picks(store: Store, ancestry: Ancestry, target: str, wrappers: Wrappers) -> list[str]:
-    """The target's commits that the fork took early and still has. What upstream did to them since must come in."""
+    """Return the target's commits that the fork picked and still has, so that later changes to them are merged."""
     git = store.repository
     picks = pending_picks(git, ancestry.fork, git, [ancestry.base])
     if not (picks := [commit for commit in picks if is_ancestor(git, commit, target)]):
@@ -185,7 +185,7 @@ class _Descendant:
         return _Weight(*(part / len(edits) for part in (len(edits) - len(absent), missing, len(absent) - missing)))
 
     def has_all(self, changes: Sequence[PathChange]) -> bool:
-        """Whether it has every change now, in the files that it has."""
+        """Whether this commit has every one of the changes, apart from those to files that it deleted."""
 
         def has(change: PathChange) -> bool:
             ours = self._entry(change.path)
@@ -203,7 +203,7 @@ class _Descendant:
     def without_missing(
         self, path: str, older: TreeEntry | None, current: TreeEntry | None, in_doubt: bool
     ) -> TreeEntry | None:
-        """`current`, with the text of `older` wherever this commit never had the newer one.
+        """Return `current` with the text of `older` put back wherever this commit never had the newer text.
 
         Where it has a third text, a merge by hand is assumed, unless that is `in_doubt`: then the conflict shows.
         """
@@ -230,7 +230,7 @@ class _Descendant:
         return self._with_missed_line_ends(undone, older, ours)
 
     def _with_missed_line_ends(self, current: TreeEntry, older: TreeEntry, ours: TreeEntry) -> TreeEntry:
-        """The comparison of lines does not see that upstream converted the line ends, and this commit did not."""
+        """Undo upstream's conversion of line ends if this commit lacks it, which a comparison of lines cannot see."""
         text, old_text, our_text = (self._store.text(entry) or "" for entry in (current, older, ours))
         if is_crlf(our_text) == is_crlf(old_text) != is_crlf(text):
             return TreeEntry(current.mode, self._store.write(with_line_ends(text, crlf=is_crlf(old_text))))
@@ -271,7 +271,7 @@ class _Descendant:
         return 2 * (lines & others).total() > lines.total()
 
     def _uptakes(self, older: TreeEntry | None, newer: TreeEntry | None, version: TreeEntry) -> list[Uptake] | None:
-        """None unless all three are text."""
+        """Tell how much of each edit `version` has, or return None if one of the three files is not text."""
         before, after, lines = map(self._lines, (older, newer, version))
         return None if before is None or after is None or lines is None else uptakes(before, after, lines)
 

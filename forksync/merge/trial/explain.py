@@ -62,7 +62,7 @@ def explain_left(conflict: Conflict, result: MergedText) -> Conflict:
 
 
 def explain_kept(path: str, before: str | None, after: str | None) -> Iterator[Adjustment]:
-    """Each of upstream's hunks that `keep_fork` leaves out. A text is None for no file, or one that is not text."""
+    """Describe each upstream hunk that `keep_fork` leaves out. A text is None if the file is absent or binary."""
     old, new = split_lines(before or ""), split_lines(after or "")
     edits = anchored_diff(old, new) if before is not None and after is not None else []
     for edit in edits:
@@ -109,7 +109,7 @@ def _excerpts(result: MergedText) -> tuple[Excerpt, ...]:
 
 
 def _line_of(side: Lines, file: list[str], above: Sequence[Piece], below: Sequence[Piece]) -> int | None:
-    """Where the file has these lines. Of several places, the one that shares most of the merged text around them."""
+    """Find the line where `side` starts in the file. Of several matches, the one with most matching context wins."""
 
     def shared(start: int) -> int:
         runs = (

@@ -11,7 +11,7 @@ from forksync.trees.repository import TreeEntry
 
 
 class Arrivals:
-    """Sets merged trees beside one fork."""
+    """Finds the folders and licences that a merged tree has and the fork lacks."""
 
     def __init__(self, store: Store, fork: str, accepted: Collection[str]) -> None:
         self._store, self._fork, self._accepted = store, fork, accepted
@@ -33,7 +33,7 @@ class Arrivals:
         return {name: paths for name, paths in sorted(stated.items()) if not is_covered(name, known)}
 
     def _new_folders(self, merged: Mapping[str, TreeEntry]) -> list[Folder]:
-        """The outermost ones, largest first."""
+        """Return the outermost folders that are new to the fork, those with most files first."""
         inside: dict[str, list[TreeEntry]] = {}
         for path in merged.keys() - self._files.keys():
             parent = known_folder(path, self._folders)

@@ -29,7 +29,7 @@ def is_licence_file(path: str) -> bool:
 
 
 def licences_of(path: str, text: str) -> list[str]:
-    """SPDX expressions. A licence file that forksync does not know is named for its text."""
+    """Return the file's licences as SPDX expressions. An unknown licence file is named for a digest of its text."""
     if TAG in text and (tagged := _TAGGED.findall(text)):
         return list(dict.fromkeys(" ".join(expression.rstrip(" \t-").split()) for expression in tagged))
     notice = _plain(text[:_NOTICE_LENGTH])
@@ -47,7 +47,7 @@ def names_in(expression: str) -> list[str]:
 
 
 def is_covered(expression: str, known: Collection[str]) -> bool:
-    """Whether the file may be used under known licences alone. SPDX ids ignore case."""
+    """Whether the `known` licences alone satisfy an SPDX expression. SPDX ids ignore case."""
     lowered = {name.lower() for name in known}
     text = expression.lower()
     if text in lowered:

@@ -38,11 +38,11 @@ class Trial:
     left_raw: tuple[Adjustment, ...]
     """New builtins that could not be given a wrapper."""
     raw_builtins: tuple[tuple[str, Site], ...]
-    """The same, each with its path."""
+    """The sites of the builtins in `left_raw`, each with its path."""
     stages: Mapping[str, Mapping[int, TreeEntry]]
     """The index entries of the files that need a person."""
     unsettled: Mapping[str, tuple[Piece, ...]]
-    """Of those, the text files with hunks left."""
+    """The merged pieces of each text file that still has conflicting hunks."""
 
     @property
     def merged(self) -> Merged:
@@ -50,7 +50,7 @@ class Trial:
 
 
 class Merger:
-    """Merges targets into one fork. What is known of the fork serves them all."""
+    """Merges targets into one fork, and reads the fork only once for them all."""
 
     def __init__(self, store: Store, config: Config, ancestry: Ancestry, *, show_base: bool = False) -> None:
         self.store, self.ancestry, self.show_base = store, ancestry, show_base
@@ -66,12 +66,12 @@ class Merger:
         return Rewriter(table, self.headers(self.fork_files) if table else {}, (*headers.roots, *headers.include_dirs))
 
     def merge(self, target: str, label: str) -> Trial:
-        """`label` names the target in conflict markers."""
+        """Make the trial merge of `target`, which `label` names in conflict markers."""
         base = merge_base(self.store, self.ancestry, target, Wrappers(self._config.wrappers))
         return _Merge(self, base, target, label).finish()
 
     def pick(self, commit: str, label: str) -> Trial:
-        """Only what one commit changes."""
+        """Make a trial merge of one commit's own changes, like a cherry-pick."""
         store, offered = self.store, self.store.files(self.ancestry.base)
         before, after = store.files(f"{commit}^"), store.files(commit)
         paths = {path for path, _ in before.items() ^ after.items()}
@@ -82,7 +82,7 @@ class Merger:
         return _Merge(self, AncestorTree(old, (), ahead), new, label).finish()
 
     def raw_builtins(self, commit: str) -> list[tuple[str, Site]]:
-        """Those that a finished merge has in its headers, and the fork did not."""
+        """Return the unwrapped builtins that a finished merge has in its headers and the fork did not have."""
         files, rewriter = self.store.files(commit), self.rewriter
         headers = self.headers(files) if rewriter.wrapping.wrappers.table else {}
         changed = {path: files[path] for path in headers if files[path] != self.fork_files.get(path)}
@@ -188,7 +188,7 @@ class _Merge:
         return {name: paths for name, paths in new.items() if unwanted & {name.lower(), *names_in(name.lower())}}
 
     def _drop(self, path: str, licence: str) -> TreeEntry | None:
-        """A file that the fork has already, and whose licence upstream changed, stays as it was."""
+        """Leave a file out for its licence. Return the fork's version, which stays, if it has one."""
         self._conflicts.pop(path, None)
         self._stages.pop(path, None)
         self._unsettled.pop(path, None)
@@ -214,7 +214,7 @@ class _Merge:
         self._conflicts[path], self._stages[path] = conflict, stages
 
     def _merge_text(self, path: str, stages: Mapping[int, TreeEntry], kinds: set[str]) -> MergedText | None:
-        """None unless the conflict is only one of text."""
+        """Merge the file with the resolvers, or return None if its conflict is not purely one of text."""
         modes = {entry.mode for entry in stages.values()}
         modes_agree = len(modes) == 1 or len(stages) == len((BASE, FORK, UPSTREAM))
         if not modes_agree or FORK not in stages or kinds not in ({"contents"}, {"modify/delete"}):
@@ -267,7 +267,7 @@ class _Merge:
                     self._list_site(path, site)
 
     def _merged_cxx_files(self) -> dict[str, TreeEntry | None]:
-        """The fork's version of each C++ file that the merge changes, and None for a new header."""
+        """Map each C++ file that the merge changes to the fork's version of it, or to None for a new header."""
         fork_files, old_paths = self._merger.fork_files, {new: old for old, new in self._theirs.renamed.items()}
         changed = (path for path, entry in self._files.items() if entry != fork_files.get(path) and is_cxx(path))
         pairs = {path: fork_files.get(path) or fork_files.get(old_paths.get(path, "")) for path in changed}

@@ -25,7 +25,7 @@ class Paths:
     """The files that `keep_fork` names."""
 
     def conflicts(self, plain: GitMerge, known: Collection[str]) -> Iterator[tuple[str, Conflict]]:
-        """Those of git's own merge that are not among `known`."""
+        """Yield the conflicts of git's plain merge that are not in `known`, each with how it was settled."""
         suggested = {paths[0]: paths[1] for kind, paths in plain.messages if kind == "directory rename suggested"}
         folders = folders_of(self.base)
         for path in sorted(plain.stages.keys() - set(known)):
@@ -45,7 +45,7 @@ class Paths:
             yield path, Conflict(path=shown(path), resolver=resolver, cause=cause, explanation=shown(explanation))
 
     def adjustments(self, plain: Mapping[str, TreeEntry], conflicts: Collection[str]) -> Iterator[Adjustment]:
-        """What git would have merged without a word."""
+        """Yield the departures from git's plain merge in files where git reports no conflict."""
         for path in sorted(self.out.keys() - self.base.keys() - set(conflicts)):
             yield Adjustment(path=shown(path), resolver="dropped", explanation=shown(self.out[path]))
         for path in sorted(self.fork.keys() - self.base.keys() - {*conflicts, *self.kept}):

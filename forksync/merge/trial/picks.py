@@ -8,7 +8,7 @@ from forksync.trees.repository import TreeEntry
 
 
 def with_picks(store: Store, tree: str, commits: Sequence[str]) -> str:
-    """A hunk that does not apply is left out."""
+    """Apply the commits' changes to `tree`, leaving out any hunk that does not apply."""
     for commit in commits:
         files = store.files(tree)
         edits: dict[str, TreeEntry | None] = {}

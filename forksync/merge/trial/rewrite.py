@@ -53,7 +53,7 @@ class Rewriter:
         )
 
     def _reach(self, path: str, text: str, headers: Mapping[str, str]) -> set[str]:
-        """The headers that the file includes, in any branch, if `text` is its text."""
+        """Return the headers that the file with this `text` includes, directly or not, in any `#if` branch."""
 
         def directives_of(header: str) -> Sequence[Directive]:
             return self._directives(text if header == path else headers[header])
@@ -63,7 +63,7 @@ class Rewriter:
 
 
 def _defined_arity(code: str, name: str, builtin: str) -> Arity | None:
-    """That of the wrapper's definition: a declaration of its name that is soon followed by the builtin."""
+    """Return the arity of the wrapper's definition, which is a declaration of `name` with the builtin soon after."""
     for place in declarations(code, name):
         if (call := arguments(code, place)) and builtin in code[call[1] : call[1] + 2000]:
             return arity_of(call[0])

@@ -24,7 +24,7 @@ _NO_ATTRIBUTES = ("-c", "core.attributesFile=/dev/null", "-c", "merge.renames=tr
 
 
 def as_text(data: bytes) -> str:
-    """Text that `as_bytes` turns back into the same bytes, whatever their encoding."""
+    """Decode bytes so that `as_bytes` gives the same bytes back, whatever their encoding."""
     return data.decode(errors="surrogateescape")
 
 
@@ -81,7 +81,7 @@ class Store:
             }
 
     def text(self, entry: TreeEntry) -> str | None:
-        """None for a binary file, a link, a submodule, and a file that the clone lacks."""
+        """Return the file's text, or None for a binary file, a link, a submodule or a file that the clone lacks."""
         self.load([entry])
         return self._texts[entry.blob] if is_regular(entry) else None
 
@@ -114,7 +114,7 @@ class Store:
         return self.repository.run("commit-tree", f"{tree}^{{tree}}", *options, "-m", "trial", env=IDENTITY).text
 
     def _find_changes(self, old: str, new: str) -> Sequence[PathChange]:
-        """What differs, with the renames that git sees."""
+        """List the files that differ between two trees, with the renames that git sees."""
         self._stand_in_for_missing(old, new)
         listing = self.repository.run("diff-tree", "-r", "-z", "-M", "-l7000", old, new).stdout
         fields, changes = iter(as_text(listing).split("\0")[:-1]), []
@@ -160,7 +160,7 @@ class Store:
         return parse(as_text(output.stdout))
 
     def _stand_in_for_missing(self, old: str, new: str) -> None:
-        """Some clones lack large blobs, and git gives up when it looks for renames among them."""
+        """Give placeholders to the large blobs that some clones lack, or git fails when it looks for renames."""
         if self._fetches:
             return
         rows = [row.split() for row in self.repository.lines("diff-tree", "-r", "--no-renames", old, new)]
@@ -170,7 +170,7 @@ class Store:
 
 
 def is_regular(entry: TreeEntry) -> bool:
-    """Whether it is a file, and no link or submodule."""
+    """Whether the entry is an ordinary file, not a link or a submodule."""
     return entry.mode.startswith("100")
 
 
