@@ -25,7 +25,7 @@ class FixStep:
 
 
 def repair(site: FixSite, finding: Finding) -> tuple[Draft, FixStep] | None:
-    """For an accident of which base has no better version."""
+    """Try the strategies that work from a finding, for mistakes that restoring base's text would not fix."""
     for strategy in FOR_FINDINGS:
         if (draft := strategy.repair(site, finding)) and draft.text != site.fork.text:
             return draft, FixStep(strategy.name, _for_backend(site, draft, strategy.accident))
@@ -35,7 +35,7 @@ def repair(site: FixSite, finding: Finding) -> tuple[Draft, FixStep] | None:
 def edit(
     site: FixSite, wanted: Sequence[Region], for_everybody: Sequence[Region]
 ) -> tuple[Draft, dict[Region, FixStep]]:
-    """The result, and how each region was fixed. Those that no strategy can fix are missing, and left as they are.
+    """Fix the `wanted` regions, and return the draft and the step for each. Any that no strategy can fix are left out.
 
     In `for_everybody` the backend gets base's text too.
     """
@@ -127,6 +127,6 @@ def _for_backend(site: FixSite, draft: Draft, reason: str) -> str:
 
 
 def _quoted(lines: Iterable[str]) -> str:
-    """Without repeats, and without the lines that say nothing by themselves."""
+    """Quote the lines for a message, without repeats and without `#else` and `#endif`."""
     text = " ".join(line for line in dict.fromkeys(lines) if not re.match(r"#\s*(else|endif)\b", line)).strip()
     return f"`{textwrap.shorten(text, 200, placeholder=' ...')}`" if text else ""

@@ -30,34 +30,34 @@ class Trees:
 class Goal:
     findings: Sequence[Finding]
     every_error: bool = False
-    """Also what turns out to be one: a warning is proved an error once the headers around it compile."""
+    """Also fix the warnings that turn out to be errors once the headers around them compile."""
     everything: bool = False
-    """Every other difference too."""
+    """Also fix every other difference from base."""
     kept: Sequence[Finding] = ()
-    """Differences that are meant."""
+    """The differences that are intended and must stay."""
 
 
 @dataclass
 class _Attempt:
-    """From the fork as it is, without what earlier attempts have given up."""
+    """One try at fixing. It starts from the unedited fork, and skips the findings that earlier tries gave up on."""
 
     files: dict[str, bytes] = field(default_factory=dict)
     edits: list[FixEdit] = field(default_factory=list)
     roots: dict[str, frozenset[str]] = field(default_factory=dict)
-    """For a finding that an edit has brought out: the findings that the edit was for."""
+    """Maps each finding that an edit caused to the findings that the edit was meant to fix."""
     findings: Sequence[Finding] = ()
-    """Of the result."""
+    """The findings of the fork with these edits applied."""
 
     def roots_of(self, names: Iterable[str]) -> frozenset[str]:
         return frozenset().union(*(self.roots.get(name, {name}) for name in names))
 
     def behind(self, edits: Iterable[FixEdit]) -> frozenset[str]:
-        """The findings that these edits go back to."""
+        """Return the ids of the original findings that these edits were made for."""
         return self.roots_of(name for edit in edits for name in edit.owners)
 
 
 class Fixer:
-    """`places` gives the ratchet's findings for a version of the fork, from its comparison with base."""
+    """Fixes a fork's findings. `places` returns the ratchet's findings for a version of the fork."""
 
     def __init__(
         self, comparer: Comparer, trees: Trees, places: Callable[[Tree, compare.Divergence], list[Finding]]
@@ -81,7 +81,7 @@ class Fixer:
         return self._result(attempt)
 
     def _with_their_places(self, wanted: Sequence[Finding]) -> list[Finding]:
-        """An error stands for the edit that causes it, so that edit must go too, even if the error goes first."""
+        """Add the ratchet's finding for the edit behind each error, so that the whole edit is fixed with it."""
         errors = [f for f in wanted if f.severity is Severity.ERROR and is_leaked(f) and f.rule not in ratchet.RULES]
         places = (finding for finding in self._before.findings if finding.rule in ratchet.RULES)
         behind = (place for place in places if any(ratchet.is_about(error, place) for error in errors))
@@ -114,7 +114,7 @@ class Fixer:
         return self._trees.fork.plus(Tree.of("the fixed fork", files)) if files else self._trees.fork
 
     def _attempt(self, goal: Goal) -> _Attempt | None:
-        """None if it has learnt something that calls for a fresh start."""
+        """Edit and check in rounds. Return None if a finding was given up or reclassified, which needs a new start."""
         attempt = _Attempt(findings=self._before.findings)
         # With `everything`, what is only a note goes with the rest.
         pending = [
@@ -144,11 +144,11 @@ class Fixer:
         return None
 
     def _is_text_sound(self, attempt: _Attempt, todo: Sequence[Finding], done: Round) -> bool:
-        """Whether no finding had to wait. Until then a header's conditionals may not even pair up."""
+        """Whether this round handled every finding in `todo`. Until one does, a header's `#if`s may not pair up."""
         return {finding.id for finding in todo} <= {*done.left, *(name for edit in done.edits for name in edit.owners)}
 
     def _add(self, attempt: _Attempt, done: Round) -> bool:
-        """False if something is given up for which the attempt has made edits."""
+        """Add the round's edits to the attempt. Return False if an earlier edit was only for findings now given up."""
         given_up: set[str] = set()
         for name, reason in done.left.items():
             if (finding := self._seen.get(name)) and name in attempt.roots:
@@ -181,7 +181,7 @@ class Fixer:
         return risen
 
     def _open(self, attempt: _Attempt, wanted: Sequence[Finding]) -> list[Finding]:
-        """What is still there of the wanted findings, under their first ids, and the new leaks."""
+        """Return the findings still to fix: the wanted ones that remain, and the leaks that the edits caused."""
         todo = []
         for finding in filter(is_leaked, attempt.findings):
             if first := next((old for old in wanted if Known([old]).overlaps(finding)), None):
@@ -196,11 +196,11 @@ class Fixer:
         return [finding for finding in todo if finding.id not in self._left or finding.id in attempt.roots]
 
     def _was_hidden(self, finding: Finding) -> bool:
-        """Whether it lies in a header that could not be compared before."""
+        """Whether the finding lies in a header that could not be compared before the edits."""
         return bool(finding.profiles) and not was_compared(finding.path, finding.profiles[:1], self._before.coverage)
 
     def _breaks_the_backend(self, attempt: _Attempt) -> bool:
-        """Where the fork's version does not compile for the backend either, keeping it for the backend is no fix."""
+        """Whether the edits break the backend. If so, the next attempt restores base's text for it too, or gives up."""
         known = Known(old for old in self._before.findings if old.category is Category.BACKEND)
         for finding in attempt.findings:
             if finding.rule != "backend_header_broken" or known.covers(finding):
@@ -234,7 +234,7 @@ class Fixer:
         return any((leak.path, leak.line) == (other.path, other.line) for other in broken)
 
     def _fixes(self, attempt: _Attempt, gone: Sequence[Finding]) -> tuple[Fix, ...]:
-        """One for each strategy and set of findings. A finding that went without an edit of its own joins one."""
+        """Group the edits by strategy and findings. A finding that vanished without an edit joins a related one."""
         owned, groups = (
             {name for edit in attempt.edits for name in edit.owners},
             dict[tuple[str, tuple[str, ...]], list[FixEdit]](),
@@ -257,7 +257,7 @@ class Fixer:
 
 
 def _related(edits: Sequence[FixEdit], finding: Finding) -> Sequence[FixEdit]:
-    """Those that may have brought this finding out."""
+    """Return the edits that most likely affected the finding, judged by their names and files."""
     names = quoted_names(finding) | {bare_name(finding.symbol)}
     paths = paths_of(finding)
     tests: tuple[Callable[[FixEdit], bool], ...] = (

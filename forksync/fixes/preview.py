@@ -13,7 +13,7 @@ from forksync.trees import Tree
 def fixable(
     comparer: Comparer, trees: tuple[Tree, Tree], wanted: Sequence[Finding], others: Sequence[Finding]
 ) -> list[str]:
-    """The ids of those that are accidents, or lie where base's text can be put back. `trees` are base and the fork."""
+    """Return the ids of the findings that a strategy or base's text can fix. `trees` are base and the fork."""
     divergence = DifferingPlaces.of(comparer.config, comparer.tools.reader, trees)
     broken = {(finding.path, finding.line) for finding in others if finding.rule == "backend_header_broken"}
 

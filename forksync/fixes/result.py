@@ -9,7 +9,7 @@ from forksync.policy.finding import Finding
 @dataclass(frozen=True)
 class Fix:
     findings: tuple[str, ...]
-    """Their ids. Empty for a difference that `--all` takes and that is no finding."""
+    """The ids of the fixed findings. It is empty for a difference that `--all` fixes and that is no finding."""
     paths: tuple[str, ...]
     strategy: str
     for_backend: tuple[str, ...] = ()
@@ -19,7 +19,7 @@ class Fix:
 @dataclass(frozen=True)
 class Left:
     id: str
-    """A finding's, or `PATH:LINE` for a difference that is no finding."""
+    """The finding's id, or `PATH:LINE` for a difference that is no finding."""
     reason: str
 
 
@@ -29,7 +29,7 @@ class FixResult:
     fixes: tuple[Fix, ...] = ()
     left: tuple[Left, ...] = ()
     findings: tuple[Finding, ...] = ()
-    """Those that `fixes` and `left` name, also those that showed only once others were fixed."""
+    """The findings that `fixes` and `left` name, including those that appeared only once others were fixed."""
     backend_only: tuple[Finding, ...] = ()
     """Errors and warnings that `check` gives from now on, because a difference has become the backend's alone."""
     written: bool = False

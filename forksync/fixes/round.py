@@ -1,4 +1,4 @@
-"""One round of edits: all that the text can prove for some findings, before the compiler has its say."""
+"""One round of edits: those that can be verified from the text alone, before a compiler checks the result."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,9 +21,9 @@ class FixEdit:
     path: str
     step: FixStep
     owners: frozenset[str]
-    """The ids of the findings that it is for."""
+    """The ids of the findings that the edit is meant to fix."""
     names: frozenset[str] = frozenset()
-    """What it declares, on either side."""
+    """The names that the edited place declares, in base or in the fork."""
 
 
 @dataclass
@@ -31,13 +31,13 @@ class Round:
     files: dict[str, bytes] = field(default_factory=dict)
     edits: list[FixEdit] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)
-    """Reasons, by id."""
+    """Maps the id of each finding that could not be fixed to the reason."""
 
 
 def for_findings(
     divergence: DifferingPlaces, findings: Sequence[Finding], for_everybody: Collection[str] = ()
 ) -> Round:
-    """Whole headers and accidents come first. Other findings in the same header wait for the next round."""
+    """Make one round of edits. Deleted headers and plain mistakes come first; the rest of such a header waits."""
     result, links, wanted = Round(), Links(divergence), dict[str, list[FixPlace]]()
     others = [finding for finding in findings if not _repaired(divergence, finding, result)]
     for finding in others:
@@ -51,7 +51,7 @@ def for_findings(
 
 
 def for_the_rest(divergence: DifferingPlaces, kept: Iterable[Finding], skipped: Collection[str]) -> Round:
-    """Every difference but those behind the findings that are `kept`, and the includes of the wrappers' header."""
+    """Fix every difference, except those behind the `kept` findings and the includes of the wrappers' header."""
     links, result = Links(divergence), Round()
     staying = {place for finding in kept for place in exact_causes(divergence, finding)}
     in_homes = {
@@ -105,7 +105,7 @@ def _with_edits(
     for_everybody: Collection[FixPlace],
     result: Round,
 ) -> Round:
-    """A finding is fixed in all of its places, or in none."""
+    """Add the edits for `wanted` to `result`. A finding is fixed in all of its places or in none."""
     result.left |= {name: _NO_CAUSE for name, places in wanted.items() if not places}
     owners: dict[FixPlace, set[str]] = {}
     for name, places in wanted.items():

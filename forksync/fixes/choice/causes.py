@@ -16,17 +16,17 @@ _ABOUT_THE_HEADER = ("guard_unknown", "header_not_compared")
 
 
 def causes(divergence: DifferingPlaces, finding: Finding) -> list[FixPlace]:
-    """The likeliest. If the finding outlives their fix they are gone, so the next call gives the next likeliest."""
+    """Return the places that most likely cause the finding. Once they are fixed, a new call gives the next best."""
     return near_causes(divergence, finding) or next(filter(None, _far(divergence, finding)), [])
 
 
 def near_causes(divergence: DifferingPlaces, finding: Finding) -> list[FixPlace]:
-    """Those that are found without reading other headers than the finding names."""
+    """Return the likeliest causes that can be found without reading headers that the finding does not name."""
     return next(filter(None, _near(divergence, finding)), [])
 
 
 def exact_causes(divergence: DifferingPlaces, finding: Finding) -> list[FixPlace]:
-    """The places on its own lines, and those that declare its symbol."""
+    """Return the places on the finding's own lines, or else those that declare its symbol."""
     name, paths = bare_name(finding.symbol), dict.fromkeys((finding.path, *(path for path, _, _ in finding.blame)))
     places = [place for path in paths for place in divergence.places(path)]
     spans = finding.blame or (() if is_a_removal(finding) else ((finding.path, finding.line, finding.line),))
@@ -43,7 +43,7 @@ def exact_causes(divergence: DifferingPlaces, finding: Finding) -> list[FixPlace
 
 
 def _governed(header: Header, first: int, last: int) -> range:
-    """These lines, and the rest of a conditional that starts on the first."""
+    """Return the lines from `first` to `last`, extended to the `#endif` if a branch starts on `first`."""
     opens = (index for index, item in enumerate(header.directives) if item.line == first and item.name in BRANCHES)
     ends = (header.directives[later].line for index in opens for later in header.rest_of_chain(index))
     return range(first, max(last, *ends, first) + 1)
@@ -54,7 +54,7 @@ def is_a_removal(finding: Finding) -> bool:
 
 
 def quoted_names(finding: Finding) -> frozenset[str]:
-    """Only a hint where to look: a compiler's message is all that there is of an undeclared name."""
+    """Return the names quoted in the message. They are only a hint, but an undeclared name appears nowhere else."""
     return frozenset(words(" ".join(re.findall(r"[`']([^`']+)[`']", finding.message))))
 
 
@@ -85,12 +85,12 @@ def _far(divergence: DifferingPlaces, finding: Finding) -> Iterator[list[FixPlac
 
 
 def _unpaired(places: list[FixPlace]) -> list[FixPlace]:
-    """A lost brace shows far from where it was."""
+    """Return the places that unbalance the braces, since a lost brace causes an error far from where it was."""
     return [place for place in places if place.extra_braces] if sum(place.extra_braces for place in places) else []
 
 
 def _around(divergence: DifferingPlaces, finding: Finding) -> list[range]:
-    """The lines of the declarations around it, innermost first."""
+    """Return the line ranges of the declarations around the finding, innermost first."""
     header = divergence.fork.headers.get(finding.path)
     if header is None or is_a_removal(finding):
         return []
@@ -128,7 +128,7 @@ def _includes_of(divergence: DifferingPlaces, own_header: str) -> list[FixPlace]
 
 
 def _directive_at(divergence: DifferingPlaces, home: str, finding: Finding) -> list[FixPlace]:
-    """Base has no version of the wrappers' header, so only what is plainly an addition is taken: an include."""
+    """Return the includes in the wrappers' header that cause the finding. Base has no version of it to restore."""
     chain = finding.include_chain
     following = chain[chain.index(home) + 1 :][:1] if home in chain else ()
     return [

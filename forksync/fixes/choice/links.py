@@ -49,7 +49,7 @@ class Links:
                 yield other
 
     def _in_the_same_declaration(self, place: FixPlace) -> Iterator[FixPlace]:
-        """All edits of one function or enum, and all of a class whose head is edited."""
+        """Yield the other places in the same function or enum, or in the same class if this one edits its head."""
         version = place.new
         nodes = [
             node for node in (version.around, *version.nodes) if node and (node in version.nodes or _is_whole(node))
@@ -58,7 +58,7 @@ class Links:
         return (other for other in self._divergence.places(place.path) if any(map(other.lies_in, spans)))
 
     def _out_of_reach(self, place: FixPlace) -> frozenset[str]:
-        """The names that only the fork's own headers declare, of those that the place includes."""
+        """Return the names that only the fork's own headers declare and that this place's includes bring in."""
         divergence = self._divergence
         includes = (item for item in place.new.directives if item.name in INCLUDES)
         targets = filter(None, (divergence.graph.resolve(place.path, item) for item in includes))
@@ -84,7 +84,7 @@ def _is_whole(node: Node) -> bool:
 
 
 def _is_called(place: FixPlace, name: str) -> bool:
-    """Whether the place declares it as something that takes arguments."""
+    """Whether the place declares `name` as a function or a template."""
     nodes = (node for node in (*place.old.nodes, *place.new.nodes) if bare_name(node.name) == name)
     return any(node.kind is Declares.FUNCTION or node.head[0] == "template" for node in nodes)
 

@@ -29,7 +29,7 @@ _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 
 
 def bare_name(symbol: str) -> str:
-    """Without scopes and template arguments."""
+    """Strip a symbol of its scopes and template arguments."""
     return symbol.partition("<")[0].rpartition("::")[2] if "operator" not in symbol else symbol.rpartition("::")[2]
 
 
@@ -39,7 +39,7 @@ def overlap(first: range, second: range) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Version:
-    """One side of a place."""
+    """Base's or the fork's lines at a place where they differ."""
 
     header: Header
     lines: range
@@ -58,7 +58,7 @@ class Version:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """The declarations whose heads it touches."""
+        """The declarations whose heads overlap these lines."""
         line_of = self.header.line_of
         return [
             node
@@ -69,13 +69,13 @@ class Version:
 
     @cached_property
     def around(self) -> Node | None:
-        """The innermost declaration that holds its start, or its gap if it is empty."""
+        """The innermost declaration, other than a namespace, that is open where these lines start."""
         node = outline_of(self.header).at(self.header.span_of(self.lines.start)[0] - 1)
         return node if node and node.kind is not Declares.NAMESPACE else None
 
     @cached_property
     def declared(self) -> dict[str, set[tuple[str, ...]]]:
-        """Each name with its heads. Members of a class that it holds whole are that class's affair."""
+        """Maps each name that these lines declare to its heads. Members of a class declared here are left out."""
         heads: dict[str, set[tuple[str, ...]]] = {}
         for node in self.nodes:
             if node.name and node.parent not in self.nodes:
@@ -108,16 +108,16 @@ class FixPlace:
 
     @cached_property
     def extra_braces(self) -> int:
-        """How many more the fork's version leaves open."""
+        """How many more braces the fork's version leaves open than base's."""
         return surplus(self.new.code, "{}") - surplus(self.old.code, "{}")
 
     def lies_in(self, lines: range) -> bool:
-        """By the fork's lines. A gap lies in them if one of them is on either side of it."""
+        """Whether the place overlaps these lines of the fork. A deletion does if it is strictly between two of them."""
         return overlap(self.region.new, lines) if self.region.new else lines.start < self.line < lines.stop
 
 
 class DifferingPlaces:
-    """Base and one state of the fork. Headers are read when they are first asked for."""
+    """The places where one state of the fork differs from base. Headers are read on first use."""
 
     def __init__(self, config: Config, base: HeaderSet, fork: HeaderSet) -> None:
         self.config, self.base, self.fork = config, base, fork
@@ -126,7 +126,7 @@ class DifferingPlaces:
 
     @staticmethod
     def of(config: Config, reader: Reader, trees: tuple[Tree, Tree]) -> "DifferingPlaces":
-        """From base and the fork."""
+        """Read the headers of `trees`, which are base and the fork."""
         base = reader.read(trees[0])
         return DifferingPlaces(config, base, reader.read(trees[1], base))
 

@@ -26,4 +26,4 @@ _ACCIDENTS = (
 )
 FOR_REGIONS = (*_ACCIDENTS, restore.STRATEGY, condition.STRATEGY, guard.STRATEGY, both.STRATEGY)
 FOR_EVERYBODY = (*_ACCIDENTS, restore.FOR_EVERYBODY)
-"""Where the backend does not compile the fork's version either."""
+"""The strategies for a region that, as the fork has it, does not compile for the backend either."""

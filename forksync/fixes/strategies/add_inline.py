@@ -13,7 +13,7 @@ from forksync.policy.finding import Finding
 
 
 def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
-    """Base's text, for everybody, if the fork's lacks only that."""
+    """Propose putting back `inline` or `#pragma once` for every build, if that is all the fork's text lacks."""
     was, now = (
         tokenize(" ".join(map(side.header.line, span)))
         for side, span in ((site.base, region.old), (site.fork, region.new))

@@ -21,7 +21,7 @@ def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterato
 
 
 def _repair(site: FixSite, finding: Finding) -> Draft | None:
-    """The last reading changes least. An earlier one is taken if it does the same for upstream's users."""
+    """Rewrite the condition with the first candidate that upstream's users cannot tell from the last, mildest one."""
     found = (
         conditions_at(site.fork, range(finding.line, finding.line + 1)) if finding.rule == "guard_always_true" else {}
     )
@@ -36,7 +36,7 @@ def _repair(site: FixSite, finding: Finding) -> Draft | None:
 
 
 def _meant(site: FixSite, condition: str) -> Iterator[str]:
-    """A macro that is not defined counts as 0, which is below any bound."""
+    """Yield what the condition may have meant. An undefined macro counts as 0, so `X < 5` needs `defined(X)`."""
     if "||" not in condition:
         return
     for is_meant in (str.isidentifier, site.config.is_backend_macro):

@@ -29,7 +29,7 @@ def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterato
 
 
 def _lines_up(draft: Draft, gap: int, brace: str) -> bool:
-    """Whether the closing brace that follows, if one does, is indented less."""
+    """Whether `brace` is indented, and more deeply than any closing brace on the line after the gap."""
     following = draft.lines[gap - 1].text if gap <= len(draft.lines) else ""
     return bool(indent_of(brace)) and not (
         following.strip().startswith("}") and indent_of(following) >= indent_of(brace)

@@ -28,7 +28,7 @@ def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterato
 
 
 def conditions_at(draft: Draft, span: range) -> dict[int, str]:
-    """Those on these lines and the innermost around them, by the index of the directive."""
+    """Return the `#if` conditions on these lines and the innermost one around them, by directive index."""
     texts, around = {}, draft.header.branch_at(span.start - 1)
     for index, directive in enumerate(draft.header.directives):
         if (directive.line in span or index == around) and directive.name in BRANCHES and directive.name != "else":
@@ -38,19 +38,19 @@ def conditions_at(draft: Draft, span: range) -> dict[int, str]:
 
 
 def _factor(condition: str) -> str:
-    """Fit to stand beside `&&`."""
+    """Put the condition in parentheses if it needs them as an operand of `&&`."""
     is_loose = any(len(split(tokenize(condition), operator, angles=False)) > 1 for operator in ("||", "?", "or"))
     return f"({condition})" if is_loose else condition
 
 
 def _term(condition: str) -> str:
-    """Fit to stand beside `||`, without a compiler's warning."""
+    """Put the condition in parentheses if a compiler would misread it or warn about it as an operand of `||`."""
     is_mixed = any(len(split(tokenize(condition), operator, angles=False)) > 1 for operator in ("&&", "?"))
     return f"({condition})" if is_mixed else condition
 
 
 def with_condition(draft: Draft, index: int, condition: str) -> Draft:
-    """The directive keeps its indentation, and a comment at its end."""
+    """Replace a directive's condition, keeping its indentation and any comment at its end."""
     span, name = draft.span_of(index), "elif" if draft.header.directives[index].name in CONTINUES else "if"
     first, last = draft.lines[span.start - 1], draft.lines[span[-1] - 1].text
     lead = re.match(r"\s*#\s*", first.text)

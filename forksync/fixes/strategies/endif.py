@@ -32,7 +32,7 @@ def _is_paired(draft: Draft) -> bool:
 
 
 def _is_sound(site: FixSite, draft: Draft) -> bool:
-    """The new line ends no empty branch, and parts no run of includes from outside the tree, such as an SDK's."""
+    """Whether the added line neither ends an empty branch nor splits a run of external includes, such as an SDK's."""
     resolve, added = (
         site.audiences.upstream.resolve,
         [n for n, line in enumerate(draft.lines, 1) if line.origin is None],
@@ -45,13 +45,13 @@ def _is_sound(site: FixSite, draft: Draft) -> bool:
 
 
 def _follows_in(base: Draft, draft: Draft, number: int) -> bool:
-    """Whether base has this line after the same one."""
+    """Whether base also has line `number` of the draft directly after the same preceding line."""
     wanted = [line.text for line in draft.at(range(number - 1, number + 1))]
     return any([first.text, second.text] == wanted for first, second in itertools.pairwise(base.lines))
 
 
 def _candidates(site: FixSite) -> Iterator[Draft]:
-    """The fault lies at one of the fork's edits."""
+    """Yield drafts with one conditional directive added or removed near an edit of the fork's, where the fault is."""
     draft = site.fork
     before, after = ([line.strip() for line in side.header.lines] for side in (site.base, draft))
     for old, new in trimmed_diff(before, after):
@@ -75,7 +75,7 @@ def _candidates(site: FixSite) -> Iterator[Draft]:
 
 
 def _distance(site: FixSite, draft: Draft) -> tuple[bool, int, int]:
-    """Both audiences need paired braces; then, the less either differs from base, the better."""
+    """Rank a draft, lowest first: by paired braces, then by how much each audience's view differs from base."""
     audiences = site.audiences.upstream, site.audiences.backend
     upstream, backend = (
         sum(len(piece.tokens) for hunk in audience.differences(site.base, draft) for piece in hunk.pieces)

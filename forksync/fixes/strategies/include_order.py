@@ -17,13 +17,13 @@ def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterato
 
 
 def _includes(draft: Draft, span: range) -> list[str]:
-    """Empty if the lines hold anything else."""
+    """Return the includes on these lines, or nothing if the lines hold any other code."""
     includes = {item.line: item.rest for item in draft.header.directives if item.name in INCLUDES and item.line in span}
     return list(includes.values()) if all(line in includes or not draft.header.line(line) for line in span) else []
 
 
 def _moved(site: FixSite, span: range, gap: int) -> Iterator[Draft]:
-    """With its guard, if that holds nothing else; to the gap, or to just outside a guard that holds the gap."""
+    """Yield drafts with the includes moved to `gap` or near it. An `#if` that holds only them moves along."""
     draft, gaps = site.fork, site.audiences.upstream.gaps(site.fork)
     around = {directive.line: directive.name for directive in draft.header.directives}
     if around.get(span.start - 1) in OPENS and around.get(span.stop) == "endif":

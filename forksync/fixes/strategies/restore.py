@@ -1,4 +1,4 @@
-"""Base's text again, where the backend does not compile the fork's."""
+"""Restores base's text where the backend does not compile the fork's."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,7 @@ def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterato
 
 
 def _unless_it_is_new(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
-    """To delete somebody's new code is no fix."""
+    """Propose base's text unless the region is an addition, since deleting somebody's new code is no fix."""
     return _propose(site, region, others) if region.old else iter(())
 
 

@@ -13,7 +13,7 @@ from forksync.policy.finding import Finding
 
 @dataclass(frozen=True)
 class FixSite:
-    """A header of the fork, beside base's. Base's is empty if it has none."""
+    """A header of the fork, with base's version of it, which is empty if base has none."""
 
     base: Draft
     fork: Draft
@@ -25,7 +25,7 @@ class FixSite:
         return with_bases(self.base, self.fork, regions)
 
     def bases_text(self, region: Region) -> Iterator[list[SourceLine]]:
-        """As the fork's header would spell it, and then as it stands."""
+        """Yield base's lines for the region, first in the style of the fork's header and then unchanged."""
         lines = self.base.copied(region.old)
         yield in_the_style_of(self.fork, self.base, lines, self.audiences.upstream.projector.wrappers)
         yield lines
@@ -35,23 +35,23 @@ class FixSite:
 class Proposal:
     draft: Draft
     also: tuple[Region, ...] = ()
-    """Other regions that it puts right."""
+    """The other regions that the proposal also fixes."""
 
 
 @dataclass(frozen=True)
 class RegionStrategy:
-    """Its first proposal is taken that gives upstream's users base's text in the region, and nothing else new."""
+    """A way to fix a region. Its first proposal that gives upstream's users exactly base's text there is taken."""
 
     name: str
     propose: Callable[[FixSite, Region, Sequence[Region]], Iterator[Proposal]]
-    """From the region, and all regions of the header."""
+    """Yields proposals, given the site, the region to fix and all regions of the header."""
     accident: str = ""
-    """If it may change what the backend compiles: why that is right."""
+    """Why it is right to change what the backend compiles. It is empty if the strategy must not change that."""
 
 
 @dataclass(frozen=True)
 class FindingStrategy:
-    """For an accident of which base has no better version. Only the check of the result can prove it."""
+    """A way to fix a mistake that restoring base's text would not. Only a check of the result can verify it."""
 
     name: str
     repair: Callable[[FixSite, Finding], Draft | None]

@@ -12,7 +12,7 @@ from forksync.policy.finding import Finding
 
 
 def _propose(site: FixSite, region: Region, others: Sequence[Region]) -> Iterator[Proposal]:
-    """The region's builtins, in order, are paired with base's."""
+    """Pair the region's wrappers and builtins in order with base's builtins, and correct each wrong wrapper."""
     wrappers, draft = site.audiences.upstream.projector.wrappers, site.fork
     spellings = {builtin: wrapper for wrapper, builtin in wrappers.table.items()}
     builtins = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, spellings)) or '(?!)'})(?!\w)")

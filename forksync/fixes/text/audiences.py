@@ -27,7 +27,7 @@ class Audience:
         return dead_branches(draft.header, self.projector)
 
     def is_balanced(self, draft: Draft) -> bool:
-        """Whether its braces pair up."""
+        """Whether the draft's braces pair up in the branches that this audience compiles."""
         return self.gaps(draft)[-1].depth == 0
 
     def _lines(self, draft: Draft) -> list[Line]:
@@ -46,7 +46,7 @@ class Audiences:
 
     @staticmethod
     def of(config: Config, projector: Projector, resolve: Resolver) -> "Audiences":
-        """`projector` is upstream's. Of the backend only the switches are known, and wrappers stay as written."""
+        """Build both from upstream's `projector`. The backend's knows only its switches, and leaves wrappers alone."""
         switches = frozenset(config.backend_switches)
         upstream = replace(projector, undefined=projector.undefined | switches)
         backend = Projector(frozenset(), projector.positive, Wrappers({}), switches, projector.facts)

@@ -15,9 +15,9 @@ _BOM = "\ufeff"
 class SourceLine(NamedTuple):
     text: str
     end: str = ""
-    """Empty for a new line, which gets the file's usual one, and for a last line that has none."""
+    """The line ending. It is empty for a new line, which gets the file's usual one, and a last line with none."""
     origin: int | None = None
-    """Its number before any edit."""
+    """The line's number before any edit, or None for a new line."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +56,11 @@ class Draft:
         return replace(self, lines=tuple(line._replace(origin=number) for number, line in enumerate(self.lines, 1)))
 
     def at(self, span: range) -> tuple[SourceLine, ...]:
-        """Lines count from 1."""
+        """Return the lines in `span`, counted from 1."""
         return self.lines[span.start - 1 : span.stop - 1]
 
     def copied(self, span: range) -> list[SourceLine]:
-        """For another file."""
+        """Return the lines without their ends and numbers, ready to be inserted into another file."""
         return [SourceLine(line.text) for line in self.at(span)]
 
     def replaced(self, span: range, lines: Iterable[SourceLine | str]) -> "Draft":

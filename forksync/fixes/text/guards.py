@@ -1,4 +1,4 @@
-"""Writes the backend's guard as the file does, and never one inside or beside another."""
+"""Writes the backend's guard in the file's own style, and avoids nested or adjacent guards."""
 
 import itertools
 import re
@@ -16,7 +16,7 @@ Lines = Sequence[SourceLine]
 
 
 def with_versions(draft: Draft, span: range, for_upstream: Lines, for_backend: Lines, audiences: Audiences) -> Draft:
-    """The lines in `span` give way to one version for each audience. Either may be empty."""
+    """Replace the lines in `span` with a guard that holds one version for each audience. Either may be empty."""
     switch = audiences.switch
     assert switch is not None
     style = _Style(draft, switch, next((line.text for line in (*for_backend, *for_upstream) if line.text.strip()), ""))
@@ -35,7 +35,7 @@ def with_versions(draft: Draft, span: range, for_upstream: Lines, for_backend: L
 
 
 def _guarded(backend: Lines, upstream: Lines, style: "_Style", joined: "_Guard | None") -> list[SourceLine]:
-    """A guard that is joined keeps its own lines, unless its test is turned round."""
+    """Write the guard. An existing guard that it joins keeps its directives, unless the test must be inverted."""
     if joined and bool(joined.backend) == bool(backend):
         opening, middle, closing = joined.opening, joined.middle, joined.closing
     else:
@@ -45,14 +45,14 @@ def _guarded(backend: Lines, upstream: Lines, style: "_Style", joined: "_Guard |
 
 
 def inverted(draft: Draft, index: int, switch: str) -> SourceLine | None:
-    """The opposite of a plain guard's test."""
+    """Return the directive with the opposite test, or None if it tests more than whether `switch` is defined."""
     directive = draft.header.directives[index]
     polarity = _polarity(directive, switch)
     return None if polarity is None else _Style(draft, switch, draft.lines[directive.line - 1].text).test(not polarity)
 
 
 def settled(lines: Lines, projector: Projector) -> list[SourceLine]:
-    """Without the conditionals that the projector's macros decide, and without the branches that they rule out."""
+    """Remove the conditionals that the projector's macros decide, and the branches that they rule out."""
     draft, macros = Draft("", tuple(lines)), projector.macros()
     kept, chains, position = list[SourceLine](), list[_Chain](), 1
     for index, directive in enumerate(draft.header.directives):
@@ -77,7 +77,7 @@ class _Chain:
         self.is_live, self._is_written, self._is_decided = True, False, False
 
     def step(self, directive: Directive, lines: Lines, test: Condition | None) -> Lines:
-        """What remains of one of its directives. `test` is None for the `#endif`."""
+        """Return the lines to keep for the next directive of this `#if` chain. `test` is None for the `#endif`."""
         if test is None:
             return lines if self._is_written else ()
         self.is_live = not self._is_decided and test is not FALSE
@@ -130,7 +130,7 @@ def _is_include_guard(header: Header, directive: Directive) -> bool:
 
 
 def _polarity(directive: Directive, switch: str) -> bool | None:
-    """True if it opens a branch for the backend alone, False if for upstream alone, else None."""
+    """Return True if the directive opens a branch for the backend alone, False if for upstream alone, else None."""
     text = re.sub(r"[\s()]", "", f"{directive.name} {directive.rest}")
     return {
         f"ifdef{switch}": True,
@@ -151,7 +151,7 @@ class _Guard:
 
 
 def _guard_at(draft: Draft, gap: int, step: int, switch: str) -> _Guard | None:
-    """A plain guard that ends above this gap, or starts below it, with only empty lines between."""
+    """Find a guard that ends just above the gap (`step` -1) or starts just below it (1), ignoring empty lines."""
     header, number = draft.header, gap - (step < 0)
     while 0 < number <= len(draft.lines) and not draft.lines[number - 1].text.strip():
         number += step

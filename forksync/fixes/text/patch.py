@@ -18,7 +18,7 @@ _STARTS_WITH_A_SCOPE = re.compile(r"[^!-~]*::")
 class FileChange:
     path: str
     before: bytes | None
-    """None if the file is new."""
+    """The old content, or None if the file is new."""
     after: bytes
 
     def replacements(self) -> list[tuple[range, str]]:
@@ -28,7 +28,7 @@ class FileChange:
 
     @property
     def diff(self) -> str:
-        """It has no `diff --git` line: with one, `git apply` in a subfolder skips the file and says nothing."""
+        """The unified diff. A `diff --git` line would make `git apply` in a subfolder skip the file silently."""
         old, new = _lines(self.before or b""), _lines(self.after)
         names = "/dev/null" if self.before is None else _quoted(f"a/{self.path}"), _quoted(f"b/{self.path}")
         hunks = (line for group in _groups(_changes(old, new)) for line in _hunk(old, new, group))
@@ -54,7 +54,7 @@ def _quoted(name: str) -> str:
 
 
 def _changes(old: Sequence[str], new: Sequence[str]) -> list[tuple[range, range]]:
-    """With the lines near them that cannot stand as context."""
+    """Diff the lines. Nearby lines that start with `::` count as changed, since CI would read them as commands."""
     real, changes, position, shift = list(trimmed_diff(old, new)), [], 0, 0
     for was, now in (*real, (range(len(old), len(old)), range(0))):
         scoped = (index for index in range(position, was.start) if _STARTS_WITH_A_SCOPE.match(old[index]))
@@ -90,6 +90,6 @@ def _hunk(old: Sequence[str], new: Sequence[str], changes: Sequence[tuple[range,
 
 
 def _context(lines: Sequence[str]) -> int:
-    """How many of these lines to show. With none, git would take the hunk to lie at the file's edge."""
+    """Count the lines that are safe as context. At least one is kept, or git would put the hunk at the file's edge."""
     fit = sum(1 for _ in itertools.takewhile(lambda line: not _UNFIT_FOR_CONTEXT.search(line), lines))
     return fit or min(len(lines), 1)

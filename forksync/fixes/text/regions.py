@@ -24,9 +24,9 @@ class Region(NamedTuple):
 
 
 def regions(base: Draft, fork: Draft, audience: Audience) -> list[Region]:
-    """In the order of the text. Neighbours that are only added, or only lost, are a region each.
+    """Return the regions where the fork differs, in text order. Each added or lost statement is a region of its own.
 
-    Base's text in all of them gives base's projection. Where that cannot be shown there are none.
+    The list is empty unless putting base's text in all of them provably gives base's projection.
     """
     old, new = (RowSide(draft, rows_of(draft, audience), audience.gaps(draft)) for draft in (base, fork))
     pieces = [piece for hunk in audience.differences(base, fork) for piece in hunk.pieces]
@@ -44,12 +44,12 @@ def with_bases(base: Draft, fork: Draft, chosen: Iterable[Region]) -> Draft:
 
 
 def from_the_end(chosen: Iterable[Region]) -> list[Region]:
-    """In this order no edit moves the lines of those still to come."""
+    """Sort the regions last first, so that no edit moves the lines of those still to come."""
     return sorted(chosen, key=lambda region: (region.new.start, region.new.stop, region.old.start), reverse=True)
 
 
 def _matters(region: Region, old: RowSide, new: RowSide, pieces: Sequence[Piece], audience: Audience) -> bool:
-    """Other line breaks, or a conditional around nothing, make a region and no difference."""
+    """Whether the region changes what the audience compiles. Other line breaks or an empty `#if` do not."""
     spans = ((region.new if piece.is_new else region.old, piece) for piece in pieces)
     if any(span and piece.first < span.stop and span.start <= piece.last for span, piece in spans):
         return True
@@ -57,7 +57,7 @@ def _matters(region: Region, old: RowSide, new: RowSide, pieces: Sequence[Piece]
 
 
 def _unmatched(old: RowSide, new: RowSide) -> list[Region]:
-    """By index of row."""
+    """Diff the two sides' rows. The regions that this returns hold indexes of rows, not line numbers."""
     # A closing brace matches only one of the same depth, unless a lost brace has shifted the depths.
     is_balanced = old.gaps[-1].depth == new.gaps[-1].depth
     before, after = (
@@ -68,7 +68,7 @@ def _unmatched(old: RowSide, new: RowSide) -> list[Region]:
 
 
 def _slid(old: RowSide, new: RowSide, change: Region) -> Region:
-    """An insertion can often be read in several places. The right one starts and ends with a statement."""
+    """Slide an insertion or deletion that has several readings to the one that covers whole statements."""
     if change.old and change.new:
         return change
     (side, rows), (other, place) = sorted(((old, change.old), (new, change.new)), key=lambda item: not item[1])
@@ -85,7 +85,7 @@ def _slid(old: RowSide, new: RowSide, change: Region) -> Region:
 
 
 def _grown(old: RowSide, new: RowSide, changes: list[Region]) -> list[tuple[Region, bool]]:
-    """Each with whether it is made of whole statements. Those that come to touch are joined."""
+    """Grow each change until it can be guarded, joining those that meet. The flag says if it is whole statements."""
     done: list[tuple[Region, bool]] = []
     pending = changes[::-1]
     while pending:
@@ -102,7 +102,7 @@ def _grown(old: RowSide, new: RowSide, changes: list[Region]) -> list[tuple[Regi
 def _grow(
     old: RowSide, new: RowSide, change: Region, earlier: list[Region], later: list[Region], is_whole: bool
 ) -> Region | None:
-    """It takes the changes that it meets off the ends of `earlier` and `later`."""
+    """Grow a change until it can be guarded. Changes that it absorbs are popped from `earlier` and `later`."""
     while True:
         ways = [way for way in (old.fit(change.old, is_whole), new.fit(change.new, is_whole)) if isinstance(way, Grow)]
         if not ways:
@@ -139,7 +139,7 @@ def _repeats_too_much(old: RowSide, grown: Region, changes: Sequence[Region]) ->
 
 
 def _split(old: RowSide, new: RowSide, change: Region, is_whole: bool) -> Iterator[Region]:
-    """From rows to lines."""
+    """Convert a change from rows to lines, with one region for each statement where that is possible."""
     was, now = old.lines(change.old, is_whole), new.lines(change.new, is_whole)
     lost, added = (old.statements(change.old), new.statements(change.new)) if is_whole else ([], [])
     if lost and len(lost) == len(added):

@@ -71,17 +71,17 @@ class RowSide:
         return Grow.UP if first.nesting >= last.nesting else Grow.DOWN
 
     def _by_preference(self, slot: list[int]) -> list[int]:
-        """For text that is lost: in a branch that is upstream's alone, if the slot has one."""
+        """Sort the gaps most deeply nested first, so that lost text goes back into an upstream-only branch if any."""
         return sorted(slot, key=lambda number: -self.gaps[number].nesting)
 
     def gap_like(self, row: int, above: tuple[str, ...]) -> int:
-        """The gap before this row for a statement that was lost, and that had the line `above` it."""
+        """Choose the gap before `row` for a lost statement, preferring one that follows the line `above`, as it did."""
         gaps = [gap for gap in self._by_preference(self.slot(row)) if self.gaps[gap].is_boundary]
         alike = (gap for gap in gaps if self.gaps[gap].branch == self.gaps[gaps[0]].branch)
         return next((gap for gap in alike if self.text_of(range(gap - 1, gap)) == above), gaps[0])
 
     def statements(self, rows: range) -> list[range]:
-        """Rows that make up whole statements, in as many parts as can each go under a guard."""
+        """Split rows of whole statements into as many parts as can each go under a guard."""
         parts, start = [], rows.start
         for stop in range(rows.start + 1, rows.stop):
             if all(isinstance(self.fit(part, True), range) for part in (range(start, stop), range(stop, rows.stop))):
@@ -106,7 +106,7 @@ class RowSide:
         return span
 
     def comments_before(self, row: int) -> list[range]:
-        """Those between this row and the one before, as blocks that empty lines set off."""
+        """Return the comments between `row` and the row before, as blocks separated by empty lines."""
         first = self.rows[row - 1].lines.stop if row else 1
         stop = self.rows[row].lines.start if row < len(self.rows) else len(self.draft.lines) + 1
         first = max((number + 1 for number in range(first, stop) if self.draft.header.line(number)), default=first)
@@ -121,7 +121,7 @@ class RowSide:
 
 
 def rows_of(draft: Draft, audience: Audience) -> list[Row]:
-    """Conditionals that the backend's macros decide are left out; the others are known by their meaning."""
+    """Return the rows that the audience sees. An `#if` is dropped if its macros decide it, else keyed by meaning."""
     header, macros, map_back = draft.header, audience.projector.macros(), audience.projector.wrappers.map_back
     rows, chains, is_live, position = list[Row](), list[tuple[Condition, bool, bool]](), True, 1
 

@@ -9,7 +9,7 @@ from forksync.fixes.text.draft import Draft, SourceLine, indent_of
 
 
 def in_the_style_of(fork: Draft, base: Draft, lines: Sequence[SourceLine], wrappers: Wrappers) -> list[SourceLine]:
-    """Only wrappers without arguments that the header calls already: those it is sure to have, and they fit."""
+    """Reindent base's lines and wrap their builtins, with only the no-argument wrappers that the header calls."""
     code, indents = fork.header.code, _indents(base, fork)
     called = (code[use.start : use.end] for use in wrappers.uses(code))
     wrapping = Wrapping(wrappers, dict.fromkeys(wrapper_name(call) for call in called if call.endswith(")")))
@@ -21,7 +21,7 @@ def in_the_style_of(fork: Draft, base: Draft, lines: Sequence[SourceLine], wrapp
 
 
 def _indents(base: Draft, fork: Draft) -> dict[str, str]:
-    """What has mostly become of each of base's indentations, judged by the lines that each side has once."""
+    """Map each of base's indentations to the fork's usual one for it, judged by the lines that each side has once."""
     old, new = (_unique_lines(draft) for draft in (base, fork))
     pairs = Counter((indent, new[text]) for text, indent in old.items() if text in new)
     return {was: now for (was, now), _ in reversed(pairs.most_common())}

@@ -10,7 +10,7 @@ from forksync.fixes.text.guards import inverted
 
 
 def tidied(draft: Draft, original: Draft, audiences: Audiences) -> Draft:
-    """Branches that were empty in `original` stay."""
+    """Remove the `#if` branches that the edits left empty. Those that were empty in `original` stay."""
     known = {original.lines[spans[at].start - 1].origin for spans, at, _ in empty_branches(original)}
     for spans, at, index in empty_branches(draft):
         if draft.lines[spans[at].start - 1].origin in known:
@@ -28,7 +28,7 @@ def tidied(draft: Draft, original: Draft, audiences: Audiences) -> Draft:
 
 
 def empty_branches(draft: Draft) -> Iterator[tuple[list[range], int, int]]:
-    """The lines of a conditional's directives, the number of its empty branch, and the index of its first directive."""
+    """Yield for each empty branch the line spans of its `#if` chain, its position in them, and the `#if`'s index."""
     header = draft.header
     for index, directive in enumerate(header.directives):
         rest = list(header.rest_of_chain(index)) if directive.name in OPENS else []
