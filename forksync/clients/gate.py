@@ -12,7 +12,7 @@ from forksync.policy.rules import get_rule
 
 
 def client_findings(report: VerifyReport, known: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
-    """Those that are new, and those that were there before the change. `known` are the check's own."""
+    """Return the clients' new findings and those from before the change. `known` are the check's own findings."""
     groups = by_cause(report.results)
     unexplained: dict[Cause, list[ClientResult]] = {}
     for result in report.results:

@@ -54,7 +54,7 @@ class OwnClients:
         return in_parallel(self._result, paths, self._session.jobs)
 
     def changed_code(self, chosen: Sequence[str]) -> list[ChangedCode]:
-        """Only of a change: without one, all the backend's code would be listed."""
+        """List the code that the change edits. Without `--since` this is empty, rather than all the backend's code."""
         return self._selection.changed_code(chosen) if self._selection else []
 
     def _result(self, path: str) -> ClientResult:
@@ -86,7 +86,7 @@ class OwnClients:
         ).compiled
 
     def _edited_clients(self, earlier: ClientSuite) -> list[str]:
-        """Those that the change edits or adds, and then those whose own headers it edits."""
+        """Return the clients that the change edits or adds, and then those that directly include a header it edits."""
         sources, before = self.suite.sources, earlier.sources
         edited = {path for path, blob in sources.files.blobs.items() if before.files.blobs.get(path) != blob}
         edited |= self._fork.blobs.keys() - before.library.blobs.keys()
@@ -104,7 +104,7 @@ class OwnClients:
 def _likeliest_users(
     suite: ClientSuite, headers: Collection[str], count: int, first: Collection[str] = ()
 ) -> list[str]:
-    """By their text alone, of the clients that the fork's build compiles. Each file of `first` gets its nearest."""
+    """Guess from text which built clients use the headers. Each file in `first` gets its nearest includer."""
     built = [path for path in suite.sources.paths if not suite.catalogue.is_left_out(suite.catalogue.client(path))]
     ranking, distances, chosen = Ranking(suite.sources, built), suite.sources.distances, list[str]()
     for file in sorted(first):

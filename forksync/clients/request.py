@@ -19,7 +19,7 @@ class VerifyRequest:
     base: NamedVersion
     fork: NamedVersion
     earlier: NamedVersion | None = None
-    """With `--since`: the fork where the change began."""
+    """The fork where the change began. Set only with `--since`."""
     earlier_base: Tree | None = None
     globs: Sequence[str] = ()
     everything: bool = False
@@ -30,6 +30,6 @@ class VerifyRequest:
         return not (self.globs or self.everything)
 
     def names(self, path: str) -> bool:
-        """A glob may name a folder too."""
+        """Whether the globs select the path or a folder above it. Without globs, every path is selected."""
         globs = (glob.removeprefix("./").rstrip("/") for glob in self.globs)
         return not self.globs or any(fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*") for glob in globs)

@@ -17,7 +17,7 @@ class ClientStatus(StrEnum):
     NOT_RUN = "not-run"
     BROKEN_IN_BASE = "broken-in-base"
     COMPILES = "compiles"
-    """Its code was not compared."""
+    """The client compiles, but its code was not compared."""
     IDENTICAL = "identical"
 
 
@@ -36,9 +36,9 @@ class Cause(Struct, frozen=True, kw_only=True):
     symbol: str = ""
     message: str = ""
     key: str = ""
-    """Tells it from other causes in the same file and symbol, whatever its line and whichever client meets it."""
+    """Tells this cause from others in the same file and symbol, whatever its line and whichever client meets it."""
     breaks: bool = True
-    """If not, the client works, in another way."""
+    """False if the client still builds and only behaves differently."""
 
 
 class ClientResult(Struct, frozen=True, kw_only=True):
@@ -49,9 +49,9 @@ class ClientResult(Struct, frozen=True, kw_only=True):
     status: ClientStatus
     reason: str = ""
     existing: bool = False
-    """With `--since`: it was so before the change."""
+    """Whether the client had this result before the change. Set only with `--since`."""
     incomplete: bool = False
-    """This machine kept it from being judged in full."""
+    """Whether a fault or a missing tool of this machine kept the client from being judged in full."""
     causes: tuple[Cause, ...] = ()
     kernels: int = 0
     differing_kernels: tuple[str, ...] = ()
@@ -62,7 +62,7 @@ class ClientResult(Struct, frozen=True, kw_only=True):
     ran: bool = False
     output: str = ""
     cached: bool = False
-    """Nothing had to be compiled for it."""
+    """Whether the result came from the cache, with nothing compiled."""
 
     @property
     def fails(self) -> bool:
@@ -77,7 +77,7 @@ class ChangedCode(Struct, frozen=True, kw_only=True):
     symbol: str
     clients: tuple[str, ...] = ()
     reason: str = ""
-    """Why there are none."""
+    """Why `clients` is empty."""
 
 
 class VerifyReport(Struct, frozen=True, kw_only=True):
@@ -87,7 +87,7 @@ class VerifyReport(Struct, frozen=True, kw_only=True):
     trees: dict[str, TreeInfo] = {}
     tools: tuple[str, ...] = ()
     lacks_a_compiler: bool = False
-    """libclang stood in for one."""
+    """Whether libclang was used because a real compiler is missing."""
     shard: str | None = None
     notes: tuple[str, ...] = ()
 
@@ -103,7 +103,7 @@ class VerifyReport(Struct, frozen=True, kw_only=True):
 
 
 def by_cause(results: Iterable[ClientResult]) -> list[tuple[Cause, list[ClientResult]]]:
-    """Each known cause once, with the clients that meet it. The edits in a program that differs are only suspects."""
+    """Group the results by cause. The causes of an upstream program that only differs are guesses, and are left out."""
     groups: dict[tuple[str, str, str], tuple[Cause, list[ClientResult]]] = {}
     for result in results:
         is_certain = result.status is ClientStatus.BROKEN or result.kind is not ClientKind.UPSTREAM

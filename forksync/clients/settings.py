@@ -17,16 +17,16 @@ class Programs(Table, frozen=True):
     """One tree's examples and tests."""
 
     sources: tuple[str, ...] = ()
-    """Globs. Where several clients would do, one that an earlier glob matches is taken."""
+    """Globs for the programs' sources. Where several clients would do, one that an earlier glob matches is taken."""
     profile: str | None = None
     """The profile under which libclang reads them."""
     cmake: tuple[str, ...] = ()
     """Options for the tree's own build, which gives each client its flags. `{arch}` stands for 90a and the like."""
     flags: tuple[str, ...] = ()
     include_dirs: tuple[str, ...] = ()
-    """With `flags`, for a client that the build does not name, or where it cannot be configured."""
+    """These and `flags` are used for a client that the build does not name, or if the build cannot be configured."""
     architectures: dict[Annotated[str, Meta(pattern=r"^sm_\d+[af]?$")], str] = field(default_factory=dict)
-    """Each with a pattern for the names that call for it. The last is for the clients that name none."""
+    """Maps each architecture to a pattern for the names that need it. The last is for clients that match none."""
 
 
 class Dependency(Table, frozen=True):
@@ -43,7 +43,7 @@ class Consumer(Table, frozen=True):
 
     options: tuple[str, ...] = ()
     package: str | None = None
-    """With a name, the library is installed and found with `find_package`. Without, it is a subdirectory."""
+    """If set, the library is installed and found by this name with `find_package`. Otherwise it is a subdirectory."""
 
 
 class VerifySettings(Table, frozen=True):

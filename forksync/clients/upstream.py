@@ -51,7 +51,7 @@ class UpstreamClients:
         return self._selection.choose(count)
 
     def judge(self, paths: Sequence[str], limit: int) -> list[ClientResult]:
-        """A chosen client that base cannot compile is replaced, up to `limit` clients in all."""
+        """Judge the clients. One that base cannot compile is replaced by another, up to `limit` clients in all."""
         results: list[ClientResult] = []
         self._is_few = len(paths) <= self._session.settings.max_clients
         while paths:
@@ -64,13 +64,13 @@ class UpstreamClients:
         return results
 
     def changed_code(self, chosen: Sequence[str], results: Sequence[ClientResult]) -> list[ChangedCode]:
-        """`chosen` has the other shards' clients too."""
+        """List the changed code with the clients that reach it. `chosen` includes the other shards' clients."""
         failed = {result.client for result in results if result.status not in _JUDGED}
         judged = {*chosen, *(result.client for result in results)} - failed
         return self._selection.changed_code(judged) if self._selection else []
 
     def link(self, path: str, folder: Path, name: str) -> ClientProgram | LinkFailure:
-        """Both programs of a client that compiles, or why there are none."""
+        """Link the client against base and against the fork, or return why that failed."""
         client = self.suite.catalogue.client(path)
         for side, version in zip(SIDES, (self._request.base, self._request.fork), strict=True):
             built = self._judge().build(client, version.headers)
@@ -109,14 +109,14 @@ class UpstreamClients:
         return ProjectedTrees(self._session.config, base, reader.read(fork, base))
 
     def _find_edits(self, fork: Tree) -> list[CodeEdit]:
-        """A wrapper that does not do what its builtin does is an edit wherever it is used."""
+        """Find the fork's edits to base. Each use of a wrapper that differs from its builtin counts as an edit."""
         base = self._request.base.headers
         trusted = wrappers.only(self._wrappers, frozenset(self._wrappers.by_name) - self._trial(fork).unfaithful)
         projector = replace(self._projection(fork).projector, wrappers=trusted)
         return find_edits(base, fork, projector, self._session.include_dirs)
 
     def _of_the_change(self) -> list[CodeEdit]:
-        """The edits to judge: all, or those that the change makes or takes back, and the callers of what it edits."""
+        """Return the edits to judge. With `--since`, only those that the change makes or undoes, and their callers."""
         request, fork = self._request, self._request.fork.headers
         if request.earlier and request.earlier.headers.digest == fork.digest:
             return []
@@ -134,14 +134,14 @@ class UpstreamClients:
         return list(dict.fromkeys([*made, *callers, *self._where_included(own)]))
 
     def _edits_of_added_headers(self, earlier: Tree) -> list[CodeEdit]:
-        """Of those that upstream's users get through base's."""
+        """Return the change's edits to the fork's own headers that upstream's users include through base's."""
         base, fork = self._request.base.headers, self._request.fork.headers
         projection = self._projection(fork)
         added = earlier.only(earlier.blobs.keys() & projection.shared - base.blobs.keys())
         return find_edits(added, fork, projection.projector, self._session.include_dirs)
 
     def _where_included(self, own: Sequence[CodeEdit]) -> list[CodeEdit]:
-        """Base's clients know nothing of an added header, so any will do that includes one which leads to it."""
+        """Tie each edit of an added header to the nearest of base's headers that includes it, which clients do know."""
         base = self._request.base.headers
         graph = self._projection(self._request.fork.headers).new.graph
         nearest = {edit: [path for path in graph.includers(edit.path) if path in base.blobs] for edit in own}

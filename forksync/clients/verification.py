@@ -26,11 +26,11 @@ _OWN_SHARE = 0.3
 
 @dataclass(frozen=True)
 class Linking:
-    """Programs are wanted, and not only their code."""
+    """Asks for the clients to be linked into programs, not only compiled."""
 
     folder: Path
     gpu: int | None = None
-    """The GPU that will run them. Without one, each is built for its own architecture."""
+    """The compute capability of the GPU that will run the programs. If None, each is built for its own architecture."""
 
     def machine_code(self, client: Client) -> str | None:
         return machine_code(client.arch, self.gpu) if self.gpu else client.arch or DEFAULT_CUDA_ARCH
@@ -95,7 +95,7 @@ def _require_clients(request: VerifyRequest, chosen: Sequence[Sequence[str]], ha
 
 
 def _joined(upstreams: Sequence[ChangedCode], own: Sequence[ChangedCode]) -> list[ChangedCode]:
-    """The fork's own clients answer for the code that upstream's cannot see."""
+    """Join the lists of changed code, taking from the fork's own clients only what upstream's do not list."""
     seen = {(code.path, code.symbol) for code in upstreams}
     return [*upstreams, *(code for code in own if (code.path, code.symbol) not in seen)]
 

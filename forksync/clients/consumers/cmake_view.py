@@ -51,7 +51,7 @@ class ProjectView(Struct, frozen=True):
     failure: str | None = None
     failed_at: Place = ("CMakeLists.txt", 1)
     step: str = "configuring"
-    """The one that failed."""
+    """The step that failed, if `failure` is set."""
     timed_out: bool = False
     targets: dict[str, frozenset[str]] = {}
     """Each library and alias, with the flags that a program gets by linking it."""
@@ -96,7 +96,7 @@ def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Pat
 
 
 def _own_calls(configured: Configured, root: Path) -> list[CMakeCall]:
-    """Those in the library's files, with paths from its root."""
+    """Return the CMake calls made in the library's files, with paths relative to its root."""
     inside = (call for call in configured.calls() if call.file.startswith(f"{root}/"))
     return [CMakeCall(call.command, call.arguments, call.file.removeprefix(f"{root}/"), call.line) for call in inside]
 

@@ -12,7 +12,7 @@ def fault(path: str, line: int, symbol: str, message: str, *, breaks: bool) -> C
 
 
 def concluded(result: ClientResult, faults: Sequence[Cause], earlier: Sequence[Cause], same: str) -> ClientResult:
-    """If the change adds faults to those that were there `earlier`, the result has only the new ones."""
+    """Fill in a consumer's result. If some faults were not there `earlier`, only those new ones are listed."""
     if not faults:
         return replace(result, status=ClientStatus.IDENTICAL, reason=same)
     known = {(old.symbol, old.key) for old in earlier}

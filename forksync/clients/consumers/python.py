@@ -74,7 +74,7 @@ class PythonPackages:
                 yield fault(*place, name, f"`{name}` is no longer among the dependencies", breaks=False)
 
     def _undeclared_imports(self, folder: str, fork: Source) -> Iterator[Cause]:
-        """What a module of base's now needs, and installing the fork does not bring."""
+        """Yield a fault for each import that one of base's modules now needs and that the fork does not declare."""
         old, new, reported = self._imports(self._base), self._imports(fork), set()
         before, after = (
             declared.names if (declared := declared_dependencies(side)) else () for side in (self._base, fork)
@@ -131,14 +131,14 @@ class PythonPackages:
 
 
 def _is_a_constant(breakage: "griffe.Breakage") -> bool:
-    """A literal that became another. A version is meant to, and so is whatever is computed."""
+    """Whether a shared attribute changed from one literal to another. Dunders like `__version__` do not count."""
     values = (breakage.old_value, breakage.new_value)
     is_shared = "instance-attribute" not in breakage.obj.labels or "class-attribute" in breakage.obj.labels
     return is_shared and all(isinstance(value, str) for value in values) and not breakage.obj.name.startswith("__")
 
 
 def _place(subject: "griffe.Object | griffe.Alias", folder: str, files: Collection[str], root: Path) -> tuple[str, int]:
-    """Its line in the fork. What is gone is placed at the top of its module."""
+    """Return the subject's file and line in the fork. A removed name is placed at the top of its module."""
     parts = subject.path.split(".")[1:]
     modules = ("/".join([folder, *parts[:length]]) for length in range(len(parts), -1, -1))
     candidates = (path for module in modules for path in (f"{module}.py", f"{module}/__init__.py"))

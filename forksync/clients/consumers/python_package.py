@@ -24,14 +24,14 @@ Place = tuple[str, int]
 @dataclass(frozen=True)
 class Declared:
     path: str
-    """The file that declares them."""
+    """The file that declares the dependencies."""
     line: int
     names: frozenset[str]
-    """The distributions that are always installed with it."""
+    """The distributions that are always installed with the package, so without extras."""
 
 
 def package_files(source: Source, folder: str) -> Tree:
-    """With paths as in a clone, although a wheel has its packages at the top."""
+    """Read a package's Python files, with paths as in a clone even if they come from a wheel."""
     parent, name = posixpath.split(folder)
     if not isinstance(source, WheelSource):
         return source.files([folder], lambda path: path.endswith(".py"), Reading.LENIENT)
@@ -71,7 +71,7 @@ def _line_of(key: str, text: str) -> int:
 
 
 def provides(distribution: str, module: str) -> bool:
-    """A guess from the names alone: `cuda-python` gives `cuda`, and `PyYAML` gives `yaml`."""
+    """Guess by name whether a distribution has the module: `cuda-python` gives `cuda`, and `PyYAML` gives `yaml`."""
     name = canonicalize_name(module)
     return name in (distribution, distribution.removeprefix("py"), *distribution.split("-"))
 
@@ -100,7 +100,7 @@ class Imports:
         )
 
     def needed_by(self, module: str) -> dict[str, Place]:
-        """Each top-level module from elsewhere, with the nearest line that imports it."""
+        """Return the third-party modules that importing `module` needs, each with the nearest line that imports it."""
 
         def imported(name: str) -> list[str]:
             return [*(found for found, _ in self._found.get(name, ())), name.rpartition(".")[0]]

@@ -22,12 +22,12 @@ _REMOVED = "removed"
 
 @dataclass(frozen=True)
 class Reachable:
-    """In the old version of a header."""
+    """What a client must use in the old version of a header in order to reach an edit."""
 
     scope: Lines | None = None
-    """A declaration, of which a client must use something. None: to include the header is enough."""
+    """The lines of a declaration that the client must use, or None if including the header is enough."""
     line: int = 0
-    """It must not be skipped by the preprocessor."""
+    """A line that the preprocessor must not skip."""
     block: int = 0
     """The opening of the `if` or `else` block around the line, which must be instantiated."""
 
@@ -36,29 +36,29 @@ class Reachable:
 class CodeEdit:
     path: str
     lines: Lines
-    """In the new version. For a deletion, the line that follows it."""
+    """The edited lines in the new version. For a deletion, it is the line that follows."""
     scope: Lines
-    """The declaration around it there."""
+    """The lines of the declaration around the edit in the new version."""
     symbol: str
     names: frozenset[str]
-    """The names that only one of its two sides has."""
+    """The names that occur only in the removed code or only in the added code."""
     fingerprint: str
     places: tuple[Reachable, ...]
-    """Any one will do."""
+    """A client reaches the edit if it reaches any one of these."""
     through: str | None = None
-    """If the clients' version lacks its header: one that includes it in the new version."""
+    """Set if the clients' version lacks the edited header: a header that includes it in the new version."""
     call: str = ""
-    """For an added function, which may hide another or be chosen over it: the name that a client must call."""
+    """The name that a client must call. Set only for an added function, which may hide or outrank another."""
 
     @staticmethod
     def of_header(path: str, fingerprint: str) -> "CodeEdit":
-        """One that any use of the header reaches."""
+        """Make an edit that stands for the whole header, so that any use of the header reaches it."""
         place = Reachable() if fingerprint == _REMOVED else Reachable((1, sys.maxsize))
         return CodeEdit(path, (1, 1), (1, 1), "", frozenset(), fingerprint, (place,))
 
     @property
     def header(self) -> str:
-        """What a client must include."""
+        """The header that a client must include to reach the edit."""
         return self.through or self.path
 
     @property
@@ -71,7 +71,7 @@ class CodeEdit:
 
     @property
     def is_removal(self) -> bool:
-        """Of the whole header."""
+        """Whether the whole header was removed."""
         return self.fingerprint == _REMOVED
 
     def is_reached(self, usage: Usage) -> bool:
@@ -87,7 +87,7 @@ class CodeEdit:
 
 
 def find_edits(old: Tree, new: Tree, projector: Projector, include_dirs: Sequence[str]) -> list[CodeEdit]:
-    """In the headers that `old` has. One that is gone is one edit."""
+    """Find the edits to the headers that `old` has. A deleted header counts as one edit."""
     paths = sorted(path for path, blob in old.blobs.items() if new.blobs.get(path) != blob)
 
     def search() -> list[CodeEdit]:
@@ -158,7 +158,7 @@ class _OutlinedHeader:
 
 
 def _edits(path: str, hunk: Hunk, old: _OutlinedHeader, new: _OutlinedHeader) -> Iterator[CodeEdit]:
-    """One for each declaration that the hunk touches."""
+    """Yield one edit for each declaration that the hunk touches."""
     sides = [[piece for piece in hunk.pieces if piece.is_new is is_new] for is_new in (False, True)]
     gone, added = ({token for piece in pieces for token in piece.tokens if is_name(token)} for pieces in sides)
     touched: dict[str, tuple[list[int], list[int]]] = {}
@@ -184,7 +184,7 @@ def _is_called_by_name(node: Node) -> bool:
 
 
 def _places_of_an_addition(line: int, old: _OutlinedHeader, new: _OutlinedHeader) -> tuple[Reachable, ...]:
-    """What it is added to; else the declarations of its name, which it may be chosen over; else its class."""
+    """Return what must be used to reach added code: the function it is in, else its overloads, else its class."""
     node = new.node_at(line)
     if node:
         for outer in node.ancestry():
@@ -202,7 +202,7 @@ def _places_of_an_addition(line: int, old: _OutlinedHeader, new: _OutlinedHeader
 
 
 def _old_line(line: int, old: _OutlinedHeader, new: _OutlinedHeader) -> int:
-    """The first old line that is kept from this new one on."""
+    """Return the old number of the first unchanged line at or after `line` of the new version."""
     before, after = ([text.strip() for text in version.header.lines] for version in (old, new))
     later = [was for was, now in line_map(before, after).items() if now >= line]
     return later[0] if later else len(before) + 1

@@ -13,7 +13,7 @@ class ClientIndex:
     def __init__(self, suite: ClientSuite) -> None:
         self._suite, self._key = suite, cache.digest("client index", suite.sources.library.digest)
         self.usage: dict[str, Usage] = {}
-        """The clients that were read. One that cannot be compiled uses nothing."""
+        """What each indexed client uses. A client that cannot be compiled uses nothing."""
 
     def read(self, clients: Sequence[str]) -> None:
         suite = self._suite
@@ -29,7 +29,7 @@ class ClientIndex:
         cache.store(self._key, self._listed().union(clients))
 
     def recall(self, clients: Collection[str]) -> None:
-        """Add those of these clients that earlier runs have read."""
+        """Load from the cache those of `clients` that earlier runs have indexed."""
         suite = self._suite
         for path in sorted(self._listed().intersection(clients) - self.usage.keys()):
             request = suite.request(suite.catalogue.client(path), suite.sources.library, follow=True)

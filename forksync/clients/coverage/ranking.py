@@ -29,7 +29,7 @@ class Ranking:
         self._name_counts = Counter(name for path in clients for name in sources.names(path))
 
     def likelihoods(self, header: str, symbol: str) -> dict[str, float]:
-        """From 0 to 1, for the clients that may include the header."""
+        """Score from 0 to 1 how likely each client that may include the header is to use the symbol."""
         names = set(words(symbol))
         parts = _parts(posixpath.splitext(header)[0]).union(*map(_parts, names))
         scores = {}

@@ -11,9 +11,9 @@ from forksync.clients.programs.suite import ClientSuite
 from forksync.clients.results import ChangedCode
 
 _BATCH = 4
-"""Not the number of jobs: every machine is to make the same choice."""
+"""How many clients are indexed at a time. It is not the number of jobs, so that every machine chooses alike."""
 _CLIENTS_WANTED = 3
-"""For each edit. The optimiser may remove from one program what another keeps."""
+"""How many clients should reach each edit, since the optimiser may remove from one what another keeps."""
 
 
 class Selection:
@@ -80,7 +80,7 @@ class Selection:
         return f"{indexed:,} of the {len(candidates):,} clients that include its header were indexed, and none uses it"
 
     def _gain(self, client: str, served: Counter[int]) -> tuple[int, ...]:
-        """How many edits it would give their first client, their second, and so on."""
+        """Count the edits for which the client would be the first to reach them, the second, and so on."""
         wanted = [n for n in self._reached[client] if not served[n] or self._edits[n].is_in_code]
         counts = Counter(served[number] for number in wanted)
         return tuple(counts[depth] for depth in range(_CLIENTS_WANTED))

@@ -21,9 +21,9 @@ class Break:
 
     finding: Finding
     name: str
-    """As a user writes it. Empty if the whole header is gone."""
+    """The name as a user writes it. It is empty if the whole header is gone."""
     owner: str = ""
-    """For a member, its class."""
+    """The class that the name is a member of, if any."""
 
     def took(self, count: int | None) -> bool:
         """Whether the old declaration may have been the one that a call with so many arguments meant."""
@@ -47,9 +47,9 @@ class Mention:
     path: str
     line: int
     last_line: int
-    """Of its arguments."""
+    """The line on which the call's arguments end."""
     count: int | None = None
-    """How many arguments it is called with, if the text tells."""
+    """The number of arguments, if it is a call and the text shows them all."""
 
 
 def breaks_of(finding: Finding, before: Tree, after: Tree) -> Iterator[Break]:
@@ -84,7 +84,7 @@ def mentions_of(subject: Break, project: Project) -> Iterator[Mention]:
 
 
 def arities(name: str, texts: Sequence[str]) -> Iterator[Arity]:
-    """Of everything that these texts declare by a name. What is no function may take any arguments."""
+    """Yield the arity of each declaration of `name` in the texts. A macro or other non-function accepts any count."""
     for header in map(Header, texts):
         if any(line.name == "define" and name in tokenize(line.rest) for line in header.directives):
             yield Arity(0, None)

@@ -35,7 +35,7 @@ def _is_cxx(path: str) -> bool:
 
 
 class Project:
-    """Its paths start with FOLDER. `library` is the fork before the change."""
+    """A downstream project, whose paths start with `FOLDER`. `library` is the fork before the change."""
 
     def __init__(self, files: Tree, library: Tree, include_dirs: Sequence[str]) -> None:
         copies = _copies_of(library, files)
@@ -52,7 +52,7 @@ class Project:
 
     @cached_property
     def include_dirs(self) -> list[str]:
-        """The fork's, and those that the project's includes call for: its own build is never run."""
+        """The fork's include folders, and those guessed from the project's includes, since its build is never run."""
         by_name: dict[str, list[str]] = {}
         for path in self._texts:
             by_name.setdefault(posixpath.basename(path), []).append(path)
@@ -69,13 +69,13 @@ class Project:
         return IncludeGraph.of_all_branches(self.headers, self.include_dirs)
 
     def outermost_includer(self, path: str) -> str | None:
-        """A source that includes a header, else the header that does so from furthest away."""
+        """Return a source file that includes the header, or else the header that includes it most indirectly."""
         includers = [other for other in self.graph.includers(path) if other != path and other in self._texts]
         sources = (other for other in includers if other.endswith(_SOURCE_SUFFIXES))
         return next(sources, includers[-1] if includers else None)
 
     def is_near(self, path: str, name: str) -> bool:
-        """Whether the file, or one of the project that is compiled together with it, has this name."""
+        """Whether `name` occurs in the file, or in a file of the project that is compiled together with it."""
         together = self.graph.routes(self.graph.includers(path))
         return any(mentions(self.headers[other].code, name) for other in together if other in self._texts)
 
@@ -87,7 +87,7 @@ class Project:
 
 
 def _copies_of(library: Tree, files: Tree) -> tuple[str, ...]:
-    """The folders in which the project keeps its own copy of the fork. Their code is no use of it."""
+    """Return the folders in which the project keeps a copy of the fork, whose code does not count as a use."""
     counts = Counter(
         path[: at + 1]
         for path in files.blobs

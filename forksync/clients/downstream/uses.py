@@ -26,7 +26,7 @@ from forksync.threads import in_parallel, once
 from forksync.trees import Tree
 
 _FILES_READ = 48
-"""Of one project. The uses in any others are doubtful."""
+"""The most files of one project that libclang reads. Uses in any further files are reported as doubtful."""
 _SECONDS = 600
 Place = tuple[str, int]
 
@@ -40,7 +40,7 @@ class ForkChange:
 
 
 def with_downstream_uses(findings: Sequence[Finding], change: ForkChange) -> list[Finding]:
-    """Each break of the fork's own API gains its uses, and is an error if one of them surely breaks."""
+    """Add the downstream uses to each break of the fork's own API, and make it an error if one surely breaks."""
     projects = [(project.name, read_project(project)) for project in change.config.downstream]
     broken = [finding for finding in findings if finding.rule == "fork_api_broken"]
     uses: dict[str, list[DownstreamUse]] = {finding.id: [] for finding in broken}
@@ -100,7 +100,7 @@ class _ProjectSearch:
         self._is_near, self._arities = once(self._project.is_near), once(self._declared_arities)
 
     def uses(self) -> Iterator[tuple[Finding, Place, bool]]:
-        """With whether each surely breaks."""
+        """Yield each use as its finding, its place, and whether it surely breaks."""
         likely_first = sorted(self._mentions, key=lambda mention: not self._is_plausible(mention))
         units = list(dict.fromkeys((mention.path, self._profile(mention)) for mention in likely_first))[:_FILES_READ]
         self._read(units)
@@ -118,7 +118,7 @@ class _ProjectSearch:
         return iter(sorted(((*key, is_sure) for key, is_sure in found.items()), key=lambda use: use[1]))
 
     def _verdict(self, mention: Mention) -> bool | None:
-        """True if it surely breaks, False if it may, and None if it still fits or means something else."""
+        """Return True if the mention surely breaks, False if it may, and None if it still fits or is another name's."""
         subject, evidence = mention.subject, self._evidence
         key = mention.path, mention.line, subject.name
         old, new = evidence.old_references.get(key, []), evidence.new_references.get(key, [])
@@ -136,7 +136,7 @@ class _ProjectSearch:
         return False if was_the_forks or self._is_plausible(mention) else None
 
     def _is_blamed(self, mention: Mention, errors: Sequence[Diagnostic]) -> bool:
-        """Errors that name only another broken declaration on the same lines are that one's."""
+        """Whether an error on the mention's lines is due to it, and does not just name another broken declaration."""
         others = {m.subject.name for m in self._mentions if m.path == mention.path} - {mention.subject.name}
         return any(mentions(e.message, mention.subject.name) or others.isdisjoint(words(e.message)) for e in errors)
 
@@ -155,7 +155,7 @@ class _ProjectSearch:
         return is_forks and (not subject.owner or subject.owner in qualified.split("::"))
 
     def _is_plausible(self, mention: Mention) -> bool:
-        """A member's name says little unless its class is named too."""
+        """Whether the mention may mean the broken name. A member's name counts only if its class is named nearby."""
         return not mention.subject.owner or self._is_near(mention.path, mention.subject.owner)
 
     def _declared_arities(self, name: str) -> list[Arity]:
@@ -163,7 +163,7 @@ class _ProjectSearch:
         return list(arities(name, [text for tree in trees for text in tree.read(tree.blobs).values() if name in text]))
 
     def _profile(self, mention: Mention) -> str:
-        """A device pass sees the most code."""
+        """Choose the profile to parse the mention with, preferring a device pass, which sees the most code."""
         names, profiles = mention.subject.finding.profiles, self._change.config.profile
         return next((name for name in names if profiles[name].device), names[0])
 
@@ -184,7 +184,7 @@ class _ProjectSearch:
         return reading.usage
 
     def _missing_includes(self, path: str) -> tuple[str, ...]:
-        """The broken headers that a file names something of, and leaves to others to include."""
+        """Return the broken headers whose names the file uses without including them, so that they are read first."""
         change, included = self._change, self._project.graph.closure(path)
         declaring = {mention.subject.finding.path for mention in self._mentions if mention.path == path}
         missing = sorted(declaring - included)

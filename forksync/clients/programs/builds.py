@@ -25,7 +25,7 @@ class ClientBuild:
 
     @property
     def unjudged(self) -> str | None:
-        """Why the outcome says nothing about the code."""
+        """The failure if it says nothing about the code, as with a timeout or a fault of this machine."""
         return self.compiled.failure if self.compiled.runner_fault or self.compiled.timed_out else None
 
 
@@ -37,7 +37,7 @@ class ClientBuilder:
     def compile(
         self, client: Client, library: Tree, *, gpu: str | None = None, device_only: bool = False
     ) -> ClientBuild:
-        """With `gpu`, the object is kept for linking, and holds machine code for that architecture."""
+        """Compile the client. With `gpu`, the object has machine code for that GPU and is kept for linking."""
         step = f"Compiling {client.path} against {library.label}"
         needs = self.suite.needs(client, self.toolchain)
         if lacking := next((found.failure for found in needs if found.failure), None):
@@ -53,7 +53,7 @@ class ClientBuilder:
         return built
 
     def without_inlining(self, client: Client, library: Tree) -> ClientBuild:
-        """The host compiler then inlines only what it is forced to."""
+        """Compile the client with `-fno-inline`, so that the host compiler inlines only what it is forced to."""
         return self.compile(replace(client, flags=(*client.flags, "-Xcompiler=-fno-inline")), library)
 
     def link(self, client: Client, library: Tree, built: ClientBuild, program: Path) -> str | None:
@@ -86,7 +86,7 @@ class ClientBuilder:
         return failure_of(outcome, outcome.output, "the linker").failure
 
     def device_code(self, workspace: Workspace, path: str, step: str) -> Compiled:
-        """For a small program that forksync wrote."""
+        """Compile a small program that forksync generated, for the device only."""
         assert self.toolchain
         includes = [f"-I{folder}" for folder in self._session.include_dirs]
         words = [*_mode(self.toolchain, "", None, True), *self.suite.sources.programs.flags, *includes]
@@ -101,7 +101,7 @@ class ClientBuilder:
         return ClientBuild(compiled, file if file.exists() else None)
 
     def _probe(self, arch: str) -> str | None:
-        """Why this machine's compiler can build nothing at all for an architecture."""
+        """Compile an empty program for the architecture, and return the reason if even that fails."""
         if self.toolchain is None:
             return None
         workspace = Workspace(self._session.new_folder(), Tree.of("", {_EMPTY_PROGRAM: b"#include <vector>\n"}))

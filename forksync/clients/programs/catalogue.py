@@ -31,7 +31,7 @@ class Client(Struct, frozen=True):
     flags: tuple[str, ...]
     arch: str = ""
     from_build: bool = False
-    """Its flags are the build's, and not the config's defaults."""
+    """Whether the flags come from the tree's build, and not from the config's defaults."""
     arguments: tuple[str, ...] = ()
     companions: tuple["Client", ...] = ()
     """The other sources that it must be linked with."""
@@ -44,7 +44,7 @@ class _TreeBuild(Struct, frozen=True):
 
 
 class Catalogue:
-    """It configures the build for an architecture only when a client calls for that one."""
+    """Looks up each client's flags. It configures the build for an architecture only when a client needs that one."""
 
     def __init__(self, sources: ClientSources, configurer: Configurer | None, progress: Progress) -> None:
         self.sources, self._programs, self._progress = sources, sources.programs, progress
@@ -74,7 +74,7 @@ class Catalogue:
         return Client(path, (*self._programs.flags, *(f"-I{folder}" for folder in folders)), architectures[0])
 
     def _architectures(self, path: str) -> list[str]:
-        """The likeliest first: the one that its path names, else the one that its code names most often."""
+        """List the architectures to try: first one that the path names, then the one that the code names most often."""
         patterns, code = self._programs.architectures, Header(self.sources.files.text(path)).code
 
         def evidence(arch: str) -> tuple[bool, int]:
@@ -124,7 +124,7 @@ class Catalogue:
 
 
 def _units(target: BuildTarget, targets: Mapping[str, BuildTarget]) -> Iterator[CompiledSource]:
-    """Its own, and those of the object libraries that it links."""
+    """Yield the target's sources, and those of the object libraries that it links."""
     yield from target.units
     for name in target.dependencies:
         if targets[name].kind == "OBJECT_LIBRARY":
@@ -132,7 +132,7 @@ def _units(target: BuildTarget, targets: Mapping[str, BuildTarget]) -> Iterator[
 
 
 def _client_of(unit: CompiledSource, folders: Mapping[str, str], arch: str) -> Client:
-    """Folders outside the tree are the toolchain's own, or dependencies that the runner finds itself."""
+    """Make a client from a source of the build. Include folders outside the tree are dropped: forksync finds those."""
     includes = (_relative(folder, folders) for folder in unit.includes)
     flags = [_relative(word, folders) for word in unit.options if not _NOT_PASSED_ON.match(word)]
     flags += [f"-D{_relative(define, folders)}" for define in unit.defines]

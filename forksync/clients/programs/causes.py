@@ -25,7 +25,7 @@ def broken(
     edits: Sequence[CodeEdit],
     trees: tuple[Tree, Tree],
 ) -> ClientResult:
-    """The result of a failed build. `earlier` is that before the change; `trees` are the library and the clients."""
+    """Make a failed build's result. `earlier` is the build before the change; `trees` are library and clients."""
     known = {(error.path, error.message) for error in earlier.errors} if earlier else set()
     new = [error for error in compiled.errors if (error.path, error.message) not in known]
     existing = earlier is not None and (not new if compiled.errors else earlier.failure == compiled.failure)
@@ -79,7 +79,7 @@ def _suspects(error: Diagnostic, edits: Sequence[CodeEdit], source_line: str) ->
 
 
 def _closeness(edit: CodeEdit, in_message: set[str], on_line: set[str]) -> int:
-    """An edit of the very declaration that the line uses and the error names outweighs one that shares a word."""
+    """Score an edit as the error's cause. A declaration that the line uses and the error names scores highest."""
     owners = set(plain_name(edit.symbol)[1:-1])
     name = (edit.bare_name in on_line) + (edit.bare_name in in_message)
     return name**2 + len(owners & (in_message | on_line)) + 2 * bool(edit.names & on_line & in_message)

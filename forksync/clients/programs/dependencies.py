@@ -19,7 +19,7 @@ from forksync.threads import once
 @dataclass(frozen=True)
 class Found:
     include: Path | None = None
-    """None if the compiler has it already, or if it cannot be had."""
+    """The folder to add, or None if the compiler already finds the header or it cannot be fetched."""
     link_flags: tuple[str, ...] = ()
     failure: str | None = None
 
@@ -30,7 +30,7 @@ class Dependencies:
         self._find = once(self._locate)
 
     def of(self, sources: ClientSources, client: str, toolchain: Toolchain | None) -> Iterator[Found]:
-        """`toolchain` is None for libclang."""
+        """Locate each dependency that the client may include. `toolchain` is None for libclang."""
         return (self._find(needed, toolchain) for needed in self._listed if sources.may_include(client, needed.header))
 
     def _locate(self, needed: Dependency, toolchain: Toolchain | None) -> Found:

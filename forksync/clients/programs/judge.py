@@ -26,9 +26,9 @@ class Versions:
     earlier: Tree | None
     """The fork before the change, with `--since`."""
     unwrapped: Tree | None
-    """The fork with its faithful wrappers mapped back."""
+    """The fork with each wrapper that compiles to its builtin's code replaced by that builtin."""
     edits: Sequence[CodeEdit]
-    """Of base by the fork."""
+    """The fork's edits to base."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class ClientJudge:
         suspects: Callable[[str], Sequence[CodeEdit]],
         machine_code: Callable[[Client], str | None],
     ) -> None:
-        """`suspects`: the edits that may change a client's code. `machine_code`: the GPU that it will run on."""
+        """`suspects` gives the edits that may change a client's code, and `machine_code` the GPU it will run on."""
         self._builder, self._versions, self._suspects = builder, versions, suspects
         self._moved = once(moved_lines)
 
@@ -138,7 +138,7 @@ class ClientJudge:
         return _Differences(device, host)
 
     def _host_difference(self, client: Client, old_tree: Tree, seen: code.Difference) -> tuple[code.Difference, bool]:
-        """What is left of `seen` without inlining, and whether that was cached.
+        """Compare the host code again without inlining. Return the difference that remains, and whether it was cached.
 
         GCC has one budget for inlining in a whole file, so a harmless edit gives unrelated functions other code.
         """
@@ -166,7 +166,7 @@ class ClientJudge:
         return is_restored(change.host) or not self._host_difference(client, tree, change.host)[0].names
 
     def _causes(self, client: Client, mangled: Sequence[str]) -> tuple[Cause, ...]:
-        """The edits that may be why. Those in a function whose code differs come first."""
+        """Return the edits that may explain the difference. Those in a function whose code differs come first."""
 
         def is_elsewhere(edit: CodeEdit) -> bool:
             parts = [f"{len(part)}{part}" for part in plain_name(edit.symbol) if part.isidentifier()]

@@ -38,12 +38,12 @@ class ReadRequest:
     client: Client
     workspace: Workspace
     follow: bool
-    """Find what it uses. Otherwise only its errors are wanted."""
+    """Whether to find out what the client uses. Otherwise only its errors are wanted."""
     system_folders: Sequence[Path] = ()
     first: tuple[str, ...] = ()
-    """Headers of the tree to read before it."""
+    """The headers of the tree to include before the client."""
     names: frozenset[str] = frozenset()
-    """Find what these stand for, in the files of its top folder."""
+    """The names whose references are to be resolved, in the files under the client's top folder."""
 
 
 @dataclass(frozen=True)

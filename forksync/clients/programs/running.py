@@ -29,7 +29,7 @@ _NO_GPU = "no NVIDIA GPU was found"
 class ClientProgram(Struct, frozen=True):
     client: str
     folder: str
-    """From the bundle's root. It holds a folder for each side, with the program."""
+    """The path from the bundle's root to a folder that has `base/` and `fork/`, each with the program."""
     arch: str
     arguments: tuple[str, ...]
 
@@ -109,7 +109,7 @@ class ClientRunner:
         return [self.launcher.run(command, self.folder / program.folder / side, {}, limit) for side in SIDES]
 
     def _judged(self, result: ClientResult, program: ClientProgram, first: Sequence[Outcome]) -> ClientResult:
-        """A failure or a difference is tried again with the GPU to itself, and counts only if it comes again."""
+        """Judge the two runs. A failure or a difference counts only if it recurs in a rerun with the GPU to itself."""
         base, fork = first
         if any(outcome.status != 0 for outcome in first) or self._printed(base) != self._printed(fork):
             base, fork = self._run_both(program)
@@ -134,7 +134,7 @@ class ClientRunner:
         return [_NUMBER.sub("#", line) if timing and re.search(timing, line) else line for line in lines]
 
     def _steady_difference(self, first: Sequence[Outcome], second: Sequence[Outcome]) -> list[str]:
-        """Numbers that base's own two runs disagree on say nothing, and neither does the order of such runs' lines."""
+        """Diff the outputs. If base's own two runs disagree, the numbers that vary and the line order are ignored."""
         again, base, fork = self._printed(first[0]), *map(self._printed, second)
         if first[0].status == 0 and again != base:
             varying = {_NUMBER.sub("#", line) for line in set(again) ^ set(base)}

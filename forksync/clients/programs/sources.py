@@ -41,7 +41,7 @@ class ClientSources:
         self._distances: dict[str, dict[str, int]] = {}
 
     def preference(self, path: str) -> int:
-        """The number of the first glob that matches."""
+        """Return the index of the first glob in `sources` that matches the path. A lower index is preferred."""
         globs = self.programs.sources
         return next((number for number, glob in enumerate(globs) if fnmatchcase(path, glob)), len(globs))
 
@@ -58,7 +58,7 @@ class ClientSources:
         return self._scan.names[client]
 
     def may_include(self, client: str, header: str) -> bool:
-        """For a header from outside the tree."""
+        """Whether the client may include `header`, which is from outside the tree."""
         return any(header in self._scan.external.get(path, ()) for path in self.distances(client))
 
     @cached_property

@@ -48,7 +48,7 @@ class FoundCompiler:
     toolchain: Toolchain | None
     configurer: Configurer | None
     missing: str = ""
-    """What to do, if there is none."""
+    """Advice for the user if no compiler was found."""
 
 
 class ClientSuite:

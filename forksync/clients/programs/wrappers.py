@@ -31,7 +31,7 @@ class WrapperTrial:
     """The wrappers, by name, whose calls compile to their builtin's code."""
     unfaithful: frozenset[str] = frozenset()
     failure: str = ""
-    """Why nothing is known."""
+    """Why the wrappers could not be compiled, in which case both sets are empty."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _calls(wrappers: Wrappers, fork: Tree) -> Iterator[_WrapperCall]:
 
 
 def _argument(number: int, parameter: Tokens) -> str:
-    """Of the parameter's own type if that is built in, so that no other overload fits as well."""
+    """Write an argument, cast to the parameter's type if that is built in, so that no other overload fits as well."""
     built_in = [token for token in itertools.takewhile("=".__ne__, parameter) if token in _NUMBER_TYPES]
     return f"static_cast<{' '.join(built_in)}>(in[{number}])" if built_in else f"in[{number}]"
 
@@ -100,7 +100,7 @@ def only(wrappers: Wrappers, names: frozenset[str]) -> Wrappers:
 
 
 def mapped_back(fork: Tree, base: Tree, wrappers: Wrappers) -> Tree | None:
-    """The fork, with the builtins in the headers that it shares with base. None if that changes nothing."""
+    """Return the fork with wrappers turned back into builtins in base's headers, or None if that changes nothing."""
     edited = fork.read(path for path in fork.blobs if base.blobs.get(path, fork.blobs[path]) != fork.blobs[path])
     mapped = {path: plain.encode() for path, text in edited.items() if (plain := wrappers.map_back(text)) != text}
     if not mapped:
