@@ -112,7 +112,7 @@ class _KernelBuilder:
         return dict(zip(single_files, compiled, strict=True)) | projects
 
     def _compile(self, kernel: Kernel, toolchain: Toolchain) -> _KernelBuilds:
-        """One worker builds against both trees, so that the second build finds equal headers in the cache."""
+        """Build against the fork and then base in one worker, so that equal headers give base a cache hit."""
         target, progress = toolchain.target, self._options.progress
         command, step = self._plan.flags.command(kernel, toolchain), f"Compiling {kernel.name} for {target}"
         fork = compile_cached(command, self._fork, self._folder / _fork_path(kernel, target), lambda: progress(step))
@@ -135,7 +135,7 @@ class _KernelBuilder:
         return _KernelBuilds(cmake.build_project(project, toolchain, destination, jobs=self._jobs, limit=limit))
 
     def _record(self, kernel: Kernel, skipped: KernelResult, builds: _KernelBuilds) -> KernelResult:
-        """The kernel's result. Its program, if there is one, joins the bundle."""
+        """Return the kernel's result, and add its program, if there is one, to the bundle."""
         compiled = [builds.fork, *([builds.base] if builds.base else [])]
         result = replace(skipped, cached=all(build.cached for build in compiled))
         if faulty := next((build for build in compiled if build.runner_fault), None):

@@ -18,13 +18,13 @@ class KernelProgram(Struct, frozen=True, kw_only=True):
     kernel: str
     target: Target
     path: str
-    """From the bundle's root: a program, or with `ctest` a build folder."""
+    """The path from the bundle's root to the program, or with `ctest` to the build folder."""
     base_path: str | None = None
     ctest: bool = False
     args: tuple[str, ...] = ()
     timeout: float
     reports: bool = False
-    """It must print a result line; exit status 0 is not enough."""
+    """Whether the program must print a result line to pass, so that exit status 0 is not enough."""
     expect_output: str | None = None
     expected_failure: ExpectedFailure | None = None
 
@@ -34,7 +34,7 @@ class KernelBundle(Struct, frozen=True, kw_only=True):
     built: KernelReport
     programs: tuple[KernelProgram, ...]
     probes: dict[Target, str]
-    """Programs that include nothing from the fork, and show whether a machine can run anything."""
+    """The paths of programs that include nothing from the fork, and so show whether a machine can run anything."""
 
 
 _FORMAT = StoredFormat(

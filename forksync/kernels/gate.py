@@ -39,7 +39,7 @@ def check_kernels(
 
 
 def kernel_findings(report: KernelReport) -> tuple[Finding, ...]:
-    """One finding for each cause: a compiler error that stops ten kernels is one."""
+    """Return one finding for each cause, so that a compiler error that stops ten kernels is reported once."""
     causes: dict[tuple[str, str, str], list[KernelResult]] = {}
     for result in report.results:
         for cause in _causes(result):
@@ -48,7 +48,7 @@ def kernel_findings(report: KernelReport) -> tuple[Finding, ...]:
 
 
 def _causes(result: KernelResult) -> Iterator[tuple[str, str, str]]:
-    """The rule, the symbol, and what tells this fault from another with the same symbol."""
+    """Yield each fault of the result as its rule, its symbol and a detail that tells it from others of that symbol."""
     if result.fault == "base":
         return
     if result.status is KernelStatus.BUILD_FAILED and result.line:

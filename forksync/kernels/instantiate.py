@@ -50,7 +50,7 @@ def sycl_kernels(config: Config) -> list[Kernel]:
 def check_kernels(
     kernels: Sequence[Kernel], fork: Source, config: Config, *, jobs: int | None = None, progress: Progress = silent
 ) -> Instantiations:
-    """Syntax-check these of `sycl_kernels`, with the config's flags."""
+    """Syntax-check `kernels`, which come from `sycl_kernels`, with the config's flags."""
     suite, library = load_suite(config), fork.headers(config.headers)
     sources = user_sources(fork, [kernel for kernel in kernels if kernel in suite.settings.kernel], library)
     return _check(kernels, KernelFlags(suite, _include_dirs(config)), [library, sources], jobs, progress)

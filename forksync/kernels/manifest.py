@@ -52,7 +52,7 @@ class Kernel(Table, frozen=True):
     cuda_arch: _Arch | None = None
     min_cuda_arch: _Arch | None = None
     needs: str | None = None
-    """A folder of headers without which it is skipped."""
+    """A folder of headers that the fork must have, or the kernel is skipped."""
     instantiate: bool = False
     expected_failure: tuple[ExpectedFailure, ...] = ()
 

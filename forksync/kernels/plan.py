@@ -24,7 +24,7 @@ class KernelSelection:
     shard: Shard | None = None
     cuda_arch: str | None = None
     sources_must_exist: bool = True
-    """If not, a kernel whose source is missing fails to build, as at the merge base of the change that adds it."""
+    """If False, a missing source only fails that kernel's build, as at the merge base of the change that adds it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class BuildPlan:
     fork: Source
     fork_tree: Tree
     base_tree: Tree | None
-    """Only for `cuda`, whose kernels are built against both."""
+    """Set only for the `cuda` target, whose kernels are built against both the fork and base."""
     user_sources: Tree
 
 

@@ -43,7 +43,7 @@ class KernelInfo:
     targets: tuple[Target, ...]
     builtin: bool
     source: str | None
-    """None for a CMake selection."""
+    """The source file, or None for a kernel that CMake builds."""
     expected_failures: dict[Target, str]
 
 
@@ -63,16 +63,16 @@ class KernelResult(Struct, frozen=True, kw_only=True):
     device: str | None = None
     reason: str = ""
     fault: Literal["fork", "base", "runner"] | None = None
-    """`base`: under nvcc it fails in the same way against base."""
+    """Who is to blame for a failure. It is `base` if the kernel fails in the same way against base under nvcc."""
     expected_failure: bool = False
-    """It failed as the manifest says that it does. Its status is `skipped`."""
+    """Whether the kernel failed as the manifest predicts. Its status is then `skipped`."""
     path: str | None = None
-    """Where the first compiler error lies, else the kernel's source."""
+    """The file of the first compiler error, or else the kernel's source."""
     line: int | None = None
     compiler_error: str = ""
     """The compiler's message at that line."""
     cached: bool = False
-    """No compiler ran for it."""
+    """Whether the build came from the cache."""
     max_error: float | None = None
     output_hash: str | None = None
     median_ms: float | None = None
@@ -80,7 +80,7 @@ class KernelResult(Struct, frozen=True, kw_only=True):
     """The median distance of the samples from their median."""
     run_medians_ms: tuple[float, ...] = ()
     slowdown: float | None = None
-    """This time over the stored one, where the rise is beyond the noise."""
+    """The ratio of this time to the stored one. Set only if the rise is beyond the noise."""
     drop_in: AgainstBase | None = None
     output: str = ""
     """What the compiler or the kernel printed, for a failure."""

@@ -29,7 +29,7 @@ class RunOptions:
     require_device: bool = False
     timeout: float | None = None
     runs: int = 1
-    """Processes for each timed kernel. Times differ more between processes than within one."""
+    """How many times each timed kernel is started, since times differ more between processes than within one."""
 
 
 def select(bundle: KernelBundle, selection: KernelSelection) -> KernelBundle:
@@ -90,7 +90,7 @@ class KernelRunner:
 
     @property
     def device(self) -> KernelResult:
-        """The probe's result."""
+        """The result of running a kernel that uses nothing of the fork's, which shows whether the device works."""
         if self._device is None:
             blank = KernelResult(kernel="probe", target=self._target, status=KernelStatus.BUILT_ONLY)
             probed = self._once(blank, self._probe)

@@ -44,7 +44,7 @@ class KernelFlags:
 
 
 def kernel_workspace(folder: Path, *trees: Tree) -> Workspace:
-    """These trees, with the shipped kernels beside them."""
+    """Make a workspace of these trees, with the shipped kernels beside them."""
     return Workspace(folder, *trees, _shipped_sources())
 
 

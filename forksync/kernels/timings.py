@@ -96,7 +96,7 @@ def _slowdown(result: KernelResult, stored: Timings) -> float | None:
 
 
 def _beyond_noise(new: Timing, old: Timing) -> bool:
-    """Even the best new run is slower than every old one, and than the usual time by more than either side's noise."""
+    """Whether even the best new run is slower than every old one, and exceeds the old median by more than the noise."""
     usual = statistics.median(old.medians_ms)
     margin = max(_NOISE_FACTOR * max(_noise(old), _noise(new)), _SMALLEST_RISE * usual)
     return min(new.medians_ms) > max(usual + margin, *old.medians_ms)

@@ -30,7 +30,7 @@ class _Claim(Struct, frozen=True):
 
 class _Printed(Struct, frozen=True):
     text: str
-    """Without the protocol's lines."""
+    """The output without the `forksync-device` and `forksync-result` lines."""
     device: str
     claim: _Claim | None
     uses_protocol: bool
@@ -75,7 +75,7 @@ def _skip_reason(outcome: Outcome, printed: _Printed) -> str | None:
 
 
 def _failure_reason(program: KernelProgram, outcome: Outcome, printed: _Printed) -> str | None:
-    """Users' `expected_failure.match` patterns read these texts, so their wording is fixed."""
+    """Say why the kernel failed, if it did. Users match these texts in `expected_failure`, so keep their wording."""
     claim, failed = printed.claim, printed.failed_tests
     if outcome.timed_out:
         return f"it was ended at its time limit of {program.timeout:g} s"
