@@ -20,7 +20,7 @@ _SLURM_EVICTIONS = ("DUE TO PREEMPTION", "DUE TO NODE FAILURE", "DUE TO TIME LIM
 @dataclass(frozen=True)
 class Launcher:
     words: Sequence[str] = ()
-    """Put before each command. Without any, programs run on this machine."""
+    """The words put before each command. Without any, programs run on this machine."""
     queue_timeout: float = 3600
 
     @staticmethod

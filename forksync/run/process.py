@@ -39,7 +39,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Queue:
-    """A wait before the real work, which prints `marker` as it begins. The time limit counts from then."""
+    """A wait in a scheduler's queue. The job prints `marker` when it begins, and its time limit counts from then."""
 
     marker: str
     limit: float

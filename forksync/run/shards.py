@@ -33,7 +33,7 @@ class Shard(Struct, frozen=True):
 
 
 def missing_shards(shards: Sequence[Shard]) -> Iterator[tuple[Target, list[Shard]]]:
-    """For each target that these shards cover only in part, those that are absent."""
+    """Yield each target that these shards cover only in part, with the shards that are absent."""
     for target, count in dict.fromkeys((target, shard.count) for shard in shards for target in shard.targets):
         present = {shard.index for shard in shards if shard.count == count and target in shard.targets}
         if missing := [Shard(index, count) for index in range(1, count + 1) if index not in present]:

@@ -20,7 +20,7 @@ _UNLISTED_INPUT = re.compile(r"@|--?(include|imacros|pre-include|options-file)\b
 
 
 def compile_cached(command: Command, workspace: Workspace, program: Path, announce: Callable[[], None]) -> Compiled:
-    """Write the program, if there is one, to `program`. `announce` is called if the compiler has to run."""
+    """Compile to `program`, or restore it from the cache. `announce` is called if the compiler has to run."""
     keys = cache.ByInputs(_command_key(command, workspace), list[FilesRead], workspace.fingerprint)
     for _, key in keys.known():
         if compiled := _load(key, program):

@@ -69,7 +69,7 @@ def ctest_command(folder: Path, arguments: Sequence[str]) -> list[str]:
 
 
 def library_folders(folder: Path) -> list[str]:
-    """The project's own shared libraries, which its programs look for where they were built."""
+    """Return the folders of the project's shared libraries, since its programs look only where they were built."""
     return sorted({str(library.parent) for library in folder.rglob("*.so*")})
 
 

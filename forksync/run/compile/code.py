@@ -33,14 +33,14 @@ _SHOWN_LINES = 24
 @dataclass(frozen=True)
 class CompiledCode:
     functions: dict[str, Lines]
-    """With the constants that they name written into them, and their labels numbered from 0."""
+    """Each function's lines, with named constants replaced by their content and labels numbered from 0."""
     kernels: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class Difference:
     names: tuple[str, ...] = ()
-    """Mangled."""
+    """The mangled names of the functions that differ."""
     excerpt: str = ""
 
 
@@ -92,7 +92,7 @@ def _text(compressed: bytes) -> str:
 
 
 def _resolved(lines: Sequence[str], data: dict[str, list[str]], local: re.Pattern[str]) -> Lines:
-    """A compiler numbers its labels and constants through the whole file, so one more would rename all that follow."""
+    """Inline the constants and renumber the labels, whose file-wide numbers would all shift if one were added."""
     numbers: dict[str, int] = {}
 
     def constant(match: re.Match[str]) -> str:
@@ -111,7 +111,7 @@ def _resolved(lines: Sequence[str], data: dict[str, list[str]], local: re.Patter
 def difference(
     old: CompiledCode, new: CompiledCode, moved_lines: Callable[[], Collection[tuple[int, int]]]
 ) -> Difference:
-    """`moved_lines` gives the old and the new number of each line that may end up in the code through `__LINE__`."""
+    """Compare the functions. `moved_lines` gives the old and new numbers of lines that may show through `__LINE__`."""
     renamed = old.functions.keys() ^ new.functions.keys()
     before, after = (
         {name: _anonymous(lines, renamed) for name, lines in code.functions.items()} for code in (old, new)
@@ -131,7 +131,7 @@ def difference(
 
 
 def _anonymous(lines: Lines, renamed: Collection[str]) -> Lines:
-    """A template parameter more gives a function another name, and need not give it other code."""
+    """Mask the `renamed` symbols, since a new template parameter changes a function's name but maybe not its code."""
     if not renamed:
         return lines
     return tuple(_NAME.sub(lambda match: "renamed" if match[0] in renamed else match[0], "\n".join(lines)).split("\n"))
@@ -159,7 +159,7 @@ def _excerpt(old: Lines, new: Lines) -> Iterator[str]:
 
 
 def readable(names: Sequence[str]) -> list[str]:
-    """Demangled, without parameters and with template arguments cut short. Each once."""
+    """Demangle the names, drop their parameters, shorten their template arguments and remove duplicates."""
     shown = []
     for name in names[:40]:
         outcome = execute(["c++filt", "--no-params", "--no-recurse-limit", name[:100_000].partition(".")[0]], limit=10)

@@ -27,7 +27,7 @@ class Command:
     toolchain: Toolchain
     source: str
     arguments: tuple[str, ...]
-    """All of them, the source included, but not the output's name."""
+    """Every argument, including the source, except the output's name."""
     limit: float
     links: bool = True
 
@@ -40,9 +40,9 @@ class Compiled(Struct, frozen=True, kw_only=True):
     errors: tuple[Diagnostic, ...] = ()
     output: str = ""
     ptx: bytes = b""
-    """Compressed."""
+    """The PTX, compressed with zlib."""
     assembly: bytes = b""
-    """The host's, compressed, if the command keeps it."""
+    """The host's assembly, compressed with zlib, if the command keeps it."""
     timed_out: bool = False
     checksum: str = ""
     cached: bool = False
@@ -68,7 +68,7 @@ def target_flags(toolchain: Toolchain, cuda_arch: str, *, links: bool = True) ->
 
 
 def compile_source(command: Command, workspace: Workspace, program: Path) -> tuple[Compiled, FilesRead | None]:
-    """Write the program, if there is one, to `program`. The inputs are None if they alone do not decide the outcome."""
+    """Compile to `program`. Also return the files read, or None if they alone do not decide the outcome."""
     toolchain = command.toolchain
     with cache.scratch() as temporary:
         words = [str(toolchain.compiler), *command.arguments]
@@ -90,7 +90,7 @@ def compile_source(command: Command, workspace: Workspace, program: Path) -> tup
 
 
 def failure_of(outcome: Outcome, output: str, tool: str) -> Compiled:
-    """What a failed build says about the fork, or about this machine."""
+    """Turn a failed build into a result that says whether the code or this machine is at fault."""
     errors, excerpt = tuple(diagnostics.errors(output)), diagnostics.excerpt(output)
     exhausted = diagnostics.exhaustion(output)
     if exhausted or not outcome.started or outcome.status == _KILLED:

@@ -156,7 +156,7 @@ class Configured:
 
 
 def whole_tree(source: Source) -> Tree:
-    """All that CMake might read. It gets a copy, since a build may write beside its sources."""
+    """Return every file of the source. CMake is given a copy of them, since a build may write beside its sources."""
     return source.files(["."], lambda path: True, Reading.LENIENT)
 
 

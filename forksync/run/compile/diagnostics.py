@@ -37,7 +37,7 @@ def split_headers(output: str) -> tuple[list[str], str]:
 
 
 def errors(output: str) -> list[Diagnostic]:
-    """Each error once. One that lies in a system header is moved to the tree's line that led to it."""
+    """Parse the distinct errors. One that lies in a system header is moved to the tree's line that led to it."""
     found: list[tuple[str, list[tuple[str, int]], list[tuple[str, int]]]] = []
     before: list[tuple[str, int]] = []
     for line in output.splitlines():
@@ -65,7 +65,7 @@ def distinct(found: Iterable[Diagnostic]) -> list[Diagnostic]:
 
 
 def _placed(message: str, places: list[tuple[str, int]], before: list[tuple[str, int]]) -> Diagnostic:
-    """`places` are the error's own and its notes'. `before` is what the compiler printed ahead of it."""
+    """Locate an error in the tree. `places` are its own and its notes'; `before` is the context printed ahead of it."""
     in_tree = [place for place in (*places, *before) if Diagnostic(*place, "").in_tree]
     own = next((place for place in places if place in in_tree), places[0]) if places[0][0][0] == "/" else places[0]
     return Diagnostic(*own, message, tuple(place for place in dict.fromkeys(in_tree) if place != own))

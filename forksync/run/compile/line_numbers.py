@@ -7,7 +7,7 @@ from forksync.trees import Tree
 
 
 def moved_lines(old: Tree, new: Tree) -> frozenset[tuple[int, int]]:
-    """The old and the new number of each line of an edited header that may ask for its own number."""
+    """Pair the old and new numbers of each line in an edited header that may expand `__LINE__`."""
     texts = old.read(old.blobs)
     macros = line_macros(Header(text) for text in texts.values() if "define" in text) | {"assert"}
     moved: set[tuple[int, int]] = set()
@@ -22,7 +22,7 @@ def moved_lines(old: Tree, new: Tree) -> frozenset[tuple[int, int]]:
 
 
 def _lines_that_use(macros: frozenset[str], header: Header) -> dict[str, list[int]]:
-    """By the text of the statement: a use that spans lines may take the number of any of them."""
+    """Map each statement that uses one of the macros to the lines where it starts, keyed by its whole text."""
     used, found = [name for name in macros if name in header.code], dict[str, list[int]]()
     for number, line in enumerate(header.lines):
         if any(mentions(line, name) for name in used):

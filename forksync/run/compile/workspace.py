@@ -19,7 +19,7 @@ _HAS_INCLUDE = re.compile(rb"__has_include(?:_next)?\s*\(\s*[<\"]([^>\"]+)")
 
 class FilesRead(Struct, frozen=True):
     files: tuple[str, ...]
-    """Read or looked for: relative to the tree's root, or absolute."""
+    """The files that were read or looked for, relative to the tree's root or absolute."""
     names: tuple[str, ...]
     """File names that were searched for. A new file of such a name might be found first."""
 
@@ -48,7 +48,7 @@ class Workspace:
         return root
 
     def inputs(self, read: Iterable[str], not_found: Sequence[str], search: Sequence[str]) -> FilesRead:
-        """From the files that a compiler read, the includes that it did not find, and its extra system folders."""
+        """List a compilation's inputs, given the files read, the includes not found and the extra system folders."""
         root = self.root()
         real = {os.path.realpath(root / path) for path in set(read)}
         inside = {os.path.relpath(path, root) for path in real if Path(path).is_relative_to(self._folder)}

@@ -30,7 +30,7 @@ class Toolchain:
     compiler: Path
     version: str
     identity: str
-    """Changes whenever the same command might give another binary."""
+    """A string that changes whenever the same command might give another binary."""
     libraries: Path | None = None
     """Where the SYCL runtime lies."""
     cuda_path: Path | None = None
@@ -38,7 +38,7 @@ class Toolchain:
 
     @property
     def environment(self) -> dict[str, str]:
-        """Conda's DPC++ asks PATH for `ld`, though it brings one. The messages that are parsed must be English."""
+        """Puts conda's bundled `ld` on PATH, where DPC++ looks for it, and sets English messages, which are parsed."""
         bundled_tools = [str(folder) for folder in self.compiler.parent.parent.glob("*-conda-linux-gnu/bin")]
         return {"PATH": os.pathsep.join([*bundled_tools, os.environ.get("PATH", os.defpath)]), "LC_ALL": "C"}
 
@@ -48,7 +48,7 @@ def toolchains_dir() -> Path:
 
 
 def installed(folder: str) -> Path | None:
-    """The toolchain's prefix, if its installation finished, and at this very path: conda's files name their prefix."""
+    """Return the toolchain's prefix if it was fully installed at this very path. Conda's files cannot be moved."""
     prefix = toolchains_dir().resolve() / folder
     try:
         return prefix if (prefix / INSTALLED_MARK).read_text() == str(prefix) else None
@@ -94,7 +94,7 @@ def find_nvcc() -> Toolchain:
 
 
 def find_cuda_for_sycl() -> tuple[Path, str]:
-    """A CUDA toolkit older than 13, whose `fatbinary` no longer takes DPC++'s options, and its release."""
+    """Find a CUDA toolkit and its release. It must be older than 13, whose `fatbinary` rejects DPC++'s options."""
     prefix = installed(CUDA_FOLDER)
     places = [prefix and prefix / CUDA_VIEW, *_cuda_homes(), *sorted(Path("/usr/local").glob("cuda-12*"), reverse=True)]
     for ptxas in _candidates("FORKSYNC_CUDA_PATH", ("bin/ptxas",), places):
@@ -121,7 +121,7 @@ def _prefix_of(program: str | None) -> Path | None:
 
 
 def _candidates(variable: str, names: tuple[str, ...], places: list[str | Path | None]) -> Iterator[Path]:
-    """Programs to try. A place is a program or a prefix, and the variable, once set, is the only place."""
+    """Yield the programs to try. Each place is a program or a prefix; if `variable` is set, it is the only place."""
     for place in filter(None, [os.environ[variable]] if os.environ.get(variable) else places):
         path = Path(place).expanduser().absolute()
         for program in [path / name for name in names] if os.path.isdir(path) else [path]:  # noqa: PTH112

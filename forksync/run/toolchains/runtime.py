@@ -24,7 +24,7 @@ _PLUG_INS = {
 
 
 def environment(target: Target, libraries: Sequence[str | Path] = ()) -> dict[str, str]:
-    """The user's own libraries come first, so a runner can bring a runtime with an adapter for its GPU."""
+    """Return a program's environment. The user's libraries come first, so they can supply an adapter for their GPU."""
     folders = [os.environ.get("LD_LIBRARY_PATH"), *libraries]
     settings = {"FORKSYNC_TARGET": str(target)}
     if target.is_sycl:
