@@ -29,7 +29,7 @@ from forksync.trees import Tree
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
     kernel_targets: Sequence[str] | None = None
-    """None: no kernels. Empty: the default targets."""
+    """The targets to run kernels on. None runs no kernels, and an empty list means the default targets."""
     verify: bool = False
     config: Src | None = None
     profiles: Sequence[str] = ()
@@ -38,12 +38,12 @@ class CheckOptions:
     fail_on: Level | None = None
     prove: bool = False
     fixable: bool = True
-    """Say which findings `fix` can put right."""
+    """Whether to mark the findings that `fix` can put right."""
     patch: bool = False
 
 
 def check_inputs(context: Context, now: Inputs, then: Inputs | None, options: CheckOptions) -> CheckResult:
-    """`then` is the fork where the change began, with its own base."""
+    """Run the check. `then` is the fork where the change began, with its own base, if a change is being judged."""
     files = PolicyFiles.find(now.fork, now.config, options.config, options.baseline)
     policy = files.read(with_baseline=options.use_baseline)
     comparer = context.comparer(now.config, options.profiles)
@@ -112,7 +112,7 @@ def _with_downstream_uses(context: Context, findings: Sequence[Finding], now: In
 
 
 def client_gate(context: Context, now: Inputs, then: Inputs | None, findings: Sequence[Finding]) -> ClientGate:
-    """`findings` with what `--verify` adds to them."""
+    """Compile the clients for `--verify`, and return `findings` with the evidence and new findings that gives."""
     from forksync.gate.clients import verified
 
     return verified(context, now, then, findings)

@@ -13,7 +13,7 @@ from forksync.threads import Cores, default_jobs
 
 
 class Context:
-    """It owns the cores, the compilers and the headers that were read. Leaving its `with` block prunes the cache."""
+    """Owns one command's cores, compilers and cached headers. Leaving its `with` block prunes the cache."""
 
     def __init__(self, jobs: int | None = None, progress: Progress = silent) -> None:
         self.jobs, self.progress = jobs or default_jobs(), progress

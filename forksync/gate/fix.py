@@ -36,7 +36,7 @@ def _named(findings: Sequence[Finding], name: str) -> Finding:
 
 
 def write_changes(folder: Path, changes: Sequence[FileChange]) -> None:
-    """All or nothing."""
+    """Write all the changes or none: if one fails, the files already written are put back."""
     for change in changes:
         file = folder / change.path
         if (file.read_bytes() if file.exists() else None) != change.before:

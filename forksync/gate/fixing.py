@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def is_wanted(finding: Finding, is_change: bool, everything: bool = False) -> bool:
-    """Whether `fix` takes it without being given its id."""
+    """Whether `fix` takes the finding by default, without being given its id."""
     if finding.status is not Status.NEW or not (is_leaked(finding) or (is_change and is_a_gap(finding))):
         return False
     if finding.rule == "header_not_compared":  # it names no fault

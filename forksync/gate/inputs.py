@@ -27,7 +27,7 @@ class Inputs:
     fork_tree: Tree
     upstream_tree: Tree
     base_tree: Tree
-    """With the changes of `base.picks`."""
+    """Base's headers, with the commits in `base.picks` applied."""
 
     @property
     def base_without_picks(self) -> Tree:
@@ -74,9 +74,9 @@ def inputs_of(
 
 
 def with_base(inputs: Inputs, base: Base, doubts_picks: bool = False) -> Inputs:
-    """The fork is compared with its base, and with the commits that `forksync pick` took and that it still has.
+    """Return the inputs with this base, plus the commits that `forksync pick` took and that the fork still has.
 
-    With `doubts_picks`, a message's word is not enough: anyone can write one that names a commit of the fork's.
+    With `doubts_picks`, each pick must be shown to be upstream's: anyone can write a message that names any commit.
     """
     fork, upstream, headers = inputs.fork, inputs.upstream.repository, inputs.config.headers
     tree = inputs.upstream_tree if base.source is inputs.upstream else base.source.headers(headers)
@@ -91,7 +91,7 @@ def with_base(inputs: Inputs, base: Base, doubts_picks: bool = False) -> Inputs:
 
 
 def open_upstream(fork: Source, config: Config, upstream: Src | None, pin: str | None = None) -> Source:
-    """The argument, else the config's `upstream`, else the git remote of that name, else a base that is a SRC."""
+    """Open upstream from the first that is set: the argument, the config, the remote `upstream`, a SRC in `pin`."""
     named = config.upstream if upstream is None else upstream
     if named is not None:
         return open_source(named)

@@ -26,7 +26,7 @@ class OtherFiles:
 
 
 def other_files(now: Inputs, then: Inputs, findings: Sequence[Finding]) -> OtherFiles:
-    """`findings` are the comparison's, which has met most markers in headers already."""
+    """Find new conflict markers and unchecked files in a change. Markers already in `findings` are not repeated."""
     if not isinstance(then.fork, GitSource):
         return OtherFiles()
     touched = touched_files(then.fork, now.fork)

@@ -19,13 +19,13 @@ from forksync.trees import Source
 
 @dataclass(frozen=True)
 class PolicyFiles:
-    """A file that the fork lacks, or that lies outside it, is the same at every commit."""
+    """Where a fork's config and baseline are. A file outside the fork counts as the same at every commit."""
 
     fork: Source
     config: Config
     config_text: str | None
     config_path: str | None
-    """Inside the fork, if it is."""
+    """The config's path within the fork, or None if it lies outside."""
     baseline_path: str | None
     baseline_file: Path
     """Where `forksync baseline` writes."""
@@ -79,7 +79,7 @@ class PolicyFiles:
 
 
 def _bare(config: Config, older: Source) -> Config:
-    """The preset alone, with today's upstream and base."""
+    """Return a config that has only the preset's settings, and the current `upstream` and `base`."""
     return replace(parse_config(None, older, None), upstream=config.upstream, base=config.base)
 
 

@@ -20,7 +20,7 @@ def with_witnesses(
     trees: tuple[Tree, Tree],
     config: Src | None,
 ) -> tuple[Finding, ...]:
-    """Proves the errors between base and fork. A repeat command names local paths, so no report has it."""
+    """Attach witnesses to the errors. The commands that repeat them name local paths, so they go only in the cache."""
     from forksync.compare.prover import Prover
 
     proved = Prover(comparer, *trees).prove(findings)

@@ -16,7 +16,7 @@ Places = Callable[[Tree, Divergence], list[Finding]]
 
 
 def places_since(then: Inputs | None, now: Inputs, comparer: Comparer) -> Places:
-    """There are none without a merge base, or without a backend whose guard an edit could go behind."""
+    """Return the ratchet for a change. It finds nothing without a merge base, or if the config has no backend."""
 
     def texts(path: str) -> Iterator[str | None]:
         if now.upstream_tree.blobs.get(path) != now.base_tree.blobs.get(path):

@@ -23,7 +23,7 @@ def recall(finding_id: str) -> Finding | None:
 
 
 def pick(findings: Sequence[Finding], finding_id: str) -> Finding | None:
-    """The finding with this id, or with the only id that starts so."""
+    """Return the finding with this id, or the only one whose id starts with it."""
     by_id = {finding.id: finding for finding in findings if finding.id.startswith(finding_id)}
     if finding_id in by_id or len(finding_id) < _SHORTEST_PREFIX:
         return by_id.get(finding_id)

@@ -21,7 +21,7 @@ class Recording:
     prune: bool = False
     verify: bool = False
     kernel_targets: Sequence[str] | None = None
-    """None for no kernels; empty for the config's targets."""
+    """The targets to run kernels on. None runs no kernels, and an empty list means the config's targets."""
     profiles: Sequence[str] = ()
 
 

@@ -16,7 +16,7 @@ from forksync.trees.base import moved_back
 def open_change(
     now: Inputs, since: str | None, upstream: Src | None, base: Src | None, config: Src | None
 ) -> tuple[Inputs, Inputs | None]:
-    """The inputs after the change and before it. The other arguments are the command's."""
+    """Return the inputs after the change and before it. The other arguments are the command's options."""
     if since is None:
         return now, None
     older = _merge_base(now.fork, since)
@@ -42,7 +42,7 @@ def _merge_base(fork: Source, since: str) -> Source:
 
 
 def _inputs_then(now: Inputs, older: Source, config: Config, upstream: Src | None, base: Src | None) -> Inputs:
-    """Today's settings judge both sides, but each side has its own base, which a config may pin."""
+    """Open the inputs at the merge base, with the current settings but the base that its own config pins."""
     moved = upstream is None and now.upstream.commit is None and config.upstream not in (None, now.config.upstream)
     settings = replace_keys(now.config, base=config.base)
     try:

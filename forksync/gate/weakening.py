@@ -64,7 +64,7 @@ def _edits_headers(now: Inputs, then: Inputs, settings: Config) -> bool:
 def _earlier_settings(
     now: Inputs, then: Inputs, options: CheckOptions, sources: tuple[Src | None, Src | None]
 ) -> Config:
-    """The merge base's, with all of today's that cannot let an edit through unseen."""
+    """Return the merge base's settings, updated with those current ones that cannot hide an edit from the check."""
     earlier = PolicyFiles.find(now.fork, now.config, options.config, None).read_at(then.fork, with_baseline=False)
     old, new = earlier.config, now.config
     old_upstream, old_base = (old.upstream, old.base) if earlier.config_text is not None else (None, None)
@@ -80,7 +80,7 @@ def _earlier_settings(
 
 
 def _is_trusted(source: str | None, earlier: str | None, now: Inputs) -> bool:
-    """Whether it is another release from the same place, or lies where the change can put nothing."""
+    """Whether `source` is another release from the same place as `earlier`, or a folder outside the fork."""
     if source is None or source == earlier:
         return True
     place, *version = re.split(r"#|==", source, maxsplit=1)
