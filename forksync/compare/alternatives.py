@@ -12,7 +12,7 @@ Parse = Callable[[Unit], Snapshot]
 
 
 def with_alternatives_apart(plan: Plan, unit: Unit, parse: Parse) -> Snapshot:
-    """The unit's snapshot, in which a header that clashes with an alternative is as it is in a parse without that."""
+    """Parse the unit. A header that clashes with an alternative is parsed again without it, and that result used."""
     snapshot = parse(unit)
     for path, rivals in _rivals(plan, snapshot.errors).items():
         users = set(plan.new.includers(path))
@@ -26,7 +26,7 @@ def with_alternatives_apart(plan: Plan, unit: Unit, parse: Parse) -> Snapshot:
 
 
 def _rivals(plan: Plan, errors: Iterable[Diagnostic]) -> dict[str, set[str]]:
-    """For each header that redefines a name, those that defined it first and that no header includes along with it."""
+    """Map each header that redefines a name to those that defined it first and are never included with it."""
     rivals: dict[str, set[str]] = {}
     for error in errors:
         if not error.is_redefinition or not _is_the_forks(plan, error.path):
@@ -43,7 +43,7 @@ def _is_the_forks(plan: Plan, path: str) -> bool:
 
 
 def _parse_without(plan: Plan, unit: Unit, path: str, rivals: set[str], parse: Parse) -> Snapshot:
-    """A small parse is tried first. A header that fails there may need others before it, so then it gets them all."""
+    """Parse `path` without its rivals: first with few other headers, and then, if that fails, with all of them."""
     users = set(plan.new.includers(path))
     needed = users.union(plan.new_source.settings.first)
     roots = _not_reaching(plan, unit.roots, rivals)
@@ -64,7 +64,7 @@ def _not_reaching(plan: Plan, roots: tuple[str, ...], paths: set[str]) -> tuple[
 
 
 def _errors_of(plan: Plan, paths: set[str], snapshot: Snapshot) -> list[Diagnostic]:
-    """Those in these headers, and those that they cause in any header but a further alternative."""
+    """Return the errors in `paths`, and those that they cause elsewhere, except clashes with further alternatives."""
     return [
         error
         for error in snapshot.errors

@@ -36,16 +36,16 @@ class _Task:
     key: str
     run: Callable[[Engine], Divergence]
     parts: tuple[str, ...]
-    """For the progress bar."""
+    """The names of the task's steps, for the progress bar."""
     tree: str
 
 
 @dataclass(frozen=True)
 class UpstreamTexts:
     identity: object
-    """Changes whenever the texts may."""
+    """A value for cache keys that changes whenever the texts may."""
     of: Callable[[str], Iterable[str | None]]
-    """A header's texts in upstream since the base. None where upstream has deleted it."""
+    """Gives each text that a header has had upstream since the base, with None for a deletion."""
 
 
 class Comparer:
@@ -70,7 +70,7 @@ class Comparer:
     def change(
         self, old_base: Tree, old_fork: Tree, base: Tree, fork: Tree, upstream: Tree
     ) -> tuple[Divergence, Divergence]:
-        """Before a change and after it. The second also has the change's breaks of the fork's own API."""
+        """Compare the fork with base before and after a change. The second result adds breaks of the fork's own API."""
         old_base, old_fork, base, fork, upstream = comparable(old_base, old_fork, base, fork, upstream)
         expect(self.progress, self.profiles if old_fork.digest != fork.digest else (), fork.digest)
         before = self.three_way(old_base, old_fork, upstream)
@@ -108,7 +108,7 @@ class Comparer:
         return apply_overrides(self.config, (replace(place, profiles=()) for place in places))
 
     def releases(self, old: Tree, new: Tree) -> Divergence:
-        """What `new` does to programs written against `old`. If that has the backend too, so do those programs."""
+        """Find what `new` does to programs written against `old`, including the backend's programs if `old` has it."""
         if not self._has_the_backend(old):
             return self.divergence(old, new)
         old, new = comparable(old, new)
@@ -190,7 +190,7 @@ class Comparer:
         )
 
     def _run(self, tasks: Sequence[_Task | None], read_first: tuple[Tree, Tree] | None = None) -> list[Divergence]:
-        """The cached results, and side by side those that are not. The headers of `read_first` are in the cache."""
+        """Run the tasks that are not cached, in parallel. `read_first` is read ahead, since its headers are cached."""
         results = {task: cache.load(task.key, Divergence) for task in tasks if task}
         for task in results:
             expect(self.progress, task.parts, task.tree)

@@ -22,7 +22,7 @@ from forksync.progress import finish
 def compare_trees(
     engine: Engine, trees: tuple[HeaderSet, HeaderSet], profiles: Sequence[str], is_fork: bool
 ) -> Divergence:
-    """`is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair."""
+    """Compare two trees. `is_fork` is false for upstream, whose new headers are all parsed and builds not checked."""
     config, (old, new) = engine.config, trees
     backends = [name for name in profiles if config.profile[name].against]
     own = [name for name in profiles if name not in backends]

@@ -17,11 +17,11 @@ class Divergence:
     drop_in: DropIn | None = None
     edits: tuple[TextEdit, ...] = ()
     unsound: tuple[str, ...] = ()
-    """The wrappers that are not their builtins."""
+    """The wrappers whose definitions are not equivalent to their builtins."""
     unmapped: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By header, the wrappers whose names mean something else there, or may."""
+    """Maps a header to the wrappers whose names mean, or may mean, something else in it."""
     hidden_entries: tuple[str, ...] = ()
-    """The fork's own headers that upstream's users reach though no include names them in so many words."""
+    """The fork's own headers that upstream's users reach through a macro's include, or in place of an SDK's."""
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Engine:
         repaired: Mapping[str, View] | None = None,
         keep_unreached: bool = False,
     ) -> SymbolTable:
-        """The snapshot's declarations, laid over those of `under`. `repaired` has the text that was really parsed."""
+        """Build a symbol table from the snapshot, on top of `under`. `repaired` has the text that was really parsed."""
         decls, views = {}, {}
         if under:
             for path in under.decls:

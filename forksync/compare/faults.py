@@ -24,7 +24,7 @@ _MAX_LISTED = 5
 def with_faults(
     plan: Plan, tables: tuple[SymbolTable, SymbolTable], errors: Sequence[Diagnostic], changes: Sequence[Change]
 ) -> Iterator[Change]:
-    """`changes`, and a change for each fault that none of them explains."""
+    """Yield `changes`, and a further change for each damaged header and compiler error that they do not explain."""
     new = tables[1]
     yield from _damaged_headers(plan)
     yield from changes
@@ -88,7 +88,7 @@ def _damaged_headers(plan: Plan) -> Iterator[Change]:
 def _unexplained(
     plan: Plan, tables: tuple[SymbolTable, SymbolTable], errors: Sequence[Diagnostic], breaks: Sequence[Change]
 ) -> list[Diagnostic]:
-    """Less the errors that only repeat one of `breaks`."""
+    """Return the errors that are not just a consequence of one of `breaks`."""
     (old, new), explained = tables, set()
     broken, referents = [(_symbols(change), change.path) for change in breaks], Referents(new, old)
     names = {symbol.rpartition("::")[2] for symbols, _ in broken for symbol in symbols}
@@ -111,7 +111,7 @@ def _symbols(change: Change) -> set[str]:
 
 
 def _backend_faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic]) -> Iterator[Change]:
-    """Much of upstream is not ported, so its lines are reported by header; the fork's own by function."""
+    """Report a backend's errors: by function in the fork's lines, and by header in upstream's, often unported."""
     groups: dict[tuple[str, str | None], list[Diagnostic]] = {}
     followers = builds.root_causes(errors, new)
     for cause in (error for error in followers if error.path):

@@ -27,10 +27,10 @@ def fork_api_changes(
     profiles: Sequence[str],
     is_release: bool,
 ) -> tuple[Finding, ...]:
-    """The breaks, and the changes that are news. `before` and `after` each have base and the fork.
+    """Find the breaks and notable changes of the fork's own API. `before` and `after` each hold base and the fork.
 
-    The parses are those of the two checks. For two releases, each has the other for its base: a header is only walked
-    where it differs from that.
+    The parses of the two checks are reused. When two releases are compared, each serves as the other's base, so that
+    a header is walked only where they differ.
     """
     old, new = Schedule(engine, before, profiles), Schedule(engine, after, profiles)
     sightings = [

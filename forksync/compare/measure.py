@@ -19,7 +19,7 @@ _NOT_API = (Kind.ASSERTION, Kind.USING_NAMESPACE, Kind.INLINE_NAMESPACE)
 
 
 class _Shortfall(Enum):
-    """In the order of `Parity`'s fields."""
+    """A way in which a backend falls short of a declaration. The order is that of `Parity`'s fields."""
 
     MISSING = auto()
     DIFFERENT = auto()
@@ -28,7 +28,7 @@ class _Shortfall(Enum):
 
 
 def coverage(done: Pass, errors: Iterable[Diagnostic], apart: Collection[str], exclude: tuple[str, ...]) -> Coverage:
-    """`apart`: the headers that were compared in a parse of their own."""
+    """Count the headers that a pass compared. `apart` are those that were compared in a parse of their own."""
     plan = done.plan
     headers = [
         path for path in plan.new.headers if plan.is_backend or path in plan.old.headers or path in plan.new.views
@@ -51,7 +51,7 @@ def coverage(done: Pass, errors: Iterable[Diagnostic], apart: Collection[str], e
 def _reasons(
     plan: Plan, path: str, in_base: str | None, in_fork: str | None, exclude: tuple[str, ...]
 ) -> tuple[str | None, str | None]:
-    """Why a header is not compared: what lies with base, and what with the fork. The arguments are its first errors."""
+    """Return base's and the fork's reason why a header is not compared, given its first error in each."""
     settings, is_reached = plan.new_source.settings, path in plan.new.views
     if matches(path, settings.exclude) and not is_reached:
         return "listed in `headers.exclude`", in_fork
@@ -83,7 +83,7 @@ def parity(done: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]) 
 def _gaps(
     done: Pass, changes: Iterable[Change], errors: Iterable[Diagnostic]
 ) -> dict[tuple[str, str, str], _Shortfall]:
-    """By the path, scope and name of the outermost declaration."""
+    """Map the path, scope and name of each outermost declaration that has a gap to the kind of gap."""
     gaps: dict[tuple[str, str, str], _Shortfall] = {}
 
     def note(symbol: Symbol | None, gap: _Shortfall) -> None:

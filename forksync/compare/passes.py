@@ -33,7 +33,7 @@ class Pass:
     errors: tuple[Diagnostic, ...]
     """The new tree's compiler errors that the old one does not have."""
     partial: frozenset[str] | None = None
-    """The headers that a partial pass parsed. For the rest, what its family's full pass found holds. None: all."""
+    """The headers that a partial pass parsed, or None for a full pass, whose results hold for the other headers."""
     changes: tuple[Change, ...] = ()
 
 
@@ -56,7 +56,7 @@ def parse_all(engine: Engine, plan: Plan) -> Pass:
 def parse_part(
     engine: Engine, plan: Plan, full_plan: Plan, pending: Future[Pass], only: frozenset[str] | None = None
 ) -> Pass:
-    """Only the headers in which this profile sees something that its family's full pass does not, or those named."""
+    """Parse only the headers in `only`, or else those that this profile sees differently from the full pass."""
     paths = (
         _seen_differently(engine, plan, full_plan)
         if only is None
@@ -103,7 +103,7 @@ def build_errors(engine: Engine, plan: Plan) -> tuple[Diagnostic, ...]:
 
 
 def relevant_errors(profile: Profile, errors: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """A backend's SDK uses builtins of its own compiler, which libclang lacks."""
+    """Drop the errors that the profile ignores, and those in a backend's SDK, whose builtins libclang lacks."""
     outside_the_sdk = (error for error in errors if not (profile.against and error.in_sdk))
     return [error for error in outside_the_sdk if not any(text in error.message for text in profile.ignore_errors)]
 
@@ -124,7 +124,7 @@ def _parse_precompiled(engine: Engine, plan: Plan, unit: Unit) -> Snapshot:
 
 
 def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tuple[Snapshot, Snapshot]:
-    """Of the old tree and of the new. A backend has no old one."""
+    """Parse `paths` in the old tree and in the new. For a backend, the old snapshot is empty."""
     roots = roots_for(plan, paths)
     old_roots = tuple(filter(plan.old.views.__contains__, roots))
     old_unit = Unit(plan.old_source, plan.profile, old_roots, paths.intersection(plan.old.views))
@@ -146,7 +146,7 @@ def with_precompiled(engine: Engine, unit: Unit, tree: TreeView) -> Unit:
 
 
 def _parse_new(engine: Engine, plan: Plan, unit: Unit) -> Snapshot:
-    """A lost annotation macro derails every declaration that has it. Its loss is the finding, so base's stands in."""
+    """Parse the new tree. A lost annotation macro derails every declaration, so then retry with base's definition."""
     snapshot = engine.parser.snapshot_across_edits(unit)
     gone = [macro for name, macro in plan.old.macros.items() if name not in plan.new.macros]
     named = {error.name for error in snapshot.errors}
@@ -172,7 +172,7 @@ def _seen_differently(engine: Engine, plan: Plan, full_plan: Plan) -> frozenset[
 
 
 def _entry_to(plan: Plan, path: str) -> str:
-    """The header through which to reach this one: for both trees, if both are parsed alike."""
+    """Choose the header to include in order to reach `path`, the same for both trees if they are parsed alike."""
     if plan.is_backend and plan.new.headers[path].is_guarded:
         return path
     entries = plan.new_source.entries if plan.is_backend else plan.old_source.entries
@@ -180,7 +180,7 @@ def _entry_to(plan: Plan, path: str) -> str:
 
 
 def _in_order(tree: TreeView, paths: Collection[str]) -> list[str]:
-    """As the whole tree's parse meets them."""
+    """Sort the paths in the order in which a parse of the whole tree meets them."""
     order = dict.fromkeys(path for path, _ in tree.order)
     return [path for path in dict.fromkeys((*order, *paths)) if path in paths]
 

@@ -24,7 +24,7 @@ class Plan:
 
     profile: str
     old_profile: str
-    """What the old tree is parsed under: another profile than `profile` for a backend."""
+    """The profile that the old tree is parsed under. It differs from `profile` only for a backend."""
     old_source: HeaderSet
     new_source: HeaderSet
     old: TreeView
@@ -37,7 +37,7 @@ class Plan:
     repaired: Mapping[str, Header]
     damage: tuple[Damage, ...]
     only: str | None
-    """The one header that it starts from, if it does not cover the whole tree."""
+    """The one header to parse, or None if the plan covers the whole tree."""
 
     @property
     def is_backend(self) -> bool:
@@ -50,7 +50,7 @@ class Plan:
 
 
 def family(config: Config, name: str) -> tuple[object, ...]:
-    """Profiles of one family differ only in their macros, so they agree wherever their views do."""
+    """Return a key that is equal for profiles that differ only in macros, and so agree wherever their views do."""
     profile = config.profile[name]
     flags = [flag for flag in profile.flags if not flag.startswith(("-D", "-U", "--cuda-", "--offload-"))]
     return profile.against, profile.sdk, *flags
@@ -72,14 +72,14 @@ class Planner:
         only: str | None = None,
         after: tuple[str, ...] = (),
     ) -> Plan:
-        """A fork's own headers belong to its backend, if it has one: other profiles meet them through shared ones.
+        """Plan a comparison. If the fork has a backend, other profiles reach its own headers only through base's.
 
-        `only`: the one header to parse, and `after` those that it needs before it.
+        `only` is the one header to parse, and `after` are the headers that must be included before it.
         """
         return self._plan(old, new, profile, not (is_fork and self._config.has_backend), (*after, only) if only else ())
 
     def view_of_fork(self, old: HeaderSet, new: HeaderSet, profile: str) -> TreeView:
-        """What its plan would have as `new`, without the rest of the work."""
+        """Return what `plan(...).new` would be, without the rest of the planning."""
         return self._view(old, new, profile, not self._config.has_backend, ())
 
     def _view(
@@ -147,7 +147,7 @@ class Planner:
 
 
 def with_textual_parts(paths: Collection[str], *trees: TreeView) -> set[str]:
-    """These headers, with those whose declarations are made of their text: a fragment and the header around it."""
+    """Extend `paths` with the headers that share a declaration with them: a fragment and the header around it."""
 
     def neighbours(path: str) -> Iterator[str]:
         for tree in trees:
@@ -164,7 +164,7 @@ def _repairs(old: TreeView, new: TreeView, paths: list[str]) -> tuple[dict[str, 
 
 
 def _roots(old: HeaderSet, new: HeaderSet, new_headers: bool, exclude: tuple[str, ...]) -> tuple[str, ...]:
-    """In base's order, because some headers compile only after others."""
+    """Return the headers to start the new tree's parse from, in base's order, since some need others first."""
     included, renamed = new.graph.included_by, _renamed(old, new)
     paths = (renamed.get(path, path) for path in old.entries)
     shared = [path for path in paths if path in new.headers and (new.headers[path].is_guarded or path not in included)]
@@ -173,7 +173,7 @@ def _roots(old: HeaderSet, new: HeaderSet, new_headers: bool, exclude: tuple[str
 
 
 def _renamed(old: HeaderSet, new: HeaderSet) -> dict[str, str]:
-    """For a header that is gone, the new one that has most of its lines, if that is at least half."""
+    """Map each deleted header to the new one that has most of its lines, if that is at least half of them."""
 
     def lines(header: Header) -> set[str]:
         return {line for line in map(str.strip, header.lines) if len(line) > 2 and line[0] != "#"}
@@ -190,7 +190,7 @@ def _renamed(old: HeaderSet, new: HeaderSet) -> dict[str, str]:
 
 
 def backend_roots(source: HeaderSet, exclude: tuple[str, ...]) -> tuple[str, ...]:
-    """A header that is included only under guards is parsed where those guards let it in."""
+    """Return the headers to start a backend's parse from. An included one is left to its includers' guards."""
     included = source.graph.included_by
     entries = [path for path in source.entries if not matches(path, exclude)]
     tops = {path for path in entries if path not in included or path in source.settings.first}

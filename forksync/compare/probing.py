@@ -70,12 +70,12 @@ class Prober:
         return self.probe(trees_of(self._engine, parsed), paths, parsed.changes, is_first)
 
     def probe_apart(self, passes: Mapping[str, Pass]) -> list[Change]:
-        """For the headers that have a parse of their own."""
+        """Probe the headers that have a parse of their own."""
         alone = (replace(parsed, partial=frozenset([path])) for path, parsed in passes.items())
         return [change for parsed in alone for change in self.probe_pass(parsed, True)]
 
     def probe(self, trees: TreePair, paths: Collection[str], changes: Sequence[Change], is_first: bool) -> list[Change]:
-        """Gives the changes that only the probes see. Later profiles leave a changed body to the text comparison."""
+        """Return the changes that only the probes see. Changed bodies alone are probed only if `is_first`."""
         edits = [
             edit
             for edit in find_edits(trees, paths, changes)

@@ -15,7 +15,7 @@ from forksync.parse.header_set import HeaderSet
 
 
 class ProfileSet:
-    """The passes start when it is made. `finished` is told the name of each profile whose diff is done."""
+    """Starts each profile's pass on construction, and calls `finished` with its name when its diff is done."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ def _holds_too(change: Change, full: Pass, partial: Pass) -> bool:
 
 
 def _never_runs(change: Change, full: Pass, device_passes: Sequence[Pass]) -> bool:
-    """The host pass's reading of a device function's body counts only if no device pass has read it otherwise."""
+    """Whether the host pass found a change in a device function's body that no device pass compiles that way."""
     attributes = change.old.signature.attributes if change.old and change.effect is Effect.BODY else frozenset()
     on_device_only = bool(attributes & {"device", "global"}) and "host" not in attributes
     return (

@@ -31,7 +31,7 @@ class Replay:
     base_errors: tuple[str, ...]
     fork_errors: tuple[str, ...]
     expected: str | None = None
-    """The error that a finding's witness was attached for."""
+    """The error that the witness is expected to give against the fork."""
 
     @property
     def shows_break(self) -> bool:
@@ -45,7 +45,7 @@ class Prover:
     fork: Tree
 
     def prove(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-        """The same findings, with each error about the headers `proved` or `unproved`."""
+        """Return the findings, with each error about the headers marked `proved` or `unproved`."""
         wanted = [finding for finding in findings if is_provable(finding) and not finding.witness]
         witnesses = self._witnesses(sorted(wanted, key=lambda finding: finding.id)) if wanted else {}
         marked = {
@@ -64,7 +64,7 @@ class Prover:
         return Replay(program, profile, base, fork, expected)
 
     def _witnesses(self, findings: Sequence[Finding]) -> dict[str, Witness]:
-        """Gives them by the ids of their findings."""
+        """Search for witnesses, and return them by the ids of their findings."""
         profiles = list(dict.fromkeys(finding.profiles[0] for finding in findings))
 
         def search() -> dict[str, Witness]:
@@ -83,7 +83,7 @@ class Prover:
 
 
 def _search(engine: Engine, done: Pass, findings: Sequence[Finding]) -> dict[str, Witness]:
-    """Findings are plain text. The declarations behind them come from diffing the cached snapshots again."""
+    """Find witnesses under one profile. Findings hold only text, so their declarations come from the pass."""
     trees, profile = trees_of(engine, done), done.plan.profile
     programs = {finding.id: list(about_headers(finding, trees)) for finding in findings}
     shown = engine.pool.map(lambda candidates: _first_witness(candidates, trees), programs.values())
@@ -110,7 +110,7 @@ def _first_witness(programs: Sequence[WholeProgram], trees: TreePair) -> Witness
 
 
 def _bracket_error(program: WholeProgram, errors: Sequence[Diagnostic], trees: TreePair) -> Diagnostic | None:
-    """An unpaired bracket fails far from its line. Its errors are those that go away when it alone is repaired."""
+    """Return an error that goes away when the unpaired bracket is repaired, since it may lie far from the bracket."""
     path = next((damage.path for damage in trees.damage if (damage.path, damage.line) == program.place), None)
     if path is None:
         return None
@@ -120,7 +120,7 @@ def _bracket_error(program: WholeProgram, errors: Sequence[Diagnostic], trees: T
 
 
 def _change_behind(finding: Finding, done: Pass) -> Change | None:
-    """The change that a finding reports: the one with its marks. Those with one id differ in their text."""
+    """Find the change that a finding reports, by its marks, then its text and then its line."""
     is_backend = finding.category is Category.BACKEND
 
     def likeness(change: Change) -> tuple[bool, ...]:
@@ -132,7 +132,7 @@ def _change_behind(finding: Finding, done: Pass) -> Change | None:
 
 
 def is_provable(finding: Finding) -> bool:
-    """An error that the headers of base and fork show: not lag, a kernel's result, or a finding about the config."""
+    """Whether the finding is an error between base's and the fork's headers, not about lag, kernels or the config."""
     is_divergence = (
         finding.category not in (Category.LAG, Category.POLICY) and finding.rule not in _BETWEEN_FORK_REVISIONS
     )

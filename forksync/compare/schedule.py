@@ -28,11 +28,11 @@ class Schedule:
             self._passes[name] = engine.pool.submit(self._parse, name)
 
     def parsed(self, profile: str) -> Pass:
-        """Waits for it. It has no changes yet."""
+        """Wait for the profile's pass, which is parsed but not yet diffed."""
         return self._passes[profile].result()
 
     def let_full_passes_start(self) -> None:
-        """They take longest, so other work gives way until they have their workers."""
+        """Wait until the full passes are planned. They take longest, so they should get their workers first."""
         wait(self._full_plans.values())
 
     def _plan(self, profile: str) -> Plan:

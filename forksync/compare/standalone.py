@@ -20,7 +20,7 @@ _EARLY_MACRO_FINGERPRINT = "it uses {} before the header that defines it"
 
 
 def standalone_faults(engine: Engine, whole: Pass) -> list[Change]:
-    """`whole` is the pass over all headers together; what it has reported is not said again."""
+    """Find the headers that no longer compile alone. Errors that `whole`, the pass over all, has are left out."""
     plan = whole.plan
     known = {(error.path, error.message) for error in whole.errors}
     lost_macros = {change.symbol for change in whole.changes if change.rule == "macro_removed"}
@@ -52,7 +52,7 @@ def standalone_faults(engine: Engine, whole: Pass) -> list[Change]:
 
 
 def _fault(plan: Plan, place: str, failures: dict[str, Diagnostic]) -> Change:
-    """`failures` has the headers whose first error lies in `place`."""
+    """Make one change for `failures`, the headers whose first error lies in the header `place`."""
     entry = place if place in failures else next(iter(failures))
     error = failures[entry]
     cause = BuildCause.of(error)

@@ -24,7 +24,7 @@ _UNNAMED = (Kind.USING, Kind.USING_NAMESPACE, Kind.FRIEND, Kind.ASSERTION, Kind.
 
 
 def standard_clashes(engine: Engine, done: Pass) -> list[Change]:
-    """For the names that a pass under one of upstream's profiles finds new in the headers that old programs reach."""
+    """Find the new names that clash with the standard library, in the headers that existing programs reach."""
     plan = done.plan
     if plan.is_backend:
         return []
@@ -66,7 +66,7 @@ def _has_a_new_name(symbol: Symbol, done: Pass) -> bool:
 
 
 class _StandardLibrary:
-    """Its headers are compiled without the tree, so what they say holds in any order of includes."""
+    """Compiles the standard headers without the tree, so that the results hold in any order of includes."""
 
     def __init__(self, engine: Engine, done: Pass) -> None:
         self._engine, self._plan = engine, done.plan
@@ -144,7 +144,7 @@ def _is_global(symbol: Symbol) -> bool:
 
 
 def _clashes(symbol: Symbol, other: Meaning) -> bool:
-    """An overload for other parameters does not, nor does a declaration that only repeats the library's."""
+    """Whether the symbol clashes with the C library's. An overload or a matching redeclaration does not."""
     if other.path or (symbol.kind is Kind.ALIAS and symbol.decl.canonical == other.type):
         return False
     if symbol.kind is not Kind.ALIAS and not symbol.decl.has(Flag.DEFINITION):

@@ -8,7 +8,7 @@ from forksync.trees import Tree
 
 
 def comparable(*trees: Tree) -> list[Tree]:
-    """Or one side's files in such a folder would look added or removed."""
+    """Remove unread submodules from every tree, or one side's files in them would look added or removed."""
     folders = tuple(f"{folder}/" for tree in trees for folder in tree.unread)
     if not folders:
         return list(trees)

@@ -16,7 +16,7 @@ _STANDARD_NAME = re.compile(r"\bstd\s*::\s*(\w+)|\b(u?int\d+_t|size_t|assert|pri
 
 
 def suspects(whole: Pass, mode: str) -> list[str]:
-    """`mode` is the config's `headers.alone`."""
+    """Choose the headers to parse alone. `mode` is the config's `headers.alone`."""
     plan = whole.plan
     touched = plan.edited & plan.new.views.keys()
     reaching = plan.new.includers(*touched)
@@ -38,7 +38,7 @@ def uses_a_macro_early(tree: TreeView, path: str) -> bool:
 
 
 class _NewNames(NamedTuple):
-    """What a header has come to use."""
+    """The names that a header uses now and did not use in base."""
 
     all: set[str]
     standard: set[str]
@@ -66,7 +66,7 @@ class _Signs:
         return filter(self._touched.__contains__, (path, *(part for part in targets if part not in self._old.views)))
 
     def _closes_a_cycle(self, path: str) -> bool:
-        """A new include that leads back here, or a new order among those that do."""
+        """Whether the header has a new include that leads back to it, or has such includes in a new order."""
         before, after = (
             [item.target for item in tree.includes(path) if item.target and path in tree.closure(item.target)]
             for tree in (self._old, self._new)
@@ -74,7 +74,7 @@ class _Signs:
         return bool(after) and before != after
 
     def _needs_more(self, entry: str, names: _NewNames) -> bool:
-        """Whether `entry` does not reach one of these names."""
+        """Whether `entry` includes no declaration of one of these names."""
         old, reached = self._old, self._new.closure(entry)
         if any(name in self._homes and not self._homes[name] & reached for name in names.all):
             return True

@@ -11,7 +11,7 @@ from forksync.parse.header_set import matches
 
 
 def unreached_changes(plan: Plan, reached: Collection[str], with_new_headers: bool) -> Iterator[Change]:
-    """`with_new_headers` is false where a profile that is not being run may be the one that includes them."""
+    """Report changed headers that no profile reached. `with_new_headers` is false if not all profiles were run."""
     old, new = plan.old_source, plan.new_source
     excluded, map_back = new.settings.exclude, plan.settings.wrappers.map_back
     for path in sorted(old.headers.keys() - new.headers.keys() - old.tree.only_included):

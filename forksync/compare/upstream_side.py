@@ -41,19 +41,19 @@ class UpstreamSide:
     reached: frozenset[str] = frozenset()
     """The headers that some pass has read."""
     unsound: tuple[str, ...] = ()
-    """The wrappers that are not their builtins."""
+    """The wrappers whose definitions are not equivalent to their builtins."""
     unmapped: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By header, the wrappers whose names mean something else there, or may."""
+    """Maps a header to the wrappers whose names mean, or may mean, something else in it."""
     unsound_callers: frozenset[str] = frozenset()
 
 
 def lead_of(config: Config, profiles: Sequence[str]) -> str:
-    """The profile whose pass the others lean on. It is one for builds only if there is no other."""
+    """Choose the profile whose pass the others build on. A `builds_only` one is chosen only if there is no other."""
     return min(profiles, key=lambda name: config.profile[name].builds_only)
 
 
 class UpstreamComparison:
-    """`is_fork` is false for upstream, whose new headers are all parsed and whose builds are its own affair."""
+    """Runs upstream's profiles. `is_fork` is false for upstream itself, whose new headers are all parsed."""
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ class UpstreamComparison:
         return replace(side, sightings=tuple(replace(s, change=s.change.detached) for s in side.sightings))
 
     def _with_wrapper_uses(self, side: UpstreamSide, shared: Collection[str]) -> UpstreamSide:
-        """Adds what only the compilers know of the projection. An SDK has names like the `shared` wrappers too."""
+        """Add the uses of wrappers that may not mean their builtins. `shared` are names that an SDK declares too."""
         plans = [self._engine.planner.plan(self._old, self._new, name) for name in self._all]
         changes = (sighting.change for sighting in side.sightings)
         faulty = (change.new for change in changes if change.rule in ("wrapper_mismatch", "wrapper_not_builtin"))
@@ -126,7 +126,7 @@ class UpstreamComparison:
         )
 
     def _outside_the_whole_parse(self, lead: Pass) -> tuple[dict[str, Pass], list[Change]]:
-        """The headers that are compared in parses of their own, and all that the whole parse cannot show."""
+        """Return the passes of the headers that are parsed apart, and the changes that the whole parse cannot show."""
         alone = self._engine.pool.submit(lambda: standalone_faults(self._engine, lead) if self._is_fork else [])
         apart = self._parsed_apart(lead)
         of_those = [change for path in apart for change in apart[path].changes if change.path == path]
@@ -154,7 +154,7 @@ class UpstreamComparison:
         return [change for change in variants if change.symbol not in judged]
 
     def _parsed_apart(self, lead: Pass) -> dict[str, Pass]:
-        """Edited headers that are no part of the whole parse, each compared in one of its own if it compiles there."""
+        """Compare each edited header that the whole parse misses in a parse of its own, if base's compiles there."""
         plan, engine, errors = lead.plan, self._engine, lead.old.errors
         paths = [
             path

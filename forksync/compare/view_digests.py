@@ -12,7 +12,7 @@ _MAX_KEPT = 20_000
 
 
 class ViewDigests:
-    """Most of a fork's edits are the same from run to run, so the digests are cached, in one entry for each base."""
+    """Computes the digests of views, and caches them for each base, since most stay the same from run to run."""
 
     def __init__(self, wrappers: Wrappers, base: str) -> None:
         self._wrappers = wrappers

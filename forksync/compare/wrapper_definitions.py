@@ -79,7 +79,7 @@ def _does_more(function: Symbol, builtin: str) -> Change | None:
 
 
 def _has_other_versions(function: Symbol, builtin: str, header: Header, projector: Projector) -> Change | None:
-    """The compiler has shown one version. It is the only one if no macro but the device's own steers its text."""
+    """Report a wrapper whose text depends on any macro but the device's own: only one version was compiled."""
     first, last = function.lines
     try:
         conditions = branch_conditions(header, projector)
@@ -96,7 +96,7 @@ def _has_other_versions(function: Symbol, builtin: str, header: Header, projecto
 def _meanings(
     engine: Engine, done: Pass, wrappers: Sequence[tuple[Symbol, str]]
 ) -> list[tuple[tuple[Meaning, ...], tuple[Meaning, ...]]]:
-    """For each wrapper, the functions of its name and the builtin's. A call in a template has them all."""
+    """Look up all overloads of each wrapper and of its builtin, which a call in a template keeps as candidates."""
     text, names = "", list[tuple[Spot, str]]()
 
     def write(before: str, name: str, after: str) -> None:
@@ -149,7 +149,7 @@ def _has_another_signature(
 def _lacks_an_overload(
     function: Symbol, builtin: str, own: Sequence[Meaning], namesakes: Sequence[Meaning], overloads: Sequence[Meaning]
 ) -> Change | None:
-    """A call that would choose that overload has its arguments converted instead."""
+    """Report an overload of the builtin that the wrapper lacks, since such calls get their arguments converted."""
     wrappers = [meaning.parameters or () for meaning in namesakes if meaning.path]
     rivals = (other.parameters for other in overloads if len(other.parameters or ()) == len(own[0].parameters or ()))
     if all(any(_takes_the_same(ours, theirs or ()) for ours in wrappers) for theirs in rivals):
@@ -159,7 +159,7 @@ def _lacks_an_overload(
 
 
 def _takes_the_same(ours: Sequence[TypedValue], theirs: Sequence[TypedValue]) -> bool:
-    """An integer keeps its bits on the way through another of its size."""
+    """Whether the parameters match the builtin's. Integers of one size do, since converting keeps their bits."""
     return (
         len(ours) <= len(theirs)
         and all(parameter.default is not None for parameter in theirs[len(ours) :])

@@ -48,7 +48,7 @@ class _Respelling:
 
 
 class WrapperUses:
-    """`plans` are those of upstream's profiles. `shared` are the wrappers whose names an SDK declares too."""
+    """Checks each use of a wrapper. `plans` are upstream's; `shared` are wrappers whose names an SDK declares too."""
 
     def __init__(self, engine: Engine, trees: ProjectedTrees, plans: Sequence[Plan], shared: Collection[str]) -> None:
         self._engine, self._trees, self._shared = engine, trees, shared
@@ -63,7 +63,7 @@ class WrapperUses:
         return {site.path for site in self._sites if site.wrapper in wrappers}
 
     def faults(self) -> Iterator[tuple[str, Change]]:
-        """Each use that is not shown to stand for the builtin, after the wrapper's name."""
+        """Yield the wrapper's name and a change for each use that is not shown to stand for the builtin."""
         suspects = [site for site in self._sites if self._is_suspect(site)]
         meanings, seen = self._meanings(suspects), Counter[tuple[str, str, str]]()
         for site in suspects:
@@ -102,7 +102,7 @@ class WrapperUses:
                                 yield _Respelling(tree, path, offset, word, name, line)
 
     def _is_whole_builtin(self, header: Header, offset: int, wrapper: str) -> bool:
-        """`blockIdx` by itself is no use of `blockIdx.x`."""
+        """Whether the name at `offset` is the whole builtin: `blockIdx` by itself is no use of `blockIdx.x`."""
         is_member = "." in self._engine.planner.wrappers.by_name[wrapper]
         return not is_member or header.code[offset + len(self._builtins[wrapper]) :].lstrip().startswith(".")
 
@@ -121,7 +121,7 @@ class WrapperUses:
         )
 
     def _is_a_macro(self, site: _Respelling) -> bool:
-        """A wrapper's name in any configuration, or a builtin's under a profile: a library may trace its builtins."""
+        """Whether the name is a macro: a wrapper's in any configuration, or a builtin's under one of the profiles."""
         for path in self._trees.reached.intersection(site.tree.defined_macros.get(site.name, ())):
             header, views = site.tree.headers[path], [_views(plan, site.tree).get(path) for plan in self._plans]
             for item in (item for item in header.directives if item.name == "define" and macro_name(item) == site.name):
@@ -132,7 +132,7 @@ class WrapperUses:
         return False
 
     def _lacks_the_wrapper(self, site: _Respelling) -> bool:
-        """Whether its header includes no definition of it."""
+        """Whether the site calls a wrapper whose definition its header does not include."""
         if site.name != site.wrapper:
             return False
         homes = (path for path, node in self._rivals(site.tree, site.name) if self._is_wrapper(site.tree, path, node))
@@ -153,7 +153,7 @@ class WrapperUses:
         return list(dict.fromkeys(found))
 
     def _is_wrapper(self, tree: HeaderSet, path: str, node: Node | None) -> bool:
-        """Whether this is one of the definitions that are held against their builtins."""
+        """Whether the node is one of the wrapper definitions that are compared with their builtins."""
         if node is None or node.kind is not Declares.FUNCTION or node.name not in self._builtins:
             return False
         if node.parent and node.parent.kind is not Declares.NAMESPACE:
@@ -165,7 +165,7 @@ class WrapperUses:
         return tree is not old and all(other.symbol != node.symbol for other in in_base)
 
     def _meanings(self, sites: Sequence[_Respelling]) -> dict[_Respelling, tuple[Meaning, ...]]:
-        """Each is asked about under the first profile that compiles its line."""
+        """Ask the compiler what each site's name refers to, under the first profile that compiles its line."""
         groups: dict[tuple[Plan, HeaderSet, str], list[_Respelling]] = {}
         for site in sites:
             for plan in self._plans:
@@ -255,7 +255,7 @@ def _may_be_seen(site: _Respelling, path: str, node: Node | None) -> bool:
 
 
 def _mentions(header: Header, lines: Sequence[str], span: range, name: str) -> Iterator[int]:
-    """The offsets of a name on these lines, which count from 0. A member after a dot is none."""
+    """Yield the offsets of `name` on these lines, which count from 0, except after `.` or `->`."""
     for index in span:
         if name in lines[index]:
             for match in re.finditer(rf"(?<![\w$.])(?<!->){re.escape(name)}(?![\w$])", lines[index]):
@@ -263,6 +263,6 @@ def _mentions(header: Header, lines: Sequence[str], span: range, name: str) -> I
 
 
 def _moved(site: _Respelling, repaired: Header | None) -> int:
-    """A repair keeps the lines of a header, but not its offsets."""
+    """Return the site's offset in the repaired header, which has the same lines but other offsets."""
     line = site.header.line_of(site.offset)
     return site.offset if repaired is None else repaired.span_of(line)[0] + site.offset - site.header.span_of(line)[0]

@@ -21,7 +21,7 @@ class Branches:
     engine: Engine
     trees: ProjectedTrees
     profiles: Sequence[str]
-    """Upstream's, of this run."""
+    """The profiles of this run that are upstream's, not a backend's."""
     backends: Sequence[Plan]
     unknown: frozenset[str]
     """The macros that the fork tests and nothing defines."""
@@ -29,7 +29,7 @@ class Branches:
 
     @property
     def identity(self) -> object:
-        """All that its answers depend on, besides the trees and the config."""
+        """Everything besides the trees and the config that the results depend on, for use in a cache key."""
         paths = self.trees.edited
         views = (tree.views for plan in self.backends for tree in (plan.old, plan.new))
         taken = [[sorted(side[path].taken) if path in side else None for path in paths] for side in views]
@@ -42,7 +42,7 @@ class Branches:
     def unjudged(
         self, lead: Pass, plans: Sequence[Plan], apart: Mapping[str, Pass], known: Sequence[Change]
     ) -> list[tuple[str, Change]]:
-        """What the passes with these plans, which found `known`, have left out. Each change has its profile."""
+        """Return the changes, each with its profile, in branches that `plans` did not compile and `known` lacks."""
         profiles = self.engine.config.select_profiles((*self.engine.config.profiles, *self.profiles))
         own = [name for name in profiles if not self.engine.config.profile[name].against]
         respelt = [edit for edit in self._edits if edit.case.is_only_spelt_differently and self.is_fork]
@@ -67,7 +67,7 @@ class Branches:
         ]
 
     def _not_for_absent_profiles(self, edits: list[BranchEdit], profiles: Sequence[str]) -> list[BranchEdit]:
-        """What a profile compiles is that profile's to judge, even if this run leaves it out."""
+        """Drop the edits that a profile left out of this run would compile, since that profile is their judge."""
         for name in profiles:
             if edits and name not in self.profiles and not self.engine.config.profile[name].builds_only:
                 plan = self.engine.planner.plan(self.trees.old, self.trees.new, name)
@@ -75,14 +75,14 @@ class Branches:
         return edits
 
     def text_edits(self, lead: Plan) -> tuple[TextEdit, ...]:
-        """In the declarations of which the lead profile does not compile every edit."""
+        """Return the edits of each declaration that has an edit which the lead profile does not compile."""
         hidden = {(edit.path, edit.symbol) for edit in self._edits if not edit.is_met(lead.old, lead.new)}
         paths = {path for path, _ in hidden}
         edits = (edit for edit in self._edits if edit.path in paths and (edit.path, edit.symbol) in hidden)
         return tuple(TextEdit(edit.path, edit.symbol, *edit.declaration_lines, edit.case.fingerprint) for edit in edits)
 
     def _is_the_backends(self, edit: BranchEdit) -> bool:
-        """A backend compiles it, under a macro that base knows nothing of: one that its compiler has built in."""
+        """Whether a backend compiles the edit under a macro unknown to base, such as its compiler's own."""
         foreign = {name for values in edit.case.settings for name in values} - self.trees.old_macros
         return edit.needs_one_of(foreign) and any(edit.is_met(plan.old, plan.new) for plan in self.backends)
 
@@ -103,7 +103,7 @@ class Branches:
 
 
 def _is_reported(edit: BranchEdit, lead: Plan, known: Sequence[Change]) -> bool:
-    """As a whole header that could not be read, or as a variant of a macro."""
+    """Whether the edit is already reported, as part of an unreadable header or as a variant of a macro."""
     if edit.path in lead.stood_in:
         return True
     unread = ("header_not_compared", "conflict_marker") if edit.path not in lead.new.views else ()

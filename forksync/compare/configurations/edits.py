@@ -17,7 +17,7 @@ from forksync.parse.header_set import matches
 
 @dataclass(frozen=True, eq=False)
 class BranchEdit:
-    """One case of one hunk."""
+    """A difference between the two projections under one condition: one case of one hunk."""
 
     trees: ProjectedTrees
     path: str
@@ -30,20 +30,20 @@ class BranchEdit:
 
     @property
     def lines(self) -> tuple[int, int]:
-        """Its first and last line in the new header."""
+        """The edit's first and last line in the new header."""
         stands_for_it = (self.piece, *(self.hunk.pieces[index] for index in self.case.counterparts))
         piece = next((piece for piece in stands_for_it if piece.is_new), None)
         return (piece.first, piece.last) if piece else (self.hunk.line, self.hunk.line)
 
     @cached_property
     def symbol(self) -> str:
-        """The macro that it defines, the declaration around it, or else its header."""
+        """The name of the macro that the edit defines, or of the declaration around it, or else of its header."""
         side = self.trees.new if self.piece.is_new else self.trees.old
         return _name_at(side.headers[self.path], self.piece.first) or side.graph.resolve.name_of(self.path)
 
     @property
     def declaration_lines(self) -> tuple[int, int]:
-        """Those of the function or other declaration around it in the new header, else its own."""
+        """The first and last line of the declaration around the edit in the new header, or else the edit's own."""
         header, (first, last) = self.trees.new.headers[self.path], self.lines
         node = outline_of(header).at_end_of(first)
         if node is None or node.kind in (Declares.NAMESPACE, Declares.CLASS):
@@ -56,12 +56,12 @@ class BranchEdit:
         return after is not None and self.hunk.is_met(self.case, before.takes if before else _never, after.takes)
 
     def needs_one_of(self, macros: Collection[str]) -> bool:
-        """Whether nobody meets it without defining one of these."""
+        """Whether the edit is compiled only when one of these macros is defined."""
         return all(any(values.get(name) is not None for name in macros) for values in self.case.settings)
 
 
 def shared_edits(trees: ProjectedTrees, with_new_headers: bool) -> list[BranchEdit]:
-    """Those in the headers that upstream's users reach, and that the config does not exclude."""
+    """Return the edits in the headers that upstream's users reach and that the config does not exclude."""
     edits = []
     for path in trees.shared:
         if (with_new_headers or path in trees.old.headers) and not matches(path, trees.config.headers.exclude):
@@ -70,7 +70,7 @@ def shared_edits(trees: ProjectedTrees, with_new_headers: bool) -> list[BranchEd
 
 
 def not_compiled(edits: Iterable[BranchEdit]) -> Iterator[Change]:
-    """One change for each declaration, with the condition under which users meet it."""
+    """Report edits that no profile compiles: one change per declaration, with the condition that enables them."""
     groups: dict[tuple[str, str], list[BranchEdit]] = {}
     for edit in edits:
         groups.setdefault((edit.path, edit.symbol), []).append(edit)
@@ -98,7 +98,7 @@ def not_compiled(edits: Iterable[BranchEdit]) -> Iterator[Change]:
 
 
 def spelt_differently(edits: Iterable[BranchEdit]) -> Iterator[Change]:
-    """For edits that leave the tokens as they are, which no comparison of declarations sees."""
+    """Report edits that leave the tokens as they are, which no comparison of declarations can see."""
     for change in not_compiled(edits):
         if change.before == change.after:
             message = "an include in it finds another file now"

@@ -25,11 +25,11 @@ _KEY = " in another configuration"
 class Configuration:
     name: str
     parent: str
-    """The profile that it varies, under whose name its findings go."""
+    """The profile that this is a variant of. Its findings are reported under that name."""
 
 
 class OnDemand:
-    """`profiles` are upstream's, and `lead` is the pass over all headers."""
+    """Compiles edits under extra configurations. `profiles` are upstream's; `lead` is the pass over all headers."""
 
     def __init__(self, engine: Engine, lead: Pass, profiles: Sequence[str], projector: Projector) -> None:
         self._engine, self._lead, self._profiles = engine, lead, profiles
@@ -38,7 +38,7 @@ class OnDemand:
     def judge(
         self, edits: Sequence[BranchEdit], known: Sequence[Change]
     ) -> tuple[list[tuple[str, Change]], list[BranchEdit]]:
-        """The changes that are not among `known`, each with a profile; and the edits that nothing compiled."""
+        """Return the changes that `known` lacks, each with a profile, and the edits that nothing compiled."""
         chosen = sorted(self._choose(edits).items(), key=lambda item: (-len(item[1]), item[0].name))[:_MAX_PASSES]
         passes = self._engine.pool.map(lambda item: self._run(*item), chosen)
         seen = {(*_identity(change), mark) for change in known for mark in change.fingerprints}
@@ -54,7 +54,7 @@ class OnDemand:
         return found, [edit for edit in edits if edit not in judged]
 
     def _choose(self, edits: Sequence[BranchEdit]) -> dict[Configuration, list[BranchEdit]]:
-        """For each edit the first of its candidates under which the preprocessor shows it."""
+        """Group the edits by the first candidate configuration under which the preprocessor keeps each."""
         chosen: dict[Configuration, list[BranchEdit]] = {}
         pending = {edit: self._candidates(edit) for edit in edits}
         while trials := {edit: trial for edit, candidates in pending.items() if (trial := next(candidates, None))}:
@@ -103,7 +103,7 @@ class OnDemand:
 
 
 def _numbers_of(gpu: str) -> set[str]:
-    """As macros spell it: sm_75 is 75 or 750."""
+    """Return the numbers by which macros name a GPU: 75 and 750 for sm_75."""
     return {spelling[:3] for number in re.findall(r"\d+", gpu) for spelling in (number, f"{number}0")}
 
 
@@ -112,7 +112,7 @@ def _identity(change: Change) -> tuple[str, str, str]:
 
 
 def _is_broken_in_base(done: Pass, edit: BranchEdit) -> bool:
-    """Errors in base hide what they touch: all the header, unless they lie in the bodies of other functions."""
+    """Whether an error in base hides the edit. Any in its header does, unless it is in another function's body."""
     lines = [piece.first for piece in edit.hunk.pieces if not piece.is_new]
     for error in done.old.errors.get(edit.path, ()):
         around = builds.enclosing(done.old, error.path, error.line)
@@ -132,7 +132,7 @@ def _nearest(edits: Sequence[BranchEdit], change: Change) -> BranchEdit | None:
 def _in_configuration(
     change: Change, fingerprints: tuple[str, ...], edit: BranchEdit, configuration: Configuration
 ) -> Change:
-    """It has a key of its own, so that it never alters the id of what the profiles find in the same declaration."""
+    """Label a change with its configuration. Its own key keeps it from altering the ids of the profiles' findings."""
     when = f", when `{edit.case.when[0]}`" if edit.case.when[0] else ""
     message = f"{change.message}{when} (compiled as {configuration.name})"
     return replace(change, key=change.key + _KEY, fingerprints=fingerprints, message=message)

@@ -23,7 +23,7 @@ class BuildVerdict:
 
 
 class OtherBuild:
-    """The trees are parsed when it is made. `base` says what lies around an error in base."""
+    """Parses both trees under a `builds_only` profile on construction. `base` gives base's symbols on demand."""
 
     def __init__(self, engine: Engine, plan: Plan, base: Callable[[], SymbolTable]) -> None:
         self._engine, self._plan, self._profile = engine, plan, engine.config.profile[plan.profile]
@@ -45,7 +45,7 @@ class OtherBuild:
         return not lacks_a_file and not self._fork_errors(tuple(plan.new.roots))
 
     def judge(self, lead: Pass, reported: Collection[Diagnostic]) -> BuildVerdict:
-        """`reported` are the errors that other profiles have."""
+        """Report the fork's new errors under this profile, except those that other profiles have in `reported`."""
         plan, broken, roots, errors = self._plan, self._broken, self._roots, self._errors
         reasons = dict.fromkeys(broken, "does not compile so in base")
         reasons |= {error.path: f"does not compile: {error.message}" for error in reversed(errors) if error.path}
@@ -93,7 +93,7 @@ class OtherBuild:
         return with_precompiled(self._engine, unit, tree)
 
     def _waits_for_a_use(self, table: Callable[[], SymbolTable], error: Diagnostic) -> bool:
-        """NVRTC reads the body of a template only when a program instantiates it."""
+        """Whether the error is in a template's body, which NVRTC reads only when a program instantiates it."""
         around = builds.enclosing(table(), error.path, error.line) if self._profile.compiler == "nvrtc" else None
         return (
             builds.is_in_a_body(around)
@@ -126,7 +126,7 @@ def _is_template(symbol: Symbol) -> bool:
 
 
 def _broken_templates(errors: Iterable[Diagnostic], table: SymbolTable, profile: str) -> Iterator[Change]:
-    """Only those that run on the device: the profile never instantiates the others."""
+    """Report the errors in device function templates. The profile never instantiates the host's."""
     for error in errors:
         function = builds.enclosing(table, error.path, error.line)
         if function and function.signature.attributes & {"device", "global"}:

@@ -19,11 +19,11 @@ from forksync.parse.header_set import HeaderSet
 
 
 class ProjectedTrees:
-    """Base and the fork.
+    """Base and the fork, as upstream's users compile them.
 
     `foreign` says which of some macros an SDK or a build may define. `entries` are the fork's own headers that
-    upstream's users reach though no include names them in so many words. `undefined` are the backend's macros, where
-    these trees are too small a part of the fork to tell.
+    upstream's users reach though no include names them literally. `undefined` gives the backend's macros, for when
+    these trees are too small a part of the fork to work them out.
     """
 
     def __init__(
@@ -41,14 +41,14 @@ class ProjectedTrees:
         self.hunks = functools.cache(self._hunks)
 
     def _is_edited(self, path: str) -> bool:
-        """Its text differs, or one of its includes finds another file."""
+        """Whether the header's text differs from base's, or one of its includes finds another file."""
         if path not in self.old.headers or self.new.headers[path].digest != self.old.headers[path].digest:
             return True
         return targets(self.old, path) != targets(self.new, path)
 
     @cached_property
     def old_macros(self) -> frozenset[str]:
-        """Those that base tests or defines."""
+        """The macros that base tests or defines."""
         return frozenset(self.old.tested_macros | self.old.defined_macros.keys())
 
     @cached_property
@@ -77,7 +77,7 @@ class ProjectedTrees:
         return projector
 
     def _definable(self, names: Iterable[str], projector: Projector) -> set[str]:
-        """Those that a header may define for upstream's users."""
+        """Return the macros among `names` that a header may define for upstream's users."""
         sides = [_Reach(self, side, projector) for side in (self.new, self.old)]
         return {name for name in names if any(side.may_define(name) for side in sides)}
 
@@ -98,7 +98,7 @@ class ProjectedTrees:
         return sorted({*changed, *self.old.headers.keys() - self.new.headers.keys()})
 
     def _hunks(self, path: str) -> tuple[Hunk, ...] | None:
-        """A header's differences. None if its conditions are too complex to compare."""
+        """Return a header's differences from base, or None if its conditions are too complex to compare."""
         projector, sides = self.projector, [side for side in (self.old, self.new) if path in side.headers]
 
         def compute() -> tuple[tuple[Hunk, ...] | None]:
@@ -117,7 +117,7 @@ class ProjectedTrees:
 
 
 class _Reach:
-    """What of the fork takes effect in some configuration without the backend."""
+    """Finds the headers and macro definitions of a tree that take effect in some build without the backend."""
 
     def __init__(self, trees: ProjectedTrees, tree: HeaderSet, projector: Projector) -> None:
         self._entries, self._new, self._projector = trees.entries.union(trees.old.headers), tree, projector

@@ -17,7 +17,7 @@ from forksync.parse.header_set import HeaderSet
 
 
 class Survey:
-    """`is_fork` is false for upstream, whose guards are its own affair and for whose edits no parse is added."""
+    """Examines two trees by text alone. `is_fork` is false for upstream, which gets no lints and no extra parses."""
 
     def __init__(self, engine: Engine, trees: tuple[HeaderSet, HeaderSet], profiles: Sequence[str], is_fork: bool):
         self._engine, self._config, self._profiles, self.is_fork = engine, engine.config, profiles, is_fork
@@ -61,14 +61,14 @@ class Survey:
         return [name for name in self._profiles if not self._config.profile[name].against]
 
     def branches(self, backends: Sequence[Plan]) -> Branches:
-        """Those of base and of the part of the fork that upstream's users can meet."""
+        """Return the differing branches of base and of the part of the fork that upstream's users can reach."""
         part = self._engine.reader.read(self._new.tree.only(sorted(self._shared_paths())), self._old)
         tested = self._old.tested_macros | part.tested_macros
         trees = ProjectedTrees(self._config, self._old, part, undefined=self.trees.projector.undefined & tested)
         return Branches(self._engine, trees, self._upstreams_profiles, backends, self._unknown & tested, self.is_fork)
 
     def _shared_paths(self) -> Collection[str]:
-        """A damaged header is among them too, since a conflict marker is everybody's fault."""
+        """Return the headers that upstream's users reach, and damaged ones, which break every build."""
         new = self._new
         if not (self.is_fork and self._config.has_backend):
             return new.headers.keys()
@@ -79,7 +79,7 @@ class Survey:
         return paths.union(damage.path for damage in new.damage).union(path for path, _ in new.oversized)
 
     def drop_in(self, unmapped: Iterable[str]) -> DropIn:
-        """`unmapped` are the headers in which a wrapper does not stand for the builtin that it replaced."""
+        """Count the drop-ins. `unmapped` are the headers where a wrapper is not the builtin that it replaced."""
         differing, total = sorted({*self.trees.differing, *unmapped}), len(self._old.headers)
         return DropIn(total, total - len(differing), tuple(differing), self._config.api.upstream_users)
 

@@ -35,8 +35,9 @@ _PLAIN_TYPES = frozenset(
 
 
 class Additions:
-    """`base` are base's headers, and `own` is the rest of what upstream's users compiled before the change.
+    """Decides whether added code is out of the reach of existing programs.
 
+    `base` are base's headers, and `own` is the rest of what upstream's users compiled before the change.
     `edited` are the fork's headers that they reach and that differ from base's.
     """
 
@@ -70,13 +71,13 @@ class Additions:
 
     @cached_property
     def _acting_macros(self) -> set[str]:
-        """Those that may expand to something that acts by itself."""
+        """The macros that may expand to something with an effect even if unused, such as `_Pragma`."""
         bodies = [(name, tokenize(_LOOP_PRAGMA.sub("", text))[1:]) for name, text in self._definitions]
         acting = [name for name, tokens in bodies if any(map(_ACTS_BY_ITSELF.fullmatch, tokens))]
         return set(breadth_first(acting, lambda used: (name for name, tokens in bodies if used in tokens)))
 
     def is_out_of_reach(self, place: Place) -> bool:
-        """Whether it only adds a declaration in the library's namespace, under names that old code has nowhere."""
+        """Whether the place only adds a declaration in the library's namespace, with names that no old code uses."""
         first = place.new[0] if place.new and not place.old else None
         if first is None or first.node is None or first.is_directive or first.offset != first.node.start:
             return False
@@ -100,13 +101,13 @@ class Additions:
         return bool(scope.name) and not self._is_taken(scope.name.rpartition("::")[2])
 
     def _may_open(self, scope: Node) -> bool:
-        """A new namespace under a name that is in use hides what old code means by that name."""
+        """Whether opening this namespace is harmless. A new one with a name in use hides what old code means by it."""
         parts = scope.name.split("::") if scope.name else []
         return all(not self._is_taken(part) or (part != "std" and self._is_bases_namespace(part)) for part in parts)
 
 
 def _is_inert(statements: Sequence[Statement]) -> bool:
-    """Whether its text has no effect on programs that never name it."""
+    """Whether the statements have no effect on programs that never name them."""
     lines = [line for statement in statements for line in statement.lines]
     return not (
         any(line.is_directive and not line.text.startswith(_LOOP_HINTS) for line in lines)
@@ -120,7 +121,7 @@ def _asserts(statements: Sequence[Statement]) -> bool:
 
 
 def _declared_names(node: Node, statements: Sequence[Statement]) -> list[str] | None:
-    """The names that it brings into its namespace. None if it does more than that, or may."""
+    """Return the names that a declaration adds to its namespace, or None if it may do more than that."""
     tokens = tuple(token for statement in statements for token in statement.tokens)
     head = node.head[after_template_heads(node.head) :]
     name = re.split("<|::", node.name)[0]  # a member that is defined outside its class goes by the class
@@ -154,7 +155,7 @@ def _enum_names(node: Node, tokens: Tokens) -> list[str] | None:
 
 
 def _is_a_prototype(tokens: Tokens, name: str) -> bool:
-    """`Registrar entry(table);` may be a variable, unless something in its parentheses can only be a parameter."""
+    """Whether the tokens surely declare a function. `Registrar entry(table);` may be a variable, so it is not."""
     after_name = tokens[tokens.index(name) + 1 :] if name in tokens else ()
     if after_name[:1] != ("(",):
         return False
@@ -168,14 +169,14 @@ def _is_a_prototype(tokens: Tokens, name: str) -> bool:
 
 
 def _has_a_macro_call(head: Tokens, name: str) -> bool:
-    """A macro's call with no semicolon reads as the start of the declaration that follows it."""
+    """Whether `head` starts with a macro call, which without a semicolon reads as part of the next declaration."""
     before = head[: head.index(name)] if name in head else head
     called = (before[index - 1] for index in outermost(before) if before[index] == "(" and index)
     return any(word.isupper() and "ALIGN" not in word for word in called)
 
 
 def _is_plain_variable(head: Tokens, name: str) -> bool:
-    """Whether no code runs to make it."""
+    """Whether the variable has a built-in type and names nothing else, so that no code runs to initialise it."""
     return all(token == name or token in _PLAIN_TYPES or not is_name(token) for token in head)
 
 

@@ -1,4 +1,4 @@
-"""Whose text a place has. The ratchet spares what is base's or upstream's, and what a merge carries over."""
+"""Tells whose text a place has. The ratchet spares base's and upstream's, and what a merge carries over."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
@@ -11,7 +11,7 @@ _ANCHOR = 4
 
 
 class UpstreamVersion:
-    """A version of a header that is upstream's own, beside the fork's before and after a change.
+    """One of upstream's versions of a header, compared with the fork's before and after a change.
 
     `is_used` says whether the fork's own text in another header has a name.
     """
@@ -38,7 +38,7 @@ class UpstreamVersion:
         return bool(place.new) or not self._is_still_needed(place.old[0])
 
     def _is_still_needed(self, gone: Statement) -> bool:
-        """Whether other text of the fork's still names it. A directive may be one half of a pair."""
+        """Whether the fork's other text still names the removed statement, as the other half of a pragma pair does."""
         remaining = list(_new_statements(self._after))
         if not gone.is_directive:
             node = gone.node
@@ -62,13 +62,13 @@ def _lacking(found: Iterable[Place], symbol: str) -> int:
 
 
 class OwnEdits:
-    """The fork's edits of upstream's text before a merge. Each is known by its tokens and those on one side."""
+    """The fork's edits of upstream's text before a merge, each keyed by its tokens and those just above or below."""
 
     def __init__(self, before: Iterable[Place]) -> None:
         self._known = {form for place in before for forms in _edits(place) for form in forms}
 
     def are_all_there_is_to(self, place: Place, from_base: Collection[Place]) -> bool:
-        """Whether the place differs from the new base only by such edits. `from_base` are its header's differences."""
+        """Whether the place differs from the new base only by known edits. `from_base` are all its header's places."""
         offsets = {statement.offset for statement in place.new}
         symbols = {statement.symbol for statement in (*place.old, *place.new)}
         related = (
@@ -91,7 +91,7 @@ def _edits(place: Place) -> Iterator[tuple[object, object]]:
 
 
 def _rows(statements: Sequence[Statement]) -> list[tuple[tuple[str, str], ...]]:
-    """Each line as its tokens, each with its condition. Upstream may have changed that of the whole statement."""
+    """Return each line's tokens, with the line's condition if it differs from its statement's, which may change."""
     return [
         tuple((token, "" if line.when is statement.lines[0].when else line.when.digest) for token in line.tokens)
         for statement in statements

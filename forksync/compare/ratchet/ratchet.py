@@ -28,14 +28,14 @@ _NOTHING = Header("")
 
 @dataclass(frozen=True)
 class Ratchet:
-    """`before` and `after` each have the fork and its base, at the merge base and with the change."""
+    """Compares the fork's projection at the merge base (`before`) with that after the change (`after`)."""
 
     before: ProjectedTrees
     after: ProjectedTrees
     unmapped: Callable[[str], Collection[str]]
-    """The wrappers that do not stand for their builtins in a header."""
+    """Gives the wrappers that do not stand for their builtins in a header."""
     upstreams: Callable[[str], Iterable[str | None]]
-    """A header's texts in upstream since the base. None where upstream has deleted it."""
+    """Gives each text that a header has had upstream since the base, with None for a deletion."""
 
     def changes(self) -> list[Change]:
         was, now = self.before.reached, self.after.reached
@@ -77,7 +77,7 @@ class Ratchet:
                 yield wording.about_header(path, name, f"{users} may no longer compile it: {risk}", risk)
 
     def _risks(self, path: str, old: Header, new: Header) -> list[str]:
-        """Less those that base or upstream has too."""
+        """Return the risky spellings that the change adds, except those that base or upstream has too."""
         found = self._spellings.risks(new, old)
         if found:
             for text in (_header(self.after.old, path).code, *filter(None, self.upstreams(path))):
@@ -109,7 +109,7 @@ class Ratchet:
         return found
 
     def _as_text(self, path: str, name: str) -> Iterator[Change]:
-        """Where conditions cannot be compared, only the very text of the merge base or of base passes."""
+        """Compare a header with too complex conditions as text: it must equal the merge base's or base's."""
         was, now, base = (_header(side, path).code for side in (self.before.new, self.after.new, self.after.old))
         if now not in (was, base):
             message = "this change edits it, and its conditions are too complex to tell who compiles that"
@@ -121,7 +121,7 @@ class Ratchet:
     def _projection(
         self, path: str, tree: HeaderSet, trees: ProjectedTrees, header: Header | None = None
     ) -> Projection:
-        """The two sides differ only in which macros nobody defines."""
+        """Project a header. Both sides use the same settings, except for the macros that `trees` leaves undefined."""
         undefined = trees.projector.undefined - self._options
         projector = self.after.projector
         wrappers = projector.wrappers.without(self.unmapped(path))
@@ -130,7 +130,7 @@ class Ratchet:
 
     @cached_property
     def _options(self) -> frozenset[str]:
-        """What upstream's users could set before the change stays theirs, though the backend defines it now."""
+        """The macros that upstream's users could set before the change, and that the backend now defines."""
         before = self.before
         gained = self.after.projector.undefined - before.projector.undefined - before.new.defined_macros.keys()
         tested = {name for path in before.shared for name in before.new.headers[path].tested_macros}
@@ -163,7 +163,7 @@ class Ratchet:
         return is_read and all(line.text == "#pragma once" for line in self._fork(self.after, path).lines)
 
     def _with_new_headers_folded(self, found: dict[str, list[Change]], arrived: Collection[str]) -> Iterator[Change]:
-        """An include stands for all of the fork's own headers that it brings, and is nothing if they are empty."""
+        """Fold the changes of newly reached headers into the include that brings them. Empty headers do not count."""
         graph, folded = self.after.new.graph, set[str]()
 
         def new_includes(path: str) -> Iterator[str | None]:
@@ -216,7 +216,7 @@ def _own_text(trees: ProjectedTrees, path: str) -> Iterator[str]:
 
 
 def _header(tree: HeaderSet, path: str) -> Header:
-    """As it is written: the tree has repairs and stand-ins for what libclang cannot take."""
+    """Return the header as it is written, without the tree's repairs and stand-ins for what libclang cannot take."""
     if path not in tree.headers:
         return _NOTHING
     is_altered = any(damage.path == path for damage in tree.damage) or any(home == path for home, _ in tree.oversized)
@@ -224,7 +224,7 @@ def _header(tree: HeaderSet, path: str) -> Header:
 
 
 def _without_idle_braces(found: Sequence[Place], lasting: set[str]) -> list[Place]:
-    """To open a namespace and close it again says nothing beside the other places, which know their own scopes.
+    """Drop the places that only open or close a namespace and pair up: the other places know their own scopes.
 
     `lasting` are the namespaces that both versions open.
     """

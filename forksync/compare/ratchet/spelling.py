@@ -20,11 +20,11 @@ class Spellings:
         self._dead = functools.cache(lambda header: dead_branches(header, projector))
 
     def risks(self, header: Header, before: Header) -> set[str]:
-        """What `header` has that `before` has not, each as a sentence."""
+        """Describe, in a sentence each, the risky spellings that `header` has and `before` does not."""
         return {*self._in_conditions(header), *self._in_blanks(header, before)} - set(self._in_conditions(before))
 
     def _in_conditions(self, header: Header) -> Iterator[str]:
-        """The whole of a condition must parse, even where its outcome does not depend on a part."""
+        """Yield the risks in `#if` conditions. All of a condition must parse, even a part that does not decide it."""
         for directive in self._read(header):
             if directive.name in ("elifdef", "elifndef"):
                 yield f"`#{directive.name}` is unknown before C++23"
@@ -42,7 +42,7 @@ class Spellings:
         return (_STANDARD_TEST.sub("1", item.rest) for item in self._read(header) if item.name in ("if", "elif"))
 
     def _is_a_flag(self, name: str) -> bool:
-        """Whether base only asks if it is defined. The compilers' own macros all have a value."""
+        """Whether base only tests if the macro is defined, so that it may have no value. Compilers' macros have one."""
         if name[0] == "_" or name not in self._base.tested_macros or name in self._projector.undefined:
             return False
         testing = (header for header in self._base.headers.values() if name in header.tested_macros)
@@ -55,7 +55,7 @@ class Spellings:
                 yield f"`{text}` has other blanks, which may make other tokens of it"
 
     def _gaps(self, header: Header) -> set[tuple[str, bool]]:
-        """A blank splits a shift in two, and the lack of one makes a name the suffix of a literal."""
+        """Find each `> >` and each `_name` after a literal, with whether its blanks may change how it is tokenized."""
         found = [
             (match.start(), f"{match[1]} >> {match[3]}", bool(match[2]))
             for match in _TWO_BRACKETS.finditer(blank_comments_and_literals(header.code))

@@ -31,7 +31,7 @@ def about_header(path: str, name: str, message: str, fingerprint: str) -> Change
 def about_place(
     path: str, name: str, place: Place, headers: tuple[Header, Header], users: str, is_out_of_reach: bool
 ) -> Change:
-    """`name` is the header's, for text that is no part of a declaration."""
+    """Make the change for a place. `name` is the header's, and is the symbol for text outside any declaration."""
     old, new = _lines(place.old), _lines(place.new)
     stretches = list(trimmed_diff(*([(line.tokens, line.when) for line in side] for side in (old, new))))
     lost = [old[index] for was, _ in stretches for index in was]
@@ -58,7 +58,7 @@ def about_place(
 
 
 def _around_the_gap(path: str, place: Place) -> tuple[tuple[str, int, int], ...]:
-    """A declaration that is gone is known by its name, and any other text by the lines on either side of it."""
+    """Return the lines to blame for a deletion: those on either side, or none if it has a name to search for."""
     gone = place.old[0]
     is_named = gone.node is not None and bool(gone.node.name) and gone.offset == gone.node.start
     return () if is_named and not gone.is_namespace_brace else ((path, max(place.line - 1, 1), place.line),)
@@ -69,7 +69,7 @@ def _lines(statements: Sequence[Statement]) -> list[Line]:
 
 
 def _source(header: Header, lines: Sequence[Line]) -> str:
-    """A line that is there whole is shown as it was written, with its wrappers."""
+    """Return the lines' text for a message. A complete line is shown as it was written, with its wrappers."""
     rows: dict[int, list[Line]] = {}
     for line in lines:
         rows.setdefault(line.number, []).append(line)
