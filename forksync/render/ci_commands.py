@@ -14,22 +14,22 @@ def in_text(text: str) -> str:
 
 
 def in_annotations(text: str) -> str:
-    """For output whose lines are meant as GitHub's commands."""
+    """Escape the markers in output that is meant as GitHub's commands, leaving each line's leading `::` alone."""
     return _escape_markers(text, "\\{character}")
 
 
 def in_json(text: str) -> str:
-    """A marker can only lie inside a string, where an escape leaves the value as it was."""
+    """Escape the markers in JSON. They can only lie inside strings, where a Unicode escape keeps the value."""
     return _escape_markers(text, "\\u{code:04x}")
 
 
 def in_markup(text: str) -> str:
-    """For XML and HTML, where a character reference leaves the text as it was."""
+    """Escape the markers in XML or HTML with character references, which leave the text as it was."""
     return _AT_LINE_START.sub(r"\1&#58;:", _escape_markers(text, "&#{code};"))
 
 
 def in_cxx(text: str) -> str:
-    """An empty comment before a line's leading `::` leaves a program that can still be copied and compiled."""
+    """Put an empty comment before a line's leading `::`, so that the program can still be copied and compiled."""
     return _AT_LINE_START.sub(r"\1/**/::", text)
 
 

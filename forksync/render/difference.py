@@ -11,11 +11,11 @@ from forksync.render.text import printable
 
 GAP = "…"
 _CONTEXT = 40
-"""Characters on either side of a difference, to the end of a token."""
+"""How many characters are shown on either side of a difference, extended to the end of a token."""
 _LONG_TOKEN = 60
 _MOST_PAIRS = 500_000
 _MARGIN = 8
-"""Common tokens that are still aligned, since an inserted `class D,` may start like what follows it."""
+"""How many common tokens at each end are still diffed, since an inserted `class D,` may start like what follows."""
 _PART_OF_A_TOKEN = re.compile(rf"\w{{1,{_LONG_TOKEN}}}|\W")
 
 
@@ -29,7 +29,7 @@ Runs = list[TextRun]
 
 @functools.lru_cache(maxsize=1024)
 def marked(before: str, after: str) -> tuple[Runs, Runs]:
-    """Each side whole, in runs that agree and differ by turns. A run that one side lacks is empty there."""
+    """Split both sides into runs that agree and differ by turns. A run that one side lacks is empty there."""
     texts = printable(before).expandtabs(2), printable(after).expandtabs(2)
     old, new = spans = [list(_token_spans(text)) for text in texts]
     edits = _joined(_edits([texts[0][a:b] for a, b in old], [texts[1][a:b] for a, b in new]), old, texts[0])
@@ -38,7 +38,7 @@ def marked(before: str, after: str) -> tuple[Runs, Runs]:
 
 
 def focused(before: str, after: str) -> tuple[Runs, Runs]:
-    """As `marked`, less the text that is far from any difference. Both are empty if no token differs."""
+    """Like `marked`, but leave out the text far from any difference. Both sides are empty if no token differs."""
     old, new = marked(before, after)
     return (_near_differences(old), _near_differences(new)) if len(old) > 1 else ([], [])
 
@@ -61,7 +61,7 @@ def code_lines(before: str, after: str, most: int, width: int) -> list[tuple[str
 
 
 def all_lines(before: str, after: str) -> list[tuple[str, Runs]]:
-    """As `code_lines`, with nothing left out."""
+    """Return the lines of the whole diff, each with its sign. Unlike `code_lines`, this leaves nothing out."""
     old, new = marked(before, after)
     sides = {"-": old, "+": new} if len(old) > 1 else {" ": new}
     return [(sign, line) for sign, runs in sides.items() for line in lines_of(runs) if text_of(line).strip()]
@@ -91,7 +91,7 @@ def _cut(line: Runs, width: int) -> Runs:
 
 
 def _token_spans(text: str) -> Iterator[tuple[int, int]]:
-    """A long literal is taken apart, so that a difference at its end is not hidden behind its start."""
+    """Yield the tokens' offsets. A long literal is split, so that a difference at its end is still shown."""
     for token in scan(text):
         if len(token[0]) <= _LONG_TOKEN:
             yield token.span()
@@ -100,7 +100,7 @@ def _token_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _edits(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, slice]]:
-    """A diff is slow where tokens repeat, so it gets only what lies between the common start and end."""
+    """Diff the tokens. That is slow where they repeat, so the common start and end are left out first."""
     start, end = common_ends(old, new)
     start, end = max(start - _MARGIN, 0), max(end - _MARGIN, 0)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
@@ -111,7 +111,7 @@ def _edits(old: Sequence[str], new: Sequence[str]) -> list[tuple[slice, slice]]:
 def _joined(
     edits: Sequence[tuple[slice, slice]], old: Sequence[tuple[int, int]], text: str
 ) -> list[tuple[slice, slice]]:
-    """Two replacements with one bracket or comma between them read better as one."""
+    """Join edits that have only one bracket or comma between them, since they read better as one."""
     joined: list[tuple[slice, slice]] = []
     for was, now in edits:
         last = joined[-1] if joined else None

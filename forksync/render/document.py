@@ -33,7 +33,7 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class CommandLine:
-    """It is never wrapped, so that it can be pasted."""
+    """A shell command. It is never wrapped, so that it can be pasted."""
 
     text: str
 
@@ -48,14 +48,14 @@ class Output:
 
 @dataclass(frozen=True)
 class Facts:
-    """Each has a name and a text."""
+    """A list of rows, each with a name and a text."""
 
     rows: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class PlaceList:
-    """Each row has a file or a line, and what there is to say of it. `rest` says where those beyond `most` are."""
+    """Rows of a file or line and a remark. Only `most` are shown, and `rest` names the option that lists all."""
 
     rows: Sequence[tuple[str, str]]
     most: int | None = None
@@ -67,7 +67,7 @@ class Grid:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     has_numbers: bool = False
-    """All its columns but the first are numbers."""
+    """Whether all columns but the first hold numbers, and so are aligned right."""
     most: int | None = None
     rest: str = "--format json"
 
@@ -77,14 +77,14 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     is_folded: bool = False
-    """A reader of Markdown must open it."""
+    """Whether the section starts collapsed in Markdown."""
 
 
 Block = Title | Paragraph | CommandLine | Output | Facts | PlaceList | Grid | Section | Finding
 
 
 def section(title: str, *blocks: Block, is_folded: bool = False) -> Iterator[Section]:
-    """Gives nothing if the blocks have nothing to show."""
+    """Yield a section of the blocks that have content, or nothing if none has."""
     if shown := list(filter(_has_content, blocks)):
         yield Section(title, shown, is_folded)
 

@@ -7,7 +7,7 @@ from forksync.render.text import count, cut, one_line
 
 
 def as_json(result: FixResult) -> str:
-    """JSON holds only Unicode, so a byte of the patch that is not UTF-8 becomes a question mark."""
+    """Write the result as JSON, in which a byte of the patch that is not UTF-8 becomes a question mark."""
     return document(
         passed=result.passed,
         written=result.written,

@@ -15,7 +15,7 @@ class JUnitCase:
     suite: str
     name: str
     outcome: Literal["failure", "error", "skipped"] | None = None
-    """None if it has passed."""
+    """How the case ended, or None if it passed."""
     message: str = ""
     output: str = ""
     attributes: Mapping[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Labelled rows for a terminal. Rich's tables take milliseconds each, which is too slow for one a finding."""
+"""Labelled rows for a terminal. Rich's tables take milliseconds each, too slow to use one for every finding."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,9 +18,9 @@ _NARROWEST = 20
 @dataclass(frozen=True)
 class Row:
     label: Sequence[Span] = ()
-    """Never wrapped."""
+    """The start of the row, which is never wrapped."""
     text: str = ""
-    """Wrapped into the room beside the label."""
+    """The rest of the row, which is wrapped into the room beside the label."""
     style: str = ""
     marks: Sequence[tuple[int, int]] = ()
     """The parts of the text that stand out, by their offsets."""

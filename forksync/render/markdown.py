@@ -31,7 +31,7 @@ def draw(document: Iterable[Block]) -> str:
 
 
 def fitted(write: Callable[[int], Iterable[str]]) -> str:
-    """`write` gives the paragraphs of a page whose lists have at most so many rows."""
+    """Shorten a page until it fits a comment. `write` gives its paragraphs for a limit on the rows of each list."""
     rows = _MOST_ROWS
     while len(ci_commands.in_text(page := "\n\n".join(write(rows)) + "\n").encode()) > LIMIT_BYTES and rows:
         rows = rows * 3 // 4
@@ -39,7 +39,7 @@ def fitted(write: Callable[[int], Iterable[str]]) -> str:
 
 
 def drawn(blocks: Sequence[Block], rows: int, depth: int = 3) -> Iterator[str]:
-    """Sections and findings count as rows too, beyond the first few."""
+    """Draw the blocks with at most `rows` rows in each list, and at most 20 more blocks than that."""
     shown = blocks[: rows + 20]
     for block in shown:
         yield from _drawn(block, rows, depth)

@@ -69,7 +69,7 @@ def _drawn(block: Block) -> Iterator[RenderableType]:
 
 
 def _places(rows: Sequence[tuple[str, str]]) -> Iterator[RenderableType]:
-    """PlaceList that share their text stand under it."""
+    """Draw the places. Several that share a text are listed under it."""
     by_text: dict[str, list[str]] = {}
     for place, text in rows:
         by_text.setdefault(one_line(text), []).append(one_line(place))

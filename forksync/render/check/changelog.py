@@ -63,7 +63,7 @@ def _version(tree: TreeInfo) -> str:
 
 
 def _section(finding: Finding) -> str:
-    """A waived or baselined break still breaks programs, so it stays."""
+    """Choose the finding's section. A waived or baselined break still breaks programs, so it is listed."""
     if finding.origin is Origin.UPSTREAM or is_about_the_check(finding) or finding.status is Status.EXISTING:
         return ""
     severity = finding.impact or finding.severity
@@ -108,7 +108,7 @@ def _replacement(gone: Finding, added: Sequence[Finding], is_named: bool) -> Ite
 
 
 def _succeeds(new: Finding, gone: Finding) -> bool:
-    """A new overload, or the same declaration in another scope or by another name."""
+    """Whether `new` may replace `gone`: it is an overload, or the same declaration moved or renamed."""
     (old_scope, _, old_name), (new_scope, _, new_name) = gone.symbol.rpartition("::"), new.symbol.rpartition("::")
     is_near = old_name == new_name or (old_scope, gone.path) == (new_scope, new.path)
     if not (gone.before and new.after and is_near):

@@ -34,7 +34,7 @@ def _annotation(finding: Finding) -> str:
 
 
 def _escaped(text: str, escapes: dict[str, str], limit: int) -> str:
-    """Cut before it is escaped, so that no escape is cut in two."""
+    """Escape the text within `limit` characters. It is cut first, so that no escape is cut in two."""
     length = limit
     while len(escaped := cut(printable(text), length).translate(str.maketrans(escapes))) > limit:
         length -= max(1, (len(escaped) - limit) // 3)

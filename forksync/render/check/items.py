@@ -34,11 +34,11 @@ class Item:
         return count(len(self.others), "more overload" if self.is_one_overload_set else "more place")
 
     def has_its_own_edit(self, other: Finding) -> bool:
-        """Whether the first finding's code does not stand for this one's."""
+        """Whether `other` shows a different edit from the first finding, so that its code must be shown too."""
         return edit_of(other) != edit_of(self.first)
 
     def by_message(self) -> list["Item"]:
-        """Its parts, for a list in which each row has one message."""
+        """Split the item into one for each message, for a list in which each row has one message."""
         parts: dict[str, list[Finding]] = {}
         for finding in self.findings:
             parts.setdefault(finding.message, []).append(finding)
@@ -46,7 +46,7 @@ class Item:
 
 
 def items_of(findings: Sequence[Finding]) -> list[Item]:
-    """In the order of their first findings."""
+    """Group related findings into items, in the order of their first findings."""
     groups: list[list[Finding]] = []
     known: dict[Hashable, list[Finding]] = {}
     for finding in findings:
@@ -66,7 +66,7 @@ def rows_of(findings: Sequence[Finding]) -> list[Item]:
 
 
 def edit_of(finding: Finding) -> tuple[frozenset[str], ...]:
-    """The tokens that went and those that came. A comma goes with whatever joins a list, before it or after."""
+    """Return the removed and the added tokens, without commas, which may come before or after a new list entry."""
     if not (finding.before and finding.after):
         return ()
     sides = marked(finding.before, finding.after)

@@ -13,7 +13,7 @@ ADDITIONS = (
 
 
 def is_about_the_check(finding: Finding) -> bool:
-    """A lint, or a limit of the comparison: news for maintainers, and none for users."""
+    """Whether the finding is a lint or a limit of the comparison, which concerns maintainers and not users."""
     return (
         finding.category is Category.POLICY
         or finding.rule.startswith("guard_")
@@ -36,5 +36,5 @@ def by_header(findings: Sequence[Finding]) -> str:
 
 
 def indented(block: str) -> str:
-    """As part of the bullet above it."""
+    """Indent a block so that Markdown makes it part of the bullet above."""
     return "\n".join(f"  {line}" for line in block.split("\n"))

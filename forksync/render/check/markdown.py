@@ -62,7 +62,7 @@ def _blocks(result: CheckResult, sections: summary.Sections, rows: int, in_full:
 
 
 def _outcome(result: CheckResult) -> str:
-    """A change of which nothing could be checked gets no tick."""
+    """Return the verdict for the heading. A change of which nothing could be checked gets no tick."""
     if not result.passed:
         return "❌ forksync failed"
     since = result.trees.get("since")
@@ -73,7 +73,7 @@ def _outcome(result: CheckResult) -> str:
 
 
 def _overview(result: CheckResult) -> Iterator[str]:
-    """For a large change: one row for each thing that its author must do."""
+    """Summarise a large change in a table, with one row for each thing that its author must do."""
     lines = ["| this change | findings | in | what to do |\n|---|---|---|---|"]
     for title, findings in summary.concerns(result):
         names = list(dict.fromkeys(code(cut(f.path.rpartition("/")[2], 80), cell=True) for f in findings))
@@ -104,7 +104,7 @@ def _in_full(item: Item, rows: int, waive: str | None) -> Iterator[str]:
 
 
 def _patch(patch: ProvedPatch, room: int) -> Iterator[str]:
-    """Whole or not at all, since half a patch would be applied."""
+    """Show the patch whole or not at all, since a reader would apply a truncated one."""
     title, text = f"A proved patch for {count(len(patch.replacements), 'finding')}", patch.text.replace("\r\n", "\n")
     yield f"<details{' open' * (len(text.splitlines()) <= _OPEN_PATCH)}><summary>{title}</summary>"
     if patch.for_backend:

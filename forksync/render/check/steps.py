@@ -16,7 +16,7 @@ class NextStep(NamedTuple):
 
 
 def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[NextStep]:
-    """`options` are those that named the trees, which the next command needs too."""
+    """Suggest commands. `options` are the options that named the trees, which the next command needs too."""
     new = Sections.of(result).new
     if not new:
         return []

@@ -27,7 +27,7 @@ _COMPILE_ERRORS = frozenset(
 
 @dataclass(frozen=True)
 class Sections:
-    """Each finding of a result, in exactly one place."""
+    """The findings of a result, sorted into the report's sections. Each is in exactly one."""
 
     new: list[Finding]
     """What fails the gate, then the other new errors and warnings. At each level, compile errors come first."""
@@ -110,7 +110,7 @@ def tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
 
 
 def public_tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
-    """For a page that others read, so with no local path."""
+    """Describe the trees without local paths, for a page that others read."""
     names = {role: result.trees["fork" if role == "fork" else "upstream"].project for role in result.trees}
     trees = {role: replace(tree, label=names[role]) for role, tree in result.trees.items()}
     return tree_rows(replace(result, trees=trees, not_checked=()))
@@ -140,7 +140,7 @@ def coverage_line(seen: Coverage) -> str:
 
 
 def coverage_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
-    """One line, and more only for a profile that saw nothing, or a header that a new fault hides."""
+    """Summarise coverage in one row, and add rows for a profile that saw nothing or a header that an error hides."""
     for profile, seen in list(result.coverage.items())[:1]:
         others = f"; and {count(len(result.coverage) - 1, 'more profile')}" if len(result.coverage) > 1 else ""
         yield "coverage", f"{profile}: {coverage_line(replace(seen, declarations=0))}{others}"
@@ -238,7 +238,7 @@ def not_checked_line(result: CheckResult) -> str | None:
 
 
 def concerns(result: CheckResult) -> Iterator[tuple[str, list[Finding]]]:
-    """The new errors and warnings, by whom they concern."""
+    """Group the new errors and warnings by whom they concern, each group with its title."""
     users = result.drop_in.users if result.drop_in else "upstream's users"
     titles = {
         "broken": f"breaks programs of {users}",

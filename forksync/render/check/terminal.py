@@ -24,7 +24,7 @@ _OTHERS = 12
 
 
 def report(result: CheckResult, listed: Collection[Listing] = (), options: Sequence[str] = ()) -> RenderableType:
-    """`options` are those that named the trees."""
+    """Draw the report. `options` are the options that named the trees, for the suggested commands."""
     wanted = set(Listing) if Listing.ALL in listed else set(listed)
     sections, steps = summary.Sections.of(result), next_steps(result, options)
     parts: list[RenderableType] = [_verdict(result)]
@@ -76,7 +76,7 @@ def _new(result: CheckResult, findings: Sequence[Finding], wanted: set[Listing])
 def _brief(
     title: str, findings: Sequence[Finding], limit: int | None, option: Listing = Listing.NOTES
 ) -> Iterator[RenderableType]:
-    """With no limit, each finding has a row of its own."""
+    """List the findings briefly. With a `limit`, related ones share a row; without, each has its own."""
     if findings:
         items = list(map(Item, findings)) if limit is None else rows_of(findings)
         yield from ("", Text(f"{title} ({len(findings):,})", "bold underline"))

@@ -63,7 +63,7 @@ def remarks(result: KernelResult) -> list[str]:
 
 
 def _tables(report: KernelReport) -> Iterator[Section]:
-    """One for each target and device. A kernel that was not run joins its target's first."""
+    """Yield a table for each target and device. A kernel that was not run goes in its target's first table."""
     first_run = {result.target: result for result in reversed(report.results) if result.device}
     groups: dict[str, list[tuple[str, ...]]] = {}
     for result in report.results:
@@ -76,7 +76,7 @@ def _tables(report: KernelReport) -> Iterator[Section]:
 
 
 def _reasons(report: KernelReport) -> Iterator[Section]:
-    """Each reason stands once, and those of failures first."""
+    """Yield one section for each distinct reason, with the kernels that share it. Failures come first."""
     groups: dict[tuple[str, str], list[KernelResult]] = {}
     for result in sorted(report.results, key=lambda result: not result.status.is_failure):
         if lines := remarks(result):

@@ -51,7 +51,7 @@ def document(result: ReportResult) -> Iterator[Block]:
 
 
 def _merge(merge: MergeCost, seen: set[str], in_full: bool) -> list[Block]:
-    """What an earlier target had too is only counted."""
+    """Describe one merge. Unless `in_full`, what an earlier target in `seen` had too is only counted."""
     files = [conflict for conflict in merge.left if in_full or conflict.path not in seen]
     findings = [finding for finding in merge.to_mend if in_full or finding.id not in seen]
     rows = [("automatic", words.automatic(merge) or "nothing")]

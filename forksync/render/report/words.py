@@ -149,7 +149,7 @@ def fix_traits(fix: UpstreamFix) -> str:
 
 
 def pick_command(result: ReportResult) -> str | None:
-    """For the fixes that reach the backend and apply."""
+    """Return the command that picks the fixes which reach the backend and apply cleanly, if there are any."""
     commits = [fix.commit[:9] for fix in result.upstream_fixes if fix.reaches_backend and fix.applies]
     return f"forksync pick {' '.join(commits)}" if commits else None
 

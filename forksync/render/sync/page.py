@@ -42,7 +42,7 @@ def document(result: SyncResult, lists: Collection[SyncListing] = ()) -> Iterato
 
 
 def pull_request(result: SyncResult) -> Iterator[Block]:
-    """It has every list, and no path of the machine."""
+    """Yield the text for the pull request, with the long lists in full and no local path."""
     record, wanted = result.record, set(SyncListing) - {SyncListing.CHECK}
     yield Title(words.headline(result))
     yield Paragraph(words.next_step(result) if result.status == "merged" else "")

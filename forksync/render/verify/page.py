@@ -66,7 +66,7 @@ def _context(report: VerifyReport) -> Iterator[tuple[str, str]]:
 
 
 def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
-    """One for each cause, and one for each client whose code differs."""
+    """Yield a section for each cause, and one for each client whose code differs."""
     for cause, affected in by_cause(results):
         label = "broken" if cause.breaks else "differs"
         if all(result.existing for result in affected):
@@ -83,7 +83,7 @@ def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
 
 
 def remark(result: ClientResult) -> str:
-    """For the list of clients, which follows the problems and does not repeat them."""
+    """Return a client's remark for the list of clients, without repeating the problems shown above it."""
     if result.status is Status.BROKEN and result.kind in (ClientKind.UPSTREAM, ClientKind.FORK):
         return ", ".join(f"{cause.path}:{cause.line}" for cause in result.causes)
     return "" if result.status in (Status.BROKEN, Status.DIFFERS) else result.reason

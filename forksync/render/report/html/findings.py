@@ -27,7 +27,7 @@ _NO_GAP = ("backend_api_added", "backend_body_differs")
 
 @dataclass
 class FindingRow:
-    """A filter of the page selects the rows that have its value in the field of its name."""
+    """A finding as the page's script gets it. Each filter of the page matches the field of the same name."""
 
     id: str
     level: str
@@ -52,7 +52,7 @@ class FindingRow:
 
 
 def address(target: str, **filters: str) -> str:
-    """The element with this id, and the filters of the list of findings."""
+    """Build a link to the element with the id `target` that also sets the filters of the list of findings."""
     return f"#{quote(target)}" + (f"?{urlencode(filters)}" if filters else "")
 
 
@@ -61,7 +61,7 @@ def merge_group(merge: MergeCost) -> str:
 
 
 class FindingIndex:
-    """Each finding once. The fork's, upstream's and those of each merge are separate groups."""
+    """Holds each finding once, grouped as the fork's, upstream's or a merge's."""
 
     def __init__(self, result: ReportResult) -> None:
         self._result, self._rows = result, dict[str, FindingRow]()
@@ -82,7 +82,7 @@ class FindingIndex:
         return sum(all(row.has(*pair) for pair in filters.items()) for row in self._rows.values())
 
     def lies_in(self, path: str) -> bool:
-        """Whether any finding of the fork's does."""
+        """Whether any of the fork's findings lies in this file."""
         return any(FORK in row.group and row.place.startswith(f"{path}:") for row in self._rows.values())
 
     def data(self) -> dict[str, Any]:

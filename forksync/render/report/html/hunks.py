@@ -36,7 +36,7 @@ def _column(title: str, style: str, runs: Runs, first: int | None) -> Column:
 
 
 def _either(first: Runs, second: Runs) -> Runs:
-    """One text, marked where either of the two markings has it so."""
+    """Combine two markings of one text, so that a character is marked if either marks it."""
     flags = ([run.differs for run in runs for _ in run.text] for runs in (first, second))
     characters = zip("".join(run.text for run in first), map(operator.or_, *flags), strict=True)
     groups = itertools.groupby(characters, key=operator.itemgetter(1))
