@@ -35,10 +35,8 @@ _PLAIN_TYPES = frozenset(
 
 
 class Additions:
-    """Decides whether added code is out of the reach of existing programs.
-
-    `base` are base's headers, and `own` is the rest of what upstream's users compiled before the change.
-    `edited` are the fork's headers that they reach and that differ from base's.
+    """Decides whether added code is out of the reach of existing programs. `base` are base's headers, `own` is the
+    rest of what upstream's users compiled before the change, and `edited` are the changed headers that they reach.
     """
 
     def __init__(self, base: Collection[Header], own: Iterable[str], edited: Iterable[Header]) -> None:
