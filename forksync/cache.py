@@ -153,8 +153,9 @@ class ByInputs(Generic[Inputs]):
 
     def add(self, inputs: Inputs) -> str:
         """Gives the key for a new result."""
-        others = [known for known in load(self.key, self.listing) or () if known != inputs]
-        store(self.key, [inputs, *others][:_INPUT_LISTS])
+        listed = load(self.key, self.listing) or []
+        if inputs not in listed:
+            store(self.key, [inputs, *listed][:_INPUT_LISTS])
         return self._key_for(inputs)
 
     def find(self, kind: type[T]) -> T | None:

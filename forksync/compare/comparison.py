@@ -46,8 +46,7 @@ def compare_trees(
         coverage[name], parity[name] = backend.coverage(name, errors, side.apart), measure.parity(done, changes, errors)
         reached.update(done.plan.old.views, done.plan.new.views)
     if lead:
-        runs_all = set(profiles).issuperset(config.profiles)
-        unreached = unreached_changes(lead, reached, runs_all and is_fork)
+        unreached = unreached_changes(lead, reached, survey.reports_new_headers)
         sightings += [Sighting(lead.profile, change, False) for change in unreached]
     in_order = sorted(profiles, key=lambda name: config.profile[name].builds_only and name != (lead and lead.profile))
     divergence = Divergence(

@@ -11,6 +11,7 @@ from forksync.lazy import cached_property
 _NAMED_FILE = re.compile(r'"([^"\n]+)"|<([^<>\n]+)>')
 _MAY_INCLUDE = re.compile(r"""include(?:_next)?[ \t\\\n(]*(?:/\*.*?\*/[ \t]*)?("[^"\n]+"|<[^>\n]+>)""")
 _HAS_INCLUDE = re.compile(r"""__has_include\w*[\s\\]*\([\s\\]*("[^"\n]+"|<[^>\n]+>)""")
+_HAS_COMPUTED = re.compile(r"__has_include\w*\s*\(\s*\w+\s*\(")
 _MAY_DEFINE = re.compile(r"""define[ \t]+\w+[ \t]+("[\w./-]+"|<[\w./-]+>)""")
 
 
@@ -24,6 +25,11 @@ class Include:
 def may_name(text: str) -> list[str]:
     """The files, with their quotes, that a text's includes and macros name. It is quick, and reads comments too."""
     return _MAY_INCLUDE.findall(text) + _MAY_DEFINE.findall(text)
+
+
+def tests_a_computed_name(header: Header) -> bool:
+    """Whether a condition asks `__has_include` for a file whose name a function-like macro builds."""
+    return any(_HAS_COMPUTED.search(item.rest) for item in header.directives if item.name in ("if", "elif"))
 
 
 def candidates(includer: str, written: str, include_dirs: Sequence[str]) -> Iterator[str]:

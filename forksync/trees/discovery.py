@@ -1,6 +1,7 @@
 """Decides which files are headers: those that users can include, and those that a header includes."""
 
 import posixpath
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Protocol
 
@@ -63,8 +64,11 @@ def _can_be_included(path: str, data: bytes) -> bool:
     if not outline.is_complete:
         return False
     # In a build file `# include ...` and `# define ...` are comments, and other text stands between them.
-    has_directives = any(directive.name in (*INCLUDES, "define") for directive in header.directives)
-    return any(_KEYWORDS.intersection(node.head) for node in outline.nodes) if outline.nodes else has_directives
+    if outline.nodes:
+        return any(_KEYWORDS.intersection(node.head) for node in outline.nodes)
+    if re.fullmatch("[a-z_]+", posixpath.basename(path)):  # even an empty `vector` hides the standard header
+        return True
+    return any(directive.name in (*INCLUDES, "define") for directive in header.directives)
 
 
 def _named_files(tree: Tree, known: Collection[str], include_dirs: Sequence[str]) -> set[str]:

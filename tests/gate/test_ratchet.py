@@ -31,6 +31,10 @@ inline int msvc() { return 1; }
 """
 OTHER = "#pragma once\nnamespace lib {\ninline void log(int) {}\n}\n"
 END = "// end\n"
+HOOK = "#define HOOK(T) friend int hook(T) { return 2; }"
+REGISTER = "#define REGISTER static inline int registered = (log(1), 0)"
+TAIL = "#define TAIL ; inline void log(long) {}"
+COMPUTED = "#define TEXT(x) #x\n#define OF(n) TEXT(lib/n##_config.h)\n#if __has_include(OF(user))\nint f();\n#endif"
 STARTS = "#define STARTS __attribute__((constructor))"
 
 
@@ -75,6 +79,10 @@ def new(result):
         (END, "struct Fresh { static_assert(sizeof(long) == 8); };\n", "lib::Fresh"),
         (END, "static int started(sizeof(Tile));\n", "lib::started"),
         (END, "inline int started = (log(1), 0);\n", "lib::started"),
+        (END, "inline int started{(log(1), 0)};\n", "lib::started"),
+        (END, "inline int started = [] { constexpr int k = 1; log(k); return k; }();\n", "lib::started"),
+        (END, '[[gnu::section(".init_array")]] constexpr auto started = &log;\n', "lib::started"),
+        (END, "static void emitted() { log(1); }\n", "lib::emitted"),
         (END, "[[gnu::constructor]] inline void start() {}\n", "lib::start"),
         ('#include "lib/b.h"\n', '#include "lib/b.h"\n#include <cstddef>\n', "cstddef"),
     ],
@@ -94,6 +102,7 @@ def test_an_edit_fails_until_it_is_guarded(fork, old, text, symbol):
         "inline int fresh(Tile tile) { return tile.rows; }",
         "template <class T> struct Fresh { T rows; };",
         "constexpr int kFresh = 4;",
+        "static inline int fresh(int section, int used) { return section - used; }",
         "using Fresh = Tile;",
         "enum class Fresh { rows };",
         "namespace xe { inline void log() {} }",
@@ -216,7 +225,7 @@ def test_an_include_stands_for_the_headers_that_it_brings(fork):
     assert new(check(fork.edit("include/lib/own.h", "return 1", "return 2"))).count((EDITED, "lib::own")) == 1
 
 
-@pytest.mark.parametrize("path", ["include/lib/lib/b.h", "include/stdint.h"])
+@pytest.mark.parametrize("path", ["include/lib/lib/b.h", "include/stdint.h", "include/vector", "include/debug/debug.h"])
 def test_a_new_file_in_the_way_of_an_include_fails(fork, path):
     write_tree(fork.path, {path: OTHER.replace("{}", "{ return; }") if "b.h" in path else "#pragma once\n"})
     assert not check(fork).passed
@@ -262,6 +271,10 @@ def test_settings_alone_may_change(fork):
         ("#define HALF(x) (x >> 1)", None, "#define HALF(x) (x > > 1)", {}),
         ('#define TEXT "a" _S', None, '#define TEXT "a"_S', {}),
         (STARTS, None, STARTS + "\nSTARTS static void fresh() {}", {}),
+        (HOOK, None, HOOK + "\nstruct Fresh { HOOK(Tile) };", {}),
+        (REGISTER, None, REGISTER + "\nstruct Fresh { REGISTER; };", {}),
+        (TAIL, None, TAIL + "\nint fresh() TAIL;", {}),
+        (COMPUTED, None, None, {"include/lib/user_config.h": ""}),
         ("", None, 'extern "C" {\ninline int getpagesize() { return 7; }\n}', {}),
         (
             "#define PICK(x) pick_##x\nusing P = decltype(PICK(a)(Tile()));",
@@ -290,6 +303,10 @@ def test_settings_alone_may_change(fork):
         "a shift",
         "a suffix",
         "an attribute",
+        "a macro's friend",
+        "a macro's initialiser",
+        "a macro's overload",
+        "a computed file name",
         "C linkage",
         "a pasted name",
         "an option",
@@ -313,6 +330,9 @@ def test_a_respaced_macro_and_an_include_that_brings_nothing_pass(fork):
     fork.edit(PATH, "((x)*2)", "\\\n  ( (x) * 2 )").edit(PATH, "#pragma once\n", '#pragma once\n#include "lib/xe.h"\n')
     write_tree(fork.path, {"include/lib/xe.h": "#pragma once\n#ifdef XE\nint lanes();\n#endif\n"})
     assert new(check(fork)) == []
+    fork.commit()
+    fork.edit("include/lib/b.h", "#pragma once\n", '#pragma once\n#include "lib/xe.h"\n')
+    assert new(check(fork.edit(PATH, '#include "lib/xe.h"\n', ""))) == []
 
 
 def test_a_member_defined_outside_a_new_class_is_new_too(fork):

@@ -15,6 +15,7 @@ from forksync.api.model.coverage import Coverage, DropIn
 from forksync.policy.finding import Severity
 from forksync.progress import Tracker
 from forksync.render.check import terminal
+from forksync.render.check.findings import finding_in_full
 from forksync.render.check.formats import Format, Listing, render
 from forksync.render.difference import code_lines, marked, text_of
 from forksync.render.progress import ProgressBar
@@ -103,7 +104,7 @@ def test_a_difference_at_the_end_of_a_long_declaration_is_shown(tmp_path):
     for shown in both_formats(checked):
         assert [line.strip()[0] for line in shown.splitlines() if line.endswith("* last)")] == ["-", "+"]
         assert "name_100" not in shown
-    assert "parameter_with_a_long_name_1," in screen(terminal.finding_in_full(found, whole_code=True))
+    assert "parameter_with_a_long_name_1," in screen(finding_in_full(found, whole_code=True))
 
 
 def test_the_first_screen_has_the_verdict_the_drop_in_figure_and_the_next_command():

@@ -121,7 +121,7 @@ def test_taking_one_side_of_a_whole_file_loses_its_other_hunks_until_that_is_acc
     worktree.git("checkout", "--ours", "notes")
     run = run_cli("sync", "--continue", cwd=worktree)
     assert run.status == 1
-    assert "notes:10, a change of upstream\n    | -line 9\n    | +fixed\n" in run.stdout
+    assert "notes:10: a change of upstream\n    -line 9\n    +fixed\n" in run.stdout
     with pytest.raises(ForksyncError, match="No change of old is lost"):
         forksync.sync(fork=fork, resume=True, accept_loss=["old"])
     run = run_cli("sync", "--continue", "--accept-loss", "notes", "--format", "json", cwd=worktree)

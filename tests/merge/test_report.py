@@ -162,7 +162,7 @@ def test_kernel_results_are_shown(pair, tmp_path):
     }
     write_tree(tmp_path, {"kernels.json": json.dumps(kernels)})
     run = run_cli("report", "--upstream", pair[1], "--kernels", tmp_path / "kernels.json", cwd=pair[0])
-    assert re.search(r"failed +gemm on sycl-cpu wrong", run.stdout)
+    assert re.search(r"gemm +sycl-cpu +failed +wrong", run.stdout)
     assert HOSTILE in run.stdout
 
 
@@ -190,7 +190,7 @@ def test_markdown_fits_an_issue_and_counts_what_it_leaves_out(result):
     )
     page = markdown(replace(result, merges=tuple(replace(m, conflicts=many) for m in result.merges * 3)))
     assert len(page.encode()) < 65_536
-    assert "more left out" in page
+    assert "more rows left out" in page
     assert f"`{HOSTILE}`" in markdown(result)
 
 

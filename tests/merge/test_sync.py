@@ -89,7 +89,7 @@ def test_a_conflict_is_left_as_git_would_leave_it(clashing, fork):
     clashing.git("add", HEADER)
     run = run_cli("sync", "--continue", cwd=fork)
     assert run.status == 1
-    assert f"1 hunk: both sides changed the same or neighbouring lines\n    {HEADER}\n" in run.stdout
+    assert f"  {HEADER}: 1 hunk: both sides changed the same or neighbouring lines\n" in run.stdout
 
 
 @pytest.mark.parametrize("way", ["edit", "add", "commit"])

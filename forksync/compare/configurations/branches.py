@@ -1,6 +1,6 @@
 """Follows every difference between two projections to a profile that compiles it, or to a finding of its own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from forksync import cache
@@ -12,6 +12,7 @@ from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.compare.engine import Engine
 from forksync.compare.passes import Pass
 from forksync.compare.plan import Plan
+from forksync.compare.unreached import unreached_changes
 from forksync.lazy import cached_property
 from forksync.policy.threeway import TextEdit
 
@@ -26,6 +27,8 @@ class Branches:
     unknown: frozenset[str]
     """The macros that the fork tests and nothing defines."""
     is_fork: bool
+    reports_new_headers: bool
+    """Whether a new header that no profile includes is a finding. It is not if some profiles are left out."""
 
     @property
     def identity(self) -> object:
@@ -33,7 +36,7 @@ class Branches:
         paths = self.trees.edited
         views = (tree.views for plan in self.backends for tree in (plan.old, plan.new))
         taken = [[sorted(side[path].taken) if path in side else None for path in paths] for side in views]
-        return self.is_fork, self.trees.undefined, self.unknown, taken
+        return self.is_fork, self.reports_new_headers, self.trees.undefined, self.unknown, taken
 
     @cached_property
     def _edits(self) -> list[BranchEdit]:
@@ -49,6 +52,8 @@ class Branches:
         left = self._not_met((*plans, *(done.plan for done in apart.values())))
         left = [edit for edit in left if edit not in respelt]
         left = [edit for edit in left if not _is_reported(edit, lead.plan, known)]
+        unread = self._unread_headers(lead.plan, plans, apart)
+        left = [edit for edit in left if edit.path not in unread]
         left = self._not_for_absent_profiles(left, own) if self.is_fork else left
         # Nothing defines an unknown guard, so no compiler is asked about it, and what it only adds is that one finding.
         dormant = [edit for edit in left if edit.needs_one_of(self.unknown)]
@@ -58,6 +63,11 @@ class Branches:
         left += (edit for edit in dormant if not all(piece.is_new for piece in edit.hunk.pieces))
         others = (*not_compiled(left), *spelt_differently(respelt), *self._too_complex())
         return found + [(lead.plan.profile, change) for change in others]
+
+    def _unread_headers(self, lead: Plan, plans: Sequence[Plan], apart: Collection[str]) -> set[str]:
+        """Return the headers that no profile includes. Each is one finding, which stands for its edits."""
+        reached = {path for plan in (*plans, *self.backends) for side in (plan.old, plan.new) for path in side.views}
+        return {change.path for change in unreached_changes(lead, reached.union(apart), self.reports_new_headers)}
 
     def _not_met(self, plans: Sequence[Plan]) -> list[BranchEdit]:
         return [

@@ -7,7 +7,7 @@ from dataclasses import replace
 from forksync import cache
 from forksync.config import Config
 from forksync.cxx.directives import Directive, Header
-from forksync.cxx.includes import breadth_first
+from forksync.cxx.includes import breadth_first, tests_a_computed_name
 from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.differences import Hunk, differences
 from forksync.cxx.projection.facts import MacroFacts
@@ -85,6 +85,11 @@ class ProjectedTrees:
     def reached(self) -> frozenset[str]:
         """The fork's headers that upstream's users can meet: base's, and those of its own that these may include."""
         return _Reach(self, self.new, self.projector).reached
+
+    @cached_property
+    def tests_computed_names(self) -> list[str]:
+        """The reached headers that may depend on whether any file of the tree exists."""
+        return [path for path in sorted(self.reached) if tests_a_computed_name(self.new.headers[path])]
 
     @cached_property
     def shared(self) -> list[str]:

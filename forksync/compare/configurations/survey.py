@@ -1,6 +1,7 @@
 """Tells from the text which of the fork's headers upstream's users reach, and which guards are at fault."""
 
 import functools
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -15,6 +16,12 @@ from forksync.compare.plan import Plan
 from forksync.lazy import cached_property
 from forksync.parse.header_set import HeaderSet
 
+# What GCC's standard headers include by name. The profiles use libc++, so no parse shows that a file hides one.
+_IN_LIBSTDCXX = re.compile(
+    r"(bits|pstl)/.*|backward/(auto_ptr|binders)\.h|debug/(assertions|debug)\.h"
+    r"|ext/(aligned_buffer|atomicity|concurrence|new_allocator|string_conversions|(alloc|numeric|type)_traits)\.h"
+)
+
 
 class Survey:
     """Examines two trees by text alone. `is_fork` is false for upstream, which gets no lints and no extra parses."""
@@ -22,6 +29,7 @@ class Survey:
     def __init__(self, engine: Engine, trees: tuple[HeaderSet, HeaderSet], profiles: Sequence[str], is_fork: bool):
         self._engine, self._config, self._profiles, self.is_fork = engine, engine.config, profiles, is_fork
         self._old, self._new = trees
+        self.reports_new_headers = is_fork and set(profiles).issuperset(self._config.profiles)
         self.lints = list(self._lint_guards()) if is_fork else []
         self._unknown = frozenset(
             lint.symbol for lint in self.lints if lint.rule in ("guard_unknown", "guard_misspelt")
@@ -53,6 +61,7 @@ class Survey:
             path
             for path in sorted(self._new.headers.keys() - self.trees.reached)
             if any(path in tree.views for tree in views)
+            or _IN_LIBSTDCXX.fullmatch(self._new.graph.resolve.name_of(path))
             or any((folder / self._new.graph.resolve.name_of(path)).is_file() for folder in folders)
         )
 
@@ -65,12 +74,13 @@ class Survey:
         part = self._engine.reader.read(self._new.tree.only(sorted(self._shared_paths())), self._old)
         tested = self._old.tested_macros | part.tested_macros
         trees = ProjectedTrees(self._config, self._old, part, undefined=self.trees.projector.undefined & tested)
-        return Branches(self._engine, trees, self._upstreams_profiles, backends, self._unknown & tested, self.is_fork)
+        unknown, profiles = self._unknown & tested, self._upstreams_profiles
+        return Branches(self._engine, trees, profiles, backends, unknown, self.is_fork, self.reports_new_headers)
 
     def _shared_paths(self) -> Collection[str]:
         """Return the headers that upstream's users reach, and damaged ones, which break every build."""
         new = self._new
-        if not (self.is_fork and self._config.has_backend):
+        if not (self.is_fork and self._config.has_backend) or self.trees.tests_computed_names:
             return new.headers.keys()
         entries, paths = list(self.hidden_entries), set(self.trees.reached)
         for path in paths:

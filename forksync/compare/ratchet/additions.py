@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from forksync.cxx.brackets import inside, outermost, split
 from forksync.cxx.declarators import Declares, after_template_heads
@@ -18,7 +18,11 @@ from forksync.cxx.tokens import Tokens, is_name, mentions, tokenize, words
 from forksync.cxx.view import macro_name
 from forksync.lazy import cached_property
 
-_ACTS_BY_ITSELF = re.compile(r'_Pragma|__pragma|__COUNTER__|"C"|_*(constructor|destructor|init_priority|alias)_*')
+_ACTING_WORDS = frozenset(("_Pragma", "__pragma", "__COUNTER__", '"C"'))
+_ACTING_ATTRIBUTE = re.compile(r"_*(constructor|destructor|init_priority|alias|weakref|ifunc|section|allocate|used)_*")
+_DECLARING = frozenset((";", "{", "=", "friend", "static_assert"))
+_INLINE = frozenset(("inline", "constexpr", "consteval", "__forceinline__", "__forceinline", "__inline__", "__inline"))
+_RUNS_NOTHING = frozenset(("constexpr", "typedef", "concept", "namespace", "using"))
 # The language or its library gives these a meaning in code that has never heard of the addition.
 _SPOKEN_FOR = re.compile(
     r"std|swap|iter_(swap|move)|c?r?(begin|end)|get|s?size|c?data|empty|make_error_(code|condition)"
@@ -67,12 +71,28 @@ class Additions:
                 found.update(re.findall(r"\w+", code[span.start : span.stop]))
         return found
 
+    def _macros_that(self, test: Callable[[Tokens], bool]) -> set[str]:
+        """Return the macros whose body passes `test`, and those that use them."""
+        found = [name for name, tokens in self._bodies if test(tokens)]
+        return set(breadth_first(found, lambda used: (name for name, tokens in self._bodies if used in tokens)))
+
+    @cached_property
+    def _bodies(self) -> list[tuple[str, Tokens]]:
+        return [(name, tokenize(_LOOP_PRAGMA.sub("", text))[1:]) for name, text in self._definitions]
+
     @cached_property
     def _acting_macros(self) -> set[str]:
-        """The macros that may expand to something with an effect even if unused, such as `_Pragma`."""
-        bodies = [(name, tokenize(_LOOP_PRAGMA.sub("", text))[1:]) for name, text in self._definitions]
-        acting = [name for name, tokens in bodies if any(map(_ACTS_BY_ITSELF.fullmatch, tokens))]
-        return set(breadth_first(acting, lambda used: (name for name, tokens in bodies if used in tokens)))
+        """The macros that may have an effect wherever they stand, such as a `_Pragma` or a closing brace."""
+        return self._macros_that(lambda body: _acts_by_itself(body) or body.count("{") != body.count("}"))
+
+    @cached_property
+    def _declaring_macros(self) -> set[str]:
+        """The macros that may hide a declaration or an initialiser, which the text of their use does not show."""
+        return self._macros_that(lambda body: not _DECLARING.isdisjoint(body))
+
+    @cached_property
+    def _inline_words(self) -> set[str]:
+        return self._macros_that(lambda body: not _INLINE.isdisjoint(body)) | _INLINE
 
     def is_out_of_reach(self, place: Place) -> bool:
         """Whether the place only adds a declaration in the library's namespace, with names that no old code uses."""
@@ -82,9 +102,7 @@ class Additions:
         scopes = [node for node in first.node.ancestry() if node is not first.node or first.is_namespace_brace]
         if any(scope.kind is not Declares.NAMESPACE or "extern" in scope.head for scope in scopes):
             return False
-        if not _is_inert(place.new) or ("template" not in first.node.head and _asserts(place.new)):
-            return False
-        if any(token in self._acting_macros for statement in place.new for token in statement.tokens):
+        if not _is_inert(place.new) or self._has_hidden_effects(first.node, place.new):
             return False
         parts = [part for scope in reversed(scopes) if scope.name for part in scope.name.split("::")]
         if not parts or parts[0] == "std" or not self._is_bases_namespace(parts[0]):
@@ -94,6 +112,33 @@ class Additions:
             return False
         is_apart = any(self._is_new_namespace(scope) and "inline" not in scope.head for scope in scopes)
         return is_apart or not any(map(self._is_taken, names))
+
+    def _has_hidden_effects(self, node: Node, statements: Sequence[Statement]) -> bool:
+        """Whether the declaration does something in programs that never name it."""
+        if any(token in self._acting_macros for statement in statements for token in statement.tokens):
+            return True
+        if not self._declaring_macros.isdisjoint(node.head):
+            return True
+        if "template" in node.head:  # nothing inside it exists until it is instantiated
+            return False
+        if _asserts(statements):
+            return True
+        if node.kind is Declares.FUNCTION:
+            # GCC emits an unused static function, so programs must link whatever it calls.
+            is_local = "static" in node.head or any(not scope.name for scope in node.ancestry())
+            return node.body is not None and is_local and self._inline_words.isdisjoint(node.head)
+        return any(self._acts_as_a_member(statement, node) for statement in statements)
+
+    def _acts_as_a_member(self, statement: Statement, owner: Node) -> bool:
+        member = statement.node
+        if member and member.kind is Declares.FUNCTION:
+            return not self._declaring_macros.isdisjoint(member.head)
+        if not self._declaring_macros.isdisjoint(statement.tokens):
+            return True
+        if member is None or member is owner or member.kind is not Declares.OTHER:
+            return False
+        is_inline = not self._inline_words.isdisjoint(member.head)
+        return is_inline and _may_run_at_start(statement.tokens, member.name)
 
     def _is_new_namespace(self, scope: Node) -> bool:
         return bool(scope.name) and not self._is_taken(scope.name.rpartition("::")[2])
@@ -110,8 +155,15 @@ def _is_inert(statements: Sequence[Statement]) -> bool:
     return not (
         any(line.is_directive and not line.text.startswith(_LOOP_HINTS) for line in lines)
         or any(line.when & ~lines[0].when is not FALSE for line in lines)
-        or any(_ACTS_BY_ITSELF.fullmatch(token) for statement in statements for token in statement.tokens)
+        or any(_acts_by_itself(statement.tokens) for statement in statements)
     )
+
+
+def _acts_by_itself(tokens: Tokens) -> bool:
+    has_attributes = "__attribute__" in tokens or "__declspec" in tokens or ("[", "[") in itertools.pairwise(tokens)
+    if has_attributes and any(map(_ACTING_ATTRIBUTE.fullmatch, tokens)):
+        return True
+    return not _ACTING_WORDS.isdisjoint(tokens)
 
 
 def _asserts(statements: Sequence[Statement]) -> bool:
@@ -128,17 +180,14 @@ def _declared_names(node: Node, statements: Sequence[Statement]) -> list[str] | 
     if not is_name(name) or "friend" in tokens or _has_a_macro_call(head, name):
         return None
     if node.kind is Declares.CLASS:
-        members = (statement for statement in statements[1:] if statement.node is not node)
-        is_plain = node.body is None or statements[-1].tokens[-2:] == ("}", ";")
-        return [name] if is_plain and not any(map(_runs_at_start, members)) else None
+        return [name] if node.body is None or statements[-1].tokens[-2:] == ("}", ";") else None
     if len(split(head)) > 1 and node.body is None:  # `int fresh, taken;`
         return None
     if node.kind is Declares.FUNCTION:
         return [name] if (node.body is not None or _is_a_prototype(tokens, name)) and not _ASM & set(head) else None
-    if "using" in head:
+    if head[0] == "using":
         return [name] if "=" in head else None
-    is_constant = "constexpr" in head or "typedef" in head or "concept" in head or head[0] == "namespace"
-    return [name] if is_constant or _is_plain_variable(head, name) else None
+    return None if _may_run_at_start(tokens[after_template_heads(tokens) :], name) else [name]
 
 
 def _enum_names(node: Node, tokens: Tokens) -> list[str] | None:
@@ -173,13 +222,9 @@ def _has_a_macro_call(head: Tokens, name: str) -> bool:
     return any(word.isupper() and "ALIGN" not in word for word in called)
 
 
-def _is_plain_variable(head: Tokens, name: str) -> bool:
-    """Whether the variable has a built-in type and names nothing else, so that no code runs to initialise it."""
-    return all(token == name or token in _PLAIN_TYPES or not is_name(token) for token in head)
-
-
-def _runs_at_start(member: Statement) -> bool:
-    node = member.node
-    if node is None or node.kind is not Declares.OTHER or "constexpr" in node.head:
+def _may_run_at_start(tokens: Tokens, name: str) -> bool:
+    """Whether a declaration may be a variable that code initialises: one that is no constant and names something."""
+    specifiers = tokens[: tokens.index(name)] if name in tokens else ()
+    if not _RUNS_NOTHING.isdisjoint(specifiers):
         return False
-    return "inline" in node.head and not _is_plain_variable(node.head, node.name)
+    return any(is_name(token) and token != name and token not in _PLAIN_TYPES for token in tokens)

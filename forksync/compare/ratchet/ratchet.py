@@ -45,7 +45,14 @@ class Ratchet:
         paths = [path for path in paths if path in now or path in self.after.old.headers]
         found = {path: list(self._changes_of(path)) for path in paths}
         arrived = now - was - self.after.old.headers.keys()
-        return list(self._with_new_headers_folded(found, arrived))
+        return [*self._with_new_headers_folded(found, arrived), *self._computed_names()]
+
+    def _computed_names(self) -> Iterator[Change]:
+        """Report files that come or go while a macro builds the name for a `__has_include`, since it may be theirs."""
+        if files := sorted(self.before.new.headers.keys() ^ self.after.new.headers.keys()):
+            for path in self.after.tests_computed_names:
+                message = f"it tests for a file whose name a macro builds, and this change adds or removes {files[0]}"
+                yield wording.about_header(path, self.after.new.graph.resolve.name_of(path), message, " ".join(files))
 
     def _is_touched(self, path: str) -> bool:
         sides = self.before.new, self.after.new
@@ -58,7 +65,9 @@ class Ratchet:
     def _changes_of(self, path: str) -> Iterator[Change]:
         users, name = self.after.config.api.upstream_users, self.after.new.graph.resolve.name_of(path)
         if path in self.after.entries - self.before.entries:
-            yield wording.about_header(path, name, f"{users} now get this header in place of one from outside", "")
+            yield wording.about_header(
+                path, name, f"{users} may now get this header, through a macro or in place of a system header", ""
+            )
         try:
             old, new = self._fork(self.before, path), self._fork(self.after, path)
             left = self._without_upstreams(
@@ -67,6 +76,7 @@ class Ratchet:
         except TooComplexError:
             yield from self._as_text(path, name)
             return
+        left = [place for place in left if not self._only_includes_empty_headers(path, place)]
         if left and path not in self.after.new.headers:
             yield wording.about_header(path, name, f"this change removes a header that {users} compile", "")
             return
@@ -158,12 +168,25 @@ class Ratchet:
         others = (other for other in self.after.shared if other != path)
         return any(mentions(text, name) for other in others for text in _own_text(self.after, other))
 
-    def _is_empty(self, path: str) -> bool:
-        is_read = self.after.hunks(path) is not None and path not in self.after.entries
-        return is_read and all(line.text == "#pragma once" for line in self._fork(self.after, path).lines)
+    def _only_includes_empty_headers(self, path: str, place: Place) -> bool:
+        for trees, statements in ((self.before, place.old), (self.after, place.new)):
+            for statement in statements:
+                line = _header(trees.new, path).line_of(statement.offset)
+                target = next(
+                    (item.target for item in trees.new.graph.includes(path) if item.directive.line == line), None
+                )
+                if not (statement.is_directive and target and self._is_empty(trees, target)):
+                    return False
+        return True
+
+    def _is_empty(self, trees: ProjectedTrees, path: str) -> bool:
+        """Whether the header is the fork's own, and gives upstream's users nothing but `#pragma once`."""
+        if path in trees.old.headers or path in trees.entries or trees.hunks(path) is None:
+            return False
+        return all(line.text == "#pragma once" for line in self._fork(trees, path).lines)
 
     def _with_new_headers_folded(self, found: dict[str, list[Change]], arrived: Collection[str]) -> Iterator[Change]:
-        """Fold the changes of newly reached headers into the include that brings them. Empty headers do not count."""
+        """Fold the changes of newly reached headers into the include that brings them. Empty ones do not count."""
         graph, folded = self.after.new.graph, set[str]()
 
         def new_includes(path: str) -> Iterator[str | None]:
@@ -176,12 +199,10 @@ class Ratchet:
                     starts = [target for target in included if target and target in arrived and change.after]
                     brought = list(breadth_first(starts, new_includes))
                     folded.update(brought)
-                    if brought and not change.before and all(self._is_empty(header) for header in brought):
-                        continue
                     marks = [mark for header in brought for other in found[header] for mark in other.fingerprints]
                     fingerprint = cache.digest(change.fingerprints, marks) if brought else change.fingerprints[0]
                     yield replace(change, fingerprints=(fingerprint,), affected=tuple(brought))
-        rest = (path for path in sorted(set(arrived) - folded) if not self._is_empty(path))
+        rest = (path for path in sorted(set(arrived) - folded) if not self._is_empty(self.after, path))
         yield from (change for path in rest for change in found[path])
 
 

@@ -80,12 +80,11 @@ def find_dpcpp(target: Target = Target.SYCL_CPU) -> Toolchain:
 
 
 def find_nvcc() -> Toolchain:
-    prefix = installed(CUDA_FOLDER)
-    for compiler in _candidates("FORKSYNC_NVCC", ("bin/nvcc",), [shutil.which("nvcc"), prefix, *_cuda_homes()]):
+    places = [shutil.which("nvcc"), installed(CUDA_FOLDER), *_cuda_homes()]
+    for compiler in _candidates("FORKSYNC_NVCC", ("bin/nvcc",), places):
         if banner := _banner(compiler):
-            host = (
-                next(prefix.glob("bin/*-linux-gnu-g++"), None) if prefix and compiler.is_relative_to(prefix) else None
-            )
+            # conda installs a host compiler beside nvcc, under a name that ends like this.
+            host = next(compiler.parent.glob("*-conda-linux-gnu-g++"), None)
             host_banner = _banner(host or Path(os.environ.get("NVCC_CCBIN") or "g++")) or ""
             release = re.search(r"V(\d[\d.]*)", banner)
             version = f"nvcc {release[1]}" if release else banner.splitlines()[0]

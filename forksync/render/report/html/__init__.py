@@ -8,11 +8,11 @@ import jinja2
 
 from forksync.merge.report.result import ReportResult
 from forksync.render.check import summary
-from forksync.render.fix import summary as verify_summary
 from forksync.render.report import words
 from forksync.render.report.html import charts, hunks
 from forksync.render.report.html.findings import FindingIndex, address, merge_group
 from forksync.render.text import count, printable
+from forksync.render.verify import page as verify_page
 
 
 def render(result: ReportResult) -> str:
@@ -30,12 +30,13 @@ def render(result: ReportResult) -> str:
         index=FindingIndex(result),
         words=words,
         summary=summary,
-        verify=verify_summary,
+        verify=verify_page,
         charts=charts,
         hunks=hunks,
         address=address,
         merge_group=merge_group,
         count=count,
+        sorted=sorted,
     )
     months = [(f"{point.date:%b %Y}", point) for point in result.trend]
     page = environment.get_template("page.html").render(
