@@ -1,110 +1,156 @@
-"""Times `check` as a user runs it, in seconds and in P, with the peak memory of all its processes together.
+"""Times every row of the budgets in docs/speed.md, in seconds and in P, with the peak memory of all processes together.
 
-python benchmarks/speed.py [--fork SRC] [--upstream SRC] [--base SRC] [--runs 3] [--scale]
+python benchmarks/speed.py [--fork SRC] [--upstream SRC] [--only GROUP]... [--api]
 
-Run it on an idle machine. It starts from a cache that holds only the downloads, and measures P before each run.
+Run it on an idle machine. It starts from a cache that holds only the downloads, and measures P before each group.
+The group `merge` needs clones of both, and is left out without them.
 """
 
 import argparse
-import functools
+import json
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from timing import start_afresh, timed
+from timing import start_afresh, timed, timed_call
 from unit import measure_p
 
-from forksync.config import load_config
-from forksync.trees import open_source
+from forksync.gate.inputs import open_inputs
+from forksync.run.compile.configure import whole_tree
 
-FIRST = "include/cutlass/cutlass.h"
 CORE, LEAF = "include/cute/layout.hpp", "include/cutlass/gemm/kernel/sm70_gemm.hpp"
-ADDITION = "\n#if defined(CUTLASS_ENABLE_SYCL)\nnamespace cute { inline int lanes_@() { return 16; } }\n#endif\n"
-# Each run puts its number for `@`, so that it finds nothing of the run before in the cache.
+XE, EPILOGUE = "include/cutlass/gemm/collective/xe_mma.hpp", "include/cutlass/epilogue/thread/linear_combination.h"
+GUARDED = "\n#if defined(CUTLASS_ENABLE_SYCL)\nnamespace cute { inline int lanes() { return 16; } }\n#endif\n"
+# Each is a header, a pattern, and what to put in its place.
 CHANGES = {
-    "no header": ("README.md", r"\Z", "Line @.\n"),
-    "a guarded addition to cute/layout.hpp": (CORE, r"\Z", ADDITION),
-    "a body in cute/layout.hpp": (CORE, r"auto result = logical_product\(append<R>\(block\)", r"int a@; \g<0>"),
-    "a signature in a kernel header": (LEAF, r"get_workspace_size\(Arguments const& args", r"\g<0>, int count@"),
-    "the body of cute::size": (CORE, r"return size\(shape<Is\.\.\.>\(layout\)\);", r"(void)@; \g<0>"),
-    "an enumerator in cutlass.h, the first header": (FIRST, r"\n  kInvalid\b", r"\n  kOther@,\g<0>"),
+    "no header": ("README.md", r"\Z", "One more line.\n"),
+    "a body in an Xe header": (XE, r"\(void\) ?workspace;", r"\g<0> (void)1;"),
+    "a guarded addition to `cute/layout.hpp`": (CORE, r"\Z", GUARDED),
+    "a signature in a header that few include": (LEAF, r"get_workspace_size\(Arguments const& args", r"\g<0>, int n"),
+    "a body in `cute/layout.hpp`": (CORE, r"auto result = logical_product\(append<R>\(block\)", r"int a; \g<0>"),
 }
+WRONG_FACTOR = (EPILOGUE, r"mul_add_source\(beta_, converted_source\)", "mul_add_source(alpha_, converted_source)")
+IDENTITY = {"NAME": "benchmark", "EMAIL": "benchmark@example.invalid"}
 
 
-def show(label, *runs):
-    seconds, in_p = (statistics.median(column) for column in zip(*((s, s / p) for p, s, _ in runs), strict=True))
-    print(f"| {label} | {seconds:.1f} s | {in_p:.2f} P | {max(peak for *_, peak in runs) >> 20} MB |", flush=True)
+def git(folder, *arguments, check=True):
+    return subprocess.run(["git", *arguments], cwd=folder, check=check, capture_output=True, text=True).stdout
 
 
-def git(folder, *arguments):
-    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+def edit(folder, path, pattern, replacement):
+    text, found = re.subn(pattern, replacement, (folder / path).read_text(), count=1)
+    if not found:
+        sys.exit(f"{path} no longer has the text that the benchmark edits.")
+    (folder / path).write_text(text)
 
 
-def changes(p, tree, folder, others, count):
+def copies(tree, folder, names):
+    """Write the headers, and one copy of them for each name, with its own folders, namespaces and macros."""
     tree.write_to(folder)
-    (folder / "README.md").write_text("")
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
-        git(folder, *arguments)
-    subprocess.run([sys.executable, "-m", "forksync", "check", *others], cwd=folder, capture_output=True, check=False)
-    for label, (path, pattern, replacement) in CHANGES.items():
-        runs = []
-        for number in range(count):
-            text, found = re.subn(pattern, replacement.replace("@", str(number)), (folder / path).read_text(), count=1)
-            if not found:
-                sys.exit(f"{path} no longer has the text that the change '{label}' edits.")
-            (folder / path).write_text(text)
-            runs.append((p(), *timed("check", "--since", "HEAD", *others, cwd=folder)))
-            git(folder, "checkout", ".")
-        show(f"`--since`: {label}", *runs)
-
-
-def tenfold(tree, folder):
-    """The headers and nine copies, each with its own folders, namespaces and macros."""
-    tree.write_to(folder)
-    names = re.compile(r"\b(cute|cutlass)\b|\b(CUTE|CUTLASS)(?=_)")
+    words = re.compile(r"\b(cute|cutlass)\b|\b(CUTE|CUTLASS)(?=_)")
     texts = tree.read(path for path in tree.blobs if path.startswith("include/"))
-    for copy in "abcdefghi":
+    for name in names:
         for path, text in texts.items():
-            target = folder / names.sub(rf"\g<0>{copy}", path)
+            target = folder / words.sub(rf"\g<0>{name}", path)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(names.sub(rf"\g<0>{copy}", text))
+            target.write_text(words.sub(rf"\g<0>{name}", text))
     return folder
 
 
+class Benchmark:
+    def __init__(self, options, work):
+        self.options, self.work, self.fork, self.p = options, work, work / "fork", 0.0
+        self.inputs = open_inputs(options.fork, options.upstream)
+        self.has_history = bool(self.inputs.fork.commit and self.inputs.upstream.commit)
+        if self.has_history:
+            git(work, "clone", "--shared", "--no-checkout", options.fork.partition("#")[0], self.fork)
+            git(self.fork, "reset", self.inputs.fork.commit)
+            git(self.fork, "checkout-index", "--all", "--force", "--index", check=False)  # it may lack large files
+        else:
+            whole_tree(self.inputs.fork).write_to(self.fork)
+            (self.fork / "README.md").touch()
+            for arguments in (["init"], ["add", "--all", "--force"], ["commit", "-m", "Start"]):
+                git(self.fork, *arguments)
+        start_afresh(work, self.inputs.config)
+
+    def show(self, label, seconds, peak):
+        print(f"| {label} | {seconds:.1f} s | {seconds / self.p:.2f} P | {peak >> 20} MB |", flush=True)
+
+    def run(self, label, command, since=None):
+        """Time a command that the CLI and the Python API both take with these options alone."""
+        upstream = self.options.upstream
+        if self.options.api:
+            keywords = {"since": since} if since else {}
+            self.show(label, *timed_call(command, self.fork, upstream=upstream, **keywords))
+        else:
+            options = ("--since", since) if since else ()
+            self.show(label, *timed(command, "--upstream", upstream, *options, cwd=self.fork))
+
+    def gate(self):
+        self.run("first `check`", "check")
+        self.run("the same again", "check")
+        for label, change in CHANGES.items():
+            edit(self.fork, *change)
+            self.run(f"`check --since`: {label}", "check", since="HEAD")
+            git(self.fork, "checkout", change[0])
+
+    def fix(self):
+        self.run("`fix`", "fix")
+
+    def verify(self):
+        edit(self.fork, *WRONG_FACTOR)
+        self.run("`verify --since`: a wrong factor in `LinearCombination`", "verify", since="HEAD")
+        git(self.fork, "checkout", EPILOGUE)
+
+    def merge(self):
+        if not self.has_history:
+            return
+        result, trees = self.work / "result.json", ("--upstream", self.options.upstream)
+        self.show("`report`", *timed("report", *trees, cwd=self.fork, output=result))
+        report = json.loads(result.read_text())
+        fix = next(fix["commit"] for fix in report["upstream_fixes"] if fix["applies"])
+        self.show("`pick` of one fix", *timed("pick", fix, *trees, "--worktree", self.work / "pick", cwd=self.fork))
+        target, worktree = report["merges"][0]["target"], self.work / "sync"
+        sync = "sync", "--to", target, "--worktree", worktree
+        self.show(f"`sync --to {target}`", *timed(*sync, *trees, cwd=self.fork, output=result))
+        # The fork's side settles each conflict, which is enough for the audit and the check to run.
+        for path in git(worktree, "diff", "--name-only", "--diff-filter=U").splitlines():
+            git(worktree, "checkout", "--ours", "--", path, check=False)
+        git(worktree, "add", "--all")
+        licences = [f"--accept-licence={licence}" for licence in json.loads(result.read_text())["undecided_licences"]]
+        self.show("`sync --continue`", *timed("sync", "--continue", *licences, cwd=worktree))
+
+    def growth(self):
+        for names in ("", "abcdefghi"):
+            old = copies(self.inputs.base_tree, self.work / f"old{names}", names)
+            new = shutil.copytree(old, self.work / f"new{names}")
+            edit(new, CORE, r"\Z", "\nnamespace cute { struct Added {}; }\n")
+            count = sum(path.is_file() for path in old.rglob("*"))
+            self.show(
+                f"first `diff` of {count:,} headers, one profile", *timed("diff", old, new, "--profile=cuda-host")
+            )
+
+
 def main():
+    groups = ("gate", "fix", "verify", "merge", "growth")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--fork", default="pypi:sycl-tla==0.9.1")
     parser.add_argument("--upstream", default="pypi:nvidia-cutlass==4.2.0.0")
-    parser.add_argument("--base")
-    parser.add_argument("--runs", type=int, default=3, help="how often to time each change")
-    parser.add_argument("--scale", action="store_true", help="measure a tree with ten times the headers instead")
+    parser.add_argument("--only", action="append", choices=groups, help="time this group alone; repeats")
+    parser.add_argument("--api", action="store_true", help="run check, fix and verify through the Python API")
     options = parser.parse_args()
-    fork, upstream = open_source(options.fork), open_source(options.upstream)
-    config = load_config(fork)
-    others = ["--upstream", options.upstream, *(["--base", options.base] if options.base else [])]
+    for role in ("AUTHOR", "COMMITTER"):
+        os.environ.update({f"GIT_{role}_{key}": value for key, value in IDENTITY.items()})
     with tempfile.TemporaryDirectory() as scratch:
-        work = Path(scratch)
-        start_afresh(work, config)
-        headers = upstream.tree(config.headers.roots)
-        p = functools.partial(measure_p, headers, config, runs=1)
-        print(f"On {len(os.sched_getaffinity(0))} cores\n")
-        print("| job | wall time | | peak memory |\n|---|---|---|---|")
-        if options.scale:
-            old, new = tenfold(headers, work / "old"), shutil.copytree(work / "old", work / "new")
-            (new / CORE).write_text((new / CORE).read_text() + "\nnamespace cute { struct Added {}; }\n")
-            count = sum(path.is_file() for path in old.rglob("*"))
-            run = p(runs=3), *timed("diff", old, new, "--profile", "cuda-host")
-            show(f"first `diff` of {count} headers, `cuda-host`", run)
-            return
-        for label in ("first `check`", "the same again"):
-            show(label, (p(runs=3), *timed("check", "--fork", options.fork, *others)))
-        changes(p, fork.tree(config.headers.roots), work / "fork", others, options.runs)
+        benchmark = Benchmark(options, Path(scratch))
+        print(f"On {len(os.sched_getaffinity(0))} cores\n\n| job | wall time | | peak memory |\n|---|--:|--:|--:|")
+        for group in options.only or groups:
+            benchmark.p = measure_p(benchmark.inputs.base_tree, benchmark.inputs.config)
+            getattr(benchmark, group)()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Runs forksync as a user does, and takes its wall time and the peak memory of all its processes together."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,10 @@ import psutil
 
 from forksync import cache
 from forksync.parse.compiler import Compilers
+
+# -P keeps the current folder off the path, so that PYTHONPATH can choose another version of forksync to time.
+_PYTHON = (sys.executable, "-P")
+_CALL = "import json, sys, forksync; getattr(forksync, sys.argv[1])(**json.loads(sys.argv[2]))"
 
 
 def start_afresh(folder, config):
@@ -26,8 +31,18 @@ def start_afresh(folder, config):
 
 
 def timed(*arguments, cwd=None, output=os.devnull):
+    """Run a command of the CLI. Its JSON goes to `output`."""
+    options = "--format", "json", "--output", str(output)
+    return _measured([*_PYTHON, "-m", "forksync", *map(str, arguments), *options], cwd, statuses=(0, 1))
+
+
+def timed_call(function, cwd=None, **keywords):
+    """Call a function of the Python API, in a new process."""
+    return _measured([*_PYTHON, "-c", _CALL, function, json.dumps(keywords, default=str)], cwd, statuses=(0,))
+
+
+def _measured(command, cwd, statuses):
     start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "forksync", *map(str, arguments), "--format", "json", "--output", str(output)]
     with psutil.Popen(command, cwd=cwd, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             try:
@@ -37,6 +52,6 @@ def timed(*arguments, cwd=None, output=os.devnull):
             with contextlib.suppress(psutil.TimeoutExpired):
                 process.wait(0.25)  # listing processes more often would take a good part of a core
     seconds = time.perf_counter() - start
-    if process.returncode not in (0, 1):
+    if process.returncode not in statuses:
         sys.exit(f"forksync ended with {process.returncode}. Run {command} to see why.")
     return seconds, peak

@@ -43,12 +43,16 @@ def parse_all(engine: Engine, plan: Plan) -> Pass:
     unit = Unit(plan.old_source, plan.old_profile, tuple(plan.old.roots), frozenset(plan.old.views))
     unit = unit if plan.only else with_precompiled(engine, unit, plan.old)
     old = engine.pool.submit(engine.base_symbols, plan.old, unit)
+
+    def symbols(snapshot: Snapshot) -> SymbolTable:
+        return engine.symbols(plan.new, snapshot, old.result(), _repaired_views(plan), plan.is_backend)
+
     if plan.profile == plan.old_profile and not plan.differing and not plan.edited:
         snapshot = engine.parser.snapshot(unit)
     else:
         whole = _whole_unit(plan, plan.differing.keys() & plan.new.views.keys())
-        snapshot = with_alternatives_apart(plan, whole, partial(_parse_whole, engine, plan))
-    new = engine.symbols(plan.new, snapshot, old.result(), _repaired_views(plan), plan.is_backend)
+        snapshot = with_alternatives_apart(plan, whole, partial(_parse_whole, engine, plan), symbols)
+    new = symbols(snapshot)
     errors = relevant_errors(engine.config.profile[plan.profile], new.diagnostics)
     return Pass(plan, old.result(), new, tuple(builds.new_errors(old.result().diagnostics, errors)))
 
@@ -62,7 +66,7 @@ def parse_part(
         if only is None
         else frozenset(with_textual_parts(only, plan.old, plan.new))
     )
-    before, after = _snapshots_of_part(engine, plan, paths) if paths else (Snapshot({}, ()), Snapshot({}, ()))
+    before, after = _snapshots_of_part(engine, plan, paths, pending) if paths else (Snapshot({}, ()), Snapshot({}, ()))
     full, profile = pending.result(), engine.config.profile[plan.profile]
     errors = builds.new_errors((*before.errors, *full.new.diagnostics), relevant_errors(profile, after.errors))
     # A part of the tree may lack what the whole supplies. With no parse of base to set against it, only lines of
@@ -123,7 +127,9 @@ def _parse_precompiled(engine: Engine, plan: Plan, unit: Unit) -> Snapshot:
     return _parse_new(engine, plan, with_precompiled(engine, unit, plan.new))
 
 
-def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tuple[Snapshot, Snapshot]:
+def _snapshots_of_part(
+    engine: Engine, plan: Plan, paths: frozenset[str], full: Future[Pass]
+) -> tuple[Snapshot, Snapshot]:
     """Parse `paths` in the old tree and in the new. For a backend, the old snapshot is empty."""
     roots = roots_for(plan, paths)
     old_roots = tuple(filter(plan.old.views.__contains__, roots))
@@ -131,7 +137,7 @@ def _snapshots_of_part(engine: Engine, plan: Plan, paths: frozenset[str]) -> tup
     old_unit = with_precompiled(engine, old_unit, plan.old)
     old = None if plan.is_backend else engine.pool.submit(engine.parser.snapshot, old_unit)
     unit = Unit(plan.new_source, plan.profile, roots, paths.intersection(plan.new.views), tuple(plan.repaired.items()))
-    new = with_alternatives_apart(plan, unit, partial(_parse_precompiled, engine, plan))
+    new = with_alternatives_apart(plan, unit, partial(_parse_precompiled, engine, plan), lambda _: full.result().new)
     return old.result() if old else Snapshot({}, ()), new
 
 

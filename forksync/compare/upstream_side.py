@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 from forksync.api.diff.preprocessor.macros import unseen_variants
 from forksync.api.model.change import Change
 from forksync.api.model.coverage import Coverage
-from forksync.api.model.diagnostics import Diagnostic
-from forksync.api.model.symbols import SymbolTable, main_of
+from forksync.compare.alternatives import providers
 from forksync.compare.configurations.branches import Branches
 from forksync.compare.configurations.other_builds import BuildVerdict, OtherBuild
 from forksync.compare.engine import Engine
@@ -27,7 +26,7 @@ from forksync.parse.header_set import matches
 from forksync.policy.classify import Sighting
 from forksync.policy.threeway import TextEdit
 
-_AT_ONCE, _PROVIDERS = 16, 2
+_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -165,7 +164,7 @@ class UpstreamComparison:
 
         def run(path: str) -> Pass:
             alone = full_pass(engine, engine.planner.plan(self._old, self._new, plan.profile, only=path))
-            if needed := _providers(alone.old.errors.get(path, ()), lead.old):
+            if needed := providers(alone.old.errors.get(path, ()), lead.old):
                 return full_pass(engine, engine.planner.plan(self._old, self._new, plan.profile, True, path, needed))
             return alone
 
@@ -173,10 +172,3 @@ class UpstreamComparison:
         batches = (paths[start : start + _AT_ONCE] for start in range(0, len(paths), _AT_ONCE))
         passes = (result for batch in batches for result in engine.pool.map(run, batch))
         return {path: result for path, result in zip(paths, passes, strict=True) if path not in result.old.errors}
-
-
-def _providers(errors: Sequence[Diagnostic], whole: SymbolTable) -> tuple[str, ...]:
-    """The headers that declare the names which a header uses without including them."""
-    names = dict.fromkeys(error.name for error in errors if error.is_about_a_name)
-    declared = (whole.declared(scope, name) for name in names for scope in whole.homes.get(name, ())[:_PROVIDERS])
-    return tuple(dict.fromkeys(main_of(symbols).path for symbols in declared if symbols[0].path != errors[0].path))
