@@ -85,8 +85,17 @@ class DirectorySource(Source):
             if strict:
                 raise leads_out(path, self.label)
         elif is_folder and real not in above:
-            for child in sorted(file.iterdir()):
-                if not child.name.startswith("."):
-                    self._walk(posixpath.normpath(f"{path}/{child.name}"), select, strict, files, (*above, real))
+            for child in sorted(os.scandir(file), key=lambda entry: entry.name):
+                inner = f"{path}/{child.name}".removeprefix("./")
+                if child.name.startswith("."):
+                    continue
+                if not child.is_file(follow_symlinks=False):
+                    self._walk(inner, select, strict, files, (*above, real))
+                elif select(inner):
+                    files[_printable(inner)] = Path(child)
         elif os.path.isfile(file):  # noqa: PTH113
-            files[os.fsencode(path).decode(errors="replace")] = file
+            files[_printable(path)] = file
+
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")

@@ -30,6 +30,8 @@ class Files(Protocol):
 
 def find_headers(source: Files, roots: Sequence[str], include_dirs: Sequence[str]) -> Tree:
     def is_listed(path: str) -> bool:
+        if "/." not in f"/{path}":
+            return True
         inside_a_root = (posixpath.relpath(path, root) for root in roots if root == "." or path.startswith(root))
         return any("/." not in f"/{rest}" or rest == "." for rest in inside_a_root)
 
