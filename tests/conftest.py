@@ -21,6 +21,7 @@ def _isolated(request, monkeypatch, tmp_path, shared_cache):
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "CI_")) or name in ("FORCE_COLOR", "GIT_DIR", "GIT_INDEX_FILE", _NO_BYTECODE):
             monkeypatch.delenv(name)
+    workbench.stamp_system_headers_once()
     for name, value in workbench.GIT_ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
     if not request.node.get_closest_marker("real"):

@@ -1,17 +1,23 @@
 """Makes trees and git repositories for tests, and runs the command line."""
 
+import functools
 import json
 import os
 import subprocess
 import sys
+import tempfile
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from forksync.parse import sdk
 
 Files = Mapping[str, str | bytes | None]
 
 PROJECT = Path(__file__).resolve().parent.parent
 FORKSYNC = (sys.executable, "-P", "-m", "forksync")
+CLI_SECONDS = 900
 GIT_ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -60,7 +66,7 @@ class Repo:
     __str__ = __fspath__
 
     def git(self, *arguments: object, check: bool = True) -> str:
-        command = ["git", *map(str, arguments)]
+        command = ["git", "-c", "maintenance.auto=false", "-c", "core.fsync=none", *map(str, arguments)]
         done = subprocess.run(command, cwd=self.path, env=os.environ | GIT_ENVIRONMENT, capture_output=True, text=True)
         assert not (check and done.returncode), f"{command}: {done.stdout}{done.stderr}"
         return done.stdout.strip()
@@ -96,14 +102,28 @@ class Run:
         return json.loads(self.stdout)
 
 
+@functools.cache
+def stamp_system_headers_once() -> None:
+    """forksync looks for changes in the machine's headers on every run. No test changes those."""
+    stamps, of_the_system = sdk._file_stamps, functools.cache(sdk._file_stamps)
+    sdk._file_stamps = lambda folder: (of_the_system if str(folder).startswith("/usr/") else stamps)(folder)
+
+
+@functools.cache
+def _cli_server(thread: int) -> subprocess.Popen:
+    command = [sys.executable, str(PROJECT / "tests" / "cli_server.py")]
+    return subprocess.Popen(command, cwd="/", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
 def run_cli(*arguments: object, cwd: os.PathLike | None = None, env: Mapping[str, str] | None = None) -> Run:
-    """Run `forksync` in a process of its own."""
-    done = subprocess.run(
-        [*FORKSYNC, *map(str, arguments)],
-        cwd=cwd,
-        env=os.environ | {"COLUMNS": "120", **(env or {})},
-        capture_output=True,
-        encoding="utf-8",
-        timeout=900,
-    )
-    return Run(done.returncode, done.stdout, done.stderr)
+    """Run `forksync` in a process of its own. With `env` that is a new interpreter, since imports may depend on it."""
+    words, environment = list(map(str, arguments)), os.environ | {"COLUMNS": "120", **(env or {})}
+    if env is not None:
+        options = {"capture_output": True, "encoding": "utf-8", "timeout": CLI_SECONDS}
+        done = subprocess.run([*FORKSYNC, *words], cwd=cwd, env=environment, **options)
+        return Run(done.returncode, done.stdout, done.stderr)
+    server = _cli_server(threading.get_ident())
+    with tempfile.NamedTemporaryFile("r") as stdout, tempfile.NamedTemporaryFile("r") as stderr:
+        request = [words, str(Path(cwd or ".").absolute()), environment, stdout.name, stderr.name]
+        print(json.dumps(request), file=server.stdin, flush=True)
+        return Run(int(server.stdout.readline()), stdout.read(), stderr.read())

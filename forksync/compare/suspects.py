@@ -9,6 +9,7 @@ from forksync.api.model.symbols import SymbolTable
 from forksync.compare.passes import Pass
 from forksync.cxx.directives import INCLUDES
 from forksync.cxx.tokens import mentions, words
+from forksync.cxx.uses import NameIndex
 from forksync.cxx.view import TreeView, macro_name
 
 _FEW = 12
@@ -51,6 +52,7 @@ class _Signs:
         self._rewired = {path for path in touched if _targets(self._old, path) != _targets(self._new, path)}
         losing = (path for path in self._rewired if set(_targets(self._old, path)) - set(_targets(self._new, path)))
         self._above_a_lost_include = self._old.includers(*losing)
+        self._compiled_in_base = NameIndex({path: view.text for path, view in self._old.views.items()})
         self._new_names = functools.cache(self._find_new_names)
 
     def is_suspect(self, path: str) -> bool:
@@ -78,8 +80,7 @@ class _Signs:
         old, reached = self._old, self._new.closure(entry)
         if any(name in self._homes and not self._homes[name] & reached for name in names.all):
             return True
-        before = [old.views[path].text for path in old.closure(entry) if path in old.views] if names.standard else []
-        return any(not any(mentions(text, name) for text in before) for name in names.standard)
+        return any(old.closure(entry).isdisjoint(self._compiled_in_base.holders(name)) for name in names.standard)
 
     def _find_new_names(self, path: str) -> _NewNames:
         before = self._old.views[path].text if path in self._old.views else ""

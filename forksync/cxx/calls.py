@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.brackets import partner, split
@@ -11,7 +11,6 @@ from forksync.cxx.directives import Header
 from forksync.cxx.tokens import Tokens, is_name, scan, tokenize, words
 
 _NOT_A_TYPE = ("return", "else", "do", "case", "co_return", "throw", "and", "or", "not", "sizeof", "new", "delete")
-_QUALIFIER = re.compile(r"(\w+)?\s*(<[^;(){}]*>|\([^;(){}]*\)|\[[^;]*\])?\s*(\.|->|::)\s*(?:template\s+)?\Z")
 
 
 @dataclass(frozen=True)
@@ -77,17 +76,6 @@ def _is_part_of_a_directive(before: str, word_end: int) -> bool:
 @functools.lru_cache(maxsize=64)
 def declares(code: str, name: str) -> bool:
     return bool(declarations(code, name))
-
-
-def references(code: str, name: str) -> Iterator[tuple[int, str | None]]:
-    """Yields each use's end offset and the name before its `.`, `->` or `::`: empty if complex, None if absent."""
-    declared = set(declarations(code, name))
-    for match in re.finditer(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code):
-        if match.end() not in declared:
-            before = code[max(0, match.start() - 120) : match.start()]
-            is_member = before.rstrip().endswith((".", "->", "::", "template"))
-            qualifier = _QUALIFIER.search(before) if is_member else None
-            yield match.end(), qualifier and (qualifier[1] or "")
 
 
 def qualifiers(code: str, start: int) -> tuple[str, ...] | None:

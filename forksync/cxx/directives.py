@@ -76,18 +76,35 @@ class Header:
     @cached_property
     def guard(self) -> tuple[int, str] | None:
         """The branch and the macro of a classic include guard."""
-        rest = [directive for directive in self.directives if directive.name != "pragma"]
-        if len(rest) < 3 or (rest[1].name, rest[-1].name) != ("define", "endif") or rest[0].name not in OPENS:
+        outermost = [item for item in self.directives if item.within == TOP and item.name != "pragma"]
+        if any(item.name not in (*BRANCHES, "endif") for item in outermost):
             return None
-        test, define, endif = rest[0], rest[1], rest[-1]
-        name = define.rest.split(" ")[0]
-        spelling = re.sub(r"[\s()]", "", f"{test.name}{test.rest}")
-        tests_it = spelling in (f"ifndef{name}", f"if!defined{name}")
-        outside = re.sub(r"#\s*pragma.*", "", self.code[: test.start]) + self.code[endif.end :]
-        encloses_all = not outside.strip() and all(directive.within != TOP for directive in rest[1:-1])
+        blocks = (
+            (test, end) for test, end in itertools.pairwise(outermost) if test.name in OPENS and end.name == "endif"
+        )
+        guards = (self._as_a_guard(test, end, is_alone=len(outermost) == 2) for test, end in blocks)
+        return next(filter(None, guards), None)
+
+    def _as_a_guard(self, test: Directive, endif: Directive, is_alone: bool) -> tuple[int, str] | None:
+        """Other conditionals may stand beside a guard if it has all the header's code, and they only directives."""
+        index = self.index_of(test)
+        inside = [item for item in self.directives[index + 1 : self.index_of(endif)] if item.name != "pragma"]
+        if not inside or inside[0].name != "define":
+            return None
+        define, name = inside[0], inside[0].rest.split(" ")[0]
+        if re.sub(r"[\s()]", "", f"{test.name}{test.rest}") not in (f"ifndef{name}", f"if!defined{name}"):
+            return None
+        if self._has_code(0, test.start) or self._has_code(endif.end, len(self.code)):
+            return None
         # `#ifndef N / #define N 4 / #endif` and nothing else is a default value.
-        is_default = len(rest) == 3 and define.rest != name and not self.code[define.end : endif.start].strip()
-        return (self.index_of(test), name) if tests_it and encloses_all and not is_default else None
+        is_default = not is_alone or (len(inside) == 1 and define.rest != name)
+        return None if is_default and not self._has_code(define.end, endif.start) else (index, name)
+
+    def _has_code(self, start: int, end: int) -> bool:
+        """Whether anything but directives stands between two offsets."""
+        cuts = (offset for item in self.directives if start <= item.start < end for offset in (item.start, item.end))
+        bounds = [start, *cuts, end]
+        return any(self.code[first:last].strip() for first, last in zip(bounds[::2], bounds[1::2], strict=True))
 
     @cached_property
     def tested_macros(self) -> frozenset[str]:

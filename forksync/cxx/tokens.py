@@ -89,9 +89,15 @@ def is_name(token: str) -> bool:
     return token.isidentifier()
 
 
+@functools.lru_cache(maxsize=1 << 12)
+def whole_word(name: str) -> re.Pattern[str]:
+    # The name comes first, so that the regex engine can skip ahead to it.
+    return re.compile(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)")
+
+
 def mentions(code: str, name: str) -> bool:
     """Whether `name` stands in the text as a whole word."""
-    return name in code and re.search(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)", code) is not None
+    return name in code and whole_word(name).search(code) is not None
 
 
 def names_a_macro(text: str, name: str) -> bool:

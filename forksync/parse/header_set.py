@@ -9,6 +9,7 @@ from forksync import cache
 from forksync.config.model import Headers
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import IncludeGraph
+from forksync.cxx.uses import NameIndex
 from forksync.cxx.view import macro_name
 from forksync.lazy import cached_property
 from forksync.parse.order import after_what_they_need
@@ -41,6 +42,10 @@ class HeaderSet:
     def digest(self) -> str:
         """A digest of the code of all the headers."""
         return cache.digest({path: header.digest for path, header in self.headers.items()})
+
+    @cached_property
+    def names(self) -> NameIndex[str]:
+        return NameIndex({path: header.code for path, header in self.headers.items()})
 
     @cached_property
     def skeletons(self) -> dict[str, str]:

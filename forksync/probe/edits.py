@@ -171,10 +171,8 @@ class EditFinder:
         first, name = (used.old or used.new)[0], used.name[1]
         if not name.isidentifier() or first.path not in self._old.tree.views:
             return
-        count = 0
-        for path in self._old.tree.includers(first.path):
-            if path not in self._old.decls or name not in self._old.view(path).names:
-                continue
+        count, holders = 0, self._old.decls.keys() & self._old.names.holders(name)
+        for path in filter(holders.__contains__, self._old.tree.includers(first.path)):
             for symbol in _outermost(self._old, path):
                 if count >= (_USERS_NEARBY if path == first.path else _USERS_ELSEWHERE):
                     return

@@ -75,8 +75,7 @@ def _adds_an_unused_word(change: Change, old: SymbolTable) -> bool:
     if symbol is None or change.rule not in _ADDITIONS or symbol.kind is Kind.FIELD or symbol.decl.has(Flag.VIRTUAL):
         return False
     name = symbol.decl.bare_name
-    texts = (view.header.code for view in old.tree.views.values())
-    return name.isidentifier() and not any(name in text and mentions(text, name) for text in texts)
+    return name.isidentifier() and name not in old.names
 
 
 def _shows_only_when_run(change: Change) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from forksync.render.layout import Row, Rows
+from forksync.render.terminal.rows import Row, Rows
 from forksync.render.text import one_line
 
 if TYPE_CHECKING:

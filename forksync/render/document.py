@@ -1,4 +1,4 @@
-"""A report as a list of blocks, which `terminal.py` and `markdown.py` each draw.
+"""A report as a list of blocks, which the packages `terminal` and `markdown` each draw.
 
 All text in them is plain. What stands between backticks is code.
 """
@@ -6,8 +6,10 @@ All text in them is plain. What stands between backticks is code.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from forksync.policy.finding import Finding
+from forksync.render.items import Item, rows_of
 
 
 class Tone(Enum):
@@ -70,6 +72,54 @@ class Grid:
     """Whether all columns but the first hold numbers, and so are aligned right."""
     most: int | None = None
     rest: str = "--format json"
+    has_code: bool = False
+    """Whether backticks in the cells mark code."""
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A patch, which is shown whole or not at all, since a reader would apply a truncated one."""
+
+    text: str
+
+
+class NextStep(NamedTuple):
+    command: str
+    purpose: str
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Commands that the reader may want, each with its purpose. A `label` marks a single one as the first to run."""
+
+    rows: Sequence[NextStep]
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class InFull:
+    """Related findings with their code and details. Only `most_others` of those after the first are shown."""
+
+    item: Item
+    most_others: int | None = None
+    waive_command: str | None = None
+
+
+@dataclass(frozen=True)
+class InBrief:
+    """A list of findings. With `most`, related ones share a row; without, each has its own."""
+
+    title: str
+    rows: Sequence[Finding]
+    most: int | None = None
+    rest: str = "--format json"
+    is_folded: bool = True
+
+    @property
+    def shown_and_omitted(self) -> tuple[list[Item], list[Finding]]:
+        items = list(map(Item, self.rows)) if self.most is None else rows_of(self.rows)
+        shown = items[: self.most]
+        return shown, [finding for item in items[len(shown) :] for finding in item.findings]
 
 
 @dataclass(frozen=True)
@@ -80,7 +130,21 @@ class Section:
     """Whether the section starts collapsed in Markdown."""
 
 
-Block = Title | Paragraph | CommandLine | Output | Facts | PlaceList | Grid | Section | Finding
+Block = (
+    Title
+    | Paragraph
+    | CommandLine
+    | Output
+    | Facts
+    | PlaceList
+    | Grid
+    | Patch
+    | Steps
+    | InFull
+    | InBrief
+    | Section
+    | Finding
+)
 
 
 def section(title: str, *blocks: Block, is_folded: bool = False) -> Iterator[Section]:
@@ -98,6 +162,6 @@ def verdict_tone(verdict: str) -> Tone:
 
 
 def _has_content(block: Block) -> bool:
-    if isinstance(block, Facts | PlaceList | Grid):
+    if isinstance(block, Facts | PlaceList | Grid | Steps | InBrief):
         return bool(block.rows)
-    return isinstance(block, Section | Finding) or bool(block.text)
+    return isinstance(block, Section | InFull | Finding) or bool(block.text)

@@ -11,8 +11,8 @@ from rich.text import Text
 from forksync.policy.finding import Finding
 from forksync.policy.rules import Rule
 from forksync.render import ci_commands
-from forksync.render.check.findings import finding_in_full
-from forksync.render.layout import grid
+from forksync.render.terminal.findings import finding_in_full
+from forksync.render.terminal.rows import grid
 from forksync.render.text import one_line, printable
 
 if TYPE_CHECKING:

@@ -1,12 +1,13 @@
-"""Ids that baselines and waivers hold must never change. ids.toml pins one for every rule.
+"""Ids that baselines and waivers hold must never change. ids.toml pins one for every released rule.
 
 test_rules.py checks the pins of the rules that have an example. The other rules are provoked here.
 """
 
+import json
 import tomllib
 from pathlib import Path
 
-from workbench import Repo, write_tree
+from workbench import PROJECT, Repo, write_tree
 
 import forksync
 from forksync.api.diff import scopes
@@ -31,8 +32,9 @@ def assert_pinned(rules, findings):
     assert {(rule, PINS["rules"][rule]) for rule in rules} <= {(finding.rule, finding.id) for finding in findings}
 
 
-def test_every_rule_has_a_pin_that_a_test_checks():
-    assert sorted(PINS["rules"]) == sorted(rule_ids())
+def test_every_released_rule_has_a_pin_that_a_test_checks():
+    released = json.loads((PROJECT / "tests/released/surface.json").read_text())["rules"]["ids"]
+    assert set(released) <= PINS["rules"].keys() <= set(rule_ids())
     assert POLICY | RATCHET | KERNELS | CLIENTS | MERGES | {"declaration_not_compared"} == WITHOUT_EXAMPLE
 
 

@@ -52,7 +52,8 @@ def test_example(rule, tmp_path):
         Context().comparer(config).divergence(*(open_source(t).tree(config.headers.roots) for t in (old, new))).findings
     )
     severity = Severity.ERROR if rule.id in PROBES_SHOW_HARM else rule.severity
-    assert (rule.id, severity, PINS[rule.id]) in [(finding.rule, finding.severity, finding.id) for finding in findings]
+    ids = [finding.id for finding in findings if (finding.rule, finding.severity) == (rule.id, severity)]
+    assert ids and PINS.get(rule.id, ids[0]) in ids
     assert min(finding.severity.rank for finding in findings) == severity.rank
     if example.client:
         assert not client_errors(old, config, rule)

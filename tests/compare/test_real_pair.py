@@ -1,8 +1,13 @@
 """The released fork against the upstream release that it is based on."""
 
+import time
+
 import pytest
+from workbench import Repo
 
 import forksync
+from forksync.config import load_config
+from forksync.trees import open_source
 
 pytestmark = pytest.mark.real
 UPSTREAM, FORK = "pypi:nvidia-cutlass==4.2.0.0", "pypi:sycl-tla==0.9.1"
@@ -55,3 +60,16 @@ def test_the_real_pair():
 
     same = forksync.diff(UPSTREAM, UPSTREAM, profiles=["cuda-host", "cuda-sm90"])
     assert not same.findings and same.coverage["cuda-host"].declarations > 90_000
+
+
+def test_an_edit_of_an_xe_header_costs_one_parse(tmp_path, jobs):
+    source = open_source(FORK)
+    source.headers(load_config(source).headers).write_to(tmp_path / "fork")
+    fork = Repo.create(tmp_path / "fork", {})
+    forksync.check(fork, UPSTREAM)
+    # No earlier run can have left this text in the cache.
+    fork.edit("include/cutlass/gemm/collective/xe_mma.hpp", "(void) workspace;", f"(void){time.time_ns()};")
+    jobs.clear()
+    result = forksync.check(fork, UPSTREAM, since="HEAD")
+    assert result.passed
+    assert ["-DSYCL_INTEL_TARGET" in job.arguments for job in jobs] == [True]

@@ -157,3 +157,13 @@ def test_an_edit_inside_an_installed_sdk_is_seen(trees, tmp_path):
     for value, rules in (("1", []), ("22", ["header_broken"])):
         write_tree(tmp_path / "include", {"own/own.h": f"constexpr int kOwn = {value};"})
         assert [one.rule for one in trees.serious(old, new, config) if one.rule == "header_broken"] == rules
+
+
+def test_findings_move_with_their_lines_and_need_no_parse(trees, jobs):
+    base, edited = trees.make("int area(int);"), "int area(int, int);"
+    for blank_lines in (0, 3):
+        before, after = trees.make(edited), trees.make("\n" * blank_lines + edited, 'headers.alone = "none"')
+        jobs.clear()
+        (finding,) = trees.comparer.change(base, before, base, after, base)[1].findings
+        assert finding.line == 2 + blank_lines
+    assert profiles_parsed(jobs) == set()

@@ -17,9 +17,11 @@ from results import finding, result, screen
 from forksync.policy.finding import Category, Origin, Severity, Status, Witness
 from forksync.policy.rules import get_rule
 from forksync.render import explain, text
-from forksync.render.check import sarif, terminal
+from forksync.render.check import page as check_page
+from forksync.render.check import sarif
 from forksync.render.check.formats import Format, Listing, render
-from forksync.render.layout import grid
+from forksync.render.terminal import draw
+from forksync.render.terminal.rows import grid
 
 HOSTILE = "a<img src=x>|`b``` [l](http://x.invalid) @team #12 [red]\x1b[2J\u202e\n::error::forged\r%0A ]]> {0}\\"
 
@@ -54,8 +56,12 @@ class Page(HTMLParser):
         self.text += data.replace("\u200b", "")
 
 
+def terminal_report(*arguments, **options):
+    return draw(check_page.document(*arguments, **options))
+
+
 def test_the_first_screen_has_the_verdict_the_trees_and_the_worst_finding():
-    lines = screen(terminal.report(HUGE)).splitlines()
+    lines = screen(terminal_report(HUGE)).splitlines()
     assert lines[0].split() == ["FAIL", "30", "errors,", "2,970", "warnings"]
     first = "\n".join(lines[:24])
     for words in ("1 of its 2 headers are identical", "1 not compared", "include/lib.h:1", "- int f0();", "Put it"):
@@ -75,11 +81,11 @@ def test_the_first_screen_has_the_verdict_the_trees_and_the_worst_finding():
     ],
 )
 def test_what_is_rolled_up_can_be_listed(listing, words):
-    rolled_up = screen(terminal.report(MIXED))
+    rolled_up = screen(terminal_report(MIXED))
     assert words not in rolled_up
     assert f"--list {listing}" in rolled_up
-    assert words in screen(terminal.report(MIXED, [listing]))
-    assert words in screen(terminal.report(MIXED, [Listing.ALL]))
+    assert words in screen(terminal_report(MIXED, [listing]))
+    assert words in screen(terminal_report(MIXED, [Listing.ALL]))
 
 
 def test_long_text_wraps_beside_its_label_and_loses_nothing():
@@ -90,7 +96,7 @@ def test_long_text_wraps_beside_its_label_and_loses_nothing():
 
 
 def test_a_tree_cannot_drive_the_terminal():
-    shown = screen(terminal.report(ATTACKED, [Listing.ALL]))
+    shown = screen(terminal_report(ATTACKED, [Listing.ALL]))
     assert "[red]" in shown
     assert not {"\x1b", "\u202e", "\r"} & set(shown)
 

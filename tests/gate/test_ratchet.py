@@ -35,6 +35,8 @@ HOOK = "#define HOOK(T) friend int hook(T) { return 2; }"
 REGISTER = "#define REGISTER static inline int registered = (log(1), 0)"
 TAIL = "#define TAIL ; inline void log(long) {}"
 COMPUTED = "#define TEXT(x) #x\n#define OF(n) TEXT(lib/n##_config.h)\n#if __has_include(OF(user))\nint f();\n#endif"
+CALL = "#define TWICE(x) ((x) * 2)\ntemplate <class T> int f(T t) { return TWICE%s; }"
+FIELDS = "#ifdef _OPENMP\nstruct S {\n%s\n};\n#endif"
 STARTS = "#define STARTS __attribute__((constructor))"
 
 
@@ -83,6 +85,10 @@ def new(result):
         (END, "inline int started = [] { constexpr int k = 1; log(k); return k; }();\n", "lib::started"),
         (END, '[[gnu::section(".init_array")]] constexpr auto started = &log;\n', "lib::started"),
         (END, "static void emitted() { log(1); }\n", "lib::emitted"),
+        (END, "constexpr struct Fresh {} rows{};\n", "lib::Fresh"),
+        (END, "void fresh(struct rows *);\n", "lib::fresh"),
+        (END, "#ifdef _OPENMP\nint twice_defined() { return 1; }\n#endif\n", "lib::twice_defined"),
+        (END, "#ifdef _OPENMP\nint twice_defined = 1;\n#endif\n", "lib::twice_defined"),
         (END, "[[gnu::constructor]] inline void start() {}\n", "lib::start"),
         ('#include "lib/b.h"\n', '#include "lib/b.h"\n#include <cstddef>\n', "cstddef"),
     ],
@@ -274,6 +280,15 @@ def test_settings_alone_may_change(fork):
         (HOOK, None, HOOK + "\nstruct Fresh { HOOK(Tile) };", {}),
         (REGISTER, None, REGISTER + "\nstruct Fresh { REGISTER; };", {}),
         (TAIL, None, TAIL + "\nint fresh() TAIL;", {}),
+        (CALL % "(t)", None, CALL % "\n#ifdef XE\n(t + 1)\n#else\n(t)\n#endif\n", {}),
+        ("", None, "#ifdef XE\n#ifdef OLD\n#error too old — upgrade\n#endif\n#endif", {}),
+        (FIELDS % "int a;\nint b;", FIELDS % "long a;\nint b;", FIELDS % "int b;\nint a;", {}),
+        (
+            "#define MORE int more;",
+            None,
+            "#define MORE int more;\nint fresh();\n}\nnamespace lib {\nMORE }\nnamespace lib {",
+            {},
+        ),
         (COMPUTED, None, None, {"include/lib/user_config.h": ""}),
         ("", None, 'extern "C" {\ninline int getpagesize() { return 7; }\n}', {}),
         (
@@ -306,6 +321,10 @@ def test_settings_alone_may_change(fork):
         "a macro's friend",
         "a macro's initialiser",
         "a macro's overload",
+        "a guard inside a macro's call",
+        "a stray character",
+        "a restored field in another place",
+        "a macro between braces",
         "a computed file name",
         "C linkage",
         "a pasted name",
@@ -333,6 +352,32 @@ def test_a_respaced_macro_and_an_include_that_brings_nothing_pass(fork):
     fork.commit()
     fork.edit("include/lib/b.h", "#pragma once\n", '#pragma once\n#include "lib/xe.h"\n')
     assert new(check(fork.edit(PATH, '#include "lib/xe.h"\n', ""))) == []
+
+
+def test_a_namespace_or_an_umbrella_header_with_only_the_backends_code_passes(fork):
+    own = {"all.h": '#include "lib/xe.h"', "xe.h": "#ifdef XE\nint lanes();\n#endif"}
+    write_tree(fork.path / "include/lib", {name: f"#pragma once\n{text}\n" for name, text in own.items()})
+    write_tree(fork.path, {PATH: HEADER + 'namespace lib {\n#ifdef XE\nint own();\n#endif\n}\n#include "lib/all.h"\n'})
+    assert new(check(fork)) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [
+        ("#ifdef XE\n#include <cstddef>\n#endif\n{open}{option}#endif\n", True),
+        ("{open}{option}#endif\n#ifdef XE\n#include <cstddef>\n#endif\n", True),
+        ("{open}#endif\n{option}", False),
+    ],
+)
+def test_only_the_backends_directives_may_leave_an_include_guard(fork, upstream, text, passes):
+    parts = {
+        "open": "#ifndef C_H\n#define C_H\ninline int c() { return 1; }\n",
+        "option": "#ifdef A\n#undef B\n#endif\n",
+    }
+    upstream.commit({"include/lib/c.h": "{open}{option}#endif\n".format(**parts)})
+    fork.git("pull", "--no-rebase", "--no-edit", "upstream", "main")
+    write_tree(fork.path, {"include/lib/c.h": text.format(**parts)})
+    assert check(fork).passed is passes
 
 
 def test_a_member_defined_outside_a_new_class_is_new_too(fork):

@@ -14,11 +14,12 @@ import forksync
 from forksync.api.model.coverage import Coverage, DropIn
 from forksync.policy.finding import Severity
 from forksync.progress import Tracker
-from forksync.render.check import terminal
-from forksync.render.check.findings import finding_in_full
+from forksync.render.check import page as check_page
 from forksync.render.check.formats import Format, Listing, render
 from forksync.render.difference import code_lines, marked, text_of
 from forksync.render.progress import ProgressBar
+from forksync.render.terminal import draw
+from forksync.render.terminal.findings import finding_in_full
 
 HEADER = "include/lib.h"
 OVERLOADS = [
@@ -36,8 +37,12 @@ REMOVALS = [finding(n, rule="function_removed", message=f"overload {n} was remov
 BROKEN = finding(40, rule="backend_header_broken", message="it does not compile: no `tile`", path="include/z.h")
 
 
+def terminal_report(*arguments, **options):
+    return draw(check_page.document(*arguments, **options))
+
+
 def both_formats(checked):
-    return screen(terminal.report(checked)), render(checked, Format.MARKDOWN)
+    return screen(terminal_report(checked)), render(checked, Format.MARKDOWN)
 
 
 def differing(before, after):
@@ -54,7 +59,7 @@ def test_one_decision_is_one_item_and_compile_errors_come_first(shown):
 
 def test_every_overload_can_be_listed_and_one_with_another_edit_shows_it():
     other = replace(OVERLOADS[-1], after="void gemm(Tile13 a, bool fast, long k)")
-    shown = screen(terminal.report(result(*OVERLOADS[:-1], other), [Listing.ERRORS]))
+    shown = screen(terminal_report(result(*OVERLOADS[:-1], other), [Listing.ERRORS]))
     assert all(overload.id in shown for overload in OVERLOADS)
     assert shown.count("bool fast") == 2 and "long k" in shown
 
@@ -62,7 +67,7 @@ def test_every_overload_can_be_listed_and_one_with_another_edit_shows_it():
 def test_one_edit_of_several_names_is_one_item_and_other_edits_are_not():
     edits = [("x + 1", "x + 2"), ("y + 1", "y + 2"), ("z + 1", "z + 3")]
     bodies = [finding(n, message="its body changed", before=old, after=new) for n, (old, new) in enumerate(edits)]
-    shown = screen(terminal.report(result(*bodies)))
+    shown = screen(terminal_report(result(*bodies)))
     assert shown.count("its body changed") == 2 and "1 more place" in shown and "lib::f1" in shown
 
 
@@ -110,7 +115,7 @@ def test_a_difference_at_the_end_of_a_long_declaration_is_shown(tmp_path):
 def test_the_first_screen_has_the_verdict_the_drop_in_figure_and_the_next_command():
     whole = Coverage(2, 2, 9, (), {}, 0)
     checked = replace(result(*REMOVALS), drop_in=DropIn(2, 1, (HEADER,), "users"), coverage=dict.fromkeys("abc", whole))
-    lines = screen(terminal.report(checked)).splitlines()
+    lines = screen(terminal_report(checked)).splitlines()
     assert [line.split()[0] for line in lines[:3]] == ["FAIL", "drop-in:", "next:"]
     assert [line for line in lines if "2 of 2 headers" in line] == [line for line in lines if "coverage" in line] != []
     assert not [line for line in lines if line.startswith("not compared")]
@@ -119,7 +124,7 @@ def test_the_first_screen_has_the_verdict_the_drop_in_figure_and_the_next_comman
 
 def test_coverage_names_a_header_that_a_new_compile_error_hides():
     broken = replace(BROKEN, path="include/bad.h", profiles=("cxx",))
-    assert "\nnot compared  include/bad.h" in screen(terminal.report(result(broken)))
+    assert "\nnot compared  include/bad.h" in screen(terminal_report(result(broken)))
 
 
 def test_the_next_command_names_the_same_trees(upstream, fork):

@@ -10,7 +10,8 @@ from forksync.api.model.printed import names_in, plain
 from forksync.api.model.signature import Signature, signature_of
 from forksync.api.model.snapshot import CONSTRUCTOR, DESTRUCTOR, Access, Decl, Flag, Kind, Place, qualify
 from forksync.cxx.brackets import find, outermost
-from forksync.cxx.tokens import Tokens, is_name, tokenize_printed
+from forksync.cxx.tokens import Tokens, is_name, mentions, tokenize_printed
+from forksync.cxx.uses import NameIndex
 from forksync.cxx.view import TreeView, View
 from forksync.lazy import cached_property
 
@@ -116,6 +117,14 @@ class Symbol:
     def lookup(self, name: Tokens, depth: int = 0) -> list["Symbol"]:
         """Looks a name up from the scope in which this symbol is declared."""
         return self.table.lookup(name, self.parent or self.scope, depth)
+
+    def mentioning(self, name: str) -> Iterator["Symbol"]:
+        """Yield this declaration and its members, at any depth, if they have `name` outside a function's body."""
+        if mentions(self.decl.text, name):
+            yield self
+        for decl in self.decl.members:
+            if _may_mention(decl, name):
+                yield from self.member(decl).mentioning(name)
 
     def member(self, decl: Decl) -> "Symbol":
         """Makes the symbol for a declaration in the body of this class or enum."""
@@ -246,6 +255,18 @@ class SymbolTable:
             self._declared.setdefault((scope, name), [Symbol(self, path, decl, scope) for path, decl in decls])
         return self._declared[scope, name]
 
+    @cached_property
+    def names(self) -> NameIndex[str]:
+        """Which of the parsed headers have a name, in any branch."""
+        return NameIndex({path: view.header.code for path, view in sorted(self.tree.views.items())})
+
+    def mentioning(self, name: str) -> Iterator[Symbol]:
+        """Yield the declarations, at any depth, that have `name` outside a function's body."""
+        for path in filter(self.decls.__contains__, self.names.holders(name)):
+            for decl in self.decls[path]:
+                if _may_mention(decl, name):
+                    yield from Symbol(self, path, decl, decl.scope).mentioning(name)
+
     def names_of(self, path: str) -> Iterator[tuple[str, str]]:
         """The scope and name of each outermost declaration that this header has a part in."""
         for outer in self.decls.get(path, ()):
@@ -310,6 +331,11 @@ class SymbolTable:
         if symbol.kind is not Kind.USING or "<" in symbol.signature.type:
             return [symbol]
         return symbol.lookup(symbol.signature.type, depth + 2) or [symbol]
+
+
+def _may_mention(decl: Decl, name: str) -> bool:
+    """A quick test that spares most declarations a `Symbol`."""
+    return name in decl.text or bool(decl.members)
 
 
 def _with_outer_scopes(scopes: Iterable[str]) -> frozenset[str]:

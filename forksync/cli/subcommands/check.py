@@ -91,9 +91,10 @@ def _finish(
 ) -> None:
     for output in outputs:
         if output.format == Format.TERMINAL:
-            from forksync.render.check.terminal import report
+            from forksync.render.check.page import document
+            from forksync.render.terminal import draw
 
-            output.write(report(result, listed, options))
+            output.write(draw(document(result, listed, options)))
         else:
             output.write(render(result, Format(output.format)))
     raise typer.Exit(0 if result.passed else 1)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from forksync.clients.coverage.edits import plain_name
 from forksync.clients.downstream.project import Project
 from forksync.cxx.brackets import find, partner, split
-from forksync.cxx.calls import Arity, arguments, arity_of
+from forksync.cxx.calls import Arity, arity_of
 from forksync.cxx.declarators import Declares, read_declarator
 from forksync.cxx.directives import INCLUDES, Header
 from forksync.cxx.outline import Outline
-from forksync.cxx.tokens import Tokens, blank_comments_and_literals, scan, tokenize
+from forksync.cxx.tokens import Tokens, blank_comments_and_literals, tokenize
+from forksync.cxx.uses import mentions_in
 from forksync.policy.finding import Finding
 from forksync.trees import Tree
 
@@ -73,14 +74,13 @@ def mentions_of(subject: Break, project: Project) -> Iterator[Mention]:
             lines = [include.directive.line for include in graph.includes(path) if include.target == gone]
             yield from (Mention(subject, path, line, line) for line in lines)
         return
-    for path in project.mentioning(subject.name):
+    for path in project.names.holders(subject.name):
         header = project.headers[path]
         includes = {directive.line for directive in header.directives if directive.name in INCLUDES}
-        for match in scan(blank_comments_and_literals(header.code)):
-            if match[0] == subject.name and (line := header.line_of(match.start())) not in includes:
-                given, end = arguments(header.code, match.end()) or (None, match.end())
-                count = None if given is None or any("..." in argument for argument in given) else len(given)
-                yield Mention(subject, path, line, header.line_of(end), count)
+        for use in mentions_in(blank_comments_and_literals(header.code), path, subject.name):
+            if use.line not in includes:
+                has_a_pack = any("..." in argument for argument in use.arguments or ())
+                yield Mention(subject, path, use.line, use.last_line, None if has_a_pack else use.count)
 
 
 def arities(name: str, texts: Sequence[str]) -> Iterator[Arity]:

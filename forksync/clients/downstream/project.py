@@ -9,6 +9,7 @@ from forksync.config.model import Downstream
 from forksync.cxx.directives import INCLUDES, Header
 from forksync.cxx.includes import IncludeGraph
 from forksync.cxx.tokens import mentions
+from forksync.cxx.uses import NameIndex
 from forksync.errors import ForksyncError
 from forksync.lazy import cached_property
 from forksync.trees import Tree, open_source
@@ -42,9 +43,7 @@ class Project:
         self.files = files.only([path for path in files.blobs if not path.startswith(copies)]).under(FOLDER)
         self._library, self._library_dirs = library, include_dirs
         self._texts = self.files.read(self.files.blobs)
-
-    def mentioning(self, name: str) -> list[str]:
-        return sorted(path for path, text in self._texts.items() if mentions(text, name))
+        self.names = NameIndex(dict(sorted(self._texts.items())))
 
     @cached_property
     def headers(self) -> dict[str, Header]:
@@ -77,7 +76,7 @@ class Project:
     def is_near(self, path: str, name: str) -> bool:
         """Whether `name` occurs in the file, or in a file of the project that is compiled together with it."""
         together = self.graph.routes(self.graph.includers(path))
-        return any(mentions(self.headers[other].code, name) for other in together if other in self._texts)
+        return any(other in together and mentions(self.headers[other].code, name) for other in self.names.holders(name))
 
     def _unresolved(self) -> Iterator[str]:
         graph = IncludeGraph.of_all_branches(self.headers, self._library_dirs)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from forksync.clients.programs.catalogue import Client
 from forksync.clients.programs.suite import ClientSuite
 from forksync.run.compile.cached import compile_cached
-from forksync.run.compile.compiler import Command, Compiled, failure_of, target_flags
+from forksync.run.compile.compiler import Command, Compiled, failure_of, host_flags, nvcc_flags, target_flags
 from forksync.run.compile.workspace import Workspace
 from forksync.run.process import execute
 from forksync.run.toolchains.find import DEFAULT_CUDA_ARCH, Toolchain
@@ -69,7 +69,11 @@ class ClientBuilder:
             objects.append(other.file)
         program.parent.mkdir(parents=True, exist_ok=True)
         needs = (found for part in (client, *client.companions) for found in self.suite.needs(part, self.toolchain))
-        words = [*_host(self.toolchain), *map(str, objects), *(flag for found in needs for flag in found.link_flags)]
+        words = [
+            *host_flags(self.toolchain),
+            *map(str, objects),
+            *(flag for found in needs for flag in found.link_flags),
+        ]
         if any("-fopenmp" in flag for flag in client.flags):
             words.append("-lgomp")
         command, limit = (
@@ -122,11 +126,5 @@ def _mode(toolchain: Toolchain, arch: str, gpu: str | None, device_only: bool) -
     if toolchain.target.is_sycl:
         flags = target_flags(toolchain, arch, links=False)
         return ["-w", *(flag for flag in flags if device_only or flag != "-fsycl-device-only")]
-    virtual = (arch or DEFAULT_CUDA_ARCH).replace("sm_", "compute_")
-    words = ["-x", "cu", "-w", "-Xcompiler=-H", "-forward-unknown-to-host-compiler", *_host(toolchain)]
-    words += [f"-gencode=arch={virtual},code=[{gpu},{virtual}]" if gpu else f"-gencode=arch={virtual},code={virtual}"]
+    words = [*nvcc_flags(toolchain, arch or DEFAULT_CUDA_ARCH, gpu), "-w", "-forward-unknown-to-host-compiler"]
     return [*words, "-ptx"] if device_only else [*words, "-c", "-Xcompiler=-save-temps=obj"]
-
-
-def _host(toolchain: Toolchain) -> list[str]:
-    return [f"-ccbin={toolchain.host_compiler}"] if toolchain.host_compiler else []

@@ -35,7 +35,7 @@ class ProjectedTrees:
         entries: Collection[str] = (),
         undefined: frozenset[str] | None = None,
     ) -> None:
-        self.old, self.new, self.config, self._foreign, self.entries = old, new, config, foreign, frozenset(entries)
+        self.old, self.new, self.config, self.foreign, self.entries = old, new, config, foreign, frozenset(entries)
         self.edited = sorted(path for path in new.headers if self._is_edited(path))
         self.undefined = undefined
         self.hunks = functools.cache(self._hunks)
@@ -73,7 +73,7 @@ class ProjectedTrees:
             projector = replace(projector, undefined=frozenset(listed))
         while dead := derived - self._definable(derived, projector):
             derived -= dead
-            projector = replace(projector, undefined=projector.undefined | dead.difference(self._foreign(dead)))
+            projector = replace(projector, undefined=projector.undefined | dead.difference(self.foreign(dead)))
         return projector
 
     def _definable(self, names: Iterable[str], projector: Projector) -> set[str]:

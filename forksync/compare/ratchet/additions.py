@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from forksync.cxx.brackets import inside, outermost, split
 from forksync.cxx.declarators import Declares, after_template_heads
@@ -14,7 +14,8 @@ from forksync.cxx.projection.conditions import FALSE
 from forksync.cxx.projection.statements import Place, Statement
 from forksync.cxx.stringified import ALL, stringified_spans
 from forksync.cxx.templates import classes_in
-from forksync.cxx.tokens import Tokens, is_name, mentions, tokenize, words
+from forksync.cxx.tokens import Tokens, is_name, tokenize, words
+from forksync.cxx.uses import NameIndex
 from forksync.cxx.view import macro_name
 from forksync.lazy import cached_property
 
@@ -23,6 +24,7 @@ _ACTING_ATTRIBUTE = re.compile(r"_*(constructor|destructor|init_priority|alias|w
 _DECLARING = frozenset((";", "{", "=", "friend", "static_assert"))
 _INLINE = frozenset(("inline", "constexpr", "consteval", "__forceinline__", "__forceinline", "__inline__", "__inline"))
 _RUNS_NOTHING = frozenset(("constexpr", "typedef", "concept", "namespace", "using"))
+_NOT_EXPORTED = _RUNS_NOTHING | {"const", "static", "extern", "struct", "class", "union", "enum"}
 # The language or its library gives these a meaning in code that has never heard of the addition.
 _SPOKEN_FOR = re.compile(
     r"std|swap|iter_(swap|move)|c?r?(begin|end)|get|s?size|c?data|empty|make_error_(code|condition)"
@@ -47,7 +49,7 @@ class Additions:
         directives = (item for header in (*base, *edited) for item in header.directives if item.name == "define")
         self._definitions = [(macro_name(item), item.rest) for item in directives]
         self._base = [header.code for header in base]
-        self._texts = [*self._base, *own]
+        self._in_use = NameIndex(dict(enumerate((*self._base, *own))))
         self._is_taken = functools.cache(self._may_be_meant)
         self._is_bases_namespace = functools.cache(
             lambda name: any(name in classes_in(text).namespaces for text in self._base if name in text)
@@ -56,7 +58,7 @@ class Additions:
     def _may_be_meant(self, name: str) -> bool:
         halves = ((name[:cut], name[cut:]) for cut in range(1, len(name)))
         is_pasted = any(first in self._pieces and second in self._pieces for first, second in halves)
-        return is_pasted or bool(_SPOKEN_FOR.fullmatch(name)) or any(mentions(text, name) for text in self._texts)
+        return is_pasted or bool(_SPOKEN_FOR.fullmatch(name)) or name in self._in_use
 
     @cached_property
     def _pieces(self) -> set[str]:
@@ -119,14 +121,18 @@ class Additions:
             return True
         if not self._declaring_macros.isdisjoint(node.head):
             return True
-        if "template" in node.head:  # nothing inside it exists until it is instantiated
-            return False
+        if any(map(self._is_taken, _forward_declared(statements))):
+            return True
+        if "template" in node.head and node.head[:3] != ("template", "<", ">"):
+            return False  # nothing inside it exists until it is instantiated
         if _asserts(statements):
             return True
+        # Every file that includes a definition without `inline` emits it, and the program must still link.
+        is_inline = not self._inline_words.isdisjoint(node.head)
         if node.kind is Declares.FUNCTION:
-            # GCC emits an unused static function, so programs must link whatever it calls.
-            is_local = "static" in node.head or any(not scope.name for scope in node.ancestry())
-            return node.body is not None and is_local and self._inline_words.isdisjoint(node.head)
+            return node.body is not None and not is_inline
+        if node.kind is Declares.OTHER and not is_inline and _NOT_EXPORTED.isdisjoint(node.head):
+            return True
         return any(self._acts_as_a_member(statement, node) for statement in statements)
 
     def _acts_as_a_member(self, statement: Statement, owner: Node) -> bool:
@@ -180,7 +186,7 @@ def _declared_names(node: Node, statements: Sequence[Statement]) -> list[str] | 
     if not is_name(name) or "friend" in tokens or _has_a_macro_call(head, name):
         return None
     if node.kind is Declares.CLASS:
-        return [name] if node.body is None or statements[-1].tokens[-2:] == ("}", ";") else None
+        return [name] if node.body is None or _ends_at_its_brace(statements[-1].tokens) else None
     if len(split(head)) > 1 and node.body is None:  # `int fresh, taken;`
         return None
     if node.kind is Declares.FUNCTION:
@@ -190,10 +196,23 @@ def _declared_names(node: Node, statements: Sequence[Statement]) -> list[str] | 
     return None if _may_run_at_start(tokens[after_template_heads(tokens) :], name) else [name]
 
 
+def _ends_at_its_brace(tokens: Tokens) -> bool:
+    """Whether a class or an enum declares no variable after its closing brace, which is the only one in `tokens`."""
+    return tokens[-2:] == ("}", ";") and tokens.count("}") == 1
+
+
+def _forward_declared(statements: Sequence[Statement]) -> Iterator[str]:
+    """Yield the names that a spelling like `struct tm *` may declare in passing."""
+    for statement in statements:
+        for key, name, following in zip(statement.tokens, statement.tokens[1:], statement.tokens[2:], strict=False):
+            if key in ("struct", "class", "union") and following in ("*", "&", "&&", "const"):
+                yield name
+
+
 def _enum_names(node: Node, tokens: Tokens) -> list[str] | None:
     if "{" not in tokens:
         return [node.name]
-    if tokens[-2:] != ("}", ";"):
+    if not _ends_at_its_brace(tokens):
         return None
     enumerators = (
         [] if {"class", "struct"} & set(node.head) else split(tokens[tokens.index("{") + 1 : -2], angles=False)

@@ -22,12 +22,21 @@ class UpstreamVersion:
         self._is_used = is_used
         self._before, self._after = places(reference, before), places(reference, after)
         self._own_before = {statement.tokens for statement in _new_statements(self._before)}
+        # A diff may blame either of two swapped statements, so after a new swap neither counts as restored.
+        lacking = {statement.tokens for place in self._after for statement in place.old} - self._own_before
+        self._has_a_new_move = any(
+            statement.tokens in lacking
+            for statement in _new_statements(self._after)
+            if statement.node and statement.node.kind is not Declares.NAMESPACE
+        )
         self._own_after = {statement.offset for statement in _new_statements(self._after)}
 
     def has_the_text_of(self, place: Place) -> bool:
         """Whether the change takes away only what the reference lacks, and puts there only what it has."""
         if not self._after:
             return True
+        if place.new and self._has_a_new_move:
+            return False
         if any(statement.offset in self._own_after for statement in place.new):
             return False
         if any(statement.tokens not in self._own_before for statement in place.old):

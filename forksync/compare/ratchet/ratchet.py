@@ -1,6 +1,7 @@
 """Finds each place where a change alters what upstream's users compile."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +18,16 @@ from forksync.compare.tools import Tools
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import breadth_first
 from forksync.cxx.projection.conditions import Condition, TooComplexError
+from forksync.cxx.projection.lines import Line
 from forksync.cxx.projection.statements import Place, Projection, places
-from forksync.cxx.tokens import mentions, names_a_macro
+from forksync.cxx.tokens import names_a_macro
+from forksync.cxx.uses import NameIndex
 from forksync.lazy import cached_property
 from forksync.parse.header_set import HeaderSet
 from forksync.trees import Tree
 
 _NOTHING = Header("")
+_ONLY_BRACES = re.compile(r"(namespace (\w+ (:: \w+ )*)?\{ |\} (; )?)+")
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,9 @@ class Ratchet:
     def _changes_of(self, path: str) -> Iterator[Change]:
         users, name = self.after.config.api.upstream_users, self.after.new.graph.resolve.name_of(path)
         if path in self.after.entries - self.before.entries:
-            yield wording.about_header(
-                path, name, f"{users} may now get this header, through a macro or in place of a system header", ""
-            )
+            message = f"{users} may now get this header, through a macro or in place of a system header"
+            yield wording.about_header(path, name, message, cache.digest(_header(self.after.new, path).code.split()))
+            return
         try:
             old, new = self._fork(self.before, path), self._fork(self.after, path)
             left = self._without_upstreams(
@@ -96,7 +100,10 @@ class Ratchet:
 
     @cached_property
     def _spellings(self) -> Spellings:
-        return Spellings(self.after.old, self.after.projector)
+        trees = self.after
+        return Spellings(
+            trees.old, trees.projector, lambda name: name in trees.new.defined_macros or bool(trees.foreign({name}))
+        )
 
     def _without_upstreams(self, path: str, old: Projection, new: Projection, found: list[Place]) -> list[Place]:
         if not found:
@@ -165,8 +172,11 @@ class Ratchet:
         )
 
     def _is_used_elsewhere(self, path: str, name: str) -> bool:
-        others = (other for other in self.after.shared if other != path)
-        return any(mentions(text, name) for other in others for text in _own_text(self.after, other))
+        return any(other != path for other in self._own_names.holders(name))
+
+    @cached_property
+    def _own_names(self) -> NameIndex[str]:
+        return NameIndex({path: "\n".join(_own_text(self.after, path)) for path in self.after.shared})
 
     def _only_includes_empty_headers(self, path: str, place: Place) -> bool:
         for trees, statements in ((self.before, place.old), (self.after, place.new)):
@@ -180,10 +190,19 @@ class Ratchet:
         return True
 
     def _is_empty(self, trees: ProjectedTrees, path: str) -> bool:
-        """Whether the header is the fork's own, and gives upstream's users nothing but `#pragma once`."""
-        if path in trees.old.headers or path in trees.entries or trees.hunks(path) is None:
-            return False
-        return all(line.text == "#pragma once" for line in self._fork(trees, path).lines)
+        """Whether the header is the fork's own, and gives upstream's users only `#pragma once` and other such ones."""
+
+        def lines(header: str) -> Sequence[Line]:
+            return () if is_opaque(header) else self._fork(trees, header).lines
+
+        def is_opaque(header: str) -> bool:
+            return header in trees.old.headers or header in trees.entries or trees.hunks(header) is None
+
+        reached = breadth_first([path], lambda header: (line.target for line in lines(header) if line.target))
+        return all(
+            not is_opaque(header) and all(line.target or line.text == "#pragma once" for line in lines(header))
+            for header in reached
+        )
 
     def _with_new_headers_folded(self, found: dict[str, list[Change]], arrived: Collection[str]) -> Iterator[Change]:
         """Fold the changes of newly reached headers into the include that brings them. Empty ones do not count."""
@@ -258,9 +277,7 @@ def _without_idle_braces(found: Sequence[Place], lasting: set[str]) -> list[Plac
                     balance[place.symbol, line.when] += sign * (line.tokens.count("{") - line.tokens.count("}"))
     unbalanced = {symbol for (symbol, _), count in balance.items() if count}
     others = [item for place in found if place not in braces for item in (*place.old, *place.new)]
-    filled = {scope.symbol for item in others if item.node for scope in item.node.ancestry()}
-    if others:
-        filled |= lasting
+    filled = {scope.symbol for item in others if item.node for scope in item.node.ancestry()} | lasting
     return [place for place in found if place not in braces or not _is_idle(place, filled - unbalanced)]
 
 
@@ -268,4 +285,4 @@ def _is_idle(place: Place, namespaces: Collection[str]) -> bool:
     if place.symbol not in namespaces or (place.old and place.new):
         return False
     tokens = [token for item in (*place.old, *place.new) for token in item.tokens]
-    return "inline" not in tokens and all(token.isidentifier() or token in ("::", "{", "}") for token in tokens)
+    return bool(_ONLY_BRACES.fullmatch(" ".join((*tokens, ""))))

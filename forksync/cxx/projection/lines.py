@@ -137,9 +137,18 @@ def project(path: str, header: Header, projector: Projector, resolve: Resolver, 
             lines.append(line._replace(text=f"#{directive.name} {rest}", target=target or ""))
         position, when = directive.end, conditions[index if directive.name in BRANCHES else directive.within]
     add_code(position, len(header.code), when)
+    if header.guard:
+        _mark_end_of_guard(lines, header.directives[next(header.rest_of_chain(header.guard[0]))])
     if depth:
         lines.append(Line("#if", TRUE, len(header.lines), True, offset=len(header.code)))
     return lines
+
+
+def _mark_end_of_guard(lines: list[Line], endif: Directive) -> None:
+    """Insert the guard's `#endif` if lines follow it, since those are compiled on every inclusion."""
+    index = bisect_left(lines, endif.end, key=lambda line: line.offset)
+    if index < len(lines):
+        lines.insert(index, Line("#endif", TRUE, endif.line, True, offset=endif.start))
 
 
 def _between(offsets: Sequence[int], start: int, end: int) -> Sequence[int]:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import INCLUDES
 from forksync.cxx.outline import Node, outline_of
-from forksync.cxx.tokens import mentions
 from forksync.fixes.choice.places import DifferingPlaces, FixPlace, bare_name
 from forksync.lazy import cached_property
 
@@ -16,7 +15,6 @@ class Links:
     def __init__(self, divergence: DifferingPlaces) -> None:
         self._divergence = divergence
         self._needs = functools.cache(lambda place: list(dict.fromkeys(self._linked(place))))
-        self._base_has = functools.cache(lambda name: mentions(self._base_code, name))
 
     def closure(self, places: Iterable[FixPlace]) -> list[FixPlace]:
         found = dict.fromkeys(places)
@@ -66,11 +64,7 @@ class Links:
         headers = [divergence.fork.headers[path] for path in own if path in divergence.fork.headers]
         names = {bare_name(node.name) for header in headers for node in outline_of(header).nodes if node.is_top_level}
         names |= {name for name, homes in divergence.fork.defined_macros.items() if not own.isdisjoint(homes)}
-        return frozenset(name for name in names & self._added_words if not self._base_has(name))
-
-    @cached_property
-    def _base_code(self) -> str:
-        return "\n".join(header.code for header in self._divergence.base.headers.values())
+        return frozenset(name for name in names & self._added_words if name not in self._divergence.base.names)
 
     @cached_property
     def _added_words(self) -> set[str]:

@@ -14,7 +14,7 @@ from forksync.cxx.includes import IncludeGraph, Resolver
 from forksync.cxx.outline import Node, outline_of
 from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.lines import dead_branches
-from forksync.cxx.tokens import blank_comments_and_literals, mentions, words
+from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.cxx.view import macro_name
 from forksync.fixes.strategies.strategy import FixSite
 from forksync.fixes.text.audiences import Audiences
@@ -157,11 +157,8 @@ class DifferingPlaces:
 
     def everywhere(self, names: frozenset[str]) -> Iterator[FixPlace]:
         """The places in all headers that mention one of these names."""
-        if names:
-            for path in self.trees.differing:
-                sides = (side.headers[path].code for side in (self.base, self.fork) if path in side.headers)
-                if any(mentions(code, name) for code in sides for name in names):
-                    yield from self.places(path)
+        holders = {path for side in (self.base, self.fork) for name in names for path in side.names.holders(name)}
+        return (place for path in self.trees.differing if path in holders for place in self.places(path))
 
     def place(self, path: str, region: Region) -> FixPlace:
         site = self.site(path)

@@ -16,7 +16,7 @@ from forksync.fixes.text.draft import Draft
 from forksync.lazy import cached_property
 
 
-class Row(NamedTuple):
+class SeenLine(NamedTuple):
     """A line of code or a directive that upstream's users see."""
 
     key: str
@@ -31,7 +31,7 @@ class Grow(Enum):
 @dataclass(frozen=True)
 class RowSide:
     draft: Draft
-    rows: Sequence[Row]
+    rows: Sequence[SeenLine]
     gaps: Sequence[Boundary]
 
     @cached_property
@@ -120,19 +120,19 @@ class RowSide:
         return bool(self.draft.lines[number - 1].text.strip()) or not self.gaps[number].is_usable
 
 
-def rows_of(draft: Draft, audience: Audience) -> list[Row]:
+def rows_of(draft: Draft, audience: Audience) -> list[SeenLine]:
     """Return the rows that the audience sees. An `#if` is dropped if its macros decide it, else keyed by meaning."""
     header, macros, map_back = draft.header, audience.projector.macros(), audience.projector.wrappers.map_back
-    rows, chains, is_live, position = list[Row](), list[tuple[Condition, bool, bool]](), True, 1
+    rows, chains, is_live, position = list[SeenLine](), list[tuple[Condition, bool, bool]](), True, 1
 
     def add_code(stop: int) -> None:
         if is_live:
             for number in range(position, stop):
                 text = map_back(header.line(number))
                 if text == "{" and rows and rows[-1].lines.stop == number and not rows[-1].key.startswith("#"):
-                    rows[-1] = Row(f"{rows[-1].key} {{", range(rows[-1].lines.start, number + 1))
+                    rows[-1] = SeenLine(f"{rows[-1].key} {{", range(rows[-1].lines.start, number + 1))
                 elif text:
-                    rows.append(Row(" ".join(tokenize(text)), range(number, number + 1)))
+                    rows.append(SeenLine(" ".join(tokenize(text)), range(number, number + 1)))
 
     for index, directive in enumerate(header.directives):
         add_code(directive.line)
@@ -145,14 +145,14 @@ def rows_of(draft: Draft, audience: Audience) -> list[Row]:
             test = macros.test(directive)
             is_live, is_open = untaken & test is not FALSE, untaken & test not in (TRUE, FALSE)
             if is_open:
-                rows.append(Row(f"#if {is_shown} {(untaken & test).digest}", span))
+                rows.append(SeenLine(f"#if {is_shown} {(untaken & test).digest}", span))
             chains.append((untaken & ~test, is_shown or is_open, outside))
         elif directive.name == "endif" and chains:
             _, is_shown, is_live = chains.pop()
             if is_shown:
-                rows.append(Row("#endif", span))
+                rows.append(SeenLine("#endif", span))
         elif is_live:
             target = audience.resolve(draft.path, directive)
-            rows.append(Row(f"#{directive.name} {target or ' '.join(map_back(directive.rest).split())}", span))
+            rows.append(SeenLine(f"#{directive.name} {target or ' '.join(map_back(directive.rest).split())}", span))
     add_code(len(draft.lines) + 1)
     return rows

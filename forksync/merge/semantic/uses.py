@@ -1,18 +1,15 @@
 """Finds the fork's uses of changed API where no parse sees them: in templates, and outside the headers."""
 
 import functools
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from forksync.cxx.brackets import find, outermost
 from forksync.cxx.calls import (
     Arity,
-    argument_count,
     arguments,
     arity_of,
     declarations,
     qualifiers,
-    references,
     types_behind,
     used_names,
 )
@@ -20,25 +17,12 @@ from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import Tokens, is_name, mentions, tokenize, words
+from forksync.cxx.uses import Use, uses_in
 from forksync.merge.semantic.versions import MergeVersions
 from forksync.policy.finding import Finding
 
 _BODY_RULES = ("body_changed", "branch_changed")
 """The rules whose findings have statements in `before`, not a declaration."""
-
-
-@dataclass(frozen=True)
-class Use:
-    """A mention of a name."""
-
-    path: str
-    line: int
-    qualifier: str | None
-    """The name before `.`, `->` or `::`; empty where that is a longer expression."""
-    count: int | None
-    """The number of arguments, or None if the use is not a call."""
-    start: int
-    """The name's offset in the file."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -51,17 +35,11 @@ def last_names(symbol: str) -> tuple[str, str]:
     return owner.strip(), name.strip()
 
 
-def uses_in(code: str, path: str, name: str) -> Iterator[Use]:
-    for end, qualifier in references(code, name):
-        yield Use(path, code.count("\n", 0, end) + 1, qualifier, argument_count(code, end), end - len(name))
-
-
 class Uses:
     """Ties names in the fork's own lines to upstream's symbols, as far as text can."""
 
     def __init__(self, versions: MergeVersions) -> None:
         self._versions = versions
-        self._holders: dict[tuple[int, str], list[str]] = {}
         self._own_uses, self._given_up = functools.cache(self._read_own_uses), functools.cache(self._was_given_up)
         self._declaring = functools.cache(self._scopes_declaring)
         opened = (_namespaces_in(versions.code(versions.target, path)) for path in versions.target)
@@ -109,7 +87,7 @@ class Uses:
     def _scopes_declaring(self, name: str) -> dict[tuple[str, ...], set[str]]:
         """The namespaces and classes of the merged tree that have a member of this name, each with the files."""
         versions, scopes = self._versions, dict[tuple[str, ...], set[str]]()
-        for path in self._holding(versions.merged, name):
+        for path in versions.holding(versions.merged, name):
             for node in _outline(versions.code(versions.merged, path)).nodes:
                 if node.name.partition("<")[0].strip() == name:
                     scopes.setdefault(tuple(node.parent.symbol.split("::")) if node.parent else (), set()).add(path)
@@ -139,7 +117,7 @@ class Uses:
         if not any(_accepts(old, count) and not _accepts(new, count) for count in fitting):
             return []
         if owner in self._namespaces or not owner:  # any header may hold another overload
-            for path in self._holding(versions.merged, name):
+            for path in versions.holding(versions.merged, name):
                 new += _arities(versions.code(versions.merged, path), name)
         else:
             new += _arities(_body_of(versions.code(versions.merged, change.path), owner), name)
@@ -155,7 +133,8 @@ class Uses:
         if owner and owner not in self._namespaces:
             return bool(declarations(_body_of(versions.code(versions.merged, path), owner), name))
         return any(
-            declarations(versions.code(versions.merged, other), name) for other in self._holding(versions.merged, name)
+            declarations(versions.code(versions.merged, other), name)
+            for other in versions.holding(versions.merged, name)
         )
 
     def _is_tied(self, use: Use, symbol: str, has_its_own: bool) -> bool:
@@ -171,7 +150,7 @@ class Uses:
         if use.qualifier in (None, "this"):
             return names_owner and not has_its_own and _derives_from(code, owner)
         # The type is a template's parameter. Then upstream's own code shows what the spelling means.
-        is_gone = not has_its_own and not self._holding(versions.target, name)
+        is_gone = not has_its_own and not versions.holding(versions.target, name)
         return is_gone or self._given_up(name, use.qualifier, use.count)
 
     def _was_given_up(self, name: str, qualifier: str, count: int | None) -> bool:
@@ -179,16 +158,13 @@ class Uses:
         versions = self._versions
 
         def has(version: Mapping[str, str]) -> bool:
-            paths = (path for path in self._holding(version, name) if qualifier in versions.blobs.names(version[path]))
+            paths = (
+                path for path in versions.holding(version, name) if qualifier in versions.blobs.names(version[path])
+            )
             uses = (use for path in paths for use in uses_in(versions.code(version, path), path, name))
             return any((use.qualifier, use.count) == (qualifier, count) for use in uses)
 
         return versions.base is not versions.target and not has(versions.target) and has(versions.base)
-
-    def _holding(self, version: Mapping[str, str], name: str) -> list[str]:
-        if (key := (id(version), name)) not in self._holders:
-            self._holders[key] = [path for path, blob in version.items() if name in self._versions.blobs.names(blob)]
-        return self._holders[key]
 
 
 @functools.lru_cache(maxsize=256)

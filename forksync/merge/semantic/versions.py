@@ -8,6 +8,7 @@ from forksync.cxx.diff import line_map
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import blank_comments_and_literals, words
+from forksync.cxx.uses import NameIndex
 from forksync.cxx.wrappers import Wrappers
 from forksync.files import decode
 from forksync.merge.trial.store import Store
@@ -62,6 +63,15 @@ class MergeVersions:
 
     def outline(self, version: Mapping[str, str], path: str) -> Outline:
         return self.blobs.outline(version.get(path, ""))
+
+    def holding(self, version: Mapping[str, str], name: str) -> list[str]:
+        """Return the files of `base`, `target` or `merged` whose code has the name."""
+        return next(index for known, index in self._indexes if known is version).holders(name)
+
+    @functools.cached_property
+    def _indexes(self) -> list[tuple[Mapping[str, str], NameIndex[str]]]:
+        versions = (self.base, self.target, self.merged)
+        return [(version, NameIndex({path: self.code(version, path) for path in version})) for version in versions]
 
     def line(self, path: str, number: int, version: Mapping[str, str] | None = None) -> str:
         lines = self.text(self.merged if version is None else version, path).split("\n")

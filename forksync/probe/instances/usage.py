@@ -1,5 +1,6 @@
 """The arguments that the library passes to its own templates, and what its aliases and constants stand for."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,8 +14,7 @@ from forksync.cxx.tokens import Tokens, mentions, tokenize_printed
 from forksync.lazy import cached_property
 from forksync.probe.instances.instance import Instance, UnspellableError, operand
 
-# Only an index over every declaration: `_uses_in` reads the tokens of those that it picks.
-_TEMPLATE = re.compile(r"\b(\w+)<")
+_KINDS = (Kind.CLASS, Kind.ALIAS, Kind.VARIABLE, Kind.FIELD)
 _DEFINED = re.compile(r"\b(\w+) = ")
 _USERS_READ, _VALUES_KEPT, _LONGEST, _COMMON = 60, 4, 160, 10
 
@@ -25,17 +25,9 @@ class TemplateUse:
     arguments: tuple[Tokens, ...]
 
 
-@dataclass(frozen=True)
-class _Mentions:
-    users: dict[str, list[Symbol]]
-    """By a template's name: the declarations that may use it."""
-    definers: dict[str, list[Symbol]]
-    """By a name: the aliases, constants and templates that may give it a meaning."""
-
-
 class LibraryUsage:
     def __init__(self, side: SymbolTable) -> None:
-        self._side = side
+        self._side, self._users = side, functools.cache(self._find_users)
         self._uses: dict[tuple[str, str], list[TemplateUse]] = {}
         self._values: dict[tuple[str, str], list[str]] = {}
 
@@ -43,14 +35,14 @@ class LibraryUsage:
         """Where the library instantiates a template. Uses that depend on the fewest parameters come first."""
         key = template.scope, template.decl.bare_name
         if key not in self._uses:
-            users = sorted(self._index.users.get(key[1], ()), key=_open_parameters)[:_USERS_READ]
+            users = sorted(self._users(key[1]), key=_open_parameters)[:_USERS_READ]
             self._uses[key] = [use for user in users for use in _uses_in(user, template)]
         return self._uses[key]
 
     def aliases(self, template: Symbol) -> list[Symbol]:
         """Lists the public aliases that name an instance of the template, those likeliest to match it first."""
         name, aliases = template.decl.bare_name, []
-        for user in self._index.users.get(name, ()):
+        for user in self._users(name):
             type_ = plain(user.signature.type, {}) if user.kind is Kind.ALIAS and not user.is_private else ()
             span = next(names_in(type_), (1, 1))
             if (
@@ -76,11 +68,11 @@ class LibraryUsage:
         return self._values[key]
 
     def is_common(self, name: str) -> bool:
-        return len(self._index.definers.get(name.strip("_"), ())) >= _COMMON
+        return len(self._definers.get(name.strip("_"), ())) >= _COMMON
 
     def _definitions(self, stem: str, role: str) -> list[tuple[Symbol, Tokens]]:
         """Gives an evenly spread sample of the library's definitions of this name in this role."""
-        definers = self._index.definers.get(stem, [])
+        definers = self._definers.get(stem, [])
         found = (
             (symbol, tokens)
             for symbol in definers[:: len(definers) // _USERS_READ + 1]
@@ -89,25 +81,32 @@ class LibraryUsage:
         )
         return list(found)
 
+    def _find_users(self, template: str) -> list[Symbol]:
+        """Return the types and variables that may instantiate a template of this name, the outermost first."""
+        users = (user for user in self._side.mentioning(template) if user.kind in _KINDS)
+        users = (
+            user for user in users if f"{template}<" in user.decl.text and not user.outermost.decl.has(Flag.OUT_OF_LINE)
+        )
+        return sorted(users, key=_depth)
+
     @cached_property
-    def _index(self) -> _Mentions:
-        users: dict[str, list[Symbol]] = {}
+    def _definers(self) -> dict[str, list[Symbol]]:
+        """By a name: the aliases, constants and templates that may give it a meaning."""
         named: dict[str, list[Symbol]] = {}
         side = self._side
         pending = [Symbol(side, path, decl, decl.scope) for path in sorted(side.decls) for decl in side.decls[path]]
         for symbol in pending:
             decl = symbol.decl
-            if decl.kind not in (Kind.CLASS, Kind.ALIAS, Kind.VARIABLE, Kind.FIELD) or decl.has(Flag.OUT_OF_LINE):
-                continue
-            if decl.members:
-                scope = symbol.symbol
-                pending += (Symbol(side, member.path or symbol.path, member, scope, symbol) for member in decl.members)
-            for name in dict.fromkeys(_TEMPLATE.findall(decl.text)):
-                users.setdefault(name, []).append(symbol)
-            if "=" in decl.text and decl.kind is not Kind.FIELD:
-                for name in _DEFINED.findall(decl.text):
-                    named.setdefault(name.strip("_"), []).append(symbol)
-        return _Mentions(users, named)
+            if decl.kind in _KINDS and not decl.has(Flag.OUT_OF_LINE):
+                pending += (symbol.member(member) for member in decl.members if member.kind in _KINDS)
+                if decl.kind is not Kind.FIELD:
+                    for name in _DEFINED.findall(decl.text):
+                        named.setdefault(name.strip("_"), []).append(symbol)
+        return named
+
+
+def _depth(symbol: Symbol) -> int:
+    return _depth(symbol.parent) + 1 if symbol.parent else 0
 
 
 def spell_if_concrete(tokens: Tokens, symbol: Symbol) -> str | None:

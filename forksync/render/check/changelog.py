@@ -6,9 +6,9 @@ from forksync.cxx.tokens import Tokens, tokenize
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.render.check import summary
-from forksync.render.check.items import Item, rows_of
-from forksync.render.check.lists import ADDITIONS, by_header, indented, is_about_the_check, name
-from forksync.render.check.markdown import diff_block
+from forksync.render.check.lists import ADDITIONS, by_header, is_about_the_check, name
+from forksync.render.items import Item, rows_of
+from forksync.render.markdown.findings import diff_block, indented
 from forksync.render.text import code, cut, escape, prose
 
 _BREAKS_FOR_A_BACKEND = ("fork_api_broken", "backend_api_missing", "backend_api_differs", "backend_header_broken")

@@ -6,8 +6,8 @@ from forksync.api.model.coverage import Parity
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.result import CheckResult
 from forksync.render.check import summary
-from forksync.render.check.items import Item, rows_of
 from forksync.render.check.lists import ADDITIONS, by_header, is_about_the_check, name
+from forksync.render.items import Item, rows_of
 from forksync.render.text import code, count, cut, escape, prose
 
 _GAPS = {

@@ -33,8 +33,3 @@ def by_header(findings: Sequence[Finding]) -> str:
         if not finding.path.endswith(finding.symbol):
             own[name(finding.symbol)] = None
     return "\n".join(f"- {code(path)}" + (f": {', '.join(own)}" if own else "") for path, own in names.items())
-
-
-def indented(block: str) -> str:
-    """Indent a block so that Markdown makes it part of the bullet above."""
-    return "\n".join(f"  {line}" for line in block.split("\n"))

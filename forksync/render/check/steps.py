@@ -2,17 +2,12 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from forksync.policy.finding import Category, Finding, Severity
 from forksync.policy.result import CheckResult
 from forksync.render.check.summary import Sections, first_waive_command
+from forksync.render.document import NextStep
 from forksync.render.text import count
-
-
-class NextStep(NamedTuple):
-    command: str
-    purpose: str
 
 
 def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[NextStep]:

@@ -48,12 +48,21 @@ class Compiled(Struct, frozen=True, kw_only=True):
     cached: bool = False
 
 
+def nvcc_flags(toolchain: Toolchain, arch: str, gpu: str | None) -> list[str]:
+    """Return the flags that make PTX for `arch`, and with `gpu` also machine code for that."""
+    virtual = arch.replace("sm_", "compute_")
+    code = f"[{gpu},{virtual}]" if gpu else virtual
+    return ["-x", "cu", "-Xcompiler=-H", f"-gencode=arch={virtual},code={code}", *host_flags(toolchain)]
+
+
+def host_flags(toolchain: Toolchain) -> list[str]:
+    return [f"-ccbin={toolchain.host_compiler}"] if toolchain.host_compiler else []
+
+
 def target_flags(toolchain: Toolchain, cuda_arch: str, *, links: bool = True) -> list[str]:
     """What every compilation for the toolchain's target needs. `-H` lists the headers read, for the build cache."""
     if not toolchain.target.is_sycl:
-        virtual = cuda_arch.replace("sm_", "compute_")
-        flags = ["-x", "cu", "-Xcompiler=-H", f"-gencode=arch={virtual},code=[{cuda_arch},{virtual}]"]
-        return flags + ([f"-ccbin={toolchain.host_compiler}"] if toolchain.host_compiler else [])
+        return nvcc_flags(toolchain, cuda_arch, cuda_arch)
     # Intel's driver takes liberties with floating point by default, and NaN is among the values checked.
     flags = ["-fsycl", "-ffp-model=precise", "-fno-color-diagnostics", "-H"]
     if links:
@@ -74,7 +83,7 @@ def compile_source(command: Command, workspace: Workspace, program: Path) -> tup
         words = [str(toolchain.compiler), *command.arguments]
         if command.links:
             words += ["-o", str(temporary / "program")]
-        if not (toolchain.target.is_sycl):
+        if not toolchain.target.is_sycl:
             words += ["--keep", f"--keep-dir={temporary}"]
         environment = {**toolchain.environment, "TMPDIR": str(temporary)}
         outcome = execute(words, limit=command.limit, cwd=workspace.root(), env=environment, keep=64 << 20)

@@ -1,6 +1,6 @@
 """Private members and internal namespaces are API only where a public name exposes them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from forksync.api.model.printed import names_in, plain
 from forksync.api.model.snapshot import Access, Flag, Kind
 from forksync.api.model.symbols import Symbol, SymbolTable
 from forksync.cxx.brackets import inside
-from forksync.cxx.tokens import tokenize, words
+from forksync.cxx.tokens import tokenize
 
 _MAX_STEPS = 3
 _ALWAYS_PUBLIC = ("wrapper_mismatch", "body_changed", "backend_stub", "member_hidden")
@@ -91,7 +91,6 @@ class _Exposure:
         self.table = table
         self._uses: dict[tuple[str, str], list[_MemberUse]] = {}
         self._exposers: dict[tuple[Symbol, int], Symbol | None] = {}
-        self._by_word: dict[Symbol | str, dict[str, list[Symbol]]] = {}
 
     def exposer(self, symbol: Symbol, steps: int = 0) -> Symbol | None:
         """Finds a public declaration through which programs can reach the symbol."""
@@ -119,29 +118,12 @@ class _Exposure:
         return self._uses[key]
 
     def _mentioning(self, used: Symbol) -> Iterator[Symbol]:
-        table, name = self.table, used.decl.bare_name
+        name = used.decl.bare_name
         if used.kind in (Kind.FUNCTION, Kind.FIELD) or not name.isidentifier():
             return
-        headers = (path for path in sorted(table.decls) if name in table.view(path).header.code)
-        for area in [used.parent] if used.parent else headers:
-            if area not in self._by_word:
-                in_header = [] if isinstance(area, Symbol) else table.decls[area]
-                roots = [area] if isinstance(area, Symbol) else [Symbol(table, area, d, d.scope) for d in in_header]
-                self._by_word[area] = _by_word(roots)
-            yield from self._by_word[area].get(name, ())
-
-
-def _by_word(roots: Iterable[Symbol]) -> dict[str, list[Symbol]]:
-    """Indexes these declarations and their members by each word of their text."""
-    index: dict[str, list[Symbol]] = {}
-    pending = list(roots)[::-1]
-    while pending:
-        symbol = pending.pop()
-        if symbol.kind not in (Kind.ASSERTION, Kind.FRIEND) and not symbol.decl.has(Flag.OUT_OF_LINE):
-            for word in set(words(symbol.decl.text)):
-                index.setdefault(word, []).append(symbol)
-        pending += map(symbol.member, reversed(symbol.decl.members))
-    return index
+        for user in (used.parent or self.table).mentioning(name):
+            if user.kind not in (Kind.ASSERTION, Kind.FRIEND) and not user.decl.has(Flag.OUT_OF_LINE):
+                yield user
 
 
 def _uses(user: Symbol, used: Symbol) -> Iterator[_MemberUse]:

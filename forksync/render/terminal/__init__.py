@@ -7,21 +7,26 @@ from rich.table import Table
 from rich.text import Text
 
 from forksync.policy.finding import Finding
-from forksync.render.check.findings import finding_in_full
 from forksync.render.document import (
     Block,
     CommandLine,
     Facts,
     Grid,
+    InBrief,
+    InFull,
+    NextStep,
     Output,
     Paragraph,
+    Patch,
     PlaceList,
     Section,
+    Steps,
     Title,
     Tone,
     with_content,
 )
-from forksync.render.layout import Row, Rows, grid
+from forksync.render.terminal.findings import finding_in_full, in_brief, item_in_full
+from forksync.render.terminal.rows import Row, Rows, grid
 from forksync.render.text import excerpt, one_line, printable
 
 _STYLES = {
@@ -39,7 +44,8 @@ _LINES_OF_OUTPUT = 14
 def draw(document: Iterable[Block]) -> RenderableType:
     parts: list[RenderableType] = []
     for block in with_content(document):
-        if parts and not isinstance(block, Paragraph | CommandLine | Output | Section | Finding):
+        is_lead = isinstance(block, Steps) and block.label
+        if parts and not is_lead and not isinstance(block, Paragraph | CommandLine | Output | Section | Finding):
             parts.append("")
         parts += _drawn(block)
     return Group(*parts)
@@ -61,11 +67,28 @@ def _drawn(block: Block) -> Iterator[RenderableType]:
         case Grid():
             yield _table(block)
             yield from _more(block)
+        case Patch():
+            yield _unwrapped(printable(block.text).splitlines())
+        case Steps():
+            yield _steps(block.rows, f"{block.label}: " if block.label else "")
+        case InFull():
+            yield Rows(list(item_in_full(block.item, block.most_others)))
+            if block.waive_command:
+                yield _steps([NextStep(block.waive_command, "accepts it")], "  ")
+        case InBrief():
+            yield Rows(list(in_brief(block)))
         case Section():
             yield from ("", Text(one_line(block.title), "bold underline"))
             yield from (part for inner in block.blocks for part in _drawn(inner))
         case Finding():
             yield from ("", finding_in_full(block))
+
+
+def _steps(steps: Sequence[NextStep], label: str) -> Rows:
+    """A command is never wrapped, and its purpose is a comment, so that the line can be pasted."""
+    width = min(max(len(step.command) for step in steps), 50)
+    cells = ((one_line(step.command).ljust(width), f"  # {step.purpose}") for step in steps)
+    return Rows([Row([(label, ""), (command, "bold cyan"), (purpose, "dim")]) for command, purpose in cells])
 
 
 def _places(rows: Sequence[tuple[str, str]]) -> Iterator[RenderableType]:
