@@ -15,7 +15,7 @@ from forksync.lazy import cached_property
 from forksync.parse.order import after_what_they_need
 from forksync.parse.oversized import OversizedSet
 from forksync.parse.repair import Damage
-from forksync.parse.skeleton import line_macros, skeleton
+from forksync.parse.skeleton import skeleton
 from forksync.trees.tree import HEADER_SUFFIXES, Tree
 
 
@@ -63,10 +63,6 @@ class HeaderSet:
             for name in filter(None, map(macro_name, header.directives)):
                 homes.setdefault(name, set()).add(path)
         return homes
-
-    @cached_property
-    def line_macros(self) -> frozenset[str]:
-        return line_macros(self.headers.values())
 
     @cached_property
     def entries(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from forksync.parse.header_set import HeaderSet
 from forksync.parse.moved import moved
 from forksync.parse.reading import Reader
 from forksync.parse.runner import Runner
-from forksync.parse.skeleton import Preprocessed, compiled_digest, defeats_skeletons, skeleton
+from forksync.parse.skeleton import Preprocessed, compiled_digest, defeats_skeletons, line_macros, skeleton
 from forksync.parse.unit import Unit
 from forksync.threads import once
 
@@ -109,15 +109,14 @@ class Parser:
     def _key_of_compiled_lines(self, unit: Unit) -> str | None:
         """Gives a cache key for the lines that the unit compiles, or None if only a whole parse can find them."""
         preprocessed, headers = self._preprocessed(unit.as_preprocessed()), unit.headers
-        macros = unit.source.line_macros
+        views = {path: self._header_view(headers[path], branches) for path, branches in preprocessed.taken.items()}
+        macros = line_macros(directive for view in views.values() for directive in view.directives)
         if any(self._defeats_skeletons(headers[path], macros) for path in preprocessed.taken):
             return None
         compiled = {
             # Which visit of a header takes which branch is not known.
-            path: headers[path].digest
-            if path in preprocessed.repeated
-            else self._compiled_digest(self._header_view(headers[path], branches), macros)
-            for path, branches in preprocessed.taken.items()
+            path: view.header.digest if path in preprocessed.repeated else self._compiled_digest(view, macros)
+            for path, view in views.items()
         }
         faults = [(error.path, error.message) for error in preprocessed.errors]
         # Only a namesake can make an include find another file while the same headers are reached.

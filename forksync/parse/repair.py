@@ -154,7 +154,7 @@ def _guilty_hunks(old: list[str], new: list[str], pair: str, excess: int) -> Ite
         [n for n, line in enumerate(side) if line.strip()[:1] not in ("", "#")] for side in (old, new)
     )
     # Indentation tells one closing brace from another, unless the edit has changed it.
-    if not (new_code):
+    if not new_code:
         return
     for trim in (str.rstrip, str.strip):
         guilty, balance = None, 0

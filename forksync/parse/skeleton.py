@@ -20,6 +20,7 @@ _MARKER = "forksync branch"
 _MACRO_PRAGMAS = ("push_macro", "pop_macro")
 _CALLERS_PLACE = ("__builtin_LINE", "__builtin_COLUMN", "source_location")
 _IS_DEFINED = re.compile(r"\bdefined\b[\s(]*\w+")
+_RAW_STRING = re.compile(r'\b(u8|[uUL])?R"')
 _PRAGMA_ONCE = re.compile(r'_Pragma\s*\(\s*"once')
 
 
@@ -61,9 +62,9 @@ def read_markers(errors: Iterable[Diagnostic]) -> Preprocessed:
     return Preprocessed({path: frozenset(visits[path]) for path in sorted(visits)}, repeated, tuple(real))
 
 
-def line_macros(headers: Iterable[Header]) -> frozenset[str]:
-    """`__LINE__`, and the macros that may expand to it."""
-    definitions = [directive for header in headers for directive in header.directives if directive.name == "define"]
+def line_macros(directives: Iterable[Directive]) -> frozenset[str]:
+    """`__LINE__`, and the macros that may expand to it by one of these directives."""
+    definitions = [directive for directive in directives if directive.name == "define"]
     names, fresh = {"__LINE__"}, {"__LINE__"}
     while fresh:
         users = (directive for directive in definitions if any(map(directive.rest.__contains__, fresh)))
@@ -91,7 +92,9 @@ def compiled_digest(view: View, line_macros: Collection[str]) -> bytes:
         piece if isinstance(piece, str) else f"\n#{piece.name} {piece.rest}\n" for piece in view.compiled_pieces()
     ]
     text = "".join(pieces)
-    if 'R"' in text or "\\\n" in text or any(map(text.__contains__, line_macros)):
+    if "\\\n" in text or ('R"' in text and _RAW_STRING.search(text)):
         return view.header.digest
     lines = "\n".join(filter(None, map(str.rstrip, text.split("\n"))))
+    if any(map(text.__contains__, line_macros)):
+        lines += "\n".join(map(str.rstrip, view.text.split("\n"))).rstrip()
     return hashlib.sha1(lines.encode(errors="replace"), usedforsecurity=False).digest()

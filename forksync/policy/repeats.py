@@ -20,7 +20,7 @@ def with_repeats_folded(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     for finding in sorted(findings, key=order):
         keys = list(_keys(finding)) if finding.severity is Severity.WARNING else []
         group = next((by_key[key] for key in keys if key in by_key), [])
-        if not (group):
+        if not group:
             groups.append(group)
         group.append(finding)
         by_key.update({key: group for key in keys if key not in by_key})

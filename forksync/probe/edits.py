@@ -184,7 +184,7 @@ class EditFinder:
         name = symbol.scope, symbol.decl.bare_name
         user = self._edits.setdefault(name, EditedName(name, cause=cause))
         if user.cause:
-            if not (any(known.decl is symbol.decl for known in user.old)):
+            if not any(known.decl is symbol.decl for known in user.old):
                 user.old.append(symbol)
             user.members |= {m.decl.bare_name for m in descendants([symbol]) if mentions(m.source, used)}
         return user

@@ -62,7 +62,7 @@ def test_the_real_pair():
     assert not same.findings and same.coverage["cuda-host"].declarations > 90_000
 
 
-def test_an_edit_of_an_xe_header_costs_one_parse(tmp_path, jobs):
+def test_a_change_that_only_the_backend_compiles_is_parsed_only_for_it(tmp_path, jobs):
     source = open_source(FORK)
     source.headers(load_config(source).headers).write_to(tmp_path / "fork")
     fork = Repo.create(tmp_path / "fork", {})
@@ -73,3 +73,14 @@ def test_an_edit_of_an_xe_header_costs_one_parse(tmp_path, jobs):
     result = forksync.check(fork, UPSTREAM, since="HEAD")
     assert result.passed
     assert ["-DSYCL_INTEL_TARGET" in job.arguments for job in jobs] == [True]
+
+    fork.git("checkout", ".")
+    guarded = f"#if defined(CUTLASS_ENABLE_SYCL)\nconstexpr long kRun = {time.time_ns()};\n#endif\n"
+    fork.edit(
+        "include/cutlass/gemm/kernel/sm70_gemm.hpp",
+        "namespace cutlass::gemm::kernel {\n",
+        f"namespace cutlass::gemm::kernel {{\n{guarded}",
+    )
+    jobs.clear()
+    assert forksync.check(fork, UPSTREAM, since="HEAD").passed
+    assert {"-DCUTLASS_ENABLE_SYCL" in job.arguments for job in jobs if not job.skip_bodies} == {True}

@@ -122,7 +122,7 @@ class Differ:
             if owner:
                 yield from self._inherited(before, here, elsewhere, owner)
                 return
-            if not (links):
+            if not links:
                 self.moves.append((before[0], elsewhere[0]))
         may_live_on = not elsewhere and any(map(successors.may_bring_in_anything, links))
         changes = self._declarations(before, here + elsewhere, naming)

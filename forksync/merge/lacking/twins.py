@@ -109,7 +109,7 @@ class _CopyHistory:
     def _missed(self, commit: Commit, change: PathChange) -> Iterator[Missed]:
         before, after = map(self._codes.of, (change.old_entry, change.new_entry))
         edits = [edit for edit in code_edits(before, after) if not self._is_undone(before, after, edit)]
-        if not (edits):
+        if not edits:
             return
         for span, rows in self._regions(before):
             places = with_moved(aligned(before, span, self._copy, rows), before, self._copy)

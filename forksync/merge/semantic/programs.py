@@ -61,7 +61,7 @@ class MergePrograms:
         # Its first error may stop the compiler before it comes to what the merge changed.
         unjudged |= {path: "it did not compile before either" for path, build in then.items() if build.failure}
         not_checked = [f"{path} was not judged: {why}." for path, why in unjudged.items()]
-        if not (now):
+        if not now:
             not_checked.append("None of the fork's examples and tests was compiled.")
         compiled = tuple(path for path in now if path not in unjudged)
         return MergeBuilds(compiled, _of_clients(now.values()), _of_clients(then.values()), tuple(not_checked))

@@ -228,7 +228,7 @@ class SyncJob:
             if pieces := self.records.resolutions.apply(marked):
                 worktree.write(path, with_markers(pieces, record.target, show_base="\n||||||| base\n" in marked))
                 offered.append(shown(path))
-                if not (any(isinstance(piece, ConflictHunk) for piece in pieces)):
+                if not any(isinstance(piece, ConflictHunk) for piece in pieces):
                     whole.append(shown(path))
         record = self.records.save(replace(record, offered=tuple(offered)))
         result = replace(result, record=record, offered=tuple(whole))

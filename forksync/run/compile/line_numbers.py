@@ -9,11 +9,10 @@ from forksync.trees import Tree
 def moved_lines(old: Tree, new: Tree) -> frozenset[tuple[int, int]]:
     """Pair the old and new numbers of each line in an edited header that may expand `__LINE__`."""
     texts = old.read(old.blobs)
-    macros = line_macros(Header(text) for text in texts.values() if "define" in text) | {"assert"}
-    moved: set[tuple[int, int]] = set()
-    for path, text in new.read(
-        path for path in new.blobs if old.blobs.get(path, new.blobs[path]) != new.blobs[path]
-    ).items():
+    directives = (directive for text in texts.values() if "define" in text for directive in Header(text).directives)
+    macros, moved = line_macros(directives) | {"assert"}, set[tuple[int, int]]()
+    edited = (path for path, blob in new.blobs.items() if old.blobs.get(path, blob) != blob)
+    for path, text in new.read(edited).items():
         before, after = (_lines_that_use(macros, Header(side)) for side in (texts[path], text))
         for line in before.keys() & after.keys():
             for first, second in zip(before[line], after[line], strict=False):
