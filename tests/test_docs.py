@@ -1,5 +1,6 @@
 import re
 import runpy
+from collections import Counter
 
 import msgspec
 from workbench import PROJECT
@@ -32,3 +33,16 @@ def test_the_messages_on_the_troubleshooting_page_are_real():
     rows = re.findall(r"^\| (`[^|]*`) \|", (PROJECT / "docs/troubleshooting.md").read_text(encoding="utf-8"), re.M)
     messages = [message for row in rows for message in row.strip("`").split("`, `")]
     assert len(messages) > 10 and not [message for message in messages if message not in source]
+
+
+def test_a_public_class_name_has_one_meaning():
+    sources = (file.read_text() for file in (PROJECT / "forksync").rglob("*.py"))
+    names = Counter(name for source in sources for name in re.findall(r"^class ([A-Z]\w*)", source, re.MULTILINE))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_files_that_the_development_page_names_exist():
+    named = re.findall(r"`([\w/]+/\w+\.py)`", (PROJECT / "docs" / "development.md").read_text())
+    assert named and not [
+        name for name in named if not any((PROJECT / top / name).exists() for top in ("forksync", "."))
+    ]

@@ -154,6 +154,6 @@ class KernelRunner:
         libraries = cmake.library_folders(path) if program.ctest else []
         settings = environment(self._target, [*libraries, *([runtime] if runtime.is_dir() else [])])
         outcome = self._options.launcher.run(command, self._folder, settings, program.timeout)
-        if reason := self._options.launcher.machine_fault(outcome):
+        if reason := outcome.machine_fault:
             return replace(built, reason=reason, fault="runner", output=diagnostics.excerpt(outcome.output))
         return judge(built, program, outcome)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forksync.errors import ForksyncError
@@ -31,13 +31,16 @@ class Launcher:
             raise ForksyncError(f"Cannot split the launcher {command!r}: {error}. Fix its quotes.") from error
 
     def run(self, command: Sequence[str], folder: Path, environment: Mapping[str, str], limit: float) -> Outcome:
-        if not self.words:
-            return execute(command, limit=limit, cwd=folder, env=environment)
-        settings = [f"{name}={value}" for name, value in environment.items()]
-        wrapped = [*self.words, "/bin/sh", "-c", _SCRIPT, str(folder), *settings, "--", *command]
-        return execute(wrapped, limit=limit, queue=Queue(_STARTED, self.queue_timeout))
+        """Run a kernel or a client."""
+        if self.words:
+            settings = [f"{name}={value}" for name, value in environment.items()]
+            wrapped = [*self.words, "/bin/sh", "-c", _SCRIPT, str(folder), *settings, "--", *command]
+            outcome = execute(wrapped, limit=limit, queue=Queue(_STARTED, self.queue_timeout))
+        else:
+            outcome = execute(command, limit=limit, cwd=folder, env=environment)
+        return replace(outcome, machine_fault=self._machine_fault(outcome))
 
-    def machine_fault(self, outcome: Outcome) -> str | None:
+    def _machine_fault(self, outcome: Outcome) -> str | None:
         """Why the outcome says nothing about the program: it never began, or the scheduler took its node away."""
         if outcome.status in _CANNOT_START and any(text in outcome.output for text in _LOADER_ERRORS):
             event = "the program could not be loaded"

@@ -26,6 +26,8 @@ class Outcome:
     output: str
     started: bool = True
     timed_out: bool = False
+    machine_fault: str | None = None
+    """Why the outcome says nothing about the program. Only `Launcher.run` sets it."""
 
     @property
     def ending(self) -> str:

@@ -113,7 +113,7 @@ class ClientRunner:
         base, fork = first
         if any(outcome.status != 0 for outcome in first) or self._printed(base) != self._printed(fork):
             base, fork = self._run_both(program)
-        if fault := self.launcher.machine_fault(base) or self.launcher.machine_fault(fork):
+        if fault := base.machine_fault or fork.machine_fault:
             return not_run(result, fault, incomplete=True)
         if base.timed_out:
             return not_run(result, "against base it was ended at the time limit; raise --timeout", incomplete=True)

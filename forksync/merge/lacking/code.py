@@ -39,6 +39,17 @@ class Code:
         first, last = self.header.line_of(node.start), self.header.line_of(node.end)
         return range(bisect_left(self.numbers, first), bisect_left(self.numbers, last + 1))
 
+    def spelling(self, function: Node) -> str:
+        """Return a function's text in a form that line breaks, blanks and wrappers do not change."""
+        return "".join(part(self.rows, self.functions[function]))
+
+    def closest(self, candidates: Iterable[Node], model: set[str]) -> Node | None:
+        """Choose the function whose distinctive rows are most like `model`, as among the overloads of a name."""
+        return min(candidates, key=lambda node: len(model ^ self.telling(self.functions[node])), default=None)
+
+    def named(self, symbol: str) -> list[Node]:
+        return [node for node in self.functions if node.symbol == symbol]
+
     def node_at(self, row: int) -> Node | None:
         """The innermost declaration that has the row's first token."""
         return self.outline.at_start_of(self.numbers[row])

@@ -141,10 +141,8 @@ class _CopyHistory:
                 yield range(len(before.rows)), range(len(self._copy.rows))
                 continue
             ours, theirs = copy.functions
-            model = base.telling(base.rows_of(theirs))
-            namesakes = [rows for node, rows in before.functions.items() if node.symbol == theirs.symbol]
-            if namesakes:
-                yield min(namesakes, key=lambda rows: len(model ^ before.telling(rows))), self._copy.rows_of(ours)
+            if original := before.closest(before.named(theirs.symbol), base.telling(base.rows_of(theirs))):
+                yield before.functions[original], self._copy.rows_of(ours)
 
     def _is_undone(self, before: Code, after: Code, edit: Edit) -> bool:
         """Whether upstream's head has the old lines again, between the same neighbours."""

@@ -132,7 +132,7 @@ class Repairer:
             return {
                 other.head
                 for blob in blobs
-                for other in versions.blobs.outline(blob).nodes
+                for other in versions.blobs.parsed(blob).outline.nodes
                 if other.symbol == node.symbol
             }
 

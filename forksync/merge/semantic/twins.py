@@ -1,24 +1,14 @@
 """Finds stale twins: upstream changed a function, and the fork's version for another backend did not follow."""
 
-import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from forksync.cxx.diff import diff
 from forksync.cxx.directives import BRANCHES, TOP, Header
-from forksync.cxx.outline import Outline
-from forksync.cxx.tokens import Tokens, tokenize
+from forksync.cxx.outline import Node
+from forksync.cxx.tokens import tokenize
+from forksync.merge.lacking.code import Code
 from forksync.merge.semantic.versions import MergeVersions
-
-
-@dataclass(frozen=True)
-class Definition:
-    """A definition, with its first and last line."""
-
-    symbol: str
-    first: int
-    last: int
-    tokens: Tokens
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,66 +25,65 @@ class StaleTwin:
     after: str
 
 
-@functools.lru_cache(maxsize=2048)
-def _definitions(outline: Outline) -> list[Definition]:
-    return [
-        Definition(node.symbol, lines[0], lines[-1], tokenize(outline.header.code[node.start : node.end]))
-        for node in outline.functions
-        if (lines := outline.lines(node))
-    ]
-
-
 def stale_twins(versions: MergeVersions) -> Iterator[StaleTwin]:
     for path in versions.own_files:
         if (
-            path not in versions.base
-            or path not in versions.fork
-            or versions.base[path] == versions.target.get(path, versions.base[path])
+            path in versions.fork
+            and path in versions.base
+            and versions.target.get(path) not in (None, versions.base[path])
         ):
+            yield from _stale_in(versions, path)
+
+
+def _stale_in(versions: MergeVersions, path: str) -> Iterator[StaleTwin]:
+    base, target, merged = (versions.parsed(side, path) for side in (versions.base, versions.target, versions.merged))
+    header = merged.header
+    forks_branches = {
+        at
+        for at, directive in enumerate(header.directives)
+        if directive.name in BRANCHES and versions.is_own(path, directive.line)
+    }
+    if not forks_branches:
+        return
+    for old, new in _changed(base, target):
+        theirs = target.outline.lines(new)
+
+        def upstream_lines(function: Node, theirs: range = theirs) -> int:
+            return sum(
+                versions.line_in(versions.target, path, line) in theirs for line in merged.outline.lines(function)
+            )
+
+        original = max(merged.named(new.symbol), key=upstream_lines, default=None)
+        if original is None:
             continue
-        outline = versions.outline(versions.merged, path)
-        forks_branches = {
-            at
-            for at, directive in enumerate(outline.header.directives)
-            if directive.name in BRANCHES and versions.is_own(path, directive.line)
-        }
-        if not forks_branches:
-            continue
-        header, merged = outline.header, _definitions(outline)
-        for old, new in _changed(versions, path):
-            namesakes = [function for function in merged if function.symbol == new.symbol]
-            if not namesakes:
-                continue
-            original = max(namesakes, key=lambda function: _upstream_lines(versions, path, function, new))
-            before, after, changed = _difference(versions, path, old, new)
-            places = [*_twins_inside(versions, path, header, forks_branches, original)]
-            if _is_guarded_by_fork(header, forks_branches, original.first):
-                places += _twins_beside(versions, path, original)
-            for where, line in places[:1]:
-                yield StaleTwin(
-                    symbol=new.symbol,
-                    path=where,
-                    line=line,
-                    upstream_path=path,
-                    changed_line=changed,
-                    before=before,
-                    after=after,
-                )
+        lines = merged.outline.lines(original)
+        places = list(_twins_inside(versions, path, header, forks_branches, lines))
+        if _is_guarded_by_fork(header, forks_branches, lines.start):
+            places += _twins_beside(versions, path, original)
+        if places:
+            before = list(map(base.header.line, base.outline.lines(old)))
+            edits = diff(before, list(map(target.header.line, theirs)))
+            gone = [before[at] for edit in edits for at in edit.old]
+            come = [theirs[at] for edit in edits for at in edit.new if target.header.line(theirs[at])]
+            yield StaleTwin(
+                symbol=new.symbol,
+                path=places[0][0],
+                line=places[0][1],
+                upstream_path=path,
+                changed_line=come[0] if come else 0,
+                before="\n".join(filter(None, gone)),
+                after="\n".join(map(target.header.line, come)),
+            )
 
 
-def _changed(versions: MergeVersions, path: str) -> Iterator[tuple[Definition, Definition]]:
-    """Each function that upstream changed, with its likeliest earlier form."""
-    old, new = (_definitions(versions.outline(version, path)) for version in (versions.base, versions.target))
-    kept = {function.tokens for function in old} & {function.tokens for function in new}
-    for function in new:
-        earlier = [before for before in old if before.symbol == function.symbol and before.tokens not in kept]
-        if earlier and function.tokens not in kept:
-            yield max(earlier, key=lambda before: len(set(before.tokens) & set(function.tokens))), function
-
-
-def _upstream_lines(versions: MergeVersions, path: str, function: Definition, theirs: Definition) -> int:
-    lines = (versions.line_in(versions.target, path, line) or 0 for line in range(function.first, function.last + 1))
-    return sum(theirs.first <= line <= theirs.last for line in lines)
+def _changed(base: Code, target: Code) -> Iterator[tuple[Node, Node]]:
+    """Yield each function that upstream changed, after its likeliest earlier form."""
+    kept = set(map(base.spelling, base.functions)) & set(map(target.spelling, target.functions))
+    for function, rows in target.functions.items():
+        if target.spelling(function) not in kept:
+            earlier = (node for node in base.named(function.symbol) if base.spelling(node) not in kept)
+            if old := base.closest(earlier, target.telling(rows)):
+                yield old, function
 
 
 def _chain(header: Header, branch: int) -> list[int]:
@@ -117,17 +106,17 @@ def _is_guarded_by_fork(header: Header, forks_branches: set[int], line: int) -> 
 
 
 def _twins_inside(
-    versions: MergeVersions, path: str, header: Header, forks_branches: set[int], function: Definition
+    versions: MergeVersions, path: str, header: Header, forks_branches: set[int], function: range
 ) -> Iterator[tuple[str, int]]:
     """Yield the fork's `#if` branches inside the function that stayed as they were while a sibling changed."""
-    lines = [line for line in range(function.first, function.last + 1) if header.line(line)[:1] not in ("", "#")]
+    lines = [line for line in function if header.line(line)[:1] not in ("", "#")]
     around = {line: _around(header, line) for line in lines}
     touched = {
         branch
-        for line in range(function.first + 1, function.last + 1)
+        for line in function[1:]
         if _is_touched(versions, path, header, line)
         for branch in _around(header, line - header.line(line).startswith("#"))
-        if header.directives[branch].line > function.first
+        if header.directives[branch].line > function.start
     }
     for branch in sorted(touched):
         if forks_branches.intersection(_chain(header, branch)):
@@ -152,33 +141,15 @@ def _is_touched(versions: MergeVersions, path: str, header: Header, line: int) -
     return above is not None and any(ours.line(number) for number in range(above + 1, was))
 
 
-def _twins_beside(versions: MergeVersions, path: str, original: Definition) -> Iterator[tuple[str, int]]:
+def _twins_beside(versions: MergeVersions, path: str, original: Node) -> Iterator[tuple[str, int]]:
     """Yield the fork's own definitions of the same function that the merge left unchanged."""
-    name = original.symbol.rpartition("::")[2]
-    theirs = {function.tokens for function in _definitions(versions.outline(versions.target, path))}
-    others = (
-        other for other in versions.own_names.get(name, ()) if other not in versions.target and other in versions.fork
-    )
-    for where in (path, *others):
-        outline = versions.outline(versions.merged, where)
-        header, functions = outline.header, _definitions(outline)
-        unchanged = {function.tokens for function in _definitions(versions.outline(versions.fork, where))}
-        for function in functions:
-            apart = where != path or header.branch_at(function.first) != header.branch_at(original.first)
-            plain = tokenize(versions.blobs.wrappers.map_back(" ".join(function.tokens)))
-            if function.symbol == original.symbol and apart and function.tokens in unchanged and plain not in theirs:
-                yield where, function.first
-
-
-def _difference(versions: MergeVersions, path: str, old: Definition, new: Definition) -> tuple[str, str, int]:
-    """Return the lines that upstream removed, the lines that it added, and the number of the first added one."""
-
-    def rows(version: Mapping[str, str], function: Definition) -> Sequence[str]:
-        header = versions.outline(version, path).header
-        return [header.line(line) for line in range(function.first, function.last + 1)]
-
-    before, after = rows(versions.base, old), rows(versions.target, new)
-    edits = diff(before, after)
-    gone = [before[at] for edit in edits for at in edit.old if before[at]]
-    come = [at for edit in edits for at in edit.new if after[at]]
-    return "\n".join(gone), "\n".join(after[at] for at in come), new.first + come[0] if come else 0
+    target, header = versions.parsed(versions.target, path), versions.parsed(versions.merged, path).header
+    theirs, its_branch = set(map(target.spelling, target.functions)), header.branch_at(header.line_of(original.start))
+    holders = versions.own_names.get(original.symbol.rpartition("::")[2], ())
+    for where in (path, *(other for other in holders if other not in versions.target and other in versions.fork)):
+        merged, fork = versions.parsed(versions.merged, where), versions.parsed(versions.fork, where)
+        unchanged = set(map(fork.spelling, fork.named(original.symbol))) - theirs
+        for function in merged.named(original.symbol):
+            line = merged.header.line_of(function.start)
+            if merged.spelling(function) in unchanged and (where != path or header.branch_at(line) != its_branch):
+                yield where, line

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from forksync.cxx.diff import line_map
-from forksync.cxx.directives import Header
 from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.cxx.uses import NameIndex
 from forksync.cxx.wrappers import Wrappers
 from forksync.files import decode
+from forksync.merge.lacking.code import Code
 from forksync.merge.trial.store import Store
 
 
@@ -22,7 +22,7 @@ class BlobTexts:
         self.texts: dict[str, str] = {"": ""}
         self.code = functools.cache(lambda blob: blank_comments_and_literals(self.texts[blob]))
         self.names = functools.cache(lambda blob: frozenset(words(self.code(blob))))
-        self.outline = functools.cache(lambda blob: Outline(Header(self.texts[blob])))
+        self.parsed = functools.cache(lambda blob: Code(self.texts[blob], wrappers))
         self.same_lines = functools.cache(self._same_lines)
 
     def load(self, files: Mapping[str, str]) -> dict[str, str]:
@@ -62,7 +62,10 @@ class MergeVersions:
         return self.blobs.code(version.get(path, ""))
 
     def outline(self, version: Mapping[str, str], path: str) -> Outline:
-        return self.blobs.outline(version.get(path, ""))
+        return self.parsed(version, path).outline
+
+    def parsed(self, version: Mapping[str, str], path: str) -> Code:
+        return self.blobs.parsed(version.get(path, ""))
 
     def holding(self, version: Mapping[str, str], name: str) -> list[str]:
         """Return the files of `base`, `target` or `merged` whose code has the name."""
