@@ -27,6 +27,7 @@ _COMMON = (
     "-ferror-limit=0",
     "-fno-spell-checking",
     "-Wno-everything",
+    "-Wdeprecated-pragma",
     "-Werror=c++11-narrowing",
 )
 _CUDA = ("-nocudainc", "-nocudalib", "-D_ALLOW_UNSUPPORTED_LIBCPP", "-Xclang", "-target-sdk-version=12.9")

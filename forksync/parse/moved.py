@@ -31,11 +31,14 @@ class _Mover:
             self._lines[path] = dict(zip(before, after, strict=True))
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
+        if any(was != now for path in snapshot.line_users for was, now in self._lines.get(path, {}).items()):
+            raise _Unplaced
         return Snapshot(
             {path: tuple(self._decl(path, decl) for decl in decls) for path, decls in snapshot.decls.items()},
             tuple(map(self._error, snapshot.errors)),
             tuple(map(self._answer, snapshot.answers)),
             tuple(tuple(map(self._meaning, candidates)) for candidates in snapshot.meanings),
+            snapshot.line_users,
         )
 
     def _line(self, path: str, line: int) -> int:
@@ -54,8 +57,6 @@ class _Mover:
 
     def _decl(self, header: str, decl: Decl) -> Decl:
         path = decl.path or header
-        if path in self._views and "__assert" in decl.text:  # the C library's macro has printed its line
-            raise _Unplaced
         start, end = (self._offset(path, decl.start), self._offset(path, decl.end)) if decl.end else (0, 0)
         return replace(
             decl,

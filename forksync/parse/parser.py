@@ -111,7 +111,7 @@ class Parser:
         preprocessed, headers = self._preprocessed(unit.as_preprocessed()), unit.headers
         views = {path: self._header_view(headers[path], branches) for path, branches in preprocessed.taken.items()}
         macros = line_macros(directive for view in views.values() for directive in view.directives)
-        if any(self._defeats_skeletons(headers[path], macros) for path in preprocessed.taken):
+        if preprocessed.asks_for_lines or any(self._defeats_skeletons(headers[path], macros) for path in views):
             return None
         compiled = {
             # Which visit of a header takes which branch is not known.

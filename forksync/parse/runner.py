@@ -59,17 +59,19 @@ class Runner:
             raise ForksyncError(f"libclang crashed while preprocessing {unit.source.tree.label} under {unit.profile}.")
         if fault := next((error for error in result.errors if not error.path and error.is_missing_file), None):
             raise ForksyncError(f"Profile {unit.profile!r} cannot start: {fault.message}. Check its SDK's folders.")
-        return read_markers(result.errors)
+        return read_markers(result)
 
     def probe(self, unit: Unit, path: str, program: str) -> Snapshot | None:
         """Compiles a program, as the file `path`, after the unit. None if libclang crashes on the program.
 
         The unit is parsed once for all its programs.
         """
-        job = self._job_after(unit, self._saved(unit), f'#include "{TREE}{path}"\n')
-        return self._workers.run(structs.replace(job, replaced={**job.replaced, path: program}, is_probe=True))
+        file, saved = self._saved(unit)
+        job = self._job_after(unit, file, f'#include "{TREE}{path}"\n')
+        result = self._workers.run(structs.replace(job, replaced={**job.replaced, path: program}, is_probe=True))
+        return result and structs.replace(result, line_users=saved.line_users)
 
-    def _save(self, unit: Unit) -> Path:
+    def _save(self, unit: Unit) -> tuple[Path, Snapshot]:
         prelude = self._compilers.compiler(unit.profile).prelude
         sdk = self._precompiled(unit.profile, unit.precompiled) if unit.precompiled or prelude else None
         # It refers to the SDK's precompiled header, and only one folder of those is mounted.
@@ -82,7 +84,7 @@ class Runner:
                 f"The probes cannot run: libclang could not save its parse of {unit.source.tree.label} in "
                 f"{self._scratch}. Check that there is room for it, or set FORKSYNC_CACHE_DIR to another folder."
             )
-        return target
+        return target, result
 
     def _job_after(self, unit: Unit, precompiled: Path | None, main: str) -> Job:
         folder, compiler = self.code_folder(unit.source), self._compilers.compiler(unit.profile)

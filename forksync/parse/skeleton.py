@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from forksync.api.model.diagnostics import Diagnostic
+from forksync.api.model.snapshot import Snapshot
 from forksync.cxx.directives import BRANCHES, TOP, Directive, Header
 from forksync.cxx.tokens import words
 from forksync.cxx.view import View, macro_name
@@ -31,6 +32,8 @@ class Preprocessed(Struct, frozen=True):
     """The headers that are entered more than once."""
     errors: tuple[Diagnostic, ...]
     """The errors other than the branch markers. Their line numbers are those of the skeletons."""
+    asks_for_lines: bool
+    """Whether a directive has expanded `__LINE__`, which is wrong in a skeleton."""
 
 
 def skeleton(header: Header) -> str:
@@ -49,21 +52,25 @@ def _steers(directive: Directive) -> bool:
     return directive.name not in ("error", "warning", "line")
 
 
-def read_markers(errors: Iterable[Diagnostic]) -> Preprocessed:
+def read_markers(parsed: Snapshot) -> Preprocessed:
     """Reads which branches were taken from the errors that preprocessing the skeletons gave."""
     visits: dict[str, Counter[int]] = {}
     real = []
-    for error in errors:
+    for error in parsed.errors:
         if error.message.startswith(_MARKER):
             visits.setdefault(error.path, Counter())[int(error.message.removeprefix(_MARKER))] += 1
         else:
             real.append(error)
     repeated = frozenset(path for path, counts in visits.items() if counts[TOP] > 1)
-    return Preprocessed({path: frozenset(visits[path]) for path in sorted(visits)}, repeated, tuple(real))
+    taken = {path: frozenset(visits[path]) for path in sorted(visits)}
+    return Preprocessed(taken, repeated, tuple(real), bool(parsed.line_users))
 
 
 def line_macros(directives: Iterable[Directive]) -> frozenset[str]:
-    """`__LINE__`, and the macros that may expand to it by one of these directives."""
+    """`__LINE__`, and the macros that may expand to it by one of these directives.
+
+    A parse reports its uses of `__LINE__` too, but not in a header that turns warnings off.
+    """
     definitions = [directive for directive in directives if directive.name == "define"]
     names, fresh = {"__LINE__"}, {"__LINE__"}
     while fresh:

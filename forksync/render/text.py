@@ -7,7 +7,7 @@ import re
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # GitHub and GitLab make mentions, references and links even of escaped text. A zero-width space stops that.
-_AUTOLINK = re.compile(r"@|#(?=\d)|!(?=\d)|:(?=/)|\bwww(?=\.)", re.IGNORECASE)
+_AUTOLINK = re.compile(r"@|#(?=\d)|\bGH(?=-\d)|!(?=\d)|:(?=/)|\bwww(?=\.)", re.IGNORECASE)
 
 
 def printable(text: str) -> str:

@@ -118,6 +118,21 @@ SAME_LINES = {
         {"a.h": '#include "b.h"\nstatic_assert(HERE == 3);', "b.h": "#define LINE __LINE__\n#define HERE LINE"},
         ("static", "\nstatic"),
     ),
+    "a pasted line number": (
+        {
+            "a.h": '#include "b.h"\nstatic_assert(HERE == 3);',
+            "b.h": "#define CAT(a, b) a##b\n#define HERE CAT(__LI, NE__)",
+        },
+        ("static", "\nstatic"),
+    ),
+    "a system macro's line number": (
+        {
+            "a.h": '#include "b.h"\n\n\n\n\n\n\nstatic_assert(sizeof(TEXT(assert(1))) == kShort);',
+            "b.h": "#include <assert.h>\n#define RAW(...) #__VA_ARGS__\n#define TEXT(...) RAW(__VA_ARGS__)\n"
+            "constexpr int kShort = sizeof(TEXT(assert(1)));",
+        },
+        ("static", "\nstatic"),
+    ),
     "a caller's line number": (
         {
             "a.h": '#include "b.h"\nstatic_assert(here() == 3);',

@@ -169,6 +169,8 @@ class Snapshot(Struct, frozen=True):
     answers: tuple[Answer, ...] = ()
     meanings: tuple[tuple[Meaning, ...], ...] = ()
     """What each of the unit's `names` resolves to."""
+    line_users: tuple[str, ...] = ()
+    """The headers in which `__LINE__` was expanded, through whatever macro."""
 
     @property
     def paths(self) -> set[str]:
@@ -182,7 +184,7 @@ class Snapshot(Struct, frozen=True):
         for decl in pending:
             pending += decl.members
             named.update(path for path, _, _ in decl.references)
-        return {*self.decls, *named, *homes, *(path for path, _ in (*places, *spots))}
+        return {*self.decls, *self.line_users, *named, *homes, *(path for path, _ in (*places, *spots))}
 
 
 CONSTRUCTOR = "(constructor)"

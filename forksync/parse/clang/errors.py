@@ -10,6 +10,7 @@ from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.job import TREE
 
 _ERROR, _TRAIL = 3, 8
+WATCH_LINES = "#pragma clang deprecated(__LINE__)\n"
 
 
 @functools.cache
@@ -38,3 +39,10 @@ def _shortened(trail: list[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
     """Keeps a trail's start and one place in each other header, since an edit in any of them may cause the error."""
     kept = {path for path, _ in trail[:_TRAIL]}
     return (*trail[:_TRAIL], *{path: line for path, line in trail[_TRAIL:] if path not in kept}.items())
+
+
+def line_users(unit: int) -> tuple[str, ...]:
+    """The headers in which clang has warned of `__LINE__`, as `WATCH_LINES` asks it to."""
+    warnings = (item for item in clang.each_diagnostic(clang.unit_diagnostics(unit)) if clang.severity(item) < _ERROR)
+    files = {clang.place(clang.diagnostic_location(item))[0] for item in warnings if "__LINE__" in clang.message(item)}
+    return tuple(sorted(filter(None, map(path_of, files))))

@@ -11,11 +11,12 @@ import traceback
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from forksync.api.model.snapshot import Snapshot
 from forksync.parse.clang import libclang as clang
 from forksync.parse.clang.answers import AnswerReader
-from forksync.parse.clang.errors import errors_of, path_of
+from forksync.parse.clang.errors import WATCH_LINES, errors_of, line_users, path_of
 from forksync.parse.clang.job import MAIN, TREE, Job, WorkerReply, WorkerRequest, receive, send
 from forksync.parse.clang.names import NameReader
 from forksync.parse.clang.program import read_program
@@ -37,18 +38,18 @@ def run(job: Job) -> Snapshot | None:
         return ParsedFile(path, file, data, data.isascii())
 
     main = f"{MAIN}.{Path(job.save_as).stem}.cpp" if job.save_as else MAIN  # each in a chain needs a name of its own
-    files = {main: job.main} | {TREE + path: text for path, text in job.replaced.items()}
+    files = {main: WATCH_LINES + job.main} | {TREE + path: text for path, text in job.replaced.items()}
     options = clang.KEEP_GOING | clang.SKIP_BODIES * job.skip_bodies | clang.PRECOMPILE * bool(job.save_as)
     unit = clang.parse(main, job.arguments, files, options)
     if unit is None or (job.save_as and clang.save(unit, os.fsencode(job.save_as), 0)):
         return None
-    errors = tuple(errors_of(unit))
+    found = Snapshot({}, tuple(errors_of(unit)), line_users=line_users(unit))
     if job.is_probe:
-        return Snapshot({}, errors, tuple(AnswerReader(unit, source_of).answers()))
+        return replace(found, answers=tuple(AnswerReader(unit, source_of).answers()))
     if job.names:
-        return Snapshot({}, errors, meanings=NameReader(unit, source_of).meanings(job.names))
-    wanted = job.walk | {error.path for error in errors if error.path} if job.walk is not None else ()
-    return Snapshot(Walker(unit, source_of).walk(top_level(unit, path_of), wanted) if wanted else {}, errors)
+        return replace(found, meanings=NameReader(unit, source_of).meanings(job.names))
+    wanted = job.walk | {error.path for error in found.errors if error.path} if job.walk is not None else ()
+    return replace(found, decls=Walker(unit, source_of).walk(top_level(unit, path_of), wanted)) if wanted else found
 
 
 def main() -> None:

@@ -38,7 +38,7 @@ def document(result: CheckResult, listed: Collection[Listing] = (), options: Seq
     verdict = Title(f"{word}  {summary.verdict(result)}", verdict_tone(word))
     yield from (verdict, Paragraph(summary.drop_in_line(result) or ""), Steps(steps[:1], "next"))
     yield Facts([*summary.tree_rows(result), *summary.coverage_rows(result)])
-    yield from _new(result, sections.new, wanted)
+    yield from _new(result, sections.new, wanted, options)
     yield InBrief("Fixed by this change", result.mended, None if has_all_notes else 10, "--list notes")
     yield InBrief("Config, baseline and waivers", sections.policy, None if has_all_notes else 5, "--list notes")
     yield from summary.programs(result, is_folded=False)
@@ -48,12 +48,14 @@ def document(result: CheckResult, listed: Collection[Listing] = (), options: Seq
         yield from (Steps(steps), verdict)
 
 
-def _new(result: CheckResult, findings: Sequence[Finding], wanted: set[Listing]) -> Iterator[Block]:
+def _new(
+    result: CheckResult, findings: Sequence[Finding], wanted: set[Listing], options: Sequence[str]
+) -> Iterator[Block]:
     items, rest = items_of(findings), list[Finding]()
     for number, item in enumerate(items):
         is_wanted = _LISTINGS[item.first.severity] in wanted
         if is_wanted or number < _IN_FULL:
-            command = summary.waive_command(result, item.first) if item.first.rule in ratchet.RULES else None
+            command = summary.waive_command(result, item.first, options) if item.first.rule in ratchet.RULES else None
             yield InFull(item, None if is_wanted else _OTHERS, command)
         else:
             rest += item.findings

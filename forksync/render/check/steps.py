@@ -26,7 +26,7 @@ def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[NextSte
 def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iterator[NextStep]:
     least = Severity.WARNING if "since" in result.trees else Severity.ERROR
     if fixable := sum(finding.fixable and finding.severity.rank <= least.rank for finding in new):
-        purpose = f"fixes {fixable:,} of these findings, and proves the result"
+        purpose = f"has edits for {fixable:,} of these findings, and proves them"
         yield NextStep(
             " ".join(filter(None, ("forksync fix", options, ("--write" if result.trees["fork"].is_folder else "")))),
             purpose,
@@ -38,7 +38,7 @@ def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iter
 
 
 def _acceptances(result: CheckResult, options: Sequence[str]) -> Iterator[NextStep]:
-    if command := first_waive_command(result):
+    if command := first_waive_command(result, options):
         yield NextStep(command, "accepts a finding that is intended, in forksync.toml")
         if "since" not in result.trees:
             yield NextStep(shlex.join(["forksync", "baseline", *options]), "accepts all of today's findings")

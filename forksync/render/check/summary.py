@@ -1,5 +1,6 @@
 """What every report of a check says, in plain words."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -218,18 +219,20 @@ def plain(finding: Finding) -> str:
     return "\n".join([finding.message, *code, *details, provenance(finding)])
 
 
-def first_waive_command(result: CheckResult) -> str | None:
-    commands = (waive_command(result, finding) for finding in Sections.of(result).new)
+def first_waive_command(result: CheckResult, options: Sequence[str] = ()) -> str | None:
+    commands = (waive_command(result, finding, options) for finding in Sections.of(result).new)
     return next(filter(None, commands), None)
 
 
-def waive_command(result: CheckResult, finding: Finding) -> str | None:
+def waive_command(result: CheckResult, finding: Finding, options: Sequence[str] = ()) -> str | None:
     """The command that accepts a finding, if it fails the gate. It has the merge base, so it works in any clone."""
     if result.command != "check" or finding.category is Category.POLICY or finding not in result.failing:
         return None
     since = result.trees.get("since")
     same_change = f" --since {since.commit[:12]}" if since and since.commit else ""
-    return f'forksync waive {finding.id}{same_change} --reason "…"'
+    pairs = zip(options[::2], options[1::2], strict=True)
+    trees = "".join(f" {shlex.join(pair)}" for pair in pairs if pair[0] in ("--fork", "--upstream", "--config"))
+    return f'forksync waive {finding.id}{trees}{same_change} --reason "…"'
 
 
 def not_checked_line(result: CheckResult) -> str | None:
