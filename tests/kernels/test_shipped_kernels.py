@@ -55,7 +55,7 @@ def test_a_renamed_member_shows_once_the_grouped_gemm_is_instantiated():
     found = check_instantiations(tree, replace(config, kernels={"skip": ["xe_gemm"]}))
     assert found.skipped is None
     ours = [error for error in found.errors if error.path == "include/cutlass/gemm/kernel/xe_tile_scheduler_group.hpp"]
-    assert ours and all(error.kernels == ("xe_grouped_gemm",) and error.in_tree for error in ours)
+    assert ours and found.failing == ("xe_grouped_gemm",)
     assert all("log_swizzle_size_" in tree.text(error.path).splitlines()[error.line - 1] for error in ours)
 
 
