@@ -180,8 +180,8 @@ def test_only_a_rise_beyond_the_noise_is_a_slowdown(old, new, device, slowdown):
 
 def test_markdown_is_cut_with_a_count():
     many = tuple(result(f"k{number}", "failed", reason=f"fault {number}", output="x" * 150) for number in range(900))
-    text = markdown(KernelReport(results=many), limit=5000)
-    assert len(text) <= 5000 and "900 failed" in text and "more rows are left out" in text
+    text = markdown(KernelReport(results=many))
+    assert len(text.encode()) < 65_536 and "900 failed" in text and "more rows left out" in text
 
 
 def test_an_error_in_a_system_header_is_placed_in_the_tree():
