@@ -37,6 +37,7 @@ TAIL = "#define TAIL ; inline void log(long) {}"
 COMPUTED = "#define TEXT(x) #x\n#define OF(n) TEXT(lib/n##_config.h)\n#if __has_include(OF(user))\nint f();\n#endif"
 CALL = "#define TWICE(x) ((x) * 2)\ntemplate <class T> int f(T t) { return TWICE%s; }"
 FIELDS = "#ifdef _OPENMP\nstruct S {\n%s\n};\n#endif"
+SIMD = "#pragma omp declare simd\n"
 STARTS = "#define STARTS __attribute__((constructor))"
 
 
@@ -289,6 +290,7 @@ def test_settings_alone_may_change(fork):
             "#define MORE int more;\nint fresh();\n}\nnamespace lib {\nMORE }\nnamespace lib {",
             {},
         ),
+        (SIMD + "inline int f();", None, SIMD + "constexpr int kFresh = 1;\ninline int f();", {}),
         (COMPUTED, None, None, {"include/lib/user_config.h": ""}),
         ("", None, 'extern "C" {\ninline int getpagesize() { return 7; }\n}', {}),
         (
@@ -325,6 +327,7 @@ def test_settings_alone_may_change(fork):
         "a stray character",
         "a restored field in another place",
         "a macro between braces",
+        "a pragma's declaration",
         "a computed file name",
         "C linkage",
         "a pasted name",
@@ -377,6 +380,23 @@ def test_only_the_backends_directives_may_leave_an_include_guard(fork, upstream,
     upstream.commit({"include/lib/c.h": "{open}{option}#endif\n".format(**parts)})
     fork.git("pull", "--no-rebase", "--no-edit", "upstream", "main")
     write_tree(fork.path, {"include/lib/c.h": text.format(**parts)})
+    assert check(fork).passed is passes
+
+
+@pytest.mark.parametrize(
+    ("include", "use", "passes"),
+    [
+        ('"lib/own.h"', "Own<T>::value", False),
+        ("<vector>", "std::vector<T>(2).size()", False),
+        ('"lib/own.h"', "2", True),
+        ("<vector>", "2", True),
+    ],
+)
+def test_an_include_of_the_forks_may_go_only_if_its_edits_do_not_need_it(fork, include, use, passes):
+    own = "#pragma once\nnamespace lib { template <class T> struct Own { static const int value = 2; }; }\n"
+    fork.edit("include/lib/b.h", "namespace", f"#include {include}\nnamespace")
+    fork.edit(PATH, "  log(0);", f"#ifdef _OPENMP\n  log({use});\n#endif\n  log(0);").commit({"include/lib/own.h": own})
+    fork.edit("include/lib/b.h", f"#include {include}\n", f"#ifdef XE\n#include {include}\n#endif\n")
     assert check(fork).passed is passes
 
 

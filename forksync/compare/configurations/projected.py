@@ -84,7 +84,15 @@ class ProjectedTrees:
     @cached_property
     def reached(self) -> frozenset[str]:
         """The fork's headers that upstream's users can meet: base's, and those of its own that these may include."""
-        return _Reach(self, self.new, self.projector).reached
+        return self._reach.reached
+
+    def live_closure(self, path: str) -> frozenset[str]:
+        """Return the header and all that it may include in a build without the backend."""
+        return frozenset(breadth_first([path], self._reach.live_includes))
+
+    @cached_property
+    def _reach(self) -> "_Reach":
+        return _Reach(self, self.new, self.projector)
 
     @cached_property
     def tests_computed_names(self) -> list[str]:
@@ -144,6 +152,9 @@ class _Reach:
         for include in self._new.graph.includes(path):
             if include.target and include.target not in self._entries and self._is_live(path, include.directive):
                 yield include.target
+
+    def live_includes(self, path: str) -> Iterator[str | None]:
+        return (include.target for include in self._new.graph.includes(path) if self._is_live(path, include.directive))
 
     def _is_live(self, path: str, directive: Directive) -> bool:
         return directive.within not in self._dead(path)

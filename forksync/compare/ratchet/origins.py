@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from forksync.cxx.declarators import Declares
 from forksync.cxx.diff import common_ends, trimmed_diff
+from forksync.cxx.projection.lines import Line
 from forksync.cxx.projection.statements import Place, Projection, Statement, places
 from forksync.cxx.tokens import is_name
 
@@ -13,13 +14,19 @@ _ANCHOR = 4
 class UpstreamVersion:
     """One of upstream's versions of a header, compared with the fork's before and after a change.
 
-    `is_used` says whether the fork's own text in another header has a name.
+    `is_used` says whether the fork's own text in another header has a name, and `is_needed` whether it
+    needs an include.
     """
 
     def __init__(
-        self, reference: Projection, before: Projection, after: Projection, is_used: Callable[[str], bool]
+        self,
+        reference: Projection,
+        before: Projection,
+        after: Projection,
+        is_used: Callable[[str], bool],
+        is_needed: Callable[[Line], bool],
     ) -> None:
-        self._is_used = is_used
+        self._is_used, self._is_needed = is_used, is_needed
         self._before, self._after = places(reference, before), places(reference, after)
         self._own_before = {statement.tokens for statement in _new_statements(self._before)}
         # A diff may blame either of two swapped statements, so after a new swap neither counts as restored.
@@ -33,6 +40,9 @@ class UpstreamVersion:
 
     def has_the_text_of(self, place: Place) -> bool:
         """Whether the change takes away only what the reference lacks, and puts there only what it has."""
+        includes = (gone.lines[0] for gone in place.old if gone.lines[0].text.startswith("#include"))
+        if not place.new and any(map(self._is_needed, includes)):
+            return False
         if not self._after:
             return True
         if place.new and self._has_a_new_move:

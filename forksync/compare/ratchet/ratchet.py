@@ -12,6 +12,7 @@ from forksync.compare.configurations.projected import ProjectedTrees, targets
 from forksync.compare.divergence import ForkState
 from forksync.compare.ratchet import wording
 from forksync.compare.ratchet.additions import Additions
+from forksync.compare.ratchet.lost_includes import LostIncludes
 from forksync.compare.ratchet.origins import OwnEdits, UpstreamVersion
 from forksync.compare.ratchet.spelling import Spellings
 from forksync.compare.tools import Tools
@@ -27,6 +28,7 @@ from forksync.parse.header_set import HeaderSet
 from forksync.trees import Tree
 
 _NOTHING = Header("")
+_STANDS_ALONE = re.compile(r"#pragma (once|warning|message|pack|(push|pop)_macro|\w* ?(nv_)?diag)")
 _ONLY_BRACES = re.compile(r"(namespace (\w+ (:: \w+ )*)?\{ |\} (; )?)+")
 
 
@@ -84,9 +86,10 @@ class Ratchet:
         if left and path not in self.after.new.headers:
             yield wording.about_header(path, name, f"this change removes a header that {users} compile", "")
             return
-        for place in left:
-            yield wording.about_place(path, name, place, (old.header, new.header), users, self._is_added(place))
-        if all(map(self._is_added, left)):
+        are_added = [self._is_added(place) and not _follows_a_pragma(place, new) for place in left]
+        for place, is_added in zip(left, are_added, strict=True):
+            yield wording.about_place(path, name, place, (old.header, new.header), users, is_added)
+        if all(are_added):
             for risk in self._risks(path, old.header, new.header):
                 yield wording.about_header(path, name, f"{users} may no longer compile it: {risk}", risk)
 
@@ -110,7 +113,8 @@ class Ratchet:
             return []
         base = self._projection(path, self.after.old, self.after)
         is_used = functools.partial(self._is_used_elsewhere, path)
-        reference = UpstreamVersion(base, old, new, is_used)
+        is_needed = functools.partial(self._lost_includes.is_needed, path)
+        reference = UpstreamVersion(base, old, new, is_used, is_needed)
         found = [place for place in found if not reference.has_the_text_of(place)]
         if found and self.before.old.tree.blobs.get(path) != self.after.old.tree.blobs.get(path):
             from_base = places(base, new)
@@ -119,7 +123,7 @@ class Ratchet:
             for text in self.upstreams(path):
                 if text is not None or not new.lines:
                     upstream = self._projection(path, self.after.new, self.after, Header(text or ""))
-                    reference = UpstreamVersion(upstream, old, new, is_used)
+                    reference = UpstreamVersion(upstream, old, new, is_used, is_needed)
                     found = [place for place in found if not reference.has_the_text_of(place)]
                 if not found:
                     break
@@ -173,6 +177,10 @@ class Ratchet:
 
     def _is_used_elsewhere(self, path: str, name: str) -> bool:
         return any(other != path for other in self._own_names.holders(name))
+
+    @cached_property
+    def _lost_includes(self) -> LostIncludes:
+        return LostIncludes(self.before, self.after, lambda path: "\n".join(_own_text(self.after, path)))
 
     @cached_property
     def _own_names(self) -> NameIndex[str]:
@@ -261,6 +269,12 @@ def _header(tree: HeaderSet, path: str) -> Header:
         return _NOTHING
     is_altered = any(damage.path == path for damage in tree.damage) or any(home == path for home, _ in tree.oversized)
     return Header(tree.tree.text(path)) if is_altered else tree.headers[path]
+
+
+def _follows_a_pragma(place: Place, projection: Projection) -> bool:
+    """Whether the new declaration stands right after a pragma that may have been meant for the next one."""
+    above = [line for line in projection.lines if line.offset < place.new[0].offset][-1:]
+    return any(line.text.startswith("#pragma") and not _STANDS_ALONE.match(line.text) for line in above)
 
 
 def _without_idle_braces(found: Sequence[Place], lasting: set[str]) -> list[Place]:
