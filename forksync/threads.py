@@ -48,10 +48,8 @@ def in_parallel(work: Callable[[Item], T], items: Iterable[Item], jobs: int) -> 
 
 def default_jobs() -> int:
     """One for each core, as far as memory allows: a whole parse or a large GEMM takes up to 2 GB."""
-    import psutil
-
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return max(1, min(cores, psutil.virtual_memory().available // _MEMORY_OF_A_JOB))
+    return max(1, min(cores, _free_memory() // _MEMORY_OF_A_JOB))
 
 
 class Cores:
@@ -79,6 +77,34 @@ class Cores:
             with self._turn:
                 self._free += 1
                 self._turn.notify_all()
+
+
+class Memory:
+    """Lets only so many processes work at a time as fit in the memory that was free before the first began."""
+
+    def __init__(self) -> None:
+        self._turn, self._reserved, self._room = threading.Condition(), 0, 0
+
+    @contextlib.contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        """Waits until `size` bytes are free, or until nothing else is reserved."""
+        with self._turn:
+            self._turn.wait_for(lambda: not self._reserved or self._reserved + size <= self._room)
+            if not self._reserved:
+                self._room = _free_memory()
+            self._reserved += size
+        try:
+            yield
+        finally:
+            with self._turn:
+                self._reserved -= size
+                self._turn.notify_all()
+
+
+def _free_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().available
 
 
 def once(compute: Callable[[*Arguments], T]) -> Callable[[*Arguments], T]:

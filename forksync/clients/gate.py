@@ -9,6 +9,7 @@ from forksync.clients.results import ClientStatus as Status
 from forksync.policy.classify import digest
 from forksync.policy.finding import Category, Finding, Origin, Severity
 from forksync.policy.rules import get_rule
+from forksync.policy.spills import machine_findings
 
 
 def client_findings(report: VerifyReport, known: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
@@ -23,7 +24,16 @@ def client_findings(report: VerifyReport, known: Sequence[Finding]) -> tuple[lis
     new, existing = list[Finding](), list[Finding]()
     for cause, results in (*groups, *unexplained.items()):
         (existing if all(result.existing for result in results) else new).append(_finding(cause, results))
+    new += machine_findings([result.code for result in report.results], lambda name: _place_for(name, report))
     return new, existing
+
+
+def _place_for(client: str, report: VerifyReport) -> tuple[str, int]:
+    """Choose the edit that the client reaches if only one header has any, and else the client's source."""
+    reached = [code for code in report.reached if client in code.clients]
+    if len({code.path for code in reached}) == 1:
+        return reached[0].path, reached[0].line
+    return next(result.source or client for result in report.results if result.client == client), 1
 
 
 def _finding(cause: Cause, results: Sequence[ClientResult]) -> Finding:

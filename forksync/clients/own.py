@@ -1,14 +1,16 @@
-"""The fork's own examples and tests, under DPC++. There is no base to compare their code with."""
+"""The fork's own examples and tests, under DPC++. Base has no code to compare theirs with, but the merge base has."""
 
-from collections.abc import Collection, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from forksync import cache
 from forksync.clients.coverage.edits import CodeEdit, find_edits
-from forksync.clients.coverage.ranking import Ranking, likeliest
-from forksync.clients.coverage.selection import Selection
+from forksync.clients.own_choice import OwnChoice, likeliest_users
 from forksync.clients.programs.builds import ClientBuilder
+from forksync.clients.programs.catalogue import Client
 from forksync.clients.programs.causes import broken
 from forksync.clients.programs.suite import ClientSuite, Session, fork_suite
 from forksync.clients.request import VerifyRequest
@@ -17,12 +19,19 @@ from forksync.clients.results import ClientStatus as Status
 from forksync.compare.tools import Tools
 from forksync.cxx.projection.lines import Projector
 from forksync.cxx.wrappers import Wrappers
+from forksync.policy.machine_code import CodeStatus, code_summary, worst_status
 from forksync.run.compile.compiler import Compiled
 from forksync.run.targets import Target
+from forksync.run.xe.builder import XeBuild, XeBuilder
 from forksync.threads import in_parallel, once
 from forksync.trees import Source, Tree
 
 _AS_WRITTEN = Projector(frozenset(), frozenset(), Wrappers({}))
+_STATUSES = {
+    CodeStatus.REGRESSED: Status.REGRESSED,
+    CodeStatus.IDENTICAL: Status.IDENTICAL,
+    CodeStatus.BUILT: Status.COMPILES,
+}
 
 
 class OwnClients:
@@ -31,87 +40,115 @@ class OwnClients:
         self.suite = fork_suite(session, request.fork.source, self._fork)
         earlier = request.earlier
         self._earlier = fork_suite(session, earlier.source, earlier.headers) if earlier else None
-        self._builder, self._earlier_builder = ClientBuilder(self.suite), self._earlier and ClientBuilder(self._earlier)
-        self._edits = once(self._find_edits)
-        self._selection: Selection | None = None
+        self._builders = {suite: ClientBuilder(suite) for suite in (self.suite, self._earlier) if suite}
+        self._edits, self._xe = once(self._find_edits), once(self._find_xe)
+        self._compiled, self._for_xe = once(self._compile), once(self._build_for_xe)
+        self._choice: OwnChoice | None = None
+
+    @property
+    def ocloc_version(self) -> str:
+        return xe.version if (xe := self._xe()) else ""
 
     def choose(self, count: int) -> list[str]:
-        sources = self.suite.sources
-        if not self._request.is_by_coverage or not sources.paths:
-            return list(filter(self._request.names, sources.paths))
+        request, catalogue = self._request, self.suite.catalogue
+        if not self.suite.sources.paths:
+            return []
+        if not request.is_by_coverage:
+            clients = catalogue.by_name.values()
+            return [one.name for one in clients if any(map(request.names, (one.path, *one.targets)))]
         if self._earlier is None:  # there is no change to reach, so nothing is worth an index
-            return _likeliest_users(
-                self.suite, self._fork.blobs.keys() - self._request.base.headers.blobs.keys(), count
-            )
-        edited = self._edited_clients(self._earlier)[:count]
-        # The index is of the version before the change, so every change of one branch finds it in the cache.
-        limit = min(self._session.settings.index_limit, 4 * count)
-        self._selection = Selection(self._earlier, self._edits(), limit)
-        gone = set(self._earlier.sources.paths) - set(sources.paths)
-        return [*edited, *self._selection.choose(count - len(edited), [*edited, *gone], gone)]
+            return likeliest_users(self.suite, self._fork.blobs.keys() - request.base.headers.blobs.keys(), count)
+        self._choice = OwnChoice(self.suite, self._earlier, self._edits(), count)
+        return self._choice.chosen
 
-    def judge(self, paths: Sequence[str]) -> list[ClientResult]:
-        return in_parallel(self._result, paths, self._session.jobs)
+    def judge(self, names: Sequence[str]) -> list[ClientResult]:
+        clients = list(map(self.suite.catalogue.client, names))
+        in_parallel(lambda build: build(), list(self._builds(clients)), self._session.jobs)
+        return in_parallel(self._result, clients, self._session.jobs)
 
-    def changed_code(self, chosen: Sequence[str]) -> list[ChangedCode]:
+    def changed_code(self) -> list[ChangedCode]:
         """List the code that the change edits. Without `--since` this is empty, rather than all the backend's code."""
-        return self._selection.changed_code(chosen) if self._selection else []
+        return self._choice.changed_code() if self._choice else []
 
-    def _result(self, path: str) -> ClientResult:
-        client, target = self.suite.catalogue.client(path), Target.SYCL_INTEL_GPU
-        result = ClientResult(client=path, kind=ClientKind.FORK, variant=target, status=Status.NOT_RUN)
+    def _builds(self, clients: Sequence[Client]) -> Iterator[Callable[[], object]]:
+        """Yield each run of a compiler that the results will need, so that they share the cores evenly."""
+        built = [client for client in clients if not self.suite.catalogue.is_left_out(client)]
+        for client in built:
+            yield partial(self._for_xe, self.suite, client)
+            if self._earlier and (old := self._earlier.catalogue.earlier_version(client)):
+                yield partial(self._for_xe, self._earlier, old)
+        yield from (partial(self._compiled, self.suite, client) for client in built)
+
+    def _result(self, client: Client) -> ClientResult:
+        target, source = Target.SYCL_INTEL_GPU, client.path if client.is_one_of_several else ""
+        result = ClientResult(
+            client=client.name, source=source, kind=ClientKind.FORK, variant=target, status=Status.NOT_RUN
+        )
         if self.suite.catalogue.is_left_out(client):
             return replace(result, reason=f"the fork's build does not compile it for {target}")
-        built, toolchain = self._builder.compile(client, self._fork), self._builder.toolchain
-        result = replace(result, cached=built.compiled.cached)
-        if fault := built.unjudged or (built.compiled.failure and self._builder.fault("")):
+        compiled, builder = self._compiled(self.suite, client), self._builders[self.suite]
+        result = replace(result, cached=compiled.cached)
+        if fault := compiled.unjudged or (compiled.failure and builder.fault("")):
             return replace(result, reason=fault, incomplete=True)
-        if not built.compiled.failure:
-            return replace(
-                result, status=Status.COMPILES, reason="with DPC++" if toolchain else "with libclang; no DPC++"
-            )
-        earlier = self._compiled_earlier(path)
-        if not (toolchain and client.from_build) and (earlier is None or earlier.failure):
-            if self._request.base.source.file(path) is not None:
+        old = self._earlier.catalogue.earlier_version(client) if self._earlier else None
+        if compiled.failure:
+            earlier = self._compiled(self._earlier, old) if self._earlier and old else None
+            return self._failed(result, client, compiled, earlier)
+        xe, built = self._xe(), self._for_xe(self.suite, client)
+        if xe is None or built is None:
+            how, why = ("with DPC++", xe.not_made) if xe else ("with libclang", self.suite.compiler.missing)
+            reason = f"{how}; no machine code was made"
+            return replace(result, status=Status.COMPILES, reason=reason, no_machine_code=why)
+        before = self._for_xe(self._earlier, old) if self._earlier and old else None
+        return self._with_machine_code(result, client, xe, before, built)
+
+    def _with_machine_code(
+        self, result: ClientResult, client: Client, xe: XeBuilder, before: XeBuild | None, after: XeBuild
+    ) -> ClientResult:
+        sides = [side.compiled for side in (after, before) if side]
+        result = replace(result, cached=result.cached and all(side.cached for side in sides))
+        if fault := next((side.unjudged for side in sides if side.unjudged), None):
+            return replace(result, reason=fault, incomplete=True)
+        compared = xe.compare(before, after)
+        result, status = replace(result, machine_code=compared.rows, build=compared.build), worst_status(compared.rows)
+        if after.compiled.failure:
+            failed = self._failed(result, client, after.compiled, before.compiled if before else None)
+            if not (failed.existing and status is CodeStatus.REGRESSED):
+                return failed
+        reason = code_summary([compared.rows]) or "with DPC++; it has no kernel"
+        return replace(result, status=_STATUSES.get(status, Status.CHANGED), reason=reason)
+
+    def _failed(
+        self, result: ClientResult, client: Client, compiled: Compiled, earlier: Compiled | None
+    ) -> ClientResult:
+        toolchain = self.suite.compiler.toolchain
+        is_sure = toolchain and (client.from_build or compiled.modules)
+        if not is_sure and (earlier is None or earlier.failure):
+            if self._request.base.source.file(client.path) is not None:
                 return replace(result, reason="it is base's, and no build of the fork's claims it for the backend")
             why = "without its build's flags" if toolchain else f"with libclang ({self.suite.compiler.missing})"
-            return replace(result, reason=f"it cannot be compiled {why}: {built.compiled.failure}", incomplete=True)
-        return broken(result, built.compiled, earlier, self._edits(), (self._fork, self.suite.sources.files))
+            return replace(result, reason=f"it cannot be compiled {why}: {compiled.failure}", incomplete=True)
+        return broken(result, compiled, earlier, self._edits(), (self._fork, self.suite.sources.files))
 
-    def _compiled_earlier(self, path: str) -> Compiled | None:
-        if not (self._earlier and self._earlier_builder and path in self._earlier.sources.paths):
+    def _compile(self, suite: ClientSuite, client: Client) -> Compiled:
+        """Check the client's host code and its device code, without generating either."""
+        xe = self._xe()
+        with xe.room_for(client.path) if xe else contextlib.nullcontext():
+            return self._builders[suite].compile(client, suite.sources.library).compiled
+
+    def _build_for_xe(self, suite: ClientSuite, client: Client) -> XeBuild | None:
+        xe = self._xe()
+        return self._builders[suite].for_xe(client, xe) if xe and not xe.not_made else None
+
+    def _find_xe(self) -> XeBuilder | None:
+        session, toolchain = self._session, self.suite.compiler.toolchain
+        if toolchain is None:
             return None
-        return self._earlier_builder.compile(
-            self._earlier.catalogue.client(path), self._earlier.sources.library
-        ).compiled
-
-    def _edited_clients(self, earlier: ClientSuite) -> list[str]:
-        """Return the clients that the change edits or adds, and then those that directly include a header it edits."""
-        sources, before = self.suite.sources, earlier.sources
-        edited = {path for path, blob in sources.files.blobs.items() if before.files.blobs.get(path) != blob}
-        edited |= self._fork.blobs.keys() - before.library.blobs.keys()
-        distances = {
-            path: [d for file, d in sources.distances(path).items() if file in edited] for path in sources.paths
-        }
-        nearest = sorted((path for path in distances if distances[path]), key=lambda path: min(distances[path]))
-        return [path for path in nearest if min(distances[path]) <= 1] if edited else []
+        return XeBuilder(toolchain, session.config.machine_code, session.settings.build_timeout, session.progress)
 
     def _find_edits(self) -> list[CodeEdit]:
         earlier = self._request.earlier
         return find_edits(earlier.headers, self._fork, _AS_WRITTEN, self._session.include_dirs) if earlier else []
-
-
-def _likeliest_users(
-    suite: ClientSuite, headers: Collection[str], count: int, first: Collection[str] = ()
-) -> list[str]:
-    """Guess from text which built clients use the headers. Each file in `first` gets its nearest includer."""
-    built = [path for path in suite.sources.paths if not suite.catalogue.is_left_out(suite.catalogue.client(path))]
-    ranking, distances, chosen = Ranking(suite.sources, built), suite.sources.distances, list[str]()
-    for file in sorted(first):
-        users = sorted((distances(path)[file], path) for path in built if file in distances(path))
-        chosen += [path for _, path in users[:1] if path not in chosen]
-    wanted = [ranking.likelihoods(header, "") for header in sorted(headers)]
-    return [*chosen, *likeliest(wanted, chosen, count - len(chosen))]
 
 
 def compile_own_clients(
@@ -134,8 +171,8 @@ def compile_own_clients(
         suite = fork_suite(session, fork, library)
         if suite.compiler.toolchain is None:
             return {}
-        named = [path for path in clients if path in suite.sources.paths]
-        paths = named if clients else _likeliest_users(suite, changed, limit, suspects)
+        named = [path for path in clients if path in suite.catalogue.by_name]
+        paths = named if clients else likeliest_users(suite, changed, limit, suspects)
         builder = ClientBuilder(suite)
 
         def compile_(path: str) -> Compiled:

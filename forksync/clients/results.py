@@ -7,15 +7,20 @@ from pathlib import Path
 from msgspec import Struct
 
 from forksync.files import read_text
+from forksync.policy.machine_code import BuildCosts, KernelRow, ProgramCode
 from forksync.policy.result import TreeInfo
 from forksync.run.stored import StoredFormat
 
 
 class ClientStatus(StrEnum):
     BROKEN = "broken"
+    REGRESSED = "regressed"
+    """One of the fork's own, with a kernel that spills more than before the change."""
     DIFFERS = "differs"
     NOT_RUN = "not-run"
     BROKEN_IN_BASE = "broken-in-base"
+    CHANGED = "changed"
+    """One of the fork's own, with other machine code than before the change."""
     COMPILES = "compiles"
     """The client compiles, but its code was not compared."""
     IDENTICAL = "identical"
@@ -43,6 +48,8 @@ class Cause(Struct, frozen=True, kw_only=True):
 
 class ClientResult(Struct, frozen=True, kw_only=True):
     client: str
+    source: str = ""
+    """Set only if `client` names a CMake target."""
     kind: ClientKind = ClientKind.UPSTREAM
     variant: str = ""
     """The architecture, the SYCL target, or the way in which a consumer uses the library."""
@@ -59,6 +66,10 @@ class ClientResult(Struct, frozen=True, kw_only=True):
     """The host functions whose code differs."""
     through_wrappers: tuple[str, ...] = ()
     """The kernels whose code differs only until the wrappers are mapped back."""
+    machine_code: tuple[KernelRow, ...] = ()
+    build: BuildCosts | None = None
+    no_machine_code: str = ""
+    """Why the fork's own client was only compiled."""
     ran: bool = False
     output: str = ""
     cached: bool = False
@@ -66,7 +77,12 @@ class ClientResult(Struct, frozen=True, kw_only=True):
 
     @property
     def fails(self) -> bool:
-        return self.status in (ClientStatus.BROKEN, ClientStatus.DIFFERS) and not self.existing
+        is_a_failure = self.status in (ClientStatus.BROKEN, ClientStatus.REGRESSED, ClientStatus.DIFFERS)
+        return is_a_failure and not self.existing
+
+    @property
+    def code(self) -> ProgramCode:
+        return ProgramCode(self.client, self.machine_code, self.build, self.no_machine_code)
 
 
 class ChangedCode(Struct, frozen=True, kw_only=True):

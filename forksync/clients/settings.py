@@ -18,6 +18,8 @@ class Programs(Table, frozen=True):
 
     sources: tuple[str, ...] = ()
     """Globs for the programs' sources. Where several clients would do, one that an earlier glob matches is taken."""
+    preferred: tuple[str, ...] = ()
+    """Globs of CMake targets. Of the ways in which a source is compiled, these are tried and chosen first."""
     profile: str | None = None
     """The profile under which libclang reads them."""
     cmake: tuple[str, ...] = ()

@@ -45,10 +45,17 @@ class UpstreamClients:
         self._is_few = True
 
     def choose(self, count: int) -> list[str]:
+        paths = self.suite.sources.paths
         if not self._request.is_by_coverage:
-            return list(filter(self._request.names, self.suite.sources.paths))
-        self._selection = Selection(self.suite, self._relevant(), self._session.settings.index_limit)
+            return list(filter(self._request.names, paths))
+        clients, limit = {path: path for path in paths}, self._session.settings.index_limit
+        self._selection = Selection(self.suite, clients, self._relevant(), limit)
         return self._selection.choose(count)
+
+    def of_targets(self) -> list[str]:
+        """Return the sources of the CMake targets that the request names. That takes several runs of CMake."""
+        clients = self.suite.catalogue.by_name.values()
+        return list(dict.fromkeys(one.path for one in clients if any(map(self._request.names, one.targets))))
 
     def judge(self, paths: Sequence[str], limit: int) -> list[ClientResult]:
         """Judge the clients. One that base cannot compile is replaced by another, up to `limit` clients in all."""

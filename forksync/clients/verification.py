@@ -47,16 +47,20 @@ def verify_clients(session: Session, request: VerifyRequest, linking: Linking | 
     own_paths = own.choose(int(settings.max_clients * _OWN_SHARE))
     room = settings.max_clients - len(own_paths)
     chosen = (upstream.choose(room), own_paths, cmake.choose(), python.choose())
+    if request.globs and not any(chosen):
+        chosen = (upstream.of_targets(), [], [], [])
     _require_clients(request, chosen, bool(upstream.suite.sources.paths or own.suite.sources.paths))
     programs, forks, consumers, packages = _in_shard(chosen, request.shard)
 
     results = upstream.judge(programs, room)
-    changed = _joined(upstream.changed_code(chosen[0], results), own.changed_code(own_paths))
+    changed = _joined(upstream.changed_code(chosen[0], results), own.changed_code())
     linked = _link(upstream, results, linking, session.jobs) if linking else {}
     results = [_after_linking(result, linked, linking, upstream) for result in results] if linking else results
     results += [*own.judge(forks), *cmake.judge(consumers), *python.judge(packages)]
     used = [suite for suite, paths in ((upstream.suite, programs), (own.suite, forks)) if paths]
     report = _report(results, changed, used, request.shard)
+    if any(result.machine_code for result in results):
+        report = replace(report, tools=(*report.tools, own.ocloc_version))
     built = tuple(program for program in linked.values() if isinstance(program, ClientProgram))
     return ClientBundle(built=report, programs=built, timeout=settings.timeout, timing_lines=settings.timing_lines)
 
@@ -85,7 +89,8 @@ def _report(
 def _require_clients(request: VerifyRequest, chosen: Sequence[Sequence[str]], has_programs: bool) -> None:
     if request.globs and not any(chosen):
         raise ForksyncError(
-            f"No client matches {', '.join(request.globs)}. A client is a path in its own tree, as in 'examples/00_*'."
+            f"No client matches {', '.join(request.globs)}. "
+            "A client is a path in its own tree, as in 'examples/00_*', or a CMake target."
         )
     if not has_programs and not any(chosen):
         raise ForksyncError(

@@ -16,7 +16,14 @@ from forksync.kernels.sources import build_probe, probe_path
 from forksync.progress import Progress, silent
 from forksync.run.process import execute
 from forksync.run.targets import Target, parse_targets
-from forksync.run.toolchains.find import MissingToolchain, Toolchain, default_cuda_arch, find_toolchain
+from forksync.run.toolchains.find import (
+    BrokenToolchain,
+    MissingToolchain,
+    Toolchain,
+    default_cuda_arch,
+    find_ocloc,
+    find_toolchain,
+)
 from forksync.run.toolchains.runtime import environment
 from forksync.version import __version__
 
@@ -42,7 +49,7 @@ def doctor(*, targets: Sequence[str] = (), probe: bool = False, progress: Progre
         _program("cmake", "only kernels built by CMake need it"),
     ]
     if Target.SYCL_INTEL_GPU in chosen:
-        checks.append(_program("ocloc", "only ahead-of-time builds for Intel GPUs need it, such as sycl-tla's CMake"))
+        checks.append(_ocloc())
     for target in chosen:
         checks += _target(target, probe, progress)
     return tuple(checks)
@@ -83,6 +90,16 @@ def _cache() -> Diagnosis:
 def _program(name: str, use: str) -> Diagnosis:
     path = shutil.which(name)
     return Diagnosis(name, "ok", path) if path else Diagnosis(name, "absent", f"not on PATH; {use}")
+
+
+def _ocloc() -> Diagnosis:
+    try:
+        ocloc = find_ocloc()
+    except BrokenToolchain as broken:
+        return Diagnosis("ocloc", "broken", str(broken))
+    except MissingToolchain as missing:
+        return Diagnosis("ocloc", "absent", f"{missing}. Without it no machine code is made for Intel GPUs")
+    return Diagnosis("ocloc", "ok", f"{ocloc.version} at {ocloc.program}")
 
 
 def _target(target: Target, probe: bool, progress: Progress) -> Iterator[Diagnosis]:

@@ -1,6 +1,7 @@
 """`forksync kernels`: rebuild kernels against the fork's headers, and run them."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from forksync import cache
 from forksync.config import load_config
 from forksync.errors import ForksyncError
 from forksync.gate.inputs import Src, inputs_of
+from forksync.gate.since import merge_base
 from forksync.kernels.build import BuildOptions, build_bundle
 from forksync.kernels.bundle import open_bundle
 from forksync.kernels.manifest import load_suite
@@ -35,6 +37,7 @@ class _NamedTrees:
     upstream: Src | None
     base: Src | None
     config: Src | None
+    since: str | None
 
 
 def list_kernels(
@@ -62,6 +65,7 @@ def build_kernels(
     upstream: Src | None = None,
     base: Src | None = None,
     *,
+    since: str | None = None,
     targets: Sequence[str] = (),
     kernels: Sequence[str] = (),
     shard: str | None = None,
@@ -76,7 +80,7 @@ def build_kernels(
     selection = KernelSelection(targets=targets, kernels=kernels, shard=_shard(shard), cuda_arch=cuda_arch)
     if bundle is not None and Path(bundle).is_dir():
         raise ForksyncError(f"{bundle} is a folder. A bundle is one file: name it, as in --bundle kernels.zip.")
-    plan = _plan(_NamedTrees(fork, upstream, base, config), selection, progress)
+    plan = _plan(_NamedTrees(fork, upstream, base, config, since), selection, progress)
     options = BuildOptions(jobs=jobs, progress=progress, with_runtime=runtime and bundle is not None)
     with _scratch() as folder:
         index = build_bundle(plan, folder, options)
@@ -94,6 +98,7 @@ def run_kernels(
     upstream: Src | None = None,
     base: Src | None = None,
     *,
+    since: str | None = None,
     targets: Sequence[str] = (),
     kernels: Sequence[str] = (),
     shard: str | None = None,
@@ -110,9 +115,10 @@ def run_kernels(
     progress: Progress = silent,
 ) -> KernelReport:
     """Build the kernels, or take them from `bundle`, and run them. The report's `exit_status` is the verdict."""
-    if bundle is not None and any(given is not None for given in (fork, upstream, base, config, cuda_arch)):
+    if bundle is not None and any(given is not None for given in (fork, upstream, base, config, cuda_arch, since)):
         raise ForksyncError(
-            "A bundle is already built. Give --fork, --upstream, --base, --config and --cuda-arch to `kernels build`."
+            "A bundle is already built. "
+            "Give --fork, --upstream, --base, --since, --config and --cuda-arch to `kernels build`."
         )
     if not queue_timeout > 0 or (timeout is not None and not timeout > 0):
         raise ForksyncError("A time limit must be above 0. Give it in seconds.")
@@ -126,7 +132,7 @@ def run_kernels(
     )
     with _scratch() as folder:
         if bundle is None:
-            plan = _plan(_NamedTrees(fork, upstream, base, config), selection, progress)
+            plan = _plan(_NamedTrees(fork, upstream, base, config, since), selection, progress)
             index = build_bundle(plan, folder, BuildOptions(jobs=jobs, progress=progress))
         else:
             progress(f"Unpacking {bundle}")
@@ -149,11 +155,15 @@ def _plan(sources: _NamedTrees, selection: KernelSelection, progress: Progress) 
     progress("Reading the fork")
     fork = open_source(sources.fork)
     config = load_config(fork, Path(sources.config) if sources.config else None)
-    base = None
-    if Target.CUDA in load_suite(config).targets(selection.targets) and (
+    base, targets = None, load_suite(config).targets(selection.targets)
+    if Target.CUDA in targets and (
         sources.upstream or sources.base or config.upstream or config.base or remote_url(fork)
     ):
         base = inputs_of(fork, config, sources.upstream, sources.base, progress).base.source
+    if sources.since is not None:
+        if Target.SYCL_INTEL_GPU not in targets:
+            raise ForksyncError("--since compares the machine code for Intel's GPUs. Add --target sycl-intel-gpu.")
+        selection = dataclasses.replace(selection, earlier=merge_base(fork, sources.since))
     return plan_build(fork, base, config, selection)
 
 

@@ -3,9 +3,9 @@
 import datetime
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from forksync.cxx.diff import nearest
 from forksync.errors import ForksyncError
@@ -83,6 +83,18 @@ class Waiver(Table, frozen=True):
     expires: datetime.date | None = None
 
 
+class MachineCodeSettings(Table, frozen=True):
+    devices: tuple[Annotated[str, Meta(pattern=r"^\w[\w.-]*$")], ...] = ("bmg-g21",)
+    options: str = ""
+    environment: dict[Annotated[str, Meta(pattern=r"^IGC_\w+$")], str] = {}
+    spill_ratio: Annotated[float, Meta(ge=1)] = 1.25
+    spill_bytes: Annotated[int, Meta(ge=0)] = 256
+    time_ratio: Annotated[float, Meta(ge=1)] = 1.75
+    memory_ratio: Annotated[float, Meta(ge=1)] = 1.3
+    build_gb: Annotated[float, Meta(gt=0)] = 2
+    """The memory to set aside for a source that was never built here."""
+
+
 class Downstream(Table, frozen=True):
     """A project that builds on the fork."""
 
@@ -111,6 +123,7 @@ class Config(Table, frozen=True):
     kernels: dict[str, Any] = {}
     merge: dict[str, Any] = {}
     verify: dict[str, Any] = {}
+    machine_code: MachineCodeSettings = MachineCodeSettings()
     downstream: tuple[Downstream, ...] = ()
     witness_arguments: dict[str, tuple[str, ...]] = {}
     witness_types: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ from forksync.gate.ratchet import places_since
 from forksync.gate.tracing import Tracer
 from forksync.policy.classify import digest
 from forksync.policy.finding import Finding
-from forksync.policy.result import CheckResult, ClientGate, KernelOutcome, Level, strictest
+from forksync.policy.result import CheckResult, ClientGate, KernelGate, Level, strictest
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import MergeBase
 from forksync.policy.statuses import Run, judge
@@ -51,7 +51,8 @@ def check_inputs(context: Context, now: Inputs, then: Inputs | None, options: Ch
         before = after = comparer.three_way(now.base_tree, now.fork_tree, now.upstream_tree)
     else:
         before, after = comparer.change(then.base_tree, then.fork_tree, now.base_tree, now.fork_tree, now.upstream_tree)
-    outcomes, kernel_findings = kernel_gate(context, now, options.kernel_targets)
+    kernels = kernel_gate(context, now, options.kernel_targets, then)
+    outcomes, kernel_findings = kernels.outcomes, kernels.findings
     tracer = Tracer(now, context.jobs)
     others = other_files(now, then, after.findings) if then else OtherFiles()
     own = with_documented_guards(tracer.located(after.findings), now.fork, now.fork_tree)
@@ -62,7 +63,7 @@ def check_inputs(context: Context, now: Inputs, then: Inputs | None, options: Ch
     findings += places(now.fork_tree, after)
     trees, change, fail_on = now.describe(), None, now.config.fail_on
     if then is not None:
-        failed_before = kernel_gate(context, then, options.kernel_targets)[1] if kernel_findings else []
+        failed_before = kernel_gate(context, then, options.kernel_targets).findings if kernel_findings else []
         earlier = [*before.findings, *clients.existing, *failed_before, *_taken_early(then, comparer)]
         merge_base = MergeBase(
             findings=tuple(earlier),
@@ -92,6 +93,7 @@ def check_inputs(context: Context, now: Inputs, then: Inputs | None, options: Ch
         fail_on=options.fail_on or fail_on,
         kernels=outcomes,
         clients=clients.outcomes,
+        machine_code=(*clients.machine_code, *kernels.machine_code),
         not_checked=others.not_checked,
         drop_in=after.drop_in,
         drop_in_before=before.drop_in if then else None,
@@ -119,17 +121,24 @@ def client_gate(context: Context, now: Inputs, then: Inputs | None, findings: Se
 
 
 def kernel_gate(
-    context: Context, inputs: Inputs, targets: Sequence[str] | None
-) -> tuple[tuple[KernelOutcome, ...], list[Finding]]:
+    context: Context, inputs: Inputs, targets: Sequence[str] | None, then: Inputs | None = None
+) -> KernelGate:
     if targets is None:
-        return (), []
+        return KernelGate()
     from forksync.kernels.gate import check_kernels
 
     report, findings = check_kernels(
-        inputs.fork, inputs.base.source, inputs.config, targets=targets, jobs=context.jobs, progress=context.progress
+        inputs.fork,
+        inputs.base.source,
+        inputs.config,
+        targets=targets,
+        earlier=then.fork if then else None,
+        jobs=context.jobs,
+        progress=context.progress,
     )
     # CI services refuse a finding without a place, and a shipped kernel has none in the fork.
-    return report.outcomes, apply_overrides(inputs.config, (replace(f, path=f.path or CONFIG_NAME) for f in findings))
+    placed = apply_overrides(inputs.config, (replace(f, path=f.path or CONFIG_NAME) for f in findings))
+    return KernelGate(placed, report.outcomes, report.machine_code)
 
 
 def _taken_early(inputs: Inputs, comparer: Comparer) -> list[Finding]:

@@ -38,4 +38,5 @@ def verified(context: Context, now: Inputs, then: Inputs | None, findings: Seque
         existing,
         tuple(ClientOutcome(result.client, result.status, result.reason) for result in report.results),
         next((f"{result.client}: {result.reason}" for result in report.results if result.incomplete), ""),
+        tuple(result.code for result in report.results if result.code.is_known),
     )

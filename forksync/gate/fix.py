@@ -13,6 +13,7 @@ from forksync.gate.check import CheckOptions, check_inputs
 from forksync.gate.context import Context
 from forksync.gate.fixing import fixed, is_a_gap, is_wanted
 from forksync.gate.inputs import Inputs
+from forksync.kernels.instantiate import xe_kernels
 from forksync.policy.finding import Finding, is_leaked
 
 
@@ -26,6 +27,7 @@ def fix_inputs(
     comparer, is_whole = context.comparer(now.config, options.profiles), then is None and not ids
     result = fixed(now, then, comparer, wanted, findings, every_error=is_whole, everything=everything and is_whole)
     left = [Left(finding.id, f"it is {finding.category}, and `fix` is for what has leaked") for finding in refused]
+    result = replace(result, has_xe_kernels=bool(xe_kernels(now.config)))
     return replace(result, left=(*result.left, *left), findings=(*result.findings, *refused))
 
 

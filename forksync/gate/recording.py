@@ -31,7 +31,8 @@ def record(
     profiles = recording.profiles
     comparer = context.comparer(inputs.config, profiles)
     comparison = comparer.three_way(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
-    kernels, failures = kernel_gate(context, inputs, recording.kernel_targets)
+    gate = kernel_gate(context, inputs, recording.kernel_targets)
+    kernels, failures = gate.outcomes, gate.findings
     located = with_documented_guards(
         Tracer(inputs, context.jobs).located(comparison.findings), inputs.fork, inputs.fork_tree
     )

@@ -19,7 +19,7 @@ def open_change(
     """Return the inputs after the change and before it. The other arguments are the command's options."""
     if since is None:
         return now, None
-    older = _merge_base(now.fork, since)
+    older = merge_base(now.fork, since)
     old_config = PolicyFiles.find(now.fork, now.config, config, None).read_at(older, with_baseline=False).config
     earlier = _inputs_then(now, older, old_config, upstream, base)
     if moved_back(now.base, earlier.base, now.fork_tree, earlier.fork_tree, now.config.headers.roots):
@@ -28,7 +28,7 @@ def open_change(
     return now, earlier
 
 
-def _merge_base(fork: Source, since: str) -> Source:
+def merge_base(fork: Source, since: str) -> Source:
     repository = fork.repository
     if repository is None or fork.commit is None:
         raise ForksyncError(

@@ -30,7 +30,8 @@ def with_earlier_settings(
 ) -> CheckResult:
     """Adds what would fail the change if it had left the settings alone. `sources` are --upstream and --base."""
     settings = _earlier_settings(now, then, options, sources)
-    if settings == now.config or not (options.verify or _edits_headers(now, then, settings)):
+    builds_programs = options.verify or options.kernel_targets is not None
+    if settings == now.config or not (builds_programs or _edits_headers(now, then, settings)):
         return result
     profiles = [name for name in options.profiles if name in settings.profile]
     context.progress("Checking with the merge base's settings")

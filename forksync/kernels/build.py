@@ -3,18 +3,19 @@
 import posixpath
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from forksync import cache
 from forksync.kernels.bundle import KernelBundle, KernelProgram
+from forksync.kernels.machine_code import KernelXe, build_for_xe
 from forksync.kernels.manifest import CMake, Kernel
 from forksync.kernels.plan import BuildPlan
 from forksync.kernels.results import AgainstBase, KernelReport, KernelResult, KernelStatus, TreeStamp
 from forksync.kernels.sources import build_probe, kernel_workspace, probe_path
-from forksync.kernels.verdict import apply_expected_failure
+from forksync.kernels.verdict import apply_expected_failure, with_spills_judged
 from forksync.progress import Progress, silent
 from forksync.run.bundle import runtime_folder
 from forksync.run.compile import cmake, code
@@ -24,6 +25,7 @@ from forksync.run.compile.line_numbers import moved_lines
 from forksync.run.targets import Target
 from forksync.run.toolchains.find import MissingToolchain, Toolchain, find_toolchain
 from forksync.run.toolchains.runtime import copy_runtime
+from forksync.run.xe.builder import XeBuilder
 from forksync.threads import default_jobs, in_parallel, once
 from forksync.trees import Tree
 
@@ -36,12 +38,15 @@ class BuildOptions:
     progress: Progress = silent
     with_runtime: bool = False
     """Copy the SYCL runtime into the bundle."""
+    only_machine_code: bool = False
+    """Build no program to run."""
 
 
 @dataclass(frozen=True)
 class _KernelBuilds:
     fork: Compiled
     base: Compiled | None = None
+    xe: KernelXe = field(default_factory=KernelXe)
 
 
 def build_bundle(plan: BuildPlan, folder: Path, options: BuildOptions) -> KernelBundle:
@@ -62,6 +67,7 @@ def build_bundle(plan: BuildPlan, folder: Path, options: BuildOptions) -> Kernel
 class _KernelBuilder:
     def __init__(self, plan: BuildPlan, folder: Path, scratch: Path, options: BuildOptions) -> None:
         self._plan, self._suite, self._folder, self._options = plan, plan.flags.suite, folder, options
+        self._scratch = scratch
         self._jobs = options.jobs or default_jobs()
         self._fork = kernel_workspace(scratch / "fork", plan.fork_tree, plan.user_sources)
         self._base = kernel_workspace(scratch / "base", plan.base_tree, plan.user_sources) if plan.base_tree else None
@@ -108,11 +114,21 @@ class _KernelBuilder:
     def _build_all(self, kernels: list[Kernel], toolchain: Toolchain) -> dict[Kernel, _KernelBuilds]:
         single_files = [kernel for kernel in kernels if kernel.source]
         compiled = in_parallel(lambda kernel: self._compile(kernel, toolchain), single_files, self._jobs)
-        projects = {kernel: self._cmake(kernel, kernel.cmake, toolchain) for kernel in kernels if kernel.cmake}
-        return dict(zip(single_files, compiled, strict=True)) | projects
+        builds = dict(zip(single_files, compiled, strict=True))
+        if toolchain.target is Target.SYCL_INTEL_GPU:
+            xe = XeBuilder(
+                toolchain, self._plan.machine_code, self._suite.settings.build_timeout, self._options.progress
+            )
+            self.toolchains[toolchain.target] = ", ".join(filter(None, (toolchain.version, xe.version)))
+            sound = [kernel for kernel, build in builds.items() if not build.fork.failure]
+            for kernel, built in build_for_xe(sound, self._plan, xe, self._scratch, self._jobs).items():
+                builds[kernel] = _KernelBuilds(builds[kernel].fork, xe=built)
+        return builds | {kernel: self._cmake(kernel, kernel.cmake, toolchain) for kernel in kernels if kernel.cmake}
 
     def _compile(self, kernel: Kernel, toolchain: Toolchain) -> _KernelBuilds:
         """Build against the fork and then base in one worker, so that equal headers give base a cache hit."""
+        if self._options.only_machine_code:
+            return _KernelBuilds(Compiled(cached=True))
         target, progress = toolchain.target, self._options.progress
         command, step = self._plan.flags.command(kernel, toolchain), f"Compiling {kernel.name} for {target}"
         fork = compile_cached(command, self._fork, self._folder / _fork_path(kernel, target), lambda: progress(step))
@@ -136,15 +152,18 @@ class _KernelBuilder:
 
     def _record(self, kernel: Kernel, skipped: KernelResult, builds: _KernelBuilds) -> KernelResult:
         """Return the kernel's result, and add its program, if there is one, to the bundle."""
-        compiled = [builds.fork, *([builds.base] if builds.base else [])]
+        compiled = [builds.fork, *([builds.base] if builds.base else []), *builds.xe.builds]
         result = replace(skipped, cached=all(build.cached for build in compiled))
-        if faulty := next((build for build in compiled if build.runner_fault), None):
+        faults = (build for build in compiled if build.runner_fault or (build.timed_out and build in builds.xe.builds))
+        if faulty := next(faults, None):
             return replace(result, reason=faulty.failure, fault="runner", output=faulty.output)
         result = replace(result, drop_in=_drop_in(builds.fork, builds.base, self._moved_lines) if builds.base else None)
-        if builds.fork.failure:
-            return apply_expected_failure(_build_failed(result, builds), kernel.expected_on(result.target))
+        xe = builds.xe.comparison
+        result = replace(result, machine_code=xe.rows, build=xe.build, no_machine_code=builds.xe.not_made)
+        if failed := next((build for build in (builds.fork, *builds.xe.builds[:1]) if build.failure), None):
+            return apply_expected_failure(_build_failed(result, failed, builds.base), kernel.expected_on(result.target))
         self.programs.append(self._program(kernel, result.target, builds))
-        return replace(result, status=KernelStatus.BUILT_ONLY, reason="it was built, and not run")
+        return with_spills_judged(replace(result, status=KernelStatus.BUILT_ONLY, reason="it was built, and not run"))
 
     def _program(self, kernel: Kernel, target: Target, builds: _KernelBuilds) -> KernelProgram:
         selection = cmake.ctest_selection(kernel.cmake.tests, kernel.cmake.labels) if kernel.cmake else ()
@@ -175,8 +194,7 @@ def _supports(kernel: Kernel, target: Target, cuda_arch: str) -> bool:
     return not target.is_nvidia or chosen >= needed
 
 
-def _build_failed(result: KernelResult, builds: _KernelBuilds) -> KernelResult:
-    fork, base = builds.fork, builds.base
+def _build_failed(result: KernelResult, fork: Compiled, base: Compiled | None) -> KernelResult:
     result = replace(result, status=KernelStatus.BUILD_FAILED, fault="fork", reason=fork.failure, output=fork.output)
     if not fork.errors:
         return result

@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from forksync import cache
 from forksync.config import Config
 from forksync.errors import ForksyncError
 from forksync.kernels.build import BuildOptions, build_bundle
+from forksync.kernels.instantiate import xe_kernels
 from forksync.kernels.plan import KernelSelection, plan_build
 from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
-from forksync.kernels.running import RunOptions, run_bundle
+from forksync.kernels.running import RunOptions, run_bundle, runner_faults
 from forksync.policy.finding import Category, Finding
 from forksync.policy.rules import get_rule
+from forksync.policy.spills import machine_findings
 from forksync.progress import Progress, silent
+from forksync.run.targets import Target
 from forksync.trees import Source
 
 # A linker names temporary files and offsets, which differ from run to run.
@@ -25,17 +29,39 @@ def check_kernels(
     config: Config,
     *,
     targets: Sequence[str] = (),
+    earlier: Source | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> tuple[KernelReport, tuple[Finding, ...]]:
     """Build and run the kernels for `targets`, by default the config's. Without a compiler they are `skipped`."""
-    plan = plan_build(fork, base, config, KernelSelection(targets=targets, sources_must_exist=False))
+    plan = plan_build(fork, base, config, KernelSelection(targets=targets, earlier=earlier, sources_must_exist=False))
     with cache.scratch() as folder:
         bundle = build_bundle(plan, folder, BuildOptions(jobs=jobs, progress=progress))
         report = run_bundle(bundle, folder, RunOptions(), progress)
-    if report.problems:
-        raise ForksyncError(f"The kernels could not be checked. {report.problems[0]}\nRun `forksync doctor`.")
+    _require_sound_tools(report.problems)
     return report, kernel_findings(report)
+
+
+def check_machine_code(
+    fork: Source, earlier: Source | None, config: Config, options: BuildOptions
+) -> tuple[KernelReport, tuple[Finding, ...]]:
+    """Compare the machine code of the Xe kernels. Nothing is linked or run."""
+    if not (names := [kernel.name for kernel in xe_kernels(config)]):
+        return KernelReport(results=()), ()
+    selection = KernelSelection(
+        targets=[Target.SYCL_INTEL_GPU], kernels=names, earlier=earlier, sources_must_exist=False
+    )
+    with cache.scratch() as folder:
+        report = build_bundle(
+            plan_build(fork, None, config, selection), folder, replace(options, only_machine_code=True)
+        ).built
+    _require_sound_tools(runner_faults(report))
+    return report, kernel_findings(report)
+
+
+def _require_sound_tools(problems: Sequence[str]) -> None:
+    if problems:
+        raise ForksyncError(f"The kernels could not be checked. {problems[0]}\nRun `forksync doctor`.")
 
 
 def kernel_findings(report: KernelReport) -> tuple[Finding, ...]:
@@ -44,7 +70,9 @@ def kernel_findings(report: KernelReport) -> tuple[Finding, ...]:
     for result in report.results:
         for cause in _causes(result):
             causes.setdefault(cause, []).append(result)
-    return tuple(_finding(*cause, results) for cause, results in causes.items())
+    sources = {result.kernel: result.path or "" for result in report.results}
+    spills = machine_findings(report.machine_code, lambda kernel: (sources[kernel], 1))
+    return (*(_finding(*cause, results) for cause, results in causes.items()), *spills)
 
 
 def _causes(result: KernelResult) -> Iterator[tuple[str, str, str]]:

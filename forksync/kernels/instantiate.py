@@ -47,6 +47,13 @@ def sycl_kernels(config: Config) -> list[Kernel]:
     return [kernel for kernel in kernels if kernel.source and _target_of(kernel)]
 
 
+def xe_kernels(config: Config) -> list[Kernel]:
+    """The shipped kernels that use Xe's own instructions, and the config's for Intel's GPUs."""
+    own = load_suite(config).settings.kernel
+    kernels = (kernel for kernel in sycl_kernels(config) if kernel.instantiate or kernel in own)
+    return [kernel for kernel in kernels if Target.SYCL_INTEL_GPU in kernel.targets]
+
+
 def check_kernels(
     kernels: Sequence[Kernel], fork: Source, config: Config, *, jobs: int | None = None, progress: Progress = silent
 ) -> Instantiations:

@@ -11,6 +11,7 @@ from forksync.run.targets import Target
 _PRECEDENCE = (
     KernelStatus.BUILD_FAILED,
     KernelStatus.FAILED,
+    KernelStatus.REGRESSED,
     KernelStatus.PASSED,
     KernelStatus.BUILT_ONLY,
     KernelStatus.SKIPPED,

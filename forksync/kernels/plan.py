@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from forksync.config import Config
+from forksync.config.model import MachineCodeSettings
 from forksync.errors import ForksyncError
 from forksync.kernels.manifest import CUDA_ARCH, Kernel, KernelSuite, load_suite, matching
 from forksync.kernels.sources import KernelFlags, user_sources
@@ -22,6 +23,8 @@ class KernelSelection:
     targets: Sequence[str] = ()
     kernels: Sequence[str] = ()
     shard: Shard | None = None
+    earlier: Source | None = None
+    """The fork where the change began, to compare the machine code with."""
     cuda_arch: str | None = None
     sources_must_exist: bool = True
     """If False, a missing source only fails that kernel's build, as at the merge base of the change that adds it."""
@@ -37,6 +40,9 @@ class BuildPlan:
     base_tree: Tree | None
     """Set only for the `cuda` target, whose kernels are built against both the fork and base."""
     user_sources: Tree
+    machine_code: MachineCodeSettings
+    earlier: tuple[Tree, Tree] | None
+    """With `--since`: the library and the user's sources where the change began."""
 
 
 def plan_build(fork: Source, base: Source | None, config: Config, selection: KernelSelection) -> BuildPlan:
@@ -65,7 +71,14 @@ def plan_build(fork: Source, base: Source | None, config: Config, selection: Ker
         fork_tree=fork_tree,
         base_tree=base.headers(config.headers) if base and Target.CUDA in targets else None,
         user_sources=sources,
+        machine_code=config.machine_code,
+        earlier=_earlier(selection.earlier, config, user_kernels) if selection.earlier else None,
     )
+
+
+def _earlier(fork: Source, config: Config, user_kernels: Sequence[Kernel]) -> tuple[Tree, Tree]:
+    library = fork.headers(config.headers)
+    return library, user_sources(fork, user_kernels, library)
 
 
 def _jobs(suite: KernelSuite, targets: Sequence[Target], patterns: Sequence[str]) -> list[tuple[Target, Kernel]]:

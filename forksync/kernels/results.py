@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from forksync.files import read_text
+from forksync.policy.machine_code import BuildCosts, KernelRow, ProgramCode
 from forksync.policy.result import KernelOutcome
 from forksync.run.shards import Shard
 from forksync.run.stored import StoredFormat
@@ -24,12 +25,14 @@ class KernelStatus(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     BUILD_FAILED = "build-failed"
+    REGRESSED = "regressed"
+    """It spills more registers than before the change."""
     BUILT_ONLY = "built-only"
     SKIPPED = "skipped"
 
     @property
     def is_failure(self) -> bool:
-        return self in (KernelStatus.FAILED, KernelStatus.BUILD_FAILED)
+        return self in (KernelStatus.FAILED, KernelStatus.BUILD_FAILED, KernelStatus.REGRESSED)
 
     @property
     def has_run(self) -> bool:
@@ -82,8 +85,16 @@ class KernelResult(Struct, frozen=True, kw_only=True):
     slowdown: float | None = None
     """The ratio of this time to the stored one. Set only if the rise is beyond the noise."""
     drop_in: AgainstBase | None = None
+    machine_code: tuple[KernelRow, ...] = ()
+    build: BuildCosts | None = None
+    no_machine_code: str = ""
+    """Why a kernel for Intel's GPUs was not compiled ahead of time."""
     output: str = ""
     """What the compiler or the kernel printed, for a failure."""
+
+    @property
+    def code(self) -> ProgramCode:
+        return ProgramCode(self.kernel, self.machine_code, self.build, self.no_machine_code)
 
 
 class TreeStamp(Struct, frozen=True):
@@ -109,6 +120,11 @@ class KernelReport(Struct, frozen=True, kw_only=True):
     @property
     def outcomes(self) -> tuple[KernelOutcome, ...]:
         return tuple(KernelOutcome(r.kernel, r.target, r.device, str(r.status), r.reason) for r in self.results)
+
+    @property
+    def machine_code(self) -> tuple[ProgramCode, ...]:
+        """Each kernel's machine code once, however many runners ran it."""
+        return tuple(dict.fromkeys(result.code for result in self.results if result.code.is_known))
 
     @property
     def summary(self) -> str:

@@ -12,7 +12,7 @@ from forksync.kernels.bundle import KernelBundle, KernelProgram
 from forksync.kernels.manifest import matching
 from forksync.kernels.plan import KernelSelection
 from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
-from forksync.kernels.verdict import apply_expected_failure, judge
+from forksync.kernels.verdict import apply_expected_failure, judge, with_spills_judged
 from forksync.progress import Progress, silent
 from forksync.run.bundle import runtime_folder
 from forksync.run.compile import cmake, diagnostics
@@ -65,7 +65,7 @@ def run_bundle(bundle: KernelBundle, folder: Path, options: RunOptions, progress
             assert runner
             if runner.ready:
                 progress(f"Running {built.kernel} on {runner.device.device}")
-            built = runner.run(built, program)
+            built = with_spills_judged(runner.run(built, program))
         if options.require_device and runner and not runner.ready and not runner.device.fault:
             absent.append(f"{built.target}: a device is required, and {runner.device.reason}")
         elif options.require_device and runner is None and not built.fault:
@@ -106,8 +106,11 @@ class KernelRunner:
 
     def run(self, built: KernelResult, program: KernelProgram) -> KernelResult:
         if not self.ready:
-            return replace(built, reason=self.device.reason, fault=self.device.fault, output=self.device.output)
-        built = replace(built, device=self.device.device)
+            device = self.device
+            return replace(
+                built, status=KernelStatus.BUILT_ONLY, reason=device.reason, fault=device.fault, output=device.output
+            )
+        built = replace(built, device=self.device.device, fault=None)
         program = replace(program, timeout=self._options.timeout or program.timeout)
         runs = [self._once(built, program)]
         while len(runs) < self._options.runs and runs[-1].median_ms is not None:

@@ -32,15 +32,25 @@ class KernelFlags:
     cuda_arch: str = ""
 
     def command(self, kernel: Kernel, toolchain: Toolchain, *, links: bool = True) -> Command:
-        source = posixpath.normpath(kernel.source or "")
-        source = source if kernel in self.suite.settings.kernel else f"{_SHIPPED}/{source}"
-        settings = self.suite.target_settings(toolchain.target)
         words = ["-std=c++17", "-O2", "-w", *target_flags(toolchain, kernel.cuda_arch or self.cuda_arch, links=links)]
-        words += [f"-I{folder}" for folder in (*self.include_dirs, *kernel.include_dirs, _SHIPPED)]
-        words += [source, *settings.flags]  # libraries must follow the source
+        words += self._own(kernel, toolchain.target)
+        return Command(toolchain, self.source(kernel), tuple(words), self.suite.settings.build_timeout, links)
+
+    def for_machine_code(self, kernel: Kernel) -> list[str]:
+        """Return the flags of a release build, since that is what users run, and assertions take registers."""
+        return ["-std=c++17", "-O3", "-DNDEBUG", *self._own(kernel, Target.SYCL_INTEL_GPU)]
+
+    def source(self, kernel: Kernel) -> str:
+        source = posixpath.normpath(kernel.source or "")
+        return source if kernel in self.suite.settings.kernel else f"{_SHIPPED}/{source}"
+
+    def _own(self, kernel: Kernel, target: Target) -> list[str]:
+        settings = self.suite.target_settings(target)
+        words = [f"-I{folder}" for folder in (*self.include_dirs, *kernel.include_dirs, _SHIPPED)]
+        words += [self.source(kernel), *settings.flags]  # libraries must follow the source
         if Target.SYCL_CPU not in kernel.targets:
             words += settings.native_flags
-        return Command(toolchain, source, (*words, *kernel.flags), self.suite.settings.build_timeout, links)
+        return [*words, *kernel.flags]
 
 
 def kernel_workspace(folder: Path, *trees: Tree) -> Workspace:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from forksync.kernels.bundle import KernelProgram
 from forksync.kernels.manifest import ExpectedFailure
 from forksync.kernels.results import KernelResult, KernelStatus
+from forksync.policy.machine_code import CodeStatus, code_summary, worst_status
 from forksync.run.compile import cmake, diagnostics
 from forksync.run.process import Outcome
 
@@ -105,6 +106,13 @@ def apply_expected_failure(result: KernelResult, expected: ExpectedFailure | Non
             output=f"{result.reason}\n{result.output}".strip(),
         )
     return result
+
+
+def with_spills_judged(result: KernelResult) -> KernelResult:
+    """New spills fail a kernel, however well it runs."""
+    if result.status.is_failure or result.fault or worst_status(result.machine_code) is not CodeStatus.REGRESSED:
+        return result
+    return replace(result, status=KernelStatus.REGRESSED, fault="fork", reason=code_summary([result.machine_code]))
 
 
 def _timed(result: KernelResult, samples: tuple[float, ...]) -> KernelResult:

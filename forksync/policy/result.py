@@ -6,6 +6,7 @@ from typing import Literal
 
 from forksync.api.model.coverage import Coverage, DropIn, Parity
 from forksync.policy.finding import Finding, Severity, Status
+from forksync.policy.machine_code import ProgramCode
 
 Level = Literal["error", "warning", "note", "never"]
 
@@ -52,6 +53,16 @@ class ClientGate:
     """The findings that the clients showed before the change too."""
     outcomes: tuple[ClientOutcome, ...] | None = None
     incomplete: str = ""
+    machine_code: tuple[ProgramCode, ...] = ()
+
+
+@dataclass(frozen=True)
+class KernelGate:
+    """What `--kernels` adds to a check."""
+
+    findings: Sequence[Finding] = ()
+    outcomes: tuple[KernelOutcome, ...] = ()
+    machine_code: tuple[ProgramCode, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,7 @@ class CheckResult:
     kernels: tuple[KernelOutcome, ...] = ()
     clients: tuple[ClientOutcome, ...] | None = None
     """The outcome of each client, or None without `--verify`."""
+    machine_code: tuple[ProgramCode, ...] = ()
     not_checked: tuple[str, ...] = ()
     """With `--since`: the files that the change touches and that are no headers."""
     patch: ProvedPatch | None = None

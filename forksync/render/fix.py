@@ -5,6 +5,8 @@ from forksync.policy.finding import Finding
 from forksync.render.json import document, finding_json
 from forksync.render.text import count, cut, one_line
 
+_XE_COMMAND = "forksync kernels build --target sycl-intel-gpu --since HEAD"
+
 
 def as_json(result: FixResult) -> str:
     """Write the result as JSON, in which a byte of the patch that is not UTF-8 becomes a question mark."""
@@ -44,6 +46,12 @@ def summary(result: FixResult) -> str:
             ]
     if result.changes and not result.written:
         lines += ["", "Apply the patch with `git apply`, or run this again with --write."]
+    if result.changes and result.has_xe_kernels:
+        lines += [
+            "",
+            "Before you commit, this shows whether the Xe kernels keep their machine code:",
+            f"  {_XE_COMMAND}",
+        ]
     return "\n".join(lines) + "\n"
 
 

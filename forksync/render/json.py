@@ -67,6 +67,7 @@ def render(result: CheckResult) -> str:
             "mended": [finding_json(finding) for finding in result.mended],
             "kernels": result.kernels,
             **({} if result.clients is None else {"clients": result.clients}),
+            **({"machine_code": result.machine_code} if result.machine_code else {}),
             **({"not_checked": result.not_checked} if "since" in result.trees else {}),
         }
     )

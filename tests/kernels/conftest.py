@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 from workbench import write_tree
 
-from forksync.run.toolchains.find import MissingToolchain, find_dpcpp, find_nvcc
+from forksync.run.toolchains.find import MissingToolchain, find_dpcpp, find_nvcc, find_ocloc
 
 FOUND = {}
 for variable, find in (("FORKSYNC_DPCPP", find_dpcpp), ("FORKSYNC_NVCC", find_nvcc)):
     with contextlib.suppress(MissingToolchain):
         FOUND[variable] = str(find().compiler)
+with contextlib.suppress(MissingToolchain):
+    FOUND["FORKSYNC_OCLOC"] = str(find_ocloc().program)
 
 
 @pytest.fixture
@@ -21,6 +23,15 @@ def dpcpp(monkeypatch):
         give_up = pytest.fail if os.environ.get("FORKSYNC_TESTS_NEED_DPCPP") else pytest.skip
         give_up("needs DPC++: run `forksync kernels install`")
     monkeypatch.setenv("FORKSYNC_DPCPP", FOUND["FORKSYNC_DPCPP"])
+
+
+@pytest.fixture
+def ocloc(dpcpp, monkeypatch):
+    if "FORKSYNC_OCLOC" not in FOUND:
+        give_up = pytest.fail if os.environ.get("FORKSYNC_TESTS_NEED_DPCPP") else pytest.skip
+        give_up("needs ocloc: `forksync doctor` says where to get it")
+    monkeypatch.setenv("FORKSYNC_OCLOC", FOUND["FORKSYNC_OCLOC"])
+    return FOUND["FORKSYNC_OCLOC"]
 
 
 @pytest.fixture

@@ -20,6 +20,10 @@ Format = Annotated[FormatName, typer.Option(help="The report's format.")]
 
 
 class Building(Sources):
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="Compare the Xe machine code with that of the merge base with REF."),
+    ]
     targets: Targets
     kernels: Annotated[list[str], typer.Option("--kernel", metavar="GLOB", help="Only these kernels. Repeats.")]
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Only the Ith of N parts, counting from 1.")]

@@ -67,7 +67,7 @@ class CodeEdit:
 
     @property
     def is_in_code(self) -> bool:
-        return any(place.scope for place in self.places)
+        return any(place.scope or place.block for place in self.places)
 
     @property
     def is_removal(self) -> bool:
@@ -129,16 +129,25 @@ class _OutlinedHeader:
     def place(self, line: int) -> Reachable:
         node = self.node_at(line)
         if node is None:
-            return Reachable(line=line)
+            return self.place_outside_declarations(line)
         # No reference leads to a destructor, and a class's other members matter wherever the class is used.
         stands_alone = node.kind is Declares.CLASS or (node.kind is Declares.FUNCTION and "~" not in node.name)
         owner = node.parent if not stands_alone and node.parent and node.parent.kind is Declares.CLASS else node
         scope = self.span(owner) if owner.name else None
-        return Reachable(scope, line, self._branch_around(node, line) if node.kind is Declares.FUNCTION else 0)
+        if node.kind is not Declares.FUNCTION:
+            return Reachable(scope, line)
+        return Reachable(scope, line, self._block_around(node.body or node.end, line, is_in_a_macro=False))
 
-    def _branch_around(self, function: Node, line: int) -> int:
-        """The line of the innermost `{` that follows `if (...)`, `if constexpr (...)` or `else`."""
-        start = function.body or function.end
+    def place_outside_declarations(self, line: int) -> Reachable:
+        """A line of a function that a macro defines is reached only if a client instantiates that function."""
+        offset = self.header.span_of(line)[0]
+        macro = next((one for one in self.header.directives if one.start < offset < one.end), None)
+        if macro is None or macro.name != "define":
+            return Reachable(line=line)
+        return Reachable(line=line, block=self._block_around(macro.start, line, is_in_a_macro=True))
+
+    def _block_around(self, start: int, line: int, is_in_a_macro: bool) -> int:
+        """The line of the innermost `{` that follows `if (...)` or `else`, and in a macro also a parameter list."""
         code = blank_comments_and_literals(self.header.code[start : max(self.header.span_of(line)[0], start)])
         braces, parentheses, previous = list[int](), list[bool](), ""
         follows_a_test = False
@@ -150,7 +159,7 @@ class _OutlinedHeader:
             elif token == "}":
                 del braces[-1:]
             elif token == "(":
-                parentheses.append(previous in ("if", "constexpr"))
+                parentheses.append(previous in ("if", "constexpr") or is_in_a_macro)
             elif token == ")" and parentheses:
                 follows_a_test = parentheses.pop()
             previous = token
@@ -198,7 +207,7 @@ def _places_of_an_addition(line: int, old: _OutlinedHeader, new: _OutlinedHeader
                 return (Reachable(old.span(around[0]), anchor, old.place(anchor).block),)
             if known:
                 return tuple(Reachable(old.span(other)) for other in around or known)
-    return (Reachable(line=_old_line(line, old, new)),)
+    return (old.place_outside_declarations(_old_line(line, old, new)),)
 
 
 def _old_line(line: int, old: _OutlinedHeader, new: _OutlinedHeader) -> int:

@@ -22,45 +22,47 @@ def _parts(name: str) -> frozenset[str]:
 
 
 class Ranking:
-    def __init__(self, sources: ClientSources, clients: Sequence[str]) -> None:
-        self._sources, self._clients = sources, clients
-        self._parts = {path: _parts(path).union(*map(_parts, sources.names(path))) for path in clients}
+    def __init__(self, sources: ClientSources, clients: Mapping[str, str]) -> None:
+        """`clients` maps each name to its source. Of equally likely clients, the earlier is taken."""
+        self._sources, self._clients, paths = sources, clients, set(clients.values())
+        self._parts = {path: _parts(path).union(*map(_parts, sources.names(path))) for path in paths}
         self._part_counts = Counter(part for parts in self._parts.values() for part in parts)
-        self._name_counts = Counter(name for path in clients for name in sources.names(path))
+        self._name_counts = Counter(name for path in paths for name in sources.names(path))
 
     def likelihoods(self, header: str, symbol: str) -> dict[str, float]:
         """Score from 0 to 1 how likely each client that may include the header is to use the symbol."""
         names = set(words(symbol))
         parts = _parts(posixpath.splitext(header)[0]).union(*map(_parts, names))
         scores = {}
-        for client in self._clients:
-            if distance := self._sources.distances(client).get(header):
+        for client, path in self._clients.items():
+            if distance := self._sources.distances(path).get(header):
                 score = 1 + 4 / distance
-                score += 3 * sum(self._rarity(self._name_counts[name]) for name in names & self._sources.names(client))
-                shared = sorted(parts & self._parts[client])
-                score += sum(self._rarity(self._part_counts[part]) * (1 + (part in _parts(client))) for part in shared)
-                scores[client] = score * 0.8 ** self._sources.preference(client)
+                score += 3 * sum(self._rarity(self._name_counts[name]) for name in names & self._sources.names(path))
+                shared = sorted(parts & self._parts[path])
+                score += sum(self._rarity(self._part_counts[part]) * (1 + (part in _parts(path))) for part in shared)
+                scores[client] = score * 0.8 ** self._sources.preference(path)
         best = max(scores.values(), default=1)
         return {client: round(score / best, 6) ** 2 for client, score in scores.items()}
 
     def _rarity(self, count: int) -> float:
-        return math.log((len(self._clients) + 1) / count)
+        return math.log((len(self._parts) + 1) / count)
 
+    def likeliest(self, wanted: Sequence[Mapping[str, float]], tried: Collection[str], count: int) -> list[str]:
+        """The clients that are most likely to serve what is `wanted`, and that are least like those `tried` in vain."""
+        chosen: list[str] = []
+        while len(chosen) < count:
+            taken = {*tried, *chosen}
+            folders = Counter(map(self.folder, taken))
+            scores: dict[str, float] = {}
+            for likelihoods in wanted:
+                weight = _AFTER_A_MISS ** sum(likelihoods.get(client, 0) for client in sorted(taken))
+                for client in likelihoods.keys() - taken:
+                    scores[client] = scores.get(client, 0) + weight * likelihoods[client]
+            if not scores:
+                break
+            candidates = filter(scores.__contains__, self._clients)
+            chosen.append(max(candidates, key=lambda one: scores[one] * _SAME_FOLDER ** folders[self.folder(one)]))
+        return chosen
 
-def likeliest(wanted: Sequence[Mapping[str, float]], tried: Collection[str], count: int) -> list[str]:
-    """The clients that are most likely to serve what is `wanted`, and that are least like those `tried` in vain."""
-    chosen: list[str] = []
-    while len(chosen) < count:
-        taken = {*tried, *chosen}
-        folders = Counter(map(posixpath.dirname, taken))
-        scores: dict[str, float] = {}
-        for likelihoods in wanted:
-            weight = _AFTER_A_MISS ** sum(likelihoods.get(client, 0) for client in sorted(taken))
-            for client in likelihoods.keys() - taken:
-                scores[client] = scores.get(client, 0) + weight * likelihoods[client]
-        if not scores:
-            break
-        chosen.append(
-            max(sorted(scores), key=lambda path: scores[path] * _SAME_FOLDER ** folders[posixpath.dirname(path)])
-        )
-    return chosen
+    def folder(self, client: str) -> str:
+        return posixpath.dirname(self._clients.get(client, client))

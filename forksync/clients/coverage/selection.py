@@ -1,12 +1,11 @@
 """Chooses a few clients that together reach the edits."""
 
-import posixpath
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from forksync.clients.coverage.edits import CodeEdit
 from forksync.clients.coverage.index import ClientIndex
-from forksync.clients.coverage.ranking import Ranking, likeliest
+from forksync.clients.coverage.ranking import Ranking
 from forksync.clients.programs.suite import ClientSuite
 from forksync.clients.results import ChangedCode
 
@@ -17,16 +16,19 @@ _CLIENTS_WANTED = 3
 
 
 class Selection:
-    def __init__(self, suite: ClientSuite, edits: Sequence[CodeEdit], limit: int) -> None:
-        """Indexes the likeliest clients, until each edit is reached or `limit` are indexed."""
-        self._suite, self._edits, self._index = suite, edits, ClientIndex(suite)
-        ranking = Ranking(suite.sources, suite.sources.paths) if edits else None
+    def __init__(self, suite: ClientSuite, clients: Mapping[str, str], edits: Sequence[CodeEdit], limit: int) -> None:
+        """Indexes the likeliest clients, until each edit is reached or `limit` are indexed.
+
+        `clients` maps each name to its source.
+        """
+        self._suite, self._clients, self._edits, self._index = suite, clients, edits, ClientIndex(suite)
+        self._ranking = ranking = Ranking(suite.sources, clients if edits else {})
         subjects = dict.fromkeys((edit.header, edit.symbol) for edit in edits)
-        self._likelihoods = {subject: ranking.likelihoods(*subject) for subject in subjects} if ranking else {}
+        self._likelihoods = {subject: ranking.likelihoods(*subject) for subject in subjects}
         self._reached: dict[str, frozenset[int]] = {}
         while len(self._reached) < limit:
             wanted = [self._likelihoods[subject] for subject in self._unreached_subjects()]
-            if not (batch := likeliest(wanted, self._reached, min(_BATCH, limit - len(self._reached)))):
+            if not (batch := ranking.likeliest(wanted, self._reached, min(_BATCH, limit - len(self._reached)))):
                 break
             self._index.read(batch)
             self._note()
@@ -39,9 +41,9 @@ class Selection:
         while len(chosen) < count:
             counted = [client for client in (*taken, *chosen) if client not in useless]
             served = Counter(edit for client in counted for edit in self._reached.get(client, ()))
-            folders = set(map(posixpath.dirname, counted))
+            folders = set(map(self._ranking.folder, counted))
             offers = {
-                client: (gain, posixpath.dirname(client) not in folders, *self._cheapness(client))
+                client: (gain, self._ranking.folder(client) not in folders, *self._cheapness(client))
                 for client in sorted(self._reached.keys() - {*taken, *chosen})
                 if any(gain := self._gain(client, served))
             }
@@ -49,6 +51,19 @@ class Selection:
                 break
             chosen.append(max(offers, key=offers.__getitem__))
         return chosen
+
+    def choose_for_the_rest(self, count: int, taken: Collection[str]) -> list[str]:
+        """Up to `count` more clients, each for an edit that no other reaches."""
+        chosen: list[str] = []
+        for client in self.choose(count, taken):
+            served = frozenset().union(*(self._reached.get(other, ()) for other in (*taken, *chosen)))
+            if self._reached[client] - served:
+                chosen.append(client)
+        return chosen
+
+    def reaching(self) -> list[str]:
+        """The clients that are known to reach an edit inside a declaration."""
+        return [client for client in self._reached if any(edit.is_in_code for edit in self.reached_by(client))]
 
     def reached_by(self, client: str) -> list[CodeEdit]:
         return [self._edits[number] for number in sorted(self._reached.get(client, ()))]
@@ -86,7 +101,7 @@ class Selection:
         return tuple(counts[depth] for depth in range(_CLIENTS_WANTED))
 
     def _cheapness(self, client: str) -> tuple[int, int]:
-        return -self._suite.sources.preference(client), -self._index.usage[client].size
+        return -self._suite.sources.preference(self._clients[client]), -self._index.usage[client].size
 
     def _is_indexed(self, client: str) -> bool:
         usage = self._index.usage[client]
@@ -98,7 +113,7 @@ class Selection:
             if self._is_indexed(client):
                 self._reached[client] = frozenset(number for number, edit in edits if edit.is_reached(usage))
             else:  # the real compiler may do better, so it is offered for all that it includes
-                included = self._suite.sources.distances(client)
+                included = self._suite.sources.distances(self._clients[client])
                 self._reached[client] = frozenset(number for number, edit in edits if edit.header in included)
 
     def _unreached_subjects(self) -> list[tuple[str, str]]:

@@ -12,6 +12,7 @@ from forksync.run.compile.compiler import Command, Compiled, failure_of, host_fl
 from forksync.run.compile.workspace import Workspace
 from forksync.run.process import execute
 from forksync.run.toolchains.find import DEFAULT_CUDA_ARCH, Toolchain
+from forksync.run.xe.builder import XeBuild, XeBuilder
 from forksync.threads import once
 from forksync.trees import Tree
 
@@ -23,11 +24,6 @@ class ClientBuild:
     compiled: Compiled
     file: Path | None = None
 
-    @property
-    def unjudged(self) -> str | None:
-        """The failure if it says nothing about the code, as with a timeout or a fault of this machine."""
-        return self.compiled.failure if self.compiled.runner_fault or self.compiled.timed_out else None
-
 
 class ClientBuilder:
     def __init__(self, suite: ClientSuite) -> None:
@@ -38,19 +34,33 @@ class ClientBuilder:
         self, client: Client, library: Tree, *, gpu: str | None = None, device_only: bool = False
     ) -> ClientBuild:
         """Compile the client. With `gpu`, the object has machine code for that GPU and is kept for linking."""
-        step = f"Compiling {client.path} against {library.label}"
-        needs = self.suite.needs(client, self.toolchain)
-        if lacking := next((found.failure for found in needs if found.failure), None):
-            return ClientBuild(Compiled(failure=lacking, runner_fault=True))
+        step = f"Compiling {client.name} against {library.label}"
+        if lacking := self._lacking(client):
+            return ClientBuild(lacking)
         if self.toolchain is None:
             return ClientBuild(self._with_libclang(client, library, step))
-        folders = [found.include for found in needs if found.include]
-        words = [*_mode(self.toolchain, client.arch, gpu, device_only), *client.flags]
-        words += [f"-{'' if self.toolchain.target.is_sycl else 'Xcompiler=-'}idirafter{folder}" for folder in folders]
+        words = [*_mode(self.toolchain, client.arch, gpu, device_only), *self._flags(client)]
         built = self._run(client.path, words, self.suite.workspace(client, library), step)
         if built.file and not gpu:
             built.file.unlink()
         return built
+
+    def for_xe(self, client: Client, xe: XeBuilder) -> XeBuild:
+        """Build the client's kernels, against its own tree's library, down to machine code."""
+        if lacking := self._lacking(client):
+            return XeBuild(lacking)
+        library, flags = self.suite.sources.library, [*self._flags(client), *client.device_link_flags, client.path]
+        return xe.build(client.path, flags, self.suite.workspace(client, library), f"{client.name} of {library.label}")
+
+    def _lacking(self, client: Client) -> Compiled | None:
+        failures = (found.failure for found in self.suite.needs(client, self.toolchain) if found.failure)
+        return next((Compiled(failure=failure, runner_fault=True) for failure in failures), None)
+
+    def _flags(self, client: Client) -> list[str]:
+        assert self.toolchain
+        option = "-idirafter" if self.toolchain.target.is_sycl else "-Xcompiler=-idirafter"
+        folders = (found.include for found in self.suite.needs(client, self.toolchain) if found.include)
+        return [*client.flags, *(f"{option}{folder}" for folder in folders)]
 
     def without_inlining(self, client: Client, library: Tree) -> ClientBuild:
         """Compile the client with `-fno-inline`, so that the host compiler inlines only what it is forced to."""

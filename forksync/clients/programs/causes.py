@@ -32,7 +32,9 @@ def broken(
     # The errors after the first mostly follow from it.
     first = next(iter(new or compiled.errors), None)
     cause = (
-        _cause_of(first, edits, *trees) if first else Cause(path=result.client, line=1, message=compiled.failure or "")
+        _cause_of(first, edits, *trees)
+        if first
+        else Cause(path=result.source or result.client, line=1, message=compiled.failure or "")
     )
     reason = f"{cause.path}:{cause.line}" + (f" (`{cause.symbol}`)" if cause.symbol else "") + f": {cause.message}"
     status, output = ClientStatus.BROKEN, compiled.output

@@ -75,14 +75,14 @@ class ClientJudge:
         base, fork = self.build(client, self._versions.base), self.build(client, self._versions.fork)
         cached = base.compiled.cached and fork.compiled.cached
         result = ClientResult(client=client.path, variant=client.arch, status=Status.NOT_RUN, cached=cached)
-        if fault := base.unjudged or (base.compiled.failure and self._builder.fault(client.arch)):
+        if fault := base.compiled.unjudged or (base.compiled.failure and self._builder.fault(client.arch)):
             return replace(result, reason=fault, incomplete=True)
         if base.compiled.failure:
             return replace(
                 result, status=Status.BROKEN_IN_BASE, reason=base.compiled.failure, output=base.compiled.output
             )
-        if fork.unjudged:
-            return replace(result, reason=f"against the fork: {fork.unjudged}", incomplete=True)
+        if fork.compiled.unjudged:
+            return replace(result, reason=f"against the fork: {fork.compiled.unjudged}", incomplete=True)
         if fork.compiled.failure:
             versions, files = self._versions, self._builder.suite.sources.files
             earlier = self.build(client, versions.earlier).compiled if versions.earlier else None
@@ -96,8 +96,8 @@ class ClientJudge:
         if found.device.names and (unwrapped := self._versions.unwrapped):
             plain = self._builder.compile(client, unwrapped, device_only=True)
             result = replace(result, cached=result.cached and plain.compiled.cached)
-            if plain.unjudged:
-                return replace(result, reason=f"without the wrappers: {plain.unjudged}", incomplete=True)
+            if plain.compiled.unjudged:
+                return replace(result, reason=f"without the wrappers: {plain.compiled.unjudged}", incomplete=True)
             if not plain.compiled.failure:
                 left = self._differences(base, plain, self._versions.base).device
                 excused = tuple(name for name in found.device.names if name not in left.names)
@@ -152,7 +152,7 @@ class ClientJudge:
             return False
         earlier = self.build(client, tree)
         if earlier.compiled.failure:  # a change that repairs the build only brings old differences to light
-            return not earlier.unjudged and not any(edit.is_in_code for edit in self._suspects(client.path))
+            return not earlier.compiled.unjudged and not any(edit.is_in_code for edit in self._suspects(client.path))
         base = self.build(client, self._versions.base)
         known = {*code.device_code(base.compiled.ptx).functions, *code.host_code(base.compiled.assembly).functions}
         # The change may bring some functions back to base's code. One that base lacks was renamed, and still differs.

@@ -9,6 +9,7 @@ from forksync.merge.outcome import Adjustment, Conflict, Incoming
 from forksync.merge.releases import Lag
 from forksync.merge.report.trend import Point
 from forksync.policy.finding import Finding, Severity, Status
+from forksync.policy.machine_code import ProgramCode
 from forksync.policy.result import CheckResult, KernelOutcome
 
 FIXED_BY_SYNC = "merge_builtin_wrapped"
@@ -144,6 +145,7 @@ class ReportResult:
     kernels: tuple[KernelOutcome, ...]
     clients: tuple[ClientResult, ...] | None = None
     """The results of `verify`, if any were given."""
+    machine_code: tuple[ProgramCode, ...] = ()
     trend: tuple[Point, ...]
     notes: tuple[str, ...]
 

@@ -105,6 +105,10 @@ def survey(
         waivers=tuple(sorted(_expiring(settings), key=lambda waiver: waiver.expires)),
         kernels=runs.outcomes if runs else (),
         clients=tuple(result for stored in verified for result in stored.results) if verified else None,
+        machine_code=(
+            *(result.code for stored in verified for result in stored.results if result.code.is_known),
+            *(runs.machine_code if runs else ()),
+        ),
         trend=tuple(points),
         notes=tuple(_notes(lineage, runs, verified)),
     )

@@ -9,8 +9,14 @@ from forksync.clients.own import compile_own_clients
 from forksync.clients.settings import load_settings
 from forksync.config import Config
 from forksync.gate.context import Context
+from forksync.kernels.build import BuildOptions
+from forksync.kernels.gate import check_machine_code
 from forksync.kernels.instantiate import check_kernels, sycl_kernels
+from forksync.kernels.results import KernelStatus
 from forksync.merge.settings import merge_settings
+from forksync.policy.finding import Finding
+from forksync.policy.machine_code import ProgramCode
+from forksync.policy.since import Known
 from forksync.run.compile import diagnostics
 from forksync.run.compile.compiler import Compiled
 from forksync.trees import Source
@@ -65,6 +71,14 @@ class MergePrograms:
             not_checked.append("None of the fork's examples and tests was compiled.")
         compiled = tuple(path for path in now if path not in unjudged)
         return MergeBuilds(compiled, _of_clients(now.values()), _of_clients(then.values()), tuple(not_checked))
+
+    def machine_code(self) -> tuple[tuple[ProgramCode, ...], list[Finding]]:
+        """Compare the Xe kernels' machine code with that before the merge, and return what is newly wrong with it."""
+        options = BuildOptions(jobs=self.context.jobs, progress=self.context.progress)
+        report, findings = check_machine_code(self.merged, self.before, self.config, options)
+        has_failed = any(result.status is KernelStatus.BUILD_FAILED for result in report.results)
+        known = Known(check_machine_code(self.before, None, self.config, options)[1] if has_failed else ())
+        return report.machine_code, [finding for finding in findings if not known.covers(finding)]
 
 
 def _of_clients(builds: Iterable[Compiled]) -> tuple[Diagnostic, ...]:

@@ -82,7 +82,7 @@ class MergeJudge:
             return repairer.repairs(with_policy(searched.findings, config), merged.raw_builtins)
 
     def judge(self, commit: str) -> MergeJudgement:
-        """Check the merge, then compile kernels, then clients. Compiling is slow, so it stops at the first failure."""
+        """Check the merge, then compile kernels, clients and machine code. That is slow, so it stops at a failure."""
         merged = GitSource(self.fork, commit, self.record.branch)
         config = config_of(merged, self.record)
         programs, checked = MergePrograms(merged, self.before, config, self.context), self.check(commit)
@@ -99,6 +99,10 @@ class MergeJudge:
                 compiled, not_checked = (*compiled, *builds.compiled), (*not_checked, *builds.not_checked)
                 more = search.searcher.of_builds(started, searched, builds, search.culprits)
                 found |= {finding.subject: finding for finding in more}
+        if compiled and _with_semantic(checked, with_policy(found.values(), config)).passed:
+            machine_code, faults = programs.machine_code()
+            checked = replace(checked, machine_code=machine_code)
+            found |= {finding.subject: finding for finding in faults}
         semantic = with_policy(found.values(), config)
         recent.remember(checked := _with_semantic(checked, semantic))
         return MergeJudgement(checked, semantic, compiled, not_checked)

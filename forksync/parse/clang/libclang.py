@@ -175,6 +175,7 @@ _overload = _bind("getOverloadedDecl", Cursor, Cursor, c_uint)
 _argument_count = _bind("Type_getNumTemplateArguments", c_int, Type)
 _argument_type = _bind("Type_getTemplateArgumentAsType", Type, Type, c_uint)
 _pointee, _element = _bind("getPointeeType", Type, Type), _bind("getArrayElementType", Type, Type)
+_spelt_at = _bind("getSpellingLocation", None, Location, c_void_p, c_void_p, c_void_p, c_void_p)
 _expansion = _bind("getExpansionLocation", None, Location, c_void_p, c_void_p, c_void_p, c_void_p)
 _visit_children = _bind("visitChildren", c_uint, Cursor, _ChildVisitor, ctypes.py_object)
 _evaluate = _bind("Cursor_Evaluate", c_void_p, Cursor)
@@ -222,6 +223,12 @@ children, descendants = _collector(_CONTINUE), _collector(_RECURSE)
 
 _file, _line, _offset = c_void_p(), c_uint(), c_uint()
 _PLACE = (byref(_file), byref(_line), None, byref(_offset))
+
+
+def spelt_at(where: Location) -> tuple[int | None, int]:
+    """The file and line of a token's own text, which for one that a macro brings is in the macro's definition."""
+    _spelt_at(where, *_PLACE)
+    return _file.value, _line.value
 
 
 def place(where: Location) -> tuple[int | None, int, int]:

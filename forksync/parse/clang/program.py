@@ -52,8 +52,9 @@ class _Follower:
                 if kind in _REFERENCES:
                     self._reach(clang.referenced(cursor))
                 elif kind == Kind.BLOCK:
-                    file, line, _ = clang.place(clang.location(cursor))
-                    self.blocks[path_of(file) or ""].add(line)
+                    start = clang.location(cursor)
+                    for file, line in (clang.place(start)[:2], clang.spelt_at(start)):
+                        self.blocks[path_of(file) or ""].add(line)
 
     def _reach(self, declaration: Cursor) -> None:
         kind = declaration.kind

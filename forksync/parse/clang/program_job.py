@@ -38,7 +38,7 @@ class Usage(Struct, frozen=True):
     declarations: dict[str, frozenset[Lines]] = {}
     """By file: the functions, classes, aliases and variables that the program leads to."""
     blocks: dict[str, frozenset[int]] = {}
-    """By file: the lines that open a block in those functions. A branch that `if constexpr` discards has none."""
+    """By file: the lines that open a block in those functions, in macros too. `if constexpr` may discard a branch."""
     skipped: dict[str, frozenset[int]] = {}
     """By file: the lines that the preprocessor leaves out in every pass."""
     size: int = 0

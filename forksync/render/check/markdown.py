@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from forksync.policy.result import CheckResult, ProvedPatch
+from forksync.render import machine_code
 from forksync.render.check import summary
 from forksync.render.check.steps import next_steps
 from forksync.render.document import (
@@ -43,6 +44,7 @@ def _document(result: CheckResult, sections: summary.Sections, rows: int) -> Ite
         yield Grid(("this change", "findings", "in", "what to do"), list(_overview(result)), has_code=True)
     not_checked = [("Not checked", line) for line in filter(None, [summary.not_checked_line(result)])]
     yield Facts([*not_checked, *((name.capitalize(), text) for name, text in summary.coverage_rows(result))])
+    yield from machine_code.sections(result.machine_code)
     yield from (InFull(item, rows // 10, summary.waive_command(result, item.first)) for item in items[:in_full])
     rest = [finding for item in items[in_full:] for finding in item.findings]
     yield InBrief("More new findings", rest, rows, is_folded=result.passed or len(rest) > _OPEN_ROWS)

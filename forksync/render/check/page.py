@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from forksync.policy import ratchet
 from forksync.policy.finding import Finding, Severity
 from forksync.policy.result import CheckResult
+from forksync.render import machine_code
 from forksync.render.check import summary
 from forksync.render.check.formats import Listing
 from forksync.render.check.steps import next_steps
@@ -41,6 +42,7 @@ def document(result: CheckResult, listed: Collection[Listing] = (), options: Seq
     yield from _new(result, sections.new, wanted, options)
     yield InBrief("Fixed by this change", result.mended, None if has_all_notes else 10, "--list notes")
     yield InBrief("Config, baseline and waivers", sections.policy, None if has_all_notes else 5, "--list notes")
+    yield from machine_code.sections(result.machine_code)
     yield from summary.programs(result, is_folded=False)
     yield from _asked_for(result, sections, wanted)
     yield Facts(list(_rolled_up(result, sections, wanted)))

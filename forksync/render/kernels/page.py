@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from forksync.kernels.results import KernelReport, KernelResult, KernelStatus
+from forksync.render import machine_code
 from forksync.render.check.summary import listed
 from forksync.render.document import (
     Block,
@@ -32,7 +33,7 @@ def document(report: KernelReport) -> Iterator[Block]:
         yield Paragraph(f"Shards: {', '.join(map(str, report.shards))}", Tone.QUIET)
     yield from (Paragraph(f"Not done: {problem}", Tone.DOUBTFUL) for problem in report.problems)
     yield from map(Paragraph, report.notes)
-    yield from (*_tables(report), *_reasons(report))
+    yield from (*machine_code.sections(report.machine_code), *_tables(report), *_reasons(report))
 
 
 def verdict(report: KernelReport) -> str:

@@ -47,6 +47,7 @@ def render(result: ReportResult) -> str:
             "parity": check["parity"],
             "expiring_waivers": result.waivers,
             "kernels": result.kernels,
+            **({"machine_code": result.machine_code} if result.machine_code else {}),
             **({} if result.clients is None else {"clients": result.clients}),
             "trend": result.trend,
             "notes": result.notes,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from forksync.merge.report.result import MergeCost, ReportResult
+from forksync.render import machine_code
 from forksync.render.check import summary
 from forksync.render.document import (
     Block,
@@ -44,6 +45,7 @@ def document(result: ReportResult) -> Iterator[Block]:
     yield from section("Those that touch the fork", PlaceList(touching, _ROWS, _REST))
     yield from section("The fork's divergence", Facts(list(words.divergence_rows(result))))
     yield from section("Waivers about to expire", *(Paragraph(words.waiver_line(waiver)) for waiver in result.waivers))
+    yield from machine_code.sections(result.machine_code)
     yield from summary.programs(replace(result.check, kernels=result.kernels), is_folded=False)
     if len(result.trend) > 1:
         trend = Grid(words.TREND_COLUMNS, list(map(words.trend_row, result.trend)), has_numbers=True)

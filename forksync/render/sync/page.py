@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from forksync.merge.outcome import FIXED, KEEP_FORK, by_resolver
 from forksync.merge.sync.result import SyncResult
 from forksync.policy.finding import Severity
+from forksync.render import machine_code
 from forksync.render.check import summary
 from forksync.render.document import (
     Block,
@@ -68,6 +69,7 @@ def _to_read(result: SyncResult, wanted: Collection[SyncListing]) -> Iterator[Bl
         losses.append(Output("\n".join(loss.change.split("\n")[:_LINES_OF_A_LOSS]), "diff"))
     yield from section("Lost in the merge", *losses)
     yield from _findings(result, SyncListing.CHECK in wanted)
+    yield from machine_code.sections(result.check.machine_code if result.check else ())
     yield from section("Fixed for the backend: review these", PlaceList(words.resolutions(result).get(FIXED, [])))
     if SyncListing.INCOMING in wanted or not result.resumed:
         most = None if SyncListing.INCOMING in wanted else _ROWS

@@ -9,6 +9,7 @@ from forksync.merge.outcome import Adjustment, Folder, Licence, by_resolver
 from forksync.merge.sync.omission import Omission, Reason, Side
 from forksync.merge.sync.result import SyncResult
 from forksync.policy.finding import Finding, Severity, Status
+from forksync.policy.machine_code import code_summary
 from forksync.render.check import summary
 from forksync.render.text import count
 
@@ -46,7 +47,7 @@ def headline(result: SyncResult) -> str:
         "conflicts": stopped,
         "new-licence": stopped,
         "check-failed": f"FAIL  {done} on {record.branch}, but {failure}{tally}",
-        "merged": f"PASS  {done} on {record.branch}{_caveat(result)}{tally}",
+        "merged": f"PASS  {done} on {record.branch}{_caveat(result)}{_xe_verdict(result)}{tally}",
     }[result.status]
 
 
@@ -57,6 +58,14 @@ def _caveat(result: SyncResult) -> str:
     if not result.compiled:
         return ", but no program was compiled against it"
     return ", but not every program was compiled" if result.not_checked else ""
+
+
+def _xe_verdict(result: SyncResult) -> str:
+    programs = result.check.machine_code if result.check else ()
+    if any(code.not_made for code in programs):
+        return "; no Xe machine code was made"
+    said = code_summary(code.rows for code in programs)
+    return f"; on Xe, {said}" if said else ""
 
 
 def facts(result: SyncResult) -> Iterator[Row]:

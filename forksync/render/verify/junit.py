@@ -13,7 +13,7 @@ def render(report: VerifyReport) -> str:
 
 def _case(result: ClientResult) -> JUnitCase:
     case = JUnitCase(suite=f"clients.{result.kind}", name=page.name_of(result))
-    if result.status in (ClientStatus.IDENTICAL, ClientStatus.COMPILES) and not result.incomplete:
+    if result.status in (ClientStatus.IDENTICAL, ClientStatus.CHANGED, ClientStatus.COMPILES) and not result.incomplete:
         return case
     case = replace(case, message=f"{page.status_of(result)}: {result.reason}", output=result.output)
     if result.fails:

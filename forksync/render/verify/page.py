@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from forksync.clients.results import ClientKind, ClientResult, VerifyReport, by_cause
 from forksync.clients.results import ClientStatus as Status
+from forksync.render import machine_code
 from forksync.render.check.summary import listed
 from forksync.render.document import Block, Facts, Output, PlaceList, Section, Title, section, verdict_tone
 from forksync.render.markdown import draw
 from forksync.render.text import count
 
 _WITH_OUTPUT, _UNREACHED = 3, 30
+_JUDGED = (Status.IDENTICAL, Status.CHANGED, Status.COMPILES, Status.DIFFERS)
 
 
 def document(report: VerifyReport) -> Iterator[Block]:
@@ -18,6 +20,7 @@ def document(report: VerifyReport) -> Iterator[Block]:
     yield title
     yield Facts(list(_context(report)))
     yield from _problems(results)
+    yield from machine_code.sections([result.code for result in results])
     rows = [(status_of(result), f"{name_of(result)}: {remark(result)}".removesuffix(": ")) for result in results]
     yield from section("Clients", Facts(rows))
     unreached = [(f"{code.path}:{code.line} {code.symbol}".strip(), code.reason) for code in report.unreached]
@@ -29,9 +32,10 @@ def document(report: VerifyReport) -> Iterator[Block]:
 def verdict(report: VerifyReport) -> str:
     if report.exit_status:
         return "FAIL" if report.exit_status == 1 else "INCOMPLETE"
-    if report.lacks_a_compiler and any(result.status is Status.COMPILES for result in report.results):
+    lacks_a_tool = report.lacks_a_compiler or any(result.no_machine_code for result in report.results)
+    if lacks_a_tool and any(result.status is Status.COMPILES for result in report.results):
         return "COMPILES"
-    judged = any(result.status in (Status.IDENTICAL, Status.COMPILES, Status.DIFFERS) for result in report.results)
+    judged = any(result.status in _JUDGED for result in report.results)
     return "PASS" if judged or not (report.results or report.unreached) else "NOT VERIFIED"
 
 

@@ -13,7 +13,7 @@ from forksync import cache
 from forksync.run.compile.compiler import SEARCH_PATH_VARIABLES, Command, Compiled, compile_source, write_program
 from forksync.run.compile.workspace import FilesRead, Workspace
 
-_FORMAT = 3
+_FORMAT = 4
 _VARIABLES = (*SEARCH_PATH_VARIABLES, "LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CCC_OVERRIDE_OPTIONS")
 # -H does not list forced includes, response files or further sources.
 _UNLISTED_INPUT = re.compile(r"@|--?(include|imacros|pre-include|options-file)\b|-include|.*\.(c|cc|cpp|cxx|cu)$")

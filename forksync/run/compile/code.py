@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync.cxx.diff import common_ends, unified
-from forksync.run.process import execute
+from forksync.run.compile.demangling import demangled
 
 Lines = tuple[str, ...]
 # nvcc names a file's private symbols with hashes of its path and of its own process.
@@ -160,12 +160,8 @@ def _excerpt(old: Lines, new: Lines) -> Iterator[str]:
 
 def readable(names: Sequence[str]) -> list[str]:
     """Demangle the names, drop their parameters, shorten their template arguments and remove duplicates."""
-    shown = []
-    for name in names[:40]:
-        outcome = execute(["c++filt", "--no-params", "--no-recurse-limit", name[:100_000].partition(".")[0]], limit=10)
-        plain = outcome.output.strip() if outcome.status == 0 else name
-        shown.append(_outer_arguments(plain)[:200])
-    return list(dict.fromkeys(shown))
+    plain = demangled(names[:40], "--no-params").values()
+    return list(dict.fromkeys(_outer_arguments(name)[:200] for name in plain))
 
 
 def _outer_arguments(name: str) -> str:

@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from forksync import cache
 from forksync.api.model.diagnostics import Diagnostic
-from forksync.run.compile import diagnostics
+from forksync.policy.machine_code import BuildCost
+from forksync.run.compile import diagnostics, spirv
 from forksync.run.compile.workspace import FilesRead, Workspace
 from forksync.run.process import Outcome, execute
 from forksync.run.targets import Target
@@ -30,6 +31,8 @@ class Command:
     """Every argument, including the source, except the output's name."""
     limit: float
     links: bool = True
+    keeps_modules: bool = False
+    """Whether the result is the device's SPIR-V, and no program."""
 
 
 class Compiled(Struct, frozen=True, kw_only=True):
@@ -43,9 +46,16 @@ class Compiled(Struct, frozen=True, kw_only=True):
     """The PTX, compressed with zlib."""
     assembly: bytes = b""
     """The host's assembly, compressed with zlib, if the command keeps it."""
+    modules: tuple[spirv.DeviceModule, ...] = ()
+    cost: BuildCost | None = None
     timed_out: bool = False
     checksum: str = ""
     cached: bool = False
+
+    @property
+    def unjudged(self) -> str | None:
+        """The failure if it says nothing about the code, as with a timeout or a fault of this machine."""
+        return self.failure if self.runner_fault or self.timed_out else None
 
 
 def nvcc_flags(toolchain: Toolchain, arch: str, gpu: str | None) -> list[str]:
@@ -83,6 +93,8 @@ def compile_source(command: Command, workspace: Workspace, program: Path) -> tup
         words = [str(toolchain.compiler), *command.arguments]
         if command.links:
             words += ["-o", str(temporary / "program")]
+        if command.keeps_modules:
+            words += spirv.recording_flags(temporary)
         if not toolchain.target.is_sycl:
             words += ["--keep", f"--keep-dir={temporary}"]
         environment = {**toolchain.environment, "TMPDIR": str(temporary)}
@@ -90,6 +102,9 @@ def compile_source(command: Command, workspace: Workspace, program: Path) -> tup
         headers, output = diagnostics.split_headers(outcome.output)
         if outcome.status != 0:
             compiled = failure_of(outcome, output, toolchain.compiler.name)
+        elif command.keeps_modules:
+            modules = tuple(sorted(spirv.recorded_modules(temporary)))
+            compiled = Compiled(modules=modules, cost=spirv.recorded_cost(temporary))
         else:
             compiled = _collect(temporary, program) if command.links else Compiled()
     if compiled.failure and not compiled.errors:

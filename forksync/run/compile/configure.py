@@ -38,6 +38,7 @@ class BuildTarget:
     dependencies: tuple[str, ...]
     artifact: Path | None
     libraries: tuple[str, ...]
+    link_options: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ class Configured:
             tuple(names[entry["id"]] for entry in reply.get("dependencies", ()) if entry["id"] in names),
             self.build / reply["artifacts"][0]["path"] if reply["type"] == "EXECUTABLE" else None,
             tuple(part["fragment"] for part in linked if part["role"] == "libraries"),
+            tuple(word for part in linked if part["role"] == "flags" for word in shlex.split(part["fragment"])),
         )
 
 

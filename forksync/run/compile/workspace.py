@@ -47,6 +47,9 @@ class Workspace:
                 self._written = True
         return root
 
+    def texts(self) -> dict[str, str]:
+        return {path: text for tree in self._trees for path, text in tree.read(tree.blobs).items()}
+
     def inputs(self, read: Iterable[str], not_found: Sequence[str], search: Sequence[str]) -> FilesRead:
         """List a compilation's inputs, given the files read, the includes not found and the extra system folders."""
         root = self.root()

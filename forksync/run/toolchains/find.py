@@ -35,12 +35,30 @@ class Toolchain:
     """Where the SYCL runtime lies."""
     cuda_path: Path | None = None
     host_compiler: Path | None = None
+    settings_file: Path | None = None
+    """The file that points conda's DPC++ to the GCC beside it. Without it, DPC++ takes the machine's."""
 
     @property
     def environment(self) -> dict[str, str]:
         """Puts conda's bundled `ld` on PATH, where DPC++ looks for it, and sets English messages, which are parsed."""
         bundled_tools = [str(folder) for folder in self.compiler.parent.parent.glob("*-conda-linux-gnu/bin")]
-        return {"PATH": os.pathsep.join([*bundled_tools, os.environ.get("PATH", os.defpath)]), "LC_ALL": "C"}
+        variables = {"PATH": os.pathsep.join([*bundled_tools, os.environ.get("PATH", os.defpath)]), "LC_ALL": "C"}
+        if self.settings_file:
+            variables["ICPXCFG"] = str(self.settings_file)
+        return variables
+
+
+@dataclass(frozen=True)
+class Ocloc:
+    """Intel's offline compiler, which turns SPIR-V into a GPU's machine code."""
+
+    program: Path
+    version: str
+    identity: str
+
+
+class BrokenToolchain(MissingToolchain):
+    """A tool was named or is there, and does not work."""
 
 
 def toolchains_dir() -> Path:
@@ -75,7 +93,10 @@ def find_dpcpp(target: Target = Target.SYCL_CPU) -> Toolchain:
     for compiler in _candidates("FORKSYNC_DPCPP", names, places):
         libraries = compiler.resolve().parent.parent / "lib"
         if any(libraries.glob("libsycl.so*")) and (banner := _banner(compiler)):
-            return Toolchain(target, compiler, banner.splitlines()[0], _stamp(compiler, banner), libraries)
+            beside = next(compiler.resolve().parent.glob("*-conda-linux-gnu-icpx.cfg"), None)
+            settings = Path(os.environ["ICPXCFG"]) if os.environ.get("ICPXCFG") else beside
+            identity = _stamp(compiler, f"{banner} {settings}")
+            return Toolchain(target, compiler, banner.splitlines()[0], identity, libraries, settings_file=settings)
     raise _missing("DPC++", "FORKSYNC_DPCPP", target)
 
 
@@ -90,6 +111,21 @@ def find_nvcc() -> Toolchain:
             version = f"nvcc {release[1]}" if release else banner.splitlines()[0]
             return Toolchain(Target.CUDA, compiler, version, _stamp(compiler, banner + host_banner), host_compiler=host)
     raise _missing("nvcc", "FORKSYNC_NVCC", Target.CUDA)
+
+
+def find_ocloc() -> Ocloc:
+    named = os.environ.get("FORKSYNC_OCLOC")
+    program = next(_candidates("FORKSYNC_OCLOC", ("ocloc", "bin/ocloc"), [shutil.which("ocloc")]), None)
+    if program is None and named:
+        raise BrokenToolchain(f"FORKSYNC_OCLOC={named} holds no ocloc; correct it, or unset it")
+    if program is None:
+        raise MissingToolchain(
+            "no ocloc was found; install a recent `intel-ocloc` from Intel's packages or your distribution's, "
+            "or set FORKSYNC_OCLOC to it"
+        )
+    if (banner := _banner(program)) is None:
+        raise BrokenToolchain(f"`{program} --version` fails; install `intel-ocloc` again")
+    return Ocloc(program, f"ocloc {banner.splitlines()[0]}", _stamp(program, banner))
 
 
 def find_cuda_for_sycl() -> tuple[Path, str]:

@@ -7,6 +7,7 @@ from importlib import resources
 import jinja2
 
 from forksync.merge.report.result import ReportResult
+from forksync.render import machine_code
 from forksync.render.check import summary
 from forksync.render.report import words
 from forksync.render.report.html import charts, hunks
@@ -31,6 +32,7 @@ def render(result: ReportResult) -> str:
         words=words,
         summary=summary,
         verify=verify_page,
+        machine_code=machine_code,
         charts=charts,
         hunks=hunks,
         address=address,
