@@ -1,6 +1,6 @@
 """Compares the Xe machine code across each of a fork's last commits that touch Xe headers, and prints a table.
 
-python benchmarks/machine_code.py FORK_CLONE UPSTREAM_CLONE [--last N] [--keep DIR]
+python benchmarks/machine_code.py FORK_CLONE UPSTREAM_CLONE [--last N] [--max-clients N] [--keep DIR]
 
 Only the fork's own clients are built, as `verify --since` chooses them. The cache makes an interrupted run resumable.
 """
@@ -23,6 +23,7 @@ def main():
     parser.add_argument("fork")
     parser.add_argument("upstream")
     parser.add_argument("--last", type=int, default=10)
+    parser.add_argument("--max-clients", type=int, default=10, help="as the key of [verify]")
     parser.add_argument("--keep", type=Path, help="write each commit's JSON into this folder")
     options = parser.parse_args()
     log = ["git", "log", "--first-parent", f"-{options.last}", "--format=%h", "--", *XE_HEADERS]
@@ -30,7 +31,7 @@ def main():
     print("| commit | clients | machine code | more spills in |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "forksync.toml")
-        config.write_text(ONLY_THE_FORK)
+        config.write_text(f"{ONLY_THE_FORK}verify.max_clients = {options.max_clients}\n")
         for commit in commits:
             report = forksync.verify(f"{options.fork}#{commit}", options.upstream, since=f"{commit}^", config=config)
             if options.keep:

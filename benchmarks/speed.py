@@ -3,7 +3,7 @@
 python benchmarks/speed.py [--fork SRC] [--upstream SRC] [--only GROUP]... [--api]
 
 Run it on an idle machine. It starts from a cache that holds only the downloads, and measures P before each group.
-The group `merge` needs clones of both, and is left out without them.
+The groups `merge` and `xe` need clones of both, and are left out without them. `xe` needs ocloc.
 """
 
 import argparse
@@ -34,6 +34,20 @@ CHANGES = {
     "a body in `cute/layout.hpp`": (CORE, r"auto result = logical_product\(append<R>\(block\)", r"int a; \g<0>"),
 }
 WRONG_FACTOR = (EPILOGUE, r"mul_add_source\(beta_, converted_source\)", "mul_add_source(alpha_, converted_source)")
+XE_ATOM = "include/cute/arch/mma_xe.hpp"
+SECOND_ACCUMULATOR = (
+    r"(?s)(for \(int k_tile = .*?)(cute::gemm\(tiled_mma, tCrA, tCrB, accum\);.*?barrier_wait\(barrier_scope\);\s*\})",
+    r"""auto odd = make_fragment_like(accum); clear(odd);
+    \1 if (k_tile % 2) cute::gemm(tiled_mma, tCrA, tCrB, odd); else \2
+    CUTLASS_PRAGMA_UNROLL
+    for (int i = 0; i < size(accum); ++i) accum(i) += odd(i);""",
+)
+# The first finds nothing in the cache, and leaves the merge base there.
+XE_CHANGES = {
+    "a renamed local, first run": (XE, r"(?s)\bprefetch_k\b.*", lambda rest: rest[0].replace("prefetch_k", "ahead")),
+    "a second accumulator": (XE, *SECOND_ACCUMULATOR),
+    "a misspelt operand": (XE_ATOM, r"DST\.0 DST\.0 SRC1_UD\.0", "DST.0 DST.0 SRC1_DU.0"),
+}
 IDENTITY = {"NAME": "benchmark", "EMAIL": "benchmark@example.invalid"}
 
 
@@ -106,6 +120,26 @@ class Benchmark:
         self.run("`verify --since`: a wrong factor in `LinearCombination`", "verify", since="HEAD")
         git(self.fork, "checkout", EPILOGUE)
 
+    def xe(self):
+        if not self.has_history:
+            return
+        result = self.work / "result.json"
+
+        def verify(label):
+            options = "--since", "HEAD", "--upstream", self.options.upstream
+            measured = timed("verify", *options, cwd=self.fork, output=result)
+            results = json.loads(result.read_text())["results"]
+            said = ", ".join(f"{one['status']} from the cache" if one["cached"] else one["status"] for one in results)
+            self.show(f"`verify --since`: {label}: {said}", *measured)
+            print(*(f"{one['client']}: {one['reason']}" for one in results), sep="\n", file=sys.stderr)
+
+        for label, change in XE_CHANGES.items():
+            edit(self.fork, *change)
+            verify(label)
+            if change[1:] == SECOND_ACCUMULATOR:
+                verify("the same again")
+            git(self.fork, "checkout", change[0])
+
     def merge(self):
         if not self.has_history:
             return
@@ -136,7 +170,7 @@ class Benchmark:
 
 
 def main():
-    groups = ("gate", "fix", "verify", "merge", "growth")
+    groups = ("gate", "fix", "verify", "merge", "growth", "xe")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--fork", default="pypi:sycl-tla==0.9.1")
     parser.add_argument("--upstream", default="pypi:nvidia-cutlass==4.2.0.0")

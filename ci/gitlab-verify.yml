@@ -13,6 +13,9 @@
     - python -I -m venv "$venv"
     - '"$venv/bin/pip" install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in .gitlab/forksync.yml}"'
     - apt-get update -qq && apt-get install -qq cmake
+    # Of Debian's suites, only the unstable one has an ocloc that knows Battlemage.
+    - sed -e '/^$/q' -e 's/^Suites:.*/Suites:\x20sid/' /etc/apt/sources.list.d/debian.sources > /etc/apt/sources.list.d/sid.sources
+    - apt-get update -qq && apt-get install -qq --no-install-recommends -t sid intel-ocloc libigc2 libigdfcl2
     - '"$venv/bin/forksync" kernels install --target cuda --target sycl-intel-gpu --yes'
 
 forksync verify:

@@ -77,6 +77,13 @@ jobs:
           restore-keys: forksync-kernels-${{ matrix.gpu.target || matrix.gpu }}-${{ matrix.gpu.label }}-
       - name: Install the compilers
         run: '"$RUNNER_TEMP/forksync-venv/bin/forksync" kernels install --target "$TARGET" --yes'
+      # Ubuntu 24.04's own is too old for Battlemage. This is the archive that Intel's instructions name.
+      - name: Install ocloc
+        if: env.TARGET == 'sycl-intel-gpu'
+        run: |
+          sudo add-apt-repository --yes ppa:kobuk-team/intel-graphics
+          sudo apt-get install --yes --no-install-recommends intel-ocloc libigc2 libigdfcl2
+          ocloc --version
       - name: Build
         # A kernel that does not build (status 1) travels in the bundle and fails in the report.
         run: |

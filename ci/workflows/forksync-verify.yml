@@ -1,4 +1,5 @@
 # Compiles real programs against the fork: a few that reach each change, and all of them each week. It needs no GPU.
+# A change fails if a kernel for Intel's GPUs starts to spill registers, or if ocloc refuses it.
 #
 # It installs nvcc and DPC++, so keeping this file accepts their licences. It runs a pull request's CMake files, so give
 # it no secret, no permission to write, and no self-hosted runner.
@@ -45,6 +46,12 @@ jobs:
           python -m venv forksync-venv
           forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
           forksync-venv/bin/forksync kernels install --target cuda --target sycl-intel-gpu --yes
+      # Ubuntu 24.04's own is too old for Battlemage. This is the archive that Intel's instructions name.
+      - name: Install ocloc
+        run: |
+          sudo add-apt-repository --yes ppa:kobuk-team/intel-graphics
+          sudo apt-get install --yes --no-install-recommends intel-ocloc libigc2 libigdfcl2
+          ocloc --version
       - uses: actions/cache@9255dc7a253b0ccc959486e2bca901246202afeb # v5.0.1
         with:
           path: |
@@ -93,6 +100,12 @@ jobs:
           python -m venv forksync-venv
           forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
           forksync-venv/bin/forksync kernels install --target cuda --target sycl-intel-gpu --yes
+      # Ubuntu 24.04's own is too old for Battlemage. This is the archive that Intel's instructions name.
+      - name: Install ocloc
+        run: |
+          sudo add-apt-repository --yes ppa:kobuk-team/intel-graphics
+          sudo apt-get install --yes --no-install-recommends intel-ocloc libigc2 libigdfcl2
+          ocloc --version
       - name: Verify the shard
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}

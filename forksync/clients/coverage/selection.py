@@ -13,6 +13,8 @@ _BATCH = 4
 """How many clients are indexed at a time. It is not the number of jobs, so that every machine chooses alike."""
 _CLIENTS_WANTED = 3
 """How many clients should reach each edit, since the optimiser may remove from one what another keeps."""
+_OF_ONE_SOURCE = 2
+"""A source that is built in several ways gets more clients than this only for an edit that no other reaches."""
 
 
 class Selection:
@@ -42,10 +44,12 @@ class Selection:
             counted = [client for client in (*taken, *chosen) if client not in useless]
             served = Counter(edit for client in counted for edit in self._reached.get(client, ()))
             folders = set(map(self._ranking.folder, counted))
+            sources = Counter(map(self._clients.get, counted))
             offers = {
                 client: (gain, self._ranking.folder(client) not in folders, *self._cheapness(client))
                 for client in sorted(self._reached.keys() - {*taken, *chosen})
                 if any(gain := self._gain(client, served))
+                if gain[0] or sources[self._clients[client]] < _OF_ONE_SOURCE
             }
             if not offers:
                 break
