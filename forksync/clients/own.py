@@ -133,7 +133,7 @@ class OwnClients:
     def _compile(self, suite: ClientSuite, client: Client) -> Compiled:
         """Check the client's host code and its device code, without generating either."""
         xe = self._xe()
-        with xe.room_for(client.path) if xe else contextlib.nullcontext():
+        with xe.room_for(client.path, client.flags) if xe else contextlib.nullcontext():
             return self._builders[suite].compile(client, suite.sources.library).compiled
 
     def _build_for_xe(self, suite: ClientSuite, client: Client) -> XeBuild | None:

@@ -92,7 +92,7 @@ class MachineCodeSettings(Table, frozen=True):
     time_ratio: Annotated[float, Meta(ge=1)] = 1.75
     memory_ratio: Annotated[float, Meta(ge=1)] = 1.3
     build_gb: Annotated[float, Meta(gt=0)] = 2
-    """The memory to set aside for a source that was never built here."""
+    """The memory to set aside for a program that was never built here."""
 
 
 class Downstream(Table, frozen=True):

@@ -71,9 +71,9 @@ class XeBuilder:
             return XeBuild(Compiled(failure=fault, runner_fault=True))
         return self._build(source, flags, workspace, name)
 
-    def room_for(self, source: str) -> contextlib.AbstractContextManager[None]:
-        """Wait until there is memory for compiling the source, going by its largest build so far."""
-        peak = cache.load(_peak_key(source), int)
+    def room_for(self, source: str, flags: Sequence[str]) -> contextlib.AbstractContextManager[None]:
+        """Wait until there is memory for compiling the source, going by its last build with these macros."""
+        peak = cache.load(_peak_key(source, flags), int)
         return self._memory.reserve(int(peak * _HEADROOM if peak else self._settings.build_gb * 1e9))
 
     def compare(self, before: XeBuild | None, after: XeBuild) -> XeComparison:
@@ -108,10 +108,10 @@ class XeBuilder:
     def _device_code(self, source: str, flags: Sequence[str], workspace: Workspace, name: str) -> Compiled:
         own = (_FOR_ONE_GPU.sub(r"\1", flag) for flag in flags if not flag.startswith("-fsycl-targets="))
         command = Command(self._toolchain, source, (*_MODE, *own), self._limit, links=False, keeps_modules=True)
-        with self.room_for(source), cache.scratch() as unused:
+        with self.room_for(source, flags), cache.scratch() as unused:
             compiled = compile_cached(command, workspace, unused, lambda: self._progress(f"Compiling {name} for Xe"))
-        if compiled.cost and compiled.cost.peak_bytes > (cache.load(_peak_key(source), int) or 0):
-            cache.store(_peak_key(source), compiled.cost.peak_bytes)
+        if compiled.cost:
+            cache.store(_peak_key(source, flags), compiled.cost.peak_bytes)
         return compiled
 
     def _assemble_module(self, module: DeviceModule, device: str) -> Assembled:
@@ -131,8 +131,8 @@ class XeBuilder:
         )
 
 
-def _peak_key(source: str) -> str:
-    return cache.digest("peak memory", source)
+def _peak_key(source: str, flags: Sequence[str]) -> str:
+    return cache.digest("peak memory", source, [flag for flag in flags if flag.startswith("-D")])
 
 
 def _uncompared(device: str, kernels: Sequence[XeKernel], names: Mapping[str, KernelName]) -> Iterator[KernelRow]:
