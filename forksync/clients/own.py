@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.clients.coverage.edits import CodeEdit, find_edits
+from forksync.clients.coverage.edits import AS_WRITTEN, CodeEdit, find_edits
 from forksync.clients.own_choice import OwnChoice, likeliest_users
 from forksync.clients.programs.builds import ClientBuilder
 from forksync.clients.programs.catalogue import Client
@@ -17,16 +17,15 @@ from forksync.clients.request import VerifyRequest
 from forksync.clients.results import ChangedCode, ClientKind, ClientResult
 from forksync.clients.results import ClientStatus as Status
 from forksync.compare.tools import Tools
-from forksync.cxx.projection.lines import Projector
-from forksync.cxx.wrappers import Wrappers
 from forksync.policy.machine_code import CodeStatus, code_summary, worst_status
 from forksync.run.compile.compiler import Compiled
 from forksync.run.targets import Target
+from forksync.run.toolchains.find import MissingToolchain, find_gcc_host
 from forksync.run.xe.builder import XeBuild, XeBuilder
 from forksync.threads import in_parallel, once
 from forksync.trees import Source, Tree
 
-_AS_WRITTEN = Projector(frozenset(), frozenset(), Wrappers({}))
+_WITH_GCC = "with g++ as the host compiler"
 _STATUSES = {
     CodeStatus.REGRESSED: Status.REGRESSED,
     CodeStatus.IDENTICAL: Status.IDENTICAL,
@@ -43,6 +42,7 @@ class OwnClients:
         self._builders = {suite: ClientBuilder(suite) for suite in (self.suite, self._earlier) if suite}
         self._edits, self._xe = once(self._find_edits), once(self._find_xe)
         self._compiled, self._for_xe = once(self._compile), once(self._build_for_xe)
+        self._with_gcc = once(self._compile_with_gcc)
         self._choice: OwnChoice | None = None
 
     @property
@@ -63,8 +63,17 @@ class OwnClients:
 
     def judge(self, names: Sequence[str]) -> list[ClientResult]:
         clients = list(map(self.suite.catalogue.client, names))
-        in_parallel(lambda build: build(), list(self._builds(clients)), self._session.jobs)
-        return in_parallel(self._result, clients, self._session.jobs)
+        builds = list(self._builds(clients))
+        # GCC is slow, so it gets one client, and if possible none of a source that is built in many large ways.
+        for_gcc = min(clients, key=lambda client: client.is_one_of_several, default=None) if self._earlier else None
+        if for_gcc:
+            builds.append(partial(self._with_gcc, self.suite, for_gcc))
+        in_parallel(lambda build: build(), builds, self._session.jobs)
+        results = in_parallel(self._result, clients, self._session.jobs)
+        return [
+            self._judged_by_gcc(result, client) if client is for_gcc else result
+            for client, result in zip(clients, results, strict=True)
+        ]
 
     def changed_code(self) -> list[ChangedCode]:
         """List the code that the change edits. Without `--since` this is empty, rather than all the backend's code."""
@@ -118,6 +127,32 @@ class OwnClients:
         reason = code_summary([compared.rows]) or "with DPC++; it has no kernel"
         return replace(result, status=_STATUSES.get(status, Status.CHANGED), reason=reason)
 
+    def _judged_by_gcc(self, result: ClientResult, client: Client) -> ClientResult:
+        """Fail a client that DPC++ accepts if the change makes g++ refuse its host code."""
+        now = self._with_gcc(self.suite, client)
+        if now is None or not now.failure or result.status in (Status.BROKEN, Status.NOT_RUN):
+            return result
+        if now.unjudged:
+            return replace(result, reason=f"{result.reason}; with g++: {now.unjudged}", incomplete=True)
+        old = self._earlier.catalogue.earlier_version(client) if self._earlier else None
+        then = self._with_gcc(self._earlier, old) if self._earlier and old else None
+        failed = broken(result, now, then, self._edits(), (self._fork, self.suite.sources.files))
+        if then is None or then.unjudged or failed.existing:
+            self.suite.catalogue.notes.add(f"g++ cannot judge the change with {client.name}: {now.failure}")
+            return result
+        causes = tuple(replace(cause, message=f"{_WITH_GCC}: {cause.message}") for cause in failed.causes)
+        return replace(failed, reason=f"{_WITH_GCC}: {failed.reason}", causes=causes)
+
+    def _compile_with_gcc(self, suite: ClientSuite, client: Client) -> Compiled | None:
+        toolchain = suite.compiler.toolchain
+        if not (toolchain and suite.sources.programs.gcc_host) or suite.catalogue.is_left_out(client):
+            return None
+        try:
+            return self._builders[suite].host_code_with(find_gcc_host(toolchain), client)
+        except MissingToolchain as missing:
+            suite.catalogue.notes.add(f"No host code was compiled with GCC: {missing}.")
+            return None
+
     def _failed(
         self, result: ClientResult, client: Client, compiled: Compiled, earlier: Compiled | None
     ) -> ClientResult:
@@ -148,7 +183,7 @@ class OwnClients:
 
     def _find_edits(self) -> list[CodeEdit]:
         earlier = self._request.earlier
-        return find_edits(earlier.headers, self._fork, _AS_WRITTEN, self._session.include_dirs) if earlier else []
+        return find_edits(earlier.headers, self._fork, AS_WRITTEN, self._session.include_dirs) if earlier else []
 
 
 def compile_own_clients(

@@ -20,6 +20,8 @@ class Programs(Table, frozen=True):
     """Globs for the programs' sources. Where several clients would do, one that an earlier glob matches is taken."""
     preferred: tuple[str, ...] = ()
     """Globs of CMake targets. Of the ways in which a source is compiled, these are tried and chosen first."""
+    gcc_host: bool = False
+    """Whether GCC compiles the host code of one of a change's clients too."""
     profile: str | None = None
     """The profile under which libclang reads them."""
     cmake: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from forksync import cache
 from forksync.api.model.diagnostics import Diagnostic
-from forksync.compare.divergence import Divergence, ForkState
+from forksync.compare.divergence import Counted, Divergence, ForkState
 from forksync.compare.submodules import comparable, unread_submodules
 from forksync.compare.tools import Tools
 from forksync.config import Config
@@ -55,7 +55,7 @@ class Comparer:
 
     def divergence(self, base: Tree, fork: Tree) -> Divergence:
         """What the fork changed."""
-        return self.three_way(base, fork, base)
+        return self._three_way(base, fork, base)
 
     def lag(self, base: Tree, upstream: Tree) -> tuple[Finding, ...]:
         """What upstream changed, under the first profile that it can be parsed in."""
@@ -63,9 +63,14 @@ class Comparer:
         return tuple(sorted(apply_overrides(self.config, map(as_lag, lag.findings)), key=order))
 
     def three_way(self, base: Tree, fork: Tree, upstream: Tree) -> Divergence:
+        """What the fork and upstream changed, with the backend's code that only options reach."""
+        return self._three_way(base, fork, upstream, with_options=True)
+
+    def _three_way(self, base: Tree, fork: Tree, upstream: Tree, with_options: bool = False) -> Divergence:
         base, fork, upstream = comparable(base, fork, upstream)
-        ours, theirs = self._run([self._comparison(base, fork, self.profiles, True), self._lag(base, upstream)])
-        return self._judged(ours, theirs, self._unread(base, fork))
+        tasks = [self._comparison(base, fork, self.profiles, True), self._lag(base, upstream)]
+        ours, theirs, options = self._run([*tasks, self._backend_options(base, base, fork) if with_options else None])
+        return self._judged(ours, theirs, options.findings + self._unread(base, fork))
 
     def change(
         self, old_base: Tree, old_fork: Tree, base: Tree, fork: Tree, upstream: Tree
@@ -73,7 +78,7 @@ class Comparer:
         """Compare the fork with base before and after a change. The second result adds breaks of the fork's own API."""
         old_base, old_fork, base, fork, upstream = comparable(old_base, old_fork, base, fork, upstream)
         expect(self.progress, self.profiles if old_fork.digest != fork.digest else (), fork.digest)
-        before = self.three_way(old_base, old_fork, upstream)
+        before = self._three_way(old_base, old_fork, upstream)
         unread = self._unread(base, fork) or self._unread(old_fork, fork)
         if (old_base.digest, old_fork.digest) == (base.digest, fork.digest) and not unread:
             return before, before
@@ -81,10 +86,12 @@ class Comparer:
             self._comparison(base, fork, self.profiles, True),
             self._lag(base, upstream),
             self._fork_api((old_base, old_fork), (base, fork)),
+            self._other_builds((old_base, old_fork), (base, fork)),
+            self._backend_options(old_fork, base, fork),
         ]
-        ours, theirs, own = self._run(tasks, read_first=(old_base, old_fork))
+        ours, theirs, own, others, options = self._run(tasks, read_first=(old_base, old_fork))
         breaks = tuple(finding for finding in own.findings if finding.rule == _OWN_BREAK)
-        return before, self._judged(ours, theirs, breaks + unread)
+        return before, self._judged(ours, theirs, breaks + others.findings + options.findings + unread)
 
     def ratchet(self, before: ForkState, after: ForkState, upstream: UpstreamTexts, builds: Tree) -> list[Finding]:
         """The places where a change alters what upstream's users compile. `builds` has the fork's build files."""
@@ -110,10 +117,12 @@ class Comparer:
     def releases(self, old: Tree, new: Tree) -> Divergence:
         """Find what `new` does to programs written against `old`, including the backend's programs if `old` has it."""
         if not self._has_the_backend(old):
-            return self.divergence(old, new)
+            return self.three_way(old, new, old)
         old, new = comparable(old, new)
         tasks = [self._comparison(old, tree, self.profiles, True) for tree in (old, new)]
-        before, after, own = self._run([*tasks, self._fork_api((new, old), (old, new), is_release=True)])
+        own_api = self._fork_api((new, old), (old, new), Counted.OWN_AND_UNJUDGED)
+        builds = self._other_builds((old, old), (old, new)), self._backend_options(old, old, new)
+        before, after, own, others, options = self._run([*tasks, own_api, *builds])
         known = Known(before.findings)
         errors = [as_used(finding) for finding in own.findings if finding.rule == _OWN_BREAK]
         news = [finding for finding in own.findings if finding.rule != _OWN_BREAK]
@@ -124,7 +133,17 @@ class Comparer:
         judged = {_place(finding) for finding in real if finding.severity is Severity.ERROR}
         said = {_place(finding) for finding in real if finding.rule != "backend_body_differs"}
         more = [*(f for f in errors if _place(f) not in judged), *(f for f in news if _place(f) not in said)]
-        return self._judged(replace(after, findings=tuple(real)), _NOTHING, (*more, *self._unread(old, new)))
+        return self._judged(
+            replace(after, findings=tuple(real)),
+            _NOTHING,
+            (*more, *others.findings, *options.findings, *self._unread(old, new)),
+        )
+
+    def backend_breaks(self, old: Tree, new: Tree) -> list[Finding]:
+        """Find what `new` breaks of the API that the backend's programs had in `old`, whoever wrote that API."""
+        old, new = comparable(old, new)
+        (found,) = self._run([self._fork_api((new, old), (old, new), Counted.ALL)])
+        return [finding for finding in found.findings if finding.rule == _OWN_BREAK]
 
     def build_errors(
         self, base: Tree, tree: Tree, profile: str, running: Engine | None = None
@@ -172,22 +191,49 @@ class Comparer:
         parts = (*profiles, "other configurations") if is_fork else ("upstream's changes",)
         return _Task(self.key(f"comparison {is_fork}", profiles, old, new), run, parts, new.digest)
 
-    def _fork_api(self, before: tuple[Tree, Tree], after: tuple[Tree, Tree], is_release: bool = False) -> _Task:
+    def _fork_api(self, before: tuple[Tree, Tree], after: tuple[Tree, Tree], counted: Counted = Counted.OWN) -> _Task:
         profiles = [name for name in self.profiles if self.config.profile[name].against] or self.profiles[:1]
 
         def run(engine: Engine) -> Divergence:
             from forksync.compare.fork_api import fork_api_changes
 
             return Divergence(
-                fork_api_changes(engine, engine.read_pair(*before), engine.read_pair(*after), profiles, is_release)
+                fork_api_changes(engine, engine.read_pair(*before), engine.read_pair(*after), profiles, counted)
             )
 
         return _Task(
-            self.key(f"fork's API {is_release}", profiles, *before, *after),
+            self.key(f"fork's API {counted.name}", profiles, *before, *after),
             run,
             ("the fork's own API",),
             after[1].digest,
         )
+
+    def _backend_options(self, earlier: Tree, base: Tree, fork: Tree) -> _Task | None:
+        if earlier.digest == fork.digest or not self.config.has_every_backend(self.profiles):
+            return None
+
+        def run(engine: Engine) -> Divergence:
+            from forksync.compare.configurations.backend_branches import backend_branch_faults
+
+            before = engine.read_pair(base, earlier)[1]
+            return Divergence(backend_branch_faults(engine, before, engine.read_pair(base, fork), self.profiles))
+
+        key = self.key("backend's options", self.profiles, earlier, base, fork)
+        return _Task(key, run, ("the backend's options",), fork.digest)
+
+    def _other_builds(self, before: tuple[Tree, Tree], after: tuple[Tree, Tree]) -> _Task | None:
+        backends = [name for name in self.profiles if self.config.profile[name].against]
+        if not (self.config.backend_builds and self.config.has_every_backend(self.profiles)):
+            return None
+        usual = max(backends, key=lambda name: self.config.profile[name].device)
+
+        def run(engine: Engine) -> Divergence:
+            from forksync.compare.configurations.backend_parts import other_build_faults
+
+            return Divergence(other_build_faults(engine, engine.read_pair(*before), engine.read_pair(*after), usual))
+
+        key = self.key("other builds", [usual, *self.config.backend_builds], *before, *after)
+        return _Task(key, run, self.config.backend_builds, after[1].digest)
 
     def _run(self, tasks: Sequence[_Task | None], read_first: tuple[Tree, Tree] | None = None) -> list[Divergence]:
         """Run the tasks that are not cached, in parallel. `read_first` is read ahead, since its headers are cached."""

@@ -7,9 +7,11 @@ from dataclasses import replace
 from forksync import cache
 from forksync.api.diff.preprocessor.assembly import unguarded_assembly
 from forksync.compare import measure
+from forksync.compare.configurations.backend_branches import BackendBranches, UnreadHeaders
 from forksync.compare.configurations.survey import Survey
 from forksync.compare.divergence import Divergence
 from forksync.compare.engine import Engine
+from forksync.compare.host_branches import HostBranches
 from forksync.compare.plan import Plan
 from forksync.compare.profile_set import ProfileSet
 from forksync.compare.unreached import unreached_changes
@@ -31,9 +33,14 @@ def compare_trees(
     backend.schedule.let_full_passes_start()
     survey = Survey(engine, trees, profiles, is_fork)
     sightings = [Sighting(profiles[0], lint, False) for lint in survey.lints]
+    plans = [engine.planner.plan(old, new, name) for name in backends]
+    judges_unread = is_fork and config.has_every_backend(profiles)
+    unread = engine.pool.submit(
+        BackendBranches(engine, survey.trees, plans).of_unread_headers if judges_unread else UnreadHeaders
+    )
     side, lead = UpstreamSide(), None
     if own:
-        side = _upstream_side(engine, survey, own, [engine.planner.plan(old, new, name) for name in backends], finished)
+        side = _upstream_side(engine, survey, own, plans, finished)
         lead = engine.planner.plan(old, new, lead_of(config, own), is_fork)
         sightings += side.sightings
     coverage, parity, reached = dict(side.coverage), {}, set(side.reached)
@@ -41,10 +48,16 @@ def compare_trees(
         done, (changes, errors) = backend.compared(name), backend.seen_by(name)
         if lead and backend.is_full(name):
             changes += unguarded_assembly(done.plan.old, lead.new, done.plan.new, done.plan.edited)
+        if is_fork and config.profile[name].device:
+            stubs = {change.symbol for change in changes if change.rule == "backend_stub"}
+            changes += HostBranches(engine, done).changes(stubs)
         changes = side.verdicts.applied(changes)
         sightings += [Sighting(name, change, True) for change in changes]
         coverage[name], parity[name] = backend.coverage(name, errors, side.apart), measure.parity(done, changes, errors)
+        coverage[name] = measure.with_compiled(coverage[name], unread.result().compiled.get(name, ()))
         reached.update(done.plan.old.views, done.plan.new.views)
+    sightings += unread.result().sightings
+    reached |= unread.result().reached
     if lead:
         unreached = unreached_changes(lead, reached, survey.reports_new_headers)
         sightings += [Sighting(lead.profile, change, False) for change in unreached]

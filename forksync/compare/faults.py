@@ -31,7 +31,7 @@ def with_faults(
     breaks = list(filter(is_breaking, changes))
     if plan.is_backend:
         own_breaks = [change for change in breaks if not change.inherited]
-        yield from _backend_faults(plan, new, _unexplained(plan, tables, errors, own_breaks))
+        yield from backend_faults(plan, new, _unexplained(plan, tables, errors, own_breaks))
         return
     # Where base too lacks an include, any further error may follow from that.
     lacking = {error.path for error in new.diagnostics if error.is_missing_file and error not in errors}
@@ -110,7 +110,7 @@ def _symbols(change: Change) -> set[str]:
     return set(map(without_arguments, change.affected if change.rule == "include_removed" else (own,)))
 
 
-def _backend_faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic]) -> Iterator[Change]:
+def backend_faults(plan: Plan, new: SymbolTable, errors: Sequence[Diagnostic]) -> Iterator[Change]:
     """Report a backend's errors: by function in the fork's lines, and by header in upstream's, often unported."""
     groups: dict[tuple[str, str | None], list[Diagnostic]] = {}
     followers = builds.root_causes(errors, new)

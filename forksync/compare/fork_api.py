@@ -8,6 +8,7 @@ from forksync.api.model.change import Change, overload_key
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.subject import Subject
 from forksync.api.model.symbols import Symbol, SymbolTable
+from forksync.compare.divergence import Counted
 from forksync.compare.engine import Engine
 from forksync.compare.faults import is_breaking
 from forksync.compare.passes import Pass
@@ -25,7 +26,7 @@ def fork_api_changes(
     before: tuple[HeaderSet, HeaderSet],
     after: tuple[HeaderSet, HeaderSet],
     profiles: Sequence[str],
-    is_release: bool,
+    counted: Counted,
 ) -> tuple[Finding, ...]:
     """Find the breaks and notable changes of the fork's own API. `before` and `after` each hold base and the fork.
 
@@ -36,12 +37,12 @@ def fork_api_changes(
     sightings = [
         Sighting(name, change, False)
         for name in profiles
-        for change in _changes(old.parsed(name), new.parsed(name), is_release)
+        for change in _changes(old.parsed(name), new.parsed(name), counted)
     ]
     return tuple(replace(finding, category=Category.BACKEND) for finding in findings_of(sightings))
 
 
-def _changes(before: Pass, after: Pass, is_release: bool) -> Iterator[Change]:
+def _changes(before: Pass, after: Pass, counted: Counted) -> Iterator[Change]:
     old, new = before.new.tree, after.new.tree
     edited = {path for path in {*old.views, *new.views} if old.views.get(path) is not new.views.get(path)}
     edited = with_textual_parts(edited, old, new)
@@ -52,10 +53,12 @@ def _changes(before: Pass, after: Pass, is_release: bool) -> Iterator[Change]:
     settings = replace(
         after.plan.settings, across_backends=False, only_included=before.plan.new_source.tree.only_included
     )
-    base = after.old if is_release else before.old
+    base = before.old if counted is Counted.OWN else after.old
     for change in diff_sides(before.new, after.new, sorted(edited), settings):
         # The comparison with base has nothing to say about a header that does not compile there.
-        is_unjudged = is_release and (change.old or change).path in base.errors
+        is_unjudged = counted is Counted.ALL or (
+            counted is not Counted.OWN and (change.old or change).path in base.errors
+        )
         if is_breaking(change) and (is_unjudged if _is_upstreams(change, base) else not _is_tuning(change, old, new)):
             yield replace(change, rule="fork_api_broken", fingerprints=(change.rule, *change.fingerprints))
         elif get_rule(change.rule).is_news:

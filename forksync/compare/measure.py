@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from enum import Enum, auto
 
 from forksync.api.diff.referents import enclosing
-from forksync.api.model.change import Change, Effect
+from forksync.api.model.change import Change, Effect, Verdict
 from forksync.api.model.coverage import Coverage, Parity
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.api.model.snapshot import Decl, Flag, Kind, count
 from forksync.api.model.symbols import Symbol
+from forksync.compare import host_branches
 from forksync.compare.faults import is_breaking
 from forksync.compare.passes import Pass
 from forksync.compare.plan import Plan
@@ -46,6 +48,12 @@ def coverage(done: Pass, errors: Iterable[Diagnostic], apart: Collection[str], e
     stood_in = tuple(sorted(plan.stood_in & reasons.keys()))
     compared = len(headers) - len(reasons)
     return Coverage(len(headers), compared, declarations, tuple(reasons), reasons, broken_in_base, stood_in)
+
+
+def with_compiled(seen: Coverage, paths: Collection[str]) -> Coverage:
+    """Count in the headers that the profile compiles once it is given options."""
+    reasons = {path: reason for path, reason in seen.reasons.items() if path not in paths}
+    return replace(seen, parsed=seen.headers - len(reasons), not_compared=tuple(reasons), reasons=reasons)
 
 
 def _reasons(
@@ -97,6 +105,9 @@ def _gaps(
     for change in changes:
         if change.rule == "backend_stub":
             note(change.old, _Shortfall.STUBBED)
+        elif change.rule == host_branches.RULE:
+            if change.evidence and change.evidence.verdict is not Verdict.HARMLESS:
+                note(change.new, _Shortfall.STUBBED)
         elif is_breaking(change):
             note(change.old, _Shortfall.MISSING if change.effect is Effect.REMOVED else _Shortfall.DIFFERENT)
     return gaps

@@ -153,6 +153,9 @@ def _validate_profiles(config: Config, where: str) -> None:
     if not config.profiles:
         raise ForksyncError(f"{where}: `profiles` is empty, so nothing would be compared. Name at least one.")
     config.select_profiles()
+    for name in config.select_profiles(config.backend_builds) if config.backend_builds else ():
+        if not config.profile[name].against:
+            raise ForksyncError(f"{where}: {name!r} is in `backend_builds`, so its profile needs `against`.")
     for name, profile in config.profile.items():
         check_profile(profile, f"{where}: profile {name!r}")
         if profile.sdk is not None and profile.sdk not in config.sdk:

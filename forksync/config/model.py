@@ -34,9 +34,17 @@ class Api(Table, frozen=True):
     annotations: tuple[str, ...] = ()
     guards: tuple[str, ...] = ()
     stub_markers: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """Macros whose statements have no effect on a result, besides the `annotations`."""
+    cooperative: tuple[str, ...] = ("atomic*", "__shfl*", "__sync*", "__threadfence*", "threadIdx*", "blockIdx*")
+    """Globs of the builtins through which a device's threads tell themselves apart or work together."""
+    host_only: tuple[str, ...] = ("throw", "fe[gs]etround", "malloc", "free", "rand", "exit", "abort", "cout", "cerr")
+    """Globs of the names that no backend's device can use."""
     clang_macros: tuple[str, ...] = ()
     backend_macros: tuple[str, ...] = ()
     """Globs of macros that only the backend's builds define, besides the `defines` of its profiles."""
+    backend_namespaces: tuple[str, ...] = ()
+    """The namespaces of the backend's SDK, in which a newer release may have more names."""
     positive_macros: tuple[str, ...] = ()
     """Macros that are above zero wherever they are defined."""
     upstream_users: str = "upstream's users"
@@ -63,6 +71,12 @@ class Profile(Table, frozen=True):
     """Only asks whether the headers that compile so in base still do."""
     gpus: tuple[str, ...] = ()
     """Other values of `--cuda-gpu-arch`, each tried where a change lies in a branch that no profile takes."""
+
+    @property
+    def macros(self) -> dict[str, str]:
+        """The macros that its flags and `defines` set, with their values."""
+        settings = (*(flag[2:] for flag in self.flags if flag.startswith("-D")), *self.defines)
+        return {name: value if sign else "1" for name, sign, value in (one.partition("=") for one in settings)}
 
 
 class SeverityOverride(Table, frozen=True):
@@ -112,6 +126,8 @@ class Config(Table, frozen=True):
     baseline: str = "forksync-baseline.json"
     fail_on: Literal["error", "warning", "note", "never"] = "error"
     profiles: tuple[str, ...] = ("cxx",)
+    backend_builds: tuple[str, ...] = ()
+    """Backend profiles under which only the headers that a change edits are compiled."""
     headers: Headers = Headers()
     api: Api = Api()
     wrappers: dict[str, str] = {}
@@ -138,6 +154,11 @@ class Config(Table, frozen=True):
         names = {name: {item.partition("=")[0] for item in self.profile[name].defines} for name in self.profiles}
         backends = [names.pop(name) for name in self.profiles if self.profile[name].against]
         return sorted(set.intersection(*backends).difference(*names.values())) if backends else []
+
+    def has_every_backend(self, names: Sequence[str]) -> bool:
+        """Whether a run of these profiles has the backend's. Without one, it cannot tell what they all skip."""
+        backends = [name for name in self.profiles if self.profile[name].against]
+        return bool(backends) and set(backends) <= set(names)
 
     def is_backend_macro(self, name: str) -> bool:
         """Whether only the backend's builds define it."""

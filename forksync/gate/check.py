@@ -18,7 +18,7 @@ from forksync.gate.ratchet import places_since
 from forksync.gate.tracing import Tracer
 from forksync.policy.classify import digest
 from forksync.policy.finding import Finding
-from forksync.policy.result import CheckResult, ClientGate, KernelGate, Level, strictest
+from forksync.policy.result import CheckResult, ClientGate, KernelGate, Level, ProjectCoverage, strictest
 from forksync.policy.severity import apply_overrides
 from forksync.policy.since import MergeBase
 from forksync.policy.statuses import Run, judge
@@ -56,7 +56,11 @@ def check_inputs(context: Context, now: Inputs, then: Inputs | None, options: Ch
     tracer = Tracer(now, context.jobs)
     others = other_files(now, then, after.findings) if then else OtherFiles()
     own = with_documented_guards(tracer.located(after.findings), now.fork, now.fork_tree)
-    own = _with_downstream_uses(context, own, now, then) if then and now.config.downstream else own
+    projects: tuple[ProjectCoverage, ...] = ()
+    if then and now.config.downstream:
+        from forksync.gate.downstream import in_the_configs_projects
+
+        own, projects = in_the_configs_projects(comparer, own, then.fork_tree, now.fork_tree)
     clients = client_gate(context, now, then, own) if options.verify else ClientGate(own)
     places = places_since(then, now, comparer)
     findings = [*clients.findings, *_taken_early(now, comparer), *others.findings, *kernel_findings]
@@ -94,6 +98,7 @@ def check_inputs(context: Context, now: Inputs, then: Inputs | None, options: Ch
         kernels=outcomes,
         clients=clients.outcomes,
         machine_code=(*clients.machine_code, *kernels.machine_code),
+        downstream=projects,
         not_checked=others.not_checked,
         drop_in=after.drop_in,
         drop_in_before=before.drop_in if then else None,
@@ -104,13 +109,6 @@ def check_inputs(context: Context, now: Inputs, then: Inputs | None, options: Ch
         result = replace(result, patch=proved_patch(judged, now, then, comparer))
     recent.remember(result)
     return result
-
-
-def _with_downstream_uses(context: Context, findings: Sequence[Finding], now: Inputs, then: Inputs) -> list[Finding]:
-    from forksync.clients.downstream.uses import ForkChange, with_downstream_uses
-
-    change = ForkChange(now.config, then.fork_tree, now.fork_tree, context.tools(now.config))
-    return with_downstream_uses(findings, change)
 
 
 def client_gate(context: Context, now: Inputs, then: Inputs | None, findings: Sequence[Finding]) -> ClientGate:

@@ -8,9 +8,9 @@ from forksync.gate.documented import with_documented_guards
 from forksync.gate.inputs import Src, describe, today
 from forksync.gate.proofs import with_witnesses
 from forksync.policy.repeats import with_repeats_folded
-from forksync.policy.result import CheckResult, Level
+from forksync.policy.result import CheckResult, Level, TreeInfo
 from forksync.policy.waivers import apply_waivers
-from forksync.trees import Base, Source
+from forksync.trees import Base, Source, Tree
 from forksync.trees.names import project_name
 
 
@@ -27,11 +27,7 @@ def compare_releases(
         findings = with_witnesses(findings, comparer, (older, newer), (before, after), config)
     result = CheckResult(
         command="diff",
-        trees={
-            "fork": replace(describe(after), project=project_name(newer)),
-            "upstream": replace(describe(before), project=project_name(older)),
-            "base": describe(before, Base(older, "pinned", "the older of the two trees")),
-        },
+        trees=described(older, newer, before, after),
         coverage=changes.coverage,
         findings=findings,
         parity=changes.parity,
@@ -40,3 +36,11 @@ def compare_releases(
     )
     recent.remember(result)
     return result
+
+
+def described(older: Source, newer: Source, before: Tree, after: Tree) -> dict[str, TreeInfo]:
+    return {
+        "fork": replace(describe(after), project=project_name(newer)),
+        "upstream": replace(describe(before), project=project_name(older)),
+        "base": describe(before, Base(older, "pinned", "the older of the two trees")),
+    }

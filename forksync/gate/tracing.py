@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from forksync.config import Config
 from forksync.gate.inputs import Inputs
 from forksync.policy.finding import Category, Finding, Origin, Severity
+from forksync.trees import Source, Tree
 from forksync.trees.base import shared_commit
 from forksync.trees.history import Blamed, History, Trace
 
@@ -54,6 +56,19 @@ class Tracer:
         shared = inputs.base.merge_base or shared_commit(fork, inputs.upstream)
         places = (*inputs.config.headers.roots, *sorted(inputs.fork_tree.only_included))
         return History(fork.repository, fork.commit, shared, inputs.fork_tree, places)
+
+
+def with_commits_between(
+    findings: Sequence[Finding], older: Source, newer: Source, tree: Tree, config: Config
+) -> list[Finding]:
+    """Name the commit behind each finding, if `newer` is in a repository that has `older` too."""
+    repository = newer.repository
+    if not (repository and newer.commit and older.commit and repository.find(older.commit)):
+        return list(findings)
+    located = [finding for finding in findings if finding.blame or finding.before or finding.path not in tree.blobs]
+    history = History(repository, newer.commit, older.commit, tree, config.headers.roots)
+    traces = dict(zip((finding.id for finding in located), history.trace(list(map(_cause, located))), strict=True))
+    return [replace(finding, commit=traces.get(finding.id, Trace()).commit) for finding in findings]
 
 
 def _cause(finding: Finding) -> Blamed:

@@ -40,7 +40,10 @@ class Parser:
 
     def _view(self, source: HeaderSet, profile: str, roots: tuple[str, ...]) -> TreeView:
         """Which text a profile compiles."""
-        taken = self._preprocessed(Unit(source, profile, roots)).taken
+        return self.view_of(Unit(source, profile, roots))
+
+    def view_of(self, unit: Unit) -> TreeView:
+        source, roots, taken = unit.source, unit.roots, self._preprocessed(unit.as_preprocessed()).taken
         views = {path: self._header_view(source.headers[path], branches) for path, branches in taken.items()}
         return TreeView(source.headers, views, roots, source.graph.resolve)
 

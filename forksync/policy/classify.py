@@ -57,7 +57,7 @@ def _as_backend_specific(sighting: Sighting, rule: str) -> Sighting:
     change = sighting.change
     # What is hidden from one backend profile today may be hidden from another tomorrow.
     prefix = f"{sighting.profile} {change.rule}" if rule in (*_GAPS, "backend_not_ported") else change.rule
-    needs_no_context = change.effect is Effect.ADDED or change.rule == "backend_stub"
+    needs_no_context = change.effect is Effect.ADDED or get_rule(change.rule).is_the_backends
     message = change.message if needs_no_context else f"under this backend {change.message}"
     fingerprints = tuple(f"{prefix} {fingerprint}" for fingerprint in change.fingerprints)
     return replace(sighting, change=replace(change, rule=rule, fingerprints=fingerprints, message=message))
@@ -76,7 +76,7 @@ def _backend_rule(sighting: Sighting) -> str | None:
     change = sighting.change
     if get_rule(change.rule).is_no_gap:
         return None
-    if change.rule == "backend_stub":
+    if get_rule(change.rule).is_the_backends:
         return change.rule
     if change.effect is Effect.BODY or change.rule == "internal_changed":
         return "backend_body_differs"

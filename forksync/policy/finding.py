@@ -58,6 +58,8 @@ class DownstreamUse:
     line: int
     doubtful: bool = False
     """True if the line may name something else, or may still fit the changed declaration."""
+    error: str = ""
+    """What the compiler says of the line after the change, if anything."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -66,6 +66,17 @@ class KernelGate:
 
 
 @dataclass(frozen=True)
+class ProjectCoverage:
+    """How much of a downstream project was judged. The numbers count its files."""
+
+    name: str
+    use_the_fork: int
+    reach_the_change: int
+    not_judged: Mapping[str, str]
+    """Why each of these files, which reach the change, was judged only in part or not at all."""
+
+
+@dataclass(frozen=True)
 class Replacement:
     path: str
     lines: range
@@ -101,6 +112,7 @@ class CheckResult:
     clients: tuple[ClientOutcome, ...] | None = None
     """The outcome of each client, or None without `--verify`."""
     machine_code: tuple[ProgramCode, ...] = ()
+    downstream: tuple[ProjectCoverage, ...] = ()
     not_checked: tuple[str, ...] = ()
     """With `--since`: the files that the change touches and that are no headers."""
     patch: ProvedPatch | None = None

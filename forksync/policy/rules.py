@@ -41,6 +41,8 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     """True if such a change breaks nothing, and release notes list it."""
     is_no_gap: bool = False
     """True if a backend that differs in this way has no gap."""
+    is_the_backends: bool = False
+    """True if the rule is about a backend already, so that its findings keep their rule and their words."""
     is_only_an_addition: bool = False
     """True if the finding is a harmless addition, so that taking it away again does not count as a fix."""
 

@@ -68,6 +68,7 @@ def render(result: CheckResult) -> str:
             "kernels": result.kernels,
             **({} if result.clients is None else {"clients": result.clients}),
             **({"machine_code": result.machine_code} if result.machine_code else {}),
+            **({"downstream": result.downstream} if result.downstream else {}),
             **({"not_checked": result.not_checked} if "since" in result.trees else {}),
         }
     )

@@ -68,4 +68,6 @@ def _cells(program: str, rows: Sequence[KernelRow]) -> tuple[str, ...]:
     for field in ("spill_bytes", "registers", "instructions", "local_bytes"):
         sides = dict.fromkeys(getattr(side, field) for side in (row.before, row.after) if side)
         figures.append(" → ".join(f"{number:,}" for number in sides))
+    if row.status is CodeStatus.REGRESSED and row.before is None:
+        figures[0] = f"≤ {row.held_against:,} → {figures[0]}"
     return name, program.rpartition("/")[2], row.device, *figures

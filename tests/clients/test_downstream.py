@@ -1,7 +1,9 @@
 """Uses of the fork's own API in projects that build on it."""
 
+import json
+
 import pytest
-from workbench import run_cli, write_tree
+from workbench import Repo, run_cli, write_tree
 
 import forksync
 
@@ -136,3 +138,89 @@ def test_a_project_that_cannot_be_read_is_no_pass(fork, source, cause):
     done = run_cli("check", "--since", "HEAD", cwd=fork)
     message = " ".join(done.stderr.split())
     assert done.status == 2 and "'user' cannot be read" in message and cause in message
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "use"),
+    [
+        (
+            "struct B { virtual int run(int); };",
+            "struct B { virtual int run(long); };",
+            "struct D : B { int run(int) override; };",
+        ),
+        (
+            "struct B { virtual int run(); };",
+            "struct B { virtual int run(); virtual int stop() = 0; };",
+            "struct D : B {} d;",
+        ),
+        ("struct R { int x; }; R f();", "struct R { int x; }; R* f();", "int m(decltype(f()) r) { return r.x; }"),
+        ("struct S {}; S operator+(S, S);", "struct S {};", "S m(S a) { return a + a; }"),
+        ("int f(int);\n#define CALL(x) f(x)\n", "int f(int, int);\n#define CALL(x) f(x)\n", "int m = CALL(1);"),
+        (
+            "struct R { int* begin(); int* end(); };",
+            "struct R { int* first(); int* end(); };",
+            "void m(R r) { for (int v : r); }",
+        ),
+        ("template <class T> void f(T) {}", "template <class T> void f(T t) { t.size(); }", "void m() { f(1); }"),
+        ("int f(long);", "int f(long); int f(short);", "int m = f(1);"),
+        ("", "struct Mine {};", "namespace lib { struct Mine {}; }"),
+    ],
+    ids=["override", "pure virtual", "return type", "operator", "macro", "range-for", "body", "ambiguity", "clash"],
+)
+def test_any_error_that_a_change_adds_is_a_break(tmp_path, old, new, use):
+    trees = [
+        write_tree(tmp_path / name, {"include/xe.h": f"#pragma once\nnamespace lib {{\n{text}\n}}\n"})
+        for name, text in (("old", old), ("new", new))
+    ]
+    result = forksync.diff(*trees, downstream=[write_tree(tmp_path / "project", {"a.cpp": lines(use)})])
+    (finding,) = result.failing
+    assert [(use.name, use.path, use.line) for use in finding.downstream] == [("project", "a.cpp", 5)]
+    assert finding.path == "include/xe.h" and finding.downstream[0].error
+
+
+@pytest.fixture
+def pins(fork):
+    """Three commits of the fork. The second breaks `arrive(int)`, and the third breaks what no test's project uses."""
+    first = fork.commit({"include/xe.h": OWN})
+    culprit = fork.edit("include/xe.h", *INT_TO_ENUM).commit()
+    fork.edit("include/xe.h", "XE_WIDTH", "XE_LANES").commit()
+    return f"{fork.path}#{first}", fork.path, culprit
+
+
+def test_a_new_pin_is_judged_by_what_breaks_the_project(pins, tmp_path):
+    files = {"a.cpp": lines("void f() { arrive(2); }"), "b.cpp.in": lines("int n = @N@;"), "c.cpp": "int c;\n"}
+    done = run_cli("diff", *pins[:2], "--downstream", write_tree(tmp_path / "ours", files), "--format", "json")
+    (finding,) = done.json["findings"]
+    assert (done.status, finding["commit"], finding["downstream"][0]["line"]) == (1, pins[2], 5)
+    assert "arrive(Scope scope, Scope memory)" in finding["mend"]
+    (coverage,) = done.json["downstream"]
+    assert "torch/missing.h" in coverage["not_judged"]["a.cpp"] and "fills in" in coverage["not_judged"]["b.cpp.in"]
+    write_tree(tmp_path / "ours", {"a.cpp": lines("void f() { arrive(kGroup); }")})
+    done = run_cli("diff", *pins[:2], "--downstream", tmp_path / "ours")
+    assert done.status == 0 and "could not be judged in full" in done.stdout
+
+
+def test_the_project_s_compile_commands_give_macros_folders_and_generated_sources(pins, tmp_path):
+    outside = write_tree(tmp_path / "torch", {"torch/scope.h": "constexpr int kScope = 2;\n"})
+    source = '#include <torch/scope.h>\n#include "xe.h"\n#ifdef WANTED\nvoid f() { lib::arrive(kScope); }\n#endif\n'
+    build = tmp_path / "ours/build"
+    command = f"icpx -DWANTED -I_deps/fork/include -isystem {outside} -c made.cpp"
+    database = json.dumps([{"directory": str(build), "file": "made.cpp", "command": command}])
+    Repo.create(tmp_path / "ours", {".gitignore": "build\n", "made.cpp.in": source})
+    copy = {"_deps/fork/include/xe.h": OWN, "_deps/fork/include/lib.h": ""}
+    write_tree(build, {"made.cpp": source, "compile_commands.json": database, **copy})
+    result = forksync.diff(*pins[:2], downstream=[tmp_path / "ours"])
+    assert [(use.path, use.line) for use in result.failing[0].downstream] == [("build/made.cpp", 4)]
+    assert result.downstream[0].not_judged == {}
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"a.cpp": "int a;\n"}, "includes no header"),
+        ({"a.cpp": "", "compile_commands.json": "{"}, "no compilation database"),
+    ],
+)
+def test_a_project_that_cannot_be_judged_says_why(pins, tmp_path, files, cause):
+    done = run_cli("diff", *pins[:2], "--downstream", write_tree(tmp_path / "ours", files))
+    assert done.status == 2 and cause in " ".join(done.stderr.split())

@@ -217,3 +217,12 @@ def test_a_real_xe_gemm_is_built_for_each_device():
     gemms = [row for row in result.machine_code if row.family == "GemmUniversal"]
     assert result.status == "built-only" and {row.device for row in gemms} == {"bmg-g21", "pvc"}
     assert all(row.after.instructions > 0 and row.after.registers > 0 for row in gemms)
+
+
+def test_what_only_gcc_refuses_as_the_host_compiler_is_broken(fork):
+    fork.commit({"forksync.toml": CONFIG.replace("flags =", "gcc_host = true, flags =")})
+    assert forksync.verify(fork.edit(PATH, "total", "result"), since="HEAD").results[0].status == "identical"
+    (result,) = forksync.verify(
+        fork.edit(PATH, "float result = 0;", "float result = 0; _BitInt(8) b;"), since="HEAD"
+    ).results
+    assert (result.status, result.causes[0].path) == ("broken", PATH) and result.reason.startswith("with g++")

@@ -69,6 +69,9 @@ def check(
 def diff(
     old: Annotated[str, typer.Argument(metavar="OLD_SRC", help="The tree that programs were written against.")],
     new: Annotated[str, typer.Argument(metavar="NEW_SRC", help="The tree that takes its place.")],
+    downstream: Annotated[
+        list[str], typer.Option(metavar="SRC", help="Fail only on what breaks this project's sources. Repeats.")
+    ],
     judging: Judging,
     parsing: Parsing,
     reporting: Reporting,
@@ -78,7 +81,7 @@ def diff(
 
     outputs = _destinations(reporting)
     with progress() as step:
-        result = diff(old, new, **judging, **parsing, progress=step)
+        result = diff(old, new, downstream=downstream, **judging, **parsing, progress=step)
     _finish(result, outputs, reporting["listed"])
 
 

@@ -14,10 +14,13 @@ from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.differences import Hunk, differences
 from forksync.cxx.projection.lines import Projector, project
 from forksync.cxx.tokens import blank_comments_and_literals, is_name, scan
+from forksync.cxx.wrappers import Wrappers
 from forksync.parse.clang.program_job import Lines, Usage
 from forksync.trees import Tree
 
 _REMOVED = "removed"
+AS_WRITTEN = Projector(frozenset(), frozenset(), Wrappers({}))
+"""Takes every branch and wrapper as it stands, for comparing two versions of the fork."""
 
 
 @dataclass(frozen=True)

@@ -1,154 +1,145 @@
-"""Which lines of the downstream projects a change breaks. libclang reads their files against the fork before and after.
-
-Such a project seldom compiles here, for want of its other dependencies. So only an error that the change adds counts.
-"""
+"""Which lines of a downstream project a change breaks, which it may break, and which finding is behind each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forksync import cache
 from forksync.api.model.diagnostics import Diagnostic
+from forksync.clients.downstream.blame import RULE, Blamer
+from forksync.clients.downstream.compiling import ForkChange, Place, ProjectCompiler
 from forksync.clients.downstream.mentions import Break, Mention, arities, breaks_of, mentions_of
-from forksync.clients.downstream.project import FOLDER, Project, read_project
-from forksync.clients.programs.catalogue import Client
-from forksync.clients.programs.libclang import ProgramReader, ReadRequest
-from forksync.compare.tools import Tools
-from forksync.config import Config
+from forksync.clients.downstream.project import Project, ProjectFiles, shown
 from forksync.cxx.calls import Arity
-from forksync.cxx.tokens import mentions, words
-from forksync.errors import ForksyncError
-from forksync.parse.clang.program_job import Reference, Usage
+from forksync.cxx.directives import Header
 from forksync.policy.finding import DownstreamUse, Finding
-from forksync.policy.severity import as_used, override_for
-from forksync.run.compile.workspace import Workspace
-from forksync.threads import in_parallel, once
-from forksync.trees import Tree
-
-_FILES_READ = 48
-"""The most files of one project that libclang reads. Uses in any further files are reported as doubtful."""
-_SECONDS = 600
-Place = tuple[str, int]
+from forksync.policy.result import ProjectCoverage
+from forksync.policy.severity import apply_overrides, as_used, override_for
+from forksync.threads import once
 
 
 @dataclass(frozen=True)
-class ForkChange:
-    config: Config
-    before: Tree
-    after: Tree
-    tools: Tools
+class DownstreamResult:
+    findings: list[Finding]
+    coverage: tuple[ProjectCoverage, ...]
 
 
-def with_downstream_uses(findings: Sequence[Finding], change: ForkChange) -> list[Finding]:
-    """Add the downstream uses to each break of the fork's own API, and make it an error if one surely breaks."""
-    projects = [(project.name, read_project(project)) for project in change.config.downstream]
-    broken = [finding for finding in findings if finding.rule == "fork_api_broken"]
-    uses: dict[str, list[DownstreamUse]] = {finding.id: [] for finding in broken}
-    if broken:
-        for name, files in projects:
-            with cache.scratch() as scratch:
-                for finding, (path, line), is_sure in _ProjectSearch(name, files, broken, change, scratch).uses():
-                    uses[finding.id].append(DownstreamUse(name, path.removeprefix(f"{FOLDER}/"), line, not is_sure))
-    return [_with_uses(finding, uses.get(finding.id, ()), change.config) for finding in findings]
+def with_downstream_uses(
+    findings: Sequence[Finding], projects: Sequence[ProjectFiles], change: ForkChange
+) -> DownstreamResult:
+    """Add its uses to each break of the fork's API, and make it an error if one surely breaks.
 
+    A line that breaks for another reason gets a finding of its own.
+    """
+    broken, coverage = [finding for finding in findings if finding.rule == RULE], []
+    by_id, uses = {finding.id: finding for finding in findings}, dict[str, list[DownstreamUse]]()
+    for files in projects:
+        with cache.scratch() as scratch:
+            search = _ProjectSearch(files, broken, change, scratch)
+        coverage.append(search.coverage())
+        for finding, use in search.uses():
+            if finding.id not in by_id:
+                by_id |= {new.id: new for new in apply_overrides(change.config, [finding])}
+            uses.setdefault(finding.id, []).append(use)
 
-def _with_uses(finding: Finding, uses: Sequence[DownstreamUse], config: Config) -> Finding:
-    is_raised = any(not use.doubtful for use in uses) and not override_for(config, finding)
-    return replace(as_used(finding) if is_raised else finding, downstream=tuple(uses))
+    def with_uses(finding: Finding) -> Finding:
+        own = tuple(uses.get(finding.id, ()))
+        is_raised = any(not use.doubtful for use in own) and not override_for(change.config, finding)
+        return replace(as_used(finding) if is_raised else finding, downstream=own)
 
-
-@dataclass
-class _Readings:
-    """What libclang made of the files that it has read."""
-
-    new_errors: dict[Place, list[Diagnostic]] = field(default_factory=dict)
-    old_errors: set[Place] = field(default_factory=set)
-    old_references: dict[tuple[str, int, str], list[Reference]] = field(default_factory=dict)
-    new_references: dict[tuple[str, int, str], list[Reference]] = field(default_factory=dict)
-
-    def add(self, before: Usage, after: Usage) -> None:
-        known = {_in_project(error) for error in before.errors}
-        self.old_errors |= set(filter(None, known))
-        for error in after.errors:
-            if (place := _in_project(error)) and place not in known:
-                self.new_errors.setdefault(place, []).append(error)
-        for usage, references in ((before, self.old_references), (after, self.new_references)):
-            for reference in usage.references:
-                references.setdefault((reference.path, reference.line, reference.name), []).append(reference)
-
-
-def _in_project(error: Diagnostic) -> Place | None:
-    """The project's line that the error lies on, or that instantiates the fork's code in which it lies."""
-    return next((place for place in ((error.path, error.line), *error.trail) if _is_own(place[0])), None)
-
-
-def _is_own(path: str) -> bool:
-    return path.startswith(f"{FOLDER}/")
+    return DownstreamResult(list(map(with_uses, by_id.values())), tuple(coverage))
 
 
 class _ProjectSearch:
-    def __init__(self, name: str, files: Tree, findings: Sequence[Finding], change: ForkChange, scratch: Path) -> None:
-        config, self._name, self._change = change.config, name, change
-        self._project = Project(files, change.before, config.headers.include_dirs or config.headers.roots)
+    def __init__(self, files: ProjectFiles, findings: Sequence[Finding], change: ForkChange, scratch: Path) -> None:
+        headers, self._change = change.config.headers, change
+        self._project = project = Project(files, change.before, headers.include_dirs or headers.roots)
         self._breaks = [subject for finding in findings for subject in breaks_of(finding, change.before, change.after)]
-        self._mentions = [mention for subject in self._breaks for mention in mentions_of(subject, self._project)]
-        self._workspaces = [
-            Workspace(scratch / side, tree, self._project.files)
-            for side, tree in (("before", change.before), ("after", change.after))
-        ]
-        self._tools, self._evidence = change.tools, _Readings()
-        self._is_near, self._arities = once(self._project.is_near), once(self._declared_arities)
+        self._mentions = [mention for subject in self._breaks for mention in mentions_of(subject, project)]
+        self._is_near, self._arities = once(project.is_near), once(self._declared_arities)
+        plausible = list(filter(self._is_plausible, self._mentions))
+        self._reaching = project.includers({*self._edited_headers(), *(mention.path for mention in plausible)})
+        names = frozenset(subject.name for subject in self._breaks) - {""}
+        first = {mention.path: self._needed_by(mention.path, plausible) for mention in plausible}
+        # A break that only another backend has is looked for under that one.
+        others = (m.subject.finding.profiles for m in plausible)
+        profiles = dict.fromkeys((*change.passes, *(own[0] for own in others if own and not {*own} & {*change.passes})))
+        compiled = [path for path in self._reaching if not project.is_a_template(path)]
+        self._readings = ProjectCompiler(project, change, names, first, scratch).read(compiled, list(profiles))
 
-    def uses(self) -> Iterator[tuple[Finding, Place, bool]]:
-        """Yield each use as its finding, its place, and whether it surely breaks."""
-        likely_first = sorted(self._mentions, key=lambda mention: not self._is_plausible(mention))
-        units = list(dict.fromkeys((mention.path, self._profile(mention)) for mention in likely_first))[:_FILES_READ]
-        self._read(units)
-        # A header may need its includer's declarations, and a template its includer's arguments.
-        unsettled = [mention for mention in self._mentions if self._verdict(mention) is False]
-        outer = dict.fromkeys((self._project.outermost_includer(m.path), self._profile(m)) for m in unsettled)
-        wider = [(path, profile) for path, profile in outer if path and (path, profile) not in units]
-        self._read(wider[: _FILES_READ - len(units)])
-        found: dict[tuple[Finding, Place], bool] = {}
+    def uses(self) -> list[tuple[Finding, DownstreamUse]]:
+        readings, found = self._readings, dict[tuple[Place, str], tuple[Finding, DownstreamUse]]()
+        blamer = Blamer(self._project, self._change, self._breaks, [m for m in self._mentions if self._may_mean_it(m)])
+
+        def note(finding: Finding, place: Place, is_sure: bool, error: Diagnostic | None) -> None:
+            use = DownstreamUse(
+                self._project.name, shown(place[0]), place[1], not is_sure, error.brief if error else ""
+            )
+            found.setdefault((place, finding.id), (finding, use))
+
+        for place, errors in readings.new_errors.items():
+            finding, line = blamer.cause_of(place, errors, list(readings.profiles[place]))
+            # An error beside an old one may only be that one's consequence.
+            is_sure = place not in readings.old_errors or any(error.is_missing_file for error in errors)
+            note(finding, (place[0], line), is_sure or blamer.is_named(finding, errors), errors[0])
         for mention in self._mentions:
-            if (is_sure := self._verdict(mention)) is not None:
-                key = mention.subject.finding, (mention.path, mention.line)
-                found[key] = is_sure or found.get(key, False)
-        found |= dict.fromkeys(self._indirect_breaks(), True)
-        return iter(sorted(((*key, is_sure) for key, is_sure in found.items()), key=lambda use: use[1]))
+            if (breaks := self._without_an_error(mention)) is not None:
+                note(mention.subject.finding, (mention.path, mention.line), breaks, None)
+        return [found[key] for key in sorted(found)]
 
-    def _verdict(self, mention: Mention) -> bool | None:
-        """Return True if the mention surely breaks, False if it may, and None if it still fits or is another name's."""
-        subject, evidence = mention.subject, self._evidence
-        key = mention.path, mention.line, subject.name
-        old, new = evidence.old_references.get(key, []), evidence.new_references.get(key, [])
-        targets = [target for reference in old for target in reference.targets]
-        was_the_forks = any(self._is_subject(subject, *target) for target in targets)
-        if not subject.took(mention.count) or (targets and not was_the_forks):
-            return None
+    def coverage(self) -> ProjectCoverage:
+        project, readings = self._project, self._readings
+        reasons = {
+            path: "a template that the build fills in; `compile_commands.json` would name what it makes of it"
+            for path in self._reaching
+            if project.is_a_template(path) and not project.has_commands
+        }
+        spoilt = {place[0]: errors[0] for place, errors in sorted(readings.old_errors.items(), reverse=True)}
+        for path in filter(spoilt.__contains__, self._reaching):
+            lacks = readings.lacking.get(path)
+            fault = f"{lacks} was not found" if lacks else f"it had errors before, such as: {spoilt[path].brief[:120]}"
+            reasons[path] = f"only in part, since {fault}"
+        users = len(project.includers(self._change.before.blobs))
+        not_judged = {shown(path): reason for path, reason in sorted(reasons.items())}
+        return ProjectCoverage(project.name, users, len(self._reaching), not_judged)
+
+    def _edited_headers(self) -> Iterator[str]:
+        before, after = self._change.before, self._change.after
+        for path, blob in before.blobs.items():
+            if path not in after.blobs or (
+                blob != after.blobs[path] and self._project.headers[path].digest != Header(after.text(path)).digest
+            ):
+                yield path
+
+    def _needed_by(self, path: str, mentions: Sequence[Mention]) -> tuple[str, ...]:
+        """Return the headers that declare the broken names which the file uses, if it does not include them all."""
+        change, included = self._change, self._project.graph.closure(path)
+        missing = sorted({mention.subject.finding.path for mention in mentions if mention.path == path} - included)
+        wanted = (*change.config.headers.first, *missing) if missing else ()
+        return tuple(header for header in wanted if header in change.before.blobs and header in change.after.blobs)
+
+    def _targets(self, mention: Mention) -> list[tuple[str, str]]:
+        references = self._readings.old_references.get((mention.path, mention.line, mention.subject.name), ())
+        return [target for reference in references for target in reference.targets]
+
+    def _was_the_forks(self, mention: Mention) -> bool:
+        return any(self._is_subject(mention.subject, *target) for target in self._targets(mention))
+
+    def _may_mean_it(self, mention: Mention) -> bool:
+        return mention.subject.took(mention.count) and (self._was_the_forks(mention) or not self._targets(mention))
+
+    def _without_an_error(self, mention: Mention) -> bool | None:
+        """Judge a use on which the compiler has no new error: True if it surely breaks, False if it may, else None."""
+        subject, readings, was_the_forks = mention.subject, self._readings, self._was_the_forks(mention)
         lines = [(mention.path, line) for line in range(mention.line, mention.last_line + 1)]
-        if self._is_blamed(mention, [error for place in lines for error in evidence.new_errors.get(place, ())]):
-            return True
-        if any(not reference.is_open for reference in new) and evidence.old_errors.isdisjoint(lines):
+        if not self._may_mean_it(mention) or any(map(readings.new_errors.__contains__, lines)):
+            return None
+        new = readings.new_references.get((mention.path, mention.line, subject.name), [])
+        if any(not reference.is_open for reference in new) and readings.old_errors.keys().isdisjoint(lines):
             return False if was_the_forks and subject.means_something_else(mention.count) else None
         if was_the_forks and (count := mention.count) is not None:
             return not any(arity.accepts(count) for arity in self._arities(subject.name))
         return False if was_the_forks or self._is_plausible(mention) else None
-
-    def _is_blamed(self, mention: Mention, errors: Sequence[Diagnostic]) -> bool:
-        """Whether an error on the mention's lines is due to it, and does not just name another broken declaration."""
-        others = {m.subject.name for m in self._mentions if m.path == mention.path} - {mention.subject.name}
-        return any(mentions(e.message, mention.subject.name) or others.isdisjoint(words(e.message)) for e in errors)
-
-    def _indirect_breaks(self) -> Iterator[tuple[Finding, Place]]:
-        """New errors on lines that use a broken declaration under another name, such as an alias."""
-        covered = {(m.path, line) for m in self._mentions for line in range(m.line, m.last_line + 1)}
-        for place, errors in self._evidence.new_errors.items():
-            if place not in covered:
-                for subject in self._breaks:
-                    named = (name for name in (subject.name, subject.owner) if name)
-                    if any(mentions(error.message, name) for name in named for error in errors):
-                        yield subject.finding, place
 
     def _is_subject(self, subject: Break, path: str, qualified: str) -> bool:
         is_forks = path in self._change.before.blobs
@@ -161,32 +152,3 @@ class _ProjectSearch:
     def _declared_arities(self, name: str) -> list[Arity]:
         trees = (self._change.after, self._project.files)
         return list(arities(name, [text for tree in trees for text in tree.read(tree.blobs).values() if name in text]))
-
-    def _profile(self, mention: Mention) -> str:
-        """Choose the profile to parse the mention with, preferring a device pass, which sees the most code."""
-        names, profiles = mention.subject.finding.profiles, self._change.config.profile
-        return next((name for name in names if profiles[name].device), names[0])
-
-    def _read(self, units: Sequence[tuple[str, str]]) -> None:
-        tasks = [(*unit, workspace) for unit in units for workspace in self._workspaces]
-        usages = in_parallel(lambda task: self._usage(*task), tasks, self._tools.cores.count)
-        for before, after in zip(usages[::2], usages[1::2], strict=True):
-            self._evidence.add(before, after)
-
-    def _usage(self, path: str, profile: str, workspace: Workspace) -> Usage:
-        client = Client(path, tuple(f"-I{folder}" for folder in self._project.include_dirs))
-        names, shown = frozenset(subject.name for subject in self._breaks) - {""}, path.removeprefix(f"{FOLDER}/")
-        request = ReadRequest(client, workspace, follow=False, first=self._missing_includes(path), names=names)
-        reader = ProgramReader(self._tools.compilers, self._tools.cores, profile, _SECONDS)
-        reading = reader.read(request, f"Reading {shown} of {self._name}")
-        if reading.failure:
-            raise ForksyncError(f"{shown} of the downstream project {self._name!r} cannot be read: {reading.failure}")
-        return reading.usage
-
-    def _missing_includes(self, path: str) -> tuple[str, ...]:
-        """Return the broken headers whose names the file uses without including them, so that they are read first."""
-        change, included = self._change, self._project.graph.closure(path)
-        declaring = {mention.subject.finding.path for mention in self._mentions if mention.path == path}
-        missing = sorted(declaring - included)
-        wanted = (*change.config.headers.first, *missing) if missing else ()
-        return tuple(header for header in wanted if header in change.before.blobs and header in change.after.blobs)

@@ -52,6 +52,19 @@ class ClientBuilder:
         library, flags = self.suite.sources.library, [*self._flags(client), *client.device_link_flags, client.path]
         return xe.build(client.path, flags, self.suite.workspace(client, library), f"{client.name} of {library.label}")
 
+    def host_code_with(self, gcc: Toolchain, client: Client) -> Compiled:
+        """Check the client's host code as `-fsycl-host-compiler` would, which passes on none of DPC++'s own options."""
+        assert gcc.libraries
+        library, include = self.suite.sources.library, gcc.libraries.parent / "include"
+        words = ["-fsyntax-only", "-w", "-H", "-Wno-changes-meaning", "-DSYCL_LANGUAGE_VERSION=202012L"]
+        words += [f"-isystem{include / folder}" for folder in ("sycl", "sycl/stl_wrappers", ".")]
+        words += [flag for flag in self._flags(client) if flag.startswith(("-D", "-U", "-I", "-idirafter", "-std="))]
+        command = Command(gcc, client.path, (*words, client.path), self._session.settings.build_timeout, links=False)
+        step, unused = f"Compiling {client.name} against {library.label} with g++", self._session.new_folder()
+        return compile_cached(
+            command, self.suite.workspace(client, library), unused, lambda: self._session.progress(step)
+        )
+
     def _lacking(self, client: Client) -> Compiled | None:
         failures = (found.failure for found in self.suite.needs(client, self.toolchain) if found.failure)
         return next((Compiled(failure=failure, runner_fault=True) for failure in failures), None)

@@ -41,6 +41,10 @@ def broken(
     return replace(result, status=status, reason=reason, causes=(cause,), existing=existing, output=output)
 
 
+def edit_behind(error: Diagnostic, edits: Sequence[CodeEdit], *trees: Tree) -> CodeEdit | None:
+    return next((edit for edit, _ in _suspects(error, edits, _line_of(error, *trees))), None)
+
+
 def _cause_of(error: Diagnostic, edits: Sequence[CodeEdit], library: Tree, clients: Tree) -> Cause:
     """The edit that the error lies in or leads through, else one that it names, else the error's own line."""
     edit, line = next(_suspects(error, edits, _line_of(error, library, clients)), (None, 0))

@@ -23,6 +23,7 @@ from forksync.threads import Cores
 from forksync.trees import Tree
 
 _DEVICE, _HOST = "--cuda-device-only", "--cuda-host-only"
+_PASSED_ON = ("-D", "-U", "-std=c++", "-std=gnu++")
 _DEVICE_MACRO = re.compile(r"-D__CUDA_ARCH_(?!LIST)")
 
 
@@ -90,14 +91,16 @@ class ProgramReader:
     def _keys(self, request: ReadRequest) -> cache.ByInputs[FilesRead]:
         client, profile = request.client, self.compilers.config.profile[self.profile]
         compiler = cache.code_digest(__name__), self.compilers.identity(self.profile), profile.ignore_errors
-        settings = (request.follow, list(map(str, request.system_folders)), request.first, sorted(request.names))
+        # Installing another version of a library makes its folder anew.
+        folders = {str(one): 0 if request.follow else one.stat().st_mtime_ns for one in request.system_folders}
+        settings = (request.follow, list(folders.items()), request.first, sorted(request.names))
         key = cache.digest(compiler, settings, client.path, client.flags, client.arch)
         return cache.ByInputs(key, list[FilesRead], request.workspace.fingerprint)
 
     def _job(self, request: ReadRequest, scratch: Path) -> ProgramJob:
         client = request.client
         compiler = self.compilers.compiler(self.compilers.variant(self.profile, client.arch or None))
-        passes = [[*compiler.flags, *(flag for flag in client.flags if flag.startswith(("-D", "-U")))]]
+        passes = [[*compiler.flags, *(flag for flag in client.flags if flag.startswith(_PASSED_ON))]]
         if _DEVICE in compiler.flags:
             passes.append([_HOST if flag == _DEVICE else flag for flag in passes[0] if not _DEVICE_MACRO.match(flag)])
         folders = (*compiler.folders, *request.system_folders)

@@ -96,13 +96,11 @@ class Survey:
     def _lint_guards(self) -> Iterator[Change]:
         old, new, config, compilers = self._old, self._new, self._config, self._engine.compilers
         edited = {path: header for path, header in sorted(new.headers.items()) if header is not old.headers.get(path)}
-        flags = (flag[2:] for own in config.profile.values() for flag in own.flags if flag.startswith("-D"))
-        defines = (*flags, *(define for own in config.profile.values() for define in own.defines))
         # Without the backend's SDK at hand, its macros are known by their names alone.
         has_its_sdk = any(config.profile[name].against for name in self._profiles)
         guards = (
             *config.api.guards,
-            *(define.partition("=")[0] for define in defines),
+            *(name for own in config.profile.values() for name in own.macros),
             *(() if has_its_sdk else config.api.backend_macros),
         )
         if edited:

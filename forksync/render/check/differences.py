@@ -14,6 +14,7 @@ _GAPS = {
     "backend_api_missing": "Missing",
     "backend_api_differs": "Different",
     "backend_stub": "Declared, but does nothing",
+    "backend_takes_host_branch": "The device gets the host's branch",
     "backend_header_broken": "Headers that do not compile",
 }
 _LISTS = {

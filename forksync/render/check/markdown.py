@@ -54,6 +54,7 @@ def _document(result: CheckResult, sections: summary.Sections, rows: int) -> Ite
     yield InBrief("Fixed by this change", result.mended, rows // 4, is_folded=len(result.mended) > 10)
     yield InBrief("Config, baseline and waivers", sections.policy, rows // 4)
     yield InBrief("Existing, baselined and waived", sections.known, rows // 8)
+    yield from summary.projects(result, is_folded=result.command == "check")
     yield from summary.programs(result, is_folded=True)
     yield from section("Trees and coverage", Facts(list(_background(result, sections))), is_folded=True)
 

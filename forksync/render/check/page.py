@@ -43,6 +43,7 @@ def document(result: CheckResult, listed: Collection[Listing] = (), options: Seq
     yield InBrief("Fixed by this change", result.mended, None if has_all_notes else 10, "--list notes")
     yield InBrief("Config, baseline and waivers", sections.policy, None if has_all_notes else 5, "--list notes")
     yield from machine_code.sections(result.machine_code)
+    yield from summary.projects(result, is_folded=False)
     yield from summary.programs(result, is_folded=False)
     yield from _asked_for(result, sections, wanted)
     yield Facts(list(_rolled_up(result, sections, wanted)))

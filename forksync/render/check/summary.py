@@ -10,9 +10,10 @@ from forksync.policy import ratchet
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.render.difference import code_lines, text_of
-from forksync.render.document import Grid, Section, section
+from forksync.render.document import Grid, Paragraph, PlaceList, Section, section
 from forksync.render.text import count
 
+_USES = 24
 ACCEPTED = (Status.BASELINED, Status.WAIVED)
 PARITY_MEANS = (
     "Parity counts upstream's declarations that compile, and are not stubs, under a backend. "
@@ -203,7 +204,20 @@ def _downstream(finding: Finding) -> Iterator[tuple[str, str]]:
         uses = [use for use in finding.downstream if use.doubtful is doubtful]
         for name in dict.fromkeys(use.name for use in uses):
             places = [f"{use.path}:{use.line}" for use in uses if use.name == name]
-            yield label, f"{name}: {listed(places, 8)}"
+            yield label, f"{name}: {listed(places, _USES)}"
+    if error := next((use.error for use in finding.downstream if use.error), None):
+        yield "error", error
+
+
+def projects(result: CheckResult, is_folded: bool) -> Iterator[Section]:
+    """How much of each downstream project was judged."""
+    for one in result.downstream:
+        reach = (
+            f"{one.reach_the_change:,} of the {count(one.use_the_fork, 'file')} that use the fork can reach the change."
+        )
+        rest = f" These {len(one.not_judged):,} could not be judged in full:" if one.not_judged else ""
+        files = PlaceList(list(one.not_judged.items()), _USES)
+        yield from section(f"Downstream: {one.name}", Paragraph(reach + rest), files, is_folded=is_folded)
 
 
 def provenance(finding: Finding) -> str:

@@ -100,6 +100,14 @@ def find_dpcpp(target: Target = Target.SYCL_CPU) -> Toolchain:
     raise _missing("DPC++", "FORKSYNC_DPCPP", target)
 
 
+def find_gcc_host(dpcpp: Toolchain) -> Toolchain:
+    """Find the g++ that was installed with DPC++, or else the machine's, for a SYCL program's host code."""
+    compiler = next(dpcpp.compiler.parent.glob("*-conda-linux-gnu-g++"), None) or Path(shutil.which("g++") or "g++")
+    if (banner := _banner(compiler)) is None:
+        raise MissingToolchain("no g++ was found")
+    return replace(dpcpp, compiler=compiler, version=banner.splitlines()[0], identity=_stamp(compiler, banner))
+
+
 def find_nvcc() -> Toolchain:
     places = [shutil.which("nvcc"), installed(CUDA_FOLDER), *_cuda_homes()]
     for compiler in _candidates("FORKSYNC_NVCC", ("bin/nvcc",), places):

@@ -87,8 +87,8 @@ class _BodyComparison:
         naming, settings = self.pair.naming, self.settings
         if self.old.text == self.new.text and naming.is_plain:
             return
-        before = _normalised(self.old.text, naming.old, settings)
-        after = bind(_normalised(self.new.text, naming.new, settings), naming.bound)
+        before = normalised(self.old.text, naming.old, settings)
+        after = bind(normalised(self.new.text, naming.new, settings), naming.bound)
         if before == after or _same_but_for_locals(before, after) or self._same_when_expanded():
             if moved := self._other_lookups():
                 yield self._change("body_changed", f"`{moved[0]}` is looked up in another way", moved)
@@ -160,7 +160,7 @@ class _BodyComparison:
         # A macro that both trees have is judged on its own, so here it means the same in both.
         macros = ChainMap(self.pair.old.table.tree.macros, self.pair.new.table.tree.macros)
         expanded = " ".join(expand(tokenize(_INERT.sub(" ", body.text)), macros))
-        return _normalised(re.sub(r'_Pragma \( "([^"]*)" \)', r"# pragma \1", expanded), names, self.settings)
+        return normalised(re.sub(r'_Pragma \( "([^"]*)" \)', r"# pragma \1", expanded), names, self.settings)
 
     def _change(self, rule: str, message: str, fingerprints: Sequence[str], focus: str = "") -> Change:
         """Makes a change that shows the differing lines: only the runs that contain `focus`, if any do."""
@@ -221,7 +221,7 @@ def is_stub(body: Tokens, settings: Settings) -> bool:
     return all(_DOES_NOTHING.fullmatch(" ".join(statement)) for statement in kept)
 
 
-def _normalised(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
+def normalised(text: str, names: Mapping[str, str], settings: Settings) -> Tokens:
     tokens = plain(tokenize(_INERT.sub(" ", settings.wrappers.map_back(text))), names)
     objects = settings.wrappers.objects
     kept: list[str] = []
@@ -299,7 +299,7 @@ def _excerpt(lines: list[str], runs: Sequence[Sequence[int]]) -> str:
 def check_wrapper(function: Symbol, settings: Settings) -> Iterator[Change]:
     """Checks that a wrapper's body uses its builtin with the arguments in order. Mapping it back relies on that."""
     builtin = settings.wrappers.by_name.get(function.decl.name)
-    if not builtin or function.parent or not (body := _normalised(body_of(function), {}, settings)):
+    if not builtin or function.parent or not (body := normalised(body_of(function), {}, settings)):
         return
     if settings.across_backends:
         if settings.device and is_stub(body, settings):

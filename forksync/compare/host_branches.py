@@ -1,0 +1,151 @@
+"""Functions in which a backend's device gets the host's branch, though all of upstream's devices get another."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from forksync.api.diff.declarations.functions.bodies import body_of, is_stub, normalised
+from forksync.api.diff.referents import enclosing
+from forksync.api.model.change import Change, Effect, Evidence, Verdict, body_start, change_of, shorten
+from forksync.api.model.snapshot import Kind
+from forksync.api.model.symbols import Symbol
+from forksync.compare.backend_reach import BackendReach
+from forksync.compare.engine import Engine
+from forksync.compare.passes import Pass
+from forksync.cxx.brackets import split
+from forksync.cxx.directives import OPENS, Directive
+from forksync.cxx.outline import outline_of
+from forksync.cxx.tokens import Tokens
+from forksync.cxx.view import View
+from forksync.lazy import cached_property
+
+RULE = "backend_takes_host_branch"
+
+
+@dataclass(frozen=True)
+class _Shortcoming:
+    verdict: Verdict
+    text: str
+
+
+class HostBranches:
+    """`done` is the pass of a backend's device."""
+
+    def __init__(self, engine: Engine, done: Pass) -> None:
+        self._done, self._plan, self._api = done, done.plan, engine.config.api
+        profiles, plan = engine.config.profile, done.plan
+        devices = [
+            name
+            for name, own in profiles.items()
+            if own.device and not own.against and own.compiler != "nvrtc" and own.sdk == profiles[plan.old_profile].sdk
+        ]
+        # The oldest GPU shows whether a branch is the host's own, or only the fallback for what newer GPUs can do.
+        gpus = [(int(re.sub(r"\D", "", gpu)), name, gpu) for name in devices for gpu in profiles[name].gpus]
+        if gpus:
+            devices = [devices[0], engine.compilers.variant(*min(gpus)[1:])]
+        self._host, *self._devices = engine.pool.map(
+            lambda name: engine.planner.view_of_fork(plan.old_source, plan.new_source, name),
+            (plan.old_profile, *devices),
+        )
+
+    def changes(self, known_stubs: Collection[str]) -> Iterator[Change]:
+        """Yield a change for each function whose host branch cannot serve a device. A portable one gets none."""
+        told: set[tuple[str, int]] = set()
+        for path in sorted(self._plan.new.views.keys() & self._host.views.keys() & self._done.new.decls.keys()):
+            for test, function, device_body in self._functions(path):
+                if (path, function.decl.start) in told or function.symbol in known_stubs:
+                    continue
+                told.add((path, function.decl.start))
+                if shortcoming := self._shortcoming(function, device_body):
+                    yield self._change(function, test, device_body, shortcoming)
+
+    @cached_property
+    def _reach(self) -> BackendReach:
+        return BackendReach(self._plan, self._done.new, [self._host, *self._devices])
+
+    def _functions(self, path: str) -> Iterator[tuple[Directive, Symbol, str]]:
+        """Yield each function that such a conditional decides, with the body that upstream's oldest device gets."""
+        own, host = self._plan.new.views[path], self._host.views[path]
+        devices = [tree.views[path] for tree in self._devices if path in tree.views]
+        if not devices or any(device.taken == host.taken for device in devices):
+            return
+        for index, test in enumerate(own.header.directives):
+            if test.name in OPENS and all(test.within in view.taken for view in (own, host, *devices)):
+                chain = [index, *own.header.rest_of_chain(index)]
+                hosts = host.taken.intersection(chain)
+                if own.taken.intersection(chain) == hosts and all(one.taken & {*chain} != hosts for one in devices):
+                    last = own.header.directives[chain[-1]]
+                    yield from ((test, *found) for found in self._decided_by(path, test, last, devices[-1]))
+
+    def _decided_by(self, path: str, first: Directive, last: Directive, device: View) -> Iterator[tuple[Symbol, str]]:
+        around = enclosing(self._done.new, path, first.line)
+        if around and around.kind is Kind.FUNCTION:
+            yield around, _body_in(device.text[around.decl.start : around.decl.end])
+            return
+        inside = [node for node in outline_of(device.header).functions if first.start < node.start < last.start]
+        for node in (node for node in inside if device.text[node.start : node.end].strip()):
+            for other in (other for other in inside if other.symbol == node.symbol and other.body):
+                function = enclosing(self._done.new, path, device.header.line_of(other.body or 0))
+                is_its_twin = function and function.kind is Kind.FUNCTION and _commas(other.head) == _commas(node.head)
+                if function and is_its_twin and other is not node:
+                    yield function, _body_in(device.text[node.start : node.end])
+
+    def _shortcoming(self, function: Symbol, device_body: str) -> _Shortcoming | None:
+        settings = self._plan.settings
+        own, devices = (
+            self._without_remarks(normalised(text, {}, settings)) for text in (body_of(function), device_body)
+        )
+        if own == devices or is_stub(devices, settings) or self._gives_up(device_body):
+            return None
+        if is_stub(own, settings):
+            if self._gives_up(body_of(function)) or "assert" in body_of(function):
+                return _Shortcoming(Verdict.UNDECIDED, "that branch only asserts, which a release build leaves out")
+            return _Shortcoming(Verdict.DIFFERS, "that branch is a stub, which does nothing or returns a constant")
+        lost, gained = set(devices) - set(own), set(own) - set(devices)
+        if name := _first_match(gained, self._api.host_only):
+            return _Shortcoming(Verdict.UNDECIDED, f"that branch uses `{name}`, which a device does not have")
+        if name := _first_match(lost, (*self._api.cooperative, *settings.wrappers.table.values())):
+            return _Shortcoming(
+                Verdict.UNDECIDED, f"that branch lacks `{name}`, so it acts as if it were the only thread"
+            )
+        if ignored := [parameter.name for parameter in function.signature.parameters if parameter.name in lost]:
+            return _Shortcoming(Verdict.UNDECIDED, f"that branch ignores `{ignored[0]}`")
+        return None
+
+    def _gives_up(self, body: str) -> bool:
+        return any(marker in body for marker in self._api.stub_markers)
+
+    def _without_remarks(self, body: Tokens) -> Tokens:
+        """Drop the statements that only log, assert or mark a parameter as unused."""
+        remarks = {*self._api.annotations, *self._api.remarks, "assert"}
+        statements = split(body[1:-1], ";") if body[:1] == ("{",) else [body]
+        kept = (one for one in statements if one and not (one[0] in remarks and one[1:2] == ("(",)))
+        return ("{", *(token for statement in kept for token in (*statement, ";")), "}")
+
+    def _change(self, function: Symbol, test: Directive, device_body: str, shortcoming: _Shortcoming) -> Change:
+        evidence, is_reached = Evidence(shortcoming.verdict, shortcoming.text), self._reach.reaches(function)
+        if not is_reached:
+            evidence = Evidence(Verdict.HARMLESS, f"{shortcoming.text}; none of the backend's own code leads to it")
+        message = f"the backend's device gets the host's branch of `#{test.name} {' '.join(test.rest.split())}`"
+        # A change that makes a kernel reach the function must count as new.
+        fingerprint = f"{shortcoming.verdict.name} {is_reached}"
+        return replace(
+            change_of(RULE, None, function, message, fingerprint, Effect.BODY),
+            line=test.line,
+            before=shorten(" ".join(device_body.split())),
+            after=shorten(" ".join(body_of(function).split())),
+            evidence=evidence,
+        )
+
+
+def _body_in(definition: str) -> str:
+    return definition[body_start(definition, is_function=True) :]
+
+
+def _commas(head: Tokens) -> int:
+    return head.count(",")
+
+
+def _first_match(names: Collection[str], globs: Sequence[str]) -> str | None:
+    return next((name for name in sorted(names) if any(fnmatchcase(name, glob) for glob in globs)), None)

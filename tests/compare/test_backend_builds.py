@@ -1,0 +1,139 @@
+"""The backend's code in branches that no profile takes, and what its device gets of upstream's host code."""
+
+import pytest
+from workbench import write_tree
+
+import forksync
+
+CONFIG = """\
+profiles = ["cxx", "gpu", "old-gpu", "be-host", "be"]
+api.backend_macros = ["BE_*", "__BE_*"]
+api.backend_namespaces = ["sdk"]
+profile.gpu = { device = true, defines = ["GPU=90"] }
+profile.old-gpu = { device = true, defines = ["GPU=70"] }
+profile.be-host = { against = "cxx", defines = ["BE", "BE_TARGET", "__BE_VERSION=25"] }
+profile.be = { against = "cxx", device = true, defines = ["BE", "BE_TARGET", "BE_DEVICE", "__BE_VERSION=25"] }
+"""
+
+
+def own(code):
+    return f"#pragma once\n#ifdef BE\nnamespace sdk {{}}\n{code}\n#endif\n"
+
+
+def new_findings(fork, **options):
+    findings = forksync.check(fork, since="HEAD", **options).findings
+    return [(f.rule, f.severity.value) for f in findings if f.status == "new" and f.severity != "note"]
+
+
+@pytest.fixture
+def fork(fork):
+    fork.commit({"forksync.toml": CONFIG})
+    return fork
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "BE_TARGET == 20",
+        "defined(BE_BUILTINS) && defined(BE_DEVICE)",
+        "defined(__BE_NEW_GPU__)",
+        "__BE_VERSION >= 26",
+        "DEBUG > 1",
+    ],
+)
+def test_a_line_that_only_an_option_reaches_is_compiled(fork, test):
+    code = f"#ifndef DEBUG\n#define DEBUG 0\n#endif\n#if {test}\ninline int rows() {{ return 32; }}\n#endif"
+    fork.commit({"include/be.h": own(code)})
+    assert new_findings(fork.edit("include/be.h", "32", "16")) == []
+    (finding,) = forksync.check(fork.edit("include/be.h", "16", "kRows"), since="HEAD").failing
+    assert (finding.rule, finding.line) == ("backend_header_broken", 8) and "(with -D" in finding.message
+
+
+def test_a_header_that_only_an_option_includes_is_compared(fork):
+    fork.commit(
+        {
+            "include/be.h": own('#ifdef BE_BUILTINS\n#include "builtin.h"\n#endif'),
+            "include/builtin.h": "#pragma once\nint b = 1;\n",
+        }
+    )
+    result = forksync.check(fork)
+    assert "header_not_compared" not in [finding.rule for finding in result.findings]
+    assert "include/builtin.h" not in result.coverage["be"].not_compared
+    assert new_findings(fork.edit("include/builtin.h", "1", "kOne")) == [("backend_header_broken", "error")]
+
+
+@pytest.mark.parametrize(
+    "code", ["#ifdef _WIN32\nint a;\n#endif", "#if __BE_VERSION >= 26\nint a = sdk::newer() + __newer();\n#endif"]
+)
+def test_what_needs_another_toolchain_is_not_judged(fork, code):
+    write_tree(fork.path, {"include/be.h": own(code)})
+    assert new_findings(fork) == [("backend_branch_not_judged", "warning")]
+
+
+def test_another_build_compiles_the_headers_that_a_change_edits(fork):
+    later = 'profile.be20 = { against = "cxx", flags = ["-xc++", "-std=c++20"], defines = ["BE"] }\n'
+    fork.commit(
+        {
+            "forksync.toml": f'backend_builds = ["be20"]\n{CONFIG}{later}',
+            "include/be.h": own("inline void f() { int n; }"),
+        }
+    )
+    (finding,) = forksync.check(fork.edit("include/be.h", "int n;", "int requires;"), since="HEAD").failing
+    assert (finding.rule, finding.profiles) == ("backend_header_broken", ("be20",))
+    (finding,) = forksync.check(fork.edit("include/be.h", "int requires;", "Unknown n;"), since="HEAD").failing
+    assert "be20" not in finding.profiles
+
+
+def either(device, host, test="defined(GPU)"):
+    return f"inline int work(int* p) {{\n#if {test}\n  {device}\n#else\n  {host}\n#endif\n}}\n"
+
+
+def host_branches(upstream, fork, code, kernel="inline int kernel() { return work(nullptr); }"):
+    upstream.commit(
+        {"include/work.h": f"#pragma once\nint atomicAdd(int*, int), fast(int), fesetround(int);\nint other();\n{code}"}
+    )
+    fork.git("pull", "--no-rebase", "--no-edit", "upstream", "main")
+    fork.commit({"include/be.h": own(f'#include "work.h"\n{kernel}')})
+    result = forksync.check(fork)
+    return result, [f.severity.value for f in result.findings if f.rule == "backend_takes_host_branch"]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (either("return fast(*p);", "return 0;"), ["error"]),
+        (
+            "#ifdef GPU\ninline int work(int* p) { return fast(*p); }\n"
+            "#else\ninline int work(int* p) { return 0; }\n#endif\n",
+            ["error"],
+        ),
+        (either("return atomicAdd(p, 1);", "return (*p)++;"), ["warning"]),
+        (either("return fast(*p);", "fesetround(0); return *p;"), ["warning"]),
+        (either("return fast(*p);", "return other();"), ["warning"]),
+        (either("return fast(*p);", "return *p / 3;"), []),
+        (either("return fast(*p);", "return 0;", "GPU >= 80"), []),
+        (either("return fast(*p);", "return 0;", "defined(GPU) || defined(BE_DEVICE)"), []),
+    ],
+    ids=[
+        "stub",
+        "whole function",
+        "not atomic",
+        "host only",
+        "ignores a parameter",
+        "portable",
+        "old GPUs too",
+        "ported",
+    ],
+)
+def test_a_device_that_gets_the_host_s_branch(upstream, fork, code, expected):
+    result, severities = host_branches(upstream, fork, code)
+    assert severities == expected
+    assert sum(area.stubbed for area in result.parity["be"]) == len(expected)
+
+
+def test_a_stub_counts_once_a_kernel_reaches_it(upstream, fork):
+    stub = either("return fast(*p);", "return 0;")
+    assert host_branches(upstream, fork, stub, "inline int kernel() { return other(); }")[1] == ["note"]
+    assert new_findings(fork.edit("include/be.h", "other()", "work(nullptr)")) == [
+        ("backend_takes_host_branch", "error")
+    ]
