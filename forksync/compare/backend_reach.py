@@ -10,7 +10,7 @@ from forksync.compare.plan import Plan
 from forksync.cxx.tokens import words
 from forksync.cxx.view import TreeView, View
 
-_USE = re.compile(r"(::|\.|->)?\s*(?:template\s+)?([A-Za-z_]\w*)")
+_USE = re.compile(r"(?:(::|\.|->)\s*(?:template\s+)?)?([A-Za-z_]\w*)")
 _DECLARED_LOCALLY = re.compile(r"\b(?:using\s+(\w+)\s*=|(?:class|typename)\s+(\w+)\s*[,>=])")
 _Located = tuple[str, Decl]
 

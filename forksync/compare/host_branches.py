@@ -96,11 +96,13 @@ class HostBranches:
         own, devices = (
             self._without_remarks(normalised(text, {}, settings)) for text in (body_of(function), device_body)
         )
-        if own == devices or is_stub(devices, settings) or self._gives_up(device_body):
+        if own == devices or is_stub(devices, settings) or self._stub_marker(device_body):
             return None
+        if marker := self._stub_marker(body_of(function)):
+            return _Shortcoming(Verdict.UNDECIDED, f"that branch gives up, with `{marker}`")
+        if is_stub(own, settings) and "assert" in body_of(function):
+            return _Shortcoming(Verdict.UNDECIDED, "that branch only asserts, which a release build leaves out")
         if is_stub(own, settings):
-            if self._gives_up(body_of(function)) or "assert" in body_of(function):
-                return _Shortcoming(Verdict.UNDECIDED, "that branch only asserts, which a release build leaves out")
             return _Shortcoming(Verdict.DIFFERS, "that branch is a stub, which does nothing or returns a constant")
         lost, gained = set(devices) - set(own), set(own) - set(devices)
         if name := _first_match(gained, self._api.host_only):
@@ -113,8 +115,8 @@ class HostBranches:
             return _Shortcoming(Verdict.UNDECIDED, f"that branch ignores `{ignored[0]}`")
         return None
 
-    def _gives_up(self, body: str) -> bool:
-        return any(marker in body for marker in self._api.stub_markers)
+    def _stub_marker(self, body: str) -> str | None:
+        return next((marker for marker in self._api.stub_markers if marker in body), None)
 
     def _without_remarks(self, body: Tokens) -> Tokens:
         """Drop the statements that only log, assert or mark a parameter as unused."""
