@@ -12,6 +12,7 @@ from forksync.cxx.view import TreeView, View
 
 _USE = re.compile(r"(?:(::|\.|->)\s*(?:template\s+)?)?([A-Za-z_]\w*)")
 _DECLARED_LOCALLY = re.compile(r"\b(?:using\s+(\w+)\s*=|(?:class|typename)\s+(\w+)\s*[,>=])")
+_OPERATOR = re.compile(r"operator\b")
 _Located = tuple[str, Decl]
 
 
@@ -33,6 +34,8 @@ class BackendReach:
         self._follow([found for text, scope in self._own_code(others) for found in self._newly_named_in(text, scope)])
         # A fork whose headers hold no kernel yet leaves them all to its users, who may call anything.
         self._knows_no_kernel = not any(path in plan.old.headers for path, _ in self._reached)
+        # No code names an operator, so one is reached with the classes that it takes.
+        self._follow([found for name, decls in self._declared.items() if _OPERATOR.match(name) for found in decls])
 
     def reaches(self, symbol: Symbol) -> bool:
         outermost = symbol.outermost
@@ -46,6 +49,9 @@ class BackendReach:
             if path in plan.old.headers:
                 shared = frozenset().union(*(tree.views[path].taken for tree in others if path in tree.views))
                 view = View(view.header, view.taken - shared if shared else frozenset())
+            else:
+                behind_options = frozenset(range(len(view.header.directives))) - view.taken
+                yield View(view.header, behind_options).text, ""
             for decl in self._table.decls[path]:
                 if text := view.text[decl.start : decl.end].strip():
                     yield text, decl.scope

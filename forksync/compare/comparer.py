@@ -91,7 +91,7 @@ class Comparer:
         ]
         ours, theirs, own, others, options = self._run(tasks, read_first=(old_base, old_fork))
         breaks = tuple(finding for finding in own.findings if finding.rule == _OWN_BREAK)
-        return before, self._judged(ours, theirs, breaks + others.findings + options.findings + unread)
+        return before, self._judged(ours, theirs, breaks + _each_place_once(options, others) + unread)
 
     def ratchet(self, before: ForkState, after: ForkState, upstream: UpstreamTexts, builds: Tree) -> list[Finding]:
         """The places where a change alters what upstream's users compile. `builds` has the fork's build files."""
@@ -136,7 +136,7 @@ class Comparer:
         return self._judged(
             replace(after, findings=tuple(real)),
             _NOTHING,
-            (*more, *others.findings, *options.findings, *self._unread(old, new)),
+            (*more, *_each_place_once(options, others), *self._unread(old, new)),
         )
 
     def backend_breaks(self, old: Tree, new: Tree) -> list[Finding]:
@@ -263,3 +263,9 @@ class Comparer:
 
 def _place(finding: Finding) -> tuple[str, int]:
     return finding.path, finding.line
+
+
+def _each_place_once(options: Divergence, other_builds: Divergence) -> tuple[Finding, ...]:
+    """Another build may set the very option that brings out an error."""
+    known = {(finding.rule, finding.path, finding.line) for finding in options.findings}
+    return options.findings + tuple(f for f in other_builds.findings if (f.rule, f.path, f.line) not in known)

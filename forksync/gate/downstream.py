@@ -39,7 +39,11 @@ def judge_a_new_pin(
     """Report only what the step from `older` to `newer` does to these projects."""
     config = comparer.config
     before, after = (source.headers(config.headers) for source in (older, newer))
-    projects = [read_project(_name_of(source), os.fspath(source), is_the_users=True) for source in sources]
+    names = list(map(_name_of, sources))
+    projects = [
+        read_project(name if names.count(name) == 1 else os.fspath(source), os.fspath(source), is_the_users=True)
+        for name, source in zip(names, sources, strict=True)
+    ]
     for files in projects:
         if not Project(files, before, config.headers.include_dirs or config.headers.roots).includers(before.blobs):
             raise ForksyncError(
@@ -64,9 +68,8 @@ def judge_a_new_pin(
 
 def _name_of(source: Src) -> str:
     place = os.fspath(source).partition("#")[0]
-    return (Path(place).resolve().name if Path(place).exists() else place.rstrip("/").rpartition("/")[2]).removesuffix(
-        ".git"
-    )
+    name = Path(place).resolve().name if Path(place).exists() else place.rstrip("/").rpartition("/")[2]
+    return name.removesuffix(".git")
 
 
 def _what_to_write(finding: Finding) -> str:

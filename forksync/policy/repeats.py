@@ -7,6 +7,7 @@ from dataclasses import replace
 from forksync.api.diff.referents import without_arguments
 from forksync.cxx.tokens import words
 from forksync.policy.finding import Category, Finding, Severity, order
+from forksync.policy.rules import get_rule
 
 _QUOTED = re.compile(r"`[^`]*`|\d+")
 # Keywords and the commonest words of the standard library turn up in edits that have nothing in common.
@@ -34,7 +35,9 @@ def _keys(finding: Finding) -> Iterator[object]:
     name, sort = without_arguments(finding.symbol), (finding.rule, finding.status, finding.category)
     wording = _QUOTED.sub("", finding.message.partition("; ")[0])
     if finding.category is Category.BACKEND:
-        yield sort, finding.path, name.rpartition("::")[0], wording
+        # Two functions that lack different things have different causes.
+        lacks = finding.message.partition("; ")[2] if get_rule(finding.rule).is_the_backends else ""
+        yield sort, finding.path, name.rpartition("::")[0], wording, lacks
         yield finding.status, finding.path, name
         yield from ((sort, span) for span in finding.blame)
     elif finding.rule == "body_changed":

@@ -224,3 +224,32 @@ def test_the_project_s_compile_commands_give_macros_folders_and_generated_source
 def test_a_project_that_cannot_be_judged_says_why(pins, tmp_path, files, cause):
     done = run_cli("diff", *pins[:2], "--downstream", write_tree(tmp_path / "ours", files))
     assert done.status == 2 and cause in " ".join(done.stderr.split())
+
+
+def test_a_project_that_fits_both_pins_does_not_break(tmp_path):
+    old = write_tree(tmp_path / "old", {"include/a.h": "#define LIB_V 1\nint f(int);\nstruct S { int g(int); };\n"})
+    new = write_tree(tmp_path / "new", {"include/a.h": "#define LIB_V 2\nint f(int, int);\nstruct S { int g(); };\n"})
+    source = """#include "a.h"
+    #if LIB_V >= 2
+    int x = f(1, 2);
+    #else
+    int x = f(1);
+    #endif
+    template <class T> auto call(T t, int) -> decltype(t.g(1)) { return t.g(1); }
+    template <class T> int call(T t, long) { return t.g(); }
+    int y = call(S{}, 0);
+    """
+    assert forksync.diff(old, new, downstream=[write_tree(tmp_path / "ours", {"a.cpp": source})]).passed
+
+
+def test_every_source_of_the_build_is_judged(uses):
+    call = lines("void f() { arrive(2); }")
+    entries = [{"directory": "/src", "file": name, "command": f"g++ -xc++ -c {name}"} for name in ("a.C", "b.kern")]
+    found, _ = uses(*INT_TO_ENUM, {"a.C": call, "b.kern": call, "compile_commands.json": json.dumps(entries)})
+    assert found == {("a.C", 5): False, ("b.kern", 5): False}
+
+
+def test_options_in_a_response_file_are_said_to_be_unread(pins, tmp_path):
+    database = json.dumps([{"directory": "/src", "file": "a.cpp", "command": "g++ @flags.rsp -c a.cpp"}])
+    ours = write_tree(tmp_path / "ours", {"a.cpp": '#include "xe.h"\n', "compile_commands.json": database})
+    assert "response file" in forksync.diff(*pins[:2], downstream=[ours]).downstream[0].not_judged["a.cpp"]

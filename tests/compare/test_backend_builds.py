@@ -137,3 +137,59 @@ def test_a_stub_counts_once_a_kernel_reaches_it(upstream, fork):
     assert new_findings(fork.edit("include/be.h", "other()", "work(nullptr)")) == [
         ("backend_takes_host_branch", "error")
     ]
+
+
+OPTION = "#ifdef BE_BUILTINS\n{}\n#endif"
+ROWS = "inline int rows() { return kRows; }"
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new"),
+    [
+        ("constexpr int kRows = 1;\n" + OPTION.format(ROWS), "int kRows", "int kHeight"),
+        ("#define kRows 32\n" + OPTION.format(ROWS), "32", "kHeight"),
+        ("enum { kRows, kLast };\n" + OPTION.format(ROWS), "kRows,", "kHeight,"),
+        (f"#if BE_TARGET >= 35\nint kRows;\n#endif\n#if BE_TARGET == 35\n{ROWS}\n#endif", ">= 35", ">= 40"),
+        ("inline void f() {\nint n = 0;\n" + OPTION.format("++n;") + "\n}", "int n", "int m"),
+        (OPTION.format("#ifdef BE_DEVICE\nint kRows;\n#endif\nint rows = 32;"), "32", "kRows"),
+        (
+            "#if BE_TARGET == 20\nint kRows;\n#endif\n#if BE_TARGET == 20 || BE_TARGET == 35\nint n = 7;\n#endif",
+            "7",
+            "kRows",
+        ),
+        ("namespace sdk { int root(); }\n" + OPTION.format("int n = sdk::root();"), "::root", "::rot"),
+        (OPTION.format('#include "lib.h"'), "lib.h", "lip.h"),
+    ],
+    ids=["name", "macro", "enumerator", "condition", "local", "host pass", "second value", "SDK's name", "include"],
+)
+def test_an_edit_that_breaks_a_branch_behind_an_option_fails(fork, code, old, new):
+    fork.commit({"include/be.h": own(code)})
+    assert ("backend_header_broken", "error") in new_findings(fork.edit("include/be.h", old, new))
+
+
+def test_an_option_s_value_is_not_guessed(fork):
+    write_tree(fork.path, {"include/be.h": own("#ifdef BE_TILE\nusing Tile = BE_TILE;\n#endif")})
+    assert new_findings(fork) == [("backend_branch_not_judged", "warning")]
+
+
+STUB = "{{\n#ifdef GPU\nreturn fast(1);\n#else\nreturn {};\n#endif\n}}\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "kernel"),
+    [
+        ("inline int lane()" + STUB.format("static_cast<int>(0)"), "int n = lane();"),
+        ("struct P {};\ninline int operator+(P, P)" + STUB.format("int(0)"), "int n = P{} + P{};"),
+        ("inline int lane()" + STUB.format("0"), "int m = other();\n" + OPTION.format("int n = lane();")),
+    ],
+    ids=["cast", "operator", "behind an option"],
+)
+def test_a_stub_is_reached_in_other_ways(upstream, fork, code, kernel):
+    assert host_branches(upstream, fork, code, kernel)[1] == ["error"]
+
+
+def test_host_branches_that_lack_different_things_are_not_folded(upstream, fork):
+    code = either("return atomicAdd(p, 1);", "return ++*p;") + either("return fast(*p);", "return other();").replace(
+        "work", "more"
+    )
+    assert host_branches(upstream, fork, code, "int n = work(nullptr) + more(nullptr);")[1] == ["warning", "warning"]

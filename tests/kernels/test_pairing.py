@@ -1,9 +1,15 @@
 """How kernels are named, paired and judged. These need no compiler."""
 
+import io
+
 import pytest
+from rich.console import Console
 
 from forksync.config.model import MachineCodeSettings
 from forksync.policy.machine_code import BuildCost, KernelCode, build_costs
+from forksync.render.document import Grid
+from forksync.render.machine_code import COLUMNS
+from forksync.render.terminal.table import FittedTable
 from forksync.run.xe.binary import XeKernel
 from forksync.run.xe.names import KernelName, short_names
 from forksync.run.xe.pairing import Pairing
@@ -80,3 +86,14 @@ def test_names_are_short_and_distinct():
 )
 def test_only_a_large_rise_of_a_build_s_cost_is_told(before, after, has_risen):
     assert build_costs(BuildCost(*before), BuildCost(*after), SETTINGS).has_risen is has_risen
+
+
+@pytest.mark.parametrize("width", [60, 80, 125, 140, 200])
+def test_the_table_keeps_its_words_whole_at_any_width(width):
+    program, kernel = "06_xe_fmha_fwd_prefill_bfloat16_t_hdim128", "XeFMHAFwdKernel<true, false> and 15 more (new)"
+    row = (kernel, program, "bmg-g21", "≤ 0 → 8,192", "256", "12,345 → 23,456", "0")
+    console = Console(width=width, file=io.StringIO())
+    console.print(FittedTable(Grid(COLUMNS, [row])))
+    printed = console.file.getvalue()
+    assert set(" ".join((*COLUMNS[1:], *row)).split()) <= set(printed.split())
+    assert max(map(len, printed.splitlines())) <= width

@@ -33,6 +33,8 @@ class CompileCommand:
     flags: tuple[str, ...]
     """The macros and the language standard."""
     folders: tuple[str, ...]
+    is_whole: bool
+    """False if more options lie in a response file."""
 
 
 def read_commands(source: Source, files: Collection[str]) -> list[CompileCommand]:
@@ -72,7 +74,8 @@ def _command(entry: _Entry, words: Sequence[str], root: str) -> CompileCommand:
     options = list(_options(words))
     flags = [option + value for option, value in options if option not in _FOLDER_OPTIONS]
     folders = [relative(value) for option, value in options if option in _FOLDER_OPTIONS]
-    return CompileCommand(relative(entry.file), tuple(flags), tuple(dict.fromkeys(folders)))
+    is_whole = not any(word.startswith("@") and not word.endswith(".modmap") for word in words)
+    return CompileCommand(relative(entry.file), tuple(flags), tuple(dict.fromkeys(folders)), is_whole)
 
 
 def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -17,7 +17,7 @@ from forksync.trees import Tree, open_source
 from forksync.trees.tree import Reading, has_header_suffix
 
 FOLDER = ".downstream"
-_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".sycl", ".hip")
+_SOURCE_SUFFIXES = (".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cu", ".sycl", ".hip")
 _TEMPLATE_SUFFIX = ".in"
 
 
@@ -47,13 +47,15 @@ def read_project(name: str, where: str, *, is_the_users: bool, advice: str = "")
         if not files.blobs:
             raise ForksyncError("It has no C++ files.")
         commands = read_commands(source, files.blobs)
+        if others := {command.source for command in commands if not _is_cxx(command.source)}:
+            files = files.plus(source.files(["."], others.__contains__, Reading.LENIENT))
     except ForksyncError as error:
         raise ForksyncError(f"The downstream project {name!r} cannot be read. {error} {advice}".strip()) from error
     return ProjectFiles(name, files, commands, source.directory if is_the_users else None)
 
 
 def _is_cxx(path: str) -> bool:
-    return has_header_suffix(path) or path.endswith(_SOURCE_SUFFIXES)
+    return has_header_suffix(path) or path.lower().endswith(_SOURCE_SUFFIXES)
 
 
 def is_own(path: str) -> bool:
@@ -114,6 +116,10 @@ class Project:
     @property
     def has_commands(self) -> bool:
         return bool(self._commands)
+
+    @property
+    def with_unread_options(self) -> set[str]:
+        return {f"{FOLDER}/{command.source}" for command in self._commands if not command.is_whole}
 
     def includers(self, paths: Collection[str]) -> list[str]:
         """The project's files that are among these, or may include one of them."""

@@ -1,5 +1,6 @@
 """Which lines of a downstream project a change breaks, which it may break, and which finding is behind each."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from forksync.policy.finding import DownstreamUse, Finding
 from forksync.policy.result import ProjectCoverage
 from forksync.policy.severity import apply_overrides, as_used, override_for
 from forksync.threads import once
+
+_UNEVALUATED = re.compile(r"\b(decltype|requires)\b")
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,11 @@ class _ProjectSearch:
             lacks = readings.lacking.get(path)
             fault = f"{lacks} was not found" if lacks else f"it had errors before, such as: {spoilt[path].brief[:120]}"
             reasons[path] = f"only in part, since {fault}"
+        for path in project.with_unread_options.intersection(self._reaching):
+            reasons[path] = "only in part, since some of its options lie in a response file"
+        for (path, _), errors in readings.new_errors.items():
+            if errors[0].is_missing_file:
+                reasons[path] = "only up to a header that is gone, which may hide other breaks"
         users = len(project.includers(self._change.before.blobs))
         not_judged = {shown(path): reason for path, reason in sorted(reasons.items())}
         return ProjectCoverage(project.name, users, len(self._reaching), not_judged)
@@ -137,7 +145,10 @@ class _ProjectSearch:
         new = readings.new_references.get((mention.path, mention.line, subject.name), [])
         if any(not reference.is_open for reference in new) and readings.old_errors.keys().isdisjoint(lines):
             return False if was_the_forks and subject.means_something_else(mention.count) else None
-        if was_the_forks and (count := mention.count) is not None:
+        if was_the_forks and not new and all(path != mention.path for path, _ in readings.old_errors):
+            return None  # the project skips this branch now
+        is_a_test = _UNEVALUATED.search(self._project.headers[mention.path].line(mention.line))
+        if was_the_forks and (count := mention.count) is not None and not is_a_test:
             return not any(arity.accepts(count) for arity in self._arities(subject.name))
         return False if was_the_forks or self._is_plausible(mention) else None
 

@@ -212,10 +212,8 @@ def _downstream(finding: Finding) -> Iterator[tuple[str, str]]:
 def projects(result: CheckResult, is_folded: bool) -> Iterator[Section]:
     """How much of each downstream project was judged."""
     for one in result.downstream:
-        reach = (
-            f"{one.reach_the_change:,} of the {count(one.use_the_fork, 'file')} that use the fork can reach the change."
-        )
-        rest = f" These {len(one.not_judged):,} could not be judged in full:" if one.not_judged else ""
+        reach = f"Of {count(one.use_the_fork, 'file')} using the fork, {one.reach_the_change:,} can reach the change"
+        rest = f", and {len(one.not_judged):,} could not be judged in full:" if one.not_judged else "."
         files = PlaceList(list(one.not_judged.items()), _USES)
         yield from section(f"Downstream: {one.name}", Paragraph(reach + rest), files, is_folded=is_folded)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from forksync.policy.finding import Finding
@@ -27,8 +26,10 @@ from forksync.render.document import (
 )
 from forksync.render.terminal.findings import finding_in_full, in_brief, item_in_full
 from forksync.render.terminal.rows import Row, Rows, grid
+from forksync.render.terminal.table import FittedTable
 from forksync.render.text import excerpt, one_line, printable
 
+_LINES_OF_OUTPUT = 14
 _STYLES = {
     Tone.PLAIN: "",
     Tone.QUIET: "dim",
@@ -37,8 +38,6 @@ _STYLES = {
     Tone.DOUBTFUL: "bold yellow",
     Tone.BAD: "bold red",
 }
-_CELL_STYLES = {"passed": "green", "failed": "bold red", "build-failed": "bold red"}
-_LINES_OF_OUTPUT = 14
 
 
 def draw(document: Iterable[Block]) -> RenderableType:
@@ -65,7 +64,7 @@ def _drawn(block: Block) -> Iterator[RenderableType]:
             yield from _places(block.rows[: block.most])
             yield from _more(block)
         case Grid():
-            yield _table(block)
+            yield FittedTable(block)
             yield from _more(block)
         case Patch():
             yield _unwrapped(printable(block.text).splitlines())
@@ -105,15 +104,6 @@ def _places(rows: Sequence[tuple[str, str]]) -> Iterator[RenderableType]:
 
 def _unwrapped(lines: Iterable[str], style: str = "") -> Text:
     return Text("\n".join(lines), style, no_wrap=True, overflow="ignore")
-
-
-def _table(block: Grid) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="cyan")
-    for at, column in enumerate(block.columns):
-        table.add_column(column, justify="right" if at and block.has_numbers else "left", overflow="fold")
-    for row in block.rows[: block.most]:
-        table.add_row(*(Text(one_line(cell), _CELL_STYLES.get(cell, "")) for cell in row))
-    return table
 
 
 def _more(block: PlaceList | Grid) -> Iterator[Text]:

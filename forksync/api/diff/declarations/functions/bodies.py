@@ -26,7 +26,8 @@ _LITERAL = re.compile(r"true|false|nullptr|\d\S*")
 _MAX_RESOLVED = 300
 _NOT_A_TYPE = frozenset(("return", "else", "case", "throw", "goto", "new", "delete", "sizeof", "do", "co_return"))
 _DOES_NOTHING = re.compile(
-    r"assert \( (0|false)\b.*|return( (- )?\d\S*| true| false| nullptr| (\$\w+ |[A-Z] )?[({] (0 )?[)}])?"
+    r"assert \( (0|false)\b.*|return( (- )?\d\S*| true| false| nullptr| (\$\w+ |[A-Z] )?[({] (0 )?[)}]"
+    r"| (static_cast < [^()]+ >|bool|int|unsigned|float|double|\w+_t) [({] (- )?\d\S* [)}])?"
 )
 
 
