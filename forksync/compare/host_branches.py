@@ -10,12 +10,14 @@ from forksync.api.diff.referents import enclosing
 from forksync.api.model.change import Change, Effect, Evidence, Verdict, body_start, change_of, shorten
 from forksync.api.model.snapshot import Kind
 from forksync.api.model.symbols import Symbol
-from forksync.compare.backend_reach import BackendReach
 from forksync.compare.engine import Engine
+from forksync.compare.kernel_reach import KernelReach
 from forksync.compare.passes import Pass
 from forksync.cxx.brackets import split
+from forksync.cxx.declarators import Declares
+from forksync.cxx.diff import line_map
 from forksync.cxx.directives import OPENS, Directive
-from forksync.cxx.outline import outline_of
+from forksync.cxx.outline import Node, outline_of
 from forksync.cxx.tokens import Tokens
 from forksync.cxx.view import View
 from forksync.lazy import cached_property
@@ -61,8 +63,8 @@ class HostBranches:
                     yield self._change(function, test, device_body, shortcoming)
 
     @cached_property
-    def _reach(self) -> BackendReach:
-        return BackendReach(self._plan, self._done.new, [self._host, *self._devices])
+    def _reach(self) -> KernelReach:
+        return KernelReach(self._plan, self._done.new, [self._host, *self._devices])
 
     def _functions(self, path: str) -> Iterator[tuple[Directive, Symbol, str]]:
         """Yield each function that such a conditional decides, with the body that upstream's oldest device gets."""
@@ -79,17 +81,27 @@ class HostBranches:
                     yield from ((test, *found) for found in self._decided_by(path, test, last, devices[-1]))
 
     def _decided_by(self, path: str, first: Directive, last: Directive, device: View) -> Iterator[tuple[Symbol, str]]:
-        around = enclosing(self._done.new, path, first.line)
-        if around and around.kind is Kind.FUNCTION:
-            yield around, _body_in(device.text[around.decl.start : around.decl.end])
-            return
-        inside = [node for node in outline_of(device.header).functions if first.start < node.start < last.start]
-        for node in (node for node in inside if device.text[node.start : node.end].strip()):
-            for other in (other for other in inside if other.symbol == node.symbol and other.body):
-                function = enclosing(self._done.new, path, device.header.line_of(other.body or 0))
-                is_its_twin = function and function.kind is Kind.FUNCTION and _commas(other.head) == _commas(node.head)
-                if function and is_its_twin and other is not node:
-                    yield function, _body_in(device.text[node.start : node.end])
+        outline = outline_of(device.header)
+        around = outline.at(first.start)
+        if around and around.kind is Declares.FUNCTION:
+            pairs = [(around, around)]
+        else:
+            inside = [node for node in outline.functions if first.start < node.start < last.start]
+            taken = [node for node in inside if device.text[node.start : node.end].strip()]
+            pairs = [(node, other) for node in taken for other in inside if _are_twins(node, other)]
+        for devices, hosts in pairs:
+            if function := self._parsed(path, hosts):
+                yield function, _body_in(device.text[devices.start : devices.end])
+
+    def _parsed(self, path: str, node: Node) -> Symbol | None:
+        """The declarations are base's, at base's lines, if the backend compiles the same code in both headers."""
+        own, parsed = self._plan.new.views[path].header, self._done.new.view(path).header
+        lines = [own.line_of(offset) for offset in (node.body or node.start, node.end - 1, node.start)]
+        if parsed.code != own.code:
+            moved = line_map(own.lines, parsed.lines)
+            lines = [moved[line] for line in lines if line in moved]
+        found = (enclosing(self._done.new, path, line) for line in lines)
+        return next((one for one in found if one and one.kind is Kind.FUNCTION), None)
 
     def _shortcoming(self, function: Symbol, device_body: str) -> _Shortcoming | None:
         settings = self._plan.settings
@@ -145,8 +157,8 @@ def _body_in(definition: str) -> str:
     return definition[body_start(definition, is_function=True) :]
 
 
-def _commas(head: Tokens) -> int:
-    return head.count(",")
+def _are_twins(first: Node, second: Node) -> bool:
+    return first is not second and first.symbol == second.symbol and first.head.count(",") == second.head.count(",")
 
 
 def _first_match(names: Collection[str], globs: Sequence[str]) -> str | None:

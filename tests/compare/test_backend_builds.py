@@ -193,3 +193,11 @@ def test_host_branches_that_lack_different_things_are_not_folded(upstream, fork)
         "work", "more"
     )
     assert host_branches(upstream, fork, code, "int n = work(nullptr) + more(nullptr);")[1] == ["warning", "warning"]
+
+
+def test_a_host_branch_is_found_where_the_fork_edits_only_what_the_device_skips(upstream, fork):
+    host_branches(upstream, fork, either("return fast(*p);", "return 0;"))
+    fork.edit("include/work.h", "#pragma once\n", "// Ported in part.\n\n\n#pragma once\n")
+    fork.edit("include/work.h", "fast(*p)", "fast(*p + 0)")
+    (finding,) = [one for one in forksync.check(fork).findings if one.rule == "backend_takes_host_branch"]
+    assert (finding.severity, finding.line, finding.before) == ("error", 8, "{ return fast(*p + 0); }")

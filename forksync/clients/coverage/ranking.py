@@ -1,6 +1,7 @@
 """Guesses from text which clients use an edit, so that those are indexed first. It decides an order, and no result."""
 
 import functools
+import itertools
 import math
 import posixpath
 import re
@@ -74,10 +75,12 @@ class Ranking:
     def _declarations_mentioning(self, name: str) -> list[Node]:
         """List the outermost declarations that mention the name, unless it is so common as to tell nothing."""
         holders = self._library.holders(name) if name else []
-        if len(holders) > _MOST_HOLDERS:
+        in_code = (header for header in map(self._header, holders) if mentions(header.code, name))
+        headers = list(itertools.islice(in_code, _MOST_HOLDERS + 1))
+        if len(headers) > _MOST_HOLDERS:
             return []
         found = []
-        for header in map(self._header, holders):
+        for header in headers:
             outer = (node for node in outline_of(header).nodes if node.is_top_level)
             found += [node for node in outer if mentions(header.code[node.start : node.end], name)]
         return found

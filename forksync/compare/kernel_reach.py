@@ -16,7 +16,7 @@ _OPERATOR = re.compile(r"operator\b")
 _Located = tuple[str, Decl]
 
 
-class BackendReach:
+class KernelReach:
     """Starts from the code that only the backend compiles. `others` are the fork's views under upstream's profiles."""
 
     def __init__(self, plan: Plan, table: SymbolTable, others: Sequence[TreeView]) -> None:
