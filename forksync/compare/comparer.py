@@ -55,7 +55,7 @@ class Comparer:
 
     def divergence(self, base: Tree, fork: Tree) -> Divergence:
         """What the fork changed."""
-        return self._three_way(base, fork, base)
+        return self.three_way(base, fork, base)
 
     def lag(self, base: Tree, upstream: Tree) -> tuple[Finding, ...]:
         """What upstream changed, under the first profile that it can be parsed in."""
@@ -117,7 +117,7 @@ class Comparer:
     def releases(self, old: Tree, new: Tree) -> Divergence:
         """Find what `new` does to programs written against `old`, including the backend's programs if `old` has it."""
         if not self._has_the_backend(old):
-            return self.three_way(old, new, old)
+            return self.divergence(old, new)
         old, new = comparable(old, new)
         tasks = [self._comparison(old, tree, self.profiles, True) for tree in (old, new)]
         own_api = self._fork_api((new, old), (old, new), Counted.OWN_AND_UNJUDGED)

@@ -16,6 +16,7 @@ from forksync.clients.gate import client_findings
 from forksync.clients.results import Cause, ClientResult, ClientStatus, VerifyReport
 from forksync.kernels.gate import kernel_findings
 from forksync.kernels.results import AgainstBase, KernelReport, KernelResult, KernelStatus
+from forksync.policy.machine_code import BuildCost, BuildCosts, CodeStatus, KernelCode, KernelRow
 from forksync.policy.rules import get_rule, rule_ids
 from forksync.run.targets import Target
 
@@ -67,7 +68,11 @@ def test_the_ratchet(fork):
 
 def test_kernels():
     target, ptx = Target("cuda"), AgainstBase(base_status=KernelStatus.PASSED, ptx="different")
+    code = KernelCode(spill_bytes=512, registers=128, instructions=9, local_bytes=0, private_bytes=0)
+    spills = KernelRow(device="bmg-g21", kernel="Gemm<4>", status=CodeStatus.REGRESSED, after=code, held_against=0)
+    build = BuildCosts(BuildCost(10, 1 << 30), BuildCost(90, 1 << 30), has_risen=True)
     results = (
+        KernelResult(kernel="d", target=target, status=KernelStatus.REGRESSED, machine_code=(spills,), build=build),
         KernelResult(kernel="a", target=target, status=KernelStatus.BUILD_FAILED, reason="no member named 'x'"),
         KernelResult(kernel="b", target=target, status=KernelStatus.FAILED, reason="wrong result"),
         KernelResult(kernel="c", target=target, status=KernelStatus.PASSED, drop_in=ptx),
