@@ -105,6 +105,8 @@ class HostBranches:
 
     def _shortcoming(self, function: Symbol, device_body: str) -> _Shortcoming | None:
         settings = self._plan.settings
+        if function.decl.bare_name in self._api.remarks:
+            return None
         own, devices = (
             self._without_remarks(normalised(text, {}, settings)) for text in (body_of(function), device_body)
         )

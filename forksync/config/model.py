@@ -35,7 +35,7 @@ class Api(Table, frozen=True):
     guards: tuple[str, ...] = ()
     stub_markers: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
-    """Macros whose statements have no effect on a result, besides the `annotations`."""
+    """Macros and functions whose calls have no effect on a result, besides the `annotations`."""
     cooperative: tuple[str, ...] = ("atomic*", "__shfl*", "__sync*", "__threadfence*", "threadIdx*", "blockIdx*")
     """Globs of the builtins through which a device's threads tell themselves apart or work together."""
     host_only: tuple[str, ...] = ("throw", "fe[gs]etround", "malloc", "free", "rand", "exit", "abort", "cout", "cerr")

@@ -9,6 +9,7 @@ CONFIG = """\
 profiles = ["cxx", "gpu", "old-gpu", "be-host", "be"]
 api.backend_macros = ["BE_*", "__BE_*"]
 api.backend_namespaces = ["sdk"]
+api.remarks = ["prefetch"]
 profile.gpu = { device = true, defines = ["GPU=90"] }
 profile.old-gpu = { device = true, defines = ["GPU=70"] }
 profile.be-host = { against = "cxx", defines = ["BE", "BE_TARGET", "__BE_VERSION=25"] }
@@ -201,3 +202,8 @@ def test_a_host_branch_is_found_where_the_fork_edits_only_what_the_device_skips(
     fork.edit("include/work.h", "fast(*p)", "fast(*p + 0)")
     (finding,) = [one for one in forksync.check(fork).findings if one.rule == "backend_takes_host_branch"]
     assert (finding.severity, finding.line, finding.before) == ("error", 8, "{ return fast(*p + 0); }")
+
+
+def test_a_device_may_do_without_a_hint(upstream, fork):
+    hint = either("return fast(*p);", "return 0;").replace("work", "prefetch")
+    assert host_branches(upstream, fork, hint, "int n = prefetch(nullptr);")[1] == []
