@@ -61,6 +61,20 @@ def test_an_added_member_is_tried_on_the_clients_that_call_its_name(upstream, no
     assert found["tiled.cu"] == "broken"
 
 
+def test_a_client_is_chosen_for_what_its_helper_names(upstream, no_nvcc, tmp_path):
+    upstream.commit(
+        {
+            PATH: (upstream.path / PATH).read_text() + "template <class T> T outer(T q) { return lib::unused(q); }\n",
+            "examples/z/runner.h": "#include <lib.h>\ninline int run() { return outer(1); }\n",
+            "examples/z/main.cu": '#include "runner.h"\nint main() { return run(); }\n',
+        }
+    )
+    fork = upstream.clone(tmp_path / "port")
+    fork.commit({"forksync.toml": "verify.index_limit = 1\n"})
+    fork.edit(PATH, "q + 1", "q.missing")
+    assert statuses(forksync.verify(fork, upstream, since="HEAD")) == {"z/main.cu": "broken"}
+
+
 def test_an_error_is_laid_at_the_function_that_it_names(nvcc, tmp_path):
     header = "namespace lib {\nstruct Half {};\ntemplate <class> struct Limits;\n%s\nvoid f(Half%s);\n}\n"
     client = "#include <lib.h>\nint main() { lib::f(lib::Half{}); }\n"

@@ -37,6 +37,7 @@ class Ranking:
         self._sources, self._clients, paths = sources, clients, set(clients.values())
         self._parts = {path: _parts(path).union(*map(_parts, sources.names(path))) for path in paths}
         self._header, self._mentioning = functools.cache(self._read), functools.cache(self._declarations_mentioning)
+        self._naming = functools.cache(lambda name: sources.naming(name) & paths)
         self._part_counts = Counter(part for parts in self._parts.values() for part in parts)
         self._name_counts = Counter(name for path in paths for name in sources.names(path))
 
@@ -44,13 +45,12 @@ class Ranking:
         """Score from 0 to 1 how likely each client that may include the header is to use the symbol."""
         names = set(words(symbol))
         parts = _parts(posixpath.splitext(header)[0]).union(*map(_parts, names))
-        scores, users = {}, self._users_of(header, symbol)
+        scores, of_users = {}, list(map(self._naming, self._users_of(header, symbol)))
         for client, path in self._clients.items():
             if distance := self._sources.distances(path).get(header):
                 score = 1 + 4 / distance
                 score += 3 * sum(self._rarity(self._name_counts[name]) for name in names & self._sources.names(path))
-                of_users = (self._rarity(self._name_counts[name]) for name in users & self._sources.names(path))
-                score += 3 * max(of_users, default=0)
+                score += 3 * max((self._rarity(len(paths)) for paths in of_users if path in paths), default=0)
                 shared = sorted(parts & self._parts[path])
                 score += sum(self._rarity(self._part_counts[part]) * (1 + (part in _parts(path))) for part in shared)
                 scores[client] = score * 0.8 ** self._sources.preference(path)

@@ -57,6 +57,11 @@ class ClientSources:
     def names(self, client: str) -> frozenset[str]:
         return self._scan.names[client]
 
+    def naming(self, name: str) -> set[str]:
+        """The clients that have the name in their own text, or in a helper that they may include."""
+        holders = {path for path, names in self._scan.names.items() if name in names}
+        return {path for path in self.paths if not self.distances(path).keys().isdisjoint(holders)}
+
     def may_include(self, client: str, header: str) -> bool:
         """Whether the client may include `header`, which is from outside the tree."""
         return any(header in self._scan.external.get(path, ()) for path in self.distances(client))
@@ -71,10 +76,10 @@ class ClientSources:
             return _Scan(
                 {path: tuple(line.target for line in lines[path] if line.target) for path in lines},
                 {path: tuple(line.directive.rest[1:-1] for line in lines[path] if not line.target) for path in lines},
-                {path: frozenset(words(headers[path].code)) for path in self.paths},
+                {path: frozenset(words(headers[path].code)) for path in self.files.blobs},
             )
 
-        inputs = (self.library.digest, self.files.digest, self.include_dirs, self.paths)
+        inputs = (self.library.digest, self.files.digest, self.include_dirs)
         return cache.remember(cache.digest("client sources", cache.code_digest(__name__), inputs), _Scan, scan)
 
 
