@@ -32,6 +32,9 @@ def explain(
     base: Src | None = None,
     *,
     since: str | None = None,
+    verify: bool = False,
+    kernels: bool = False,
+    targets: Sequence[str] = (),
     config: Src | None = None,
     profiles: Sequence[str] = (),
     prove: bool = False,
@@ -51,6 +54,9 @@ def explain(
                 upstream,
                 base,
                 since=since,
+                verify=verify,
+                kernels=kernels,
+                targets=targets,
                 config=config,
                 profiles=profiles,
                 prove=prove,
@@ -63,6 +69,6 @@ def explain(
     if finding is None:
         raise ForksyncError(
             f"There is no finding {subject}. It may have been fixed or changed; "
-            "pass the --fork, --upstream and --since of the run that showed it."
+            "pass the --fork, --upstream, --since, --verify and --kernels of the run that showed it."
         )
     return Explanation(get_rule(finding.rule), finding, repeat_command(finding))

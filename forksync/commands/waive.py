@@ -1,6 +1,7 @@
 """`forksync waive`: accepts one finding in forksync.toml, with a reason."""
 
 import datetime
+from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
@@ -27,6 +28,9 @@ def waive(
     fork: Src | None = None,
     upstream: Src | None = None,
     since: str | None = None,
+    verify: bool = False,
+    kernels: bool = False,
+    targets: Sequence[str] = (),
     config: Src | None = None,
     progress: Progress = silent,
 ) -> Path:
@@ -39,7 +43,17 @@ def waive(
     if file is None and source.directory is None:
         raise ForksyncError(f"{source.label} is not a folder, so there is no config to edit. Name one with --config.")
     file = file or (source.directory or Path()) / CONFIG_NAME
-    finding = explain(finding_id, fork, upstream, since=since, config=config, progress=progress).finding
+    finding = explain(
+        finding_id,
+        fork,
+        upstream,
+        since=since,
+        verify=verify,
+        kernels=kernels,
+        targets=targets,
+        config=config,
+        progress=progress,
+    ).finding
     if finding is None or finding.category is Category.POLICY:
         raise ForksyncError(
             f"{finding_id} is not a finding about the headers or kernels. "

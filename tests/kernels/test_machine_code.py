@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -102,11 +103,19 @@ def test_a_new_spill_fails_the_gate_until_it_is_waived_and_an_old_one_is_no_find
     assert done.status == 1 and "| Fold | fold.cpp | bmg-g21 | 0 → " in done.stdout
     (finding,) = forksync.check(fork, since="HEAD", verify=True).failing
     assert (finding.rule, finding.symbol) == ("kernel_spills", "Fold")
-    assert run_cli("waive", finding.id, "--reason", "It was measured.", "--since", "HEAD", cwd=fork).status == 0
+    command = re.search(rf"forksync (waive {finding.id} .*) --reason", done.stdout)[1]
+    assert run_cli(*command.split(), "--reason", "It was measured.", cwd=fork).status == 0
     assert forksync.check(fork, since="HEAD", verify=True).passed
     fork.commit()
     (result,) = forksync.verify(fork.edit(PATH, "total", "result"), since="HEAD").results
     assert result.status == "identical" and any(row.after.spill_bytes for row in result.machine_code)
+
+
+def test_a_program_without_kernels_is_no_fault(fork):
+    fork.commit({"examples/host.cpp": "int main() { return 0; }\n"})
+    report = forksync.verify(fork.edit("examples/host.cpp", "0", "1"), since="HEAD")
+    assert [(result.status, result.machine_code) for result in report.results] == [("compiles", ())]
+    assert report.passed
 
 
 def test_a_change_cannot_turn_off_the_devices_that_judge_it(fork):

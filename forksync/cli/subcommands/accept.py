@@ -84,6 +84,7 @@ class Lookup(TypedDict):
     fork: Fork
     upstream: Upstream
     since: Since
+    verify: Verify
     config: ConfigFile
 
 
@@ -95,12 +96,14 @@ def waive(
         datetime.datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Its last day.")
     ],
     lookup: Lookup,
+    kernels: WithKernels,
 ) -> None:
     """Accept one finding, with a reason."""
     from forksync.commands.waive import waive
 
     with progress() as step:
-        file = waive(finding, reason, owner=owner, expires=expires.date() if expires else None, **lookup, progress=step)
+        last_day = expires.date() if expires else None
+        file = waive(finding, reason, owner=owner, expires=last_day, **lookup, **kernels, progress=step)
     say(f"{file} now waives {finding}. Commit it with your change.")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from forksync.cli.options import Output, Parsing, Prove, Since, Sources, TerminalOrJson
+from forksync.cli.options import Output, Parsing, Prove, Since, Sources, TerminalOrJson, Verify, WithKernels
 from forksync.cli.output import Destination
 from forksync.cli.streams import progress
 
@@ -16,6 +16,8 @@ def explain(
     ],
     sources: Sources,
     since: Since,
+    verify: Verify,
+    kernels: WithKernels,
     prove: Prove,
     parsing: Parsing,
     output: Output,
@@ -30,7 +32,9 @@ def explain(
         as_json, page = document(rules=list_rules()), pages.rule_list(list_rules())
     else:
         with progress() as step:
-            explanation = explain(subject, **sources, **parsing, since=since, prove=prove, progress=step)
+            explanation = explain(
+                subject, **sources, **parsing, **kernels, since=since, verify=verify, prove=prove, progress=step
+            )
         rule, finding, command = explanation.rule, explanation.finding, explanation.command
         as_json = document(rule=rule, finding=finding and finding_json(finding), command=command)
         page = pages.finding_page(finding, rule, command) if finding else pages.rule_page(rule)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from forksync.api.model.coverage import Coverage, Parity
 from forksync.policy import ratchet
+from forksync.policy.baseline import is_about_clients, is_about_kernels
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.render.difference import code_lines, text_of
@@ -244,7 +245,17 @@ def waive_command(result: CheckResult, finding: Finding, options: Sequence[str] 
     same_change = f" --since {since.commit[:12]}" if since and since.commit else ""
     pairs = zip(options[::2], options[1::2], strict=True)
     trees = "".join(f" {shlex.join(pair)}" for pair in pairs if pair[0] in ("--fork", "--upstream", "--config"))
-    return f'forksync waive {finding.id}{trees}{same_change} --reason "…"'
+    return f'forksync waive {finding.id}{trees}{same_change}{_builds(result, finding)} --reason "…"'
+
+
+def _builds(result: CheckResult, finding: Finding) -> str:
+    """The options without which a check would not have the finding."""
+    words = []
+    if result.clients is not None and (is_about_clients(finding.rule) or is_about_kernels(finding.rule)):
+        words.append("--verify")
+    if result.kernels and is_about_kernels(finding.rule):
+        words += ["--kernels", *dict.fromkeys(f"--target {outcome.target}" for outcome in result.kernels)]
+    return "".join(f" {word}" for word in words)
 
 
 def not_checked_line(result: CheckResult) -> str | None:

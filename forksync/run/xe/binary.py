@@ -38,6 +38,8 @@ class _Description(Struct, frozen=True):
 def read_kernels(data: bytes) -> list[XeKernel]:
     try:
         binary = _Binary(ELFFile(io.BytesIO(data)))
+        if not any(name.startswith(".text") for name in binary.contents):  # a program for the host alone
+            return []
         described = msgspec.yaml.decode(binary.contents[".ze_info"], type=_Description).kernels
         return [binary.kernel(entry) for entry in described if entry["name"] != _FUNCTIONS]
     except (ELFError, msgspec.DecodeError, KeyError) as error:
