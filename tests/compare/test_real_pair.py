@@ -72,7 +72,10 @@ def test_a_change_that_only_the_backend_compiles_is_parsed_only_for_it(tmp_path,
     jobs.clear()
     result = forksync.check(fork, UPSTREAM, since="HEAD")
     assert result.passed
-    assert ["-DSYCL_INTEL_TARGET" in job.arguments for job in jobs] == [True]
+    assert all("-DCUTLASS_ENABLE_SYCL" in job.arguments for job in jobs)
+    # One parse is for the backend's profile, and one for its other build, which a first run must also prepare.
+    parses = [job for job in jobs if not job.skip_bodies]
+    assert sorted("-DSYCL_INTEL_TARGET=20" in job.arguments for job in parses) == [False, True]
 
     fork.git("checkout", ".")
     guarded = f"#if defined(CUTLASS_ENABLE_SYCL)\nconstexpr long kRun = {time.time_ns()};\n#endif\n"
