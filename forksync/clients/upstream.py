@@ -1,10 +1,11 @@
 """Upstream's examples and tests, taken from base and compiled against the fork."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from forksync.clients.coverage.edits import CodeEdit, Reachable, find_edits
+from forksync.clients.coverage.edits import CodeEdit, find_edits
 from forksync.clients.coverage.index import ClientIndex
 from forksync.clients.coverage.selection import Selection
 from forksync.clients.programs import wrappers
@@ -108,7 +109,8 @@ class UpstreamClients:
         if not (self._is_few and edits):
             return edits
         index.read([client])
-        return [edit for edit in edits if edit.is_reached(index.usage[client])] or edits
+        is_named = functools.partial(self.suite.sources.has_name, client)
+        return [edit for edit in edits if edit.is_reached(index.usage[client], is_named)] or edits
 
     def _project(self, fork: Tree) -> ProjectedTrees:
         reader = self._session.tools.reader
@@ -152,7 +154,7 @@ class UpstreamClients:
         base = self._request.base.headers
         graph = self._projection(self._request.fork.headers).new.graph
         nearest = {edit: [path for path in graph.includers(edit.path) if path in base.blobs] for edit in own}
-        return [replace(edit, places=(Reachable(),), through=paths[0]) for edit, paths in nearest.items() if paths]
+        return [edit.met_by_including(paths[0]) for edit, paths in nearest.items() if paths]
 
 
 def _identity(edit: CodeEdit) -> tuple[str, str, str]:

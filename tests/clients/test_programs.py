@@ -185,3 +185,66 @@ def test_a_real_example_compiles_against_upstream_and_names_what_breaks_it_in_th
     assert result.status == "broken" and "sycl/sycl.hpp" in result.reason
     (result,) = forksync.verify(trees[1], trees[1], clients=["examples/cute/tutorial/tiled_copy.cu"]).results
     assert result.status in ("identical", "compiles")
+
+
+REACHED_BY_ONE = {
+    "a function that a macro defines": (
+        "#define ATOM(T) \\\ntemplate <class V> V atom(T, V v) { \\\n  return v + 1; \\\n}\nATOM(int)\n",
+        "atom(1, 2)",
+    ),
+    "a macro in a function": (
+        "#define NEXT(v) \\\n  (v + 1)\ntemplate <class V> V f(V v) { return NEXT(v); }\n",
+        "f(1)",
+    ),
+    "a macro in a macro": (
+        "#define NEXT(v) (v + 1)\n#define TWICE(v) 2 * NEXT(v)\ntemplate <class V> V f(V v) { return TWICE(v); }\n",
+        "f(1)",
+    ),
+    "a macro that the client names": (
+        "#define NEXT(v) (v + 1)\ntemplate <class V> V f(V v) { return NEXT(v); }\n",
+        "[](int v) { return NEXT(v); }(1)",
+    ),
+    "a branch that others discard": (
+        "template <class V> V common(V v, V) {\n  if constexpr (sizeof(V) == 8) {\n    return v + 1;\n  }\n"
+        "  return v;\n}\n",
+        "common(1L, 1L)",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "use"), REACHED_BY_ONE.values(), ids=REACHED_BY_ONE)
+def test_including_an_edit_is_not_reaching_it(code, use, no_nvcc, tmp_path):
+    header = "template <class V> V common(V v, V);\n" + code
+    files = {f"examples/{name}/main.cu": "#include <lib.h>\nint main() { return common(1, 1); }\n" for name in "abcd"}
+    files["examples/z/main.cu"] = f"#include <lib.h>\nint main() {{ return common(1, 1) + {use}; }}\n"
+    base = write_tree(tmp_path / "base", files | {PATH: header})
+    fork = write_tree(tmp_path / "port", {PATH: header.replace("v + 1", "v.missing")})
+    assert statuses(forksync.verify(fork, base)) == {"z/main.cu": "broken"}
+
+
+BRANCHES = """template <class V> V f(V v) {
+  if constexpr (sizeof(V) == 1) {
+    return v;
+  } else if constexpr (sizeof(V) == 2) {
+  } else {
+    return v;
+  }
+  return v;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("sizeof(V) == 2", "V::missing"),
+        ("== 2) {\n", "== 2) {\n    v.missing();\n"),
+        ("  } else if", "  } else if constexpr (V::missing) {\n  } else if"),
+    ],
+    ids=["a later condition", "an empty branch", "a new branch"],
+)
+def test_an_edit_between_branches_is_not_taken_for_one_of_the_branch_above(old, new, no_nvcc, tmp_path):
+    files = {f"examples/{t}.cu": f"#include <lib.h>\nint main() {{ return f<{t}>(1); }}\n" for t in ("char", "short")}
+    base = write_tree(tmp_path / "base", files | {PATH: BRANCHES})
+    fork = write_tree(tmp_path / "port", {PATH: BRANCHES.replace(old, new)})
+    assert statuses(forksync.verify(fork, base))["short.cu"] == "broken"

@@ -1,5 +1,6 @@
 """Chooses a few clients that together reach the edits."""
 
+import functools
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
@@ -46,7 +47,12 @@ class Selection:
             folders = set(map(self._ranking.folder, counted))
             sources = Counter(map(self._clients.get, counted))
             offers = {
-                client: (gain, self._ranking.folder(client) not in folders, *self._cheapness(client))
+                client: (
+                    gain,
+                    self._nearness(client),
+                    self._ranking.folder(client) not in folders,
+                    *self._cheapness(client),
+                )
                 for client in sorted(self._reached.keys() - {*taken, *chosen})
                 if any(gain := self._gain(client, served))
                 if gain[0] or sources[self._clients[client]] < _OF_ONE_SOURCE
@@ -104,6 +110,10 @@ class Selection:
         counts = Counter(served[number] for number in wanted)
         return tuple(counts[depth] for depth in range(_CLIENTS_WANTED))
 
+    def _nearness(self, client: str) -> int:
+        """Count the edits that the client reaches in a header that it uses, and does not merely include."""
+        return sum(edit.header in self._index.usage[client].declarations for edit in self.reached_by(client))
+
     def _cheapness(self, client: str) -> tuple[int, int]:
         return -self._suite.sources.preference(self._clients[client]), -self._index.usage[client].size
 
@@ -115,7 +125,8 @@ class Selection:
         for client in sorted(self._index.usage.keys() - self._reached.keys()):
             usage, edits = self._index.usage[client], enumerate(self._edits)
             if self._is_indexed(client):
-                self._reached[client] = frozenset(number for number, edit in edits if edit.is_reached(usage))
+                is_named = functools.partial(self._suite.sources.has_name, self._clients[client])
+                self._reached[client] = frozenset(number for number, edit in edits if edit.is_reached(usage, is_named))
             else:  # the real compiler may do better, so it is offered for all that it includes
                 included = self._suite.sources.distances(self._clients[client])
                 self._reached[client] = frozenset(number for number, edit in edits if edit.header in included)

@@ -62,6 +62,10 @@ class ClientSources:
         holders = {path for path, names in self._scan.names.items() if name in names}
         return {path for path in self.paths if not self.distances(path).keys().isdisjoint(holders)}
 
+    def has_name(self, client: str, name: str) -> bool:
+        """Whether the client is among those `naming` the name."""
+        return any(name in self._scan.names.get(path, ()) for path in self.distances(client))
+
     def may_include(self, client: str, header: str) -> bool:
         """Whether the client may include `header`, which is from outside the tree."""
         return any(header in self._scan.external.get(path, ()) for path in self.distances(client))

@@ -51,7 +51,7 @@ class _Follower:
                 kind = cursor.kind
                 if kind in _REFERENCES:
                     self._reach(clang.referenced(cursor))
-                elif kind == Kind.BLOCK:
+                elif kind == Kind.BLOCK and clang.children(cursor):  # a discarded branch is left as an empty block
                     start = clang.location(cursor)
                     for file, line in (clang.place(start)[:2], clang.spelt_at(start)):
                         self.blocks[path_of(file) or ""].add(line)
