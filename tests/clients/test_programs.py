@@ -204,6 +204,7 @@ REACHED_BY_ONE = {
         "#define NEXT(v) (v + 1)\ntemplate <class V> V f(V v) { return NEXT(v); }\n",
         "[](int v) { return NEXT(v); }(1)",
     ),
+    "a macro that only a client names": ("#define NEXT(v) (v + 1)\n", "[](int v) { return NEXT(v); }(1)"),
     "a branch that others discard": (
         "template <class V> V common(V v, V) {\n  if constexpr (sizeof(V) == 8) {\n    return v + 1;\n  }\n"
         "  return v;\n}\n",
@@ -248,3 +249,19 @@ def test_an_edit_between_branches_is_not_taken_for_one_of_the_branch_above(old, 
     base = write_tree(tmp_path / "base", files | {PATH: BRANCHES})
     fork = write_tree(tmp_path / "port", {PATH: BRANCHES.replace(old, new)})
     assert statuses(forksync.verify(fork, base))["short.cu"] == "broken"
+
+
+def test_a_new_macro_is_tried_on_the_code_that_tests_it(no_nvcc, tmp_path):
+    header = "template <class V> V f(V v) {\n#ifdef FAST\n  v.missing();\n#endif\n  return v;\n}\n"
+    files = {f"examples/{name}.cu": "#include <lib.h>\nint main() {}\n" for name in "abcd"}
+    files["examples/z.cu"] = "#include <lib.h>\nint main() { return f(1); }\n"
+    base = write_tree(tmp_path / "base", files | {PATH: header})
+    fork = write_tree(tmp_path / "port", {PATH: "#define FAST\n" + header})
+    assert statuses(forksync.verify(fork, base)) == {"z.cu": "broken"}
+
+
+def test_a_macro_that_nobody_names_is_tried_on_a_client_that_includes_it(no_nvcc, tmp_path):
+    files = {"examples/a.cu": "#include <lib.h>\nint main() {}\n", PATH: "struct A {};\n"}
+    base = write_tree(tmp_path / "base", files)
+    fork = write_tree(tmp_path / "port", {PATH: "#define bucket_count 1\nstruct A {};\n"})
+    assert list(statuses(forksync.verify(fork, base))) == ["a.cu"]

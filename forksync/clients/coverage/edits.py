@@ -9,7 +9,7 @@ from forksync import cache
 from forksync.clients.coverage.places import Expansions, MacroUses, OutlinedHeader, Reachable
 from forksync.cxx.declarators import Declares
 from forksync.cxx.diff import line_map, trimmed_diff
-from forksync.cxx.directives import Header
+from forksync.cxx.directives import Directive, Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Node
 from forksync.cxx.projection.conditions import TooComplexError
@@ -52,6 +52,11 @@ class CodeEdit:
         place = Reachable() if fingerprint == _REMOVED else Reachable((1, sys.maxsize))
         return CodeEdit(path, (1, 1), (1, 1), "", frozenset(), fingerprint, (place,))
 
+    def among(self, is_named: Callable[[str], object]) -> "CodeEdit":
+        """If neither the library nor a client has an edited macro's name, only a header from outside can meet it."""
+        is_used = any(one.places or any(map(is_named, one.macros)) for one in self.expansions)
+        return self if is_used else replace(self, expansions=())
+
     def met_by_including(self, header: str) -> "CodeEdit":
         return replace(self, places=(Reachable(),), expansions=(), through=header)
 
@@ -59,6 +64,11 @@ class CodeEdit:
     def header(self) -> str:
         """The header that a client must include to reach the edit."""
         return self.through or self.path
+
+    @property
+    def subject(self) -> tuple[str, str]:
+        """The header and the words by which to guess who reaches the edit."""
+        return self.header, self.symbol or " ".join(sorted(name for one in self.expansions for name in one.macros))
 
     @property
     def bare_name(self) -> str:
@@ -131,7 +141,8 @@ def _edits(
         node = new.node_at(lines[0])
         reached = tuple(dict.fromkeys(place for line in before for place in _places_of(line, old, new, after)))
         places = reached or _places_of_an_addition(lines[0], old, new)
-        expansions = _expansions(reached, old, uses)
+        macros = [*map(old.macro_at, before), *map(new.macro_at, after)]
+        expansions = () if all(place.block for place in places) else _expansions(macros, uses)
         scope = new.span(node) if node else lines
         is_new = not before and lines[0] <= scope[0] and node is not None and _is_called_by_name(node)
         call = _bare(symbol) if is_new else ""
@@ -156,14 +167,11 @@ def _places_of(line: int, old: OutlinedHeader, new: OutlinedHeader, after: Seque
     return places or [old.place(macro.line)]
 
 
-def _expansions(
-    places: Sequence[Reachable], old: OutlinedHeader, uses: Callable[[], MacroUses]
-) -> tuple[Expansions, ...]:
-    """If the places are all in macros, and not all in their blocks, give where those macros are expanded."""
-    macros = {place: macro for place in places if (macro := old.macro_at(place.line))}
-    if len(macros) < len(places) or all(place.block for place in macros):
+def _expansions(macros: Sequence[Directive | None], uses: Callable[[], MacroUses]) -> tuple[Expansions, ...]:
+    """Give where the macros are expanded. None stands for an edited line that is in no macro, which says nothing."""
+    if not all(macros):
         return ()
-    found = [uses().expansions(name) for name in sorted(set(map(macro_name, macros.values())))]
+    found = [uses().expansions(name) for name in sorted(set(map(macro_name, filter(None, macros))))]
     return tuple(filter(None, found)) if all(found) else ()
 
 

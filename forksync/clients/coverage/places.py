@@ -1,6 +1,7 @@
 """What a client must use in order to reach a line of a header."""
 
 import functools
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from forksync.cxx.uses import NameIndex, mentions_in
 from forksync.cxx.view import macro_name
 from forksync.parse.clang.program_job import Lines, Usage
 
+_PASTED_START = re.compile(r"\b(\w+_)\s*##")
 _MOST_HOLDERS = 40
 """A macro that more headers name is taken to reach every client."""
 
@@ -115,12 +117,14 @@ class OutlinedHeader:
 class MacroUses:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._index, self._header = NameIndex(texts), functools.cache(lambda path: OutlinedHeader(Header(texts[path])))
+        pasting = (text for text in texts.values() if "##" in text)
+        self._pasted_starts = tuple({start for text in pasting for start in _PASTED_START.findall(text)})
 
     def expansions(self, name: str) -> Expansions | None:
-        """Follow a macro through other macros to the code that expands it. None if that is everywhere or nowhere."""
+        """Follow a macro through other macros to the code that expands it. None if text cannot tell where that is."""
         names, places = [name], dict[tuple[str, Reachable], None]()
         for current in names:
-            if len(holders := self._index.holders(current)) > _MOST_HOLDERS:
+            if len(holders := self._index.holders(current)) > _MOST_HOLDERS or current.startswith(self._pasted_starts):
                 return None
             for path in holders:
                 outlined = self._header(path)
@@ -131,4 +135,4 @@ class MacroUses:
                         places[path, place] = None
                     elif macro_name(macro) not in names:
                         names.append(macro_name(macro))
-        return Expansions(frozenset(names), tuple(places)) if places else None
+        return Expansions(frozenset(names), tuple(places))

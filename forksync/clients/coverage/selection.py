@@ -24,9 +24,10 @@ class Selection:
 
         `clients` maps each name to its source.
         """
-        self._suite, self._clients, self._edits, self._index = suite, clients, edits, ClientIndex(suite)
+        self._suite, self._clients, self._index = suite, clients, ClientIndex(suite)
+        self._edits = [edit.among(suite.sources.naming) for edit in edits]
         self._ranking = ranking = Ranking(suite.sources, clients if edits else {})
-        subjects = dict.fromkeys((edit.header, edit.symbol) for edit in edits)
+        subjects = dict.fromkeys(edit.subject for edit in self._edits)
         self._likelihoods = {subject: ranking.likelihoods(*subject) for subject in subjects}
         self._reached: dict[str, frozenset[int]] = {}
         while len(self._reached) < limit:
@@ -92,7 +93,7 @@ class Selection:
         return list(listed.values())
 
     def _why_not(self, edit: CodeEdit, known: Sequence[str]) -> str:
-        candidates = self._likelihoods[edit.header, edit.symbol]
+        candidates = self._likelihoods[edit.subject]
         if user := next(filter(self._is_indexed, known), None):
             return f"no client that reaches it was judged; one is {user}"
         if not candidates:
@@ -133,6 +134,4 @@ class Selection:
 
     def _unreached_subjects(self) -> list[tuple[str, str]]:
         reached = frozenset().union(*(edits for client, edits in self._reached.items() if self._is_indexed(client)))
-        return list(
-            dict.fromkeys((e.header, e.symbol) for number, e in enumerate(self._edits) if number not in reached)
-        )
+        return list(dict.fromkeys(e.subject for number, e in enumerate(self._edits) if number not in reached))
