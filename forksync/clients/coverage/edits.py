@@ -9,7 +9,7 @@ from forksync import cache
 from forksync.clients.coverage.places import Expansions, MacroUses, OutlinedHeader, Reachable
 from forksync.cxx.declarators import Declares
 from forksync.cxx.diff import line_map, trimmed_diff
-from forksync.cxx.directives import Directive, Header
+from forksync.cxx.directives import Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Node
 from forksync.cxx.projection.conditions import TooComplexError
@@ -43,7 +43,7 @@ class CodeEdit:
     """Set if the clients' version lacks the edited header: a header that includes it in the new version."""
     call: str = ""
     """The name that a client must call. Set only for an added function, which may hide or outrank another."""
-    expansions: tuple[Expansions, ...] = ()
+    expansions: Expansions | None = None
     """Set only for edited macros. A client must also reach a place that expands one."""
 
     @staticmethod
@@ -54,11 +54,12 @@ class CodeEdit:
 
     def among(self, is_named: Callable[[str], object]) -> "CodeEdit":
         """If neither the library nor a client has an edited macro's name, only a header from outside can meet it."""
-        is_used = any(one.places or any(map(is_named, one.macros)) for one in self.expansions)
-        return self if is_used else replace(self, expansions=())
+        if not self.expansions or self.expansions.places or any(map(is_named, self.expansions.macros)):
+            return self
+        return replace(self, expansions=None)
 
     def met_by_including(self, header: str) -> "CodeEdit":
-        return replace(self, places=(Reachable(),), expansions=(), through=header)
+        return replace(self, places=(Reachable(),), expansions=None, through=header)
 
     @property
     def header(self) -> str:
@@ -68,7 +69,7 @@ class CodeEdit:
     @property
     def subject(self) -> tuple[str, str]:
         """The header and the words by which to guess who reaches the edit."""
-        return self.header, self.symbol or " ".join(sorted(name for one in self.expansions for name in one.macros))
+        return self.header, self.symbol or " ".join(sorted(self.expansions.macros if self.expansions else ()))
 
     @property
     def bare_name(self) -> str:
@@ -89,10 +90,9 @@ class CodeEdit:
             return False
         if not any(place.is_met(usage, self.path) for place in self.places):
             return False
-        if not self.expansions or any(is_named(name) for one in self.expansions for name in one.macros):
+        if not self.expansions or any(map(is_named, self.expansions.macros)):
             return True
-        places = (place for one in self.expansions for place in one.places)
-        return any(path in usage.files and place.is_met(usage, path) for path, place in places)
+        return any(path in usage.files and place.is_met(usage, path) for path, place in self.expansions.places)
 
 
 def find_edits(old: Tree, new: Tree, projector: Projector, include_dirs: Sequence[str]) -> list[CodeEdit]:
@@ -142,7 +142,9 @@ def _edits(
         reached = tuple(dict.fromkeys(place for line in before for place in _places_of(line, old, new, after)))
         places = reached or _places_of_an_addition(lines[0], old, new)
         macros = [*map(old.macro_at, before), *map(new.macro_at, after)]
-        expansions = () if all(place.block for place in places) else _expansions(macros, uses)
+        expansions = None
+        if all(macros) and not all(place.block for place in places):
+            expansions = uses().expansions({macro_name(macro) for macro in macros if macro})
         scope = new.span(node) if node else lines
         is_new = not before and lines[0] <= scope[0] and node is not None and _is_called_by_name(node)
         call = _bare(symbol) if is_new else ""
@@ -165,14 +167,6 @@ def _places_of(line: int, old: OutlinedHeader, new: OutlinedHeader, after: Seque
         else:
             places.append(old.place(macro.line + min(gone.start, len(was) - 1), now[added.start]))
     return places or [old.place(macro.line)]
-
-
-def _expansions(macros: Sequence[Directive | None], uses: Callable[[], MacroUses]) -> tuple[Expansions, ...]:
-    """Give where the macros are expanded. None stands for an edited line that is in no macro, which says nothing."""
-    if not all(macros):
-        return ()
-    found = [uses().expansions(name) for name in sorted(set(map(macro_name, filter(None, macros))))]
-    return tuple(filter(None, found)) if all(found) else ()
 
 
 def _is_called_by_name(node: Node) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from forksync.cxx.declarators import Declares
@@ -40,10 +40,10 @@ class Reachable:
 
 @dataclass(frozen=True)
 class Expansions:
-    """Where the library expands a macro."""
+    """Where the library expands some macros."""
 
     macros: frozenset[str]
-    """The macro, and those that expand to it. A client may name one itself."""
+    """The macros, and those that expand to them. A client may name one itself."""
     places: tuple[tuple[str, Reachable], ...]
     """Each has its header's path."""
 
@@ -120,9 +120,9 @@ class MacroUses:
         pasting = (text for text in texts.values() if "##" in text)
         self._pasted_starts = tuple({start for text in pasting for start in _PASTED_START.findall(text)})
 
-    def expansions(self, name: str) -> Expansions | None:
-        """Follow a macro through other macros to the code that expands it. None if text cannot tell where that is."""
-        names, places = [name], dict[tuple[str, Reachable], None]()
+    def expansions(self, macros: Collection[str]) -> Expansions | None:
+        """Follow macros through other macros to the code that expands them. None if text cannot tell where that is."""
+        names, places = sorted(macros), dict[tuple[str, Reachable], None]()
         for current in names:
             if len(holders := self._index.holders(current)) > _MOST_HOLDERS or current.startswith(self._pasted_starts):
                 return None
