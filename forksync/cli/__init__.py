@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from forksync import collector
 from forksync.cli.options import expand_groups
 from forksync.cli.signals import end_on_signals
 from forksync.cli.streams import guard_standard_streams
@@ -51,6 +52,7 @@ def _before_any_command(
 def main() -> None:
     guard_standard_streams()
     end_on_signals()
+    collector.only_on_demand()
     try:
         app(prog_name="forksync")
     except ForksyncError as error:

@@ -1,11 +1,10 @@
 """What the passes of one comparison share. It holds whole parses, so it lasts no longer than they are needed."""
 
 import contextlib
-import gc
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from forksync import cache
+from forksync import cache, collector
 from forksync.api.model.snapshot import Snapshot
 from forksync.api.model.symbols import SymbolTable
 from forksync.compare.plan import Planner
@@ -32,14 +31,8 @@ class Engine:
     @staticmethod
     @contextlib.contextmanager
     def start(tools: Tools) -> Iterator["Engine"]:
-        was_collecting = gc.isenabled()
-        gc.disable()  # it would walk millions of long-lived objects again and again
-        try:
-            with cache.scratch() as scratch, Pool() as pool:
-                yield Engine(tools, pool, scratch)
-        finally:
-            if was_collecting:
-                gc.enable()
+        with collector.paused(), cache.scratch() as scratch, Pool() as pool:
+            yield Engine(tools, pool, scratch)
 
     def read_pair(self, old: Tree, new: Tree) -> tuple[HeaderSet, HeaderSet]:
         before = self.reader.read(old)

@@ -18,13 +18,16 @@ class NameIndex(Generic[Key]):
 
     def __init__(self, texts: Mapping[Key, str]) -> None:
         self._texts = texts
-        self.holders = functools.cache(self._holders)
+        self.holders, self._has = functools.cache(self._holders), functools.cache(self._is_in_any)
 
     def _holders(self, name: str) -> list[Key]:
         return [key for key, text in self._texts.items() if mentions(text, name)]
 
     def __contains__(self, name: str) -> bool:
-        return bool(self.holders(name))
+        return self._has(name)
+
+    def _is_in_any(self, name: str) -> bool:
+        return any(mentions(text, name) for text in self._texts.values())
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ def node(variable: Variable, ranges: list[tuple[int, Condition]]) -> Condition:
     return _NODES.setdefault((variable, starts, branches), Condition(variable, starts, branches, height, digest))
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
     """Gives the condition `test ? then : otherwise`."""
     done: dict[tuple[Condition, ...], Condition] = {}
@@ -152,6 +153,7 @@ class Range(NamedTuple):
 Term = tuple[Range, ...]
 
 
+@functools.cache
 def terms(condition: Condition) -> list[Term]:
     """Some conjunctions that each imply the condition, the plainest first."""
     minimal = {_minimal(path, condition): None for path, _ in zip(_paths(condition), range(_MAX_PATHS), strict=False)}

@@ -1,12 +1,13 @@
 """The library code that a backend compiles and that the fork's own code leads to, as far as names tell."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from forksync.cxx.declarators import Declares, read_declarator
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, outline_of
-from forksync.cxx.tokens import blank_comments_and_literals, is_name, words
+from forksync.cxx.reach import Declared, Reach
+from forksync.cxx.tokens import blank_comments_and_literals
 from forksync.cxx.view import TreeView, View
 
 
@@ -15,6 +16,7 @@ class BackendReach:
 
     def __init__(self, backends: Sequence[TreeView], own: Mapping[str, Header]) -> None:
         self._own = own
+        self._macros = {name: macro for tree in backends for name, macro in tree.macros.items()}
         self._views: dict[str, list[View]] = {}
         for tree in backends:
             named = (tree.resolve(path, directive) for path, header in own.items() for directive in header.directives)
@@ -28,7 +30,7 @@ class BackendReach:
             return False
         node = outline_of(views[0].header).at_end_of(line)
         outermost = [outer for outer in node.ancestry() if outer.is_top_level] if node else []
-        return not self._own or any(top in self._used for top in outermost or self._declarations(path))
+        return not self._own or any((path, top.start) in self._used for top in outermost or self._declarations(path))
 
     def _includes_own(self, tree: TreeView, path: str) -> bool:
         return any(include.target in self._own for include in tree.includes(path))
@@ -43,44 +45,25 @@ class BackendReach:
         ]
 
     @functools.cached_property
-    def _used(self) -> set[Node]:
-        """The declarations that the fork's code reaches by name. An overload or specialisation needs its types too."""
-        nodes = {node: path for path in self._views.keys() - self._own.keys() for node in self._declarations(path)}
-        types = {name for node in nodes if node.kind is Declares.CLASS for name in _names(node.name)[:1]}
-        needs = {node: _needs(node, types) for node in nodes}
-        waiting: dict[str, list[Node]] = {}
-        for node, names in needs.items():
-            for name in names:
-                waiting.setdefault(name, []).append(node)
-        macros = {
-            name: body
-            for views in self._views.values()
-            for view in views
-            for directive in view.directives
-            if directive.name == "define" and directive.rest
-            for name, *body in [words(directive.rest) or [""]]
-        }
-        queue = list({name for header in self._own.values() for name in _names(header.code)})
-        seen, used = set(queue), set[Node]()
-        for name in queue:
-            found = set(macros.get(name, ()))
-            for node in waiting.get(name, ()):
-                needs[node].discard(name)
-                if not needs[node]:
-                    used.add(node)
-                    found.update(*(_names(view.text[node.start : node.end]) for view in self._views[nodes[node]]))
-            queue += found - seen
-            seen |= found
-        return used
+    def _used(self) -> set[tuple[str, int]]:
+        def code_of(declared: Declared) -> str:
+            return "\n".join(view.text[declared.start : declared.end] for view in self._views[declared.path])
+
+        paths = sorted(self._views.keys() - self._own.keys())
+        declarations = (_declared(path, node) for path in paths for node in self._declarations(path))
+        reach = Reach(declarations, code_of, self._macros)
+        for header in self._own.values():
+            scopes = {"", *(node.symbol for node in outline_of(header).nodes if node.kind is Declares.NAMESPACE)}
+            reach.follow((blank_comments_and_literals(header.code), scope) for scope in sorted(scopes))
+        reach.follow_operators()
+        return reach.reached
 
 
-def _needs(node: Node, types: set[str]) -> set[str]:
-    first, *arguments = _names(node.name) or [""]
+def _declared(path: str, node: Node) -> Declared:
+    name, _, written_for = node.name.partition("<")
     if node.kind is Declares.FUNCTION:
-        parameters: Iterable[str] = filter(is_name, node.head[read_declarator(node.head).end :])
-        return types.intersection(parameters) | ({first} - {"operator"})
-    return {first} | types.intersection(arguments)
-
-
-def _names(code: str) -> list[str]:
-    return words(blank_comments_and_literals(code))
+        written_for = " ".join(node.head[read_declarator(node.head).end :])
+    owner, _, name = name.rpartition("::")
+    scope = "::".join(filter(None, (node.parent.symbol if node.parent else "", owner)))
+    head, is_class = " ".join(node.head), node.kind is Declares.CLASS
+    return Declared(path, node.start, node.end, name.strip(), scope, head, written_for, is_class, bool(owner))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from forksync import cache
+from forksync import cache, collector
 from forksync.api.model.diagnostics import Diagnostic
 from forksync.policy.machine_code import BuildCost
 from forksync.run.compile import diagnostics, spirv
@@ -89,6 +89,7 @@ def target_flags(toolchain: Toolchain, cuda_arch: str, *, links: bool = True) ->
 def compile_source(command: Command, workspace: Workspace, program: Path) -> tuple[Compiled, FilesRead | None]:
     """Compile to `program`. Also return the files read, or None if they alone do not decide the outcome."""
     toolchain = command.toolchain
+    collector.collect()
     with cache.scratch() as temporary:
         words = [str(toolchain.compiler), *command.arguments]
         if command.links:
