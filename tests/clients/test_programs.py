@@ -210,6 +210,29 @@ REACHED_BY_ONE = {
         "  return v;\n}\n",
         "common(1L, 1L)",
     ),
+    "a branch on one line": (
+        "template <class V> V common(V v, V) {\n  if constexpr (sizeof(V) == 4) return v; else return v + 1;\n}\n",
+        "common(1L, 1L)",
+    ),
+    "a branch without braces": (
+        "template <class V> V common(V v, V) {\n  if constexpr (sizeof(V) == 8)\n    return v + 1;\n  return v;\n}\n",
+        "common(1L, 1L)",
+    ),
+    "the condition of a later branch": (
+        "template <class V> V common(V v, V) {\n  if constexpr (sizeof(V) == 4) {\n    v++;\n"
+        "  } else if constexpr (sizeof(v + 1) == 8) {\n    v--;\n  }\n  return v;\n}\n",
+        "common(1L, 1L)",
+    ),
+    "a branch of a generic lambda": (
+        "template <class V> V common(V w, V) {\n  return [](auto v) {\n    if constexpr (sizeof(v) == 8) {\n"
+        "      return v + 1;\n    }\n    return v;\n  }(w);\n}\n",
+        "common(1L, 1L)",
+    ),
+    "one of two functions that a macro defines": (
+        "#define BOTH(V) \\\ntemplate <class V> V common(V v, V) { return v; } \\\n"
+        "template <class V> V f(V v) { return v + 1; }\nBOTH(V)\n",
+        "f(1)",
+    ),
 }
 
 

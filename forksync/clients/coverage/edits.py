@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from forksync import cache
 from forksync.clients.coverage.places import Expansions, MacroUses, OutlinedHeader, Reachable
 from forksync.cxx.declarators import Declares
-from forksync.cxx.diff import line_map, trimmed_diff
+from forksync.cxx.diff import common_ends, line_map, part, trimmed_diff
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Node
@@ -157,16 +157,31 @@ def _places_of(line: int, old: OutlinedHeader, new: OutlinedHeader, after: Seque
     """A hunk has a whole `#define` at its first line, so the lines that differ are found here."""
     macro = old.macro_at(line)
     if not macro:
-        return [old.place(line)]
+        return [
+            old.place(line, _first_difference(old.header.lines[line - 1], [new.header.lines[at - 1] for at in after]))
+        ]
     successors = (one for one in map(new.macro_at, after) if one and macro_name(one) == macro_name(macro))
     was, now = old.lines_of(macro), next(map(new.lines_of, successors), [])
     places = []
-    for gone, added in trimmed_diff(was, now):
+    for gone, added in trimmed_diff([text.strip() for text in was], [text.strip() for text in now]):
         if gone:
-            places += [old.place(macro.line + row) for row in gone]
+            places += [old.place(macro.line + row, _first_difference(was[row], part(now, added))) for row in gone]
         else:
-            places.append(old.place(macro.line + min(gone.start, len(was) - 1), now[added.start]))
+            places.append(_place_before(macro.line + min(gone.start, len(was) - 1), now[added.start], old))
     return places or [old.place(macro.line)]
+
+
+def _first_difference(text: str, successors: Sequence[str]) -> int:
+    """Return the column at which a line parts from the most alike of the lines that took its place."""
+    code = text.lstrip()
+    shared = max((common_ends(code, other.lstrip())[0] for other in successors), default=0)
+    return len(text) - len(code[shared:].lstrip()) + 1
+
+
+def _place_before(line: int, added: str, old: OutlinedHeader) -> Reachable:
+    """Locate code that is added before a line. What starts with `}` is outside the block that the line is in."""
+    place = old.place(line)
+    return replace(place, column=0, block=None) if added.lstrip().startswith("}") else place
 
 
 def _is_called_by_name(node: Node) -> bool:
@@ -186,10 +201,10 @@ def _places_of_an_addition(line: int, old: OutlinedHeader, new: OutlinedHeader) 
             anchor = _old_line(line, old, new)
             around = [other for other in known if old.span(other)[0] < anchor <= old.span(other)[1]]
             if around and outer.kind is Declares.FUNCTION:
-                return (Reachable(old.span(around[0]), anchor, old.place(anchor, added).block),)
+                return (replace(_place_before(anchor, added, old), scope=old.span(around[0])),)
             if known:
                 return tuple(Reachable(old.span(other)) for other in around or known)
-    return (old.place_outside_declarations(_old_line(line, old, new), added),)
+    return (old.place_outside_declarations(_old_line(line, old, new)),)
 
 
 def _old_line(line: int, old: OutlinedHeader, new: OutlinedHeader) -> int:

@@ -11,7 +11,7 @@ from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import blank_comments_and_literals, scan
 from forksync.cxx.uses import NameIndex, mentions_in
 from forksync.cxx.view import macro_name
-from forksync.parse.clang.program_job import Lines, Usage
+from forksync.parse.clang.program_job import Lines, Point, Usage
 
 _PASTED_START = re.compile(r"\b(\w+_)\s*##")
 _MOST_HOLDERS = 40
@@ -26,13 +26,16 @@ class Reachable:
     """The lines of a declaration that the client must use, or None if including the header is enough."""
     line: int = 0
     """A line that the preprocessor must not skip."""
-    block: int = 0
-    """The opening of the `if` or `else` block around the line, which must be instantiated."""
+    column: int = 0
+    """Set if `if constexpr` must not discard the code at this column of the line."""
+    block: Point | None = None
+    """Set for a line of a macro: the brace that opens the function or branch around it, which must be instantiated."""
 
     def is_met(self, usage: Usage, path: str) -> bool:
-        used = usage.declarations.get(path, ())
+        used, discarded = usage.declarations.get(path, ()), usage.discarded.get(path, ())
         return (
             self.line not in usage.skipped.get(path, ())
+            and not (self.column and any(start <= (self.line, self.column) < end for start, end in discarded))
             and (not self.block or self.block in usage.blocks.get(path, ()))
             and (not self.scope or any(self.scope[0] <= first and last <= self.scope[1] for first, last in used))
         )
@@ -62,18 +65,22 @@ class OutlinedHeader:
         lines = self.outline.lines(node)
         return lines[0], lines[-1]
 
-    def place(self, line: int, added: str = "") -> Reachable:
-        """Locate an edit of the line, or else the code that is `added` before it."""
-        node = self.node_at(line)
+    def place(self, line: int, column: int = 0) -> Reachable:
+        """Locate an edit that starts at this column, or else at the line's first token."""
+        node, column = self.node_at(line), column or self._indent(line) + 1
         if node is None or self.macro_at(line):
-            return self.place_outside_declarations(line, added)
+            return self.place_outside_declarations(line, column)
         # No reference leads to a destructor, and a class's other members matter wherever the class is used.
         stands_alone = node.kind is Declares.CLASS or (node.kind is Declares.FUNCTION and "~" not in node.name)
         owner = node.parent if not stands_alone and node.parent and node.parent.kind is Declares.CLASS else node
-        scope = self.span(owner) if owner.name else None
-        if node.kind is not Declares.FUNCTION:
-            return Reachable(scope, line)
-        return Reachable(scope, line, self._block_around(node.body or node.end, line, added, is_in_a_macro=False))
+        offset = self.header.span_of(line)[0] + column - 1
+        # The index cannot tell an empty block from a discarded one.
+        is_empty = self.header.code[:offset].rstrip().endswith("{") and self.header.code[offset:].lstrip()[:1] == "}"
+        return Reachable(self.span(owner) if owner.name else None, line, 0 if is_empty else column)
+
+    def _indent(self, line: int) -> int:
+        start, end = self.header.span_of(line)
+        return end - start - len(self.header.code[start:end].lstrip())
 
     def macro_at(self, line: int) -> Directive | None:
         """The `#define` that the line belongs to."""
@@ -82,36 +89,30 @@ class OutlinedHeader:
         return next((one for one in defines if one.start <= offset < one.end), None)
 
     def lines_of(self, macro: Directive) -> list[str]:
-        return [line.strip(" \t\\") for line in self.header.code[macro.start : macro.end].split("\n")]
+        start = self.header.span_of(macro.line)[0]
+        return [line.rstrip(" \t\\") for line in self.header.code[start : macro.end].split("\n")]
 
-    def place_outside_declarations(self, line: int, added: str) -> Reachable:
+    def place_outside_declarations(self, line: int, column: int = 1) -> Reachable:
         """A line of a function that a macro defines is reached only if a client instantiates that function."""
         macro = self.macro_at(line)
-        block = self._block_around(macro.start, line, added, is_in_a_macro=True) if macro else 0
-        return Reachable(line=line, block=block)
+        offset = self.header.span_of(line)[0] + column - 1
+        return Reachable(line=line, block=self._block_around(macro.start, offset) if macro else None)
 
-    def _block_around(self, start: int, line: int, added: str, is_in_a_macro: bool) -> int:
-        """The line of the innermost `{` that follows `if (...)` or `else`, and in a macro also a parameter list."""
-        code = blank_comments_and_literals(self.header.code[start : max(self.header.span_of(line)[0], start)])
-        braces, parentheses, previous = list[int](), list[bool](), ""
-        follows_a_test = False
-        for match in scan(code):
-            token = match[0]
-            if token == "{":
-                opens_a_branch = previous == "else" or (previous == ")" and follows_a_test)
-                braces.append(self.header.line_of(start + match.start()) if opens_a_branch else 0)
-            elif token == "}":
+    def _block_around(self, start: int, offset: int) -> Point | None:
+        """Find the innermost `{` that follows a parameter list, a condition or `else`."""
+        braces, previous = list[int](), ""
+        for match in scan(blank_comments_and_literals(self.header.code[start:offset])):
+            if match[0] == "{":
+                braces.append(start + match.start() if previous in (")", "const", "noexcept", "else") else 0)
+            elif match[0] == "}":
                 del braces[-1:]
-            elif token == "(":
-                parentheses.append(previous in ("if", "constexpr") or is_in_a_macro)
-            elif token == ")" and parentheses:
-                follows_a_test = parentheses.pop()
-            previous = token
-        # What follows `}` is outside the block. The index cannot tell an empty block from a discarded one.
-        is_empty = previous == "{" and self.header.line(line).startswith("}")
-        if is_empty or (added or self.header.line(line)).startswith("}"):
-            del braces[-1:]
-        return next(filter(None, reversed(braces)), 0)
+            previous = match[0]
+        if previous == "{" and self.header.code[offset:].lstrip(" \t\n\\").startswith("}"):
+            del braces[-1:]  # the index has no empty block
+        if not (brace := next(filter(None, reversed(braces)), 0)):
+            return None
+        line = self.header.line_of(brace)
+        return line, brace - self.header.span_of(line)[0] + 1
 
 
 class MacroUses:
@@ -129,8 +130,9 @@ class MacroUses:
             for path in holders:
                 outlined = self._header(path)
                 own = {one.line for one in outlined.header.directives if macro_name(one) == current}
-                for line in sorted({use.line for use in mentions_in(outlined.header.code, path, current)} - own):
-                    place, macro = outlined.place(line), outlined.macro_at(line)
+                for use in (use for use in mentions_in(outlined.header.code, path, current) if use.line not in own):
+                    column = use.start - outlined.header.span_of(use.line)[0] + 1
+                    place, macro = outlined.place(use.line, column), outlined.macro_at(use.line)
                     if place.block or not macro:
                         places[path, place] = None
                     elif macro_name(macro) not in names:

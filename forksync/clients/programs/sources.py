@@ -1,5 +1,6 @@
 """A tree's examples and tests as text: which there are, what they include, and which names they use."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -39,6 +40,7 @@ class ClientSources:
         ranks = {path: self.preference(path) for path in self.files.blobs}
         self.paths = sorted(path for path, rank in ranks.items() if rank < len(programs.sources))
         self._distances: dict[str, dict[str, int]] = {}
+        self._holders = functools.cache(self._files_with)
 
     def preference(self, path: str) -> int:
         """Return the index of the first glob in `sources` that matches the path. A lower index is preferred."""
@@ -59,12 +61,13 @@ class ClientSources:
 
     def naming(self, name: str) -> set[str]:
         """The clients that have the name in their own text, or in a helper that they may include."""
-        holders = {path for path, names in self._scan.names.items() if name in names}
-        return {path for path in self.paths if not self.distances(path).keys().isdisjoint(holders)}
+        return {path for path in self.paths if self.has_name(path, name)}
 
     def has_name(self, client: str, name: str) -> bool:
-        """Whether the client is among those `naming` the name."""
-        return any(name in self._scan.names.get(path, ()) for path in self.distances(client))
+        return not self.distances(client).keys().isdisjoint(self._holders(name))
+
+    def _files_with(self, name: str) -> set[str]:
+        return {path for path, names in self._scan.names.items() if name in names}
 
     def may_include(self, client: str, header: str) -> bool:
         """Whether the client may include `header`, which is from outside the tree."""

@@ -57,6 +57,7 @@ class CursorKind(IntEnum):
     MEMBER_USE = 102
     CALL = 103
     BLOCK = 202
+    IF = 205
     UNKNOWN_ATTRIBUTE = 400
     DEVICE_ATTRIBUTE = 413
     GLOBAL_ATTRIBUTE = 414
@@ -222,13 +223,23 @@ children, descendants = _collector(_CONTINUE), _collector(_RECURSE)
 
 
 _file, _line, _offset = c_void_p(), c_uint(), c_uint()
-_PLACE = (byref(_file), byref(_line), None, byref(_offset))
+_column = c_uint()
+_PLACE = (byref(_file), byref(_line), byref(_column), byref(_offset))
 
 
-def spelt_at(where: Location) -> tuple[int | None, int]:
-    """The file and line of a token's own text, which for one that a macro brings is in the macro's definition."""
+def spelt_at(where: Location) -> tuple[int | None, int, int]:
+    """The file, line and column of a token's own text, which for one that a macro brings is in its definition."""
     _spelt_at(where, *_PLACE)
-    return _file.value, _line.value
+    return _file.value, _line.value, _column.value
+
+
+def ends(cursor: Cursor) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The line and column at which a cursor's text starts and ends, or else the use of the macro that brings it."""
+    extent = _extent(cursor)
+    _expansion(_range_start(extent), *_PLACE)
+    start = _line.value, _column.value
+    _expansion(_range_end(extent), *_PLACE)
+    return start, (_line.value, _column.value)
 
 
 def place(where: Location) -> tuple[int | None, int, int]:

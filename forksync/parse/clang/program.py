@@ -8,7 +8,7 @@ from forksync.parse.clang.errors import errors_of, path_of
 from forksync.parse.clang.job import MAIN
 from forksync.parse.clang.libclang import PLAIN_FUNCTIONS, Cursor
 from forksync.parse.clang.libclang import CursorKind as Kind
-from forksync.parse.clang.program_job import Lines, ProgramJob, Reference, Usage
+from forksync.parse.clang.program_job import Lines, Point, ProgramJob, Reference, Stretch, Usage
 
 _CLASSES = frozenset((Kind.STRUCT, Kind.UNION, Kind.CLASS))
 _REFERENCES = frozenset((Kind.TYPE_REFERENCE, Kind.TEMPLATE_REFERENCE, Kind.MEMBER_REFERENCE, Kind.NAME_USE))
@@ -42,19 +42,33 @@ class _Follower:
         self.seen: set[int] = set()
         self.functions: set[str] = set()
         self.declarations: defaultdict[str, set[Lines]] = defaultdict(set)
-        self.blocks: defaultdict[str, set[int]] = defaultdict(set)
+        self.blocks: defaultdict[str, set[Point]] = defaultdict(set)
+        self._discarded: dict[tuple[str, Stretch], set[Stretch]] = {}
 
     def follow(self, starts: Sequence[Cursor]) -> None:
         self._pending += starts
         while self._pending:
-            for cursor in clang.descendants(self._pending.pop()):
+            declaration, discarded, has_body = self._pending.pop(), set[Stretch](), False
+            for cursor in clang.descendants(declaration):
                 kind = cursor.kind
                 if kind in _REFERENCES:
                     self._reach(clang.referenced(cursor))
-                elif kind == Kind.BLOCK and clang.children(cursor):  # a discarded branch is left as an empty block
-                    start = clang.location(cursor)
-                    for file, line in (clang.place(start)[:2], clang.spelt_at(start)):
-                        self.blocks[path_of(file) or ""].add(line)
+                elif kind == Kind.IF and not _spelt_in_a_macro(cursor):
+                    discarded.update(map(clang.ends, filter(_is_an_empty_block, clang.children(cursor))))
+                elif kind == Kind.BLOCK:
+                    has_body = True
+                    if (spelt := _spelt_in_a_macro(cursor)) and not _is_an_empty_block(cursor):
+                        self.blocks[spelt[0]].add(spelt[1])
+            if declaration.kind in PLAIN_FUNCTIONS and has_body:
+                function = path_of(clang.lines(declaration)[0]) or "", clang.ends(declaration)
+                self._discarded[function] = _in_both(self._discarded.get(function, discarded), discarded)
+
+    def discarded(self) -> dict[str, frozenset[Stretch]]:
+        by_file: dict[str, frozenset[Stretch]] = {}
+        for (path, _), stretches in self._discarded.items():
+            if stretches:
+                by_file[path] = by_file.get(path, frozenset()) | stretches
+        return by_file
 
     def _reach(self, declaration: Cursor) -> None:
         kind = declaration.kind
@@ -73,6 +87,24 @@ class _Follower:
         self._reach(parent)
         if kind in _FOLLOWED:
             self._pending.append(declaration)
+
+
+def _is_an_empty_block(cursor: Cursor) -> bool:
+    """clang leaves an empty block in the place of a branch that `if constexpr` discards."""
+    return cursor.kind == Kind.BLOCK and not clang.children(cursor)
+
+
+def _spelt_in_a_macro(cursor: Cursor) -> tuple[str, Point] | None:
+    file, line, column = clang.spelt_at(clang.location(cursor))
+    if (file, line) == clang.place(clang.location(cursor))[:2]:
+        return None
+    return path_of(file) or "", (line, column)
+
+
+def _in_both(first: set[Stretch], second: set[Stretch]) -> set[Stretch]:
+    """Intersect two sets of branches. Any two branches are nested or apart."""
+    pairs = ((max(one[0], other[0]), min(one[1], other[1])) for one in first for other in second)
+    return {(start, end) for start, end in pairs if start < end}
 
 
 def _qualified(declaration: Cursor) -> str:
@@ -124,7 +156,8 @@ def _usage(job: ProgramJob, unit: int, others: Sequence[int]) -> Usage:
         errors=tuple(errors_of(unit))[:_ERRORS_KEPT],
         files=frozenset(skipped),
         declarations={path: frozenset(spans) for path, spans in follower.declarations.items()},
-        blocks={path: frozenset(lines) for path, lines in follower.blocks.items()},
+        discarded=follower.discarded(),
+        blocks={path: frozenset(points) for path, points in follower.blocks.items()},
         skipped={path: lines for path, lines in skipped.items() if lines},
         size=len(follower.seen),
         functions=frozenset(follower.functions),

@@ -5,6 +5,9 @@ from msgspec import Struct
 from forksync.api.model.diagnostics import Diagnostic
 
 Lines = tuple[int, int]
+Point = tuple[int, int]
+"""A line and a column, which count from 1."""
+Stretch = tuple[Point, Point]
 
 
 class ProgramJob(Struct, frozen=True, tag=True):
@@ -37,8 +40,10 @@ class Usage(Struct, frozen=True):
     files: frozenset[str] = frozenset()
     declarations: dict[str, frozenset[Lines]] = {}
     """By file: the functions, classes, aliases and variables that the program leads to."""
-    blocks: dict[str, frozenset[int]] = {}
-    """By file: the lines that open a block in those functions, in macros too. `if constexpr` may discard a branch."""
+    discarded: dict[str, frozenset[Stretch]] = {}
+    """By file: the branches of `if constexpr` that every instance of their function discards."""
+    blocks: dict[str, frozenset[Point]] = {}
+    """By file: the braces in macros that open a block of those functions."""
     skipped: dict[str, frozenset[int]] = {}
     """By file: the lines that the preprocessor leaves out in every pass."""
     size: int = 0
