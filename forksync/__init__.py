@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from forksync.commands.pick import pick as pick
     from forksync.commands.report import report as report
     from forksync.commands.sync import sync as sync
+    from forksync.commands.verify import merge_client_results as merge_client_results
     from forksync.commands.verify import verify as verify
     from forksync.commands.waive import waive as waive
     from forksync.commands.witness import compile_witness as compile_witness
@@ -49,6 +50,7 @@ _EXPORTS = {
     "diff": "commands.diff",
     "VerifyReport": "clients.results",
     "verify": "commands.verify",
+    "merge_client_results": "commands.verify",
     "fix": "commands.fix",
     "FixResult": "fixes.result",
     "ReportResult": "merge.report.result",

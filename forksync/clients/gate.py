@@ -14,18 +14,27 @@ from forksync.policy.spills import machine_findings
 
 def client_findings(report: VerifyReport, known: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
     """Return the clients' new findings and those from before the change. `known` are the check's own findings."""
-    groups = by_cause(report.results)
-    unexplained: dict[Cause, list[ClientResult]] = {}
-    for result in report.results:
-        is_open = result.status is Status.DIFFERS and result.kind is ClientKind.UPSTREAM
-        if is_open and not any(_is_about(finding, cause) for finding in known for cause in result.causes):
-            cause = result.causes[0] if result.causes else Cause(path=result.client, line=1, breaks=False)
-            unexplained.setdefault(cause, []).append(result)
     new, existing = list[Finding](), list[Finding]()
-    for cause, results in (*groups, *unexplained.items()):
-        (existing if all(result.existing for result in results) else new).append(_finding(cause, results))
-    new += machine_findings([result.code for result in report.results], lambda name: _place_for(name, report))
-    return new, existing
+    for cause, results in causes_of(report.results):
+        if not is_accounted_for(cause, results[0], known):
+            (existing if all(result.existing for result in results) else new).append(finding_for(cause, results))
+    return [*new, *code_findings(report.results, report)], existing
+
+
+def causes_of(results: Sequence[ClientResult]) -> list[tuple[Cause, list[ClientResult]]]:
+    """Group the results by cause. A new difference that no edit of a header explains is laid at its client."""
+    unexplained = (one for one in results if one.status is Status.DIFFERS and not (one.causes or one.existing))
+    return [*by_cause(results), *((Cause(path=one.client, line=1, breaks=False), [one]) for one in unexplained)]
+
+
+def is_accounted_for(cause: Cause, result: ClientResult, known: Sequence[Finding]) -> bool:
+    """Whether the check has a finding of its own for an edit that only gives a program other code."""
+    is_other_code = result.kind is ClientKind.UPSTREAM and not cause.breaks
+    return is_other_code and any(is_about(finding, cause) for finding in known)
+
+
+def code_findings(results: Sequence[ClientResult], report: VerifyReport) -> list[Finding]:
+    return list(machine_findings([result.code for result in results], lambda name: _place_for(name, report)))
 
 
 def _place_for(client: str, report: VerifyReport) -> tuple[str, int]:
@@ -36,7 +45,7 @@ def _place_for(client: str, report: VerifyReport) -> tuple[str, int]:
     return next(result.source or client for result in report.results if result.client == client), 1
 
 
-def _finding(cause: Cause, results: Sequence[ClientResult]) -> Finding:
+def finding_for(cause: Cause, results: Sequence[ClientResult]) -> Finding:
     rule, first = get_rule("client_broken" if cause.breaks else "client_differs"), results[0]
     names = tuple(dict.fromkeys(result.client for result in results))
     if first.kind is ClientKind.CMAKE:
@@ -66,8 +75,8 @@ def _finding(cause: Cause, results: Sequence[ClientResult]) -> Finding:
 
 
 def with_evidence(finding: Finding, report: VerifyReport) -> Finding:
-    reached = [code for code in report.reached if _is_about(finding, code)]
-    unreached = [code for code in report.unreached if _is_about(finding, code)]
+    reached = [code for code in report.reached if is_about(finding, code)]
+    unreached = [code for code in report.unreached if is_about(finding, code)]
     clients = {client for code in reached for client in code.clients}
     results = [result for result in report.results if result.client in clients and result.kind is ClientKind.UPSTREAM]
     parts = [_evidence(results, finding)] if results else []
@@ -78,15 +87,15 @@ def with_evidence(finding: Finding, report: VerifyReport) -> Finding:
 
 def _evidence(results: Sequence[ClientResult], finding: Finding) -> str:
     broken = [result for result in results if result.status is Status.BROKEN]
-    if caused := [result for result in broken if any(_is_about(finding, cause) for cause in result.causes)]:
+    if caused := [result for result in broken if any(is_about(finding, cause) for cause in result.causes)]:
         return f"it breaks {_programs(len(caused))}, such as {caused[0].client}"
     same = [result for result in results if result.status is Status.IDENTICAL]
     differing = [result for result in results if result.status is Status.DIFFERS]
     share = f"in {len(differing)} of the {_programs(len(differing) + len(same))} that reach it"
     if result := next((result for result in differing if result.differing_kernels), None):
         return f"other code {share}: the kernel `{result.differing_kernels[0]}` of {result.client}"
-    if differing:
-        return f"same kernels, and other host code {share}: `{differing[0].differing_host[0]}` of {differing[0].client}"
+    if result := next((result for result in differing if result.differing_host), None):
+        return f"same kernels, and other host code {share}: `{result.differing_host[0]}` of {result.client}"
     if same:
         return f"same code in {_programs(len(same))}"
     if compiling := len(results) - len(broken):
@@ -94,7 +103,7 @@ def _evidence(results: Sequence[ClientResult], finding: Finding) -> str:
     return "no code was compared: the programs that reach it are broken by something else"
 
 
-def _is_about(finding: Finding, code: ChangedCode | Cause) -> bool:
+def is_about(finding: Finding, code: ChangedCode | Cause) -> bool:
     if finding.severity is Severity.NOTE or finding.origin is Origin.UPSTREAM or finding.category is Category.BACKEND:
         return False
     is_blamed = any(path == code.path and first <= code.line <= last for path, first, last in finding.blame)

@@ -34,7 +34,7 @@ class ClientKind(StrEnum):
 
 
 class Cause(Struct, frozen=True, kw_only=True):
-    """A line of the fork that breaks a client, or that may be why its code differs."""
+    """A line of the fork that breaks a client, or that makes its code differ."""
 
     path: str
     line: int
@@ -57,6 +57,8 @@ class ClientResult(Struct, frozen=True, kw_only=True):
     reason: str = ""
     existing: bool = False
     """Whether the client had this result before the change. Set only with `--since`."""
+    accepted: bool = False
+    """Whether the baseline or a waiver accepts each cause of its failure."""
     incomplete: bool = False
     """Whether a fault or a missing tool of this machine kept the client from being judged in full."""
     causes: tuple[Cause, ...] = ()
@@ -78,7 +80,7 @@ class ClientResult(Struct, frozen=True, kw_only=True):
     @property
     def fails(self) -> bool:
         is_a_failure = self.status in (ClientStatus.BROKEN, ClientStatus.REGRESSED, ClientStatus.DIFFERS)
-        return is_a_failure and not self.existing
+        return is_a_failure and not (self.existing or self.accepted)
 
     @property
     def code(self) -> ProgramCode:
@@ -106,12 +108,14 @@ class VerifyReport(Struct, frozen=True, kw_only=True):
     """Whether libclang was used because a real compiler is missing."""
     shard: str | None = None
     notes: tuple[str, ...] = ()
+    unfinished: str = ""
+    """Why some clients have no result."""
 
     @property
     def exit_status(self) -> int:
         if any(result.fails for result in self.results):
             return 1
-        return 2 if any(result.incomplete for result in self.results) else 0
+        return 2 if self.unfinished or any(result.incomplete for result in self.results) else 0
 
     @property
     def passed(self) -> bool:
@@ -119,25 +123,32 @@ class VerifyReport(Struct, frozen=True, kw_only=True):
 
 
 def by_cause(results: Iterable[ClientResult]) -> list[tuple[Cause, list[ClientResult]]]:
-    """Group the results by cause. The causes of an upstream program that only differs are guesses, and are left out."""
     groups: dict[tuple[str, str, str], tuple[Cause, list[ClientResult]]] = {}
     for result in results:
-        is_certain = result.status is ClientStatus.BROKEN or result.kind is not ClientKind.UPSTREAM
-        if is_certain:
-            for cause in result.causes:
-                groups.setdefault((cause.path, cause.symbol, cause.key), (cause, []))[1].append(result)
+        for cause in result.causes:
+            groups.setdefault((cause.path, cause.symbol, cause.key), (cause, []))[1].append(result)
     return list(groups.values())
 
 
 class _StoredTree(Struct, frozen=True):
     digest: str
+    commit: str | None = None
+    headers: int = 0
+    dirty: bool = False
 
 
 class StoredReport(Struct, frozen=True, kw_only=True):
-    """What the weekly report reads of `verify`'s JSON."""
+    """What is read back of `verify`'s JSON."""
 
     results: tuple[ClientResult, ...]
     trees: dict[str, _StoredTree] = {}
+    reached: tuple[ChangedCode, ...] = ()
+    unreached: tuple[ChangedCode, ...] = ()
+    tools: tuple[str, ...] = ()
+    lacks_a_compiler: bool = False
+    shard: str | None = None
+    notes: tuple[str, ...] = ()
+    unfinished: str = ""
 
 
 def read_report(path: Path) -> StoredReport:

@@ -1,12 +1,12 @@
 """Upstream's examples and tests, taken from base and compiled against the fork."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec.structs import replace as replace_keys
+
 from forksync.clients.coverage.edits import CodeEdit, find_edits
-from forksync.clients.coverage.index import ClientIndex
 from forksync.clients.coverage.selection import Selection
 from forksync.clients.programs import wrappers
 from forksync.clients.programs.builds import ClientBuilder
@@ -14,10 +14,13 @@ from forksync.clients.programs.catalogue import Client
 from forksync.clients.programs.judge import ClientJudge, Versions
 from forksync.clients.programs.running import PROGRAM, SIDES, ClientProgram
 from forksync.clients.programs.suite import Session, upstream_suite
+from forksync.clients.programs.suspects import Suspects
 from forksync.clients.request import VerifyRequest
 from forksync.clients.results import ChangedCode, ClientResult, ClientStatus
+from forksync.compare import Comparer
 from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.cxx.wrappers import Wrappers
+from forksync.fixes.choice.places import DifferingPlaces
 from forksync.threads import in_parallel, once
 from forksync.trees import Tree
 
@@ -43,7 +46,7 @@ class UpstreamClients:
             once(self._of_the_change),
         )
         self._selection: Selection | None = None
-        self._is_few = True
+        self._unwrapped = once(self._without_wrappers)
 
     def choose(self, count: int) -> list[str]:
         paths = self.suite.sources.paths
@@ -61,7 +64,6 @@ class UpstreamClients:
     def judge(self, paths: Sequence[str], limit: int) -> list[ClientResult]:
         """Judge the clients. One that base cannot compile is replaced by another, up to `limit` clients in all."""
         results: list[ClientResult] = []
-        self._is_few = len(paths) <= self._session.settings.max_clients
         while paths:
             clients = in_parallel(self.suite.catalogue.client, paths, self._session.jobs)
             results += self._judge().judge(clients)
@@ -91,26 +93,29 @@ class UpstreamClients:
         if failure := self._trial(fork).failure:
             note = f"The wrappers cannot be tried, so what they cause counts as a difference: {failure}"
             self.suite.catalogue.notes.add(note)
-        faithful = wrappers.only(self._wrappers, self._trial(fork).faithful)
-        versions = Versions(
-            base=request.base.headers,
-            fork=fork,
-            earlier=request.earlier.headers if request.earlier else None,
-            unwrapped=wrappers.mapped_back(fork, request.base.headers, faithful),
-            edits=self._edits(fork),
-        )
-        return ClientJudge(self._builder, versions, self._suspects, self._machine_code)
+        earlier = request.earlier.headers if request.earlier else None
+        versions = Versions(request.base.headers, fork, earlier, self._unwrapped, self._edits(fork))
+        return ClientJudge(self._builder, versions, self._suspects, self._likely, self._machine_code)
 
-    def _suspects(self, client: str) -> list[CodeEdit]:
+    def _without_wrappers(self, fork: Tree) -> Tree:
+        base, faithful = self._request.base.headers, self._trial(fork).faithful
+        if not faithful:
+            return fork
+        unmapped = Comparer(self._session.config, (), self._session.tools).unmapped_wrappers(base, fork)
+        return wrappers.mapped_back(fork, base, wrappers.only(self._wrappers, faithful), unmapped)
+
+    def _suspects(self) -> Suspects:
+        """A wrapper that is not mapped back is an edit like any other."""
+        base, fork = self._request.base.headers, self._request.fork.headers
+        config = replace_keys(self._session.config, wrappers={}) if self._builder.toolchain else self._session.config
+        differing = DifferingPlaces.of(config, self._session.tools.reader, (base, self._unwrapped(fork)))
+        edits = find_edits(base, self._unwrapped(fork), differing.trees.projector, self._session.include_dirs)
+        return Suspects(differing, edits)
+
+    def _likely(self, client: str) -> list[CodeEdit]:
         if self._selection:
             return self._selection.reached_by(client)
-        included, index = self.suite.sources.distances(client), ClientIndex(self.suite)
-        edits = [edit for edit in self._relevant() if edit.header in included]
-        if not (self._is_few and edits):
-            return edits
-        index.read([client])
-        is_named = functools.partial(self.suite.sources.has_name, client)
-        return [edit for edit in edits if edit.is_reached(index.usage[client], is_named)] or edits
+        return [edit for edit in self._relevant() if edit.header in self.suite.sources.distances(client)]
 
     def _project(self, fork: Tree) -> ProjectedTrees:
         reader = self._session.tools.reader

@@ -13,7 +13,7 @@ from forksync.clients.programs.catalogue import Client
 from forksync.clients.programs.running import ClientBundle, ClientProgram, machine_code, not_run, without_a_gpu
 from forksync.clients.programs.suite import ClientSuite, Session
 from forksync.clients.request import VerifyRequest
-from forksync.clients.results import Cause, ChangedCode, ClientResult, VerifyReport
+from forksync.clients.results import Cause, ChangedCode, ClientKind, ClientResult, VerifyReport
 from forksync.clients.results import ClientStatus as Status
 from forksync.clients.upstream import LinkFailure, UpstreamClients
 from forksync.errors import ForksyncError
@@ -56,7 +56,11 @@ def verify_clients(session: Session, request: VerifyRequest, linking: Linking | 
     changed = _joined(upstream.changed_code(chosen[0], results), own.changed_code())
     linked = _link(upstream, results, linking, session.jobs) if linking else {}
     results = [_after_linking(result, linked, linking, upstream) for result in results] if linking else results
-    results += [*own.judge(forks), *cmake.judge(consumers), *python.judge(packages)]
+    for judge, names in ((cmake.judge, consumers), (python.judge, packages), (own.judge, forks)):
+        for result in judge(names):
+            session.tell(result)
+            results.append(result)
+    results.sort(key=lambda result: list(ClientKind).index(result.kind))
     used = [suite for suite, paths in ((upstream.suite, programs), (own.suite, forks)) if paths]
     report = _report(results, changed, used, request.shard)
     if any(result.machine_code for result in results):

@@ -1,6 +1,6 @@
 """`forksync verify`: do real programs still compile against the fork, to the same code, with the same output?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from forksync import cache
 from forksync.clients.programs.running import ClientRunner, find_gpu, open_bundle
 from forksync.clients.programs.suite import Session
-from forksync.clients.results import VerifyReport
+from forksync.clients.results import ClientResult, VerifyReport, read_report
+from forksync.clients.shards import joined
 from forksync.clients.verification import Linking, verify_clients
 from forksync.errors import ForksyncError
+from forksync.gate.acceptance import Acceptance
 from forksync.gate.clients import request_for
 from forksync.gate.context import Context
 from forksync.gate.inputs import Src, describe, open_inputs
@@ -38,10 +40,12 @@ def verify(
     config: Src | None = None,
     jobs: int | None = None,
     progress: Progress = silent,
+    on_result: Callable[[ClientResult], None] = lambda result: None,
 ) -> VerifyReport:
     """Compile clients against base and the fork, and with `run` run them. This runs the build files of both trees.
 
     `bundle` is a file to write the programs to, or with `run` to take them from.
+    `on_result` is given each client's result as it comes, from any thread, and again once the client has run.
     The report's `exit_status` is the verdict.
     """
     _check_options(run, bundle, launcher, [fork, upstream, base, since, shard, config, clients, all])
@@ -56,18 +60,27 @@ def verify(
             now, then = open_change(open_inputs(fork, upstream, base, config, progress), since, upstream, base, config)
             request = request_for(now, then, globs=clients, everything=all, shard=part)
             linking = Linking(folder, gpu) if run or bundle is not None else None
-            built = verify_clients(Session(context.tools(now.config), scratch), request, linking)
+            acceptance = Acceptance(context, now, then, config)
+            session = Session(context.tools(now.config), scratch, lambda result: on_result(acceptance.of(result)))
+            built = verify_clients(session, request, linking)
             trees = {"fork": describe(now.fork_tree), "base": describe(now.base_tree, now.base)}
             if then:
                 trees |= {"since": describe(then.fork_tree)}
-            built = replace(built, built=replace(built.built, trees=trees))
+            built = replace(built, built=replace(acceptance.of_all(built.built), trees=trees))
         report = built.built
         if run:
             runner = ClientRunner(replace(built, timeout=timeout or built.timeout), folder, starter, gpu, progress)
-            report = runner.run_all(context.jobs)
+            report = runner.run_all(context.jobs, on_result)
         elif bundle is not None:
             pack(built, folder, Path(bundle))
     return report
+
+
+def merge_client_results(files: Sequence[Src]) -> VerifyReport:
+    """Join the JSON of several shards into one report, which is incomplete if a shard is missing."""
+    if not files:
+        raise ForksyncError("Name the files that `forksync verify --format json` wrote.")
+    return joined({str(file): read_report(Path(file)) for file in files})
 
 
 def _check_options(

@@ -158,6 +158,25 @@ class Comparer:
 
         return cache.remember(self.key("errors", [profile], base, tree), tuple[Diagnostic, ...], compute)
 
+    def unmapped_wrappers(self, base: Tree, fork: Tree) -> dict[str, set[str]]:
+        """Find, by header, the wrappers whose names are not shown to mean the wrapper there."""
+
+        def compute() -> dict[str, set[str]]:
+            from forksync.compare.configurations.projected import ProjectedTrees
+            from forksync.compare.wrapper_uses import WrapperUses
+
+            unmapped: dict[str, set[str]] = {}
+            with self.engine() as engine:
+                trees = engine.read_pair(base, fork)
+                plans = [engine.planner.plan(*trees, name) for name in profiles]
+                for wrapper, change in WrapperUses(engine, ProjectedTrees(self.config, *trees), plans, ()).faults():
+                    unmapped.setdefault(change.path, set()).add(wrapper)
+            return unmapped
+
+        settings = ((name, self.config.profile[name]) for name in self.profiles)
+        profiles = [name for name, own in settings if not (own.against or own.builds_only)]
+        return cache.remember(self.key("unmapped wrappers", profiles, base, fork), dict[str, set[str]], compute)
+
     def engine(self) -> contextlib.AbstractContextManager[Engine]:
         from forksync.compare.engine import Engine
 

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +20,8 @@ from forksync.run.bundle import runtime_folder
 from forksync.run.compile import cmake, code
 from forksync.run.compile.cached import compile_cached
 from forksync.run.compile.compiler import Compiled
-from forksync.run.compile.line_numbers import moved_lines
+from forksync.run.compile.line_numbers import with_bases_lines
+from forksync.run.compile.workspace import Workspace
 from forksync.run.targets import Target
 from forksync.run.toolchains.find import MissingToolchain, Toolchain, find_toolchain
 from forksync.run.toolchains.runtime import copy_runtime
@@ -47,6 +47,7 @@ class _KernelBuilds:
     fork: Compiled
     base: Compiled | None = None
     xe: KernelXe = field(default_factory=KernelXe)
+    difference: code.Difference = field(default_factory=code.Difference)
 
 
 def build_bundle(plan: BuildPlan, folder: Path, options: BuildOptions) -> KernelBundle:
@@ -71,7 +72,7 @@ class _KernelBuilder:
         self._jobs = options.jobs or default_jobs()
         self._fork = kernel_workspace(scratch / "fork", plan.fork_tree, plan.user_sources)
         self._base = kernel_workspace(scratch / "base", plan.base_tree, plan.user_sources) if plan.base_tree else None
-        self._moved_lines = once(lambda: moved_lines(plan.base_tree or plan.fork_tree, plan.fork_tree))
+        self._renumbered = once(self._with_bases_lines)
         self.programs: list[KernelProgram] = []
         self.probes: dict[Target, str] = {}
         self.toolchains: dict[Target, str] = {}
@@ -117,7 +118,7 @@ class _KernelBuilder:
         builds = dict(zip(single_files, compiled, strict=True))
         if toolchain.target is Target.SYCL_INTEL_GPU:
             xe = XeBuilder(
-                toolchain, self._plan.machine_code, self._suite.settings.build_timeout, self._options.progress
+                toolchain, self._plan.config.machine_code, self._suite.settings.build_timeout, self._options.progress
             )
             self.toolchains[toolchain.target] = ", ".join(filter(None, (toolchain.version, xe.version)))
             sound = [kernel for kernel, build in builds.items() if not build.fork.failure]
@@ -135,9 +136,18 @@ class _KernelBuilder:
         if self._base is None or target is not Target.CUDA:
             return _KernelBuilds(fork)
         program = self._folder / _base_path(kernel, target)
-        return _KernelBuilds(
-            fork, compile_cached(command, self._base, program, lambda: progress(f"{step} against base"))
-        )
+        base = compile_cached(command, self._base, program, lambda: progress(f"{step} against base"))
+        difference = code.device_difference(base.ptx, fork.ptx)
+        if difference.names and base.ptx and fork.ptx:
+            unused, step = self._scratch / "renumbered" / kernel.name, f"{step} with base's line numbers"
+            if ptx := compile_cached(command, self._renumbered(), unused, lambda: progress(step)).ptx:
+                difference = code.device_difference(base.ptx, ptx)
+        return _KernelBuilds(fork, base, difference=difference)
+
+    def _with_bases_lines(self) -> Workspace:
+        plan = self._plan
+        tree = with_bases_lines(plan.base_tree or plan.fork_tree, plan.fork_tree, plan.config)
+        return kernel_workspace(self._scratch / "renumbered", tree, plan.user_sources)
 
     def _cmake(self, kernel: Kernel, settings: CMake, toolchain: Toolchain) -> _KernelBuilds:
         target, cuda_arch = toolchain.target, kernel.cuda_arch or self._plan.flags.cuda_arch
@@ -157,7 +167,7 @@ class _KernelBuilder:
         faults = (build for build in compiled if build.runner_fault or (build.timed_out and build in builds.xe.builds))
         if faulty := next(faults, None):
             return replace(result, reason=faulty.failure, fault="runner", output=faulty.output)
-        result = replace(result, drop_in=_drop_in(builds.fork, builds.base, self._moved_lines) if builds.base else None)
+        result = replace(result, drop_in=_drop_in(builds.fork, builds.base, builds.difference) if builds.base else None)
         xe = builds.xe.comparison
         result = replace(result, machine_code=xe.rows, build=xe.build, no_machine_code=builds.xe.not_made)
         if failed := next((build for build in (builds.fork, *builds.xe.builds[:1]) if build.failure), None):
@@ -205,14 +215,13 @@ def _build_failed(result: KernelResult, fork: Compiled, base: Compiled | None) -
     return replace(result, fault="base") if inherited else result
 
 
-def _drop_in(fork: Compiled, base: Compiled, moved: Callable[[], Collection[tuple[int, int]]]) -> AgainstBase:
+def _drop_in(fork: Compiled, base: Compiled, difference: code.Difference) -> AgainstBase:
     if base.failure:
         return AgainstBase(base_status=KernelStatus.BUILD_FAILED, detail=f"against base: {base.failure}")
     if not (fork.ptx and base.ptx):
         return AgainstBase(base_status=KernelStatus.BUILT_ONLY)
-    difference = code.difference(code.device_code(base.ptx), code.device_code(fork.ptx), moved)
     if difference.names:
-        detail = difference.excerpt or f"these are gone: {', '.join(code.readable(difference.names))}"
+        detail = difference.excerpt or f"only one side has: {', '.join(code.readable(difference.names))}"
         return AgainstBase(base_status=KernelStatus.BUILT_ONLY, ptx="different", detail=detail)
     return AgainstBase(base_status=KernelStatus.BUILT_ONLY, ptx="identical")
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from forksync.config import Config
-from forksync.config.model import MachineCodeSettings
 from forksync.errors import ForksyncError
 from forksync.kernels.manifest import CUDA_ARCH, Kernel, KernelSuite, load_suite, matching
 from forksync.kernels.sources import KernelFlags, user_sources
@@ -40,7 +39,7 @@ class BuildPlan:
     base_tree: Tree | None
     """Set only for the `cuda` target, whose kernels are built against both the fork and base."""
     user_sources: Tree
-    machine_code: MachineCodeSettings
+    config: Config
     earlier: tuple[Tree, Tree] | None
     """With `--since`: the library and the user's sources where the change began."""
 
@@ -71,7 +70,7 @@ def plan_build(fork: Source, base: Source | None, config: Config, selection: Ker
         fork_tree=fork_tree,
         base_tree=base.headers(config.headers) if base and Target.CUDA in targets else None,
         user_sources=sources,
-        machine_code=config.machine_code,
+        config=config,
         earlier=_earlier(selection.earlier, config, user_kernels) if selection.earlier else None,
     )
 

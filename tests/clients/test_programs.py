@@ -89,7 +89,7 @@ def test_what_the_host_compiler_inlines_is_no_difference(nvcc, tmp_path):
     base = write_tree(tmp_path / "base", {PATH: header % "", "examples/a.cu": client})
     fork = write_tree(tmp_path / "port", {PATH: header % "__attribute__((noinline))"})
     (result,) = forksync.verify(fork, base, all=True).results
-    assert result.status == "identical" and "inlined" in result.reason
+    assert result.status == "identical"
 
 
 def test_a_string_in_a_table_is_part_of_the_code(nvcc, tmp_path):

@@ -34,5 +34,5 @@ def test_runs(tmp_path, base, fork, gpu, status, exit_status):
     bundle = ClientBundle(
         built=built, programs=(ClientProgram("a.cu", "0", "sm_80", ()),), timeout=limit, timing_lines="time"
     )
-    report = ClientRunner(bundle, tmp_path, Launcher(), gpu, silent).run_all(1)
+    report = ClientRunner(bundle, tmp_path, Launcher(), gpu, silent).run_all(1, silent)
     assert (report.results[0].status, report.exit_status) == (status, exit_status)

@@ -1,13 +1,18 @@
 """`verify`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, TypedDict, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, get_args
 
 import typer
 
 from forksync.cli.options import Also, ConfigFile, Output, Since, Sources
 from forksync.cli.output import Destination, destinations
 from forksync.cli.streams import log, progress
+from forksync.errors import ForksyncError
+
+if TYPE_CHECKING:
+    from forksync.clients.results import VerifyReport
 
 FormatName = Literal["terminal", "json", "markdown", "junit"]
 
@@ -39,16 +44,42 @@ def verify(
     format: Annotated[FormatName, typer.Option(help="The report's format.")] = "terminal",
     launcher: Annotated[str, typer.Option(metavar="COMMAND", help='Start each run with this: "srun --gpus=1".')] = "",
     queue_timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For the launcher's queue.")] = 3600,
+    merge: Annotated[bool, typer.Option("--merge", help="Join the JSON results of shards into one verdict.")] = False,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="[RESULTS.json]...", help="For --merge.")] = None,
 ) -> None:
     """Compile real programs against base and the fork, and compare their code. This runs both trees' build files."""
-    from forksync.commands.verify import verify
-    from forksync.render.verify.page import headline
+    from forksync.clients.results import ClientResult, VerifyReport
+    from forksync.commands.verify import merge_client_results, verify
+    from forksync.render.verify.page import name_of, status_of
 
     outputs = destinations([format], [output], also, get_args(FormatName))
-    with progress() as step:
-        report = verify(**choosing, **running, launcher=launcher, queue_timeout=queue_timeout, progress=step)
+    if merge or files:
+        if not merge or any((*choosing.values(), *running.values(), launcher)):
+            raise ForksyncError("Files are for --merge, which takes no trees or clients: `verify --merge FILE...`.")
+        raise typer.Exit(_reported(merge_client_results(files or ()), outputs))
+    so_far: dict[tuple[str, str], ClientResult] = {}
+
+    def show(result: ClientResult) -> None:
+        so_far[result.client, result.variant] = result
+        log(f"{status_of(result)}: {name_of(result)}")
+
+    try:
+        with progress() as step:
+            report = verify(
+                **choosing, **running, launcher=launcher, queue_timeout=queue_timeout, progress=step, on_result=show
+            )
+    except (KeyboardInterrupt, SystemExit):
+        results = tuple(so_far.values())
+        _reported(VerifyReport(results=results, shard=choosing["shard"], unfinished="the run was interrupted"), outputs)
+        raise
+    raise typer.Exit(_reported(report, outputs))
+
+
+def _reported(report: "VerifyReport", outputs: Sequence[Destination]) -> int:
+    from forksync.render.verify.page import headline
+
     for destination in outputs:
         destination.render("verify", report)
     if Destination("terminal") not in outputs:
         log(headline(report))
-    raise typer.Exit(report.exit_status)
+    return report.exit_status

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.clients.consumers.cmake_view import ProjectView, view_of
+from forksync.clients.consumers.cmake_view import Flags, ProjectView, view_of
 from forksync.clients.consumers.outcome import concluded, fault
 from forksync.clients.programs.suite import Session
 from forksync.clients.request import VerifyRequest
@@ -90,8 +90,9 @@ def _faults(base: ProjectView, fork: ProjectView) -> Iterator[Cause]:
         )
         yield fault(*at(name), f"the target `{name}` is gone{aliases}", breaks=True)
     for name, flags in base.targets.items():
-        if flags and fork.targets.get(name) and (changes := _changes(flags, fork.targets[name])):
-            yield fault(*at(name), f"a program that links `{name}` {changes}", breaks=False)
+        for language, changes in _changes_by_language(flags, fork.targets.get(name, {})):
+            program = "program" if language == "CUDA" else f"{language} program"
+            yield fault(*at(name), f"a {program} that links `{name}` {changes}", breaks=False)
     yield from (fault(*at(name), message, breaks=False) for name, message in _option_changes(base, fork))
 
 
@@ -101,6 +102,15 @@ def _option_changes(base: ProjectView, fork: ProjectView) -> Iterator[tuple[str,
             yield name, f"the option `{name}` is gone"
         elif _meaning(value) != _meaning(fork.options[name]):
             yield name, f"`{name}` defaults to {fork.options[name] or 'nothing'}, and in base to {value or 'nothing'}"
+
+
+def _changes_by_language(old: Flags, new: Flags) -> Iterator[tuple[str, str]]:
+    """Yield each change once, under the first language that has it."""
+    told = {""}
+    for language in sorted(old.keys() & new.keys(), reverse=True):
+        if (changes := _changes(old[language], new[language])) not in told:
+            told.add(changes)
+            yield language, changes
 
 
 def _changes(old: frozenset[str], new: frozenset[str]) -> str:

@@ -8,16 +8,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from forksync.clients.settings import Consumer
-from forksync.run.compile.configure import CMakeCall, Configured, Configurer, export
+from forksync.run.compile.configure import BuildTarget, CMakeCall, Configured, Configurer, export
 from forksync.run.process import execute
 from forksync.trees import Tree
 
 Place = tuple[str, int]
+Flags = dict[str, frozenset[str]]
+"""The flags for compiling and linking a program, by its language."""
+_LANGUAGES = {"cu": "CUDA", "cpp": "C++", "c": "C"}
 _USER = "forksync_uses_"
-# The file API lists no interface or imported target, so each library gets a user, whose flags it does list.
+# The file API lists no interface or imported target, so each library gets a user in each language, which it lists.
 _PROJECT = """\
 cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES CXX CUDA)
+include(CheckLanguage)
+check_language(C)
+set(forksync_suffixes cu cpp)
+if(CMAKE_C_COMPILER)
+  enable_language(C)
+  list(APPEND forksync_suffixes c)
+endif()
 function(use_libraries folder)
   get_property(built DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
   get_property(folders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
@@ -25,8 +35,10 @@ function(use_libraries folder)
     get_target_property(type ${target} TYPE)
     if(type MATCHES "(INTERFACE|STATIC|SHARED)_LIBRARY")
       string(REPLACE "::" "." name ${target})
-      add_executable(%(user)s${name} EXCLUDE_FROM_ALL main.cu)
-      target_link_libraries(%(user)s${name} PRIVATE ${target})
+      foreach(suffix IN LISTS forksync_suffixes)
+        add_executable(%(user)s${name}.${suffix} EXCLUDE_FROM_ALL main.${suffix})
+        target_link_libraries(%(user)s${name}.${suffix} PRIVATE ${target})
+      endforeach()
     endif()
   endforeach()
   foreach(inner IN LISTS folders)
@@ -53,7 +65,7 @@ class ProjectView(Struct, frozen=True):
     step: str = "configuring"
     """The step that failed, if `failure` is set."""
     timed_out: bool = False
-    targets: dict[str, frozenset[str]] = {}
+    targets: dict[str, Flags] = {}
     """Each library and alias, with the flags that a program gets by linking it."""
     aliases: dict[str, str] = {}
     options: dict[str, str] = {}
@@ -79,7 +91,8 @@ def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Pat
             return replace(_failed(installed, calls, root, folders), step="installing with nothing built")
         options, use = [f"-DCMAKE_PREFIX_PATH={prefix}"], f"find_package({consumer.package} REQUIRED)"
     project.mkdir()
-    (project / "main.cu").write_text("int main() {}\n")
+    for suffix in _LANGUAGES:
+        (project / f"main.{suffix}").write_text("int main() {}\n")
     (project / "CMakeLists.txt").write_text(_PROJECT % {"user": _USER, "use": use})
     configured = configurer.configure(project, scratch / "build", options, traced=True)
     own = _own_calls(configured, prefix if consumer.package else root)
@@ -109,19 +122,25 @@ def _failed(configured: Configured, calls: Sequence[CMakeCall], root: Path, fold
     return ProjectView(_shown(text, folders), place, timed_out=configured.outcome.timed_out, downloads=downloads)
 
 
-def _targets(
-    configured: Configured, calls: Sequence[CMakeCall], folders: Mapping[str, str]
-) -> dict[str, frozenset[str]]:
-    targets = {}
+def _targets(configured: Configured, calls: Sequence[CMakeCall], folders: Mapping[str, str]) -> dict[str, Flags]:
+    targets: dict[str, Flags] = {}
     for name, user in configured.targets().items():
         if name.startswith(_USER):
-            (unit, *_), libraries = user.units, (word for part in user.libraries for word in shlex.split(part))
-            flags = (*unit.options, *(f"-D{item}" for item in unit.defines), *(f"-I{item}" for item in unit.includes))
-            flags += tuple(word for word in libraries if not word.startswith("-Wl,-rpath"))
-            targets[name.removeprefix(_USER)] = frozenset(_shown(flag, folders) for flag in flags)
+            library, _, suffix = name.removeprefix(_USER).rpartition(".")
+            flags = frozenset(_shown(flag, folders) for flag in _flags(user))
+            targets.setdefault(library, {})[_LANGUAGES[suffix]] = flags
     added = [call.arguments for call in calls if call.command == "add_library" and call.arguments]
     named = {words[0]: targets[key] for words in added if (key := words[0].replace("::", ".")) in targets}
-    return named | {words[0]: frozenset() for words in added if words[1:2] == ("ALIAS",) and words[-1] in named}
+    return named | {words[0]: {} for words in added if words[1:2] == ("ALIAS",) and words[-1] in named}
+
+
+def _flags(user: BuildTarget) -> Iterator[str]:
+    unit, *added = sorted(user.units, key=lambda unit: not unit.source.startswith("main."))
+    yield from (*unit.options, *(f"-D{item}" for item in unit.defines), *(f"-I{item}" for item in unit.includes))
+    yield from (other.source for other in added)
+    libraries = (word for part in user.libraries for word in shlex.split(part))
+    yield from (word for word in libraries if not word.startswith("-Wl,-rpath"))
+    yield from (f"{word} (to link)" for word in user.link_options)
 
 
 def _definitions(calls: Sequence[CMakeCall]) -> Iterator[tuple[str, Place]]:

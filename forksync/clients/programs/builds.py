@@ -1,9 +1,8 @@
 """Compiles a client against one version of the library: with its real compiler, or else with libclang."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from forksync.clients.programs.catalogue import Client
 from forksync.clients.programs.suite import ClientSuite
@@ -17,6 +16,9 @@ from forksync.threads import once
 from forksync.trees import Tree
 
 _EMPTY_PROGRAM = "forksync-probe.cpp"
+# GCC inlines and clones within one budget for a whole file, so one edit would give unrelated functions other code.
+_EACH_FUNCTION_BY_ITSELF = ("-Xcompiler=-fno-inline,-fno-section-anchors,-g0",)
+_OPTIMISATION = re.compile(r"^(-Xcompiler=)?-O[23]$")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class ClientBuilder:
         if self.toolchain is None:
             return ClientBuild(self._with_libclang(client, library, step))
         words = [*_mode(self.toolchain, client.arch, gpu, device_only), *self._flags(client)]
+        if not self.toolchain.target.is_sycl:
+            words = [*(_OPTIMISATION.sub(r"\g<1>-O1", word) for word in words), *_EACH_FUNCTION_BY_ITSELF]
         built = self._run(client.path, words, self.suite.workspace(client, library), step)
         if built.file and not gpu:
             built.file.unlink()
@@ -74,10 +78,6 @@ class ClientBuilder:
         option = "-idirafter" if self.toolchain.target.is_sycl else "-Xcompiler=-idirafter"
         folders = (found.include for found in self.suite.needs(client, self.toolchain) if found.include)
         return [*client.flags, *(f"{option}{folder}" for folder in folders)]
-
-    def without_inlining(self, client: Client, library: Tree) -> ClientBuild:
-        """Compile the client with `-fno-inline`, so that the host compiler inlines only what it is forced to."""
-        return self.compile(replace(client, flags=(*client.flags, "-Xcompiler=-fno-inline")), library)
 
     def link(self, client: Client, library: Tree, built: ClientBuild, program: Path) -> str | None:
         """Write the program, or return why there is none."""

@@ -1,6 +1,6 @@
 """Traces a compiler error to the fork's line that causes it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -13,6 +13,8 @@ from forksync.run.compile.compiler import Compiled
 from forksync.run.compile.diagnostics import missing_headers
 from forksync.trees import Tree
 
+Search = Callable[[Diagnostic, CodeEdit | None], CodeEdit | None]
+"""Finds the edit behind an error, given the likeliest."""
 _COMMON = frozenset(
     ("const", "auto", "class", "struct", "type", "value", "int", "void", "return", "typename", "template")
 )
@@ -24,6 +26,7 @@ def broken(
     earlier: Compiled | None,
     edits: Sequence[CodeEdit],
     trees: tuple[Tree, Tree],
+    search: Search = lambda error, guess: guess,
 ) -> ClientResult:
     """Make a failed build's result. `earlier` is the build before the change; `trees` are library and clients."""
     known = {(error.path, error.message) for error in earlier.errors} if earlier else set()
@@ -32,7 +35,7 @@ def broken(
     # The errors after the first mostly follow from it.
     first = next(iter(new or compiled.errors), None)
     cause = (
-        _cause_of(first, edits, *trees)
+        _cause_of(first, edits, *trees, search)
         if first
         else Cause(path=result.source or result.client, line=1, message=compiled.failure or "")
     )
@@ -45,9 +48,14 @@ def edit_behind(error: Diagnostic, edits: Sequence[CodeEdit], *trees: Tree) -> C
     return next((edit for edit, _ in _suspects(error, edits, _line_of(error, *trees))), None)
 
 
-def _cause_of(error: Diagnostic, edits: Sequence[CodeEdit], library: Tree, clients: Tree) -> Cause:
-    """The edit that the error lies in or leads through, else one that it names, else the error's own line."""
+def _cause_of(error: Diagnostic, edits: Sequence[CodeEdit], library: Tree, clients: Tree, search: Search) -> Cause:
+    """The edit that the error lies in, else the one that the search finds, else the error's own line."""
     edit, line = next(_suspects(error, edits, _line_of(error, library, clients)), (None, 0))
+    is_plain = edit and (
+        error.is_missing_file or (edit.path == error.path and edit.lines[0] <= error.line <= edit.lines[1])
+    )
+    if not is_plain and (found := search(error, edit)) != edit:
+        edit, line = found, found.lines[0] if found else 0
     if edit:
         message = f"{error.shown_path}:{error.line}: {error.brief}" if edit.path != error.path else error.brief
         return Cause(path=edit.path, line=line, symbol=edit.symbol, message=message, key=edit.fingerprint)

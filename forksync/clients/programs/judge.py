@@ -1,20 +1,23 @@
 """Compiles upstream's clients against base and against the fork, and compares the code."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from forksync.api.model.diagnostics import Diagnostic
 from forksync.clients.coverage.edits import CodeEdit, plain_name
 from forksync.clients.programs.builds import ClientBuild, ClientBuilder
 from forksync.clients.programs.catalogue import Client
 from forksync.clients.programs.causes import broken
-from forksync.clients.results import Cause, ClientResult
+from forksync.clients.programs.suspects import Suspect, Suspects
+from forksync.clients.results import ClientResult
 from forksync.clients.results import ClientStatus as Status
 from forksync.progress import expect, finish
 from forksync.run.compile import code
-from forksync.run.compile.line_numbers import moved_lines
+from forksync.run.compile.compiler import Compiled
+from forksync.run.compile.line_numbers import with_bases_lines
+from forksync.run.compile.listings import count_kernels
 from forksync.threads import in_parallel, once
 from forksync.trees import Tree
 
@@ -25,8 +28,8 @@ class Versions:
     fork: Tree
     earlier: Tree | None
     """The fork before the change, with `--since`."""
-    unwrapped: Tree | None
-    """The fork with each wrapper that compiles to its builtin's code replaced by that builtin."""
+    unwrapped: Callable[[Tree], Tree]
+    """Replaces each wrapper that is shown to be its builtin by that builtin."""
     edits: Sequence[CodeEdit]
     """The fork's edits to base."""
 
@@ -36,9 +39,17 @@ class _Differences:
     device: code.Difference
     host: code.Difference
 
+    @staticmethod
+    def between(old: Compiled, new: Compiled) -> "_Differences":
+        host = code.host_difference(old.assembly, new.assembly) if new.assembly else code.Difference()
+        return _Differences(code.device_difference(old.ptx, new.ptx), host)
+
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.device.names, *self.host.names)
+
+    def shares_a_symbol_with(self, other: "_Differences") -> bool:
+        return bool({*self.device.names} & {*other.device.names} or {*self.host.names} & {*other.host.names})
 
 
 class ClientJudge:
@@ -46,142 +57,150 @@ class ClientJudge:
         self,
         builder: ClientBuilder,
         versions: Versions,
-        suspects: Callable[[str], Sequence[CodeEdit]],
+        suspects: Callable[[], Suspects],
+        likely: Callable[[str], Sequence[CodeEdit]],
         machine_code: Callable[[Client], str | None],
     ) -> None:
-        """`suspects` gives the edits that may change a client's code, and `machine_code` the GPU it will run on."""
-        self._builder, self._versions, self._suspects = builder, versions, suspects
-        self._moved = once(moved_lines)
-
-        def compile_(client: Client, library: Tree) -> ClientBuild:
-            return builder.compile(client, library, gpu=machine_code(client))
-
-        self.build = once(compile_)
+        """`likely` gives the edits that a client is known to reach, and `machine_code` the GPU that it will run on."""
+        self._builder, self._versions, self._suspects, self._likely = builder, versions, once(suspects), likely
+        self._session, self._machine_code = builder.suite.session, machine_code
+        self._renumbered, self.build = once(self._with_bases_lines), once(self._build)
 
     def judge(self, clients: Sequence[Client]) -> list[ClientResult]:
-        session = self._builder.suite.session
-        sides = {"base": self._versions.base, "fork": self._versions.fork}
-        for side in sides:
-            expect(session.progress, (client.path for client in clients), of=side)
+        session, base, fork = self._session, self._versions.base, self._versions.fork
+        expect(session.progress, (client.path for client in clients))
 
-        def build(pair: tuple[Client, str]) -> None:
-            self.build(pair[0], sides[pair[1]])
-            finish(session.progress, pair[0].path, of=pair[1])
+        def work(task: tuple[Client, Tree, bool]) -> ClientResult | None:
+            client, library, is_last = task
+            self.build(client, library)
+            if not is_last:
+                return None
+            session.tell(result := self._result(client))
+            finish(session.progress, client.path)
+            return result
 
-        in_parallel(build, [(client, side) for side in sides for client in clients], session.jobs)
-        return in_parallel(self._result, clients, session.jobs)
+        tasks = [task for client in clients for task in ((client, base, False), (client, fork, True))]
+        return [result for result in in_parallel(work, tasks, session.jobs) if result]
+
+    def _with_bases_lines(self, library: Tree) -> Tree:
+        return with_bases_lines(self._versions.base, library, self._session.config)
+
+    def _build(self, client: Client, library: Tree) -> ClientBuild:
+        """Compile with base's line numbers and builtins. A program that is to be run keeps the fork's wrappers."""
+        gpu = self._machine_code(client)
+        if self._builder.toolchain and library is not self._versions.base:
+            prepared = self._renumbered(library if gpu else self._versions.unwrapped(library))
+            built = self._builder.compile(client, prepared, gpu=gpu)
+            if prepared is library or not built.compiled.errors:
+                return built
+        return self._builder.compile(client, library, gpu=gpu)  # errors are wanted at the lines that they have
 
     def _result(self, client: Client) -> ClientResult:
-        base, fork = self.build(client, self._versions.base), self.build(client, self._versions.fork)
-        cached = base.compiled.cached and fork.compiled.cached
-        result = ClientResult(client=client.path, variant=client.arch, status=Status.NOT_RUN, cached=cached)
-        if fault := base.compiled.unjudged or (base.compiled.failure and self._builder.fault(client.arch)):
+        versions = self._versions
+        base, fork = self.build(client, versions.base).compiled, self.build(client, versions.fork).compiled
+        result = ClientResult(
+            client=client.path, variant=client.arch, status=Status.NOT_RUN, cached=base.cached and fork.cached
+        )
+        if fault := base.unjudged or (base.failure and self._builder.fault(client.arch)):
             return replace(result, reason=fault, incomplete=True)
-        if base.compiled.failure:
-            return replace(
-                result, status=Status.BROKEN_IN_BASE, reason=base.compiled.failure, output=base.compiled.output
-            )
-        if fork.compiled.unjudged:
-            return replace(result, reason=f"against the fork: {fork.compiled.unjudged}", incomplete=True)
-        if fork.compiled.failure:
-            versions, files = self._versions, self._builder.suite.sources.files
+        if base.failure:
+            return replace(result, status=Status.BROKEN_IN_BASE, reason=base.failure, output=base.output)
+        if fork.unjudged:
+            return replace(result, reason=f"against the fork: {fork.unjudged}", incomplete=True)
+        if fork.failure:
             earlier = self.build(client, versions.earlier).compiled if versions.earlier else None
-            return broken(result, fork.compiled, earlier, versions.edits, (versions.fork, files))
+            trees = versions.fork, self._builder.suite.sources.files
+            return broken(result, fork, earlier, versions.edits, trees, lambda *what: self._behind(client, fork, *what))
         if self._builder.toolchain is None:
             return replace(result, status=Status.COMPILES, reason="with libclang; without nvcc no code is compared")
-        return self._compared(client, result, base, fork)
+        return self._compared(client, replace(result, kernels=count_kernels(base.ptx)), base, fork)
 
-    def _compared(self, client: Client, result: ClientResult, base: ClientBuild, fork: ClientBuild) -> ClientResult:
-        found, excused = self._differences(base, fork, self._versions.base), tuple[str, ...]()
-        if found.device.names and (unwrapped := self._versions.unwrapped):
-            plain = self._builder.compile(client, unwrapped, device_only=True)
-            result = replace(result, cached=result.cached and plain.compiled.cached)
-            if plain.compiled.unjudged:
-                return replace(result, reason=f"without the wrappers: {plain.compiled.unjudged}", incomplete=True)
-            if not plain.compiled.failure:
-                left = self._differences(base, plain, self._versions.base).device
-                excused = tuple(name for name in found.device.names if name not in left.names)
-                kept = tuple(name for name in found.device.names if name in left.names)
-                found = _Differences(code.Difference(kept, left.excerpt if kept else ""), found.host)
-        as_built = found
-        if found.host.names and not found.device.names:
-            host, cached = self._host_difference(client, self._versions.base, found.host)
-            found, result = _Differences(found.device, host), replace(result, cached=result.cached and cached)
-        result = replace(
-            result,
-            kernels=len(code.device_code(base.compiled.ptx).kernels),
-            through_wrappers=tuple(code.readable(excused)),
-        )
+    def _compared(self, client: Client, result: ClientResult, base: Compiled, as_built: Compiled) -> ClientResult:
+        fork = self._without_wrappers(client, self._versions.fork, base)
+        if fork.unjudged:
+            return replace(result, reason=f"without the wrappers: {fork.unjudged}", incomplete=True)
+        found = _Differences.between(base, fork)
+        if fork is not as_built:
+            names = (name for name in code.device_difference(base.ptx, as_built.ptx).names if name not in found.names)
+            result = replace(result, through_wrappers=tuple(code.readable(list(names))), cached=fork.cached)
         if not found.names:
-            note = f", {len(excused)} of them once the wrappers are mapped back" if excused else ""
-            what = "host code, but for what is inlined," if as_built.host.names else "host code"
-            return replace(result, status=Status.IDENTICAL, reason=f"same {what} and {_kernels(result.kernels)}{note}")
+            reason = f"same host code and {result.kernels} kernel{'s' if result.kernels != 1 else ''}"
+            return replace(result, status=Status.IDENTICAL, reason=reason)
         kernels, functions = code.readable(found.device.names), code.readable(found.host.names)
-        return replace(
+        result = replace(
             result,
             status=Status.DIFFERS,
             reason="; ".join(filter(None, (_listed("device code", kernels), _listed("host code", functions)))),
             differing_kernels=tuple(kernels),
             differing_host=tuple(functions),
             output=found.device.excerpt or found.host.excerpt,
-            causes=self._causes(client, found.names),
-            existing=self._is_existing(client, fork, as_built),
         )
+        earlier = self._without_wrappers(client, self._versions.earlier, base) if self._versions.earlier else base
+        if earlier.failure:  # a change that repairs the build only brings old differences to light
+            if not earlier.unjudged and not any(edit.is_in_code for edit in self._likely(client.path)):
+                return replace(result, existing=True)
+            earlier = base
+        if not _is_new(fork, base, earlier):
+            return replace(result, existing=True)
+        causes = (cause for suspect in self._causes(client, found, base, earlier) for cause in suspect.causes)
+        return replace(result, causes=tuple(causes))
 
-    def _differences(self, old: ClientBuild, new: ClientBuild, old_tree: Tree) -> _Differences:
-        moved = functools.partial(self._moved, old_tree, self._versions.fork)
-        before, after = old.compiled, new.compiled
-        device = code.difference(code.device_code(before.ptx), code.device_code(after.ptx), moved)
-        if not after.assembly:
-            return _Differences(device, code.Difference())
-        host = code.difference(code.host_code(before.assembly), code.host_code(after.assembly), moved)
-        return _Differences(device, host)
+    def _without_wrappers(self, client: Client, library: Tree, base: Compiled) -> Compiled:
+        """If a program that is to be run has other device code than base's, compile that again with the builtins."""
+        built, plain = self.build(client, library).compiled, self._versions.unwrapped(library)
+        has_wrappers = plain is not library and self._machine_code(client) and not built.failure
+        if not has_wrappers or not code.device_difference(base.ptx, built.ptx).names:
+            return built
+        again = self._builder.compile(client, self._renumbered(plain), device_only=True).compiled
+        if again.failure:
+            return again if again.unjudged else built
+        return replace(built, ptx=again.ptx, cached=built.cached and again.cached)
 
-    def _host_difference(self, client: Client, old_tree: Tree, seen: code.Difference) -> tuple[code.Difference, bool]:
-        """Compare the host code again without inlining. Return the difference that remains, and whether it was cached.
+    def _causes(self, client: Client, found: _Differences, base: Compiled, earlier: Compiled) -> list[Suspect]:
+        def is_gone(tree: Tree) -> bool:
+            built = self._builder.compile(client, self._with_bases_lines(tree), device_only=not found.host.names)
+            return not built.compiled.failure and not _is_new(built.compiled, base, earlier)
 
-        GCC has one budget for inlining in a whole file, so a harmless edit gives unrelated functions other code.
-        """
-        old, new = (self._builder.without_inlining(client, tree) for tree in (old_tree, self._versions.fork))
-        if old.compiled.failure or new.compiled.failure:
-            return seen, False
-        return self._differences(old, new, old_tree).host, old.compiled.cached and new.compiled.cached
-
-    def _is_existing(self, client: Client, fork: ClientBuild, found: _Differences) -> bool:
-        if (tree := self._versions.earlier) is None:
-            return False
-        earlier = self.build(client, tree)
-        if earlier.compiled.failure:  # a change that repairs the build only brings old differences to light
-            return not earlier.compiled.unjudged and not any(edit.is_in_code for edit in self._suspects(client.path))
-        base = self.build(client, self._versions.base)
-        known = {*code.device_code(base.compiled.ptx).functions, *code.host_code(base.compiled.assembly).functions}
-        # The change may bring some functions back to base's code. One that base lacks was renamed, and still differs.
-        change = self._differences(earlier, fork, tree)
-
-        def is_restored(difference: code.Difference) -> bool:
-            return all(name in known and name not in found.names for name in difference.names)
-
-        if not is_restored(change.device):
-            return False
-        return is_restored(change.host) or not self._host_difference(client, tree, change.host)[0].names
-
-    def _causes(self, client: Client, mangled: Sequence[str]) -> tuple[Cause, ...]:
-        """Return the edits that may explain the difference. Those in a function whose code differs come first."""
-
-        def is_elsewhere(edit: CodeEdit) -> bool:
+        def differs_itself(edit: CodeEdit) -> bool:
             parts = [f"{len(part)}{part}" for part in plain_name(edit.symbol) if part.isidentifier()]
-            return not (parts and any(all(part in name for part in parts) for name in mangled))
+            return bool(parts) and any(all(part in name for part in parts) for name in found.names)
 
-        edits = self._suspects(client.path)
-        first = {(edit.path, edit.symbol): edit for edit in reversed([e for e in edits if e.is_in_code] or edits)}
-        ordered = sorted(first.values(), key=lambda edit: (is_elsewhere(edit), edit.path, edit.lines))
-        return tuple(
-            Cause(path=e.path, line=e.lines[0], symbol=e.symbol, key=e.fingerprint, breaks=False) for e in ordered
-        )
+        candidates = self._candidates(client, differs_itself)
+        return self._suspects().behind(found.device.marks | found.host.marks, candidates, is_gone)
+
+    def _behind(self, client: Client, fork: Compiled, error: Diagnostic, guess: CodeEdit | None) -> CodeEdit | None:
+        """Find the edit without which the error is gone, and no other comes."""
+        others = {(other.path, other.message) for other in fork.errors} - {(error.path, error.message)}
+
+        def is_gone(tree: Tree) -> bool:
+            built = self._builder.compile(client, tree).compiled
+            return not built.failure or (bool(built.errors) and {(e.path, e.message) for e in built.errors} <= others)
+
+        candidates = self._candidates(client, lambda edit: edit == guess)
+        marks = frozenset([f"{error.path}:{error.line if error.path != client.path else ''}:{error.message}"])
+        edits = [edit for suspect in self._suspects().behind(marks, candidates, is_gone) for edit in suspect.edits]
+        return guess if guess in edits else next(iter(edits), None)
+
+    def _candidates(self, client: Client, is_likeliest: Callable[[CodeEdit], bool]) -> list[Suspect]:
+        suspects, included = self._suspects(), self._builder.suite.sources.distances(client.path)
+        reached = {(edit.path, edit.symbol) for edit in self._likely(client.path)}
+
+        def unlikelihood(suspect: Suspect) -> tuple[bool, ...]:
+            return (
+                not any(map(is_likeliest, suspect.edits)),
+                not suspects.was_a_cause(suspect),
+                reached.isdisjoint((edit.path, edit.symbol) for edit in suspect.edits),
+                suspect.path not in included,
+                not any(edit.is_in_code for edit in suspect.edits),
+            )
+
+        return sorted(suspects.all, key=unlikelihood)
 
 
-def _kernels(count: int) -> str:
-    return f"{count} kernel{'s' if count != 1 else ''}"
+def _is_new(fork: Compiled, base: Compiled, earlier: Compiled) -> bool:
+    """Whether some symbol is neither as in base nor as before the change."""
+    found = _Differences.between(base, fork)
+    return bool(found.names) and (earlier is base or found.shares_a_symbol_with(_Differences.between(earlier, fork)))
 
 
 def _listed(what: str, names: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """Runs each client as built against base and against the fork, and compares how it ends and what it prints."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,7 +88,7 @@ class ClientRunner:
     gpu: int | None
     progress: Progress
 
-    def run_all(self, jobs: int) -> VerifyReport:
+    def run_all(self, jobs: int, tell: Callable[[ClientResult], None]) -> VerifyReport:
         results = {(result.client, result.variant): result for result in self.bundle.built.results}
         runnable = []
         for program in self.bundle.programs:
@@ -101,6 +101,7 @@ class ClientRunner:
             results[program.client, program.arch] = self._judged(
                 results[program.client, program.arch], program, outcomes
             )
+            tell(results[program.client, program.arch])
         return replace(self.bundle.built, results=tuple(results.values()))
 
     def _run_both(self, program: ClientProgram) -> list[Outcome]:
@@ -123,7 +124,7 @@ class ClientRunner:
             return replace(result, status=status, reason=f"{result.reason}; {ending}", ran=True)
         if fork.status != 0:
             ending = f"against the fork it {fork.ending}: {diagnostics.gist(fork.output)}".removesuffix(": ")
-            return _misbehaves(result, ending, diagnostics.excerpt(fork.output))
+            return replace(_misbehaves(result, ending, diagnostics.excerpt(fork.output)), accepted=False)
         if lines := self._steady_difference(first, (base, fork)):
             return _misbehaves(result, "it prints something else against the fork", "\n".join(lines))
         return replace(result, reason=f"{result.reason}; same output", ran=True)

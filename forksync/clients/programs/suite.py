@@ -1,6 +1,7 @@
 """One tree's clients, with all that is needed to compile them against any version of the library."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from forksync.clients.programs.catalogue import Catalogue, Client
 from forksync.clients.programs.dependencies import Dependencies, Found
 from forksync.clients.programs.libclang import ProgramReader, ReadRequest
 from forksync.clients.programs.sources import ClientSources
+from forksync.clients.results import ClientResult
 from forksync.clients.settings import Programs, VerifySettings, load_settings
 from forksync.compare.tools import Tools
 from forksync.run.compile.configure import Configurer
@@ -21,7 +23,9 @@ from forksync.trees import Source, Tree
 class Session:
     """What the clients of one run share."""
 
-    def __init__(self, tools: Tools, scratch: Path) -> None:
+    def __init__(self, tools: Tools, scratch: Path, tell: Callable[[ClientResult], None] = lambda result: None) -> None:
+        """`tell` is given each result as soon as it is known."""
+        self.tell = tell
         config, progress = tools.compilers.config, tools.compilers.progress
         self.tools, self.config, self.jobs, self.progress = tools, config, tools.cores.count, progress
         self.settings: VerifySettings = load_settings(config)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from forksync.clients.programs.builds import ClientBuilder
@@ -12,7 +12,7 @@ from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import Tokens, mentions
 from forksync.cxx.wrappers import Wrappers
-from forksync.run.compile.code import device_code
+from forksync.run.compile.listings import device_symbols
 from forksync.run.compile.workspace import Workspace
 from forksync.trees import Tree
 
@@ -63,8 +63,8 @@ def try_wrappers(builder: ClientBuilder, fork: Tree, shared: Collection[str]) ->
     compiled = builder.device_code(workspace, _SOURCE, f"Compiling the wrappers of {fork.label}")
     if compiled.failure:
         return WrapperTrial(failure=compiled.failure)
-    code = device_code(compiled.ptx).functions
-    wrong = {call.name for at, call in enumerate(calls) if code[f"wrapped{at}"][1:] != code[f"bare{at}"][1:]}
+    code = {name: text.partition("\n")[2] for name, text in device_symbols(compiled.ptx).items()}
+    wrong = {call.name for at, call in enumerate(calls) if code[f"wrapped{at}"] != code[f"bare{at}"]}
     return WrapperTrial(frozenset(call.name for call in calls) - wrong, frozenset(wrong))
 
 
@@ -99,11 +99,9 @@ def only(wrappers: Wrappers, names: frozenset[str]) -> Wrappers:
     return Wrappers({wrapper: builtin for wrapper, builtin in wrappers.table.items() if builtin in kept})
 
 
-def mapped_back(fork: Tree, base: Tree, wrappers: Wrappers) -> Tree | None:
-    """Return the fork with wrappers turned back into builtins in base's headers, or None if that changes nothing."""
+def mapped_back(fork: Tree, base: Tree, wrappers: Wrappers, unmapped: Mapping[str, Collection[str]]) -> Tree:
+    """Turn wrappers back into builtins in base's headers. `unmapped` has those that mean something else in a header."""
     edited = fork.read(path for path in fork.blobs if base.blobs.get(path, fork.blobs[path]) != fork.blobs[path])
-    mapped = {path: plain.encode() for path, text in edited.items() if (plain := wrappers.map_back(text)) != text}
-    if not mapped:
-        return None
-    tree = fork.plus(Tree.of(fork.label, mapped))
-    return Tree(f"{fork.label} without its wrappers", tree.blobs, tree.loader)
+    plain = {path: wrappers.without(unmapped.get(path, ())).map_back(text) for path, text in edited.items()}
+    mapped = {path: text.encode() for path, text in plain.items() if text != edited[path]}
+    return fork.plus(Tree.of(fork.label, mapped)) if mapped else fork

@@ -9,7 +9,4 @@ from forksync.render.verify.page import verdict
 
 def render(report: VerifyReport) -> str:
     fields = msgspec.to_builtins(report) | {"trees": {role: tree_json(tree) for role, tree in report.trees.items()}}
-    for result in fields["results"]:
-        for cause in result["causes"]:
-            del cause["key"]
     return document(passed=report.passed, verdict=verdict(report), **fields)

@@ -8,7 +8,10 @@ from forksync.render.verify import page
 
 
 def render(report: VerifyReport) -> str:
-    return draw("forksync verify", map(_case, report.results))
+    cases = list(map(_case, report.results))
+    if report.unfinished:
+        cases.append(JUnitCase(suite="clients", name="the other clients", outcome="error", message=report.unfinished))
+    return draw("forksync verify", cases)
 
 
 def _case(result: ClientResult) -> JUnitCase:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from forksync.clients.results import ClientKind, ClientResult, VerifyReport, by_cause
+from forksync.clients.results import Cause, ClientKind, ClientResult, VerifyReport, by_cause
 from forksync.clients.results import ClientStatus as Status
 from forksync.render import machine_code
 from forksync.render.check.summary import listed
@@ -35,7 +35,7 @@ def verdict(report: VerifyReport) -> str:
     lacks_a_tool = report.lacks_a_compiler or any(result.no_machine_code for result in report.results)
     if lacks_a_tool and any(result.status is Status.COMPILES for result in report.results):
         return "COMPILES"
-    judged = any(result.status in _JUDGED for result in report.results)
+    judged = any(result.status in _JUDGED or result.accepted for result in report.results)
     return "PASS" if judged or not (report.results or report.unreached) else "NOT VERIFIED"
 
 
@@ -45,10 +45,13 @@ def headline(report: VerifyReport) -> str:
     if ran := sum(result.ran for result in report.results):
         parts.append(f"{ran:,} ran")
     unreached = f"; {count(len(report.unreached), 'change')} not reached" if report.unreached else ""
-    return f"{verdict(report)}  {', '.join(parts)}{unreached}"
+    unfinished = f"; {report.unfinished}" if report.unfinished else ""
+    return f"{verdict(report)}  {', '.join(parts)}{unreached}{unfinished}"
 
 
 def status_of(result: ClientResult) -> str:
+    if result.accepted:
+        return f"{result.status} (accepted)"
     return f"{result.status} before this change" if result.existing else result.status
 
 
@@ -70,27 +73,34 @@ def _context(report: VerifyReport) -> Iterator[tuple[str, str]]:
 
 
 def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
-    """Yield a section for each cause, and one for each client whose code differs."""
-    for cause, affected in by_cause(results):
-        label = "broken" if cause.breaks else "differs"
-        if all(result.existing for result in affected):
+    """Yield a section for each cause, and one for each client whose difference has none."""
+    groups: dict[tuple[str, str, str], tuple[Cause, dict[str, ClientResult]]] = {}
+    for cause, affected in by_cause(results):  # the edits of one declaration have no message to tell them apart
+        group = groups.setdefault((cause.path, cause.symbol, cause.message if cause.symbol else cause.key), (cause, {}))
+        group[1].update((name_of(result), result) for result in affected)
+    for number, (cause, clients) in enumerate(groups.values()):
+        label, first = "broken" if cause.breaks else "differs", next(iter(clients.values()))
+        if all(result.existing for result in clients.values()):
             label += " before this change"
-        facts = Facts([("why", cause.message), ("clients", listed(list(map(name_of, affected)), 3))])
-        yield Section(f"{label} {cause.path}:{cause.line} {cause.symbol}", [facts])
-    differing = (r for r in results if r.status is Status.DIFFERS and r.kind is ClientKind.UPSTREAM)
-    for number, result in enumerate(differing):
-        rows = [("what", result.reason)]
-        if result.causes:
-            rows.append(("suspects", listed([f"{c.path}:{c.line} {c.symbol}".strip() for c in result.causes], 4)))
+        elif not any(result.fails for result in clients.values()):
+            label += " (accepted)"
+        what = ("why", cause.message) if cause.message else ("what", first.reason)
+        facts = Facts([what, ("clients", listed(list(clients), 3))])
+        output = Output(first.output if first.fails and not cause.message and number < _WITH_OUTPUT else "", "diff")
+        yield from section(f"{label} {cause.path}:{cause.line} {cause.symbol}", facts, output)
+    unexplained = (
+        result for result in results if result.status is Status.DIFFERS and result.fails and not result.causes
+    )
+    for number, result in enumerate(unexplained):
         output = Output(result.output if number < _WITH_OUTPUT else "", "diff")
-        yield from section(f"{status_of(result)} {result.client}", Facts(rows), output)
+        yield from section(f"{status_of(result)} {result.client}", Facts([("what", result.reason)]), output)
 
 
 def remark(result: ClientResult) -> str:
     """Return a client's remark for the list of clients, without repeating the problems shown above it."""
-    if result.status is Status.BROKEN and result.kind in (ClientKind.UPSTREAM, ClientKind.FORK):
-        return ", ".join(f"{cause.path}:{cause.line}" for cause in result.causes)
-    return "" if result.status in (Status.BROKEN, Status.DIFFERS) else result.reason
+    if result.causes and result.kind in (ClientKind.UPSTREAM, ClientKind.FORK):
+        return listed(list(dict.fromkeys(f"{cause.path}:{cause.line}" for cause in result.causes)), 3)
+    return "" if result.causes or (result.status is Status.DIFFERS and result.fails) else result.reason
 
 
 def markdown(result: VerifyReport) -> str:

@@ -1,6 +1,7 @@
 """The build cache: a result is reused for the same compiler, the same flags and the same content of every file read."""
 
 import contextlib
+import dataclasses
 import hashlib
 import os
 import re
@@ -10,7 +11,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forksync import cache
-from forksync.run.compile.compiler import SEARCH_PATH_VARIABLES, Command, Compiled, compile_source, write_program
+from forksync.run.compile.compiler import (
+    SEARCH_PATH_VARIABLES,
+    Command,
+    Compiled,
+    compile_source,
+    the_same_in_any_folder,
+    write_program,
+)
 from forksync.run.compile.workspace import FilesRead, Workspace
 
 _FORMAT = 4
@@ -21,6 +29,8 @@ _UNLISTED_INPUT = re.compile(r"@|--?(include|imacros|pre-include|options-file)\b
 
 def compile_cached(command: Command, workspace: Workspace, program: Path, announce: Callable[[], None]) -> Compiled:
     """Compile to `program`, or restore it from the cache. `announce` is called if the compiler has to run."""
+    if not command.toolchain.target.is_sycl:
+        command = dataclasses.replace(command, arguments=(*the_same_in_any_folder(command.source), *command.arguments))
     keys = cache.ByInputs(_command_key(command, workspace), list[FilesRead], workspace.fingerprint)
     for _, key in keys.known():
         if compiled := _load(key, program):

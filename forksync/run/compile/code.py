@@ -1,156 +1,68 @@
-"""Compares what nvcc makes of a program against two trees: the PTX kernel by kernel, and the host's assembly."""
+"""Compares what nvcc makes of a program against two trees. Symbols are paired one to one, and every byte counts."""
 
-import hashlib
 import re
-import zlib
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from forksync import cache
 from forksync.cxx.diff import common_ends, unified
 from forksync.run.compile.demangling import demangled
+from forksync.run.compile.listings import STRING, Symbols, device_symbols, host_symbols
 
-Lines = tuple[str, ...]
-# nvcc names a file's private symbols with hashes of its path and of its own process.
-_PRIVATE_NAME = re.compile(
-    r"(_INTERNAL_|_GLOBAL__N__)[0-9a-f]{8}_(\d+_\w+?_(?:cpp|cu|cc|cxx|c)_)(?:[0-9a-f]{8}(?:_\d+)?)?"
-)
-_NAME = re.compile(r"(?<![\w.$%])[A-Za-z_$.][\w$.]*")
-_NUMBER = re.compile(r"(?<![\w.%])\d+\b")
-_PTX_ITEM = re.compile(r"^(?=\.(?:visible|weak|entry|func|global|const|shared|extern|common)\b)", re.MULTILINE)
-_PTX_FUNCTION = re.compile(r"\.(entry|func)\s+(?:\.attribute\(.*?\)\s*)?(?:\([^)]*\)\s*)?([\w$]+)")
-_PTX_DATA = re.compile(r"([\w$]+)\s*(?:\[\d*\]\s*)*[=;]")
-_PTX_LOCAL = re.compile(r"\$L__\w+|\b__local_depot\d+|\bprototype_\d+|(?<=\$)__cuda_local_var_\w+")
-_HOST_LOCAL = re.compile(r"\.L\w+")
-_HOST_FUNCTION = re.compile(r"\.type\s+([^,]+),\s*[@%]function")
-_HOST_DATA = re.compile(r"\.(string|asciz|ascii|byte|value|short|word|hword|long|quad|xword|zero)\b")
-# These list every kernel and variable of the program, used or not.
-_REGISTRATION = re.compile(r"cudaRegister|cudaEntityRegisterCallback")
-_STATIC_CONSTRUCTOR = "_GLOBAL__sub_I"
+_NAME = re.compile(rf"{STRING}|(?<![\w.%])[A-Za-z_][\w$.]*")
 _SHOWN_LINES = 24
-
-
-@dataclass(frozen=True)
-class CompiledCode:
-    functions: dict[str, Lines]
-    """Each function's lines, with named constants replaced by their content and labels numbered from 0."""
-    kernels: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class Difference:
     names: tuple[str, ...] = ()
-    """The mangled names of the functions that differ."""
+    """The mangled names of the functions and variables that differ, or that only one side has."""
+    marks: frozenset[str] = frozenset()
+    """A digest of each of them on both sides, which tells the same difference in another program."""
     excerpt: str = ""
 
 
-def device_code(compressed: bytes) -> CompiledCode:
-    functions, data, kernels = {}, {}, set()
-    for item in _PTX_ITEM.split(re.sub(r"//.*", "", _text(compressed)))[1:]:
-        lines = [
-            line for line in map(str.strip, item.splitlines()) if line and not line.startswith((".loc\t", ".file"))
-        ]
-        if function := _PTX_FUNCTION.search(lines[0]):
-            if "{" in lines:
-                functions[function[2]] = [line.replace(f"{function[2]}_param_", "param_") for line in lines]
-                if function[1] == "entry":
-                    kernels |= {function[2]}
-        elif variable := _PTX_DATA.search(lines[0]):
-            data[variable[1]] = [line.replace(variable[1], "") for line in lines]
-    return CompiledCode(
-        {name: _resolved(lines, data, _PTX_LOCAL) for name, lines in functions.items()}, frozenset(kernels)
-    )
+def device_difference(old: bytes, new: bytes) -> Difference:
+    return _difference(old, new, device_symbols)
 
 
-def host_code(compressed: bytes) -> CompiledCode:
-    lines = [line for line in map(str.strip, _text(compressed).splitlines()) if line and not line.startswith("#")]
-    names = {match[1] for match in map(_HOST_FUNCTION.match, lines) if match}
-    functions: dict[str, list[str]] = {}
-    data: dict[str, list[str]] = {}
-    function: list[str] | None = None
-    constant: list[str] = []
-    for line in lines:
-        if line.endswith(":") and function is None and line[:-1] in names:
-            function = functions.setdefault(line[:-1], [])
-        elif function is not None and line.startswith(".size"):
-            function = None
-        elif function is not None:
-            if not (line.startswith((".cfi", ".p2align", ".align", ".section", ".loc"))):
-                function.append(line)
-        elif line.endswith(":"):
-            constant = data.setdefault(line[:-1], [])
-        elif _HOST_DATA.match(line):
-            constant.append(line)
-        elif alias := re.fullmatch(r"\.set\s+(\.L\w+),\s*(\.L\w+)(.*)", line):
-            data[alias[1]] = [*data.get(alias[2], ()), alias[3]]
-    kept = {name: body for name, body in functions.items() if not _REGISTRATION.search(name)}
-    return CompiledCode({name: _resolved(body, data, _HOST_LOCAL) for name, body in kept.items()})
+def host_difference(old: bytes, new: bytes) -> Difference:
+    return _difference(old, new, host_symbols)
 
 
-def _text(compressed: bytes) -> str:
-    return _PRIVATE_NAME.sub(r"\1\2", zlib.decompress(compressed).decode(errors="replace")) if compressed else ""
-
-
-def _resolved(lines: Sequence[str], data: dict[str, list[str]], local: re.Pattern[str]) -> Lines:
-    """Inline the constants and renumber the labels, whose file-wide numbers would all shift if one were added."""
-    numbers: dict[str, int] = {}
-
-    def constant(match: re.Match[str]) -> str:
-        name, prefix = (match[0][1:], "$") if match[0][1:] in data else (match[0], "")
-        if name not in data:
-            return match[0]
-        # A table of strings holds only their labels.
-        content = _NAME.sub(lambda inner: " ".join(data.get(inner[0], [inner[0]])), " ".join(data[name]))
-        content = local.sub("label", content)
-        return f"{prefix}<{content[:80]} {hashlib.sha256(content.encode()).hexdigest()[:12]}>".replace("\t", " ")
-
-    text = _NAME.sub(constant, "\n".join(lines))
-    return tuple(local.sub(lambda match: f"label{numbers.setdefault(match[0], len(numbers))}_", text).split("\n"))
-
-
-def difference(
-    old: CompiledCode, new: CompiledCode, moved_lines: Callable[[], Collection[tuple[int, int]]]
-) -> Difference:
-    """Compare the functions. `moved_lines` gives the old and new numbers of lines that may show through `__LINE__`."""
-    renamed = old.functions.keys() ^ new.functions.keys()
-    before, after = (
-        {name: _anonymous(lines, renamed) for name, lines in code.functions.items()} for code in (old, new)
-    )
-    names = [name for name in before if name in after and not _is_same(before[name], after[name], moved_lines)]
-    spare = Counter(after[name] for name in after if name not in before)
-    for name in (name for name in before if name not in after):
-        spare[before[name]] -= 1
-        if spare[before[name]] < 0:
-            names.append(name)
-    # Any other new function matters only if it is called, and then its caller differs.
-    names += [name for name in after if name not in before and name.startswith(_STATIC_CONSTRUCTOR)]
-    if not names:
+def _difference(old: bytes, new: bytes, read: Callable[[bytes], Symbols]) -> Difference:
+    if old == new:
         return Difference()
-    shown = next((name for name in names if name in before and name in after), None)
-    return Difference(tuple(names), "\n".join(_excerpt(before[shown], after[shown])) if shown else "")
+    before = read(old)
+    after = _under_old_names(before, read(new))
+    edited = [name for name in before if name in after and before[name] != after[name]]
+    names = (*edited, *sorted(before.keys() ^ after.keys()))
+    marks = frozenset(cache.digest(name, before.get(name), after.get(name)) for name in names)
+    excerpt = _excerpt(before[edited[0]].split("\n"), after[edited[0]].split("\n")) if edited else ()
+    return Difference(names, marks, "\n".join(excerpt))
 
 
-def _anonymous(lines: Lines, renamed: Collection[str]) -> Lines:
-    """Mask the `renamed` symbols, since a new template parameter changes a function's name but maybe not its code."""
+def _under_old_names(old: Symbols, new: Symbols) -> Symbols:
+    """Pair a symbol that only one side has with the one that the other side uses in its place, and rename it."""
+    gone, added, renamed = old.keys() - new.keys(), new.keys() - old.keys(), dict[str, str]()
+    pending = [(name, name) for name in old if name in new and old[name] != new[name]]
+    for first, second in pending:
+        if gone and added and _NAME.split(old[first]) == _NAME.split(new[second]):
+            for was, now in zip(_NAME.findall(old[first]), _NAME.findall(new[second]), strict=True):
+                if was in gone and now in added:
+                    gone.remove(was)
+                    added.remove(now)
+                    renamed[now] = was
+                    pending.append((was, now))
     if not renamed:
-        return lines
-    return tuple(_NAME.sub(lambda match: "renamed" if match[0] in renamed else match[0], "\n".join(lines)).split("\n"))
+        return new
+    return {
+        renamed.get(name, name): _NAME.sub(lambda match: renamed.get(match[0], match[0]), text)
+        for name, text in new.items()
+    }
 
 
-def _is_same(old: Lines, new: Lines, moved_lines: Callable[[], Collection[tuple[int, int]]]) -> bool:
-    if old == new or len(old) != len(new):
-        return old == new
-    for before, after in zip(old, new, strict=True):
-        if before != after:
-            if _NUMBER.split(before) != _NUMBER.split(after):
-                return False
-            pairs = zip(map(int, _NUMBER.findall(before)), map(int, _NUMBER.findall(after)), strict=True)
-            if any(pair[0] != pair[1] and pair not in moved_lines() for pair in pairs):
-                return False
-    return True
-
-
-def _excerpt(old: Lines, new: Lines) -> Iterator[str]:
+def _excerpt(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
     same = common_ends(old, new)[0]
     window = slice(max(same - 2, 0), same + 200)  # a diff is quadratic, and a kernel is long
     yield f"{len(old):,} lines against base, {len(new):,} against the fork; they first differ at line {same + 1:,}"

@@ -98,7 +98,7 @@ def compile_source(command: Command, workspace: Workspace, program: Path) -> tup
             words += spirv.recording_flags(temporary)
         if not toolchain.target.is_sycl:
             words += ["--keep", f"--keep-dir={temporary}"]
-        environment = {**toolchain.environment, "TMPDIR": str(temporary)}
+        environment = {**toolchain.environment, "TMPDIR": str(temporary), "SOURCE_DATE_EPOCH": "0"}
         outcome = execute(words, limit=command.limit, cwd=workspace.root(), env=environment, keep=64 << 20)
         headers, output = diagnostics.split_headers(outcome.output)
         if outcome.status != 0:
@@ -112,6 +112,12 @@ def compile_source(command: Command, workspace: Workspace, program: Path) -> tup
         return compiled, None
     files = [*headers, command.source, *filter(_LIBRARY.fullmatch, command.arguments)]
     return compiled, workspace.inputs(files, diagnostics.missing_headers(output), _system_folders(command))
+
+
+def the_same_in_any_folder(source: str) -> list[str]:
+    """nvcc names a file's private symbols with a hash of its full path, and with a random number."""
+    seed, name = zlib.crc32(os.fsencode(source)), re.sub(r"[^\w./-]", "_", source)
+    return [f"-frandom-seed={seed}", *(f"-X{tool}=--orig_src_path_name={name}" for tool in ("cudafe", "cicc"))]
 
 
 def failure_of(outcome: Outcome, output: str, tool: str) -> Compiled:

@@ -1,30 +1,43 @@
-"""The lines whose numbers may end up in a program's code, through `__LINE__`."""
+"""Gives the fork's lines base's numbers, which end up in a program's code through `__LINE__`."""
 
+import contextlib
+import itertools
+from dataclasses import replace
+
+from forksync.config import Config
+from forksync.cxx.diff import anchored_diff, kept
 from forksync.cxx.directives import Header
-from forksync.cxx.tokens import mentions
-from forksync.parse.skeleton import line_macros
+from forksync.cxx.includes import Resolver
+from forksync.cxx.projection.conditions import TooComplexError
+from forksync.cxx.projection.lines import Projector, project
+from forksync.cxx.wrappers import Wrappers
 from forksync.trees import Tree
 
 
-def moved_lines(old: Tree, new: Tree) -> frozenset[tuple[int, int]]:
-    """Pair the old and new numbers of each line in an edited header that may expand `__LINE__`."""
-    texts = old.read(old.blobs)
-    directives = (directive for text in texts.values() if "define" in text for directive in Header(text).directives)
-    macros, moved = line_macros(directives) | {"assert"}, set[tuple[int, int]]()
-    edited = (path for path, blob in new.blobs.items() if old.blobs.get(path, blob) != blob)
-    for path, text in new.read(edited).items():
-        before, after = (_lines_that_use(macros, Header(side)) for side in (texts[path], text))
-        for line in before.keys() & after.keys():
-            for first, second in zip(before[line], after[line], strict=False):
-                moved |= {(first + extra, second + extra) for extra in range(line.count("\n") + 1)}
-    return frozenset(moved)
+def with_bases_lines(base: Tree, fork: Tree, config: Config) -> Tree:
+    """Return the fork with `#line` directives in the edited headers, or the fork itself if no line has moved."""
+    paths = [path for path, blob in fork.blobs.items() if base.blobs.get(path, blob) != blob]
+    before, after, files = base.read(paths), fork.read(paths), {}
+    for path in paths:
+        old, new = Header(before[path]), Header(after[path])
+        with contextlib.suppress(TooComplexError):
+            numbers = _numbers(path, old, new, config)
+            if any(own != number for own, number in numbers.items()):
+                lines = (
+                    f"#line {numbers[at]}\n{text}" if at in numbers else text for at, text in enumerate(new.lines, 1)
+                )
+                files[path] = "\n".join(lines).encode()
+    return replace(fork.plus(Tree.of(fork.label, files)), commit=None) if files else fork
 
 
-def _lines_that_use(macros: frozenset[str], header: Header) -> dict[str, list[int]]:
-    """Map each statement that uses one of the macros to the lines where it starts, keyed by its whole text."""
-    used, found = [name for name in macros if name in header.code], dict[str, list[int]]()
-    for number, line in enumerate(header.lines):
-        if any(mentions(line, name) for name in used):
-            statement = "\n".join(map(str.strip, header.lines[number : number + 8])).partition(";")[0]
-            found.setdefault(statement, []).append(number + 1)
-    return found
+def _numbers(path: str, old: Header, new: Header, config: Config) -> dict[int, int]:
+    """Map the lines that upstream's users compile to base's. An edited line takes the number of the one it replaces."""
+    backends = frozenset(filter(config.is_backend_macro, new.tested_macros - old.tested_macros))
+    projector, resolve = Projector(backends, frozenset(), Wrappers(config.wrappers)), Resolver((), ())
+    was, now = (
+        [line for line in project(path, header, projector, resolve) if not line.is_directive] for header in (old, new)
+    )
+    edits = anchored_diff([line.text for line in was], [line.text for line in now])
+    replaced = (zip(edit.old, edit.new, strict=False) for edit in edits)
+    pairs = itertools.chain(kept(edits, len(was)).items(), *replaced)
+    return {now[second].number: was[first].number for first, second in pairs}
