@@ -27,9 +27,9 @@ def fix(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> FixResult:
-    """Fix every leaked error, or the findings with these ids, or the errors and warnings added `since` a commit.
+    """Fix all that changes what upstream's programs do, or the findings with these ids, or those added `since`.
 
-    `everything` takes every leak. `write` applies the patch to the fork's folder.
+    `everything` takes the harmless additions too. `write` applies the patch to the fork's folder.
     """
     if ids and everything:
         raise ForksyncError("Name findings or give --all, not both.")

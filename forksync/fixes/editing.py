@@ -1,20 +1,23 @@
 """Fixes regions of one header, each by the first strategy whose proposal the text proves."""
 
+import itertools
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.cxx.diff import trimmed_diff
-from forksync.cxx.directives import INCLUDES
+from forksync.cxx.directives import INCLUDES, TOP
 from forksync.cxx.projection.conditions import TooComplexError
 from forksync.fixes.choice.places import overlap
 from forksync.fixes.strategies import FOR_EVERYBODY, FOR_FINDINGS, FOR_REGIONS
 from forksync.fixes.strategies.strategy import FixSite, Proposal, RegionStrategy
-from forksync.fixes.text.draft import Draft
+from forksync.fixes.text.draft import Draft, SourceLine
 from forksync.fixes.text.regions import Region, from_the_end, regions
 from forksync.fixes.text.tidying import tidied
 from forksync.policy.finding import Finding
+
+_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ def edit(
 
     In `for_everybody` the backend gets base's text too.
     """
+    if len(wanted) > _AT_ONCE and (cut := _cut(site, wanted)):
+        return _edit_halves(site, cut, wanted, for_everybody)
     steps: dict[Region, FixStep] = {}
     first = site = replace(site, fork=site.fork.renumbered())
     for region in from_the_end(wanted):
@@ -52,6 +57,47 @@ def edit(
         elif parts and (done := _edit_parts(site, parts, others, strategies)):
             site, steps[region] = replace(site, fork=done[0]), done[1]
     return tidied(site.fork, first.fork, site.audiences), steps
+
+
+def _cut(site: FixSite, wanted: Sequence[Region]) -> Region | None:
+    """Choose a region near the middle after which neither side is inside a conditional or a statement."""
+    audience, ordered = site.audiences.upstream, from_the_end(wanted)[::-1]
+
+    def is_free(draft: Draft, line: int) -> bool:
+        gap, guard = audience.gaps(draft)[line], draft.header.guard
+        return gap.is_usable and gap.is_boundary and gap.branch == (guard[0] if guard else TOP)
+
+    free = [
+        (abs(2 * index - len(ordered)), region)
+        for index, (region, following) in enumerate(itertools.pairwise(ordered))
+        if is_free(site.base, region.old.stop) and is_free(site.fork, region.new.stop)
+        if following.new.stop > region.new.stop and following.old.start >= region.old.stop
+    ]
+    is_sound = site.base.lines and audience.is_balanced(site.fork)
+    return min(free, key=lambda item: item[0])[1] if free and is_sound else None
+
+
+def _edit_halves(
+    site: FixSite, cut: Region, wanted: Sequence[Region], for_everybody: Sequence[Region]
+) -> tuple[Draft, dict[Region, FixStep]]:
+    """Edit the header in two parts, since each proposal is proved on all the text that it is given."""
+    old, new = cut.old.stop - 1, cut.new.stop - 1
+    lines, steps = list[SourceLine](), dict[Region, FixStep]()
+    for before, after in ((slice(0, old), slice(0, new)), (slice(old, None), slice(new, None))):
+        own = {
+            Region(_shifted(region.old, before.start), _shifted(region.new, after.start)): region
+            for region in wanted
+            if (region.new.stop > cut.new.stop) == (after.stop is None)
+        }
+        part = replace(site, base=site.base.part(before), fork=site.fork.part(after))
+        draft, done = edit(part, list(own), [shifted for shifted in own if own[shifted] in for_everybody])
+        lines += draft.lines
+        steps |= {own[region]: step for region, step in done.items()}
+    return replace(site.fork, lines=tuple(lines)), steps
+
+
+def _shifted(span: range, lines: int) -> range:
+    return range(span.start - lines, span.stop - lines)
 
 
 def _regions(site: FixSite) -> list[Region]:
@@ -100,7 +146,7 @@ def _proved(
             if _gives_bases_text(site, region, proposal):
                 if strategy.accident:
                     yield proposal.draft, FixStep(strategy.name, _for_backend(site, proposal.draft, strategy.accident))
-                elif not site.audiences.switch or backend.sees_the_same(site.fork, proposal.draft):
+                elif not site.config.has_backend or backend.sees_the_same(site.fork, proposal.draft):
                     yield proposal.draft, FixStep(strategy.name)
 
 
@@ -109,7 +155,7 @@ def _gives_bases_text(site: FixSite, region: Region, proposal: Proposal) -> bool
 
 
 def _for_backend(site: FixSite, draft: Draft, reason: str) -> str:
-    if not site.audiences.switch or not (hunks := site.audiences.backend.differences(site.fork, draft)):
+    if not site.config.has_backend or not (hunks := site.audiences.backend.differences(site.fork, draft)):
         return ""
     old, new = ([line.text.strip() for line in side.lines] for side in (site.fork, draft))
     changes = list(trimmed_diff(old, new))

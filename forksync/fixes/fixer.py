@@ -3,10 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from msgspec.structs import replace as replace_keys
+
 from forksync import compare
 from forksync.compare import Comparer
+from forksync.compare.prover import Prover
+from forksync.config import Config
+from forksync.cxx.wrappers import Wrappers
 from forksync.errors import ForksyncError
 from forksync.fixes.choice.causes import is_a_removal, paths_of, quoted_names
+from forksync.fixes.choice.kept import Kept
 from forksync.fixes.choice.places import DifferingPlaces, bare_name
 from forksync.fixes.result import Fix, FixResult, Left
 from forksync.fixes.round import FixEdit, Round, for_findings, for_the_rest
@@ -29,12 +35,11 @@ class Trees:
 @dataclass(frozen=True, kw_only=True)
 class Goal:
     findings: Sequence[Finding]
-    every_error: bool = False
-    """Also fix the warnings that turn out to be errors once the headers around them compile."""
+    is_whole: bool = False
+    """Also fix each difference that may change what a program does, and errors that others have hidden."""
     everything: bool = False
-    """Also fix every other difference from base."""
-    kept: Sequence[Finding] = ()
-    """The differences that are intended and must stay."""
+    """Also fix the harmless additions."""
+    kept: Kept = field(default_factory=Kept)
 
 
 @dataclass
@@ -69,10 +74,15 @@ class Fixer:
         self._seen: dict[str, Finding] = {}
         self._left: dict[str, str] = {}
         self._for_everybody: set[str] = set()
+        self._config, self._finely = comparer.config, set[str]()
 
     def fix(self, goal: Goal) -> FixResult:
         goal = replace(goal, findings=self._with_their_places(goal.findings))
-        self._seen |= {finding.id: finding for finding in goal.findings}
+        settled = Known(goal.kept.findings)
+        leaks = [f for f in self._before.findings if goal.is_whole and is_leaked(f) and not settled.overlaps(f)]
+        self._seen |= {f.id: f for f in leaks if f.severity is not Severity.NOTE} | {f.id: f for f in goal.findings}
+        self._config = self._without_unsound_wrappers(self._seen.values())
+        self._finely = {finding.path for finding in goal.kept.findings}
         self._for_everybody = {finding.id for finding in goal.findings if self._breaks_both(finding)}
         learnt = None
         while (attempt := self._attempt(goal)) is None:
@@ -87,6 +97,16 @@ class Fixer:
         behind = (place for place in places if any(ratchet.is_about(error, place) for error in errors))
         return list({finding.id: finding for finding in (*wanted, *behind)}.values())
 
+    def _without_unsound_wrappers(self, findings: Iterable[Finding]) -> Config:
+        """Upstream's users get the builtin back where a wrapper is not the same, or takes a name that they use."""
+        config, names = self._comparer.config, set[str]()
+        for finding in findings:
+            if finding.rule in ("wrapper_not_builtin", "standard_name_taken"):
+                names.add(bare_name(finding.symbol))
+            if finding.rule in ("wrapper_not_builtin", "wrapper_mismatch"):
+                names.update(self._before.unmapped.get(finding.path, ()))
+        return replace_keys(config, wrappers=Wrappers(config.wrappers).without(names).table) if names else config
+
     def _compared(self, fork: Tree) -> compare.Divergence:
         result = self._comparer.three_way(self._trees.base, fork, self._trees.upstream)
         return replace(result, findings=(*result.findings, *self._places(fork, result)))
@@ -94,13 +114,15 @@ class Fixer:
     def _result(self, attempt: _Attempt) -> FixResult:
         before = self._trees.fork.loader(path for path in attempt.files if path in self._trees.fork.blobs)
         remaining = Known(attempt.findings)
-        fixed = {name: finding for name, finding in self._seen.items() if not remaining.overlaps(finding)}
+        gone = (finding for finding in self._seen.values() if not remaining.overlaps(finding))
+        fixed = {finding.id: finding for finding in gone if not (finding.witness and finding.id in self._left)}
         fixes = self._fixes(attempt, list(fixed.values()))
         left = tuple(Left(name, reason) for name, reason in self._left.items() if name not in fixed)
         named = {*(name for fix in fixes for name in fix.findings), *(item.id for item in left)}
         return FixResult(
             changes=tuple(FileChange(path, before.get(path), data) for path, data in sorted(attempt.files.items())),
             fixes=fixes,
+            has_backend=self._config.has_backend,
             left=left,
             findings=tuple(finding for name, finding in self._seen.items() if name in named),
             backend_only=tuple(f for f in self._new(attempt.findings) if f.category is Category.BACKEND),
@@ -108,7 +130,7 @@ class Fixer:
 
     def _divergence(self, attempt: _Attempt) -> DifferingPlaces:
         trees = self._trees.base, self._patched(attempt.files)
-        return DifferingPlaces.of(self._comparer.config, self._reader, trees)
+        return DifferingPlaces.of(self._config, self._reader, trees, self._finely)
 
     def _patched(self, files: dict[str, bytes]) -> Tree:
         return self._trees.fork.plus(Tree.of("the fixed fork", files)) if files else self._trees.fork
@@ -120,17 +142,18 @@ class Fixer:
         pending = [
             f for f in goal.findings if f.id not in self._left and not (goal.everything and f.severity is Severity.NOTE)
         ]
-        todo, is_rest_due = pending, goal.everything
+        todo, is_rest_due = pending, goal.is_whole
         for _ in range(_MAX_ROUNDS):
             if not todo and not is_rest_due:
-                return attempt
+                return attempt if self._witnesses_compile(attempt) else None
             divergence = self._divergence(attempt)
-            done = for_findings(divergence, todo, self._for_everybody)
+            done = for_findings(divergence, todo, goal.kept, self._for_everybody)
             if not self._add(attempt, done):
                 return None
             if is_rest_due and self._is_text_sound(attempt, todo, done):
                 divergence = self._divergence(attempt)
-                if not self._add(attempt, for_the_rest(divergence, goal.kept, self._left)):
+                hopeless = [f for f in goal.findings if f.id in self._left and f.id in self._for_everybody]
+                if not self._add(attempt, for_the_rest(divergence, goal.kept, self._left, hopeless, goal.everything)):
                     return None
                 is_rest_due = False
             self._check(attempt)
@@ -142,6 +165,22 @@ class Fixer:
             attempt.roots_of(finding.id for finding in todo), f"it is still there after {_MAX_ROUNDS} rounds of edits"
         )
         return None
+
+    def _witnesses_compile(self, attempt: _Attempt) -> bool:
+        """Give up each finding that is gone from the check though its witness still fails."""
+        prover, remaining = (
+            Prover(self._comparer, self._trees.base, self._patched(attempt.files)),
+            Known(attempt.findings),
+        )
+        gone = (f for f in self._seen.values() if f.id not in self._left and not remaining.overlaps(f))
+        failing = [
+            finding.id
+            for finding in gone
+            if (witness := finding.witness)
+            and prover.replay(witness.program, witness.profile, witness.error).shows_break
+        ]
+        self._give_up(failing, "the edits that were tried only hide it: its witness still does not compile")
+        return not failing
 
     def _is_text_sound(self, attempt: _Attempt, todo: Sequence[Finding], done: Round) -> bool:
         """Whether this round handled every finding in `todo`. Until one does, a header's `#if`s may not pair up."""
@@ -174,8 +213,8 @@ class Fixer:
         return [f for f in findings if f.severity is not Severity.NOTE and not self._known.covers(f)]
 
     def _risen(self, attempt: _Attempt, goal: Goal, pending: Sequence[Finding]) -> list[Finding]:
-        settled = Known((*pending, *goal.kept))
-        errors = (f for f in attempt.findings if goal.every_error and f.severity is Severity.ERROR and is_leaked(f))
+        settled = Known((*pending, *goal.kept.findings))
+        errors = (f for f in attempt.findings if goal.is_whole and f.severity is Severity.ERROR and is_leaked(f))
         risen = [finding for finding in errors if self._known.covers(finding) and not settled.overlaps(finding)]
         self._seen |= {finding.id: finding for finding in risen}
         return risen

@@ -33,6 +33,7 @@ class FixResult:
     backend_only: tuple[Finding, ...] = ()
     """Errors and warnings that `check` gives from now on, because a difference has become the backend's alone."""
     written: bool = False
+    has_backend: bool = False
     has_xe_kernels: bool = False
 
     @property

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from forksync.cxx.outline import outline_of
 from forksync.fixes.choice.causes import causes, exact_causes
+from forksync.fixes.choice.harmless import Harmless
+from forksync.fixes.choice.kept import Kept
 from forksync.fixes.choice.links import Links
 from forksync.fixes.choice.places import DifferingPlaces, FixPlace
 from forksync.fixes.editing import FixStep, edit, repair
@@ -13,6 +15,7 @@ from forksync.policy.finding import Finding
 
 _NO_CAUSE = "no difference from base's text that could be put right was found to cause it"
 _NOBODY_COMPILES = "the code at {} is new, and the backend does not compile it either"
+_NO_GUARD = "no macro is defined by every backend profile and by no other, so no guard can keep {} for the backends"
 _NO_STRATEGY = "no edit of {} gives upstream's users base's text and leaves the backend's as it is"
 
 
@@ -35,14 +38,17 @@ class Round:
 
 
 def for_findings(
-    divergence: DifferingPlaces, findings: Sequence[Finding], for_everybody: Collection[str] = ()
+    divergence: DifferingPlaces, findings: Sequence[Finding], kept: Kept, for_everybody: Collection[str] = ()
 ) -> Round:
     """Make one round of edits. Deleted headers and plain mistakes come first; the rest of such a header waits."""
-    result, links, wanted = Round(), Links(divergence), dict[str, list[FixPlace]]()
+    result, links, wanted = Round(), Links(divergence, kept), dict[str, list[FixPlace]]()
     others = [finding for finding in findings if not _repaired(divergence, finding, result)]
     for finding in others:
-        places = links.closure(causes(divergence, finding))
-        if result.files.keys().isdisjoint((finding.path, *(place.path for place in places))):
+        found = causes(divergence, finding)
+        places = links.closure([place for place in found if place not in links.staying] or found)
+        if reason := links.why_it_stays(places):
+            result.left[finding.id] = f"{reason}, and the two cannot be parted"
+        elif result.files.keys().isdisjoint((finding.path, *(place.path for place in places))):
             wanted[finding.id] = places
     broken = (place for finding in others if finding.id in for_everybody for place in causes(divergence, finding))
     # The backend's parse may only lack an SDK's header that its compiler has.
@@ -50,31 +56,42 @@ def for_findings(
     return _with_edits(divergence, wanted, shared, result)
 
 
-def for_the_rest(divergence: DifferingPlaces, kept: Iterable[Finding], skipped: Collection[str]) -> Round:
-    """Fix every difference, except those behind the `kept` findings and the includes of the wrappers' header."""
-    links, result = Links(divergence), Round()
-    staying = {place for finding in kept for place in exact_causes(divergence, finding)}
+def for_the_rest(
+    divergence: DifferingPlaces, kept: Kept, skipped: Collection[str], hopeless: Iterable[Finding], everything: bool
+) -> Round:
+    """Fix each difference that may change what a program does, and with `everything` the harmless additions too.
+
+    What is `kept` stays, as do the wrappers and the causes of the `hopeless` findings, which nobody can compile.
+    """
+    links, harmless, result = Links(divergence, kept), Harmless(divergence), Round()
     in_homes = {
         node.symbol: home for home in divergence.homes for node in outline_of(divergence.fork.headers[home]).nodes
     }
     wanted: dict[str, list[FixPlace]] = {}
-    for path in divergence.trees.differing:
-        for place in divergence.places(path):
-            name = f"{path}:{place.line}"
-            moved = [
-                in_homes[node.symbol] for node in place.old.nodes if node.symbol in in_homes and not place.region.new
-            ]
-            if moved:
+    broken = {place for finding in hopeless for place in exact_causes(divergence, finding)}
+    for place in (place for place in divergence.all if place not in broken):
+        name = f"{place.path}:{place.line}"
+        # Without a backend there is no guard, so an addition could only be deleted.
+        is_spared = place in harmless or not (place.region.old or place.new.around or divergence.config.has_backend)
+        if name in skipped or _provides_wrappers(divergence, place) or (is_spared and not everything):
+            continue
+        moved = [in_homes[node.symbol] for node in place.old.nodes if node.symbol in in_homes and not place.region.new]
+        linked = [other for other in links.closure([place]) if not _provides_wrappers(divergence, other)]
+        if moved or place in links.staying:
+            if moved and everything:
                 result.left[name] = f"its text has moved to {moved[0]}, which upstream's users need for the wrappers"
-            elif name not in skipped and place not in staying and not _includes_a_home(divergence, place):
-                linked = (other for other in links.closure([place]) if not _includes_a_home(divergence, other))
-                wanted.setdefault(name, []).extend(linked)
-    return _with_edits(
-        divergence, {name: places for name, places in wanted.items() if staying.isdisjoint(places)}, (), result
-    )
+            elif everything and not place.region.old and not place.declared.isdisjoint(kept.names):
+                result.left[name] = links.staying[place]
+        elif reason := links.why_it_stays(linked):
+            result.left[name] = f"{reason}, and the two cannot be parted"
+        else:
+            wanted.setdefault(name, []).extend(linked)
+    return _with_edits(divergence, wanted, (), result)
 
 
-def _includes_a_home(divergence: DifferingPlaces, place: FixPlace) -> bool:
+def _provides_wrappers(divergence: DifferingPlaces, place: FixPlace) -> bool:
+    if not place.region.old and not place.declared.isdisjoint(divergence.trees.projector.wrappers.by_name):
+        return True
     targets = {divergence.graph.resolve(place.path, directive) for directive in place.new.directives}
     return not place.region.old and not divergence.homes.isdisjoint(targets)
 
@@ -122,7 +139,8 @@ def _with_edits(
             if step := steps.get(place.region):
                 edits.append(FixEdit(path, step, frozenset(owners[place]), place.declared))
             else:
-                reason = _NOBODY_COMPILES if place in for_everybody else _NO_STRATEGY
+                lacks_a_guard = divergence.config.has_backend and not divergence.audiences.switch
+                reason = _NOBODY_COMPILES if place in for_everybody else _NO_GUARD if lacks_a_guard else _NO_STRATEGY
                 failed |= dict.fromkeys(owners[place], reason.format(f"{path}:{place.line}"))
     result.left |= failed
     if failed:

@@ -25,7 +25,7 @@ def fix_inputs(
     refused = [finding for finding in wanted if not (is_leaked(finding) or is_a_gap(finding))]
     wanted = [finding for finding in wanted if finding not in refused]
     comparer, is_whole = context.comparer(now.config, options.profiles), then is None and not ids
-    result = fixed(now, then, comparer, wanted, findings, every_error=is_whole, everything=everything and is_whole)
+    result = fixed(now, then, comparer, wanted, findings, is_whole=is_whole, everything=everything and is_whole)
     left = [Left(finding.id, f"it is {finding.category}, and `fix` is for what has leaked") for finding in refused]
     result = replace(result, has_xe_kernels=bool(xe_kernels(now.config)))
     return replace(result, left=(*result.left, *left), findings=(*result.findings, *refused))

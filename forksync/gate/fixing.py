@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING
 
 from forksync import cache
 from forksync.compare import Comparer
+from forksync.errors import ForksyncError
 from forksync.gate.inputs import Inputs
 from forksync.gate.ratchet import places_since
 from forksync.policy.finding import GAPS, Category, Finding, Severity, Status, is_leaked
 from forksync.policy.result import ProvedPatch, Replacement
+from forksync.trees import Source
 
 # The fixer is imported only when there is work for it: a cached answer should not wait for that.
 if TYPE_CHECKING:
     from forksync.fixes.result import FixResult
+    from forksync.fixes.text.patch import FileChange
 
 
 def is_wanted(finding: Finding, is_change: bool, everything: bool = False) -> bool:
@@ -36,15 +39,34 @@ def fixed(
     wanted: Sequence[Finding],
     findings: Sequence[Finding],
     *,
-    every_error: bool = False,
+    is_whole: bool = False,
     everything: bool = False,
 ) -> "FixResult":
+    from forksync.fixes.choice.kept import Kept
+    from forksync.fixes.choice.places import DifferingPlaces
     from forksync.fixes.fixer import Fixer, Goal, Trees
+    from forksync.gate.own_programs import names_in_own_programs
 
-    kept = [f for f in findings if f.status is Status.WAIVED or f.category is Category.TAKEN_EARLY]
+    waived = [f for f in findings if f.status is Status.WAIVED and is_leaked(f) and f not in wanted]
+    early = [finding for finding in findings if finding.category is Category.TAKEN_EARLY]
+    earlier = (
+        DifferingPlaces.of(inputs.config, comparer.tools.reader, (inputs.base_tree, then.fork_tree)) if then else None
+    )
+    kept = Kept((*waived, *early), names_in_own_programs(inputs) if is_whole else {}, earlier)
     trees = Trees(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
     fixer = Fixer(comparer, trees, places_since(then, inputs, comparer))
-    return fixer.fix(Goal(findings=wanted, every_error=every_error, everything=everything, kept=kept))
+    result = fixer.fix(Goal(findings=wanted, is_whole=is_whole, everything=everything, kept=kept))
+    return replace(result, changes=_of_real_files(result.changes, inputs.fork))
+
+
+def _of_real_files(changes: Sequence["FileChange"], fork: Source) -> tuple["FileChange", ...]:
+    """A header that is reached through a symbolic link is patched once, where it really is."""
+    real: dict[str, FileChange] = {}
+    for change in changes:
+        path = fork.real_path(change.path)
+        if real.setdefault(path, replace(change, path=path)).after != change.after:
+            raise ForksyncError(f"{change.path} is a link to {path}, and the two need different edits. Make it a file.")
+    return tuple(real.values())
 
 
 def with_fixable(

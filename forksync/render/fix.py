@@ -5,6 +5,10 @@ from forksync.policy.finding import Finding
 from forksync.render.json import document, finding_json
 from forksync.render.text import count, cut, one_line
 
+_THE_OTHER_WAY = (
+    "If one of these edits is a fix that upstream's users would want, the other way is to keep it "
+    "with `forksync waive ID` and send it upstream."
+)
 _XE_COMMAND = "forksync kernels build --target sycl-intel-gpu --since HEAD"
 
 
@@ -32,8 +36,10 @@ def summary(result: FixResult) -> str:
     lines += [f"  {_title(by_id[name])}: {', '.join(dict.fromkeys(used))}" for name, used in fixed.items()]
     if notes := result.for_backend:
         lines += ["", "Review what changes for the backend:", *(f"  {one_line(note)}" for note in notes)]
-    elif result.changes:
+    elif result.changes and result.has_backend:
         lines += ["", "The backend compiles the same tokens as before."]
+    if any(fix.strategy in ("both-versions", "restore") for fix in result.fixes):
+        lines += ["", _THE_OTHER_WAY]
     if result.backend_only:
         lines += ["", "Now the backend's alone. `check` reports these; `forksync waive ID` accepts one:"]
         lines += [f"  {_title(finding)}" for finding in result.backend_only]

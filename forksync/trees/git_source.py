@@ -29,6 +29,22 @@ class GitSource(Source):
         has_files = any(name != path or entry.mode == SUBMODULE for name, entry in entries.items())
         return has_files or bool(self._submodules_around([path]))
 
+    def real_path(self, path: str) -> str:
+        for _ in range(_MAX_LINK_DEPTH):
+            link = next((link for link in self._links if f"{path}/".startswith(f"{link}/")), None)
+            if link is None:
+                break
+            path = self._target_of(link, self._links[link]) + path.removeprefix(link)
+        return path
+
+    @functools.cached_property
+    def _links(self) -> dict[str, TreeEntry]:
+        return {path: entry for path, entry in self.repository.entries(self.commit).items() if entry.mode == LINK}
+
+    def _target_of(self, path: str, link: TreeEntry) -> str:
+        written = self.repository.objects([link.blob]).get(link.blob, b".").decode(errors="replace")
+        return posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
+
     def headers(self, settings: Headers) -> Tree:
         if (key := (settings.roots, settings.include_dirs)) not in self._headers:
             self._headers[key] = super().headers(settings)
@@ -77,8 +93,7 @@ class GitSource(Source):
         plain = {path: entry for path, entry in entries.items() if path not in links}
         if depth:
             for path, entry in links.items():
-                written = self.repository.objects([entry.blob]).get(entry.blob, b".").decode(errors="replace")
-                target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
+                target = self._target_of(path, entry)
                 if not stays_inside(target):
                     if strict and select(path):
                         raise leads_out(path, self.label)

@@ -27,6 +27,10 @@ class Source(ABC):
     @abstractmethod
     def has_folder(self, path: str) -> bool: ...
 
+    def real_path(self, path: str) -> str:
+        """The path with symbolic links resolved."""
+        return (self.directory / path).resolve().relative_to(self.directory).as_posix() if self.directory else path
+
     def file(self, path: str) -> str | None:
         """One file's text, if it is there."""
         tree = self.files([path], path.__eq__)

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from forksync.fixes.choice.kept import Kept
 from forksync.fixes.choice.places import DifferingPlaces
 from forksync.fixes.round import for_the_rest
 from forksync.fixes.text.patch import FileChange
@@ -73,7 +74,7 @@ def test_each_audience_gets_its_tokens(pair, seed):
     pair.write(old, new)
     inputs = open_inputs(pair.fork, pair.base)
     reader, trees = Reader(inputs.config.headers), (inputs.base_tree, inputs.fork_tree)
-    done = for_the_rest(DifferingPlaces.of(inputs.config, reader, trees), [], [])
+    done = for_the_rest(DifferingPlaces.of(inputs.config, reader, trees), Kept(), [], [], everything=True)
     fixed = done.files.get("include/lib.h", new)
     assert not done.left
     for arch in ("-DARCH=1", "-DARCH=2"):

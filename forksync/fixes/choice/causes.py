@@ -61,7 +61,7 @@ def quoted_names(finding: Finding) -> frozenset[str]:
 def _near(divergence: DifferingPlaces, finding: Finding) -> Iterator[list[FixPlace]]:
     own_headers = [path for path in paths_of(finding) if path not in divergence.base.headers]
     yield from (_includes_of(divergence, path) for path in own_headers[-1:] if finding.rule not in _ABOUT_THE_HEADER)
-    yield from (_directive_at(divergence, path, finding) for path in own_headers if path in divergence.homes)
+    yield from (_in_a_home(divergence, path, finding) for path in own_headers if path in divergence.homes)
     yield _unpaired(divergence.places(finding.path)) if finding.rule == "header_broken" else []
     yield exact_causes(divergence, finding)
     places, names = divergence.places(finding.path), quoted_names(finding) | {bare_name(finding.symbol)}
@@ -127,12 +127,18 @@ def _includes_of(divergence: DifferingPlaces, own_header: str) -> list[FixPlace]
     ]
 
 
-def _directive_at(divergence: DifferingPlaces, home: str, finding: Finding) -> list[FixPlace]:
-    """Return the includes in the wrappers' header that cause the finding. Base has no version of it to restore."""
+def _in_a_home(divergence: DifferingPlaces, home: str, finding: Finding) -> list[FixPlace]:
+    """Return what causes the finding in the wrappers' header, of which base has no version to restore."""
     chain = finding.include_chain
     following = chain[chain.index(home) + 1 :][:1] if home in chain else ()
-    return [
-        divergence.place(home, Region(range(1, 1), range(include.directive.line, include.directive.line + 1)))
+    spans = [
+        range(include.directive.line, include.directive.line + 1)
         for include in divergence.graph.includes(home)
         if include.target in following or (finding.path, finding.line) == (home, include.directive.line)
     ]
+    name = bare_name(finding.symbol)
+    if not spans and finding.path == home and name not in divergence.trees.projector.wrappers.by_name:
+        outline = outline_of(divergence.site(home).fork.header)
+        declarations = (node for node in outline.nodes if node.is_top_level and bare_name(node.name) == name)
+        spans = [] if name in divergence.base.names and finding.before else list(map(outline.lines, declarations))
+    return [divergence.place(home, Region(range(1, 1), span)) for span in spans]

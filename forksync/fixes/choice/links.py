@@ -7,13 +7,16 @@ from collections.abc import Iterable, Iterator
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import INCLUDES
 from forksync.cxx.outline import Node, outline_of
+from forksync.fixes.choice.kept import Kept
+from forksync.fixes.choice.matched import MatchedEdits
 from forksync.fixes.choice.places import DifferingPlaces, FixPlace, bare_name
 from forksync.lazy import cached_property
 
 
 class Links:
-    def __init__(self, divergence: DifferingPlaces) -> None:
-        self._divergence = divergence
+    def __init__(self, divergence: DifferingPlaces, kept: Kept) -> None:
+        self._divergence, self._matched = divergence, MatchedEdits(divergence, kept.earlier)
+        self.staying = kept.places(divergence)
         self._needs = functools.cache(lambda place: list(dict.fromkeys(self._linked(place))))
 
     def closure(self, places: Iterable[FixPlace]) -> list[FixPlace]:
@@ -25,7 +28,8 @@ class Links:
         return list(found)
 
     def _linked(self, place: FixPlace) -> Iterator[FixPlace]:
-        yield from self._in_the_same_declaration(place)
+        yield from (other for other in self._in_the_same_declaration(place) if other not in self.staying)
+        yield from (other for other in self._matched.of(place) if not self._stays_beside(other, place))
         old, new = place.old.declared, place.new.declared
         gone = frozenset(new.keys() - old.keys()) | self._out_of_reach(place)
         changed = frozenset(
@@ -45,6 +49,12 @@ class Links:
                 for name in was.keys() & (wanted | called)
             ):
                 yield other
+
+    def why_it_stays(self, places: Iterable[FixPlace]) -> str | None:
+        return next((self.staying[place] for place in places if place in self.staying), None)
+
+    def _stays_beside(self, other: FixPlace, place: FixPlace) -> bool:
+        return other in self.staying and other in self._in_the_same_declaration(place)
 
     def _in_the_same_declaration(self, place: FixPlace) -> Iterator[FixPlace]:
         """Yield the other places in the same function or enum, or in the same class if this one edits its head."""

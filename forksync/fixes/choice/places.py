@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from forksync.compare.configurations.projected import ProjectedTrees
@@ -119,16 +119,17 @@ class FixPlace:
 class DifferingPlaces:
     """The places where one state of the fork differs from base. Headers are read on first use."""
 
-    def __init__(self, config: Config, base: HeaderSet, fork: HeaderSet) -> None:
-        self.config, self.base, self.fork = config, base, fork
+    def __init__(self, config: Config, base: HeaderSet, fork: HeaderSet, finely: Collection[str] = ()) -> None:
+        """In the headers `finely`, a place has no unchanged line, so that one edit can stay while another goes."""
+        self.config, self.base, self.fork, self._finely = config, base, fork, finely
         self.trees = ProjectedTrees(config, base, fork)
         self.site, self.places = functools.cache(self._site), functools.cache(self._places)
 
     @staticmethod
-    def of(config: Config, reader: Reader, trees: tuple[Tree, Tree]) -> "DifferingPlaces":
+    def of(config: Config, reader: Reader, trees: tuple[Tree, Tree], finely: Collection[str] = ()) -> "DifferingPlaces":
         """Read the headers of `trees`, which are base and the fork."""
         base = reader.read(trees[0])
-        return DifferingPlaces(config, base, reader.read(trees[1], base))
+        return DifferingPlaces(config, base, reader.read(trees[1], base), finely)
 
     @cached_property
     def audiences(self) -> Audiences:
@@ -152,6 +153,10 @@ class DifferingPlaces:
             if any(node.name in names and node.body for node in outline_of(self.fork.headers[path]).nodes)
         )
 
+    @cached_property
+    def all(self) -> list[FixPlace]:
+        return [place for path in self.trees.differing for place in self.places(path)]
+
     def is_editable(self, path: str) -> bool:
         return path in self.fork.headers and self.fork.tree.loader([path])[path][:2] not in _UTF_16
 
@@ -174,7 +179,8 @@ class DifferingPlaces:
             return []
         try:
             site = self.site(path)
-            return [self.place(path, region) for region in regions(site.base, site.fork, site.audiences.upstream)]
+            found = regions(site.base, site.fork, site.audiences.upstream, path in self._finely)
+            return [self.place(path, region) for region in found]
         except TooComplexError:
             return []
 

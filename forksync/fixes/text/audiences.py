@@ -28,7 +28,7 @@ class Audience:
 
     def is_balanced(self, draft: Draft) -> bool:
         """Whether the draft's braces pair up in the branches that this audience compiles."""
-        return self.gaps(draft)[-1].depth == 0
+        return draft.whole is not None or self.gaps(draft)[-1].depth == 0
 
     def _lines(self, draft: Draft) -> list[Line]:
         return project(draft.path, draft.header, self.projector, self.resolve)

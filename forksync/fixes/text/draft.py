@@ -27,6 +27,8 @@ class Draft:
     newline: str = "\n"
     mark: str = ""
     ends_with_newline: bool = True
+    whole: "Draft | None" = None
+    """Set for a part of a header: the header, whose braces pair up."""
 
     @staticmethod
     def of(path: str, data: bytes) -> "Draft":
@@ -51,6 +53,9 @@ class Draft:
     @cached_property
     def header(self) -> Header:
         return Header(self.text)
+
+    def part(self, lines: slice) -> "Draft":
+        return replace(self, lines=self.lines[lines], whole=self.whole or self)
 
     def renumbered(self) -> "Draft":
         return replace(self, lines=tuple(line._replace(origin=number) for number, line in enumerate(self.lines, 1)))

@@ -1,5 +1,6 @@
 """Writes the backend's guard in the file's own style, and avoids nested or adjacent guards."""
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -102,19 +103,9 @@ class _Chain:
 
 class _Style:
     def __init__(self, draft: Draft, switch: str, code: str) -> None:
-        header, self._switch = draft.header, switch
-        own = [directive for directive in header.directives if _polarity(directive, switch) is not None]
-        conditionals = own or [
-            item for item in header.directives if item.name in OPENS and not _is_include_guard(header, item)
-        ]
-        self._is_short = 2 * sum(directive.name != "if" for directive in conditionals) > len(conditionals)
-        inside_code = [
-            item.line
-            for item in conditionals
-            if indent_of(header.lines[min(header.line_of(item.end), len(header.lines) - 1)])
-        ]
-        indented = Counter(bool(indent_of(header.lines[line - 1])) for line in inside_code)
-        self._indent = indent_of(code) if indented[True] > indented[False] else ""
+        self._switch = switch
+        self._is_short, is_indented = _habits((draft.whole or draft).header, switch)
+        self._indent = indent_of(code) if is_indented else ""
 
     def line(self, text: str) -> SourceLine:
         return SourceLine(f"{self._indent}#{text}")
@@ -123,6 +114,23 @@ class _Style:
         if self._is_short:
             return self.line(f"{'ifdef' if for_backend else 'ifndef'} {self._switch}")
         return self.line(f"if {'!' if not for_backend else ''}defined({self._switch})")
+
+
+@functools.lru_cache(maxsize=8)
+def _habits(header: Header, switch: str) -> tuple[bool, bool]:
+    """Whether the header mostly writes `#ifdef`, and whether it mostly indents its conditionals."""
+    own = [directive for directive in header.directives if _polarity(directive, switch) is not None]
+    conditionals = own or [
+        item for item in header.directives if item.name in OPENS and not _is_include_guard(header, item)
+    ]
+    is_short = 2 * sum(directive.name != "if" for directive in conditionals) > len(conditionals)
+    inside_code = [
+        item.line
+        for item in conditionals
+        if indent_of(header.lines[min(header.line_of(item.end), len(header.lines) - 1)])
+    ]
+    indented = Counter(bool(indent_of(header.lines[line - 1])) for line in inside_code)
+    return is_short, indented[True] > indented[False]
 
 
 def _is_include_guard(header: Header, directive: Directive) -> bool:

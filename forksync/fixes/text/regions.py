@@ -11,9 +11,8 @@ from forksync.fixes.text.audiences import Audience
 from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.rows import Grow, RowSide, rows_of
 
-# A declaration is not written twice if that repeats more lines than this, in all and for each edit in it.
-# Its edits are then guarded singly.
-_MAX_REPEATED, _MAX_REPEATED_FOR_EACH = 40, 12
+# A copy goes stale at the next merge. Where a statement would repeat more lines, its edits are guarded singly.
+_MAX_REPEATED = 8
 
 
 class Region(NamedTuple):
@@ -23,14 +22,14 @@ class Region(NamedTuple):
     new: range
 
 
-def regions(base: Draft, fork: Draft, audience: Audience) -> list[Region]:
+def regions(base: Draft, fork: Draft, audience: Audience, finely: bool = False) -> list[Region]:
     """Return the regions where the fork differs, in text order. Each added or lost statement is a region of its own.
 
     The list is empty unless putting base's text in all of them provably gives base's projection.
     """
     old, new = (RowSide(draft, rows_of(draft, audience), audience.gaps(draft)) for draft in (base, fork))
     pieces = [piece for hunk in audience.differences(base, fork) for piece in hunk.pieces]
-    changes = _grown(old, new, _unmatched(old, new)) if pieces else []
+    changes = _grown(old, new, _unmatched(old, new), 0 if finely else _MAX_REPEATED) if pieces else []
     found = (region for change, is_whole in changes for region in _split(old, new, change, is_whole))
     kept = [region for region in found if _matters(region, old, new, pieces, audience)]
     return kept if audience.sees_the_same(base, with_bases(base, fork, kept)) else []
@@ -84,7 +83,7 @@ def _slid(old: RowSide, new: RowSide, change: Region) -> Region:
     return change
 
 
-def _grown(old: RowSide, new: RowSide, changes: list[Region]) -> list[tuple[Region, bool]]:
+def _grown(old: RowSide, new: RowSide, changes: list[Region], most: int) -> list[tuple[Region, bool]]:
     """Grow each change until it can be guarded, joining those that meet. The flag says if it is whole statements."""
     done: list[tuple[Region, bool]] = []
     pending = changes[::-1]
@@ -93,7 +92,7 @@ def _grown(old: RowSide, new: RowSide, changes: list[Region]) -> list[tuple[Regi
         for is_whole in (True, False):
             earlier, later = [region for region, _ in done], list(pending)
             grown = _grow(old, new, change, earlier, later, is_whole)
-            if not is_whole or (grown and not _repeats_too_much(old, grown, changes)):
+            if not is_whole or (grown and not _repeats_too_much(old, grown, changes, most)):
                 break
         done, pending = [*done[: len(earlier)], *([(grown, is_whole)] if grown else [])], later
     return done
@@ -127,7 +126,7 @@ def _union(first: Region, second: Region) -> Region:
     return Region(*(range(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(first, second, strict=True)))
 
 
-def _repeats_too_much(old: RowSide, grown: Region, changes: Sequence[Region]) -> bool:
+def _repeats_too_much(old: RowSide, grown: Region, changes: Sequence[Region], most: int) -> bool:
     inside = [change for change in changes if change.old.start in grown.old]
     repeated = len(grown.old) - sum(len(change.old) for change in inside)
     if repeated <= 0:
@@ -135,7 +134,7 @@ def _repeats_too_much(old: RowSide, grown: Region, changes: Sequence[Region]) ->
     header, first, last = old.draft.header, old.rows[grown.old.start], old.rows[grown.old[-1]]
     start, end = header.span_of(first.lines.start)[0], header.span_of(last.lines[-1])[1]
     kinds = {node.kind for node in old.outline.nodes if node.body and start <= node.start < end}
-    return Declares.NAMESPACE in kinds or repeated > max(_MAX_REPEATED, _MAX_REPEATED_FOR_EACH * len(inside))
+    return Declares.NAMESPACE in kinds or repeated > most
 
 
 def _split(old: RowSide, new: RowSide, change: Region, is_whole: bool) -> Iterator[Region]:

@@ -1,0 +1,31 @@
+"""The differences from base that a fix must leave as they are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from forksync.fixes.choice.causes import exact_causes
+from forksync.fixes.choice.places import DifferingPlaces, FixPlace
+from forksync.policy.finding import Finding, Status
+
+
+@dataclass(frozen=True)
+class Kept:
+    findings: Sequence[Finding] = ()
+    """The differences that are intended."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """The names that the fork's own programs use without the backend, each with one such program."""
+    earlier: DifferingPlaces | None = None
+    """The places where the fork differed before the change. Set only with `--since`."""
+
+    def places(self, divergence: DifferingPlaces) -> dict[FixPlace, str]:
+        """Map each place that must stay to the reason."""
+        reasons = {}
+        for finding in self.findings:
+            why = "is waived" if finding.status is Status.WAIVED else "was taken early from upstream"
+            for place in exact_causes(divergence, finding):
+                reasons[place] = f"the edit at {place.path}:{place.line} {why} ({finding.id})"
+        for place in divergence.all if self.names else ():
+            for name in sorted(place.new.declared.keys() & self.names.keys()):
+                if not place.region.old and name not in divergence.base.names:
+                    reasons[place] = f"{self.names[name]} uses `{name}` without the backend"
+        return reasons
