@@ -1,6 +1,6 @@
 """Edits, checks the result, and goes on until the findings are gone and none is new."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from msgspec.structs import replace as replace_keys
@@ -11,8 +11,8 @@ from forksync.compare.prover import Prover
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
 from forksync.errors import ForksyncError
-from forksync.fixes.choice.causes import is_a_removal, paths_of, quoted_names
-from forksync.fixes.choice.kept import Kept
+from forksync.fixes.choice.causes import exact_causes, is_a_removal, paths_of, quoted_names
+from forksync.fixes.choice.kept import Kept, intended_places
 from forksync.fixes.choice.places import DifferingPlaces, bare_name
 from forksync.fixes.result import Fix, FixResult, Left
 from forksync.fixes.round import FixEdit, Round, for_findings, for_the_rest
@@ -39,7 +39,11 @@ class Goal:
     """Also fix each difference that may change what a program does, and errors that others have hidden."""
     everything: bool = False
     """Also fix the harmless additions."""
-    kept: Kept = field(default_factory=Kept)
+    intended: Sequence[Finding] = ()
+    """The differences that must stay."""
+    used_names: Mapping[str, str] = field(default_factory=dict)
+    earlier: Tree | None = None
+    """The fork before the change, with `--since`."""
 
 
 @dataclass
@@ -65,7 +69,7 @@ class Fixer:
     """Fixes a fork's findings. `places` returns the ratchet's findings for a version of the fork."""
 
     def __init__(
-        self, comparer: Comparer, trees: Trees, places: Callable[[Tree, compare.Divergence], list[Finding]]
+        self, comparer: Comparer, trees: Trees, places: Callable[[Tree, compare.Divergence], list[Finding]], goal: Goal
     ) -> None:
         self._comparer, self._trees, self._reader = comparer, trees, comparer.tools.reader
         self._places = places
@@ -73,19 +77,20 @@ class Fixer:
         self._known = Known(self._before.findings)
         self._seen: dict[str, Finding] = {}
         self._left: dict[str, str] = {}
-        self._for_everybody: set[str] = set()
-        self._config, self._finely = comparer.config, set[str]()
-
-    def fix(self, goal: Goal) -> FixResult:
-        goal = replace(goal, findings=self._with_their_places(goal.findings))
-        settled = Known(goal.kept.findings)
+        self._goal = goal = replace(goal, findings=self._with_their_places(goal.findings))
+        settled = Known(goal.intended)
         leaks = [f for f in self._before.findings if goal.is_whole and is_leaked(f) and not settled.overlaps(f)]
         self._seen |= {f.id: f for f in leaks if f.severity is not Severity.NOTE} | {f.id: f for f in goal.findings}
         self._config = self._without_unsound_wrappers(self._seen.values())
-        self._finely = {finding.path for finding in goal.kept.findings}
+        self._finely = {finding.path for finding in goal.intended}
+        self._unedited = self._places_in(self._trees.fork)
+        earlier = self._places_in(goal.earlier) if goal.earlier else None
+        self._kept = Kept(intended_places(self._unedited, goal.intended), goal.used_names, earlier)
         self._for_everybody = {finding.id for finding in goal.findings if self._breaks_both(finding)}
+
+    def fix(self) -> FixResult:
         learnt = None
-        while (attempt := self._attempt(goal)) is None:
+        while (attempt := self._attempt(self._goal)) is None:
             if learnt == (learnt := (len(self._left), len(self._for_everybody))):
                 raise ForksyncError("The edits keep causing new findings. Name the findings to fix, a few at a time.")
         return self._result(attempt)
@@ -128,9 +133,11 @@ class Fixer:
             backend_only=tuple(f for f in self._new(attempt.findings) if f.category is Category.BACKEND),
         )
 
+    def _places_in(self, fork: Tree) -> DifferingPlaces:
+        return DifferingPlaces.of(self._config, self._reader, (self._trees.base, fork), self._finely)
+
     def _divergence(self, attempt: _Attempt) -> DifferingPlaces:
-        trees = self._trees.base, self._patched(attempt.files)
-        return DifferingPlaces.of(self._config, self._reader, trees, self._finely)
+        return self._places_in(self._patched(attempt.files)) if attempt.files else self._unedited
 
     def _patched(self, files: dict[str, bytes]) -> Tree:
         return self._trees.fork.plus(Tree.of("the fixed fork", files)) if files else self._trees.fork
@@ -147,13 +154,14 @@ class Fixer:
             if not todo and not is_rest_due:
                 return attempt if self._witnesses_compile(attempt) else None
             divergence = self._divergence(attempt)
-            done = for_findings(divergence, todo, goal.kept, self._for_everybody)
+            done = for_findings(divergence, todo, self._kept, self._for_everybody)
             if not self._add(attempt, done):
                 return None
             if is_rest_due and self._is_text_sound(attempt, todo, done):
                 divergence = self._divergence(attempt)
-                hopeless = [f for f in goal.findings if f.id in self._left and f.id in self._for_everybody]
-                if not self._add(attempt, for_the_rest(divergence, goal.kept, self._left, hopeless, goal.everything)):
+                given_up = (f for f in goal.findings if f.id in self._left and f.id in self._for_everybody)
+                hopeless = [place for finding in given_up for place in exact_causes(self._unedited, finding)]
+                if not self._add(attempt, for_the_rest(divergence, self._kept, self._left, hopeless, goal.everything)):
                     return None
                 is_rest_due = False
             self._check(attempt)
@@ -213,7 +221,7 @@ class Fixer:
         return [f for f in findings if f.severity is not Severity.NOTE and not self._known.covers(f)]
 
     def _risen(self, attempt: _Attempt, goal: Goal, pending: Sequence[Finding]) -> list[Finding]:
-        settled = Known((*pending, *goal.kept.findings))
+        settled = Known((*pending, *goal.intended))
         errors = (f for f in attempt.findings if goal.is_whole and f.severity is Severity.ERROR and is_leaked(f))
         risen = [finding for finding in errors if self._known.covers(finding) and not settled.overlaps(finding)]
         self._seen |= {finding.id: finding for finding in risen}

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from forksync.cxx.outline import outline_of
-from forksync.fixes.choice.causes import causes, exact_causes
+from forksync.fixes.choice.causes import causes
 from forksync.fixes.choice.harmless import Harmless
 from forksync.fixes.choice.kept import Kept
 from forksync.fixes.choice.links import Links
@@ -57,29 +56,26 @@ def for_findings(
 
 
 def for_the_rest(
-    divergence: DifferingPlaces, kept: Kept, skipped: Collection[str], hopeless: Iterable[Finding], everything: bool
+    divergence: DifferingPlaces, kept: Kept, skipped: Collection[str], hopeless: Iterable[FixPlace], everything: bool
 ) -> Round:
     """Fix each difference that may change what a program does, and with `everything` the harmless additions too.
 
-    What is `kept` stays, as do the wrappers and the causes of the `hopeless` findings, which nobody can compile.
+    What is `kept` stays, as do the wrappers and the `hopeless` places, which nobody can compile.
     """
     links, harmless, result = Links(divergence, kept), Harmless(divergence), Round()
-    in_homes = {
-        node.symbol: home for home in divergence.homes for node in outline_of(divergence.fork.headers[home]).nodes
-    }
     wanted: dict[str, list[FixPlace]] = {}
-    broken = {place for finding in hopeless for place in exact_causes(divergence, finding)}
+    broken = {now for place in hopeless for now in divergence.successors(place)}
     for place in (place for place in divergence.all if place not in broken):
         name = f"{place.path}:{place.line}"
         # Without a backend there is no guard, so an addition could only be deleted.
         is_spared = place in harmless or not (place.region.old or place.new.around or divergence.config.has_backend)
         if name in skipped or _provides_wrappers(divergence, place) or (is_spared and not everything):
             continue
-        moved = [in_homes[node.symbol] for node in place.old.nodes if node.symbol in in_homes and not place.region.new]
+        moved = divergence.moved_to(place)
         linked = [other for other in links.closure([place]) if not _provides_wrappers(divergence, other)]
         if moved or place in links.staying:
             if moved and everything:
-                result.left[name] = f"its text has moved to {moved[0]}, which upstream's users need for the wrappers"
+                result.left[name] = f"its text has moved to {moved}, which upstream's users need for the wrappers"
             elif everything and not place.region.old and not place.declared.isdisjoint(kept.names):
                 result.left[name] = links.staying[place]
         elif reason := links.why_it_stays(linked):

@@ -42,20 +42,21 @@ def fixed(
     is_whole: bool = False,
     everything: bool = False,
 ) -> "FixResult":
-    from forksync.fixes.choice.kept import Kept
-    from forksync.fixes.choice.places import DifferingPlaces
     from forksync.fixes.fixer import Fixer, Goal, Trees
     from forksync.gate.own_programs import names_in_own_programs
 
     waived = [f for f in findings if f.status is Status.WAIVED and is_leaked(f) and f not in wanted]
     early = [finding for finding in findings if finding.category is Category.TAKEN_EARLY]
-    earlier = (
-        DifferingPlaces.of(inputs.config, comparer.tools.reader, (inputs.base_tree, then.fork_tree)) if then else None
+    goal = Goal(
+        findings=wanted,
+        is_whole=is_whole,
+        everything=everything,
+        intended=(*waived, *early),
+        used_names=names_in_own_programs(inputs) if is_whole else {},
+        earlier=then.fork_tree if then else None,
     )
-    kept = Kept((*waived, *early), names_in_own_programs(inputs) if is_whole else {}, earlier)
     trees = Trees(inputs.base_tree, inputs.fork_tree, inputs.upstream_tree)
-    fixer = Fixer(comparer, trees, places_since(then, inputs, comparer))
-    result = fixer.fix(Goal(findings=wanted, is_whole=is_whole, everything=everything, kept=kept))
+    result = Fixer(comparer, trees, places_since(then, inputs, comparer), goal).fix()
     return replace(result, changes=_of_real_files(result.changes, inputs.fork))
 
 

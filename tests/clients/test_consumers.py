@@ -49,6 +49,20 @@ def test_cmake_targets_defaults_and_downloads(tmp_path, nvcc):
     }
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "target_compile_options(more INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fsycl>)",
+        "target_compile_definitions(more INTERFACE $<$<COMPILE_LANGUAGE:C>:SYCL>)",
+        "target_link_options(more INTERFACE -fsycl)",
+    ],
+)
+def test_cmake_options_of_every_language_and_of_the_link(tmp_path, nvcc, line):
+    old = CMAKE + "add_library(more INTERFACE)\n"
+    trees = {"CMakeLists.txt": old}, {"CMakeLists.txt": f"{old}{line}\n"}
+    assert faults(tmp_path, *trees, "verify.consumer.inside = {}\n")[0] == {("CMakeLists.txt", "more", False)}
+
+
 def test_cmake_without_a_compiler_is_no_pass(tmp_path, no_nvcc):
     _, report = faults(tmp_path, {"CMakeLists.txt": CMAKE}, {}, "verify.consumer.inside = {}\n")
     assert ([result.status for result in report.results], report.exit_status) == (["not-run"], 2)

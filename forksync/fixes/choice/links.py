@@ -22,7 +22,9 @@ class Links:
     def closure(self, places: Iterable[FixPlace]) -> list[FixPlace]:
         found = dict.fromkeys(places)
         for place in (queue := list(found)):
-            fresh = [other for other in self._needs(place) if other not in found]
+            fresh = [
+                other for other in self._needs(place) if other not in found and not self._divergence.moved_to(other)
+            ]
             found |= dict.fromkeys(fresh)
             queue += fresh
         return list(found)

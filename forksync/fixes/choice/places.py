@@ -9,6 +9,7 @@ from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.config import Config
 from forksync.cxx.brackets import surplus
 from forksync.cxx.declarators import Declares
+from forksync.cxx.diff import touch
 from forksync.cxx.directives import INCLUDES, Directive, Header
 from forksync.cxx.includes import IncludeGraph, Resolver
 from forksync.cxx.outline import Node, outline_of
@@ -156,6 +157,23 @@ class DifferingPlaces:
     @cached_property
     def all(self) -> list[FixPlace]:
         return [place for path in self.trees.differing for place in self.places(path)]
+
+    def successors(self, earlier: FixPlace) -> Iterator[FixPlace]:
+        """Yield what has become of a place of another state of the fork. Only base's lines keep their numbers."""
+        for place in self.places(earlier.path):
+            has_its_text = bool(earlier.region.new) and earlier.new.code.strip() in place.new.code
+            is_there = touch(place.region.old, earlier.region.old)
+            if overlap(place.region.old, earlier.region.old) or (is_there and has_its_text):
+                yield place
+
+    def moved_to(self, place: FixPlace) -> str | None:
+        """Return the wrappers' header that now has the declaration which the place has lost, if any."""
+        lost = () if place.region.new else place.old.nodes
+        return next((self._in_homes[node.symbol] for node in lost if node.symbol in self._in_homes), None)
+
+    @cached_property
+    def _in_homes(self) -> dict[str, str]:
+        return {node.symbol: home for home in self.homes for node in outline_of(self.fork.headers[home]).nodes}
 
     def is_editable(self, path: str) -> bool:
         return path in self.fork.headers and self.fork.tree.loader([path])[path][:2] not in _UTF_16

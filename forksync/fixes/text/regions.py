@@ -12,7 +12,7 @@ from forksync.fixes.text.draft import Draft
 from forksync.fixes.text.rows import Grow, RowSide, rows_of
 
 # A copy goes stale at the next merge. Where a statement would repeat more lines, its edits are guarded singly.
-_MAX_REPEATED = 8
+_MAX_REPEATED = 4
 
 
 class Region(NamedTuple):
