@@ -39,7 +39,7 @@ class UpstreamClients:
         self.suite = upstream_suite(session, request.base.source, request.base.headers)
         self._builder, self._wrappers = ClientBuilder(self.suite), Wrappers(session.config.wrappers)
         self._projection = once(self._project)
-        self._trial = once(lambda fork: wrappers.try_wrappers(self._builder, fork, self._projection(fork).shared))
+        self._trial = once(lambda fork: wrappers.try_wrappers(self._builder, self._projection(fork)))
         self._edits, self._judge, self._relevant = (
             once(self._find_edits),
             once(self._make_judge),

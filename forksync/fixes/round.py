@@ -25,7 +25,7 @@ class FixEdit:
     owners: frozenset[str]
     """The ids of the findings that the edit is meant to fix."""
     names: frozenset[str] = frozenset()
-    """The names that the edited place declares, in base or in the fork."""
+    """The names that the edited place declares or lies in."""
 
 
 @dataclass
@@ -133,7 +133,7 @@ def _with_edits(
         files[path] = draft.data
         for place in places:
             if step := steps.get(place.region):
-                edits.append(FixEdit(path, step, frozenset(owners[place]), place.declared))
+                edits.append(FixEdit(path, step, frozenset(owners[place]), place.subjects))
             else:
                 lacks_a_guard = divergence.config.has_backend and not divergence.audiences.switch
                 reason = _NOBODY_COMPILES if place in for_everybody else _NO_GUARD if lacks_a_guard else _NO_STRATEGY

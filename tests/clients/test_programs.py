@@ -160,8 +160,12 @@ def test_a_wrapper_is_excused_only_if_it_does_what_its_builtin_does(nvcc, tmp_pa
     base = Repo.create(tmp_path / "base", {PATH: header % ("", "threadIdx.x"), "examples/a.cu": client})
     wrapper = f"#pragma once\n__device__ inline unsigned Lane() {{ return {builtin}; }}\n"
     files = {PATH: header % ('#include "lane.h"', "Lane()"), "include/lane.h": wrapper}
+    files["include/lane.h"] += "#ifdef XE\ninline int Lane(int unknown) { return 0; }\n#endif\n"
     files["include/port_only.h"] = "#include <backend.h>\ninline int Lane() { return 0; }\n"
-    fork = write_tree(tmp_path / "port", files | {"forksync.toml": 'wrappers = { "Lane()" = "threadIdx.x" }\n'})
+    fork = write_tree(
+        tmp_path / "port",
+        files | {"forksync.toml": 'wrappers = { "Lane()" = "threadIdx.x" }\napi.backend_macros = ["XE"]\n'},
+    )
     report = forksync.verify(fork, base, all=True)
     assert (statuses(report), report.notes) == ({"a.cu": status}, ())
 

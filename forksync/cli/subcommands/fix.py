@@ -15,12 +15,14 @@ from forksync.render import ci_commands
 
 
 def fix(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Default: every leaked error.")],
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Default: all that changes upstream's programs.")
+    ],
     sources: Sources,
     since: Annotated[
         str | None, typer.Option(metavar="REF", help="Fix the errors and warnings added since the merge base with REF.")
     ],
-    everything: Annotated[bool, typer.Option("--all", help="Take every leak: warnings and additions too.")],
+    everything: Annotated[bool, typer.Option("--all", help="Take the harmless additions too.")],
     write: Annotated[bool, typer.Option("--write", help="Apply the patch to the fork's folder, all or nothing.")],
     parsing: Parsing,
     output: Output,

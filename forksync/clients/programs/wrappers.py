@@ -1,15 +1,19 @@
 """The fork with its wrappers mapped back, after the compiler has shown that each does what its builtin does."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from forksync.clients.programs.builds import ClientBuilder
+from forksync.compare.configurations.projected import ProjectedTrees
 from forksync.cxx.calls import arguments, arity_of
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Outline
+from forksync.cxx.projection.conditions import TooComplexError
+from forksync.cxx.projection.lines import Projector, dead_branches
 from forksync.cxx.tokens import Tokens, mentions
 from forksync.cxx.wrappers import Wrappers
 from forksync.run.compile.listings import device_symbols
@@ -42,14 +46,10 @@ class _WrapperCall:
     bare: str
 
 
-def try_wrappers(builder: ClientBuilder, fork: Tree, shared: Collection[str]) -> WrapperTrial:
-    """Compiles a kernel for each wrapper that the `shared` headers define, and the same with its builtin."""
-    session = builder.suite.session
-    calls = (
-        list(_calls(Wrappers(session.config.wrappers), fork.only(fork.blobs.keys() & shared)))
-        if builder.toolchain
-        else []
-    )
+def try_wrappers(builder: ClientBuilder, trees: ProjectedTrees) -> WrapperTrial:
+    """Compiles a kernel for each wrapper that upstream's users get, and the same with its builtin."""
+    session, fork = builder.suite.session, trees.new.tree
+    calls = list(_calls(trees.projector, fork.only(fork.blobs.keys() & trees.shared))) if builder.toolchain else []
     if not calls:
         return WrapperTrial()
     first = [path for path in session.config.headers.first[:1] if path in fork.blobs]
@@ -68,15 +68,18 @@ def try_wrappers(builder: ClientBuilder, fork: Tree, shared: Collection[str]) ->
     return WrapperTrial(frozenset(call.name for call in calls) - wrong, frozenset(wrong))
 
 
-def _calls(wrappers: Wrappers, fork: Tree) -> Iterator[_WrapperCall]:
+def _calls(projector: Projector, fork: Tree) -> Iterator[_WrapperCall]:
+    wrappers = projector.wrappers
     for path, text in fork.read(fork.blobs).items():
         if not any(mentions(text, name) for name in wrappers.by_name):
             continue
         plain = wrappers.map_back(text)  # what is left is no call, and may be a definition
         if not any(re.search(rf"\b{re.escape(name)}\s*\(", plain) for name in wrappers.by_name):
             continue
-        header = Header(text)
-        for node in Outline(header).functions:
+        header, dead = Header(text), set[int]()
+        with contextlib.suppress(TooComplexError):
+            dead = dead_branches(header, projector)
+        for node in Outline(header, dead).functions:
             if node.is_top_level and node.name in wrappers.by_name:
                 builtin = wrappers.by_name[node.name]
                 listed = arguments(header.code, header.code.index("(", header.code.index(node.name, node.start)))

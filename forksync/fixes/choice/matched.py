@@ -18,6 +18,7 @@ class MatchedEdits:
     def __init__(self, divergence: DifferingPlaces, earlier: DifferingPlaces | None) -> None:
         self._divergence, self._earlier = divergence, earlier
         self._passed_on_by = functools.cache(self._read_users)
+        self._included_by = functools.cache(divergence.fork.graph.closure)
         self._users: defaultdict[str, list[FixPlace]] = defaultdict(list)
         self._providers: defaultdict[str, list[FixPlace]] = defaultdict(list)
         for place in filter(_is_an_edit, divergence.all):
@@ -28,16 +29,21 @@ class MatchedEdits:
 
     def of(self, place: FixPlace) -> Iterator[FixPlace]:
         if _is_an_edit(place):
-            users = (other for name in self._provides(place) for other in self._users[name])
-            providers = (other for name in sorted(_uses(place)) for other in self._providers[name])
+            users = (other for name in self._provides(place) for other in self._users[name] if self._sees(other, place))
+            providers = (
+                other for name in sorted(_uses(place)) for other in self._providers[name] if self._sees(place, other)
+            )
             # An edit from before the change was not made to match a declaration that was base's until now.
             was_bases = self._earlier is not None and not self._before(place)
             yield from (other for other in (*users, *providers) if not (was_bases and self._is_old(other)))
 
+    def _sees(self, user: FixPlace, provider: FixPlace) -> bool:
+        return provider.path in self._included_by(user.path)
+
     def _before(self, place: FixPlace) -> list[FixPlace]:
         """Return the places that the same declaration had before the change."""
         earlier = self._earlier.places(place.path) if self._earlier else ()
-        return [other for other in earlier if _subjects(other) & _subjects(place)]
+        return [other for other in earlier if other.subjects & place.subjects]
 
     def _is_old(self, place: FixPlace) -> bool:
         return any(other.new.code.split() == place.new.code.split() for other in self._before(place))
@@ -45,7 +51,7 @@ class MatchedEdits:
     def _provides(self, place: FixPlace) -> list[str]:
         """Return the edited names, and those in the same header that are computed from them."""
         users = self._passed_on_by(place.path)
-        return list(breadth_first(sorted(_subjects(place)), lambda name: users.get(name, ())))
+        return list(breadth_first(sorted(place.subjects), lambda name: users.get(name, ())))
 
     def _read_users(self, path: str) -> dict[str, list[str]]:
         header, users = self._divergence.fork.headers[path], defaultdict[str, list[str]](list)
@@ -62,13 +68,6 @@ class MatchedEdits:
 def _is_an_edit(place: FixPlace) -> bool:
     """Whether the place changes something of base's, and is not only a new declaration."""
     return bool(place.region.old) or bool(place.new.around and place.new.around.kind is not Declares.CLASS)
-
-
-def _subjects(place: FixPlace) -> frozenset[str]:
-    around = place.new.around
-    if around and around.kind is not Declares.CLASS:
-        return place.declared | {bare_name(around.name)}
-    return place.declared
 
 
 @functools.lru_cache(maxsize=4096)

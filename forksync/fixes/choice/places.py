@@ -108,6 +108,14 @@ class FixPlace:
         return frozenset((*self.old.declared, *self.new.declared))
 
     @cached_property
+    def subjects(self) -> frozenset[str]:
+        """The names that the place declares, and that of the function or initialiser which it lies in."""
+        around = self.new.around
+        return (
+            self.declared | {bare_name(around.name)} if around and around.kind is not Declares.CLASS else self.declared
+        )
+
+    @cached_property
     def extra_braces(self) -> int:
         """How many more braces the fork's version leaves open than base's."""
         return surplus(self.new.code, "{}") - surplus(self.old.code, "{}")
