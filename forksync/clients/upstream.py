@@ -127,7 +127,10 @@ class UpstreamClients:
         base = self._request.base.headers
         trusted = wrappers.only(self._wrappers, frozenset(self._wrappers.by_name) - self._trial(fork).unfaithful)
         projector = replace(self._projection(fork).projector, wrappers=trusted)
-        return find_edits(base, fork, projector, self._session.include_dirs)
+        edits = find_edits(base, fork, projector, self._session.include_dirs)
+        for path, includers in self._projection(fork).shadowing.items():
+            edits += map(CodeEdit.of_header(path, fork.blobs[path]).met_by_including, includers)
+        return edits
 
     def _of_the_change(self) -> list[CodeEdit]:
         """Return the edits to judge. With `--since`, only those that the change makes or undoes, and their callers."""

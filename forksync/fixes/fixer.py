@@ -1,6 +1,6 @@
 """Edits, checks the result, and goes on until the findings are gone and none is new."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from msgspec.structs import replace as replace_keys
@@ -122,7 +122,8 @@ class Fixer:
         gone = (finding for finding in self._seen.values() if not remaining.overlaps(finding))
         fixed = {finding.id: finding for finding in gone if not (finding.witness and finding.id in self._left)}
         fixes = self._fixes(attempt, list(fixed.values()))
-        left = tuple(Left(name, reason) for name, reason in self._left.items() if name not in fixed)
+        reasons = self._beside_intended(fixed.keys()) | self._left
+        left = tuple(Left(name, reason) for name, reason in reasons.items() if name not in fixed)
         named = {*(name for fix in fixes for name in fix.findings), *(item.id for item in left)}
         return FixResult(
             changes=tuple(FileChange(path, before.get(path), data) for path, data in sorted(attempt.files.items())),
@@ -132,6 +133,16 @@ class Fixer:
             findings=tuple(finding for name, finding in self._seen.items() if name in named),
             backend_only=tuple(f for f in self._new(attempt.findings) if f.category is Category.BACKEND),
         )
+
+    def _beside_intended(self, fixed: Collection[str]) -> dict[str, str]:
+        """Give the reason for each finding that is still there because it shares its lines with an edit that stays."""
+        return {
+            finding.id: f"{self._kept.intended[place]}, and the two cannot be parted"
+            for finding in self._seen.values()
+            if self._kept.intended and finding.id not in fixed
+            for place in exact_causes(self._unedited, finding)
+            if place in self._kept.intended
+        }
 
     def _places_in(self, fork: Tree) -> DifferingPlaces:
         return DifferingPlaces.of(self._config, self._reader, (self._trees.base, fork), self._finely)

@@ -64,6 +64,7 @@ def for_the_rest(
     """
     links, harmless, result = Links(divergence, kept), Harmless(divergence), Round()
     wanted: dict[str, list[FixPlace]] = {}
+    in_use = kept.in_use(divergence)
     broken = {now for place in hopeless for now in divergence.successors(place)}
     for place in (place for place in divergence.all if place not in broken):
         name = f"{place.path}:{place.line}"
@@ -76,12 +77,14 @@ def for_the_rest(
         if moved or place in links.staying:
             if moved and everything:
                 result.left[name] = f"its text has moved to {moved}, which upstream's users need for the wrappers"
-            elif everything and not place.region.old and not place.declared.isdisjoint(kept.names):
+            elif place in in_use and (everything or place.region.old):
                 result.left[name] = links.staying[place]
         elif reason := links.why_it_stays(linked):
             result.left[name] = f"{reason}, and the two cannot be parted"
         else:
             wanted.setdefault(name, []).extend(linked)
+    for path, includers in divergence.trees.shadowing.items():
+        result.left[f"{path}:1"] = f"an `#include` in {includers[0]} now finds this header; rename or move it"
     return _with_edits(divergence, wanted, (), result)
 
 
@@ -95,7 +98,7 @@ def _provides_wrappers(divergence: DifferingPlaces, place: FixPlace) -> bool:
 def _repaired(divergence: DifferingPlaces, finding: Finding, result: Round) -> bool:
     path, owners = finding.path, frozenset([finding.id])
     if path in divergence.base.headers and path not in divergence.fork.headers:
-        result.files[path] = divergence.site(path).base.data
+        result.files[path] = divergence.site(path).base.data or b"\n"  # a unified diff cannot make an empty file
         result.edits.append(FixEdit(path, FixStep("restore"), owners))
         return True
     if not divergence.is_editable(path):

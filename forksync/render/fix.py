@@ -66,7 +66,8 @@ def _headline(result: FixResult, fixed: int) -> str:
         return "Nothing could be fixed." if result.left else "There is nothing to fix."
     added, removed = (sum(change.added for change in result.changes), sum(change.removed for change in result.changes))
     size = f"{count(len(result.changes), 'header')}, {count(added, 'line')} added and {removed:,} removed"
-    return f"{'Fixed' if result.written else 'The patch fixes'} {count(fixed, 'finding')}: {size}."
+    what = count(fixed, "finding") if fixed else "what differs from base"
+    return f"{'Fixed' if result.written else 'The patch fixes'} {what}: {size}."
 
 
 def _title(finding: Finding) -> str:

@@ -103,6 +103,36 @@ def test_moved_lines_and_a_renamed_helper_are_no_difference_and_cost_no_second_c
     assert len([step for step in steps if step.startswith("Compiling examples")]) == 2
 
 
+def test_an_unused_constant_and_swapped_functions_are_no_difference(nvcc, tmp_path):
+    mixed = "inline int mixed(int n) { return first[n] * 2 + second[n]; }\n"
+    where = "inline int where() { return __LINE__; }\n"
+    edits = (
+        (where, ""),
+        (mixed, "constexpr int kNew = 1;\nstatic const int kOther = 2;\n"),
+        ("struct", f"{where}{mixed}struct"),
+    )
+    fork, base = trees(tmp_path, *edits, client=CLIENT.replace("counter++", "where()"))
+    assert [result.status for result in forksync.verify(fork, base, all=True).results] == ["identical"]
+
+
+@pytest.mark.parametrize(
+    "line", ['inline int const hello = puts("%s");', '__attribute__((constructor)) static void go() { puts("%s"); }']
+)
+def test_code_that_runs_by_itself_is_reached_by_including_it(line, nvcc, tmp_path):
+    header = f"#include <cstdio>\nnamespace lib {{\n{line}\n}}\n"
+    base = write_tree(tmp_path / "base", {PATH: header % "a", "examples/a.cu": "#include <lib.h>\nint main() {}\n"})
+    (result,) = forksync.verify(write_tree(tmp_path / "port", {PATH: header % "b"}), base).results
+    assert result.status == "differs" and all(result.differing_host)
+
+
+def test_a_header_that_hides_one_of_the_systems_is_the_cause_and_is_left_for_a_person(nvcc, tmp_path):
+    fork, base = trees(tmp_path)
+    write_tree(fork, {"include/cassert": "#define assert(x)\n"})
+    (result,) = forksync.verify(fork, base).results
+    assert (result.status, [cause.path for cause in result.causes]) == ("differs", ["include/cassert"])
+    assert [left.id for left in forksync.fix((), fork, base).left] == ["include/cassert:1"]
+
+
 def test_two_variables_of_one_size_are_not_each_other(nvcc, tmp_path):
     header = "__constant__ float a[4], b[4];\n__device__ inline float f(float x, int i) { return x * %s[i] + %s[i]; }\n"
     client = "#include <lib.h>\n__global__ void k(float* p) { *p = f(*p, threadIdx.x); }\n"

@@ -30,6 +30,37 @@ def test_edits_that_were_made_to_match_go_together(pair, symbol):
     assert pair.check().drop_in.differing == ()
 
 
+def test_functions_that_share_a_field_go_together(pair):
+    old = "struct A {\n  int v;\n  void set(int n) { v = n; }\n  int other();\n  int get() { return v; }\n};"
+    pair.write(old, old.replace("v = n", "v = n * 8").replace("return v", "return v / 8"))
+    pair.fix(next(found.id for found in pair.check().findings if found.symbol == "A::get"), write=True)
+    assert pair.check().drop_in.differing == ()
+
+
+def test_an_edit_on_the_line_of_a_waived_one_is_named_as_left(pair):
+    old = "inline int a() { return 1; } inline int b() { return 2; }"
+    result = pair.write(old, old.replace("1", "3").replace("2", "4"), waiver("a")).fix()
+    assert result.patch == "" and "is waived" in result.left[0].reason
+
+
+def test_a_used_name_beside_an_edit_is_not_taken_away(pair):
+    pair.write(
+        "enum E {\n  a = 1,\n};",
+        "enum E {\n  a = 2,\n  b = 3,\n};",
+        CONFIG + 'verify.upstream.sources = ["test/*.cu"]\n',
+    )
+    write_tree(pair.fork, {"test/a.cu": "#include <lib.h>\nint x = b;\n"})
+    result = pair.fix()
+    assert result.patch == "" and "uses `b`" in result.left[0].reason
+
+
+def test_a_removed_empty_header_comes_back_by_the_patch(pair):
+    pair.write({"lib.h": "int a();", "empty.h": ""}, "int a();")
+    (pair.base / "include/empty.h").write_text("")
+    pair.apply(pair.fix().patch)
+    assert (pair.fork / "include/empty.h").exists()
+
+
 def test_an_edit_that_a_waived_one_may_match_is_left(pair):
     old = "constexpr int kAlign = 16;\ninline int padded(int n) { return n + kAlign; }"
     result = pair.write(old, old.replace("16", "128").replace("+ kAlign", "+ kAlign / 8"), waiver("padded")).fix()

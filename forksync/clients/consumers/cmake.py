@@ -107,7 +107,7 @@ def _option_changes(base: ProjectView, fork: ProjectView) -> Iterator[tuple[str,
 def _changes_by_language(old: Flags, new: Flags) -> Iterator[tuple[str, str]]:
     """Yield each change once, under the first language that has it."""
     told = {""}
-    for language in sorted(old.keys() & new.keys(), reverse=True):
+    for language in sorted(old.keys() & new.keys(), key=lambda name: (" " not in name, name), reverse=True):
         if (changes := _changes(old[language], new[language])) not in told:
             told.add(changes)
             yield language, changes

@@ -14,7 +14,7 @@ from forksync.trees import Tree
 
 Place = tuple[str, int]
 Flags = dict[str, frozenset[str]]
-"""The flags for compiling and linking a program, by its language."""
+"""The flags for compiling and linking a program, by its language: "CUDA", or "Debug CUDA" in a Debug build."""
 _LANGUAGES = {"cu": "CUDA", "cpp": "C++", "c": "C"}
 _USER = "forksync_uses_"
 # The file API lists no interface or imported target, so each library gets a user in each language, which it lists.
@@ -99,8 +99,14 @@ def view_of(tree: Tree, consumer: Consumer, configurer: Configurer, scratch: Pat
     if not configured.succeeded:
         return _failed(configured, [*calls, *own], root, folders)
     places, values = dict(_definitions([*calls, *own])), configured.options()
+    targets = _targets(configured, own, folders)
+    debug = configurer.configure(project, configured.build, [*options, "-DCMAKE_BUILD_TYPE=Debug"])
+    if not debug.succeeded:
+        return replace(_failed(debug, [*calls, *own], root, folders), step="configuring for Debug")
+    for name, flags in _targets(debug, own, folders).items():
+        targets.get(name, {}).update((f"Debug {language}", found) for language, found in flags.items())
     return ProjectView(
-        targets=_targets(configured, own, folders),
+        targets=targets,
         aliases={call.arguments[0]: call.arguments[-1] for call in own if call.arguments[1:2] == ("ALIAS",)},
         options={name: _shown(value, folders) for name, value in values.items() if name in places},
         downloads=dict(_downloads([*calls, *own])),

@@ -17,8 +17,9 @@ from forksync.trees import Tree
 
 _EMPTY_PROGRAM = "forksync-probe.cpp"
 # GCC inlines and clones within one budget for a whole file, so one edit would give unrelated functions other code.
-_EACH_FUNCTION_BY_ITSELF = ("-Xcompiler=-fno-inline,-fno-section-anchors,-g0",)
-_OPTIMISATION = re.compile(r"^(-Xcompiler=)?-O[23]$")
+# Below -O1 it keeps constants that nothing uses.
+_EACH_FUNCTION_BY_ITSELF = "-Xcompiler=-O1,-fno-inline,-fno-section-anchors,-g0"
+_OPTIMISATION = re.compile(r"(-Xcompiler=)?-O\d")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class ClientBuilder:
             return ClientBuild(self._with_libclang(client, library, step))
         words = [*_mode(self.toolchain, client.arch, gpu, device_only), *self._flags(client)]
         if not self.toolchain.target.is_sycl:
-            words = [*(_OPTIMISATION.sub(r"\g<1>-O1", word) for word in words), *_EACH_FUNCTION_BY_ITSELF]
+            words = [*(word for word in words if not _OPTIMISATION.fullmatch(word)), _EACH_FUNCTION_BY_ITSELF]
         built = self._run(client.path, words, self.suite.workspace(client, library), step)
         if built.file and not gpu:
             built.file.unlink()

@@ -35,7 +35,8 @@ class Suspect:
 class Suspects:
     def __init__(self, differing: DifferingPlaces, edits: Sequence[CodeEdit]) -> None:
         self._differing, self._base, self._fork = differing, differing.base.tree, differing.fork.tree
-        self.all = [suspect for path in differing.trees.differing for suspect in self._in(path, edits)]
+        paths = (*differing.trees.shadowing, *differing.trees.differing)
+        self.all = [suspect for path in paths for suspect in self._in(path, edits)]
         self._solved: list[tuple[frozenset[str], list[Suspect]]] = []
         self._searches: dict[frozenset[str], Lock] = {}
 
@@ -81,13 +82,14 @@ class Suspects:
         return replace(edit, fingerprint=cache.digest(edit.fingerprint, code)) if code else edit
 
     def _put_back(self, suspects: Collection[Suspect]) -> Tree:
-        files = {}
-        for path in {suspect.path for suspect in suspects}:
+        files, paths = {}, {suspect.path for suspect in suspects}
+        for path in paths & self._base.blobs.keys():
             site = self._differing.site(path)
             regions = [place.region for suspect in suspects if suspect.path == path for place in suspect.places]
             files[path] = with_bases(site.base, site.fork, regions).data if regions else site.base.data
         label = f"{self._fork.label} with {len(suspects)} of its edits put back"
-        return replace(self._fork.plus(Tree.of(label, files)), label=label)
+        kept = self._fork.only([path for path in self._fork.blobs if path in self._base.blobs or path not in paths])
+        return replace(kept.plus(Tree.of(label, files)), label=label)
 
 
 def _needed(candidates: Sequence[Suspect], suffice: Callable[[Collection[Suspect]], bool]) -> list[Suspect]:

@@ -110,6 +110,16 @@ class ProjectedTrees:
         changed = [path for path in self.edited if path in self.old.headers and self.hunks(path) != ()]
         return sorted({*changed, *self.old.headers.keys() - self.new.headers.keys()})
 
+    @cached_property
+    def shadowing(self) -> dict[str, list[str]]:
+        """Maps each added header that an unedited header's `#include` now finds to those unedited headers."""
+        added, found = set(self.new.headers.keys() - self.old.headers.keys()), dict[str, list[str]]()
+        for path in self.differing:
+            if path in self.new.headers and self.new.headers[path].digest == self.old.headers[path].digest:
+                for target in sorted(added.intersection(targets(self.new, path))):
+                    found.setdefault(target, []).append(path)
+        return found
+
     def _hunks(self, path: str) -> tuple[Hunk, ...] | None:
         """Return a header's differences from base, or None if its conditions are too complex to compare."""
         projector, sides = self.projector, [side for side in (self.old, self.new) if path in side.headers]

@@ -20,9 +20,14 @@ class Kept:
     def places(self, divergence: DifferingPlaces) -> dict[FixPlace, str]:
         """Map each place that must stay, in this state of the fork, to the reason."""
         reasons = {now: reason for place, reason in self.intended.items() for now in divergence.successors(place)}
+        return reasons | self.in_use(divergence)
+
+    def in_use(self, divergence: DifferingPlaces) -> dict[FixPlace, str]:
+        """Map each place that declares a new name which the fork's own programs use to the reason."""
+        reasons = {}
         for place in divergence.all if self.names else ():
             for name in sorted(place.new.declared.keys() & self.names.keys()):
-                if not place.region.old and name not in divergence.base.names:
+                if name not in divergence.base.names:
                     reasons[place] = f"{self.names[name]} uses `{name}` without the backend"
         return reasons
 

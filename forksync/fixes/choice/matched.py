@@ -11,13 +11,19 @@ from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.cxx.view import macro_name
 from forksync.fixes.choice.places import DifferingPlaces, FixPlace, bare_name
 
+_NO_VARIABLE = frozenset(("using", "typedef", "constexpr", "static_assert"))
+
 
 class MatchedEdits:
-    """Two edits match if the declaration of one uses that of the other. `earlier` is the fork before the change."""
+    """Two edits match if the declaration of one uses that of the other, or both use one variable of their header.
+
+    `earlier` is the fork before the change.
+    """
 
     def __init__(self, divergence: DifferingPlaces, earlier: DifferingPlaces | None) -> None:
         self._divergence, self._earlier = divergence, earlier
         self._passed_on_by = functools.cache(self._read_users)
+        self._variables = functools.cache(self._read_variables)
         self._included_by = functools.cache(divergence.fork.graph.closure)
         self._users: defaultdict[str, list[FixPlace]] = defaultdict(list)
         self._providers: defaultdict[str, list[FixPlace]] = defaultdict(list)
@@ -33,9 +39,11 @@ class MatchedEdits:
             providers = (
                 other for name in sorted(_uses(place)) for other in self._providers[name] if self._sees(place, other)
             )
+            shared = _uses(place) & self._variables(place.path)
+            sharers = (other for name in sorted(shared) for other in self._users[name] if other.path == place.path)
             # An edit from before the change was not made to match a declaration that was base's until now.
             was_bases = self._earlier is not None and not self._before(place)
-            yield from (other for other in (*users, *providers) if not (was_bases and self._is_old(other)))
+            yield from (other for other in (*users, *providers, *sharers) if not (was_bases and self._is_old(other)))
 
     def _sees(self, user: FixPlace, provider: FixPlace) -> bool:
         return provider.path in self._included_by(user.path)
@@ -52,6 +60,12 @@ class MatchedEdits:
         """Return the edited names, and those in the same header that are computed from them."""
         users = self._passed_on_by(place.path)
         return list(breadth_first(sorted(place.subjects), lambda name: users.get(name, ())))
+
+    def _read_variables(self, path: str) -> frozenset[str]:
+        """Return the header's fields and variables, in which one function can leave a value for another."""
+        nodes = outline_of(self._divergence.fork.headers[path]).nodes
+        others = (node for node in nodes if node.kind is Declares.OTHER and node.name)
+        return frozenset(bare_name(node.name) for node in others if _NO_VARIABLE.isdisjoint(node.head))
 
     def _read_users(self, path: str) -> dict[str, list[str]]:
         header, users = self._divergence.fork.headers[path], defaultdict[str, list[str]](list)

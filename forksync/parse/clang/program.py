@@ -1,5 +1,6 @@
 """Compiles one program with libclang, and follows its references into the templates that it instantiates."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,8 @@ _REFERENCES = frozenset((Kind.TYPE_REFERENCE, Kind.TEMPLATE_REFERENCE, Kind.MEMB
 _REFERENCES |= {Kind.MEMBER_USE, Kind.CALL}
 _FOLLOWED = PLAIN_FUNCTIONS | {Kind.TYPEDEF, Kind.ALIAS, Kind.VARIABLE, Kind.FIELD}
 _RECORDED = _FOLLOWED | _CLASSES | {Kind.ENUM, Kind.ENUMERATOR, Kind.CLASS_TEMPLATE, Kind.ALIAS_TEMPLATE}
+_MAY_RUN = _CLASSES | {Kind.NAMESPACE, Kind.LINKAGE, Kind.VARIABLE, Kind.FUNCTION}
+_RUNS_BY_ITSELF = re.compile(r"(\(\(|gnu::)_*(con|de)structor")
 _ERRORS_KEPT = 50
 
 
@@ -52,7 +55,7 @@ class _Follower:
             for cursor in clang.descendants(declaration):
                 kind = cursor.kind
                 if kind in _REFERENCES:
-                    self._reach(clang.referenced(cursor))
+                    self.reach(clang.referenced(cursor))
                 elif kind == Kind.IF and not _spelt_in_a_macro(cursor):
                     discarded.update(map(clang.ends, filter(_is_an_empty_block, clang.children(cursor))))
                 elif kind == Kind.BLOCK:
@@ -70,7 +73,7 @@ class _Follower:
                 by_file[path] = by_file.get(path, frozenset()) | stretches
         return by_file
 
-    def _reach(self, declaration: Cursor) -> None:
+    def reach(self, declaration: Cursor) -> None:
         kind = declaration.kind
         if kind not in _RECORDED or (identity := declaration.data[0]) in self.seen:
             return
@@ -84,7 +87,7 @@ class _Follower:
         if kind in PLAIN_FUNCTIONS:
             self.functions.add(clang.spelling(declaration))
         self.declarations[path].add((first, last))
-        self._reach(parent)
+        self.reach(parent)
         if kind in _FOLLOWED:
             self._pending.append(declaration)
 
@@ -143,10 +146,31 @@ def _references(job: ProgramJob, unit: int) -> Iterator[Reference]:
                     yield Reference(*place(cursor), name, tuple((place(t)[0], _qualified(t)) for t in targets), is_open)
 
 
+def _run_at_start_or_end(scope: Sequence[Cursor]) -> Iterator[Cursor]:
+    """Yield the tree's variables with initialisers that run, and its functions that run though nothing calls them."""
+    for cursor in scope:
+        if cursor.kind not in _MAY_RUN or path_of(clang.place(clang.location(cursor))[0]) is None:
+            continue
+        if cursor.kind in (Kind.NAMESPACE, Kind.LINKAGE, *_CLASSES):
+            yield from _run_at_start_or_end(clang.children(cursor))
+        elif cursor.kind == Kind.VARIABLE:
+            calls = any(part.kind == Kind.CALL for part in clang.descendants(cursor))
+            if calls and not clang.constant(cursor) and "constexpr" not in _head(cursor).split():
+                yield cursor
+        elif _RUNS_BY_ITSELF.search(_head(cursor)):
+            yield cursor
+
+
+def _head(declaration: Cursor) -> str:
+    return clang.printed(declaration, clang.terse_policy(declaration))
+
+
 def _usage(job: ProgramJob, unit: int, others: Sequence[int]) -> Usage:
     top = [cursor for cursor in clang.children(clang.root(unit)) if cursor.kind < Kind.UNKNOWN_ATTRIBUTE]
     starts = [cursor for cursor in top if path_of(clang.place(clang.location(cursor))[0]) == job.source]
     follower = _Follower()
+    for declaration in _run_at_start_or_end(top):
+        follower.reach(declaration)
     follower.follow(starts)
     skipped = _skipped(unit)
     for other in others:

@@ -78,7 +78,8 @@ def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
     for cause, affected in by_cause(results):  # the edits of one declaration have no message to tell them apart
         group = groups.setdefault((cause.path, cause.symbol, cause.message if cause.symbol else cause.key), (cause, {}))
         group[1].update((name_of(result), result) for result in affected)
-    for number, (cause, clients) in enumerate(groups.values()):
+    shown: set[str] = set()
+    for cause, clients in groups.values():
         label, first = "broken" if cause.breaks else "differs", next(iter(clients.values()))
         if all(result.existing for result in clients.values()):
             label += " before this change"
@@ -86,7 +87,10 @@ def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
             label += " (accepted)"
         what = ("why", cause.message) if cause.message else ("what", first.reason)
         facts = Facts([what, ("clients", listed(list(clients), 3))])
-        output = Output(first.output if first.fails and not cause.message and number < _WITH_OUTPUT else "", "diff")
+        output = Output("")
+        if first.fails and not cause.message and first.client not in shown and len(shown) < _WITH_OUTPUT:
+            shown.add(first.client)
+            output = Output(first.output, "diff")
         yield from section(f"{label} {cause.path}:{cause.line} {cause.symbol}", facts, output)
     unexplained = (
         result for result in results if result.status is Status.DIFFERS and result.fails and not result.causes

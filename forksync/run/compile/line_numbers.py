@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from collections import defaultdict
 from dataclasses import replace
 
 from forksync.config import Config
@@ -31,7 +32,7 @@ def with_bases_lines(base: Tree, fork: Tree, config: Config) -> Tree:
 
 
 def _numbers(path: str, old: Header, new: Header, config: Config) -> dict[int, int]:
-    """Map the lines that upstream's users compile to base's. An edited line takes the number of the one it replaces."""
+    """Map the lines that upstream's users compile to base's, moved or not. An edited one takes its forerunner's."""
     backends = frozenset(filter(config.is_backend_macro, new.tested_macros - old.tested_macros))
     projector, resolve = Projector(backends, frozenset(), Wrappers(config.wrappers)), Resolver((), ())
     was, now = (
@@ -39,5 +40,10 @@ def _numbers(path: str, old: Header, new: Header, config: Config) -> dict[int, i
     )
     edits = anchored_diff([line.text for line in was], [line.text for line in now])
     replaced = (zip(edit.old, edit.new, strict=False) for edit in edits)
-    pairs = itertools.chain(kept(edits, len(was)).items(), *replaced)
+    gone: defaultdict[str, list[int]] = defaultdict(list)
+    for first in (first for edit in edits for first in edit.old):
+        gone[was[first].text].append(first)
+    added = (second for edit in edits for second in edit.new)
+    moved = [(gone[now[second].text].pop(0), second) for second in added if gone[now[second].text]]
+    pairs = itertools.chain(kept(edits, len(was)).items(), *replaced, moved)
     return {now[second].number: was[first].number for first, second in pairs}
