@@ -156,3 +156,49 @@ def _collide(first: Step, second: Step) -> bool:
 
 def render(files: Files) -> dict[str, str]:
     return {file.path: file.text(name) for name, file in files.items()}
+
+
+class Picking:
+    """A history in which each upstream commit sets one slot, which either side may then take, edit or revert."""
+
+    CLOSED = "// SPDX-License-Identifier: LicenseRef-Closed\n"
+
+    def __init__(self, seed: int, folder: Path) -> None:
+        draw = random.Random(seed)
+        paths = {"f1": "include/f1.h", "f2": "include/f2.h", "f3": "src/f3.cpp", "f4": "src/f4.cpp", "f5": "src/f5.cpp"}
+        start = {name: File(path, dict.fromkeys(range(SLOTS), "0")) for name, path in paths.items()}
+        self.upstream = Repo.create(folder / "upstream", render(start))
+        self.fork = self.upstream.clone(folder / "fork")
+        theirs, ours = copy.deepcopy(start), copy.deepcopy(start)
+        ours["f1"].values[0] = "99"
+        waiver = '[[waiver]]\nsymbol = "f1_0"\nreason = "meant"\n'
+        config = f'[merge]\ndropped_licences = ["LicenseRef-Closed"]\n{waiver}'
+        self.fork.commit({"forksync.toml": config, **render(ours)})
+        self.right: dict[tuple[str, int], str | None] = {("f1", 0): "99"}
+        """Each slot's value in the right merge, or None where the sides collide."""
+        self.undone_by_fork = set()
+        slots = draw.sample([(name, slot) for name in ("f1", "f2", "f3", "f4") for slot in range(1, SLOTS)], 5)
+        commits = [self._set(self.upstream, theirs, place, str(number)) for number, place in enumerate(slots, 1)]
+        self.fork.git("fetch", "--quiet", "origin")
+        for number, (place, commit) in enumerate(zip(slots, commits, strict=True), 1):
+            own, later = draw.choice([None, "", "", f"{number}7", "0"]), draw.choice(["", "0", "0", f"{number}8"])
+            if own is not None:
+                self._set(self.fork, ours, place, str(number), f"Pick\n\nTaken-early: {commit}")
+            if own:
+                self._set(self.fork, ours, place, own)
+            if later:
+                self._set(self.upstream, theirs, place, later)
+            is_edited = own not in (None, "", "0")
+            self.right[place] = (None if later else own) if is_edited else later or str(number)
+            self.undone_by_fork |= {place} if own == "0" else set()
+        if draw.random() < 0.5:
+            self.fork.git("merge", "--strategy=ours", "--no-edit", draw.choice(commits))
+        if draw.random() < 0.5:
+            self.upstream.commit({paths["f5"]: None, "src/moved_f5.cpp": self.CLOSED + theirs["f5"].text("f5")})
+        self.right["f5", 0] = "0"
+        self.upstream.git("tag", "v2.0.0")
+
+    @staticmethod
+    def _set(repo: Repo, files: Files, place: tuple[str, int], value: str, message: str = "Set") -> str:
+        Step("set", *place, value).apply(files)
+        return repo.commit(render({place[0]: files[place[0]]}), message)

@@ -196,7 +196,7 @@ def compile_own_clients(
     clients: Sequence[str] = (),
     limit: int = 3,
 ) -> dict[str, Compiled]:
-    """DPC++'s device pass over `clients`, else over the `limit` likeliest users of the `changed` headers.
+    """DPC++'s device pass over `clients`, and over the `limit` likeliest users of the `changed` headers.
 
     Each file of `suspects` gets a client that includes it, whatever the limit.
     Nothing is indexed, and of the fork only its CMake files are run. It is empty without DPC++.
@@ -207,7 +207,7 @@ def compile_own_clients(
         if suite.compiler.toolchain is None:
             return {}
         named = [path for path in clients if path in suite.catalogue.by_name]
-        paths = named if clients else likeliest_users(suite, changed, limit, suspects)
+        paths = list(dict.fromkeys((*named, *(likeliest_users(suite, changed, limit, suspects) if changed else ()))))
         builder = ClientBuilder(suite)
 
         def compile_(path: str) -> Compiled:

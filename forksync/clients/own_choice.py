@@ -82,4 +82,9 @@ def likeliest_users(suite: ClientSuite, headers: Collection[str], count: int, fi
         users = sorted((distances(path)[file], name) for name, path in built.items() if file in distances(path))
         chosen += [name for _, name in users[:1] if name not in chosen]
     wanted = [ranking.likelihoods(header, "") for header in sorted(headers)]
+    # Each glob of `sources` gets a client while there is room, so that unit tests are not crowded out by examples.
+    kinds = {name: suite.sources.preference(path) for name, path in built.items()}
+    for kind in sorted(set(kinds.values()) - set(map(kinds.get, chosen))):
+        of_the_kind = [{name: odds for name, odds in one.items() if kinds[name] == kind} for one in wanted]
+        chosen += ranking.likeliest(of_the_kind, chosen, min(1, count - len(chosen)))
     return [*chosen, *ranking.likeliest(wanted, chosen, count - len(chosen))]

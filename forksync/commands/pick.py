@@ -29,6 +29,9 @@ def pick(
     accept_loss: Sequence[str] = (),
     accept_licence: Sequence[str] = (),
     drop_licence: Sequence[str] = (),
+    accept_folder: Sequence[str] = (),
+    drop_folder: Sequence[str] = (),
+    keep_fork: Sequence[str] = (),
     config: Src | None = None,
     profiles: Sequence[str] = (),
     jobs: int | None = None,
@@ -36,7 +39,7 @@ def pick(
 ) -> SyncResult:
     """Take these commits on a new branch, oldest first, and judge the result as `sync` would."""
     commits = [commits] if isinstance(commits, str) else commits
-    answers = Answers(resume, abort, accept_loss, accept_licence, drop_licence)
+    answers = Answers(resume, abort, accept_loss, accept_licence, drop_licence, accept_folder, drop_folder, keep_fork)
     if bool(commits) == (resume or abort):
         raise ForksyncError(
             "Name the commits to take, or give --continue or --abort alone. `forksync report` lists upstream's fixes."

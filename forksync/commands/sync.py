@@ -29,6 +29,9 @@ def sync(
     accept_loss: Sequence[str] = (),
     accept_licence: Sequence[str] = (),
     drop_licence: Sequence[str] = (),
+    accept_folder: Sequence[str] = (),
+    drop_folder: Sequence[str] = (),
+    keep_fork: Sequence[str] = (),
     config: Src | None = None,
     profiles: Sequence[str] = (),
     jobs: int | None = None,
@@ -39,7 +42,7 @@ def sync(
     With `step`, each minor release on the way is merged and judged first. `resume` is the command line's `--continue`.
     `accept_loss` names files or folders whose lost changes are meant.
     """
-    answers = Answers(resume, abort, accept_loss, accept_licence, drop_licence)
+    answers = Answers(resume, abort, accept_loss, accept_licence, drop_licence, accept_folder, drop_folder, keep_fork)
     source, request = open_fork(fork), SyncRequest(to, branch, absolute(worktree), absolute(config), tuple(profiles))
     with Context(jobs, progress) as context:
         lineage = functools.partial(open_lineage, source, upstream, base, config, progress)

@@ -9,6 +9,9 @@ from forksync.cxx.directives import Header
 from forksync.cxx.tokens import blank_comments_and_literals, tokenize
 from forksync.cxx.wrappers import Wrappers, wrapper_name
 
+Hindrance = Callable[[str, int], str | None]
+"""Says why the wrapper of this name cannot be used on this line, if other files give a reason."""
+
 
 @dataclass(frozen=True)
 class Site:
@@ -53,9 +56,9 @@ class Wrapping:
         *,
         lines: Collection[int] | None = None,
         around: str = "",
-        sees: Callable[[str], bool] = lambda name: True,
+        hindrance: Hindrance = lambda name, line: None,
     ) -> Wrapped:
-        """Wraps the builtins on `lines`. `around` is more of the file; `sees` tells if the file can use a wrapper."""
+        """Wraps the builtins on `lines`. `around` is more of the file."""
         code = blank_comments_and_literals(text)
         scope = blank_comments_and_literals(around) + "\n" + code
         sites, parts, position = [], [], 0
@@ -67,7 +70,7 @@ class Wrapping:
             builtin, wrapper = match[0], self._by_builtin[match[0]]
             if declares(scope, tokenize(builtin)[0]):  # a variable that happens to be called gridDim
                 continue
-            obstacle = self._obstacle(code, match, scope, sees)
+            obstacle = self._obstacle(code, match, scope) or hindrance(wrapper_name(wrapper), line)
             sites.append(Site(line, builtin, wrapper, obstacle))
             if obstacle is None:
                 parts += [text[position : match.start()], wrapper]
@@ -77,7 +80,7 @@ class Wrapping:
             return Wrapped(text, tuple(replace(site, obstacle="it would not map back") for site in sites))
         return Wrapped(wrapped, tuple(sites))
 
-    def _obstacle(self, code: str, match: re.Match[str], scope: str, sees: Callable[[str], bool]) -> str | None:
+    def _obstacle(self, code: str, match: re.Match[str], scope: str) -> str | None:
         wrapper = self._by_builtin[match[0]]
         name = wrapper_name(wrapper)
         before = code[code.rfind("\n", 0, match.start()) + 1 : match.start()]
@@ -86,8 +89,6 @@ class Wrapping:
             return "the preprocessor uses its name"
         if declares(scope, name):
             return f"this file has a {name} of its own"
-        if not sees(name):
-            return f"this file does not include the definition of {name}"
         if wrapper.endswith(")"):
             if re.search(r"(^|[(,=]|\breturn)\s*&\s*$", before) or re.match(r"\s*([-+*/%|&^]?=(?!=)|\+\+|--)", after):
                 return "it is used as a variable"

@@ -24,6 +24,9 @@ class Excerpt:
     result: str | None = None
     lines: tuple[int | None, int | None, int | None] = (None, None, None)
     """The hunk's first line in base, the fork and upstream. None where a side is empty or its place is uncertain."""
+    forks_edit: str = ""
+    upstreams_edit: str = ""
+    """Like `forks_edit`, this is set only if the side changes a few lines of a long hunk: their diff."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,16 @@ class Licence:
     id: str
     """An SPDX expression."""
     paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CopyPatch:
+    """What an upstream commit changed in code of which the fork has copies, as patches for those."""
+
+    commit: str
+    subject: str
+    patches: tuple[tuple[str, str], ...]
+    """Each has its copy's path."""
 
 
 @dataclass(frozen=True)

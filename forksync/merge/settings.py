@@ -15,6 +15,8 @@ class MergeSettings(Table, frozen=True):
     """Patterns that act like `dropped` if base has matching files and the fork has kept none of them."""
     keep_fork: tuple[str, ...] = ()
     """Files that match stay as the fork has them."""
+    accepted_folders: tuple[str, ...] = ()
+    """New top-level folders that match do not stop a sync."""
     accepted_licences: tuple[str, ...] = ()
     dropped_licences: tuple[str, ...] = ()
     """Files that would bring one of these into the fork stay out."""

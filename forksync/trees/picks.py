@@ -11,6 +11,7 @@ from forksync.trees.tree import Tree, is_source_file
 TRAILER = "Taken-early"
 # A squashed pull request has it anywhere in its message, perhaps indented.
 _RECORDED = re.compile(rf"^[ \t]*{TRAILER}: ([0-9a-f]{{40,64}})\b", re.MULTILINE)
+_BY_GIT = re.compile(r"^[ \t]*\(cherry picked from commit ([0-9a-f]{40,64})\)", re.MULTILINE)
 
 
 def recorded_picks(fork: Repository, *revisions: str) -> list[str]:
@@ -19,13 +20,20 @@ def recorded_picks(fork: Repository, *revisions: str) -> list[str]:
     return list(dict.fromkeys(_RECORDED.findall(log)))
 
 
-def pending_picks(fork: Repository, commit: str, upstream: Repository, merged: Sequence[str]) -> list[str]:
-    """Lists the recorded picks that upstream has and that are not in the history of `merged`."""
+def pending_picks(
+    fork: Repository, commit: str, upstream: Repository, merged: Sequence[str], by_git_too: bool = False
+) -> list[str]:
+    """Lists the recorded picks that upstream has and `merged` lacks. `by_git_too` adds those of `cherry-pick -x`."""
 
     def is_pending(pick: str) -> bool:
         return upstream.find(f"{pick}^") is not None and all(upstream.merge_base(pick, tip) != pick for tip in merged)
 
-    return list(filter(is_pending, recorded_picks(fork, commit)))
+    picks = recorded_picks(fork, commit)
+    if by_git_too:
+        own = (commit, *(f"^{tip}" for tip in merged))
+        log = fork.attempt("log", "--reverse", "--format=%B", "--grep=(cherry picked from commit ", *own, "--").text
+        picks = list(dict.fromkeys((*_BY_GIT.findall(log), *picks)))
+    return list(filter(is_pending, picks))
 
 
 def with_picks(tree: Tree, upstream: Repository, picks: Sequence[str], roots: Sequence[str]) -> Tree:

@@ -55,6 +55,7 @@ def test_cmake_targets_defaults_and_downloads(tmp_path, nvcc):
         "target_compile_options(more INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fsycl>)",
         "target_compile_definitions(more INTERFACE $<$<COMPILE_LANGUAGE:C>:SYCL>)",
         "target_link_options(more INTERFACE -fsycl)",
+        "target_compile_definitions(more INTERFACE $<$<CONFIG:Debug>:SYCL>)",
     ],
 )
 def test_cmake_options_of_every_language_and_of_the_link(tmp_path, nvcc, line):

@@ -81,7 +81,8 @@ def test_changes_of_every_kind_before_a_cherry_picked_commit_are_brought_in(upst
     change_every_way(upstream)
     picked = upstream.commit(FEATURE)
     fork.commit(FEATURE)
-    result = sync(fork, upstream)
+    folders = [folder.path for folder in sync(fork, upstream).folders]
+    result = forksync.sync(fork=fork, resume=True, accept_folder=folders)
     assert (result.status, result.record.base_commit, result.omissions) == ("merged", picked, ())
     assert fork.git("ls-tree", "-r", "sync/v2.0.0") == upstream.git("ls-tree", "-r", "v2.0.0")
     assert {adjustment.resolver for adjustment in result.record.adjustments} == {"caught-up"}

@@ -186,3 +186,30 @@ def test_resolvers_work_together_on_one_hunk(merge_text):
     fork = f"/*\n{OLD}{PORTERS} */\nsyncwarp();\nb();\n"
     upstream = f"/*\n{NEW} */ \n__syncwarp();\nc();\n"
     assert merge_text(base, fork, upstream)[0] == f"/*\n{NEW}{PORTERS} */\nsyncwarp();\nc();\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "ours", "theirs", "is_settled"),
+    [
+        ("a.py", "T = {\n  A.a: 1,\n%s}\n", "\n  A.xe: 2,\n", "  A.sm: 3,  # new\n", True),
+        ("a.py", "T = {\n  A.a: 1,\n%s}\n", "  A.b: 2,\n", "  A.b: 3,\n", False),
+        ("a.py", "T = {\n  A.a: 1,\n%s}\n", "  A.b: 2,\n", "  A.c: 3\n", False),
+        ("a.py", "T = {\n  A.a: 1,\n%s}\n", "  **more,\n", "  A.c: 3,\n", False),
+        ("a.py", "__all__ = [\n  'a',\n%s]\n", "  'xe',\n", "  'sm',\n", True),
+        ("a.py", "STEPS = [\n  'a',\n%s]\n", "  'xe',\n", "  'sm',\n", False),
+        ("a.py", "T = {\n  1: [\n  'a',\n%s]}\n", "  'xe',\n", "  'sm',\n", False),
+        ("CMakeLists.txt", "add_library(x\n  a.cpp # (\n%s)\n", "  xe.cpp\n", "  sm.cu\n", True),
+        ("a.cmake", "add_custom_target(x DEPENDS\n  a\n%s)\n", "  xe\n", "  sm\n", True),
+        ("a.cmake", "target_link_libraries(x\n  a\n%s)\n", "  xe\n", "  sm\n", False),
+        ("a.cmake", "add_library(x\n  a.cpp\n%s)\n", "  PRIVATE xe.cpp\n", "  sm.cu\n", False),
+        ("a.cmake", "set(A 1)\n%s", "set(B 1)\n", "set(C ${B})\n", False),
+    ],
+)
+def test_additions_to_a_list_merge_only_where_order_has_no_meaning(merge_text, path, text, ours, theirs, is_settled):
+    merged, _ = merge_text(text % "", text % ours, text % theirs, path)
+    assert merged == (text % (theirs + ours) if is_settled else None)
+
+
+@pytest.mark.parametrize("text", ["#define M \\\n  f(%s)\n", "auto s = STR(\n  %s);\n", "assert(%s);\n"])
+def test_blanks_that_a_macro_may_stringify_are_content(merge_text, text):
+    assert merge_text(text % "a+b", text % "a + b", text % "a+c")[0] is None

@@ -171,7 +171,8 @@ def test_a_blob_that_the_clones_lack_stays_in_the_merge(upstream, tmp_path):
     for name in (blob, other):
         with contextlib.suppress(FileNotFoundError):
             (upstream.path / ".git/objects" / name[:2] / name[2:]).unlink()
-    assert forksync.sync("v1.1.0", fork, f"{upstream}#main").status == "merged"
+    assert forksync.sync("v1.1.0", fork, f"{upstream}#main").status == "new-folder"
+    assert forksync.sync(fork=fork, resume=True, accept_folder=["moved"]).status == "merged"
     assert other in fork.git("ls-tree", "-r", "sync/v1.1.0")
 
 

@@ -215,6 +215,7 @@ def test_conflicts_that_are_not_of_text_wait_for_a_choice(upstream, fork, ending
     if ending == "resume":
         worktree.git("update-index", "--cacheinfo", f"160000,{'2' * 40},module")
         worktree.git("add", "--all")
-    result = forksync.sync(fork=fork, **{ending: True})
+    answers = {"accept_folder": ["place"]} if ending == "resume" else {}
+    result = forksync.sync(fork=fork, **{ending: True}, **answers)
     assert (result.passed, worktree.path.exists()) == (True, ending == "resume")
     assert fork.git("show", f"{result.commit}:place/inner") == "inner"

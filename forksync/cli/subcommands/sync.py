@@ -32,6 +32,11 @@ class Merging(TypedDict):
     ]
     accept_licence: Annotated[list[str], typer.Option(metavar="ID", help="With --continue: let this licence in.")]
     drop_licence: Annotated[list[str], typer.Option(metavar="ID", help="With --continue: leave its files out.")]
+    accept_folder: Annotated[list[str], typer.Option(metavar="NAME", help="With --continue: let this new folder in.")]
+    drop_folder: Annotated[list[str], typer.Option(metavar="NAME", help="With --continue: leave it out, for good.")]
+    keep_fork: Annotated[
+        list[str], typer.Option(metavar="PATH", help="With --continue: keep this file as the fork has it, for good.")
+    ]
 
 
 def sync(

@@ -9,6 +9,7 @@ from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import blank_comments_and_literals
 from forksync.merge.hunks import ConflictHunk, Lines, Piece
+from forksync.merge.resolvers import lists
 from forksync.merge.resolvers.context import Conflicted
 from forksync.merge.resolvers.declarations import Declarations, blocks
 from forksync.merge.resolvers.whitespace import key
@@ -18,7 +19,9 @@ _MAX_SLIDE = 12
 
 
 def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
-    if not (context.is_cxx and context.sides.base) or "".join(hunk.base).strip() or context.is_verbatim(hunk):
+    if not context.is_cxx:
+        return lists.resolve(hunk, context)
+    if not context.sides.base or "".join(hunk.base).strip() or context.is_verbatim(hunk):
         return None
     before = context.before
     # Git slides an addition down past lines that it shares with what follows, such as `template <class T>`.

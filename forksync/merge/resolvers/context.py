@@ -13,8 +13,8 @@ from forksync.merge.hunks import ConflictHunk, Sides, is_cxx, split_lines
 # For each language in which trailing blanks and empty lines mean nothing, its comments and its strings.
 # In any other, such as Markdown, YAML, a makefile or a patch, they may mean something.
 _PYTHON = re.compile(r"""#[^\n]*|("{3}|'{3}|"|')(?:\\.|(?!\1)[^\\])*+\1""", re.DOTALL)
-_CMAKE = re.compile(r'#?\[(=*)\[.*?\]\1\]|#[^\n]*|"(?:\\.|[^"\\])*+"', re.DOTALL)
-_LANGUAGES = {".py": _PYTHON, ".toml": _PYTHON, ".json": _PYTHON, ".cmake": _CMAKE, "CMakeLists.txt": _CMAKE}
+CMAKE_TEXT = re.compile(r'#?\[(=*)\[.*?\]\1\]|#[^\n]*|"(?:\\.|[^"\\])*+"', re.DOTALL)
+_LANGUAGES = {".py": _PYTHON, ".toml": _PYTHON, ".json": _PYTHON, ".cmake": CMAKE_TEXT, "CMakeLists.txt": CMAKE_TEXT}
 
 
 @dataclass(frozen=True)

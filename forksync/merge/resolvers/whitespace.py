@@ -1,19 +1,39 @@
 """One side changed only blanks: at line ends, in empty lines, or between C++ tokens."""
 
+import functools
+import re
 from collections.abc import Sequence
 
 from forksync.cxx.directives import BRANCHES, Header
-from forksync.cxx.tokens import not_code, tokenize
-from forksync.merge.hunks import ConflictHunk, Piece
+from forksync.cxx.stringified import ALL, stringified_spans
+from forksync.cxx.tokens import blank_comments_and_literals, not_code, tokenize
+from forksync.merge.hunks import ConflictHunk, Piece, split_lines
 from forksync.merge.resolvers.align import realign
 from forksync.merge.resolvers.context import Conflicted
 
+_MAY_BE_A_MACRO = re.compile(r"\b([A-Z][A-Z0-9_]*|assert)\s*\(")
+_DEFINITION = re.compile(r"#\s*define\b(?:\\[ \t]*\r?\n|[^\n])*")
+_DEFINED = re.compile(r"#\s*define\s+(\w+)\(")
 
-def without_blanks(line: str) -> str:
+
+@functools.lru_cache(maxsize=8)
+def lines_with_telling_blanks(text: str) -> frozenset[str]:
+    """Return the lines whose inner blanks a macro may turn into a string: those of its arguments, or of a `#define`."""
+    code = blank_comments_and_literals(text)
+    macros = dict.fromkeys((*_MAY_BE_A_MACRO.findall(code), *_DEFINED.findall(code)), frozenset([ALL]))
+    spans = [span for span in stringified_spans(code, macros) if len(tokenize(code[span.start : span.stop])) > 1]
+    spans += (range(*match.span()) for match in _DEFINITION.finditer(code))
+    whole = (text[text.rfind("\n", 0, span.start) + 1 : text.find("\n", span.stop) + 1 or len(text)] for span in spans)
+    return frozenset(line for lines in whole for line in split_lines(lines))
+
+
+def without_blanks(line: str, blanks_count: bool = False) -> str:
     """Normalise the blanks between the tokens of a C++ line. Those in comments, literals and macros stay."""
     bare = line.strip()
     if bare.startswith("#") and any(directive.name not in BRANCHES for directive in Header(bare).directives):
         return "#" + bare[1:].lstrip()
+    if blanks_count and not bare.startswith("#"):
+        return bare
     parts: list[str] = []
     position = 0
     for match in not_code(bare):
@@ -36,9 +56,14 @@ def key(line: str, context: Conflicted) -> str:
     if bare.endswith("\\") or not context.ignores_blanks:  # a blank after a backslash would end the continuation
         return line
     if context.is_cxx:
-        bare = bare.lstrip() if line in context.comment_lines else without_blanks(bare)
+        bare = bare.lstrip() if line in context.comment_lines else without_blanks(bare, _blanks_count(line, context))
     # Line ends that differ are made even beforehand, unless the file mixes them.
     return bare + ("\r" if line.endswith("\r\n") else "")
+
+
+def _blanks_count(line: str, context: Conflicted) -> bool:
+    sides = context.sides
+    return any(line in lines_with_telling_blanks(text) for text in (sides.base, sides.fork, sides.upstream))
 
 
 def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:

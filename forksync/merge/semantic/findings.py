@@ -11,7 +11,9 @@ from forksync.cxx.tokens import mentions
 from forksync.cxx.wrapping import Site
 from forksync.merge.report.result import FIXED_BY_SYNC
 from forksync.merge.semantic.culprit import Culprits
+from forksync.merge.semantic.enumerators import collisions
 from forksync.merge.semantic.evidence import INSTANTIATED, MergeEvidence
+from forksync.merge.semantic.members import lost_members
 from forksync.merge.semantic.provisional import Provisional
 from forksync.merge.semantic.twins import stale_twins
 from forksync.merge.semantic.uses import Uses, last_names
@@ -58,7 +60,8 @@ class Search:
         """Return one finding for each cause in each file. A compiler's error replaces a suspicion from the text."""
         by_subject: dict[str, Finding] = {}
         suspects = list(map(self._finding, self._suspected()))
-        for finding in (*self._compiled(suspects), *suspects, *map(self._finding, (*self._twins(), *self._wrapped()))):
+        by_text = map(self._finding, (*self._collisions(), *self._lost(), *self._twins(), *self._wrapped()))
+        for finding in (*self._compiled(suspects), *suspects, *by_text):
             by_subject.setdefault(finding.subject, finding)
         return list(by_subject.values())
 
@@ -153,6 +156,35 @@ class Search:
                 commit=self._commit_of_change(change),
                 about=name,
             )
+
+    def _collisions(self) -> Iterator[_ConflictDraft]:
+        for found in collisions(self.versions):
+            first, second = found.names
+            if found.path not in self.provisional_headers:
+                yield _ConflictDraft(
+                    "merge_enumerators_collide",
+                    f"{found.enum}::{second}".removeprefix("::"),
+                    found.path,
+                    [found.line],
+                    f"`{first}` and `{second}` are both {found.value} now, and were so on neither side",
+                    commit=self.culprits.of_text(first, [found.path]) or self.culprits.of_text(second, [found.path]),
+                    about=f"{found.enum} {first} {second}",
+                )
+
+    def _lost(self) -> Iterator[_ConflictDraft]:
+        for lost in lost_members(self.versions):
+            names = ", ".join(f"`{name}`" for name in lost.names)
+            if not self.provisional_headers:
+                yield _ConflictDraft(
+                    "merge_members_lost",
+                    lost.symbol,
+                    lost.path,
+                    [lost.line],
+                    f"upstream's definition has taken the place of the fork's, and lacks {names}",
+                    sides=(", ".join(lost.names), ""),
+                    commit=self._commit_of_error(Diagnostic(lost.path, lost.line, "")),
+                    about=f"members of {lost.symbol}",
+                )
 
     def _twins(self) -> Iterator[_ConflictDraft]:
         for twin in stale_twins(self.versions):

@@ -4,13 +4,14 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from forksync.clients.coverage.edits import plain_name
 from forksync.config import Config
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import INCLUDES, TOP, Header
 from forksync.cxx.includes import IncludeGraph, Resolver
 from forksync.cxx.outline import Node
 from forksync.cxx.projection.lines import Projector
-from forksync.cxx.tokens import mentions, words
+from forksync.cxx.tokens import is_name, mentions, words
 from forksync.cxx.view import TreeView
 from forksync.cxx.wrappers import Wrappers, wrapper_name
 from forksync.cxx.wrapping import Site
@@ -88,6 +89,9 @@ class Repairer:
         graph = IncludeGraph(versions.merged, lambda other: self._outline(other).header.directives, self._resolve)
         if path in graph.closure(home) or (top := _place_for_an_include(header)) > line:
             return
+        included = {other: versions.text(versions.merged, other) for other in graph.closure(path) if other != path}
+        if any(self._rewriter.rival(wrapper_name(site.wrapper), text, line, included) for site in wrapped.sites):
+            return
         builtins = ", ".join(dict.fromkeys(site.builtin for site in wrapped.sites))
         include = f'#include "{self._resolve.name_of(home)}"'
 
@@ -120,6 +124,8 @@ class Repairer:
             is_member = node.parent is not None and node.parent.kind is not Declares.NAMESPACE
             is_plain_member = node.kind is Declares.OTHER or not {"virtual", "override"}.isdisjoint(node.head)
             if node.kind is not Declares.NAMESPACE and node.name and self._is_new(path, node):
+                if self._may_be_chosen(path, node, line):
+                    continue
                 return node if self._stands_alone(path, node) and not (is_member and is_plain_member) else None
         return None
 
@@ -139,6 +145,32 @@ class Repairer:
         known = heads(versions.fork)
         is_upstreams = not any(versions.is_own(path, line) for line in self._outline(path).lines(node))
         return is_upstreams and node.head not in known and known <= heads(versions.merged)
+
+    def _may_be_chosen(self, path: str, node: Node, line: int) -> bool:
+        """Whether code that the backend had may now pick this specialisation or overload, whose head compiles."""
+        versions = self._versions
+        if self._is_in_the_head(path, node, line) or self._has_a_new_type(node):
+            return False
+        name, symbol = _bare_name(node), plain_name(node.symbol)
+        blobs = (blob for blob in versions.fork.values() if name in versions.blobs.names(blob))
+        nodes = (other for blob in blobs for other in versions.blobs.parsed(blob).outline.nodes)
+        return any(plain_name(other.symbol) == symbol for other in nodes)
+
+    def _is_in_the_head(self, path: str, node: Node, line: int) -> bool:
+        """Whether the line has nothing of the body, so that its error is the head's."""
+        header = self._outline(path).header
+        return node.body is None or not header.code[node.body + 1 : header.span_of(line)[1]].strip(" \t\r\n};")
+
+    def _has_a_new_type(self, node: Node) -> bool:
+        """Whether the head names a new class, which the backend's code cannot have used."""
+        versions = self._versions
+        for word in filter(is_name, (*node.head, *(node.parent.head if node.parent else ()))):
+            if not any(word in versions.blobs.names(blob) for blob in versions.fork.values()):
+                outlines = map(self._outline, versions.holding(versions.merged, word))
+                kinds = (other.kind for outline in outlines for other in outline.nodes if other.name == word)
+                if any(kind in (Declares.CLASS, Declares.ENUM) for kind in kinds):
+                    return True
+        return False
 
     def _stands_alone(self, path: str, node: Node) -> bool:
         header, lines = self._outline(path).header, self._outline(path).lines(node)

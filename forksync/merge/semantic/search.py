@@ -13,7 +13,7 @@ from forksync.merge.semantic.evidence import INSTANTIATED, MergeCompiler, MergeE
 from forksync.merge.semantic.findings import Search
 from forksync.merge.semantic.inputs import InputBuilder, Merged, MergeInputs
 from forksync.merge.semantic.programs import MergeBuilds
-from forksync.merge.semantic.syntax import broken_files
+from forksync.merge.semantic.syntax import SyntaxFault, broken_files
 from forksync.merge.semantic.versions import BlobTexts
 from forksync.merge.trial.merger import Merger
 from forksync.policy.classify import digest
@@ -73,27 +73,33 @@ class Searcher:
         paths = frozenset(error.path for error in errors)
         evidence = replace(searched.evidence, errors={INSTANTIATED: errors}, in_kernels=paths)
         search = Search(versions, evidence, {}, (), culprits, self._config.headers.roots)
-        return search.findings() if errors else []
+        files = (broken_file(path, fault, culprits) for path, fault in builds.broken_files)
+        return [*(search.findings() if errors else ()), *files]
 
     def _broken_files(self, started: Started, culprits: Culprits) -> Iterator[Finding]:
-        rule, merger = get_rule("merge_file_broken"), self._merger
+        merger = self._merger
         for path, fault in broken_files(merger.store, started.merged.tree, merger.ancestry.fork, started.target):
             if path not in started.merged.conflicted:
-                yield Finding(
-                    id=digest(rule.id, shown(path), shown(fault.text)),
-                    rule=rule.id,
-                    severity=rule.severity,
-                    origin=Origin.BOTH,
-                    category=Category.LAG,
-                    symbol=shown(path),
-                    path=shown(path),
-                    line=fault.line,
-                    message=shown(f"the merged file does not parse: {fault.message}"),
-                    after=shown(fault.text),
-                    commit=culprits.of_text("", [path]),
-                    mend=rule.mend,
-                    subject=digest(shown(path), "syntax"),
-                )
+                yield broken_file(path, fault, culprits)
+
+
+def broken_file(path: str, fault: SyntaxFault, culprits: Culprits) -> Finding:
+    rule = get_rule("merge_file_broken")
+    return Finding(
+        id=digest(rule.id, shown(path), shown(fault.text)),
+        rule=rule.id,
+        severity=rule.severity,
+        origin=Origin.BOTH,
+        category=Category.LAG,
+        symbol=shown(path),
+        path=shown(path),
+        line=fault.line,
+        message=shown(fault.message),
+        after=shown(fault.text),
+        commit=culprits.of_text("", [path]),
+        mend=rule.mend,
+        subject=digest(shown(path), "syntax", shown(fault.text)),
+    )
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Whether merged CMake, Python, TOML and JSON files still parse. Nothing in them is run."""
+"""Whether merged CMake, Python, TOML and JSON files still parse, and repeat no key. Nothing in them is run."""
 
 import json
 import posixpath
@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from forksync.files import decode
+from forksync.merge.semantic.python import repeats
 from forksync.merge.trial.store import Store, as_bytes
-from forksync.trees.repository import TreeEntry
 
 _CMAKE_TOKEN = re.compile(
     r"""(?P<blank>\s+|\#\[(?P<comment>=*)\[.*?\](?P=comment)\]|\#(?!\[=*\[)[^\n]*)
@@ -34,19 +34,20 @@ def broken_files(store: Store, merged: str, *sides: str) -> Iterator[tuple[str, 
     versions = [store.files(side) for side in sides]
     for path, entry in store.files(merged).items():
         earlier = [files[path] for files in versions if path in files]
-        fault = _fault(store, path, entry) if _reader(path) and earlier and entry not in earlier else None
-        if fault and not any(_fault(store, path, version) for version in earlier):
-            yield path, fault
+        if not (_reader(path) and earlier) or entry in earlier:
+            continue
+        text, *before = (decode(as_bytes(store.text(version) or "")) for version in (entry, *earlier))
+        if (fault := syntax_fault(path, text)) and not any(syntax_fault(path, old) for old in before):
+            yield path, replace(fault, message=f"the merged file does not parse: {fault.message}")
+        elif path.endswith(".py") and (found := repeats(text)):
+            for message in sorted(set(found).difference(*map(repeats, before))):
+                yield path, SyntaxFault(found[message], message, text.split("\n")[found[message] - 1].strip())
 
 
 def syntax_fault(path: str, text: str) -> SyntaxFault | None:
     read = _reader(path)
     fault = read(text) if read else None
     return fault and replace(fault, text="".join(text.split("\n")[fault.line - 1 : fault.line]).strip())
-
-
-def _fault(store: Store, path: str, entry: TreeEntry) -> SyntaxFault | None:
-    return syntax_fault(path, decode(as_bytes(store.text(entry) or "")))
 
 
 def _reader(path: str) -> Callable[[str], SyntaxFault | None] | None:

@@ -1,6 +1,7 @@
 """Looks for each side's changes in a finished merge.
 
 The changes are counted from git's own merge base, so the audit holds even if the merge was made from a wrong one.
+A merge that took nothing does not move that base, and what the fork has picked is part of it.
 """
 
 import functools
@@ -13,7 +14,9 @@ from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, shown
 from forksync.merge.sync.audit_lines import KeyedText, LineAudit
 from forksync.merge.sync.omission import Omission, Reason, Side
 from forksync.merge.sync.record import Record
+from forksync.merge.trial.base import kept_picks
 from forksync.merge.trial.moves import find_moves, real_changes
+from forksync.merge.trial.picks import with_picks
 from forksync.merge.trial.store import PathChange, Store
 from forksync.merge.uptake import Uptake, uptakes
 from forksync.trees.repository import TreeEntry
@@ -21,9 +24,14 @@ from forksync.trees.repository import TreeEntry
 
 def audit(store: Store, record: Record, result: str, wrappers: Wrappers) -> list[Omission]:
     """Every change of either side that the commit `result` lacks."""
-    bases = store.repository.attempt("merge-base", "--all", record.fork_commit, record.target_commit).text.split()
-    bases = [f"{record.target_commit}^"] if record.is_pick else bases or [record.origin or record.base_commit]
-    auditor = _Auditor(store, record, bases, result, wrappers)
+    target, ancestry = record.target_commit, record.ancestry
+    if record.is_pick:
+        bases, origin = [f"{target}^"], f"{target}^"
+    else:
+        bases = store.repository.attempt("merge-base", "--all", ancestry.merged(store, target)[0], target).text.split()
+        bases = bases or [record.origin or record.base_commit]
+        origin = with_picks(store, _common_tree(store, bases), kept_picks(store, ancestry, target, wrappers))
+    auditor = _Auditor(store, record, bases, origin, result, wrappers)
     return [omission for side in Side for omission in auditor.omissions(side)]
 
 
@@ -53,9 +61,11 @@ class _File:
 
 
 class _Auditor:
-    def __init__(self, store: Store, record: Record, bases: Sequence[str], result: str, wrappers: Wrappers) -> None:
+    def __init__(
+        self, store: Store, record: Record, bases: Sequence[str], origin: str, result: str, wrappers: Wrappers
+    ) -> None:
         self._store, self._record, self._wrappers, self._result = store, record, wrappers, result
-        self._origin = _common_tree(store, bases)
+        self._origin = origin
         self._commits = {Side.FORK: record.fork_commit, Side.UPSTREAM: record.target_commit}
         self._merged = store.files(result)
         self._fork_history = store.history([record.fork_commit], [*bases, record.base_commit])
@@ -171,12 +181,14 @@ class _Auditor:
             forks=self._texts(file, self._fork_history),
         )
         for uptake in filter(lines.is_absent, uptakes(older.keys, newer.keys, result.keys)):
+            reason = self._line_reason(file, lines, uptake)
             yield Omission(
                 side=file.side,
                 path=shown(file.change.path),
                 line=newer.numbers[min(uptake.edit.new.start, len(newer.numbers) - 1)] if newer.numbers else 1,
-                reason=self._line_reason(file, lines, uptake),
+                reason=reason,
                 change=lines.as_diff(uptake.edit),
+                symbols=lines.symbols(uptake.edit) if reason is None and is_cxx(file.change.path) else (),
             )
 
     def _line_reason(self, file: _File, lines: LineAudit, uptake: Uptake) -> Reason | None:

@@ -2,15 +2,21 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from forksync.cxx.declarators import Declares
 from forksync.cxx.diff import Edit, anchored_diff, touch
+from forksync.cxx.directives import Header
+from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import words
+from forksync.cxx.view import macro_name
 from forksync.cxx.wrappers import Wrappers
+from forksync.files import decode
 from forksync.merge.hunks import split_lines
 from forksync.merge.outcome import excerpt, shown
 from forksync.merge.resolvers import copyright, whitespace
+from forksync.merge.trial.store import as_bytes
 from forksync.merge.uptake import Uptake, uptakes
 
 
@@ -26,18 +32,35 @@ class KeyedText:
     def of(text: str, wrappers: Wrappers | None) -> "KeyedText":
         """Compute the keys of a text. `wrappers` is None for a file that is not C++."""
         rows = [(number, line) for number, line in enumerate(split_lines(text), 1) if line.strip()]
-        lines = [line for _, line in rows]
-        return KeyedText([_key(line, wrappers) for line in lines], lines, [number for number, _ in rows])
+        exact = whitespace.lines_with_telling_blanks(text) if wrappers else frozenset()
+        keys = [_key(line, wrappers, line in exact) for _, line in rows]
+        return KeyedText(keys, [line for _, line in rows], [number for number, _ in rows])
 
     @functools.cached_property
     def counts(self) -> Counter[str]:
         return Counter(self.keys)
 
+    def symbols(self, rows: range) -> Iterator[str]:
+        """Yield the outermost declaration that starts within the rows, or else the innermost, for each row of code."""
+        header = self._outline.header
+        for line in (row + 1 for row in rows if header.line(row + 1)):
+            start, node = header.span_of(line)[0], self._outline.at_end_of(line)
+            macros = (macro_name(one) for one in header.directives if one.start <= start < one.end)
+            nodes = [outer for outer in node.ancestry() if outer.kind is not Declares.NAMESPACE] if node else []
+            nodes = [outer for outer in nodes if header.line_of(outer.start) - 1 in rows][-1:] or nodes
+            yield nodes[0].symbol if nodes else next(macros, "")
+
+    @functools.cached_property
+    def _outline(self) -> Outline:
+        return Outline(Header(decode(as_bytes("".join(self.lines)))))
+
 
 @functools.lru_cache(maxsize=1 << 16)
-def _key(line: str, wrappers: Wrappers | None) -> str:
+def _key(line: str, wrappers: Wrappers | None, blanks_count: bool) -> str:
     line = copyright.without_years(line)
-    return whitespace.without_blanks(wrappers.map_back(line)) if wrappers else line.rstrip()
+    if wrappers is None:
+        return line.rstrip()
+    return whitespace.without_blanks(wrappers.map_back(line), blanks_count)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +133,9 @@ class LineAudit:
     @functools.cached_property
     def _uptakes(self) -> Callable[[tuple[str, ...]], list[Uptake]]:
         return functools.cache(lambda version: uptakes(self.older.keys, self.newer.keys, version))
+
+    def symbols(self, edit: Edit) -> tuple[str, ...]:
+        return tuple(sorted({*self.older.symbols(edit.old), *self.newer.symbols(edit.new)}))
 
     def as_diff(self, edit: Edit) -> str:
         removed = (f"-{self.older.lines[index].rstrip()}\n" for index in edit.old)

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forksync import cache
-from forksync.config import CONFIG_NAME
+from forksync.config import CONFIG_NAME, Config
 from forksync.config.load import config_file
+from forksync.cxx.wrappers import Wrappers
 from forksync.errors import ForksyncError
 from forksync.files import write_atomically
 from forksync.gate.context import Context
@@ -17,29 +18,29 @@ from forksync.gate.inputs import Src
 from forksync.merge.hunks import ConflictHunk, with_markers
 from forksync.merge.lineage import Lineage, require_top_level
 from forksync.merge.outcome import shown
+from forksync.merge.settings import MergeSettings, merge_settings
 from forksync.merge.sync.abort import abort_sync
+from forksync.merge.sync.copies import copy_patches, offered_patches
 from forksync.merge.sync.decisions import (
     Answers,
-    excused,
+    open_folders,
     open_licences,
-    with_licences_decided,
-    with_losses_accepted,
+    with_answers,
 )
+from forksync.merge.sync.judging import Judging
 from forksync.merge.sync.messages import commit_message
 from forksync.merge.sync.record import MergeTarget, Record, Records, slug
+from forksync.merge.sync.remaking import remake
 from forksync.merge.sync.result import SyncResult
 from forksync.merge.sync.steps import next_step
-from forksync.merge.sync.upkeep import pruned_baseline, repair
 from forksync.merge.sync.verdict import MergeJudge, config_of
 from forksync.merge.sync.worktree import Worktree, advance_worktree, copy_objects, create_worktree, locate
-from forksync.merge.trial.base import Ancestry
+from forksync.merge.trial.earlier import kept_before
 from forksync.merge.trial.merger import Merger, Trial
 from forksync.merge.trial.store import open_store
 from forksync.trees import GitSource, Source, open_source
 from forksync.trees.repository import Repository
 from forksync.trees.tree import is_source_file
-
-_REPAIR_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,8 @@ class SyncJob:
                 f"{record.branch} holds an unfinished merge of {record.target}. "
                 f"Finish it with `{record.command} --continue`, drop it with --abort, or choose another --branch."
             )
-        record = replace(record, config=request.config or record.config, profiles=request.profiles or record.profiles)
+        config = request.config or record.config or self._edited_meanwhile(record)
+        record = replace(record, config=config, profiles=request.profiles or record.profiles)
         if record.phase == "preparing":
             cleared = abort_sync(self.records.git_folder, record, self.fork.path)
             _require_room(self.fork, record)
@@ -143,7 +145,9 @@ class SyncJob:
             with contextlib.suppress(ForksyncError):  # a worktree that is gone has nothing to teach
                 self._learn(Worktree(record, self._folder(record)))
         aborted = abort_sync(self.records.git_folder, record, self.fork.path)
-        self.records.file(record.branch).unlink()
+        file = self.records.file(record.branch)
+        for own in (file, *file.parent.glob(f"{file.stem}.*.patch")):
+            own.unlink()
         return SyncResult(status="aborted", record=replace(record, notes=aborted.notes), commit=aborted.rescue)
 
     def _run(self, record: Record, answers: Answers) -> SyncResult:
@@ -172,46 +176,88 @@ class SyncJob:
         text, file = config_file(self.source, None)
         return absolute(file) if text != committed.file(CONFIG_NAME) else None
 
+    def _edited_meanwhile(self, record: Record) -> str | None:
+        """Return the path of the clone's own config if it was edited while the sync waited."""
+        folder, committed = self._folder(record), GitSource(self.fork, str(self.source.commit), "the fork")
+        if folder in (None, self.fork.path) or not (edited := self._uncommitted_config(committed)):
+            return None
+        if open_source(str(folder)).file(CONFIG_NAME) not in (
+            committed.file(CONFIG_NAME),
+            self.source.file(CONFIG_NAME),
+        ):
+            raise ForksyncError(
+                f"{CONFIG_NAME} is edited both in {self.fork.path} and on {record.branch}. "
+                f"Run this in {folder} to use the branch's, or name one with --config."
+            )
+        return edited
+
+    def _first_config(self, record: Record) -> Config:
+        return config_of(GitSource(self.fork, record.fork_commit, "the fork"), record)
+
+    @contextlib.contextmanager
+    def _merging(self, record: Record, config: Config) -> Iterator[tuple[Merger, Trial]]:
+        """Make the merge, and copy its objects to the fork."""
+        self.progress(f"{'Picking' if record.is_pick else 'Merging'} {record.target}")
+        show_base = "diff3" in self.fork.attempt("config", "merge.conflictStyle").text
+        with open_store(self.fork, Repository(Path(record.upstream))) as store:
+            merger = Merger(store, config, record.ancestry, show_base=show_base)
+            trial = (merger.pick if record.is_pick else merger.merge)(record.target_commit, record.target)
+            copy_objects(store, self.fork, record, trial)
+            yield merger, trial
+
     def _prepare(self, record: Record) -> tuple[Record, Trial]:
         """Make the merge, and put it in the worktree."""
-        self.progress(f"{'Picking' if record.is_pick else 'Merging'} {record.target}")
-        config = config_of(GitSource(self.fork, record.fork_commit, "the fork"), record)
-        show_base = "diff3" in self.fork.attempt("config", "merge.conflictStyle").text
-        ancestry = Ancestry(record.fork_commit, record.base_commit, record.origin)
-        with open_store(self.fork, Repository(Path(record.upstream))) as store:
-            merger = Merger(store, config, ancestry, show_base=show_base)
-            trial = (merger.pick if record.is_pick else merger.merge)(record.target_commit, record.target)
-            self.progress(f"Writing the worktree {record.worktree}")
-            copy_objects(store, self.fork, record, trial)
+        config = self._first_config(record)
+        with self._merging(record, config) as (merger, trial):
+            kept = kept_before(merger.store.repository, record.fork_commit, record.target_commit, trial.stages.keys())
+            copies = copy_patches(merger, record, Wrappers(config.wrappers))
+        self.progress(f"Writing the worktree {record.worktree}")
         message = commit_message(self.fork, record, trial.conflicts)
         if record.phase == "preparing":
             create_worktree(self.fork, record, trial, message)
         else:
             advance_worktree(Worktree(record, self._folder(record)).path, record, trial, message)
         record = replace(record, conflicts=trial.conflicts, adjustments=trial.adjustments, left_raw=trial.left_raw)
+        record = replace(record, kept_before=tuple(map(shown, kept)), copies=copies, settings=_digest_of(config))
         return self.records.save(replace(record, phase="resolving", tree=trial.tree, incoming=trial.incoming)), trial
+
+    def _with_settings(self, record: Record, answers: Answers) -> tuple[Record, MergeSettings]:
+        """Take the answers, and make the merge again if they or an edit of the config have changed its settings."""
+        worktree = Worktree(record, self._folder(record))
+        record = replace(record, worktree=str(worktree.path))
+        settings = merge_settings(config_of(open_source(record.worktree), record))
+        record = self.records.save(with_answers(worktree, record, answers, settings))
+        self._learn(worktree)
+        config = config_of(open_source(record.worktree), record)
+        made_with = record.settings or _digest_of(self._first_config(replace(record, decided={})))
+        if _digest_of(config) != made_with and record.tree:
+            with self._merging(record, config) as (_, trial):
+                saved = self.records.file(record.branch).with_suffix(f".{trial.tree[:9]}.saved")
+                record = self.records.save(replace(remake(worktree, record, trial, saved), settings=_digest_of(config)))
+        return record, merge_settings(config)
 
     def _finish(self, record: Record, trial: Trial | None, answers: Answers) -> SyncResult:
         """Commit and judge, unless something is left for a person. `trial` is the merge, if this run has made it."""
-        folder = self._folder(record)
-        worktree = Worktree(record, folder)
-        record = self.records.save(with_licences_decided(worktree, replace(record, worktree=str(folder)), answers))
-        self._learn(worktree)
+        record, settings = self._with_settings(record, answers)
+        worktree, file = Worktree(record, Path(record.worktree)), self.records.file(record.branch)
         remaining, licences = tuple(worktree.unsettled()), open_licences(worktree, record)
+        folders = open_folders(worktree, record, settings)
         result = SyncResult(
-            status="conflicts" if remaining else "new-licence",
+            status="conflicts" if remaining else "new-licence" if licences else "new-folder",
             record=record,
-            record_file=self.records.file(record.branch),
+            record_file=file,
             remaining=remaining,
             licences=licences,
+            folders=folders,
+            patches=tuple(offered_patches(worktree, record, file)),
             resumed=trial is None,
         )
-        if remaining or licences:
+        if remaining or licences or folders:
             return self._first_stop(result, worktree, trial) if trial else result
         commit = worktree.commit(_read_by_the_check(worktree, record))
         result = replace(result, record=self.records.save(replace(record, phase="checking")), commit=commit)
         try:
-            result = self._judged(result, worktree, answers)
+            result = Judging(self.fork, self.records, self.context).judged(result, worktree, answers)
         except ForksyncError as error:
             raise ForksyncError(
                 f"{error}\nThe merge is on {record.branch}, unchecked. Afterwards run `{record.command} --continue`."
@@ -237,51 +283,24 @@ class SyncJob:
         except ForksyncError as error:  # the conflicts can be resolved all the same
             return replace(result, not_checked=(f"Semantic conflicts were not looked for: {error}",))
 
-    def _judged(self, result: SyncResult, worktree: Worktree, answers: Answers) -> SyncResult:
-        record, commit = result.record, str(result.commit)
-        if not (record.is_pick and record.later):
-            record, commit = self._repaired(record, worktree, commit)
-        judge, result = MergeJudge(self.fork, record, self.context), replace(result, commit=commit)
-        omissions = judge.omissions(commit)
-        record = self.records.save(with_losses_accepted(record, answers.accept_loss, omissions))
-        result = replace(result, record=record, omissions=tuple(excused(omissions, record, None)))
-        if record.is_pick and record.later:  # picks are checked together, after the last
-            return replace(result, status="check-failed" if result.lost else "merged")
-        judged = judge.judge(commit)
-        result = replace(result, omissions=tuple(excused(omissions, record, judged.check)))
-        passed = judged.check.passed and not result.lost
-        if passed and (baseline := pruned_baseline(judge, commit)):
-            worktree.write(*baseline)
-            commit = worktree.commit((), f"Prune the baseline after {record.target}", only=baseline[:1])
-            judged = judge.judge(commit)
-        return replace(
-            result,
-            status="merged" if passed and judged.check.passed else "check-failed",
-            commit=commit,
-            check=judged.check,
-            semantic=judged.semantic,
-            compiled=judged.compiled,
-            not_checked=judged.not_checked,
-        )
-
-    def _repaired(self, record: Record, worktree: Worktree, commit: str) -> tuple[Record, str]:
-        """Commit repairs in several rounds, since one compiler error can hide the next."""
-        for _ in range(_REPAIR_ROUNDS):
-            record, repaired = repair(MergeJudge(self.fork, record, self.context), worktree, commit)
-            if repaired == commit:
-                break
-            record, commit = self.records.save(record), repaired
-        return record, commit
-
     def _learn(self, worktree: Worktree) -> None:
-        for path, marked in worktree.marked_files().items():
+        files = worktree.marked_files()
+        is_all = bool(files) and not worktree.has_edits_beside_conflicts()
+        for path, marked in files.items():
             if (resolved := worktree.read(path)) not in (None, marked):
-                self.records.resolutions.learn(marked, str(resolved))
+                self.records.resolutions.learn(marked, str(resolved), is_all=is_all)
 
     def _with_pull_request(self, result: SyncResult) -> SyncResult:
         file = self.records.file(result.record.branch).with_suffix(".md")
         write_atomically(file, self._describe(result))
         return replace(result, pull_request=file)
+
+
+def _digest_of(config: Config) -> str:
+    """Digest the settings that shape a merge."""
+    settings = merge_settings(config)
+    lists = (settings.resolvers, settings.dropped, settings.dropped_if_gone, settings.keep_fork)
+    return cache.digest(lists, settings.accepted_licences, settings.dropped_licences, config.wrappers)
 
 
 def _read_by_the_check(worktree: Worktree, record: Record) -> list[str]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from forksync import cache
+
 
 class Side(StrEnum):
     FORK = "fork"
@@ -37,3 +39,9 @@ class Omission:
     """Why the change is absent, or None if nothing explains it and it is lost."""
     change: str
     """The lines as a diff shows them, or what was done to the file."""
+    symbols: tuple[str, ...] = ()
+    """Set only for lost lines of C++: the declarations that they are part of. An empty name stands for other code."""
+
+    @property
+    def key(self) -> str:
+        return cache.digest(self.side, self.path, self.line, self.change)[:16]

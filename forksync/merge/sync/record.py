@@ -12,9 +12,10 @@ import msgspec
 from forksync import cache
 from forksync.errors import ForksyncError
 from forksync.files import write_atomically
-from forksync.merge.outcome import Adjustment, Conflict, Incoming, Licence
+from forksync.merge.outcome import Adjustment, Conflict, CopyPatch, Incoming, Licence
 from forksync.merge.sync.omission import Omission
 from forksync.merge.sync.resolutions import Resolutions
+from forksync.merge.trial.base import Ancestry
 from forksync.trees.repository import Repository
 
 FORMAT_VERSION = 1
@@ -66,9 +67,22 @@ class Record:
     tree: str | None = None
     """The tree that the worktree started with. Records of release ab29637 lack it, and their worktrees have no mark."""
     accepted: tuple[str, ...] = ()
-    """The files whose lost changes a person has accepted."""
+    """The files whose lost changes are all accepted. Only records of release aa4d4d0 and earlier have any."""
+    shown_losses: tuple[str, ...] = ()
+    """The keys of the losses that the last run reported."""
+    accepted_losses: tuple[str, ...] = ()
     incoming: Incoming = field(default_factory=Incoming)
     accepted_licences: tuple[str, ...] = ()
+    accepted_folders: tuple[str, ...] = ()
+    decided: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """What a person's answers add to the lists of `[merge]`, where the branch has no config to keep them."""
+    settings: str | None = None
+    """A digest of the settings that `tree` was made with."""
+    kept_before: tuple[str, ...] = ()
+    """The conflicted files of which an earlier merge kept the fork's side."""
+    copies: tuple[CopyPatch, ...] = ()
+    failed_clients: tuple[str, ...] = ()
+    """The clients that this merge has broken at some time. Every later verdict compiles them."""
     offered: tuple[str, ...] = ()
     """The files in which an earlier resolution was put in a conflict's place."""
     is_pick: bool = False
@@ -80,6 +94,10 @@ class Record:
     @property
     def command(self) -> str:
         return "forksync pick" if self.is_pick else "forksync sync"
+
+    @property
+    def ancestry(self) -> Ancestry:
+        return Ancestry(self.fork_commit, self.base_commit, self.origin)
 
     @property
     def last_target(self) -> MergeTarget:

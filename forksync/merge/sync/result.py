@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from forksync.merge.outcome import Licence
+from forksync.merge.outcome import Folder, Licence
 from forksync.merge.sync.omission import Omission
 from forksync.merge.sync.record import Record
 from forksync.policy.finding import Finding
@@ -18,11 +18,22 @@ class MergeJudgement:
     semantic: tuple[Finding, ...]
     compiled: tuple[str, ...]
     not_checked: tuple[str, ...]
+    failed_clients: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OfferedPatch:
+    """A file that `git apply` takes in the worktree, and that gives the fork's copies one upstream commit's change."""
+
+    file: Path
+    commit: str
+    subject: str
+    paths: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SyncResult:
-    status: Literal["merged", "conflicts", "new-licence", "check-failed", "up-to-date", "aborted"]
+    status: Literal["merged", "conflicts", "new-licence", "new-folder", "check-failed", "up-to-date", "aborted"]
     record: Record
     record_file: Path | None = None
     """The file that holds every resolution, with its text before and after."""
@@ -32,6 +43,9 @@ class SyncResult:
     """The remaining files that earlier resolutions settled completely, so that they only need a review."""
     licences: tuple[Licence, ...] = ()
     """The new licences that are neither accepted nor dropped."""
+    folders: tuple[Folder, ...] = ()
+    """The new top-level folders that are neither accepted nor dropped."""
+    patches: tuple[OfferedPatch, ...] = ()
     commit: str | None = None
     """The branch's head; after an abort, a commit that keeps what was in the worktree."""
     check: CheckResult | None = None

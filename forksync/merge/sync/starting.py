@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from forksync.config import CONFIG_NAME
+from forksync.cxx.wrappers import Wrappers
 from forksync.errors import ForksyncError
 from forksync.merge.lineage import Lineage
 from forksync.merge.releases import count_commits, is_ancestor, releases_before, releases_of
@@ -11,7 +12,11 @@ from forksync.merge.sync.decisions import Answers
 from forksync.merge.sync.job import SyncJob, SyncRequest
 from forksync.merge.sync.record import MergeTarget, slug
 from forksync.merge.sync.result import SyncResult
+from forksync.merge.trial.earlier import before_hollow_merges
+from forksync.merge.trial.moves import real_changes
+from forksync.merge.trial.store import open_store
 from forksync.trees.base import upstream_refs
+from forksync.trees.picks import recorded_picks
 
 
 def sync(
@@ -28,7 +33,7 @@ def sync(
             raise ForksyncError("Name what to merge: `forksync sync --to REF`. `forksync report` lists the releases.")
         lineage = open_lineage()
         last = MergeTarget(to, lineage.target(to, allow_merged=True))
-        if job.fork.find(last.commit) and is_ancestor(job.fork, last.commit, lineage.fork_commit):
+        if _is_merged(lineage, last.commit):
             return SyncResult(status="up-to-date", record=job.plan(lineage, [last], name, request))
         record = job.plan(lineage, [*(_stops(lineage, last) if step else ()), last], name, request)
         notes = _notes(lineage, record.base, MergeTarget(record.target, record.target_commit))
@@ -71,7 +76,7 @@ def _notes(lineage: Lineage, base: str, target: MergeTarget) -> Iterator[str]:
             f"Their changes stay, except where {target.name} has its own version of those lines."
         )
     if lineage.inputs.config.base:
-        yield f'{CONFIG_NAME} pins the base. Set `base = "{target.name}"` in it on this branch.'
+        yield f"{CONFIG_NAME} pins the base. Once the merge passes, the branch's own config gets the new one."
 
 
 def _oldest_first(lineage: Lineage, names: Sequence[str]) -> list[MergeTarget]:
@@ -83,8 +88,21 @@ def _oldest_first(lineage: Lineage, names: Sequence[str]) -> list[MergeTarget]:
     return [MergeTarget(commit[:9], commit) for commit in history if commit in commits]
 
 
+def _is_merged(lineage: Lineage, commit: str) -> bool:
+    """Whether the fork's history has the commit. After a hollow merge, the base must show that too."""
+    if lineage.fork.find(commit) is None or not is_ancestor(lineage.fork, commit, lineage.fork_commit):
+        return False
+    believed = before_hollow_merges(lineage.fork, lineage.fork_commit, commit)
+    return is_ancestor(lineage.fork, commit, believed) or is_ancestor(lineage.upstream, commit, lineage.base)
+
+
 def _is_taken(lineage: Lineage, target: MergeTarget) -> bool:
-    """Whether the commit is in the fork's history or was picked. Being in the base is no proof after a squash."""
-    fork, commit = lineage.fork, target.commit
-    is_merged = fork.find(commit) is not None and is_ancestor(fork, commit, lineage.fork_commit)
-    return is_merged or commit in lineage.inputs.base.picks
+    """Whether the commit was merged, or picked and not undone. Being in the base is no proof after a squash."""
+    if target.commit not in recorded_picks(lineage.fork, lineage.fork_commit):
+        return _is_merged(lineage, target.commit)
+    with open_store(lineage.fork, lineage.upstream) as store:
+        fork = lineage.ancestry.descendant(store, Wrappers(lineage.inputs.config.wrappers))
+        kept = {change: fork.kept_of(change) for change in real_changes(store, f"{target.commit}^", target.commit)}
+    # A new file may have stayed out with its folder.
+    is_whole = any(kept.values()) and all(now == change for change, now in kept.items() if change.old)
+    return is_whole or _is_merged(lineage, target.commit)

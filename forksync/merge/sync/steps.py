@@ -34,6 +34,7 @@ def next_step(fork: Repository, passed: SyncResult) -> Record:
         upstream_head=record.upstream_head,
         config=record.config,
         profiles=record.profiles,
+        decided=record.decided,
         is_pick=record.is_pick,
         earlier=(*record.earlier, step),
         later=record.later[1:],

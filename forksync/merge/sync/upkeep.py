@@ -1,7 +1,9 @@
 """The edits that a sync makes on top of its merge."""
 
 from dataclasses import replace
+from pathlib import Path
 
+from forksync.config import CONFIG_NAME, Config
 from forksync.files import decode
 from forksync.fixes.text.draft import Draft
 from forksync.gate.policy_files import PolicyFiles
@@ -9,11 +11,15 @@ from forksync.gate.recording import Recording, record
 from forksync.merge.hunks import is_crlf, with_line_ends
 from forksync.merge.outcome import FIXED, Adjustment, shown
 from forksync.merge.semantic.repairs import Repair, applied
+from forksync.merge.sync.decisions import edit_config
 from forksync.merge.sync.record import Record
-from forksync.merge.sync.verdict import MergeJudge
+from forksync.merge.sync.verdict import MergeJudge, config_of
 from forksync.merge.sync.worktree import Worktree
 from forksync.merge.trial.store import as_bytes, as_text
 from forksync.policy import baseline as baselines
+from forksync.policy.result import CheckResult
+from forksync.policy.since import Known
+from forksync.trees.repository import Repository
 
 
 def repair(judge: MergeJudge, worktree: Worktree, commit: str) -> tuple[Record, str]:
@@ -47,15 +53,34 @@ def repair(judge: MergeJudge, worktree: Worktree, commit: str) -> tuple[Record, 
     return replace(judge.record, adjustments=(*judge.record.adjustments, *edits), left_raw=raw), commit
 
 
-def pruned_baseline(judge: MergeJudge, commit: str) -> tuple[str, str] | None:
-    """Return the baseline's path and its text without the findings that the merge fixed, or None if it fixed none."""
+def settle(judge: MergeJudge, worktree: Worktree, commit: str, checked: CheckResult) -> tuple[str, list[str]]:
+    """Bring the baseline and the pinned base up to date with a merge that `checked` passes. Return the head, and notes.
+
+    Nothing is recorded if plain `check` fails on something that `checked` has not judged.
+    """
+    failing, known = judge.plain_check(commit).failing, Known(checked.findings)
+    if not all(map(known.covers, failing)):
+        return commit, []
     now, _ = judge.inputs(commit)
     files = PolicyFiles.find(now.fork, now.config, judge.record.config, None)
-    earlier = files.read().baseline
-    if earlier is None or files.baseline_path is None:
-        return None
-    pruned = record(judge.context, now, earlier, Recording(prune=True, profiles=judge.record.profiles))
-    if pruned == earlier:
-        return None
-    old = as_text(judge.fork.run("cat-file", "blob", f"{commit}:{files.baseline_path}").stdout)
-    return files.baseline_path, with_line_ends(baselines.dumps(pruned), crlf=is_crlf(old))
+    earlier, written, notes = files.read().baseline, list[str](), list[str]()
+    if (path := files.baseline_path) and (earlier or failing):
+        baseline = record(judge.context, now, earlier, Recording(profiles=judge.record.profiles))
+        if baseline != earlier:
+            worktree.write(path, with_line_ends(baselines.dumps(baseline), crlf=is_crlf(worktree.read(path) or "")))
+            written.append(path)
+        old = Known(earlier.findings if earlier else ())
+        if added := sum(not old.covers(entry) for entry in baseline.findings):
+            notes.append(f"{path} has new entries, for old findings and for the merge's warnings: {added:,}.")
+    if _has_an_old_pin(judge, now.config):
+        target = judge.record.target_commit
+        pin = Repository(Path(judge.record.upstream)).tag_of(target) or target
+        if edit_config(worktree, judge.record, lambda document: document.update(base=pin)):
+            written.append(CONFIG_NAME)
+    if written:
+        commit = worktree.commit((), f"Bring the baseline up to date with {judge.record.target}", only=written)
+    return commit, notes
+
+
+def _has_an_old_pin(judge: MergeJudge, config: Config) -> bool:
+    return bool(config.base) and not judge.record.is_pick and config.base == config_of(judge.before, judge.record).base

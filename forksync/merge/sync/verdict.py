@@ -21,6 +21,7 @@ from forksync.merge.semantic.repairs import Repair, Repairer
 from forksync.merge.semantic.search import Searched, Searcher, Started, open_search
 from forksync.merge.settings import merge_settings
 from forksync.merge.sync.audit import audit
+from forksync.merge.sync.decisions import with_decisions
 from forksync.merge.sync.omission import Omission
 from forksync.merge.sync.record import Record
 from forksync.merge.sync.result import MergeJudgement
@@ -40,7 +41,7 @@ _BUILD_RULES = ("header_broken", "backend_header_broken", "backend_not_ported")
 
 
 def config_of(source: Source, record: Record) -> Config:
-    return load_config(source, Path(record.config) if record.config else None)
+    return with_decisions(load_config(source, Path(record.config) if record.config else None), record)
 
 
 def with_policy(findings: Iterable[Finding], config: Config) -> tuple[Finding, ...]:
@@ -89,14 +90,18 @@ class MergeJudge:
         with self.search(config, self.profiles_for(config)) as search:
             started, searched = search.run(search.finished(commit), None)
             found = {finding.subject: finding for finding in searched.findings}
-            compiled, not_checked = searched.evidence.kernels.kernels, tuple[str, ...]()
+            instantiated, failed = searched.evidence.kernels, self.record.failed_clients
+            compiled = tuple(name for name in instantiated.kernels if name not in instantiated.failing)
+            not_checked: tuple[str, ...] = ()
             suspects = {finding.path for finding in searched.findings if finding.rule == "merge_use_suspect"}
-            for build in (functools.partial(programs.kernels, compiled), functools.partial(programs.clients, suspects)):
+            kernels = functools.partial(programs.kernels, compiled)
+            for build in (programs.packages, kernels, functools.partial(programs.clients, suspects, failed)):
                 if not _with_semantic(checked, with_policy(found.values(), config)).passed:
                     not_checked += ("The other programs are compiled once this passes.",)
                     break
                 builds = build()
                 compiled, not_checked = (*compiled, *builds.compiled), (*not_checked, *builds.not_checked)
+                failed = tuple(dict.fromkeys((*failed, *builds.failed_clients)))
                 more = search.searcher.of_builds(started, searched, builds, search.culprits)
                 found |= {finding.subject: finding for finding in more}
         if compiled and _with_semantic(checked, with_policy(found.values(), config)).passed:
@@ -105,13 +110,25 @@ class MergeJudge:
             found |= {finding.subject: finding for finding in faults}
         semantic = with_policy(found.values(), config)
         recent.remember(checked := _with_semantic(checked, semantic))
-        return MergeJudgement(checked, semantic, compiled, not_checked)
+        return MergeJudgement(checked, semantic, compiled, not_checked, failed)
 
     def profiles_for(self, config: Config) -> Sequence[str]:
         """Choose one upstream profile and every backend's, since `check` lets a gap in upstream's code pass."""
         chosen = config.select_profiles(self.record.profiles)
         backends = [name for name in chosen if config.profile[name].against]
         return self.record.profiles or [*[name for name in chosen if name not in backends][:1], *backends]
+
+    def plain_check(self, commit: str) -> CheckResult:
+        """Check the commit as `forksync check` would, against the baseline alone."""
+        options = CheckOptions(config=self.record.config, profiles=self.record.profiles)
+        return check_inputs(self.context, self.inputs(commit)[0], None, options)
+
+    def with_plain_check(self, checked: CheckResult, commit: str) -> CheckResult:
+        """Add what plain `check` fails on, so that a sync never passes where that would not."""
+        failing = {finding.id: finding for finding in self.plain_check(commit).failing}
+        others = (finding for finding in checked.findings if finding.id not in failing)
+        recent.remember(checked := replace(checked, findings=tuple(sorted((*failing.values(), *others), key=order))))
+        return checked
 
     def inputs(self, commit: str) -> tuple[Inputs, Inputs]:
         """Return the check's inputs after the merge and before it. A pick leaves the base where it was."""
@@ -146,7 +163,8 @@ class MergeJudge:
             if record.is_pick:
                 picks = [*(step.target.commit for step in record.earlier), record.target_commit]
                 older = pending_picks(self.fork, record.start_commit, self.fork, [record.base_commit])
-                target = with_picks(store, record.base_commit, [*older, *picks])
+                changes = (store.changes(f"{commit}^", commit) for commit in (*older, *picks))
+                target = with_picks(store, record.base_commit, changes)
                 culprits = PickedCulprits(store.repository, picks)
             with open_search(self.context, merger, config, profiles) as searcher:
                 yield MergeSearch(merger, searcher, culprits, target, record.target)

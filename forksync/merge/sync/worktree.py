@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from forksync.config import CONFIG_NAME
 from forksync.errors import ForksyncError
 from forksync.files import write_atomically
 from forksync.merge.hunks import marker_lines
@@ -51,7 +52,7 @@ def advance_worktree(folder: Path, record: Record, trial: Trial, message: str) -
             f"{record.branch} has moved since its last step was checked. Save your commits on another branch and run "
             f"`git reset --hard {record.fork_commit[:12]}` in {folder}, or `{record.command} --abort`."
         )
-    before, after = (_entries(git, tree) for tree in (record.fork_commit, trial.tree))
+    before, after = (entries_of(git, tree) for tree in (record.fork_commit, trial.tree))
     changed = {path for path, _ in before.items() ^ after.items()}
     others = set(listing(git, "ls-files", "-z", "--others")) - before.keys() - after.keys()
     in_the_way = {path for path in others if changed & folders_of([path])} | (others & folders_of(after))
@@ -65,14 +66,11 @@ def advance_worktree(folder: Path, record: Record, trial: Trial, message: str) -
             f"Move that away, and run `{record.command} --continue`."
         )
     for path in changed - after.keys():
-        if (folder / path).is_symlink() or (folder / path).is_file():
-            (folder / path).unlink()
-            with contextlib.suppress(OSError):
-                os.removedirs((folder / path).parent)
+        remove_file(folder / path)
     _check_out(git, record, trial, message, changed)
 
 
-def _entries(git: Repository, tree: str) -> dict[str, str]:
+def entries_of(git: Repository, tree: str) -> dict[str, str]:
     rows = (row.split("\t", 1) for row in listing(git, "ls-tree", "-r", "-z", tree))
     return {path: head for head, path in rows}
 
@@ -101,15 +99,27 @@ def _check_out(
     lacking = {path for path, blob in blobs.items() if blob not in present}
     update_index(git, ["--skip-worktree"], lacking)
     wanted = (path for path in staged if path not in lacking and (only is None or path in only))
-    git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=_nul_terminated(wanted))
+    git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_terminated(wanted))
     git.attempt(*_EVERY_PATH, "update-index", "-q", "--refresh")
-    conflicts = [f"0 {'0' * len(trial.tree)}\t{path}" for path in trial.stages]
-    for path, stages in trial.stages.items():
-        conflicts += [f"{entry.mode} {entry.blob} {stage}\t{path}" for stage, entry in stages.items()]
-    git.run("update-index", "-z", "--index-info", stdin=_nul_terminated(conflicts))
+    mark_conflicts(git, trial, trial.stages)
     state = {"MERGE_MSG": message} | ({} if record.is_pick else {"MERGE_MODE": "no-ff"})
     for name, text in (state | {_pending_ref(record): record.target_commit + "\n"}).items():
         write_atomically(git.git_path(name), as_bytes(text))
+
+
+def mark_conflicts(git: Repository, trial: Trial, paths: Collection[str]) -> None:
+    rows = [f"0 {'0' * len(trial.tree)}\t{path}" for path in paths]
+    for path in paths:
+        rows += [f"{entry.mode} {entry.blob} {stage}\t{path}" for stage, entry in trial.stages[path].items()]
+    git.run("update-index", "-z", "--index-info", stdin=nul_terminated(rows))
+
+
+def remove_file(file: Path) -> None:
+    """Remove a file or a link, and the folders that this leaves empty."""
+    if file.is_symlink() or file.is_file():
+        file.unlink()
+        with contextlib.suppress(OSError):
+            os.removedirs(file.parent)
 
 
 def _pending_ref(record: Record) -> str:
@@ -181,6 +191,16 @@ class Worktree:
         """Return the files that git neither tracks nor ignores."""
         return listing(self._git, "ls-files", "-z", "--others", "--exclude-standard")
 
+    def edited(self) -> set[str]:
+        """Return the files that are not as the merge left them."""
+        changed = listing(self._git, "diff", "-z", "--name-only", "--no-renames", self._record.tree or "HEAD", "--")
+        return {*changed, *self.new_files()}
+
+    def has_edits_beside_conflicts(self) -> bool:
+        by_hand = {conflict.path for conflict in self._record.conflicts if conflict.resolver is None}
+        leftovers = (".orig", "~", ".swp", CONFIG_NAME)
+        return any(shown(path) not in by_hand and not path.endswith(leftovers) for path in self.edited())
+
     def read(self, path: str) -> str | None:
         file = self.path / path
         return as_text(file.read_bytes()) if file.is_file() and not file.is_symlink() else None
@@ -192,23 +212,18 @@ class Worktree:
         """The files with conflicting hunks, as the merge left them."""
         record = self._record
         left = {conflict.path for conflict in record.conflicts if conflict.resolver is None and conflict.hunks}
-        paths = [path for path in _entries(self._git, record.tree) if shown(path) in left] if record.tree else []
+        paths = [path for path in entries_of(self._git, record.tree) if shown(path) in left] if record.tree else []
         return {path: as_text(self._git.attempt("cat-file", "blob", f"{record.tree}:{path}").stdout) for path in paths}
 
     def tracked(self, paths: Collection[str]) -> list[str]:
         """Return the files in the index whose printable names, as a record stores them, are in `paths`."""
         return [path for path in dict.fromkeys(listing(self._git, "ls-files", "-z")) if shown(path) in paths]
 
-    def put_back(self, paths: Collection[str]) -> None:
-        """Give these files the fork's version, or remove them if it has none."""
-        ours = _entries(self._git, self._record.fork_commit)
-        update_index(self._git, ["--force-remove"], paths)
-        for path in paths:
-            (self.path / path).unlink(missing_ok=True)
-            with contextlib.suppress(OSError):
-                os.removedirs((self.path / path).parent)
-        if kept := [path for path in paths if path in ours]:
-            self._git.run("checkout", self._record.fork_commit, "--", *kept)
+    def has_folder(self, name: str) -> bool:
+        return any(shown(path).startswith(f"{name}/") for path in listing(self._git, "ls-files", "-z"))
+
+    def takes(self, patch: str) -> bool:
+        return not self._git.attempt("apply", "--check", stdin=as_bytes(patch)).status
 
     def commit(self, new_files: Sequence[str], subject: str | None = None, only: Sequence[str] = ()) -> str:
         """Commit the merge, or later edits on top of it, with those of `new_files` that exist. Returns the head.
@@ -227,7 +242,7 @@ class Worktree:
         parents = ["-p", record.target_commit] if first_message and not record.is_pick else []
         tracked = set(listing(git, "ls-files", "-z"))
         if only:
-            update_index(git, [], only)
+            update_index(git, ["--add"], only)
         else:
             stage_edits(git, [path for path in new_files if path not in tracked and (self.path / path).is_file()])
         tree = git.run("write-tree", "--missing-ok").text
@@ -301,7 +316,7 @@ def _is_as_checked_out(git: Repository, diff_row: str, path: str) -> bool:
 def update_index(
     git: Repository, options: Sequence[str], paths: Iterable[str], env: Mapping[str, str] | None = None
 ) -> None:
-    if rows := _nul_terminated(paths):
+    if rows := nul_terminated(paths):
         git.run(*_EVERY_PATH, "update-index", "-z", *options, "--stdin", stdin=rows, env=env)
 
 
@@ -316,7 +331,7 @@ def identity(git: Repository) -> Mapping[str, str]:
     return {} if is_known else IDENTITY
 
 
-def _nul_terminated(rows: Iterable[str]) -> bytes:
+def nul_terminated(rows: Iterable[str]) -> bytes:
     return as_bytes("".join(f"{row}\0" for row in rows))
 
 

@@ -5,7 +5,7 @@ import itertools
 import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from forksync.cxx.diff import anchored_diff
+from forksync.cxx.diff import anchored_diff, unified
 from forksync.merge.hunks import ConflictHunk, Lines, Piece, split_lines, with_markers
 from forksync.merge.outcome import KEEP_FORK, Adjustment, Conflict, Excerpt, excerpt, shown
 from forksync.merge.resolvers.text import MergedText
@@ -13,12 +13,13 @@ from forksync.merge.settings import RESOLVERS
 from forksync.merge.trial.store import BASE, FORK, UPSTREAM
 from forksync.trees.repository import TreeEntry
 
+_SHORT = 24
 _DONE = {
     "copyright": "copyright notices combined",
     "whitespace": "one side changed only blanks",
     "wrappers": "merged with the wrappers mapped back",
     "guards": "upstream's condition put around the fork's include",
-    "additions": "both sides' new declarations kept",
+    "additions": "both sides' additions kept",
 }
 
 
@@ -92,7 +93,9 @@ def _excerpts(result: MergedText) -> tuple[Excerpt, ...]:
         sides = hunk.base, hunk.fork, hunk.upstream
         base, fork, upstream = map(excerpt, sides)
         first, second, third = (_line_of(side, file, *around) for side, file in zip(sides, files, strict=True))
-        return Excerpt(base=base, fork=fork, upstream=upstream, lines=(first, second, third))
+        ours, theirs = (_small_edit(hunk.base, side) for side in (hunk.fork, hunk.upstream))
+        lines = first, second, third
+        return Excerpt(base=base, fork=fork, upstream=upstream, lines=lines, forks_edit=ours, upstreams_edit=theirs)
 
     pieces = result.pieces
     left = (
@@ -106,6 +109,12 @@ def _excerpts(result: MergedText) -> tuple[Excerpt, ...]:
         if step.hunk.fork or step.hunk.upstream
     )
     return (*left, *settled)
+
+
+def _small_edit(base: Lines, side: Lines) -> str:
+    """Return the diff of a side that changes only a few lines of a long conflict."""
+    rows = [row if row.endswith("\n") else "…\n" for row in unified(base, side, 1)][1:] if len(base) > _SHORT else []
+    return excerpt(rows) if len(rows) <= min(_SHORT, len(base) // 2) else ""
 
 
 def _line_of(side: Lines, file: list[str], above: Sequence[Piece], below: Sequence[Piece]) -> int | None:

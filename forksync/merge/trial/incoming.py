@@ -5,7 +5,16 @@ from collections.abc import Collection, Iterable, Mapping
 
 from forksync.merge.outcome import Folder, Incoming, Licence, shown
 from forksync.merge.trial.dropped import folders_of, known_folder
-from forksync.merge.trial.licences import NOTICES, TAG, is_covered, is_licence_file, licences_of, names_in
+from forksync.merge.trial.licences import (
+    NOTICES,
+    RESTRICTIONS,
+    TAG,
+    is_covered,
+    is_licence_file,
+    licences_of,
+    name_of_text,
+    names_in,
+)
 from forksync.merge.trial.store import Store, as_text, is_regular
 from forksync.trees.repository import TreeEntry
 
@@ -26,6 +35,10 @@ class Arrivals:
         """For each licence that no file of the fork has, the files that would bring it in."""
         changed = {path: entry for path, entry in merged.items() if entry != self._files.get(path)}
         stated = self._stated(changed)
+        for path in filter(is_licence_file, changed.keys() & self._files.keys()):
+            old, new = (name_of_text(self._store.text(files[path]) or "") for files in (self._files, changed))
+            if old != new and path not in stated.setdefault(new, []):
+                stated[new].append(path)
         # Most are settled by the files that change, and then the rest of the fork need not be searched.
         known = self._known(changed)
         if not all(is_covered(expression, known) for expression in stated):
@@ -50,7 +63,8 @@ class Arrivals:
 
     @functools.cached_property
     def _all_known(self) -> set[str]:
-        phrases = [word for phrase in (TAG, *(grant[:24] for grant in NOTICES.values())) for word in ("-e", phrase)]
+        longest = (max(phrase.split(), key=len) for phrase in (TAG, *NOTICES, *RESTRICTIONS))
+        phrases = [argument for word in longest for argument in ("-e", word)]
         found = self._store.repository.attempt("grep", "-l", "-z", "-I", "-i", "-F", *phrases, self._fork).stdout
         paths = [row.partition(":")[2] for row in as_text(found).split("\0")]
         return self._known([*paths, *filter(is_licence_file, self._files)])

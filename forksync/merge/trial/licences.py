@@ -1,44 +1,82 @@
 """Reads which licence a file states."""
 
-import posixpath
 import re
 from collections.abc import Collection
 
 from forksync import cache
+from forksync.merge.hunks import is_cxx
 
 TAG = "SPDX-License-Identifier:"
-# A tag counts at the start of a comment's line. Elsewhere a script or a manual only speaks of it.
-_TAGGED = re.compile(rf"^[^\w\"'`\n]*{TAG}[ \t]*([\w(][\w.+:() \t-]*)", re.MULTILINE)
-_LICENCE_FILE = re.compile(r"(LICEN[CS]E|COPYING|EULA)([-_]\w+)*(\.(txt|md|rst|[A-Z]+))?")
-_NOTICE_LENGTH = 3000
+# A tag counts at the start of a comment's line, or after a notice. Elsewhere a script or a manual only speaks of it.
+_TAGGED = re.compile(
+    rf"^[^\w\"'`\n]*(?:(?i:copyright|spdx-|c\))[^\"`\n]*?)?{TAG}[ \t]*([\w(][\w.+:() \t-]*)", re.MULTILINE
+)
+_LICENCE_FILE = re.compile(r"(.*/)?(licen[cs]es/.*|([\w.]+[-_.])?((un)?licen[cs]es?|copying|eula)([-_.].*|\d*))", re.I)
+_NO_LICENCE_FILE = (".py", ".sh", ".cmake", ".js", ".json", ".yml", ".yaml", ".toml", ".in")
+_LEADING_COMMENT = re.compile(r"(?:\s*(?:/\*.*?\*/|<!--.*?-->|\"{3}.*?\"{3}|(?://|#(?![a-z]))[^\n]*))*+", re.DOTALL)
+_COPYRIGHT = re.compile(r"(spdx filecopyrighttext )?copyright (c|\d)")
 NOTICES = {
-    "AGPL": "terms of the GNU Affero General Public License",
-    "LGPL": "terms of the GNU Lesser General Public",
-    "GPL": "terms of the GNU General Public License",
-    "Apache-2.0": "Licensed under the Apache License",
-    "MPL-2.0": "subject to the terms of the Mozilla Public",
-    "BSL-1.0": "under the Boost Software License",
-    "MIT": "Permission is hereby granted, free of charge",
-    "BSD-3-Clause": "Redistribution and use in source and binary forms",
+    "terms of the GNU Affero General Public License": "AGPL",
+    "GNU Affero General Public License Version": "AGPL",
+    "terms of the GNU Lesser General Public": "LGPL",
+    "GNU Lesser General Public License Version": "LGPL",
+    "terms of the GNU General Public License": "GPL",
+    "GNU General Public License Version": "GPL",
+    "Licensed under the Apache License": "Apache-2.0",
+    "subject to the terms of the Mozilla Public": "MPL-2.0",
+    "under the Boost Software License": "BSL-1.0",
+    "Permission is hereby granted, free of charge": "MIT",
+    "Redistribution and use in source and binary forms": "BSD-3-Clause",
 }
-"""The words by which a file without a tag grants a well-known licence."""
+"""The words by which a file grants a well-known licence."""
+RESTRICTIONS = (
+    "strictly prohibited",
+    "proprietary and confidential",
+    "confidential and proprietary",
+    "non-commercial",
+    "noncommercial",
+    "license agreement",
+    "licence agreement",
+    *(f"not be {verb}" for verb in ("redistributed", "distributed", "copied", "reproduced", "disclosed", "sold")),
+    "may only be used",
+)
+"""Words that show a notice to have terms of its own."""
 
 
 def is_licence_file(path: str) -> bool:
-    return _LICENCE_FILE.fullmatch(posixpath.basename(path)) is not None
+    return _LICENCE_FILE.fullmatch(path) is not None and not is_cxx(path) and not path.endswith(_NO_LICENCE_FILE)
 
 
 def licences_of(path: str, text: str) -> list[str]:
-    """Return the file's licences as SPDX expressions. An unknown licence file is named for a digest of its text."""
-    if TAG in text and (tagged := _TAGGED.findall(text)):
-        return list(dict.fromkeys(" ".join(expression.rstrip(" \t-").split()) for expression in tagged))
-    notice = _plain(text[:_NOTICE_LENGTH])
-    if named := [name for name, grant in NOTICES.items() if _plain(grant) in notice]:
-        return named[:1]
+    """Return the file's licences as SPDX expressions. Terms that have no name are named for a digest of their text."""
+    tagged = _TAGGED.findall(text) if TAG in text else ()
+    names = [" ".join(expression.rstrip(" \t-.").split()) for expression in tagged]
+    lowered = text.lower()
+    for grant, name in NOTICES.items():
+        is_tagged = any(re.search(rf"\b{name.partition('-')[0]}", other, re.IGNORECASE) for other in names)
+        if not is_tagged and _has_words(lowered, grant):
+            names.append(name)
     if is_licence_file(path):
-        terms = (line for line in text.splitlines() if not _plain(line).startswith("copyright"))
-        return [f"LicenseRef-text-{cache.digest(_plain(' '.join(terms)))[:8]}"]
-    return []
+        notice, is_unnamed = text, not names
+    else:
+        comment = _LEADING_COMMENT.match(text)
+        notice, is_unnamed = comment[0] if comment else "", False
+    is_restricted = any(_has_words(notice.lower(), words) for words in RESTRICTIONS)
+    if is_unnamed or (is_restricted and not any("LicenseRef" in name or "GPL" in name for name in names)):
+        names.append(name_of_text(notice))
+    return list(dict.fromkeys(names))
+
+
+def name_of_text(text: str) -> str:
+    """Name a licence for its words. Notices of copyright do not count, since their years change."""
+    terms = (line for line in text.splitlines() if not _COPYRIGHT.match(_plain(line)))
+    return f"LicenseRef-text-{cache.digest(_plain(' '.join(terms)))[:8]}"
+
+
+def _has_words(lowered: str, phrase: str) -> bool:
+    """Whether the text has the phrase, which line breaks and comment signs may interrupt."""
+    words = _plain(phrase).split()
+    return max(words, key=len) in lowered and re.search(r"\W+".join(words), lowered) is not None
 
 
 def names_in(expression: str) -> list[str]:

@@ -139,7 +139,11 @@ class _Merge:
             for path, text in self._texts.items()
         }
         unwanted = self._unwanted_licences(_edited(self._files, edits))
-        edits |= {path: self._drop(path, name) for name, paths in unwanted.items() for path in paths}
+        old_paths = {new: self._ours.renamed.get(old, old) for old, new in self._theirs.renamed.items()}
+        for name, paths in unwanted.items():
+            # A file that upstream moved as it changed the licence stays where the fork has it.
+            left_behind = (old_paths[path] for path in paths if old_paths.get(path) in self._merger.fork_files)
+            edits |= {path: self._drop(path, name) for path in (*paths, *left_behind)}
         dropped = tuple(Licence(name, tuple(map(shown, paths))) for name, paths in unwanted.items())
         conflicts = sorted(self._conflicts.values(), key=lambda item: (item.resolver or "", item.cause, item.path))
         return Trial(
@@ -174,7 +178,8 @@ class _Merge:
         return {
             path: (old.get(path), new.get(path))
             for path in changed
-            if new.get(path) != self._merger.fork_files.get(path) and any(matches(path, name) for name in patterns)
+            if new.get(path) != self._merger.fork_files.get(path)
+            if any(matches(known, name) for known in (path, self._ours.renamed.get(path, path)) for name in patterns)
         }
 
     def _kept_hunks(self) -> Iterator[Adjustment]:
@@ -235,7 +240,7 @@ class _Merge:
             ours=self._ours,
             theirs=self._theirs,
             out={path: reason for path, reason in self._out.items() if path in target_files},
-            kept=self._kept.keys(),
+            kept={*self._kept, *(self._ours.renamed.get(path, path) for path in self._kept)},
         )
         for path, conflict in paths.conflicts(plain, list(self._conflicts)):
             self._conflicts[path] = conflict

@@ -1,18 +1,18 @@
 """Upstream's tree as it would be with only some of its later commits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from forksync.merge.hunks import Sides
 from forksync.merge.trial.store import PathChange, Store
 from forksync.trees.repository import TreeEntry
 
 
-def with_picks(store: Store, tree: str, commits: Sequence[str]) -> str:
-    """Apply the commits' changes to `tree`, leaving out any hunk that does not apply."""
-    for commit in commits:
+def with_picks(store: Store, tree: str, picks: Iterable[Sequence[PathChange]]) -> str:
+    """Apply each commit's changes to `tree`, leaving out any hunk that does not apply."""
+    for changes in picks:
         files = store.files(tree)
         edits: dict[str, TreeEntry | None] = {}
-        for change in store.changes(f"{commit}^", commit):
+        for change in changes:
             if change.old and change.old != change.new:
                 edits |= {change.old: None}
             if change.new:

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 
 class SyncListing(StrEnum):
+    LEFT = "left"
     RESOLVED = "resolved"
     OMITTED = "omitted"
     INCOMING = "incoming"

@@ -1,5 +1,7 @@
 """A sync as a document: the verdict and what is left first, the long lists on request."""
 
+import itertools
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
@@ -25,7 +27,7 @@ from forksync.render.sync import words
 from forksync.render.sync.listing import SyncListing
 from forksync.render.text import count, cut
 
-_LINES_OF_A_LOSS, _ROWS = 6, 10
+_LINES_OF_A_LOSS, _LOSSES_WITH_LINES, _ROWS, _FEW = 6, 5, 10, 3
 
 
 def document(result: SyncResult, lists: Collection[SyncListing] = ()) -> Iterator[Block]:
@@ -48,7 +50,7 @@ def pull_request(result: SyncResult) -> Iterator[Block]:
     yield Title(words.headline(result))
     yield Paragraph(words.next_step(result) if result.status == "merged" else "")
     yield Facts(list(words.facts(result)))
-    yield from _to_read(result, wanted)
+    yield from _to_read(result, wanted, is_local=False)
     licences = (*record.incoming.licences, *record.incoming.dropped)
     rows = [(path, f"{licence.id}, {_fate(result, licence.id)}") for licence in licences for path in licence.paths]
     yield from section("New licences", PlaceList(rows))
@@ -57,29 +59,58 @@ def pull_request(result: SyncResult) -> Iterator[Block]:
     yield from _to_look_up(result, wanted)
 
 
-def _to_read(result: SyncResult, wanted: Collection[SyncListing]) -> Iterator[Block]:
-    yield from section("Left for a person", PlaceList(words.left(result)))
+def _to_read(result: SyncResult, wanted: Collection[SyncListing], is_local: bool = True) -> Iterator[Block]:
+    yield from _left(result, SyncListing.LEFT in wanted)
     for licence in result.licences:
-        commands = (CommandLine(f"{verb}: {command}") for verb, command in words.licence_commands(result, licence))
-        paths = PlaceList([(path, "") for path in licence.paths], _ROWS)
+        paths = PlaceList(words.by_folder([(path, "") for path in licence.paths]), _FEW)
+        commands = map(CommandLine, words.decision_commands(result, "licence", licence.id))
         yield from section(f"A licence that the fork does not have: {licence.id}", paths, *commands)
-    losses: list[Block] = []
-    for loss in result.lost:
-        losses.append(PlaceList([(words.place(loss), f"a change of {words.OWNERS[loss.side]}")]))
-        losses.append(Output("\n".join(loss.change.split("\n")[:_LINES_OF_A_LOSS]), "diff"))
-    yield from section("Lost in the merge", *losses)
+    for folder in result.folders:
+        ((name, size),) = words.folder_rows([folder])
+        commands = map(CommandLine, words.decision_commands(result, "folder", folder.path))
+        yield from section(f"A new top-level folder: {name} with {size}", *commands)
+    yield from _losses(result, SyncListing.LEFT in wanted)
     yield from _findings(result, SyncListing.CHECK in wanted)
+    offers: list[Block] = []
+    for patch in result.patches[:_ROWS]:
+        offers.append(Paragraph(f"{patch.commit[:9]} {cut(patch.subject, 60)}: {summary.listed(patch.paths, _FEW)}"))
+        if is_local:
+            offers.append(
+                CommandLine(f"git -C {shlex.quote(result.record.worktree)} apply {shlex.quote(str(patch.file))}")
+            )
+    yield from section("Upstream changed code that the fork has copied", *offers)
     yield from machine_code.sections(result.check.machine_code if result.check else ())
     yield from section("Fixed for the backend: review these", PlaceList(words.resolutions(result).get(FIXED, [])))
     if SyncListing.INCOMING in wanted or not result.resumed:
-        most = None if SyncListing.INCOMING in wanted else _ROWS
-        folders = PlaceList(words.folder_rows(result.record.incoming.folders), most, "--list incoming")
+        most = None if SyncListing.INCOMING in wanted else _FEW
+        others = [folder for folder in result.record.incoming.folders if folder not in result.folders]
+        folders = PlaceList(words.folder_rows(others), most, "--list incoming")
         yield from section("New folders", folders)
+
+
+def _left(result: SyncResult, in_full: bool) -> Iterator[Section]:
+    blocks: list[Block] = [PlaceList(words.left(result, in_full), None if in_full else 2 * _ROWS, "--list left")]
+    if command := words.keep_command(result):
+        blocks.append(CommandLine(f"keep the fork's side for good: {command}"))
+    for sentence, diff in itertools.islice(words.small_edits(result), None if in_full else 2):
+        blocks += (Paragraph(sentence), Output(diff, "diff"))
+    yield from section("Left for a person", *blocks)
+
+
+def _losses(result: SyncResult, in_full: bool) -> Iterator[Section]:
+    rows = [(words.place(loss), f"a change of {words.OWNERS[loss.side]}") for loss in result.lost]
+    blocks: list[Block] = []
+    if len(rows) > _LOSSES_WITH_LINES and not in_full:
+        blocks += (PlaceList(words.by_folder(rows, "change"), 2 * _ROWS), Paragraph("--list left shows each."))
+    else:
+        for row, loss in zip(rows, result.lost, strict=True):
+            blocks += (PlaceList([row]), Output("\n".join(loss.change.split("\n")[:_LINES_OF_A_LOSS]), "diff"))
+    yield from section("Lost in the merge", *blocks)
 
 
 def _findings(result: SyncResult, in_full: bool) -> Iterator[Block]:
     findings, failing = words.new_findings(result), result.check.failing if result.check else ()
-    first = findings if in_full else [finding for finding in findings if finding in failing][:_ROWS]
+    first = findings if in_full else [finding for finding in findings if finding in failing][:_FEW]
     rest = [finding for finding in findings if finding not in first]
     rows = [(summary.place(f), f"{f.severity} `{f.rule}`: {cut(f.message, 160)}  {f.id}") for f in rest]
     most = max(_ROWS, sum(finding.severity is Severity.ERROR for finding in rest))

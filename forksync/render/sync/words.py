@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from forksync.merge.outcome import Adjustment, Folder, Licence, by_resolver
+from forksync.merge.outcome import Adjustment, Folder, by_resolver
 from forksync.merge.sync.omission import Omission, Reason, Side
 from forksync.merge.sync.result import SyncResult
 from forksync.policy.finding import Finding, Severity, Status
@@ -40,12 +40,15 @@ def headline(result: SyncResult) -> str:
     left = [f"{count(len(result.remaining), 'file')} left for a person"] if result.remaining else []
     if result.licences:
         left.append(f"{count(len(result.licences), 'new licence')} to accept or drop")
+    if result.folders:
+        left.append(f"{count(len(result.folders), 'new folder')} to accept or drop")
     stopped = f"{record.target}: {' and '.join(left)}{tally}"
     return {
         "up-to-date": f"The fork already has {record.target}. Nothing was done.",
         "aborted": f"The merge of {record.target} is dropped, with its branch and worktree.",
         "conflicts": stopped,
         "new-licence": stopped,
+        "new-folder": stopped,
         "check-failed": f"FAIL  {done} on {record.branch}, but {failure}{tally}",
         "merged": f"PASS  {done} on {record.branch}{_caveat(result)}{_xe_verdict(result)}{tally}",
     }[result.status]
@@ -91,6 +94,7 @@ def next_step(result: SyncResult) -> str:
     if result.lost:
         accept = f"--accept-loss {shlex.quote(result.lost[0].path)}"
         return f"Put the lost changes back, or add {accept} for each file where that is meant. {again}"
+    decide = f"Run one of the two commands for each decision, in {shlex.quote(record.worktree)}."
     landing = (
         "keep each commit's `Taken-early` line in the message"
         if record.is_pick
@@ -98,15 +102,42 @@ def next_step(result: SyncResult) -> str:
     )
     return {
         "conflicts": f"Resolve the files above. {again}",
-        "new-licence": f"Run one of the two commands for each licence, in {shlex.quote(record.worktree)}.",
+        "new-licence": decide,
+        "new-folder": decide,
         "check-failed": f"Fix or waive the findings above. {again}",
         "merged": f"Review {record.branch}, and {landing}.",
     }.get(result.status, "")
 
 
-def licence_commands(result: SyncResult, licence: Licence) -> Iterator[Row]:
+def decision_commands(result: SyncResult, kind: str, name: str) -> Iterator[str]:
     for verb in ("accept", "drop"):
-        yield verb, f"{result.record.command} --continue --{verb}-licence {shlex.quote(licence.id)}"
+        yield f"{verb}: {result.record.command} --continue --{verb}-{kind} {shlex.quote(name)}"
+
+
+def keep_command(result: SyncResult) -> str:
+    """The command that keeps the fork's side of the files in which an earlier merge kept it."""
+    options = [f"--keep-fork {shlex.quote(path)}" for path in result.remaining if path in result.record.kept_before]
+    return f"{result.record.command} --continue {' '.join(options)}" if options else ""
+
+
+def small_edits(result: SyncResult) -> Iterator[tuple[str, str]]:
+    """Yield a sentence and a diff for each long conflict of which one side changes only a few lines."""
+    for conflict in (conflict for conflict in result.record.conflicts if conflict.path in result.remaining):
+        for hunk in (hunk for hunk in conflict.hunks if not hunk.resolver):
+            if edit := hunk.upstreams_edit or hunk.forks_edit:
+                who = "upstream" if hunk.upstreams_edit else "the fork"
+                yield f"In a long conflict of {conflict.path}, {who} changes only this:", edit
+
+
+def by_folder(rows: Sequence[Row], unit: str = "file") -> list[Row]:
+    """Fold the rows into one for each folder of which more than a few files have the same remark."""
+    sizes = Counter((_area(path), remark) for path, remark in rows)
+    files = Counter((_area(path), remark) for path, remark in {(path.partition(":")[0], text) for path, text in rows})
+    folded: dict[Row, None] = {}
+    for path, remark in rows:
+        key = _area(path), remark
+        folded[(f"{key[0]} ({count(sizes[key], unit)})", remark) if files[key] > _FEW else (path, remark)] = None
+    return list(folded)
 
 
 def folder_rows(folders: Sequence[Folder]) -> list[Row]:
@@ -152,13 +183,16 @@ def omissions(result: SyncResult) -> list[Omission]:
     return [*(item for step in result.record.earlier for item in step.omissions), *(result.omissions or ())]
 
 
-def left(result: SyncResult) -> list[Row]:
+def left(result: SyncResult, in_full: bool) -> list[Row]:
     why = {conflict.path: conflict.explanation for conflict in result.record.conflicts}
+    for path in why.keys() & result.record.kept_before:
+        why[path] += "; the last merge kept the fork's side"
     for path in result.record.offered:
         why[path] += "; your earlier resolution of some is in place"
     again = "your earlier resolution is in place; `--continue` takes it, and `git checkout -m FILE` undoes it"
     why |= dict.fromkeys(result.offered, again)
-    return [(path, why.get(path, "unmerged")) for path in result.remaining]
+    rows = [(path, why.get(path, "unmerged")) for path in result.remaining]
+    return rows if in_full or len(rows) <= _LISTED_PLACES else by_folder(rows)
 
 
 def offered(result: SyncResult) -> list[Row]:

@@ -1,0 +1,40 @@
+"""Offers the patches for the fork's copies of code that a merge changes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from forksync.cxx.wrappers import Wrappers
+from forksync.files import write_atomically
+from forksync.merge.lacking.code import Codes
+from forksync.merge.lacking.twins import find_twins
+from forksync.merge.outcome import CopyPatch
+from forksync.merge.sync.record import Record
+from forksync.merge.sync.result import OfferedPatch
+from forksync.merge.sync.worktree import Worktree
+from forksync.merge.trial.merger import Merger
+
+
+def copy_patches(merger: Merger, record: Record, wrappers: Wrappers) -> tuple[CopyPatch, ...]:
+    store, target = merger.store, record.target_commit
+    start = f"{target}^" if record.is_pick else record.base_commit
+    patches: dict[str, list[tuple[str, str]]] = {}
+    subjects = {}
+    for twin in find_twins(merger, Codes(store, wrappers), target):
+        for missed in (missed for missed in twin.missed if missed.patch):
+            patches.setdefault(missed.commit, []).append((twin.path, str(missed.patch)))
+            subjects[missed.commit] = missed.subject
+    commits = store.repository.lines("rev-list", "--reverse", target, f"^{start}") if patches else ()
+    return tuple(CopyPatch(commit, subjects[commit], tuple(patches[commit])) for commit in commits if commit in patches)
+
+
+def offered_patches(worktree: Worktree, record: Record, beside: Path) -> Iterator[OfferedPatch]:
+    """Write what still applies of each commit's patches next to the file `beside`."""
+    for copy in record.copies:
+        text, paths = "", list[str]()
+        for path, patch in copy.patches:
+            if worktree.takes(text + patch):
+                text += patch
+                paths.append(path)
+        if text:
+            write_atomically(file := beside.with_suffix(f".{copy.commit[:9]}.patch"), text)
+            yield OfferedPatch(file, copy.commit, copy.subject, tuple(dict.fromkeys(paths)))
