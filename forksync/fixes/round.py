@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from forksync.cxx.directives import TOP
 from forksync.fixes.choice.causes import causes
 from forksync.fixes.choice.harmless import Harmless
 from forksync.fixes.choice.kept import Kept
@@ -70,7 +71,11 @@ def for_the_rest(
         name = f"{place.path}:{place.line}"
         # Without a backend there is no guard, so an addition could only be deleted.
         is_spared = place in harmless or not (place.region.old or place.new.around or divergence.config.has_backend)
-        if name in skipped or _provides_wrappers(divergence, place) or (is_spared and not everything):
+        if name in skipped or (is_spared and not everything):
+            continue
+        if _provides_wrappers(divergence, place):
+            if everything and _is_included_anyway(divergence, place):
+                wanted[name] = [place]
             continue
         moved = divergence.moved_to(place)
         linked = [other for other in links.closure([place]) if not _provides_wrappers(divergence, other)]
@@ -93,6 +98,17 @@ def _provides_wrappers(divergence: DifferingPlaces, place: FixPlace) -> bool:
         return True
     targets = {divergence.graph.resolve(place.path, directive) for directive in place.new.directives}
     return not place.region.old and not divergence.homes.isdisjoint(targets)
+
+
+def _is_included_anyway(divergence: DifferingPlaces, place: FixPlace) -> bool:
+    """Whether the place only includes headers that an unconditional include above it has brought in already."""
+    graph, header = divergence.graph, place.new.header
+    outermost = header.guard[0] if header.guard else TOP
+    above = (item for item in header.directives if item.line < place.line and item.within == outermost)
+    roots = (path for item in above if (path := graph.resolve(place.path, item)))
+    closures = (closure for root in roots if place.path not in (closure := graph.closure(root)))
+    targets = {graph.resolve(place.path, item) for item in place.new.directives}
+    return not place.declared and any(targets <= set(closure) for closure in closures)
 
 
 def _repaired(divergence: DifferingPlaces, finding: Finding, result: Round) -> bool:

@@ -110,3 +110,15 @@ def test_many_edits_of_one_header_are_each_fixed_in_its_style(pair):
     old = "\n".join(f"constexpr int k{n} = {n};\nint f{n}();" for n in range(70))
     fixed = pair.fixed(in_lib(old), "#ifdef XE\nint own();\n#endif\n" + in_lib(old.replace("= ", "= 1")))
     assert fixed.count("#ifdef XE") == 71
+
+
+def test_all_guards_an_include_of_the_wrappers_that_another_header_has_brought_in(pair):
+    user = '#include "core.h"\n%sinline int lowest(int v) { return %s(v); }'
+    old = {"core.h": "inline int __low(int);", "lib.h": user % ("", "__low")}
+    new = {
+        "core.h": 'inline int __low(int);\n#include "w.h"',
+        "w.h": "inline int __low(int);\ninline int low(int v) { return __low(v); }",
+        "lib.h": user % ('#include "w.h"\n', "low"),
+    }
+    pair.write(old, new, CONFIG + 'wrappers = { low = "__low" }\n').fix(everything=True, write=True)
+    assert pair.check().drop_in.differing == ("include/core.h",)

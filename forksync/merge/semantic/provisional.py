@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.cxx.directives import Header
+from forksync.cxx.directives import OPENS, Header
 from forksync.cxx.outline import Outline
 from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.cxx.wrapping import Wrapping
@@ -11,7 +11,7 @@ from forksync.merge.hunks import ConflictHunk, Lines, Piece
 
 _CHOICES: Mapping[str, Callable[[ConflictHunk], Lines]] = {
     "with upstream's side of each conflict, and both sides of each addition": (
-        lambda hunk: hunk.upstream if "".join(hunk.base).strip() else hunk.fork + hunk.upstream
+        lambda hunk: hunk.fork + hunk.upstream if _is_an_addition(hunk) else hunk.upstream
     ),
     "with upstream's side of each conflict": lambda hunk: hunk.upstream,
     "with the fork's side of each conflict": lambda hunk: hunk.fork,
@@ -34,7 +34,7 @@ def provisional(pieces: Sequence[Piece], upstream: str, wrapping: Wrapping) -> P
     hunks = [piece for piece in pieces if isinstance(piece, ConflictHunk)]
     settled = "".join(piece for piece in pieces if isinstance(piece, str))
     disputed = _names("".join(line for hunk in hunks for line in (*hunk.fork, *hunk.upstream)))
-    has_additions = any(not "".join(hunk.base).strip() for hunk in hunks)
+    has_additions = any(map(_is_an_addition, hunks))
     for how, choose in list(_CHOICES.items())[0 if has_additions else 1 :]:
         lines: list[str] = []
         unsure: set[int] = set()
@@ -48,6 +48,12 @@ def provisional(pieces: Sequence[Piece], upstream: str, wrapping: Wrapping) -> P
             return Provisional(wrapping.apply(text, lines=unsure).text, how, frozenset(unsure), disputed - _names(text))
     everything = frozenset(range(1, upstream.count("\n") + 2))
     return Provisional(upstream, "as upstream has it", everything, (disputed | _names(settled)) - _names(upstream))
+
+
+def _is_an_addition(hunk: ConflictHunk) -> bool:
+    """Whether both sides only add lines. Half of a guard is no addition: it changes the lines that it encloses."""
+    names = [directive.name for directive in Header("".join(hunk.fork)).directives]
+    return not "".join(hunk.base).strip() and sum(name in OPENS for name in names) == names.count("endif")
 
 
 def _names(text: str) -> frozenset[str]:
