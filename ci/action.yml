@@ -42,9 +42,9 @@ runs:
       uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
       with:
         python-version: "3.12"
-        update-environment: false
 
-    - name: Install forksync
+    - id: install
+      name: Install forksync
       shell: bash
       # Away from the checkout, whose files Python would otherwise import.
       working-directory: ${{ runner.temp }}
@@ -61,13 +61,17 @@ runs:
         fi
         "$PYTHON" -m venv forksync-venv
         forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "$FORKSYNC_SOURCE"
+        # Each image of a hosted runner has other system headers, and so needs other parses.
+        echo "prefix=forksync-check-$RUNNER_OS-${ImageVersion:-own}-" >> "$GITHUB_OUTPUT"
 
     - id: cache
       uses: actions/cache/restore@9255dc7a253b0ccc959486e2bca901246202afeb # v5.0.1
       with:
         path: ${{ runner.temp }}/forksync-cache
-        key: forksync-check-${{ runner.os }}-${{ github.sha }}
-        restore-keys: forksync-check-${{ runner.os }}-
+        key: ${{ steps.install.outputs.prefix }}${{ github.sha }}
+        restore-keys: |
+          ${{ steps.install.outputs.prefix }}
+          forksync-check-${{ runner.os }}-
 
     - id: check
       name: Check
@@ -122,10 +126,11 @@ runs:
         cat "$reports/forksync.md" >> "$GITHUB_STEP_SUMMARY"
         printf 'status=%s\nreports=%s\n' "$status" "$reports" >> "$GITHUB_OUTPUT"
 
-    # Pull requests read the cache of the branch that they target.
+    # Pull requests read the cache of the branch that they target, and save their own only if that is of no use.
     - if: >-
         steps.check.outputs.status != '2' && steps.cache.outputs.cache-hit != 'true'
-        && (github.event_name == 'push' || steps.cache.outputs.cache-matched-key == '')
+        && (github.event_name == 'push'
+        || !startsWith(steps.cache.outputs.cache-matched-key, steps.install.outputs.prefix))
       uses: actions/cache/save@9255dc7a253b0ccc959486e2bca901246202afeb # v5.0.1
       with:
         path: ${{ runner.temp }}/forksync-cache
@@ -143,12 +148,14 @@ runs:
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.token }}
         NUMBER: ${{ github.event.pull_request.number }}
         REPORTS: ${{ steps.check.outputs.reports }}
       run: |
+        export GH_HOST="${GITHUB_SERVER_URL#*://}"
         comment() {
-          local issues="repos/$GITHUB_REPOSITORY/issues" author ids
-          author="$(gh api user --jq .login 2> /dev/null)" || author=""
+          local issues="$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/issues" author ids
+          author="$(gh api "$GITHUB_API_URL/user" --jq .login 2> /dev/null)" || author=""
           ids="$(AUTHOR="$author" gh api --paginate "$issues/$NUMBER/comments" --jq '.[]
             | select(if env.AUTHOR == "" then .user.type == "Bot" else .user.login == env.AUTHOR end)
             | select(.body | startswith("<!-- forksync -->")) | .id')" || return

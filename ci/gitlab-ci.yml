@@ -12,19 +12,24 @@ forksync:
     FORKSYNC_UPSTREAM: ""
     FORKSYNC_CACHE_DIR: $CI_PROJECT_DIR/.forksync-cache
     FORKSYNC_CACHE_LIMIT_MB: "400"
+    FORKSYNC_CACHE_POLICY: pull
     GIT_DEPTH: "0"
   rules:
+    # A job that a maintainer starts uses the protected cache, whoever wrote its code. So only this branch writes.
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      variables:
+        FORKSYNC_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH
   cache:
     key: forksync
     paths: [.forksync-cache]
+    policy: $FORKSYNC_CACHE_POLICY
     when: always
   before_script:
     - venv="$(mktemp -d)"
     - python -I -m venv "$venv"
     - '"$venv/bin/pip" install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in .gitlab/forksync.yml}"'
-  script:
     - |
       if [ -n "$(git ls-files .forksync-cache)" ]; then
         echo "This commit holds files in .forksync-cache, which could forge the result. Remove them."
@@ -39,8 +44,11 @@ forksync:
       elif [ -z "$since" ] && git cat-file -e "${CI_COMMIT_BEFORE_SHA:-}^{commit}" 2> /dev/null; then
         since="$CI_COMMIT_BEFORE_SHA"
       fi
-      "$venv/bin/forksync" check ${since:+"--since=$since"} ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"} \
-        ${FORKSYNC_VERIFY:+--verify} \
+      # shellcheck disable=SC2034 # not every job that extends this one uses it
+      trees=(${since:+"--since=$since"} ${FORKSYNC_UPSTREAM:+"--upstream=$FORKSYNC_UPSTREAM"})
+  script:
+    - |
+      "$venv/bin/forksync" check "${trees[@]}" \
         --also gitlab=forksync-reports/code-quality.json --also junit=forksync-reports/junit.xml \
         --also json=forksync-reports/forksync.json --also markdown=forksync-reports/forksync.md
   artifacts:

@@ -28,7 +28,9 @@ def download(pin: str, folder: Path) -> Path:
     _check(pin)
     environment = dict(os.environ)
     if index := environment.get("UV_DEFAULT_INDEX") or environment.get("UV_INDEX_URL"):
-        environment.setdefault("PIP_INDEX_URL", index)
+        environment.setdefault("PIP_INDEX_URL", re.sub(r"^[\w.-]+=", "", index))  # uv allows NAME=URL
+    # The wheel is only unpacked, so what the user's environment may install does not matter.
+    environment["PIP_CONSTRAINT"] = os.devnull
     # -P and the working folder keep a checked tree's own pip/ or setup.cfg out of reach.
     command = [sys.executable, "-P", "-m", "pip", "download", "--quiet", "--no-input", "--no-deps"]
     command += ["--disable-pip-version-check", "--only-binary=:all:", "--ignore-requires-python", "--dest", "."]

@@ -8,7 +8,7 @@
 # pull request can add one. Put the runners in a runner group named forksync-gpu, and allow that group only this
 # workflow on the default branch. That takes an Enterprise plan; without one, keep this workflow in a private mirror.
 #
-# On Enterprise Server, use version 3 of upload-artifact and download-artifact.
+# On Enterprise Server, use version 3 of upload-artifact and download-artifact, and delete `cache-mode`.
 name: forksync kernels
 
 on:
@@ -21,6 +21,8 @@ on:
         required: false
 
 permissions: {}
+# A run that is started by hand builds a pull request's code with the default branch's rights.
+cache-mode: none
 
 concurrency:
   group: forksync-kernels-${{ inputs.commit || github.ref }}
@@ -66,15 +68,6 @@ jobs:
         run: |
           python -m venv forksync-venv
           forksync-venv/bin/pip install --quiet --disable-pip-version-check -- "${FORKSYNC_SOURCE:?set it in this workflow}"
-      # A commit from outside the default branch must not write to that branch's cache.
-      - if: ${{ !inputs.commit }}
-        uses: actions/cache@9255dc7a253b0ccc959486e2bca901246202afeb # v5.0.1
-        with:
-          path: |
-            ~/.cache/forksync/kernels
-            ~/.cache/forksync/entries
-          key: forksync-kernels-${{ matrix.gpu.target || matrix.gpu }}-${{ matrix.gpu.label }}-${{ github.sha }}
-          restore-keys: forksync-kernels-${{ matrix.gpu.target || matrix.gpu }}-${{ matrix.gpu.label }}-
       - name: Install the compilers
         run: '"$RUNNER_TEMP/forksync-venv/bin/forksync" kernels install --target "$TARGET" --yes'
       # Ubuntu 24.04's own is too old for Battlemage. This is the archive that Intel's instructions name.

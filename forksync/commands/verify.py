@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from forksync import cache
+from forksync.clients.needs import needed_targets
 from forksync.clients.programs.running import ClientRunner, find_gpu, open_bundle
 from forksync.clients.programs.suite import Session
 from forksync.clients.results import ClientResult, VerifyReport, read_report
@@ -21,6 +22,7 @@ from forksync.progress import Progress, silent
 from forksync.run.bundle import pack
 from forksync.run.launcher import Launcher
 from forksync.run.shards import Shard
+from forksync.run.targets import Target
 
 
 def verify(
@@ -74,6 +76,13 @@ def verify(
         elif bundle is not None:
             pack(built, folder, Path(bundle))
     return report
+
+
+def compilers_needed(
+    fork: Src | None, upstream: Src | None, base: Src | None, since: str | None, config: Src | None, progress: Progress
+) -> list[Target]:
+    now, then = open_change(open_inputs(fork, upstream, base, config, progress), since, upstream, base, config)
+    return needed_targets(now.config, request_for(now, then))
 
 
 def merge_client_results(files: Sequence[Src]) -> VerifyReport:

@@ -1,5 +1,7 @@
 """What a merge did to each file, and what it left."""
 
+import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ KEEP_FORK = "keep-fork"
 """The `resolver` of a file that `[merge] keep_fork` keeps as the fork has it."""
 FIXED = "fix"
 """The `resolver` of an edit that settles a semantic conflict."""
-_MAX_EXCERPT_LINES = 40
+_MAX_EXCERPT_LINES, _CONTEXT = 40, 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +98,21 @@ def shown(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def excerpt(lines: Iterable[str]) -> str:
-    kept = list(lines)
-    more = len(kept) - _MAX_EXCERPT_LINES
-    return shown("".join(kept[:_MAX_EXCERPT_LINES]).rstrip("\n")) + (f"\n… {more} more lines" if more > 0 else "")
+def excerpt(lines: Iterable[str], changes: Iterable[range] = ()) -> str:
+    """Shorten long text. The lines around each of the `changes` stay, and else the first."""
+    rows = list(lines)
+    kept = set(range(_MAX_EXCERPT_LINES))
+    if len(rows) > _MAX_EXCERPT_LINES and (spans := list(changes)):
+        around = (range(span.start - _CONTEXT, span.stop + _CONTEXT)[:_MAX_EXCERPT_LINES] for span in spans)
+        kept = {row for span in around for row in span}
+    parts: list[str] = []
+    for is_kept, group in itertools.groupby(range(len(rows)), kept.__contains__):
+        run = [rows[row] for row in group]
+        parts += run if is_kept else [f"… {len(run)} more lines\n"]
+    return shown("".join(parts).rstrip("\n"))
+
+
+def lines_behind(row: str) -> int | None:
+    """Return how many lines a row of an excerpt stands for, or None if it is a line itself."""
+    fold = re.fullmatch(r"… (\d+) more lines", row)
+    return int(fold[1]) if fold else None

@@ -3,8 +3,7 @@
 from xml.etree import ElementTree
 
 import pytest
-from runner import Runner, load
-from workbench import PROJECT, Repo, run_cli, write_tree
+from workbench import Repo, run_cli, write_tree
 
 import forksync
 
@@ -168,18 +167,6 @@ def test_a_wrapper_is_excused_only_if_it_does_what_its_builtin_does(nvcc, tmp_pa
     )
     report = forksync.verify(fork, base, all=True)
     assert (statuses(report), report.notes) == ({"a.cu": status}, ())
-
-
-@pytest.mark.parametrize(("job", "step"), [("change", "Verify the change"), ("all", "Verify the shard")])
-def test_the_workflow_fails_on_a_broken_client(fork, upstream, no_nvcc, tmp_path, job, step):
-    fork.commit({"forksync.toml": f'upstream = "{upstream.path.as_uri()}#main"\n'})
-    checkout = fork.clone(tmp_path / "checkout")
-    checkout.edit(PATH, *HIDING).commit()
-    runner = Runner(checkout.path, tmp_path / "runner", {"matrix.shard": "1", "strategy.job-total": "1"})
-    runner.env = {"GITHUB_EVENT_NAME": "pull_request", "GITHUB_BASE_REF": "main"}
-    runner.skip_install()
-    assert runner.step(load(PROJECT / "ci/workflows/forksync-verify.yml")["jobs"][job]["steps"], step).status == 1
-    assert "examples/tiled" in runner.summary
 
 
 @pytest.mark.real

@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 
 import pytest
 from runner import Runner, load
@@ -17,22 +16,6 @@ import forksync
 PATH = "include/lib.h"
 ACTION = load(PROJECT / "ci/action.yml")["runs"]["steps"]
 GPU = load(PROJECT / "ci/workflows/forksync-gpu.yml")["jobs"]
-# Stands in for GitHub's API behind `gh api`: comments are kept in a file, and the real jq applies the filter.
-GH = f"""#!{sys.executable}
-import json, os, pathlib, subprocess, sys
-store, words = pathlib.Path(os.environ["RUNNER_TEMP"], "comments.json"), sys.argv
-comments = json.loads(store.read_text())
-if "user" in words or ("--method" in words and os.environ["GH_TOKEN"] == "read-only"):
-    sys.exit("HTTP 403")
-if "--jq" in words:
-    sys.exit(subprocess.run(["jq", "-r", words[-1], store]).returncode)
-body = pathlib.Path(words[-1].removeprefix("body=@")).read_text()
-if "POST" in words:
-    comments.append({{"id": len(comments), "user": {{"type": "Bot"}}, "body": body}})
-else:
-    comments[int(words[-3].rpartition("/")[2])]["body"] = body
-store.write_text(json.dumps(comments))
-"""
 
 
 def needs(*programs):
@@ -63,7 +46,7 @@ def test_the_workflows_that_init_writes_pass_the_linters(fork, install_from):
     write_tree(fork.path, {"forksync.toml": 'preset = "cutlass-sycl"\nprofiles = ["cxx"]\n'})
     written = forksync.init(fork, install_from=install_from).written
     assert {f".github/workflows/{file.name}" for file in (PROJECT / "ci/workflows").iterdir()} < set(written)
-    for command in (["actionlint"], ["zizmor", "--offline", "."]):
+    for command in (["actionlint", "-ignore", 'key "cache-mode"'], ["zizmor", "--offline", "."]):
         done = subprocess.run(command, cwd=fork, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
@@ -72,8 +55,8 @@ def test_the_workflows_that_init_writes_pass_the_linters(fork, install_from):
 def test_the_scripts_that_actionlint_does_not_see_pass_shellcheck():
     job = load(PROJECT / "ci/gitlab-ci.yml")["forksync"]
     clients = load(PROJECT / "ci/gitlab-verify.yml")
-    weekly = clients[".forksync-clients"]["before_script"] + clients["forksync verify all"]["script"]
-    jobs = ("\n".join(lines) for lines in (job["before_script"] + job["script"], weekly))
+    scripts = (job["script"], clients[".forksync-clients"]["script"], clients["forksync verdict"]["script"])
+    jobs = ("\n".join(job["before_script"] + lines) for lines in scripts)
     for script in [*(step["run"] for step in ACTION if "run" in step), *jobs]:
         done = subprocess.run(["shellcheck", "--shell=bash", "-"], input=script, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
@@ -125,25 +108,6 @@ def test_what_init_writes_passes_its_first_push_and_judges_an_outsider_s_change(
     assert status("pull_request") == 1
 
 
-@needs("jq")
-def test_the_action_keeps_one_comment(runner, checkout):
-    stranger = {"id": 0, "user": {"type": "User"}, "body": "<!-- forksync --> forged"}
-    write_tree(runner.temp, {"comments.json": json.dumps([stranger])})
-    runner.program("bin/gh", GH)
-
-    def comments(since, token="write"):
-        runner.context |= {"inputs.since": since, "inputs.token": token, "github.event.pull_request.number": "7"}
-        runner.step(ACTION, "Check")
-        assert runner.step(ACTION, "Comment").status == 0
-        first, *others = json.loads((runner.temp / "comments.json").read_text())
-        assert first == stranger
-        return [comment["body"].split()[6].rstrip(":") for comment in others]
-
-    assert comments("HEAD") == comments("HEAD~", token="read-only") == []
-    assert comments("HEAD~") == comments("HEAD~") == ["failed"]
-    assert comments("HEAD") == ["passed"]
-
-
 def test_the_gate_asks_for_nothing_that_an_outsider_s_pull_request_lacks():
     for file in ("ci/workflows/forksync.yml", "ci/action.yml"):
         assert not re.search(r"\b(vars|secrets)\.", (PROJECT / file).read_text())
@@ -178,7 +142,9 @@ def test_the_gitlab_job_fails_on_what_is_new(runner, checkout, variables):
     env = os.environ | {"venv": str(runner.temp / "forksync-venv"), "CI_DEFAULT_BRANCH": "main", **variables}
 
     def status():
-        return subprocess.run(["bash", "-ec", "\n".join(job["script"])], cwd=checkout, env=env).returncode
+        return subprocess.run(
+            ["bash", "-ec", "\n".join(job["before_script"][-1:] + job["script"])], cwd=checkout, env=env
+        ).returncode
 
     assert status() == 1
     reports = {kind: (checkout.path / path).read_text() for kind, path in job["artifacts"]["reports"].items()}

@@ -266,3 +266,43 @@ def test_the_page_shows_the_drop_in_trend_the_clients_the_fixes_and_the_copies(p
     expect(page.locator("#clients tbody tr").first).to_contain_text(re.compile("gemm.cu.*broken", re.S))
     expect(page.locator("#fixes")).to_contain_text(f"Fix empty groups {HOSTILE}")
     expect(page.locator("#copies")).to_contain_text(re.compile(r"xe_scheduler.h.*\+ +if \(tiles_in_group == 0\)", re.S))
+
+
+def test_a_copied_patch_is_whole(browser, url, result):
+    page = browser.new_context(permissions=["clipboard-read"]).new_page()
+    page.goto(f"{url}#copy-include/xe_scheduler.h-of-include/scheduler.h")
+    page.locator("#copies button.copy").click()
+    assert page.evaluate("navigator.clipboard.readText()") == result.twins[0].missed[0].patch
+
+
+def test_a_tile_takes_the_focus_along_and_its_tab_counts_the_same(page):
+    for index in range(page.locator(".tiles [data-count]").count()):
+        tile = page.locator(".tiles [data-count]").nth(index)
+        tile.press("Enter")
+        expect(page.locator("#findings h2")).to_be_focused()
+        expect(page.locator("#groups [aria-current] .quiet")).to_have_text(tile.get_attribute("data-count"))
+
+
+def test_search_reads_the_code(page):
+    page.fill("#q", "parameter17")
+    expect(rows(page).first).to_contain_text("wide")
+
+
+def test_each_merge_shows_its_own_lines_and_a_long_conflict_its_change(upstream, fork, browser, tmp_path):
+    text = "".join(f"row {number}\n" for number in range(1, 200))
+    upstream.commit({"notes.txt": text})
+    fork.git("pull", "--quiet", "upstream", "main")
+    fork.edit("include/lib.h", "}\n}\n", "}\n\n\nconstexpr int kNew = 1;\n}\n").commit({"notes.txt": "ours\n"})
+    upstream.edit("include/lib.h", "constexpr", "constexpr int kNew = 1;\nconstexpr")
+    upstream.commit({"notes.txt": text.replace("row 150", "line 150")})
+    upstream.git("tag", "v1.1.0")
+    upstream.edit("include/lib.h", "namespace lib", "// One.\n// Two.\nnamespace lib").commit()
+    upstream.git("tag", "v1.2.0")
+    result, page = forksync.report(fork, upstream), browser.new_page()
+    url = (write_tree(tmp_path, {"page.html": html.render(result)}) / "page.html").as_uri()
+    (first,), (second,) = (merge.semantic for merge in result.merges)
+    assert first.id == second.id and first.line != second.line
+    for merge, finding in zip(result.merges, (first, second), strict=True):
+        page.goto(f"{url}#finding-{finding.id}?group=merge-{merge.target}")
+        expect(rows(page).first).to_contain_text(f"lib.h:{finding.line}")
+    expect(page.locator('[id="merge-v1.1.0/notes.txt"] [data-line="150"]')).to_have_text(["row 150", "line 150"])

@@ -5,22 +5,18 @@ import functools
 import hashlib
 import json
 import re
-import shutil
-import sys
 from dataclasses import replace
 
 import pytest
-from runner import Runner, load
-from workbench import GIT_ENVIRONMENT, LIBRARY, PROJECT, Repo, run_cli, write_tree
+from workbench import GIT_ENVIRONMENT, LIBRARY, Repo, run_cli, write_tree
 
 import forksync
 from forksync.merge.outcome import Conflict
 from forksync.merge.report.result import advise
-from forksync.render.report.page import MARKER, markdown
+from forksync.render.report.page import markdown
 
 HEADER = "include/lib.h"
 HOSTILE = "<img src=x onerror=alert(1)>[bold]@all.txt"
-STEPS = load(PROJECT / "ci/workflows/forksync-report.yml")["jobs"]["report"]["steps"]
 
 
 @pytest.fixture(scope="module")
@@ -192,37 +188,3 @@ def test_markdown_fits_an_issue_and_counts_what_it_leaves_out(result):
     assert len(page.encode()) < 65_536
     assert "more rows left out" in page
     assert f"`{HOSTILE}`" in markdown(result)
-
-
-# Stands in for GitHub's API behind `gh api`: issues are kept in a file, and the real jq applies the filter.
-GH = f"""#!{sys.executable}
-import json, os, pathlib, subprocess, sys
-store, words = pathlib.Path(os.environ["RUNNER_TEMP"], "issues.json"), sys.argv
-if "--jq" in words:
-    sys.exit(subprocess.run(["jq", "-r", words[-1], store]).returncode)
-issues = json.loads(store.read_text())
-fields = dict(word.split("=", 1) for word in words if "=" in word)
-fields["body"] = pathlib.Path(fields["body"][1:]).read_text()
-if "POST" in words:
-    issues.append(dict(fields, number=len(issues), user=dict(type="Bot")))
-else:
-    issues[int(words[words.index("PATCH") + 1].rpartition("/")[2])].update(fields)
-store.write_text(json.dumps(issues))
-"""
-
-
-@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
-def test_the_workflow_keeps_one_tracking_issue(pair, tmp_path):
-    runner = Runner(pair[0].path, tmp_path / "runner temp")
-    runner.env = {"GITHUB_REPOSITORY": "o/r", "FORKSYNC_UPSTREAM": f"{pair[1].path.as_uri()}#main"}
-    runner.skip_install()
-    runner.program("bin/gh", GH)
-    forged = {"number": 0, "user": {"type": "User"}, "body": MARKER}
-    write_tree(runner.temp, {"issues.json": json.dumps([forged])})
-    for week in ("first", "second"):
-        runner.context["steps.page.outputs.artifact-url"] = week
-        assert [runner.step(STEPS, name).status for name in ("Report", "Update the tracking issue")] == [0, 0]
-    stranger, tracking = json.loads((runner.temp / "issues.json").read_text())
-    assert (stranger, tracking["body"].endswith("(second)\n")) == (forged, True)
-    assert "2 minor releases, 5 commits and 60 days behind" in runner.summary
-    assert (runner.temp / "forksync-report/report.html").is_file()

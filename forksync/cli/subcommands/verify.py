@@ -45,11 +45,14 @@ def verify(
     launcher: Annotated[str, typer.Option(metavar="COMMAND", help='Start each run with this: "srun --gpus=1".')] = "",
     queue_timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For the launcher's queue.")] = 3600,
     merge: Annotated[bool, typer.Option("--merge", help="Join the JSON results of shards into one verdict.")] = False,
+    compilers: Annotated[
+        bool, typer.Option("--compilers", help="Only list the targets that this needs installed.")
+    ] = False,
     files: Annotated[list[Path] | None, typer.Argument(metavar="[RESULTS.json]...", help="For --merge.")] = None,
 ) -> None:
     """Compile real programs against base and the fork, and compare their code. This runs both trees' build files."""
     from forksync.clients.results import ClientResult, VerifyReport
-    from forksync.commands.verify import merge_client_results, verify
+    from forksync.commands.verify import compilers_needed, merge_client_results, verify
     from forksync.render.verify.page import name_of, status_of
 
     outputs = destinations([format], [output], also, get_args(FormatName))
@@ -57,6 +60,12 @@ def verify(
         if not merge or any((*choosing.values(), *running.values(), launcher)):
             raise ForksyncError("Files are for --merge, which takes no trees or clients: `verify --merge FILE...`.")
         raise typer.Exit(_reported(merge_client_results(files or ()), outputs))
+    if compilers:
+        with progress() as step:
+            trees = choosing["fork"], choosing["upstream"], choosing["base"]
+            targets = compilers_needed(*trees, choosing["since"], choosing["config"], step)
+        typer.echo("".join(f"{target}\n" for target in targets), nl=False)
+        return
     so_far: dict[tuple[str, str], ClientResult] = {}
 
     def show(result: ClientResult) -> None:

@@ -34,7 +34,7 @@ class CMakeConsumers:
         if request.fork.source.file(_TOP) is None and not (request.fork.source.directory or request.fork.source.commit):
             return []  # a wheel carries no build
         other = (request.earlier or request.base).source
-        is_unchanged = request.is_by_coverage and _build_files(other) == _build_files(request.fork.source)
+        is_unchanged = request.is_by_coverage and build_files_of(other) == build_files_of(request.fork.source)
         return [] if is_unchanged else names
 
     def judge(self, names: Sequence[str]) -> list[ClientResult]:
@@ -68,7 +68,7 @@ class CMakeConsumers:
         return view
 
 
-def _build_files(source: Source) -> str:
+def build_files_of(source: Source) -> str:
     return source.files(["."], lambda path: path.endswith((_TOP, ".cmake", ".in")), Reading.LENIENT).digest
 
 

@@ -22,7 +22,7 @@ Place = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredDependencies:
     path: str
     """The file that declares the dependencies."""
     line: int
@@ -39,20 +39,22 @@ def package_files(source: Source, folder: str) -> Tree:
     return tree.under(parent) if parent else tree
 
 
-def declared_dependencies(source: Source) -> Declared | None:
+def declared_dependencies(source: Source) -> DeclaredDependencies | None:
     if isinstance(source, WheelSource):
         metadata = source.whole().files(["."], lambda path: path.endswith(".dist-info/METADATA"))
         for text in metadata.read(metadata.blobs).values():
-            return Declared("pyproject.toml", 1, _names(email.message_from_string(text).get_all("Requires-Dist", [])))
+            return DeclaredDependencies(
+                "pyproject.toml", 1, _names(email.message_from_string(text).get_all("Requires-Dist", []))
+            )
     with contextlib.suppress(tomllib.TOMLDecodeError, KeyError):
         text = source.file("pyproject.toml") or ""
         names = _names(tomllib.loads(text)["project"]["dependencies"])
-        return Declared("pyproject.toml", _line_of("dependencies", text), names)
+        return DeclaredDependencies("pyproject.toml", _line_of("dependencies", text), names)
     with contextlib.suppress(configparser.Error, KeyError):
         text, parser = source.file("setup.cfg") or "", configparser.ConfigParser(interpolation=None)
         parser.read_string(text)
         names = _names(parser["options"]["install_requires"].splitlines())
-        return Declared("setup.cfg", _line_of("install_requires", text), names)
+        return DeclaredDependencies("setup.cfg", _line_of("install_requires", text), names)
     return None
 
 

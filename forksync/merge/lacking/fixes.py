@@ -101,7 +101,7 @@ class Fixes:
         if ours in (change.old_entry, change.new_entry):
             return True
         texts = [entry and self._store.text(entry) for entry in (change.old_entry, ours, change.new_entry)]
-        return None not in texts and not self._merger.text_merger().merge(change.path, Sides(*map(str, texts))).left
+        return None not in texts and not self._merger.text_merger.merge(change.path, Sides(*map(str, texts))).left
 
 
 def _is_fix(commit: Commit) -> bool:

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.clients.results import ClientResult
+from forksync.clients.results import ClientResult, VerifyReport
 from forksync.merge.outcome import Adjustment, Conflict, Incoming
 from forksync.merge.releases import Lag
 from forksync.merge.report.trend import Point
@@ -143,11 +143,15 @@ class ReportResult:
     """The upstream changes that touch the fork, each with the fork's files in `affected`."""
     waivers: tuple[ExpiringWaiver, ...]
     kernels: tuple[KernelOutcome, ...]
-    clients: tuple[ClientResult, ...] | None = None
+    verified: VerifyReport | None = None
     """The results of `verify`, if any were given."""
     machine_code: tuple[ProgramCode, ...] = ()
     trend: tuple[Point, ...]
     notes: tuple[str, ...]
+
+    @property
+    def clients(self) -> tuple[ClientResult, ...] | None:
+        return self.verified.results if self.verified else None
 
     @property
     def advised(self) -> MergeCost | None:

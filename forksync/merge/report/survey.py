@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from forksync.clients import results as clients
+from forksync.clients.shards import joined
 from forksync.config import Config
 from forksync.cxx.wrappers import Wrappers
 from forksync.gate.check import CheckOptions, check_inputs
@@ -104,7 +105,7 @@ def survey(
         touching=tuple(touching),
         waivers=tuple(sorted(_expiring(settings), key=lambda waiver: waiver.expires)),
         kernels=runs.outcomes if runs else (),
-        clients=tuple(result for stored in verified for result in stored.results) if verified else None,
+        verified=joined({f"file {number}": one for number, one in enumerate(verified, 1)}) if verified else None,
         machine_code=(
             *(result.code for stored in verified for result in stored.results if result.code.is_known),
             *(runs.machine_code if runs else ()),

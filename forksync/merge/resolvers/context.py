@@ -25,6 +25,8 @@ class Conflicted:
     """The merged lines above the hunk."""
     wrapping: Wrapping
     enabled: Collection[str]
+    macros: frozenset[str]
+    """The macros with parameters that the tree defines."""
 
     @property
     def is_cxx(self) -> bool:

@@ -34,6 +34,7 @@ class TextMerger:
     merge_lines: Callable[[Sides], list[Piece]]
     wrapping: Wrapping
     enabled: Collection[str]
+    macros: frozenset[str] = frozenset()
 
     def merge(self, path: str, sides: Sides) -> MergedText:
         even, ends_open, steps = self._even_line_ends(sides)
@@ -85,7 +86,7 @@ class TextMerger:
         while pending:
             piece = pending.pop()
             if isinstance(piece, ConflictHunk):
-                context = Conflicted(path, sides, as_upstream(done), self.wrapping, self.enabled)
+                context = Conflicted(path, sides, as_upstream(done), self.wrapping, self.enabled, self.macros)
                 results = ((name, resolve(piece, context)) for name, resolve in resolvers.items())
                 step = next(
                     (Resolution(name, piece, tuple(result)) for name, result in results if result is not None), None

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 
+from forksync.cxx.calls import called
 from forksync.cxx.directives import BRANCHES, Header
 from forksync.cxx.stringified import ALL, stringified_spans
 from forksync.cxx.tokens import blank_comments_and_literals, not_code, tokenize
@@ -11,16 +12,16 @@ from forksync.merge.hunks import ConflictHunk, Piece, split_lines
 from forksync.merge.resolvers.align import realign
 from forksync.merge.resolvers.context import Conflicted
 
-_MAY_BE_A_MACRO = re.compile(r"\b([A-Z][A-Z0-9_]*|assert)\s*\(")
 _DEFINITION = re.compile(r"#\s*define\b(?:\\[ \t]*\r?\n|[^\n])*")
 _DEFINED = re.compile(r"#\s*define\s+(\w+)\(")
 
 
 @functools.lru_cache(maxsize=8)
-def lines_with_telling_blanks(text: str) -> frozenset[str]:
+def lines_with_telling_blanks(text: str, defined: frozenset[str]) -> frozenset[str]:
     """Return the lines whose inner blanks a macro may turn into a string: those of its arguments, or of a `#define`."""
     code = blank_comments_and_literals(text)
-    macros = dict.fromkeys((*_MAY_BE_A_MACRO.findall(code), *_DEFINED.findall(code)), frozenset([ALL]))
+    known = defined.union(_DEFINED.findall(code), ["assert"])
+    macros = {name: frozenset([ALL]) for name in called(code) if name in known or name.isupper()}  # or an SDK's
     spans = [span for span in stringified_spans(code, macros) if len(tokenize(code[span.start : span.stop])) > 1]
     spans += (range(*match.span()) for match in _DEFINITION.finditer(code))
     whole = (text[text.rfind("\n", 0, span.start) + 1 : text.find("\n", span.stop) + 1 or len(text)] for span in spans)
@@ -63,7 +64,9 @@ def key(line: str, context: Conflicted) -> str:
 
 def _blanks_count(line: str, context: Conflicted) -> bool:
     sides = context.sides
-    return any(line in lines_with_telling_blanks(text) for text in (sides.base, sides.fork, sides.upstream))
+    return any(
+        line in lines_with_telling_blanks(text, context.macros) for text in (sides.base, sides.fork, sides.upstream)
+    )
 
 
 def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:

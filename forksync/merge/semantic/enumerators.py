@@ -81,6 +81,8 @@ def _value(tokens: Tokens, known: Mapping[str, _Value]) -> _Value:
             texts, numbers = zip(*(_value(part, known) for part in parts), strict=True)
             if not any(texts):
                 return "", functools.reduce(apply, numbers)
+            if sign == "+":
+                return "+".join(filter(None, texts)), sum(numbers)
             break
     return "".join(tokens), 0
 

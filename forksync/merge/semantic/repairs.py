@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.clients.coverage.edits import plain_name
 from forksync.config import Config
 from forksync.cxx.declarators import Declares
 from forksync.cxx.directives import INCLUDES, TOP, Header
@@ -89,8 +88,9 @@ class Repairer:
         graph = IncludeGraph(versions.merged, lambda other: self._outline(other).header.directives, self._resolve)
         if path in graph.closure(home) or (top := _place_for_an_include(header)) > line:
             return
-        included = {other: versions.text(versions.merged, other) for other in graph.closure(path) if other != path}
-        if any(self._rewriter.rival(wrapper_name(site.wrapper), text, line, included) for site in wrapped.sites):
+        others = {other: versions.text(versions.merged, other) for other in versions.merged if other != path}
+        names = (wrapper_name(site.wrapper) for site in wrapped.sites)
+        if any(self._rewriter.rival(name, text, line, others, graph.closure(path)) for name in names):
             return
         builtins = ", ".join(dict.fromkeys(site.builtin for site in wrapped.sites))
         include = f'#include "{self._resolve.name_of(home)}"'
@@ -147,18 +147,17 @@ class Repairer:
         return is_upstreams and node.head not in known and known <= heads(versions.merged)
 
     def _may_be_chosen(self, path: str, node: Node, line: int) -> bool:
-        """Whether code that the backend had may now pick this specialisation or overload, whose head compiles."""
-        versions = self._versions
+        """Whether code that the backend had may now pick this declaration: by its name, or as an operator."""
+        versions, name = self._versions, _bare_name(node)
         if self._is_in_the_head(path, node, line) or self._has_a_new_type(node):
             return False
-        name, symbol = _bare_name(node), plain_name(node.symbol)
-        blobs = (blob for blob in versions.fork.values() if name in versions.blobs.names(blob))
-        nodes = (other for blob in blobs for other in versions.blobs.parsed(blob).outline.nodes)
-        return any(plain_name(other.symbol) == symbol for other in nodes)
+        return "operator" in node.head or any(name in versions.blobs.names(blob) for blob in versions.fork.values())
 
     def _is_in_the_head(self, path: str, node: Node, line: int) -> bool:
         """Whether the line has nothing of the body, so that its error is the head's."""
         header = self._outline(path).header
+        if ":" in node.head:  # a base or an initialiser may be at fault
+            return False
         return node.body is None or not header.code[node.body + 1 : header.span_of(line)[1]].strip(" \t\r\n};")
 
     def _has_a_new_type(self, node: Node) -> bool:

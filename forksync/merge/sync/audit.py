@@ -74,7 +74,9 @@ class _Auditor:
         settled: list[Conflict | Adjustment] = [*record.conflicts, *record.adjustments]
         self._dropped = {entry.path for entry in settled if entry.resolver in ("dropped", "imagined-rename")}
         self._for_licence = {path for licence in record.licences_in_question for path in licence.paths}
+        self._left_out = {entry.path for entry in record.adjustments if entry.resolver == "dropped"}
         self._kept = {entry.path for entry in settled if entry.resolver == KEEP_FORK}
+        self._macros = store.macros(result)
         self._disputed = functools.cache(self._read_disputed)
         self._read = functools.lru_cache(maxsize=256)(self._read_text)
 
@@ -153,7 +155,9 @@ class _Auditor:
     def _decided(self, file: _File) -> Reason | None:
         """The reason, if a setting or a licence keeps upstream's changes out of the whole file."""
         names = set(map(shown, file.names)) if file.side is Side.UPSTREAM and file.result == file.other else set()
-        return Reason.KEPT if names & self._kept else Reason.DROPPED if names & self._for_licence else None
+        if names & self._kept:
+            return Reason.KEPT
+        return Reason.DROPPED if names & (self._for_licence | self._left_out) else None
 
     def _forks_doing(self, file: _File, upstreams: Sequence[TreeEntry | None]) -> Reason | None:
         """Why upstream's change of a whole file is absent, if that follows from what the fork did."""
@@ -227,4 +231,4 @@ class _Auditor:
     def _read_text(self, entry: TreeEntry | None, as_cxx: bool) -> KeyedText | None:
         if (text := self._store.text(entry) if entry else "") is None:
             return None
-        return KeyedText.of(text, self._wrappers if as_cxx else None)
+        return KeyedText.of(text, self._wrappers if as_cxx else None, self._macros)

@@ -29,10 +29,10 @@ class KeyedText:
     numbers: Sequence[int]
 
     @staticmethod
-    def of(text: str, wrappers: Wrappers | None) -> "KeyedText":
+    def of(text: str, wrappers: Wrappers | None, macros: frozenset[str]) -> "KeyedText":
         """Compute the keys of a text. `wrappers` is None for a file that is not C++."""
         rows = [(number, line) for number, line in enumerate(split_lines(text), 1) if line.strip()]
-        exact = whitespace.lines_with_telling_blanks(text) if wrappers else frozenset()
+        exact = whitespace.lines_with_telling_blanks(text, macros) if wrappers else frozenset()
         keys = [_key(line, wrappers, line in exact) for _, line in rows]
         return KeyedText(keys, [line for _, line in rows], [number for number, _ in rows])
 
@@ -48,7 +48,12 @@ class KeyedText:
             macros = (macro_name(one) for one in header.directives if one.start <= start < one.end)
             nodes = [outer for outer in node.ancestry() if outer.kind is not Declares.NAMESPACE] if node else []
             nodes = [outer for outer in nodes if header.line_of(outer.start) - 1 in rows][-1:] or nodes
-            yield nodes[0].symbol if nodes else next(macros, "")
+            if not nodes:
+                yield next(macros, "")
+            elif len({other.head for other in self._outline.functions if other.symbol == nodes[0].symbol}) > 1:
+                yield f"{nodes[0].symbol} (one overload)"  # a finding's symbol does not tell which
+            else:
+                yield nodes[0].symbol
 
     @functools.cached_property
     def _outline(self) -> Outline:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from forksync.cxx.tokens import words
 from forksync.cxx.wrappers import Wrappers
 from forksync.files import write_atomically
 from forksync.merge.lacking.code import Codes
 from forksync.merge.lacking.twins import find_twins
 from forksync.merge.outcome import CopyPatch
+from forksync.merge.report.result import Missed, Twin
 from forksync.merge.sync.record import Record
 from forksync.merge.sync.result import OfferedPatch
 from forksync.merge.sync.worktree import Worktree
@@ -20,21 +22,34 @@ def copy_patches(merger: Merger, record: Record, wrappers: Wrappers) -> tuple[Co
     patches: dict[str, list[tuple[str, str]]] = {}
     subjects = {}
     for twin in find_twins(merger, Codes(store, wrappers), target):
-        for missed in (missed for missed in twin.missed if missed.patch):
+        for missed in (missed for missed in twin.missed if missed.patch and _stands_alone(missed, twin)):
             patches.setdefault(missed.commit, []).append((twin.path, str(missed.patch)))
             subjects[missed.commit] = missed.subject
     commits = store.repository.lines("rev-list", "--reverse", target, f"^{start}") if patches else ()
     return tuple(CopyPatch(commit, subjects[commit], tuple(patches[commit])) for commit in commits if commit in patches)
 
 
+def _stands_alone(missed: Missed, twin: Twin) -> bool:
+    """A part of a commit can be worse than none. So its parts without a patch must not change the same names."""
+    others = (other for other in twin.missed if other.commit == missed.commit and not other.patch)
+    return all(_changed_names(missed).isdisjoint(_changed_names(other)) for other in others)
+
+
+def _changed_names(missed: Missed) -> set[str]:
+    rows = missed.change.splitlines()
+    old, new = (set(words(" ".join(row for row in rows if row.startswith(sign)))) for sign in "-+")
+    return (old ^ new) - {"if", "else", "return", "const", "auto", "int"}
+
+
 def offered_patches(worktree: Worktree, record: Record, beside: Path) -> Iterator[OfferedPatch]:
-    """Write what still applies of each commit's patches next to the file `beside`."""
+    """Write each commit's patches, for the copies to which they all still apply, next to the file `beside`."""
     for copy in record.copies:
         text, paths = "", list[str]()
-        for path, patch in copy.patches:
+        for path in dict.fromkeys(path for path, _ in copy.patches):
+            patch = "".join(part for where, part in copy.patches if where == path)
             if worktree.takes(text + patch):
                 text += patch
                 paths.append(path)
         if text:
             write_atomically(file := beside.with_suffix(f".{copy.commit[:9]}.patch"), text)
-            yield OfferedPatch(file, copy.commit, copy.subject, tuple(dict.fromkeys(paths)))
+            yield OfferedPatch(file, copy.commit, copy.subject, tuple(paths))

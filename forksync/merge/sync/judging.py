@@ -19,7 +19,7 @@ _REPAIR_ROUNDS = 4
 
 
 @dataclass(frozen=True)
-class Judging:
+class Verdicts:
     fork: Repository
     records: Records
     context: Context

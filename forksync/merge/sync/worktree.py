@@ -102,9 +102,12 @@ def _check_out(
     git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=nul_terminated(wanted))
     git.attempt(*_EVERY_PATH, "update-index", "-q", "--refresh")
     mark_conflicts(git, trial, trial.stages)
-    state = {"MERGE_MSG": message} | ({} if record.is_pick else {"MERGE_MODE": "no-ff"})
-    for name, text in (state | {_pending_ref(record): record.target_commit + "\n"}).items():
-        write_atomically(git.git_path(name), as_bytes(text))
+    write_atomically(git.git_path("MERGE_MSG"), as_bytes(message))
+    if record.is_pick:  # in a reftable this is no file, though MERGE_HEAD always is one
+        git.run("update-ref", "CHERRY_PICK_HEAD", record.target_commit)
+    else:
+        write_atomically(git.git_path("MERGE_MODE"), "no-ff")
+        write_atomically(git.git_path("MERGE_HEAD"), f"{record.target_commit}\n")
 
 
 def mark_conflicts(git: Repository, trial: Trial, paths: Collection[str]) -> None:

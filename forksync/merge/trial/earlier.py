@@ -1,4 +1,4 @@
-"""What the fork's earlier merges of upstream really took. A hollow one, as by `git merge -s ours`, took nothing."""
+"""What the fork's earlier merges of upstream really took. A hollow one, as by `git merge -s ours`, took little."""
 
 from collections.abc import Collection, Iterator
 
@@ -16,8 +16,12 @@ def before_hollow_merges(git: Repository, fork: str, upstream: str) -> str:
     judged = git.lines("rev-list", "--merges", f"--grep={_MERGED_BY_SYNC}", fork, f"^{upstream}")
     for merge, own in _candidates(git, fork, upstream, set(git.lines("rev-list", *judged)) if judged else set()):
         old, new = git.merge_base(own, upstream), git.merge_base(merge, upstream)
-        if old and new and (offered := _changed(git, old, new)) and offered.isdisjoint(_changed(git, own, merge)):
-            return own
+        if old and new and (offered := _changed(git, old, new)):
+            taken = offered & _changed(git, own, merge)
+            # Files that the fork has in its own form, or not at all, say nothing of what a merge was meant to take.
+            skipped = (offered - taken - _changed(git, old, own)) & git.entries(own, ["."]).keys()
+            if not taken or len(skipped) > len(taken):
+                return own
     return fork
 
 

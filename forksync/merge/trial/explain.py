@@ -91,7 +91,9 @@ def _excerpts(result: MergedText) -> tuple[Excerpt, ...]:
 
     def of(hunk: ConflictHunk, around: tuple[Sequence[Piece], Sequence[Piece]] = ((), ())) -> Excerpt:
         sides = hunk.base, hunk.fork, hunk.upstream
-        base, fork, upstream = map(excerpt, sides)
+        edits = [anchored_diff(hunk.base, side) for side in sides[1:]]
+        base = excerpt(hunk.base, (edit.old for side in edits for edit in side))
+        fork, upstream = (excerpt(side, (e.new for e in own)) for side, own in zip(sides[1:], edits, strict=True))
         first, second, third = (_line_of(side, file, *around) for side, file in zip(sides, files, strict=True))
         ours, theirs = (_small_edit(hunk.base, side) for side in (hunk.fork, hunk.upstream))
         lines = first, second, third

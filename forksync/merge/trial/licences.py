@@ -11,9 +11,14 @@ TAG = "SPDX-License-Identifier:"
 _TAGGED = re.compile(
     rf"^[^\w\"'`\n]*(?:(?i:copyright|spdx-|c\))[^\"`\n]*?)?{TAG}[ \t]*([\w(][\w.+:() \t-]*)", re.MULTILINE
 )
-_LICENCE_FILE = re.compile(r"(.*/)?(licen[cs]es/.*|([\w.]+[-_.])?((un)?licen[cs]es?|copying|eula)([-_.].*|\d*))", re.I)
+_LICENCE_FILE = re.compile(
+    r"(.*/)?(licen[cs]es/.*|([\w.]+[-_.])?((un)?licen[cs]es?|(?-i:C)opying|eula)([-_.].*|\d*))", re.I
+)
 _NO_LICENCE_FILE = (".py", ".sh", ".cmake", ".js", ".json", ".yml", ".yaml", ".toml", ".in")
-_LEADING_COMMENT = re.compile(r"(?:\s*(?:/\*.*?\*/|<!--.*?-->|\"{3}.*?\"{3}|(?://|#(?![a-z]))[^\n]*))*+", re.DOTALL)
+_PARAGRAPH = re.compile(
+    r"/\*.*?\*/|(?:^[ \t]*(?://|#(?![a-z]))[^\n]*\n?)+|(?:^[ \t]*\w[^\n]*\n?)+", re.DOTALL | re.MULTILINE
+)
+_LEGAL = re.compile(r"copyright|licen[cs]|redistribut|proprietary|commercial|\beula\b")
 _COPYRIGHT = re.compile(r"(spdx filecopyrighttext )?copyright (c|\d)")
 NOTICES = {
     "terms of the GNU Affero General Public License": "AGPL",
@@ -35,8 +40,10 @@ RESTRICTIONS = (
     "confidential and proprietary",
     "non-commercial",
     "noncommercial",
-    "license agreement",
-    "licence agreement",
+    "end user license",
+    "end user licence",
+    "not be used or",
+    "for commercial",
     *(f"not be {verb}" for verb in ("redistributed", "distributed", "copied", "reproduced", "disclosed", "sold")),
     "may only be used",
 )
@@ -56,14 +63,10 @@ def licences_of(path: str, text: str) -> list[str]:
         is_tagged = any(re.search(rf"\b{name.partition('-')[0]}", other, re.IGNORECASE) for other in names)
         if not is_tagged and _has_words(lowered, grant):
             names.append(name)
-    if is_licence_file(path):
-        notice, is_unnamed = text, not names
-    else:
-        comment = _LEADING_COMMENT.match(text)
-        notice, is_unnamed = comment[0] if comment else "", False
-    is_restricted = any(_has_words(notice.lower(), words) for words in RESTRICTIONS)
-    if is_unnamed or (is_restricted and not any("LicenseRef" in name or "GPL" in name for name in names)):
-        names.append(name_of_text(notice))
+    if is_licence_file(path) and not names:
+        names.append(name_of_text(text))
+    elif not any("LicenseRef" in name or "GPL" in name for name in names) and _forbids(lowered):
+        names += (name_of_text(found[0]) for found in _PARAGRAPH.finditer(lowered) if _forbids(found[0]))
     return list(dict.fromkeys(names))
 
 
@@ -71,6 +74,10 @@ def name_of_text(text: str) -> str:
     """Name a licence for its words. Notices of copyright do not count, since their years change."""
     terms = (line for line in text.splitlines() if not _COPYRIGHT.match(_plain(line)))
     return f"LicenseRef-text-{cache.digest(_plain(' '.join(terms)))[:8]}"
+
+
+def _forbids(lowered: str) -> bool:
+    return bool(_LEGAL.search(lowered)) and any(_has_words(lowered, words) for words in RESTRICTIONS)
 
 
 def _has_words(lowered: str, phrase: str) -> bool:

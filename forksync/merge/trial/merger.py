@@ -1,7 +1,7 @@
 """Merges an upstream revision into the fork from the true base, in the scratch store."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from forksync.config import Config
@@ -17,7 +17,7 @@ from forksync.merge.trial.dropped import Dropped, matches
 from forksync.merge.trial.explain import explain_kept, explain_left, explain_resolved, explain_structure
 from forksync.merge.trial.incoming import Arrivals
 from forksync.merge.trial.licences import names_in
-from forksync.merge.trial.moves import find_moves
+from forksync.merge.trial.moves import find_moves, lives_on
 from forksync.merge.trial.paths import Paths
 from forksync.merge.trial.rewrite import Rewriter
 from forksync.merge.trial.store import BASE, FORK, UPSTREAM, Store
@@ -94,8 +94,10 @@ class Merger:
             for site in rewriter.rewrite(path, headers[path], ours.get(path, ""), headers).sites
         ]
 
+    @functools.cached_property
     def text_merger(self) -> TextMerger:
-        return TextMerger(self.store.merge_lines, self.rewriter.wrapping, self.settings.resolvers)
+        macros = self.store.macros(self.ancestry.fork)
+        return TextMerger(self.store.merge_lines, self.rewriter.wrapping, self.settings.resolvers, macros)
 
     def headers(self, files: Mapping[str, TreeEntry]) -> dict[str, str]:
         chosen = {path: entry for path, entry in files.items() if path.startswith(self.roots) and is_source_file(path)}
@@ -139,11 +141,8 @@ class _Merge:
             for path, text in self._texts.items()
         }
         unwanted = self._unwanted_licences(_edited(self._files, edits))
-        old_paths = {new: self._ours.renamed.get(old, old) for old, new in self._theirs.renamed.items()}
         for name, paths in unwanted.items():
-            # A file that upstream moved as it changed the licence stays where the fork has it.
-            left_behind = (old_paths[path] for path in paths if old_paths.get(path) in self._merger.fork_files)
-            edits |= {path: self._drop(path, name) for path in (*paths, *left_behind)}
+            edits |= {path: self._drop(path, name) for path in (*paths, *self._moved_into(paths))}
         dropped = tuple(Licence(name, tuple(map(shown, paths))) for name, paths in unwanted.items())
         conflicts = sorted(self._conflicts.values(), key=lambda item: (item.resolver or "", item.cause, item.path))
         return Trial(
@@ -192,6 +191,16 @@ class _Merge:
         new = self._merger.arrivals.new_licences(files) if unwanted else {}
         return {name: paths for name, paths in new.items() if unwanted & {name.lower(), *names_in(name.lower())}}
 
+    def _moved_into(self, paths: Collection[str]) -> Iterator[str]:
+        """Yield the fork's files that upstream has moved to one of these paths, or has dissolved in one."""
+        store, base, theirs = self._store, self._store.files(self._base.tree), self._theirs
+        deleted = [path for path in theirs.deleted if self._ours.renamed.get(path, path) in self._merger.fork_files]
+        hosts = [self._files[path] for path in paths if path in theirs.added]
+        store.load([*hosts, *(base[path] for path in deleted)])
+        moved = [old for old, new in theirs.renamed.items() if new in paths]
+        moved += (old for old in deleted if any(lives_on(store, base[old], host) for host in hosts))
+        yield from filter(self._merger.fork_files.__contains__, (self._ours.renamed.get(old, old) for old in moved))
+
     def _drop(self, path: str, licence: str) -> TreeEntry | None:
         """Leave a file out for its licence. Return the fork's version, which stays, if it has one."""
         self._conflicts.pop(path, None)
@@ -227,7 +236,7 @@ class _Merge:
         base, fork, upstream = (self._store.text(stages[at]) if at in stages else "" for at in (BASE, FORK, UPSTREAM))
         if base is None or fork is None or upstream is None:
             return None
-        return self._merger.text_merger().merge(path, Sides(base, fork, upstream))
+        return self._merger.text_merger.merge(path, Sides(base, fork, upstream))
 
     def _account_for_paths(self) -> None:
         store, fork_files = self._store, self._merger.fork_files

@@ -1,11 +1,13 @@
 """What a side did to base's paths, and which of the renames that git sees are real."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from forksync.merge.trial.store import PathChange, Store
+from forksync.trees.repository import TreeEntry
 
 _LEADING_COMMENT = re.compile(r"(?:\s*(?:/\*.*?\*/|(?://|#(?![a-z]))[^\n]*))*+", re.DOTALL)
 _REAL_RENAME = 0.5
@@ -72,6 +74,13 @@ def _is_real(store: Store, rename: PathChange) -> bool:
     return shared > 0 and shared >= _REAL_RENAME * whole
 
 
+def lives_on(store: Store, old: TreeEntry, new: TreeEntry) -> bool:
+    """Whether `new` has most of the lines of `old`, however much else it has."""
+    lines, others = (_body(store.text(entry) or "")[0] for entry in (old, new))
+    return _size(lines & others) > _REAL_RENAME * _size(lines)
+
+
+@functools.lru_cache(maxsize=1024)
 def _body(text: str) -> tuple[Counter[str], bool]:
     comment = _LEADING_COMMENT.match(text)
     licensed = comment is not None and re.search("copyright|licen[cs]e", comment[0], re.IGNORECASE) is not None

@@ -1,7 +1,7 @@
 """Gives the wrappers to the upstream code that a merge brings in."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from forksync.cxx.calls import Arity, arguments, arity_of, called, declarations, declares
 from forksync.cxx.declarators import Declares
@@ -55,23 +55,24 @@ class Rewriter:
         def hindrance(name: str, line: int) -> str | None:
             if not (has_some or self._providers[name] & reached):
                 return f"this file does not include the definition of {name}"
-            return self.rival(name, merged, line, {other: headers[other] for other in reached - {path}})
+            others = {other: text for other, text in headers.items() if other != path}
+            return self.rival(name, merged, line, others, reached)
 
         return self.wrapping.apply(merged, lines=new, hindrance=hindrance)
 
-    def rival(self, name: str, text: str, line: int, included: Mapping[str, str]) -> str | None:
-        """Say which of the included headers declares something that the wrapper's name may mean on this line."""
+    def rival(
+        self, name: str, text: str, line: int, headers: Mapping[str, str], included: Container[str]
+    ) -> str | None:
+        """Say which other header declares something that the wrapper's name may mean on this line of `text`."""
         node = self._outline(text).at_end_of(line)
         scopes = list(node.ancestry()) if node else []
-        # A member is seen from a derived class, from a function that is defined outside its class, and from a macro.
-        sees_members = all(scope.kind is Declares.NAMESPACE for scope in scopes) or any(
-            ":" in scope.head if scope.kind is Declares.CLASS else "::" in scope.name for scope in scopes
-        )
-        for other, code in sorted(included.items()):
-            if other != self.homes.get(name) and name in code and declares(blank_comments_and_literals(code), name):
-                rivals = (one for one in self._outline(code).nodes if one.name == name)
-                for rival in (one for one in rivals if sees_members or one.is_top_level):
-                    if self.homes.get(name) and (not rival.is_top_level or _is_seen(rival, scopes)):
+        is_in_a_template = any("template" in scope.head for scope in scopes)
+        for other, code in sorted(headers.items()) if name in self.homes else ():
+            if other != self.homes[name] and name in code and declares(blank_comments_and_literals(code), name):
+                for rival in (one for one in self._outline(code).nodes if one.name == name):
+                    # A call is also looked up in its arguments' namespaces, and in a template only when it is used.
+                    is_found = _takes_arguments(rival) and (is_in_a_template or other in included)
+                    if is_found or (other in included and _is_seen(rival, scopes)):
                         return f"{other} has a {name} of its own"
         return None
 
@@ -85,10 +86,20 @@ class Rewriter:
         return set(graph.closure(path))
 
 
+def _takes_arguments(rival: Node) -> bool:
+    """Whether it is a free function with parameters."""
+    if rival.kind is not Declares.FUNCTION or not rival.is_top_level:
+        return False
+    return rival.head[rival.head.index(rival.name) + 2 :][:1] != (")",)
+
+
 def _is_seen(rival: Node, scopes: Sequence[Node]) -> bool:
-    """Whether a declaration's namespace is around the scopes."""
-    namespace = rival.symbol.removesuffix(rival.name)
-    return bool(scopes) and f"{scopes[0].symbol}::".startswith(namespace)
+    """Whether plain lookup may find the declaration from within the scopes, of which the innermost is first."""
+    if rival.is_top_level:
+        return bool(scopes) and f"{scopes[0].symbol}::".startswith(rival.symbol.removesuffix(rival.name))
+    # A member is seen from a derived class, from a function that is defined outside its class, and from a macro.
+    is_in_a_macro = all(scope.kind is Declares.NAMESPACE for scope in scopes)
+    return is_in_a_macro or any(":" in one.head if one.kind is Declares.CLASS else "::" in one.name for one in scopes)
 
 
 def _defined_arity(code: str, name: str, builtin: str) -> Arity | None:

@@ -97,6 +97,11 @@ class Store:
             versions.setdefault(next(fields), {})[entry_of(words[len(words) // 2 - 1], words[-2])] = None
         return {path: list(entries) for path, entries in versions.items()}
 
+    def macros(self, *trees: str) -> frozenset[str]:
+        """Return the names of the macros with parameters that any file of the trees defines."""
+        found = self.repository.attempt("grep", "-h", "-o", "-I", "-E", r"#\s*define\s+\w+\(", *trees).text
+        return frozenset(re.findall(r"(\w+)\(", found))
+
     def write(self, text: str) -> str:
         return self.repository.run("hash-object", "-w", "--no-filters", "--stdin", stdin=as_bytes(text)).text
 

@@ -1,7 +1,6 @@
 """A sync as a document: the verdict and what is left first, the long lists on request."""
 
 import itertools
-import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
@@ -75,9 +74,7 @@ def _to_read(result: SyncResult, wanted: Collection[SyncListing], is_local: bool
     for patch in result.patches[:_ROWS]:
         offers.append(Paragraph(f"{patch.commit[:9]} {cut(patch.subject, 60)}: {summary.listed(patch.paths, _FEW)}"))
         if is_local:
-            offers.append(
-                CommandLine(f"git -C {shlex.quote(result.record.worktree)} apply {shlex.quote(str(patch.file))}")
-            )
+            offers.append(CommandLine(words.patch_command(result, patch)))
     yield from section("Upstream changed code that the fork has copied", *offers)
     yield from machine_code.sections(result.check.machine_code if result.check else ())
     yield from section("Fixed for the backend: review these", PlaceList(words.resolutions(result).get(FIXED, [])))

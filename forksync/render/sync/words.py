@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from forksync.merge.outcome import Adjustment, Folder, by_resolver
 from forksync.merge.sync.omission import Omission, Reason, Side
-from forksync.merge.sync.result import SyncResult
+from forksync.merge.sync.result import OfferedPatch, SyncResult
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.policy.machine_code import code_summary
 from forksync.render.check import summary
@@ -118,6 +118,13 @@ def keep_command(result: SyncResult) -> str:
     """The command that keeps the fork's side of the files in which an earlier merge kept it."""
     options = [f"--keep-fork {shlex.quote(path)}" for path in result.remaining if path in result.record.kept_before]
     return f"{result.record.command} --continue {' '.join(options)}" if options else ""
+
+
+def patch_command(result: SyncResult, patch: OfferedPatch) -> str:
+    """After a pass no `--continue` will commit the patch, so the command does."""
+    git = f"git -C {shlex.quote(result.record.worktree)}"
+    apply = f"{git} apply {shlex.quote(str(patch.file))}"
+    return f"{apply} && {git} commit -am 'Give the copies {patch.commit[:9]}'" if result.passed else apply
 
 
 def small_edits(result: SyncResult) -> Iterator[tuple[str, str]]:

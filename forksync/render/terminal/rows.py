@@ -12,7 +12,7 @@ from forksync.render.text import one_line
 
 Span = tuple[str, str]
 """Text and the name of its style."""
-_NARROWEST = 20
+_NARROWEST, _BELOW = 20, 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Row:
     def spans(self, width: int) -> list[Span]:
         indent = sum(len(text) for text, _ in self.label)
         spans = list(self.label)
+        if indent > width // 2 and indent + len(self.text) > width:  # a long label would squeeze the text
+            indent = _BELOW
+            spans.append(("\n" + " " * indent, ""))
         for number, (start, end) in enumerate(_wrap(self.text, max(width - indent, _NARROWEST))):
             if number:
                 spans.append(("\n" + " " * indent, ""))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from forksync.clients.results import Cause, ClientKind, ClientResult, VerifyReport, by_cause
 from forksync.clients.results import ClientStatus as Status
@@ -72,32 +73,47 @@ def _context(report: VerifyReport) -> Iterator[tuple[str, str]]:
     yield from (("note", note) for note in report.notes)
 
 
-def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
-    """Yield a section for each cause, and one for each client whose difference has none."""
+@dataclass(frozen=True)
+class Problem:
+    label: str
+    place: str
+    reason: str
+    results: Sequence[ClientResult]
+    has_message: bool = False
+    """Whether `reason` is a compiler's, so that no diff is needed."""
+
+
+def problems(results: Sequence[ClientResult]) -> list[Problem]:
+    """Give one for each cause, and one for each client that fails without a known cause."""
     groups: dict[tuple[str, str, str], tuple[Cause, dict[str, ClientResult]]] = {}
     for cause, affected in by_cause(results):  # the edits of one declaration have no message to tell them apart
         group = groups.setdefault((cause.path, cause.symbol, cause.message if cause.symbol else cause.key), (cause, {}))
         group[1].update((name_of(result), result) for result in affected)
-    shown: set[str] = set()
-    for cause, clients in groups.values():
-        label, first = "broken" if cause.breaks else "differs", next(iter(clients.values()))
-        if all(result.existing for result in clients.values()):
+    found = []
+    for cause, by_name in groups.values():
+        label, clients = "broken" if cause.breaks else "differs", list(by_name.values())
+        if all(result.existing for result in clients):
             label += " before this change"
-        elif not any(result.fails for result in clients.values()):
+        elif not any(result.fails for result in clients):
             label += " (accepted)"
-        what = ("why", cause.message) if cause.message else ("what", first.reason)
-        facts = Facts([what, ("clients", listed(list(clients), 3))])
-        output = Output("")
-        if first.fails and not cause.message and first.client not in shown and len(shown) < _WITH_OUTPUT:
+        place = f"{cause.path}:{cause.line} {cause.symbol}".rstrip()
+        found.append(Problem(label, place, cause.message or clients[0].reason, clients, bool(cause.message)))
+    # The table of machine code explains those that have regressed.
+    unexplained = (one for one in results if one.fails and not one.causes and one.status is not Status.REGRESSED)
+    return [*found, *(Problem(status_of(one), one.client, one.reason, [one]) for one in unexplained)]
+
+
+def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
+    shown: set[str] = set()
+    for problem in problems(results):
+        first, output = problem.results[0], Output("")
+        if first.fails and not problem.has_message and first.client not in shown and len(shown) < _WITH_OUTPUT:
             shown.add(first.client)
             output = Output(first.output, "diff")
-        yield from section(f"{label} {cause.path}:{cause.line} {cause.symbol}", facts, output)
-    unexplained = (
-        result for result in results if result.status is Status.DIFFERS and result.fails and not result.causes
-    )
-    for number, result in enumerate(unexplained):
-        output = Output(result.output if number < _WITH_OUTPUT else "", "diff")
-        yield from section(f"{status_of(result)} {result.client}", Facts([("what", result.reason)]), output)
+        facts = [("why" if problem.has_message else "what", problem.reason)]
+        if first.causes:
+            facts.append(("clients", listed(list(map(name_of, problem.results)), 3)))
+        yield from section(f"{problem.label} {problem.place}", Facts(facts), output)
 
 
 def remark(result: ClientResult) -> str:

@@ -54,6 +54,8 @@ def test_a_dropped_licence_stays_out_of_later_merges(sides, stopped):
             ["BSD-2-Clause"],
         ),
         ("x/license.GPLv3", "GNU GENERAL PUBLIC LICENSE\nVersion 3\n", ["GPL"]),
+        ("a.h", "// Copyright 2020 X.\n\n// A lock. It may not be copied.\n", []),
+        ("copying.md", "How tiles are copied.\n", []),
         ("license.py", "def check(): pass\n", []),
         ("a.c", "// Licensed under the Apache\n// License, Version 2.0\n", ["Apache-2.0"]),
     ],
@@ -107,6 +109,7 @@ def test_step_stops_at_the_first_release_that_needs_a_person(sides):
     "files",
     [
         {"LICENSE": "Ours\nOn our hardware only.\n"},
+        {"NOTICE": "Tools\n\nThese may not be redistributed.\n"},
         {"include/Copying.lib": "Theirs\n"},
         {"b.cpp": "/* Copyright 2026 Up. Any disclosure is strictly\n * prohibited. */\nint b();\n"},
     ],

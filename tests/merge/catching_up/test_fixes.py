@@ -1,7 +1,11 @@
 """The fixes that the fork lacks, and `forksync pick`."""
 
+import os
+import subprocess
+from pathlib import Path
+
 import pytest
-from workbench import run_cli
+from workbench import run_cli, write_tree
 
 import forksync
 
@@ -74,3 +78,19 @@ def test_a_pick_that_conflicts_or_breaks_the_backend_needs_a_person(sides):
 def test_bad_input(sides, commits, cause):
     with pytest.raises(forksync.ForksyncError, match=cause):
         forksync.pick(commits, **sides.both)
+
+
+@pytest.mark.skipif("NEW_GIT" not in os.environ, reason="needs the folder of a git from 2.45 on in NEW_GIT")
+def test_a_pick_in_a_reftable_clone(sides, tmp_path):
+    sides.fork.commit({"README.md": "Port 1\n"})
+    fix = sides.upstream.commit({"README.md": "Library 2\n"})
+    git, clone = f"{os.environ['NEW_GIT']}/git", tmp_path / "reftable"
+    subprocess.run([git, "clone", "--quiet", "--ref-format=reftable", sides.fork, clone], check=True)
+
+    def pick(*words):
+        path = {"PATH": f"{os.environ['NEW_GIT']}{os.pathsep}{os.environ['PATH']}"}
+        return run_cli("pick", *words, "--upstream", sides.upstream, "--format", "json", cwd=clone, env=path).json
+
+    assert (pick(fix)["status"], pick("--abort")["status"]) == ("conflicts", "aborted")
+    write_tree(Path(pick(fix)["worktree"]), {"README.md": "Port 2\n"})
+    assert pick("--continue")["status"] == "merged"

@@ -20,7 +20,7 @@ def failing(sides):
 
 
 @pytest.mark.parametrize(
-    ("own", "collides"), [("0xC", True), ("kB | 1 << 3 | 4", False), ("3 << 2", True), ("20", False)]
+    ("own", "collides"), [("0xC", True), ("kB | 1 << 3 | 4", False), ("3 << 2", True), ("20", False), ("kB + 11", True)]
 )
 def test_enumerators_that_come_to_share_a_value(sides, own, collides):
     text = "enum class Id {\n  kA = 0,\n  kB,\n  kSame = kB,\n  // Other\n  kC = 10,\n  kD,\n};\n"
@@ -69,7 +69,7 @@ def test_the_merged_packages_are_imported(sides):
 
 def test_a_repair_leaves_the_backend_a_specialisation_that_its_code_picks(sides):
     special = "template <> struct Limits<bool> {\n  static int most() { return 2; }\n"
-    sides.change(LAST, f"{special}  static int pair() {{ return make_pair(1); }}\n}};\n{LAST}", tag="v1.1.0")
+    sides.change(LAST, f"{special}  static int paired() {{ return make_pair(1); }}\n}};\n{LAST}", tag="v1.1.0")
     result = forksync.sync("v1.1.0", **sides.both)
     assert result.status == "merged"
     assert f"{special}#if !defined(PORT)" in (sides.worktree(result).path / API).read_text()
@@ -115,3 +115,25 @@ def test_a_pick_outside_the_headers_that_was_reverted_can_be_picked_again(sides)
     write_tree(sides.fork.path, {"README.md": "Library 1\n"})
     sides.fork.commit()
     assert forksync.pick([fix], **sides.both, branch="again").status == "merged"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("  static int most", "  Limits() { make_pair(1); }\n  static int most"),
+        (LAST, f"inline int operator+(Limits<int>, Limits<int>) {{ return make_pair(1); }}\n{LAST}"),
+        ("  static int most", "  static int square() { return make_pair(1); }\n  static int most"),
+    ],
+)
+def test_a_repair_hides_nothing_that_the_backends_old_code_could_pick(sides, old, new):
+    sides.change(old, new, tag="v1.1.0")
+    assert [rule for rule, _ in failing(sides)] == ["merge_backend_broken"]
+
+
+def test_a_merge_that_took_only_the_version_is_not_believed(sides):
+    sides.change("= 4", "= 8", tag="v1.0.5", files={"README.md": "Library 2\n", "VERSION": "1.0.5\n"})
+    sides.fork.git("pull", "--quiet", "--no-rebase", "--strategy=ours", "--no-commit", "upstream", "main")
+    sides.fork.commit({"VERSION": "1.0.5\n"})
+    target = sides.change("return 1;", "return 2;", tag="v1.1.0")
+    assert forksync.sync("v1.1.0", **sides.both).passed
+    assert sides.fork.git("diff", "sync/v1.1.0", target, "--", API, "README.md") == ""

@@ -1,7 +1,7 @@
 """The findings that the page's script lists, and the addresses that select them."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -44,7 +44,7 @@ class FindingRow:
     after: list[str]
     facts: list[tuple[str, str]]
     places: list[str]
-    group: list[str] = field(default_factory=list)
+    group: str
 
     def has(self, name: str, value: str) -> bool:
         own = getattr(self, name)
@@ -61,10 +61,10 @@ def merge_group(merge: MergeCost) -> str:
 
 
 class FindingIndex:
-    """Holds each finding once, grouped as the fork's, upstream's or a merge's."""
+    """Holds the findings, grouped as the fork's, upstream's or a merge's. Each merge has its own rows and lines."""
 
     def __init__(self, result: ReportResult) -> None:
-        self._result, self._rows = result, dict[str, FindingRow]()
+        self._result, self._rows = result, dict[tuple[str, str], FindingRow]()
         for finding in result.check.findings:
             if finding.origin is not Origin.UPSTREAM:
                 self._add(finding, FORK, list(_kinds_in_the_fork(finding)))
@@ -83,7 +83,7 @@ class FindingIndex:
 
     def lies_in(self, path: str) -> bool:
         """Whether any of the fork's findings lies in this file."""
-        return any(FORK in row.group and row.place.startswith(f"{path}:") for row in self._rows.values())
+        return any(row.group == FORK and row.place.startswith(f"{path}:") for row in self._rows.values())
 
     def data(self) -> dict[str, Any]:
         groups = [(FORK, "The fork's edits"), (UPSTREAM, f"Upstream's changes up to {self._result.changes_up_to}")]
@@ -92,10 +92,8 @@ class FindingIndex:
         return {"groups": groups, "kinds": _KINDS, "findings": list(map(asdict, rows))}
 
     def _add(self, finding: Finding, group: str, kinds: list[str]) -> None:
-        if finding.id not in self._rows:
-            self._rows[finding.id] = _row(finding, kinds, area_of(finding.path, self._result.roots))
-        if group not in self._rows[finding.id].group:
-            self._rows[finding.id].group.append(group)
+        if (group, finding.id) not in self._rows:
+            self._rows[group, finding.id] = _row(finding, group, kinds, area_of(finding.path, self._result.roots))
 
 
 def _kinds_in_the_fork(finding: Finding) -> Iterator[str]:
@@ -109,7 +107,7 @@ def _kinds_in_the_fork(finding: Finding) -> Iterator[str]:
         yield "accepted"
 
 
-def _row(finding: Finding, kinds: list[str], area: str) -> FindingRow:
+def _row(finding: Finding, group: str, kinds: list[str], area: str) -> FindingRow:
     is_upstreams = finding.origin is Origin.UPSTREAM
     sides = [[finding.before], [finding.after]]
     if finding.before and finding.after:
@@ -120,6 +118,7 @@ def _row(finding: Finding, kinds: list[str], area: str) -> FindingRow:
     )
     return FindingRow(
         id=finding.id,
+        group=group,
         level=(finding.impact if is_upstreams and finding.impact else finding.severity).value,
         rule=finding.rule,
         area=area,

@@ -5,8 +5,8 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from forksync.merge.outcome import Excerpt
-from forksync.render.difference import Runs, TextRun, lines_of, marked
+from forksync.merge.outcome import Excerpt, lines_behind
+from forksync.render.difference import Runs, TextRun, lines_of, marked, text_of
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,12 @@ def columns(hunk: Excerpt) -> list[Column]:
 
 def _column(title: str, style: str, runs: Runs, first: int | None) -> Column:
     lines = lines_of(runs) if any(run.text for run in runs) else []
-    return Column(title, style, [(first and first + at, line) for at, line in enumerate(lines)])
+    numbered: list[tuple[int | None, Runs]] = []
+    for line in lines:
+        folded = lines_behind(text_of(line))
+        numbered.append((None, [TextRun(text_of(line), False)]) if folded else (first, line))
+        first = first and first + (folded or 1)
+    return Column(title, style, numbered)
 
 
 def _either(first: Runs, second: Runs) -> Runs:

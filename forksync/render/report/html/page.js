@@ -5,7 +5,7 @@ const SELECTS = ["level", "kind", "area", "rule", "profile"];
 const LEVELS = ["error", "warning", "note"];
 const byId = (id) => document.getElementById(id);
 const { groups, kinds, findings } = JSON.parse(byId("data").textContent);
-const findingAt = new Map(findings.map((finding) => [`finding-${finding.id}`, finding]));
+const versionsOf = Map.groupBy(findings, (finding) => `finding-${finding.id}`);
 let target = "";
 let filters = new URLSearchParams();
 let matching = [];
@@ -22,6 +22,8 @@ const number = (value) => value.toLocaleString("en");
 const group = () => filters.get("group") || "fork";
 const searched = () => (filters.get("q") || "").toLowerCase().split(/\s+/).filter(Boolean);
 const levelName = (level) => (group() === "upstream" && level === "error" ? "breaking" : level);
+const findingAt = (id) => versionsOf.get(id)?.find((finding) => finding.group === group()) ?? versionsOf.get(id)?.[0];
+const prose = (text) => text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
 const valuesOf = (finding, name) => [finding[name]].flat();
 
 function address(id, query = filters) {
@@ -32,7 +34,7 @@ function selected(query) {
   const words = searched();
   return findings.filter(
     (finding) =>
-      finding.group.includes(query.get("group") || "fork") &&
+      finding.group === (query.get("group") || "fork") &&
       SELECTS.every((name) => !query.get(name) || valuesOf(finding, name).includes(query.get(name))) &&
       words.every((word) => finding.text.includes(word)),
   );
@@ -63,17 +65,16 @@ function places(finding) {
 
 function row(finding) {
   const id = `finding-${finding.id}`;
-  const message = finding.message.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
   const heading = element(
     "summary",
     {},
     element("span", { className: `badge ${finding.level}` }, levelName(finding.level)),
     element("code", {}, finding.symbol),
-    element("span", { className: "message" }, ...message),
+    element("span", { className: "message" }, ...prose(finding.message)),
     element("span", { className: "quiet" }, [finding.rule, ...finding.tags, finding.place].join(" · ")),
   );
-  const facts = finding.facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]);
-  const own = new URLSearchParams(finding.group.length > 1 ? { group: group() } : {});
+  const facts = finding.facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, ...prose(text))]);
+  const own = new URLSearchParams(versionsOf.get(id).length > 1 ? { group: group() } : {});
   return element(
     "details",
     { id, className: "row", open: matching.length <= 3 },
@@ -95,7 +96,8 @@ function showUpTo(count) {
 function drawGroups() {
   const tabs = groups.map(([name, title]) => {
     const query = new URLSearchParams({ group: name, ...(filters.get("q") && { q: filters.get("q") }) });
-    const tally = element("span", { className: "quiet" }, number(selected(query).length));
+    if (name.startsWith("merge-")) query.set("kind", "open"); // as its tile counts
+    const tally = element("span", { className: "quiet" }, number(selected(name === group() ? filters : query).length));
     return element("a", { href: address("findings", query), ariaCurrent: name === group() ? "true" : null }, title, " ", tally);
   });
   const focused = [...byId("groups").children].indexOf(document.activeElement);
@@ -114,14 +116,14 @@ function drawSelect(name, inGroup) {
 }
 
 function drawList() {
-  const inGroup = findings.filter((finding) => finding.group.includes(group()));
+  const inGroup = findings.filter((finding) => finding.group === group());
   matching = selected(filters);
   drawGroups();
   for (const name of SELECTS) drawSelect(name, inGroup);
   if (byId("q").value !== (filters.get("q") || "")) byId("q").value = filters.get("q") || "";
   byId("tally").textContent = `${number(matching.length)} of ${number(inGroup.length)}`;
   byId("list").replaceChildren();
-  const needed = Math.ceil((matching.indexOf(findingAt.get(target)) + 1) / PAGE) * PAGE;
+  const needed = Math.ceil((matching.indexOf(findingAt(target)) + 1) / PAGE) * PAGE;
   showUpTo(Math.max(PAGE, needed, Number(filters.get("shown")) || 0));
 }
 
@@ -136,14 +138,16 @@ function decoded(text) {
 function followAddress() {
   const [name, ...query] = location.hash.slice(1).split("?");
   [target, filters, isTyping] = [decoded(name), new URLSearchParams(query.join("?")), false];
-  const finding = findingAt.get(target);
-  if (finding && !selected(filters).includes(finding)) filters = new URLSearchParams({ group: finding.group[0] });
+  const finding = findingAt(target);
+  if (finding && !selected(filters).includes(finding)) filters = new URLSearchParams({ group: finding.group });
   drawList();
   const isGone = target.startsWith("finding-") && !finding;
   if (isGone) byId("tally").textContent = `This report has no ${target.replace("-", " ")}; it may have been fixed.`;
   const node = byId(isGone ? "findings" : target);
   for (let outer = node; outer; outer = outer.parentElement) if (outer.tagName === "DETAILS") outer.open = true;
-  node?.querySelector(":scope > summary")?.focus({ preventScroll: true });
+  const heading = node?.querySelector(":scope > :is(summary, h2, h3)");
+  if (heading?.tagName.startsWith("H")) heading.tabIndex = -1;
+  if (!byId("groups").contains(document.activeElement)) heading?.focus({ preventScroll: true });
   node?.scrollIntoView();
 }
 
@@ -167,7 +171,20 @@ function showMore() {
   byId("list").children[shown].querySelector("summary").focus();
 }
 
+// Unlike navigator.clipboard, this also works on a page that is served over plain HTTP.
+function copy(button) {
+  const write = (event) => {
+    event.clipboardData.setData("text/plain", JSON.parse(button.dataset.text));
+    event.preventDefault();
+  };
+  document.addEventListener("copy", write);
+  button.textContent = document.execCommand("copy") ? "Copied" : "Not copied";
+  document.removeEventListener("copy", write);
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
 function noteClick(event) {
+  if (event.target.matches("button.copy")) return copy(event.target);
   const link = event.target.closest("a[href^='#']");
   const details = event.target.closest("summary")?.parentElement;
   if (link && link.hash === location.hash) followAddress();
@@ -179,7 +196,8 @@ function noteClick(event) {
 
 for (const finding of findings) {
   const { rule, symbol, place, message, facts, places, tags } = finding;
-  finding.text = [rule, symbol, place, message, facts, places, tags].flat(2).join(" ").toLowerCase();
+  const code = [finding.before.join(""), finding.after.join("")];
+  finding.text = [rule, symbol, place, message, facts, places, tags, code].flat(2).join(" ").toLowerCase();
 }
 for (const name of ["q", ...SELECTS]) byId(name).addEventListener("input", () => setFilter(name, byId(name).value));
 byId("more").addEventListener("click", showMore);
