@@ -44,7 +44,8 @@ def abort_sync(git_folder: Path, record: Record, here: Path | None) -> Aborted:
             notes += (f"{folder} stays, with the ignored files and other repositories that are in it.",)
     if registered:
         shutil.rmtree(registered)
-    (git_folder / "refs/heads" / f"{record.branch}.lock").unlink(missing_ok=True)
+    if (lock := git_folder / "refs/heads" / f"{record.branch}.lock").exists():  # a reftable has no such folder
+        lock.unlink()
     if _is_ours(fork, record, registered):
         fork.run("branch", "--delete", "--force", "--", record.branch)
     return Aborted(rescue, notes)
@@ -62,9 +63,9 @@ def _require_removable(fork: Repository, record: Record, registered: Path | None
             f"{folder or record.worktree} has submodules, whose commits an abort cannot keep. "
             "Save what you need of them, run `git worktree remove --force` on it, and abort again."
         )
-    heads = [fork.path / "HEAD", *(fork.path / "worktrees").glob("*/HEAD")]
-    on_branch = os.fsencode(f"ref: refs/heads/{record.branch}\n")
-    if any(head.parent != registered and head.read_bytes() == on_branch for head in heads):
+    others = (other for other in (fork.path / "worktrees").glob("*") if other != registered)
+    heads = ["HEAD", *(f"worktrees/{other.name}/HEAD" for other in others)]
+    if any(fork.attempt("symbolic-ref", head).text == f"refs/heads/{record.branch}" for head in heads):
         raise ForksyncError(
             f"{record.branch} is checked out in a worktree that the sync did not make. "
             "Switch that to another branch, and abort again. `git worktree list` shows where it is."

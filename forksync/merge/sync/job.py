@@ -27,7 +27,7 @@ from forksync.merge.sync.decisions import (
     open_licences,
     with_answers,
 )
-from forksync.merge.sync.judging import Verdicts
+from forksync.merge.sync.judging import CommitJudge
 from forksync.merge.sync.messages import commit_message
 from forksync.merge.sync.record import MergeTarget, Record, Records, slug
 from forksync.merge.sync.remaking import remake
@@ -257,7 +257,7 @@ class SyncJob:
         commit = worktree.commit(_read_by_the_check(worktree, record))
         result = replace(result, record=self.records.save(replace(record, phase="checking")), commit=commit)
         try:
-            result = Verdicts(self.fork, self.records, self.context).judged(result, worktree, answers)
+            result = CommitJudge(self.fork, self.records, self.context).judged(result, worktree, answers)
         except ForksyncError as error:
             raise ForksyncError(
                 f"{error}\nThe merge is on {record.branch}, unchecked. Afterwards run `{record.command} --continue`."

@@ -19,7 +19,7 @@ _REPAIR_ROUNDS = 4
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class CommitJudge:
     fork: Repository
     records: Records
     context: Context
