@@ -123,10 +123,10 @@ class VerifyReport(Struct, frozen=True, kw_only=True):
 
 
 def by_cause(results: Iterable[ClientResult]) -> list[tuple[Cause, list[ClientResult]]]:
-    groups: dict[tuple[str, str, str], tuple[Cause, list[ClientResult]]] = {}
+    groups: dict[tuple[str, str, str, bool], tuple[Cause, list[ClientResult]]] = {}
     for result in results:
         for cause in result.causes:
-            groups.setdefault((cause.path, cause.symbol, cause.key), (cause, []))[1].append(result)
+            groups.setdefault((cause.path, cause.symbol, cause.key, cause.breaks), (cause, []))[1].append(result)
     return list(groups.values())
 
 

@@ -27,6 +27,7 @@ KERNELS = {rule for rule in WITHOUT_EXAMPLE if rule.startswith("kernel_")}
 RATCHET = {"upstream_code_added", "upstream_code_edited"}
 CLIENTS = {"client_broken", "client_differs"}
 MERGES = {rule for rule in WITHOUT_EXAMPLE if rule.startswith("merge_")}
+CLEAN_MERGES = {"merge_enumerators_collide", "merge_members_lost"}
 
 
 def assert_pinned(rules, findings):
@@ -126,7 +127,17 @@ merge.trend_months = 0
     upstream.edit("include/twin.h", "cores = 8", "cores = 16")
     upstream.commit({"include/api.h": api.replace("int w)", "int w, int h)").replace("= 4", "= 8") + added})
     (merge,) = forksync.report(fork, upstream).merges
-    assert_pinned(MERGES, merge.semantic)
+    assert_pinned(MERGES - CLEAN_MERGES, merge.semantic)
+
+
+def test_merges_that_compile(upstream, fork):
+    enum, limits = "enum Id {\n%s  a = 1,\n  b,\n  c,\n%s};\n", "struct Limits {\n%s  int most;\n};\n"
+    upstream.commit({"include/id.h": enum % ("", "")})
+    fork.git("pull", "--quiet", "upstream", "main")
+    fork.commit({"include/id.h": enum % ("  own = 4,\n", ""), "include/own.h": limits % "  int least;\n"})
+    upstream.commit({"include/id.h": enum % ("", "  d,\n"), "include/limits.h": limits % ""})
+    Path(forksync.sync("main", fork, upstream).record.worktree, "include/own.h").unlink()
+    assert_pinned(CLEAN_MERGES, forksync.sync(fork=fork, resume=True).semantic)
 
 
 def diff(folder, old, new):

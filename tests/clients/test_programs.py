@@ -174,6 +174,7 @@ def test_a_real_example_compiles_against_upstream_and_names_what_breaks_it_in_th
     trees = "pypi:sycl-tla==0.9.1", "pypi:nvidia-cutlass==4.2.0.0"
     (result,) = forksync.verify(*trees, clients=["examples/cute/tutorial/tiled_copy.cu"]).results
     assert result.status == "broken" and "sycl/sycl.hpp" in result.reason
+    assert [(cause.path, cause.line) for cause in result.causes] == [("include/cute/tensor.hpp", 35)]
     (result,) = forksync.verify(trees[1], trees[1], clients=["examples/cute/tutorial/tiled_copy.cu"]).results
     assert result.status in ("identical", "compiles")
 

@@ -51,9 +51,7 @@ def edit_behind(error: Diagnostic, edits: Sequence[CodeEdit], *trees: Tree) -> C
 def _cause_of(error: Diagnostic, edits: Sequence[CodeEdit], library: Tree, clients: Tree, search: Search) -> Cause:
     """The edit that the error lies in, else the one that the search finds, else the error's own line."""
     edit, line = next(_suspects(error, edits, _line_of(error, library, clients)), (None, 0))
-    is_plain = edit and (
-        error.is_missing_file or (edit.path == error.path and edit.lines[0] <= error.line <= edit.lines[1])
-    )
+    is_plain = edit and (_missing(error) or (edit.path == error.path and edit.lines[0] <= error.line <= edit.lines[1]))
     if not is_plain and (found := search(error, edit)) != edit:
         edit, line = found, found.lines[0] if found else 0
     if edit:
@@ -65,6 +63,10 @@ def _cause_of(error: Diagnostic, edits: Sequence[CodeEdit], library: Tree, clien
     return Cause(path=path, line=line, message=error.brief, key=error.message.partition("<")[0][:80])
 
 
+def _missing(error: Diagnostic) -> list[str]:
+    return missing_headers(f"x:1: error: {error.message}")
+
+
 def _suspects(error: Diagnostic, edits: Sequence[CodeEdit], source_line: str) -> Iterator[tuple[CodeEdit, int]]:
     def at(path: str, line: int, wide: bool) -> Iterator[tuple[CodeEdit, int]]:
         for edit in sorted(edits, key=lambda edit: edit.scope[1] - edit.scope[0]):
@@ -72,7 +74,7 @@ def _suspects(error: Diagnostic, edits: Sequence[CodeEdit], source_line: str) ->
             if edit.path == path and first <= line <= last:
                 yield edit, edit.lines[0] if wide else line
 
-    missing = missing_headers(f"x:1: error: {error.message}")
+    missing = _missing(error)
     yield from ((edit, 1) for edit in edits for name in missing if edit.is_removal and edit.path.endswith(f"/{name}"))
     yield from at(error.path, error.line, False)
     for path, line in error.trail:
