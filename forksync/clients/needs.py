@@ -1,6 +1,6 @@
 """Tells which compilers `verify` needs for a change, so that CI downloads no other."""
 
-from forksync.clients.consumers.cmake import build_files_of
+from forksync.clients.consumers.cmake import build_files_of, text_digest
 from forksync.clients.programs.sources import ClientSources
 from forksync.clients.request import NamedVersion, VerifyRequest
 from forksync.clients.settings import load_settings
@@ -18,6 +18,6 @@ def needed_targets(config: Config, request: VerifyRequest) -> list[Target]:
     is_all = then is None or then.headers.digest != now.headers.digest
     is_all = is_all or (then is not None and build_files_of(then.source) != build_files_of(now.source))
     targets = [Target.CUDA] if is_all and (settings.upstream.sources or settings.consumer) else []
-    if own(now).paths and (is_all or (then and own(then).files.digest != own(now).files.digest)):
+    if own(now).paths and (is_all or (then and text_digest(own(then).files) != text_digest(own(now).files))):
         targets.append(Target.SYCL_INTEL_GPU)
     return targets

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from workbench import write_tree
+from workbench import run_cli, write_tree
 
 import forksync
 
@@ -90,3 +90,10 @@ def test_python_that_only_grows_is_identical(tmp_path, no_nvcc):
     }
     found, report = faults(tmp_path, PYTHON, edited, 'verify.python = ["python/lib"]\n')
     assert not found and {result.status for result in report.results} == {"identical"}
+
+
+def test_a_build_file_that_was_committed_with_crlf_is_no_change(upstream, fork):
+    fork.commit({"CMakeLists.txt": "project(lib)\r\n"})
+    assert run_cli("verify", "--since", "HEAD", "--compilers", cwd=fork).stdout == ""
+    write_tree(fork.path, {"CMakeLists.txt": "project(other)\r\n"})
+    assert run_cli("verify", "--since", "HEAD", "--compilers", cwd=fork).stdout == "cuda\n"

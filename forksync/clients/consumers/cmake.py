@@ -15,7 +15,7 @@ from forksync.clients.results import ClientStatus as Status
 from forksync.run.compile.configure import Configurer, whole_tree
 from forksync.run.targets import Target
 from forksync.threads import in_parallel, once
-from forksync.trees import Source
+from forksync.trees import Source, Tree
 from forksync.trees.tree import Reading
 
 _TOP = "CMakeLists.txt"
@@ -69,7 +69,12 @@ class CMakeConsumers:
 
 
 def build_files_of(source: Source) -> str:
-    return source.files(["."], lambda path: path.endswith((_TOP, ".cmake", ".in")), Reading.LENIENT).digest
+    return text_digest(source.files(["."], lambda path: path.endswith((_TOP, ".cmake", ".in")), Reading.LENIENT))
+
+
+def text_digest(tree: Tree) -> str:
+    """Digest the files without their line ends, which a checkout and its commit may have differently."""
+    return cache.digest(sorted((path, text.splitlines()) for path, text in tree.read(tree.blobs).items()))
 
 
 def _faults(base: ProjectView, fork: ProjectView) -> Iterator[Cause]:
