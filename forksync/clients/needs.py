@@ -18,6 +18,7 @@ def needed_targets(config: Config, request: VerifyRequest) -> list[Target]:
     is_all = then is None or then.headers.digest != now.headers.digest
     is_all = is_all or (then is not None and build_files_of(then.source) != build_files_of(now.source))
     targets = [Target.CUDA] if is_all and (settings.upstream.sources or settings.consumer) else []
-    if own(now).paths and (is_all or (then and text_digest(own(then).files) != text_digest(own(now).files))):
+    sources = own(now)
+    if sources.paths and (is_all or (then and text_digest(own(then).files) != text_digest(sources.files))):
         targets.append(Target.SYCL_INTEL_GPU)
     return targets

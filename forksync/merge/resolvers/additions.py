@@ -19,10 +19,10 @@ _MAX_SLIDE = 12
 
 
 def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
-    if not context.is_cxx:
-        return lists.resolve(hunk, context)
     if not context.sides.base or "".join(hunk.base).strip() or context.is_verbatim(hunk):
         return None
+    if not context.is_cxx:
+        return lists.resolve(hunk, context)
     before = context.before
     # Git slides an addition down past lines that it shares with what follows, such as `template <class T>`.
     for slide in range(min(_MAX_SLIDE, len(before), len(hunk.fork), len(hunk.upstream)) + 1):

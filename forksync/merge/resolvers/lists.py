@@ -15,8 +15,7 @@ _LIST_OF_FILES = re.compile(r"(?i)(sources?|srcs?|headers|files)$")
 
 
 def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
-    if "".join(hunk.base).strip() or not context.sides.base or context.is_verbatim(hunk):
-        return None
+    """Keep both sides of a hunk in which each only added lines, if those are distinct items of one list."""
     if context.path.endswith(".py"):
         ours = _python_items(hunk.fork, context.sides.fork)
         theirs = _python_items(hunk.upstream, context.sides.upstream)

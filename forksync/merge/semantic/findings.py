@@ -172,19 +172,20 @@ class Search:
                 )
 
     def _lost(self) -> Iterator[_ConflictDraft]:
+        if self.provisional_headers:
+            return
         for lost in lost_members(self.versions):
             names = ", ".join(f"`{name}`" for name in lost.names)
-            if not self.provisional_headers:
-                yield _ConflictDraft(
-                    "merge_members_lost",
-                    lost.symbol,
-                    lost.path,
-                    [lost.line],
-                    f"upstream's definition has taken the place of the fork's, and lacks {names}",
-                    sides=(", ".join(lost.names), ""),
-                    commit=self._commit_of_error(Diagnostic(lost.path, lost.line, "")),
-                    about=f"members of {lost.symbol}",
-                )
+            yield _ConflictDraft(
+                "merge_members_lost",
+                lost.symbol,
+                lost.path,
+                [lost.line],
+                f"upstream's definition has taken the place of the fork's, and lacks {names}",
+                sides=(", ".join(lost.names), ""),
+                commit=self._commit_of_error(Diagnostic(lost.path, lost.line, "")),
+                about=f"members of {lost.symbol}",
+            )
 
     def _twins(self) -> Iterator[_ConflictDraft]:
         for twin in stale_twins(self.versions):
