@@ -1,5 +1,6 @@
 """Finds an SDK's headers: in installed folders if some are named, else in pinned wheels."""
 
+import hashlib
 import os
 import platform
 import re
@@ -48,7 +49,24 @@ def variable(name: str) -> str:
 def identity(name: str, sdk: Sdk) -> Sequence[object]:
     """Gives a value that changes when the SDK's headers do, without downloading them."""
     installed = installed_folders(name, sdk)
-    return [cache.digest(str(folder), sorted(_file_stamps(folder))) for folder in installed] or sdk.wheels
+    return [_content_digest(folder) for folder in installed] or sdk.wheels
+
+
+def _content_digest(folder: Path) -> str:
+    """Digest a folder's files, which are read again only if a size or a time has changed.
+
+    Times alone would not do as a key: each new image of a CI runner has others.
+    """
+    stamps, top = sorted(_file_stamps(folder)), len(os.fsencode(folder))
+
+    def read() -> str:
+        return cache.digest([(path[top:], _file_digest(path)) for path, _, _ in stamps])
+
+    return cache.remember(cache.digest("SDK's content", stamps), str, read)
+
+
+def _file_digest(path: bytes) -> bytes | None:
+    return hashlib.sha256(Path(os.fsdecode(path)).read_bytes()).digest() if os.access(path, os.R_OK) else None
 
 
 def _file_stamps(folder: Path) -> list[tuple[bytes, int, int]]:

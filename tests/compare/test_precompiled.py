@@ -44,10 +44,11 @@ def test_a_damaged_file_is_made_again(trees, config, jobs, tmp_path):
     assert sum(bool(job.save_as) for job in jobs) == 2
 
 
-def test_it_still_fits_an_sdk_whose_files_have_another_date(trees, config, tmp_path):
+def test_it_still_fits_an_sdk_whose_files_have_another_date(trees, config, jobs, tmp_path):
     rules(trees, config, PORT)
     os.utime(tmp_path / "include" / "xe" / "xe.hpp", (1, 1))
     assert rules(trees, config, PORT.replace("int width", "int other")) == []
+    assert sum(bool(job.save_as) for job in jobs) == 1
 
 
 def test_under_upstreams_profile_a_use_before_the_include_is_a_fault(trees, config):
