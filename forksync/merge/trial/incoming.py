@@ -1,9 +1,10 @@
 """What a merge brings that the fork has nothing like: whole folders, and licences."""
 
 import functools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from forksync.merge.outcome import Folder, Incoming, Licence, shown
+from forksync.merge.settings import MergeSettings
 from forksync.merge.trial.dropped import folders_of, known_folder
 from forksync.merge.trial.licences import (
     NOTICES,
@@ -14,6 +15,7 @@ from forksync.merge.trial.licences import (
     licences_of,
     name_of_text,
     names_in,
+    stored_name_of_text,
 )
 from forksync.merge.trial.store import Store, as_text, is_regular
 from forksync.trees.repository import TreeEntry
@@ -22,8 +24,9 @@ from forksync.trees.repository import TreeEntry
 class Arrivals:
     """Finds the folders and licences that a merged tree has and the fork lacks."""
 
-    def __init__(self, store: Store, fork: str, accepted: Collection[str]) -> None:
-        self._store, self._fork, self._accepted = store, fork, accepted
+    def __init__(self, store: Store, fork: str, settings: MergeSettings) -> None:
+        self._store, self._fork, self._accepted = store, fork, settings.accepted_licences
+        self._decided = {*settings.accepted_licences, *settings.dropped_licences}
         self._files = store.files(fork)
         self._folders = folders_of(self._files)
 
@@ -39,6 +42,11 @@ class Arrivals:
             old, new = (name_of_text(self._store.text(files[path]) or "") for files in (self._files, changed))
             if old != new and path not in stated.setdefault(new, []):
                 stated[new].append(path)
+        for path in filter(is_licence_file, changed.keys() - self._files.keys()):
+            text = self._store.text(changed[path]) or ""
+            name, stored = name_of_text(text), stored_name_of_text(text)
+            if name in stated and name != stored and stored in self._decided:
+                stated.setdefault(stored, []).extend(stated.pop(name))
         # Most are settled by the files that change, and then the rest of the fork need not be searched.
         known = self._known(changed)
         if not all(is_covered(expression, known) for expression in stated):

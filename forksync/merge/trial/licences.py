@@ -1,7 +1,7 @@
 """Reads which licence a file states."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from forksync import cache
 from forksync.merge.hunks import is_cxx
@@ -72,8 +72,16 @@ def licences_of(path: str, text: str) -> list[str]:
 
 def name_of_text(text: str) -> str:
     """Name a licence for its words. Notices of copyright do not count, since their years change."""
-    terms = (line for line in text.splitlines() if not _COPYRIGHT.match(_plain(line)))
-    return f"LicenseRef-text-{cache.digest(_plain(' '.join(terms)))[:8]}"
+    return _name_of_lines(line for line in text.splitlines() if not _COPYRIGHT.match(_plain(line)))
+
+
+def stored_name_of_text(text: str) -> str:
+    """Give the name that stored configs may have for a licence file. It omits every line that starts "copyright"."""
+    return _name_of_lines(line for line in text.splitlines() if not _plain(line).startswith("copyright"))
+
+
+def _name_of_lines(lines: Iterable[str]) -> str:
+    return f"LicenseRef-text-{cache.digest(_plain(' '.join(lines)))[:8]}"
 
 
 def _forbids(lowered: str) -> bool:

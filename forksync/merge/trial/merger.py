@@ -57,7 +57,7 @@ class Merger:
         self.settings, self._config = merge_settings(config), config
         self.roots = tuple("" if root == "." else root + "/" for root in config.headers.roots)
         self.fork_files = store.files(ancestry.fork)
-        self.arrivals = Arrivals(store, ancestry.fork, self.settings.accepted_licences)
+        self.arrivals = Arrivals(store, ancestry.fork, self.settings)
 
     @functools.cached_property
     def rewriter(self) -> Rewriter:

@@ -97,9 +97,9 @@ class Store:
             versions.setdefault(next(fields), {})[entry_of(words[len(words) // 2 - 1], words[-2])] = None
         return {path: list(entries) for path, entries in versions.items()}
 
-    def macros(self, *trees: str) -> frozenset[str]:
-        """Return the names of the macros with parameters that any file of the trees defines."""
-        found = self.repository.attempt("grep", "-h", "-o", "-I", "-E", r"#\s*define\s+\w+\(", *trees).text
+    def macros(self, tree: str) -> frozenset[str]:
+        """Return the names of the macros with parameters that any file of the tree defines."""
+        found = self.repository.attempt("grep", "-h", "-o", "-I", "-E", r"#\s*define\s+\w+\(", tree).text
         return frozenset(re.findall(r"(\w+)\(", found))
 
     def write(self, text: str) -> str:

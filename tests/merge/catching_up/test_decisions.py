@@ -36,6 +36,15 @@ def test_a_dropped_licence_stays_out_of_later_merges(sides, stopped):
     assert sides.fork.git("ls-tree", "-r", "--name-only", "sync/v1.2.0", "compiler") == "compiler/sub/b.py"
 
 
+@pytest.mark.parametrize(("key", "files"), [("accepted_licences", ["EULA.txt"]), ("dropped_licences", [])])
+def test_the_name_that_the_first_release_gave_to_a_licence_still_matches(sides, key, files):
+    config = (sides.fork.path / "forksync.toml").read_text()
+    sides.fork.commit({"forksync.toml": f'{config}{key} = ["LicenseRef-text-c6c6fb42"]\n'})
+    sides.change("= 4", "= 8", tag="v1.1.0", files={"EULA.txt": "Copyright Acme Inc.\nUse it on Acme machines.\n"})
+    assert forksync.sync("v1.1.0", **sides.both).status == "merged"
+    assert sides.fork.git("ls-tree", "--name-only", "sync/v1.1.0", "EULA.txt").split() == files
+
+
 @pytest.mark.parametrize(
     ("path", "text", "licences"),
     [
