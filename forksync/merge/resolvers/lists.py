@@ -3,10 +3,10 @@
 import ast
 import posixpath
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 
 from forksync.merge.hunks import ConflictHunk, Lines, Piece, is_cxx
+from forksync.merge.python_text import parsed
 from forksync.merge.resolvers.context import CMAKE_TEXT, Conflicted
 
 _UNORDERED_NAMES = ("__all__", "packages", "py_modules", "install_requires")
@@ -31,12 +31,7 @@ def resolve(hunk: ConflictHunk, context: Conflicted) -> Sequence[Piece] | None:
 def _python_items(lines: Lines, file: str) -> set[str] | None:
     """Return the keys or items of the lines, if they are whole entries of an unordered literal in the file."""
     text = "".join(lines)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(file.removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    if file.count(f"\n{text}") != 1:
+    if (module := parsed(file)) is None or file.count(f"\n{text}") != 1:
         return None
     first = file.count("\n", 0, file.index(f"\n{text}")) + 2
     rows = range(first, first + len(lines))
@@ -68,13 +63,10 @@ def _unordered(module: ast.Module) -> Iterator[tuple[ast.expr, Sequence[ast.expr
 
 def _are_whole_entries(text: str, literal: ast.expr, count: int) -> bool:
     """Whether one more entry can follow the text, which then has just `count` before it."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = ast.parse(f"{{{text}x: x}}" if isinstance(literal, ast.Dict) else f"{{{text}x}}", mode="eval").body
-    except SyntaxError:
-        return False
-    entries = parsed.values if isinstance(parsed, ast.Dict) else parsed.elts if isinstance(parsed, ast.Set) else ()
-    return len(entries) == count + 1
+    match parsed(f"{{{text}x: x}}" if isinstance(literal, ast.Dict) else f"{{{text}x}}"):
+        case ast.Module(body=[ast.Expr(ast.Dict(values=entries) | ast.Set(elts=entries))]):
+            return len(entries) == count + 1
+    return False
 
 
 def _cmake_items(lines: Lines, above: str) -> set[str] | None:

@@ -4,12 +4,12 @@ import ast
 import json
 import posixpath
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from forksync import cache
 from forksync.clients.consumers.python_package import package_files
+from forksync.merge.python_text import parsed
 from forksync.run.process import execute
 from forksync.trees import Source
 from forksync.trees.tree import Reading
@@ -32,10 +32,7 @@ with open(report, "w") as file:
 
 def repeats(text: str) -> dict[str, int]:
     """Map a sentence for each key, enumerator or definition that stands twice to the line of the second."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if (module := parsed(text)) is None:
         return {}
     found: dict[str, int] = {}
     for node in ast.walk(module):

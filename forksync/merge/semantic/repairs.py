@@ -148,10 +148,12 @@ class Repairer:
 
     def _may_be_chosen(self, path: str, node: Node, line: int) -> bool:
         """Whether code that the backend had may now pick this declaration: by its name, or as an operator."""
-        versions, name = self._versions, _bare_name(node)
         if self._is_in_the_head(path, node, line) or self._has_a_new_type(node):
             return False
-        return "operator" in node.head or any(name in versions.blobs.names(blob) for blob in versions.fork.values())
+        return "operator" in node.head or self._fork_has(_bare_name(node))
+
+    def _fork_has(self, name: str) -> bool:
+        return any(name in self._versions.blobs.names(blob) for blob in self._versions.fork.values())
 
     def _is_in_the_head(self, path: str, node: Node, line: int) -> bool:
         """Whether the line has nothing of the body, so that its error is the head's."""
@@ -164,7 +166,7 @@ class Repairer:
         """Whether the head names a new class, which the backend's code cannot have used."""
         versions = self._versions
         for word in filter(is_name, (*node.head, *(node.parent.head if node.parent else ()))):
-            if not any(word in versions.blobs.names(blob) for blob in versions.fork.values()):
+            if not self._fork_has(word):
                 outlines = map(self._outline, versions.holding(versions.merged, word))
                 kinds = (other.kind for outline in outlines for other in outline.nodes if other.name == word)
                 if any(kind in (Declares.CLASS, Declares.ENUM) for kind in kinds):

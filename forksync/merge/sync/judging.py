@@ -11,7 +11,7 @@ from forksync.merge.sync.decisions import (
 from forksync.merge.sync.record import Record, Records
 from forksync.merge.sync.result import SyncResult
 from forksync.merge.sync.upkeep import repair, settle
-from forksync.merge.sync.verdict import MergeJudge
+from forksync.merge.sync.verdict import MergeJudge, with_plain_check
 from forksync.merge.sync.worktree import Worktree
 from forksync.trees.repository import Repository
 
@@ -38,8 +38,11 @@ class CommitJudge:
         record, checked = self.records.save(replace(record, failed_clients=judged.failed_clients)), judged.check
         result = replace(result, omissions=tuple(excused(omissions, record, checked)))
         if checked.passed and not result.lost:
-            commit, notes = settle(judge, worktree, commit, checked)
-            record, checked = replace(record, notes=(*record.notes, *notes)), judge.with_plain_check(checked, commit)
+            plain = judge.plain_check(commit)
+            settled, notes = settle(judge, worktree, commit, checked, plain)
+            if settled != commit:
+                commit, plain = settled, judge.plain_check(settled)
+            record, checked = replace(record, notes=(*record.notes, *notes)), with_plain_check(checked, plain)
         return replace(
             result,
             status="merged" if checked.passed and not result.lost else "check-failed",

@@ -53,12 +53,14 @@ def repair(judge: MergeJudge, worktree: Worktree, commit: str) -> tuple[Record, 
     return replace(judge.record, adjustments=(*judge.record.adjustments, *edits), left_raw=raw), commit
 
 
-def settle(judge: MergeJudge, worktree: Worktree, commit: str, checked: CheckResult) -> tuple[str, list[str]]:
+def settle(
+    judge: MergeJudge, worktree: Worktree, commit: str, checked: CheckResult, plain: CheckResult
+) -> tuple[str, list[str]]:
     """Bring the baseline and the pinned base up to date with a merge that `checked` passes. Return the head, and notes.
 
-    Nothing is recorded if plain `check` fails on something that `checked` has not judged.
+    Nothing is recorded if the `plain` check fails on something that `checked` has not judged.
     """
-    failing, known = judge.plain_check(commit).failing, Known(checked.findings)
+    failing, known = plain.failing, Known(checked.findings)
     if not all(map(known.covers, failing)):
         return commit, []
     now, _ = judge.inputs(commit)

@@ -123,13 +123,6 @@ class MergeJudge:
         options = CheckOptions(config=self.record.config, profiles=self.record.profiles)
         return check_inputs(self.context, self.inputs(commit)[0], None, options)
 
-    def with_plain_check(self, checked: CheckResult, commit: str) -> CheckResult:
-        """Add what plain `check` fails on, so that a sync never passes where that would not."""
-        failing = {finding.id: finding for finding in self.plain_check(commit).failing}
-        others = (finding for finding in checked.findings if finding.id not in failing)
-        recent.remember(checked := replace(checked, findings=tuple(sorted((*failing.values(), *others), key=order))))
-        return checked
-
     def inputs(self, commit: str) -> tuple[Inputs, Inputs]:
         """Return the check's inputs after the merge and before it. A pick leaves the base where it was."""
         record, merged = self.record, GitSource(self.fork, commit, self.record.branch)
@@ -188,6 +181,14 @@ class MergeSearch:
         searched = self.searcher.finish(started, self.culprits)
         left = tuple(finding for finding in searched.findings if finding.rule != FIXED_BY_SYNC)
         return started, replace(searched, findings=left)
+
+
+def with_plain_check(checked: CheckResult, plain: CheckResult) -> CheckResult:
+    """Add what plain `check` fails on, so that a sync never passes where that would not."""
+    failing = {finding.id: finding for finding in plain.failing}
+    others = (finding for finding in checked.findings if finding.id not in failing)
+    recent.remember(checked := replace(checked, findings=tuple(sorted((*failing.values(), *others), key=order))))
+    return checked
 
 
 def _with_semantic(checked: CheckResult, semantic: Sequence[Finding]) -> CheckResult:
