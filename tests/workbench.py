@@ -105,8 +105,8 @@ class Run:
 @functools.cache
 def stamp_system_headers_once() -> None:
     """forksync looks for changes in the machine's headers on every run. No test changes those."""
-    stamps, of_the_system = sdk._file_stamps, functools.cache(sdk._file_stamps)
-    sdk._file_stamps = lambda folder: (of_the_system if str(folder).startswith("/usr/") else stamps)(folder)
+    digest, of_the_system = sdk._content_digest, functools.cache(sdk._content_digest)
+    sdk._content_digest = lambda folder: (of_the_system if str(folder).startswith("/usr/") else digest)(folder)
 
 
 @functools.cache

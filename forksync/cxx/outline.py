@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from forksync.cxx.brackets import find, is_balanced, pairs, partner
 from forksync.cxx.declarators import Declares, read_declarator
 from forksync.cxx.directives import BRANCHES, CONTINUES, OPENS, TOP, Header
-from forksync.cxx.tokens import Tokens, blank_comments_and_literals, is_name, scan, tokenize
+from forksync.cxx.tokens import TOKEN, Tokens, blank_comments_and_literals, is_name, tokenize
 
 _SCOPES = (Declares.NAMESPACE, Declares.CLASS)
 _ACCESS = ("public", "protected", "private")
@@ -151,7 +151,7 @@ class _OutlineReader:
 
     def _read(self, position: int, end: int) -> None:
         state = self._state
-        while match := _BRACE.search(self._code, position, end) if state.depth else self._next_token(position, end):
+        while match := (_BRACE if state.depth else TOKEN).search(self._code, position, end):
             token, position = match[0], match.end()
             if state.depth:
                 self._skip(token, position)
@@ -166,9 +166,6 @@ class _OutlineReader:
             else:
                 state.start = state.start if state.head else match.start()
                 state.head.append(token)
-
-    def _next_token(self, position: int, end: int) -> re.Match[str] | None:
-        return next(scan(self._code, position, end), None)
 
     def _skip(self, brace: str, position: int) -> None:
         state = self._state

@@ -30,7 +30,7 @@ _TOKEN_PATTERN = (
     rf"(?:u8|[uUL])?(?:{_RAW_STRING}|{_STRING}|{_CHARACTER})|[^\W\d][\w$]*|\.?\d(?:[eEpP][+-]|'\w|[\w.])*"
     r"|::|->\*?|\.\.\.|\+\+|--|<<=?|&&|\|\||##|[-+*/%&|^!=<>]=|[^\s\\]"
 )
-_TOKEN = re.compile(_TOKEN_PATTERN)
+TOKEN = re.compile(_TOKEN_PATTERN)
 # clang prints spaces around these operators. They stay in the token, so that every bare `<` or `>` is a bracket.
 LESS, GREATER, SHIFT_RIGHT = " < ", " > ", " >> "
 _OPERATOR_NAME = (
@@ -66,7 +66,7 @@ def replace_not_code(text: str, replacement: Callable[[re.Match[str]], str]) -> 
 
 def scan(code: str, start: int = 0, end: int | None = None) -> Iterator[re.Match[str]]:
     """Tokens with their places, from text without comments."""
-    return _TOKEN.finditer(code, start, len(code) if end is None else end)
+    return TOKEN.finditer(code, start, len(code) if end is None else end)
 
 
 @functools.lru_cache(maxsize=1 << 12)

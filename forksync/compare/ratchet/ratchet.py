@@ -74,14 +74,23 @@ class Ratchet:
             message = f"{users} may now get this header, through a macro or in place of a system header"
             yield wording.about_header(path, name, message, cache.digest(_header(self.after.new, path).code.split()))
             return
+        if self._is_bases(path):  # as are most headers that a merge touches
+            return
         try:
-            old, new = self._fork(self.before, path), self._fork(self.after, path)
-            left = self._without_upstreams(
-                path, old, new, _without_idle_braces(places(old, new), old.namespaces & new.namespaces)
-            )
+            yield from list(self._as_projections(path, name))
         except TooComplexError:
             yield from self._as_text(path, name)
-            return
+
+    def _is_bases(self, path: str) -> bool:
+        base, fork = self.after.old, self.after.new
+        has_its_text = path in base.headers and base.tree.blobs[path] == fork.tree.blobs.get(path)
+        return has_its_text and targets(base, path) == targets(fork, path)
+
+    def _as_projections(self, path: str, name: str) -> Iterator[Change]:
+        users = self.after.config.api.upstream_users
+        old, new = self._fork(self.before, path), self._fork(self.after, path)
+        found = _without_idle_braces(places(old, new), old.namespaces & new.namespaces)
+        left = self._without_upstreams(path, old, new, found)
         left = [place for place in left if not self._only_includes_empty_headers(path, place)]
         if left and path not in self.after.new.headers:
             yield wording.about_header(path, name, f"this change removes a header that {users} compile", "")

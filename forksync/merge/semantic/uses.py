@@ -1,6 +1,7 @@
 """Finds the fork's uses of changed API where no parse sees them: in templates, and outside the headers."""
 
 import functools
+import re
 from collections.abc import Mapping
 
 from forksync.cxx.brackets import find, outermost
@@ -23,6 +24,7 @@ from forksync.policy.finding import Finding
 
 _BODY_RULES = ("body_changed", "branch_changed")
 """The rules whose findings have statements in `before`, not a declaration."""
+_OPENS_A_NAMESPACE = re.compile(r"namespace(?<!\wnamespace)\s([\w\s:]*)\{")
 
 
 @functools.lru_cache(maxsize=256)
@@ -207,7 +209,7 @@ def _scopes(code: str) -> list[Node]:
 
 
 def _namespaces_in(code: str) -> list[str]:
-    return [name for node in _scopes(code) if node.kind is Declares.NAMESPACE for name in words(node.name)]
+    return words(" ".join(_OPENS_A_NAMESPACE.findall(code)))
 
 
 @functools.lru_cache(maxsize=4096)
