@@ -1,5 +1,6 @@
 """Mapping a wrapper back is sound only if, on upstream's devices, it is its builtin and nothing more."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -81,14 +82,12 @@ def _does_more(function: Symbol, builtin: str) -> Change | None:
 def _has_other_versions(function: Symbol, builtin: str, header: Header, projector: Projector) -> Change | None:
     """Report a wrapper whose text depends on any macro but the device's own: only one version was compiled."""
     first, last = function.lines
-    try:
-        conditions = branch_conditions(header, projector)
-    except TooComplexError:
-        conditions = {}
-    steering = {conditions.get(header.branch_at(line)) for line in range(first, last + 1)}
     on_device = projector.macros().condition(_ON_DEVICE)
-    if all(when and (in_one_epoch(when) & on_device) in (on_device, FALSE) for when in steering):
-        return None
+    with contextlib.suppress(TooComplexError):
+        conditions = branch_conditions(header, projector)
+        steering = {conditions[header.branch_at(line)] for line in range(first, last + 1)}
+        if all((in_one_epoch(when) & on_device) in (on_device, FALSE) for when in steering):
+            return None
     message = f"it stands for `{builtin}`, but its text depends on a macro, and not every version was compared"
     return _fault("wrapper_not_builtin", function, builtin, message, "other versions")
 

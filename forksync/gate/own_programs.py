@@ -1,11 +1,8 @@
 """The names that the fork's own tests and examples use when they are built as upstream's are."""
 
-import contextlib
-
 from forksync.clients.programs.sources import ClientSources
 from forksync.clients.settings import load_settings
 from forksync.cxx.directives import Header
-from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.lines import Projector, dead_branches
 from forksync.cxx.tokens import blank_comments_and_literals, words
 from forksync.cxx.view import View
@@ -23,10 +20,9 @@ def names_in_own_programs(inputs: Inputs) -> dict[str, str]:
     paths = sorted(edited.intersection(path for client in fork.paths for path in fork.distances(client)))
     before, names = base.read(base.blobs.keys() & paths), dict[str, str]()
     for path, text in fork.files.read(paths).items():
-        header, dead = Header(text), set[int]()
+        header = Header(text)
         backends = frozenset(filter(config.is_backend_macro, header.tested_macros))
-        with contextlib.suppress(TooComplexError):
-            dead = dead_branches(header, Projector(backends, frozenset(), Wrappers({})))
+        dead = dead_branches(header, Projector(backends, frozenset(), Wrappers({})))
         view = View(header, frozenset(range(-1, len(header.directives))) - dead)
         code = " ".join((view.text, *(directive.rest for directive in view.directives)))
         for name in sorted({*words(blank_comments_and_literals(code))} - {*words(before.get(path, ""))}):

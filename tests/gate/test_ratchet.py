@@ -405,3 +405,33 @@ def test_a_member_defined_outside_a_new_class_is_new_too(fork):
         PATH, END, "template <class T> struct Zed { T rows(); };\ntemplate <class T> T Zed<T>::rows() { return {}; }\n"
     )
     assert {rule for rule, _ in new(check(fork))} == {ADDED}
+
+
+def tangled(count):
+    """A condition whose decision diagram doubles with each pair, as that of CUTLASS's `arch/config.h` does."""
+    return " || ".join(f"(defined(A{number}) && defined(B{number}))" for number in range(count))
+
+
+@pytest.mark.parametrize(
+    ("old", "text", "rules"),
+    [
+        (END, "#ifdef XE\ninline int lanes() { return 16; }\n#endif\n", set()),
+        ("int many()", "long many()", {EDITED}),
+        ("defined(B7)", "defined(C7)", {EDITED}),
+    ],
+)
+def test_a_condition_that_is_too_complex_to_work_out_is_compared_by_its_text(upstream, fork, old, text, rules):
+    header = HEADER.replace(END, f"#if {tangled(18)}\nint many();\n#endif\n{END}")
+    upstream.commit({PATH: header})
+    fork.git("pull", "--quiet", "--no-rebase", "upstream", "main")
+    write_tree(fork.path, {PATH: header.replace(old, text)})
+    result = check(fork)
+    assert {finding.rule for finding in result.failing} == rules
+    assert result.drop_in.identical == 2 - len(rules)
+
+
+def test_a_header_whose_conditions_cannot_be_followed_does_not_stop_the_gate(upstream, fork):
+    upstream.commit({"include/lib/c.h": '#pragma once\n_Pragma("pop_macro(\\"X\\")")\n#ifdef LEVEL\n#endif\n'})
+    fork.git("pull", "--quiet", "--no-rebase", "upstream", "main")
+    write_tree(fork.path, {PATH: HEADER.replace(END, "#if LEVEL > 1\nint level();\n#endif\n")})
+    assert (EDITED, "lib/a.h") in new(check(fork))

@@ -1,6 +1,5 @@
 """The fork with its wrappers mapped back, after the compiler has shown that each does what its builtin does."""
 
-import contextlib
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -12,7 +11,6 @@ from forksync.cxx.calls import arguments, arity_of
 from forksync.cxx.directives import Header
 from forksync.cxx.includes import Resolver
 from forksync.cxx.outline import Outline
-from forksync.cxx.projection.conditions import TooComplexError
 from forksync.cxx.projection.lines import Projector, dead_branches
 from forksync.cxx.tokens import Tokens, mentions
 from forksync.cxx.wrappers import Wrappers
@@ -76,10 +74,8 @@ def _calls(projector: Projector, fork: Tree) -> Iterator[_WrapperCall]:
         plain = wrappers.map_back(text)  # what is left is no call, and may be a definition
         if not any(re.search(rf"\b{re.escape(name)}\s*\(", plain) for name in wrappers.by_name):
             continue
-        header, dead = Header(text), set[int]()
-        with contextlib.suppress(TooComplexError):
-            dead = dead_branches(header, projector)
-        for node in Outline(header, dead).functions:
+        header = Header(text)
+        for node in Outline(header, dead_branches(header, projector)).functions:
             if node.is_top_level and node.name in wrappers.by_name:
                 builtin = wrappers.by_name[node.name]
                 listed = arguments(header.code, header.code.index("(", header.code.index(node.name, node.start)))

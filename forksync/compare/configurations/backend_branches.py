@@ -132,10 +132,7 @@ class BackendBranches:
         return any(branch.is_taken_in(plan.new) for plan in plans)
 
     def _is_the_backends(self, path: str, index: int) -> bool:
-        try:
-            return path not in self._trees.reached or index in self._dead_for_upstream(path)
-        except TooComplexError:  # upstream's side reports such a header
-            return False
+        return path not in self._trees.reached or index in self._dead_for_upstream(path)
 
     def _choose(self, branches: Sequence[_Branch], in_every_way: Sequence[_Branch] = ()) -> list[_Build]:
         """Find one build for as many branches as possible, and then every other build that reaches `in_every_way`."""

@@ -170,10 +170,7 @@ class _Reach:
         return directive.within not in self._dead(path)
 
     def _dead_branches(self, path: str) -> set[int]:
-        try:
-            return dead_branches(self._new.headers[path], self._projector)
-        except TooComplexError:
-            return set()
+        return dead_branches(self._new.headers[path], self._projector)
 
 
 def targets(tree: HeaderSet, path: str) -> list[str | None]:

@@ -70,9 +70,16 @@ def node(variable: Variable, ranges: list[tuple[int, Condition]]) -> Condition:
     return _NODES.setdefault((variable, starts, branches), Condition(variable, starts, branches, height, digest))
 
 
-@functools.lru_cache(maxsize=1 << 16)
 def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
     """Gives the condition `test ? then : otherwise`."""
+    if (result := _chosen(test, then, otherwise)) is None:
+        raise TooComplexError
+    return result
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _chosen(test: Condition, then: Condition, otherwise: Condition) -> Condition | None:
+    """Gives None if the result is too complex, so that this costliest answer is cached too."""
     done: dict[tuple[Condition, ...], Condition] = {}
 
     def combine(*parts: Condition) -> Condition:
@@ -90,7 +97,10 @@ def choose(test: Condition, then: Condition, otherwise: Condition) -> Condition:
             done[parts] = node(first, [(at, combine(*[part.given(first, at) for part in parts])) for at in starts])
         return done[parts]
 
-    return combine(test, then, otherwise)
+    try:
+        return combine(test, then, otherwise)
+    except TooComplexError:
+        return None
 
 
 def in_epochs(condition: Condition, epoch_of: Callable[[int], int]) -> Condition:

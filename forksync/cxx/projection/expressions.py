@@ -9,7 +9,17 @@ from dataclasses import dataclass
 
 from forksync.cxx.brackets import closing, outermost, split, unwrap
 from forksync.cxx.directives import Directive
-from forksync.cxx.projection.conditions import FALSE, HIGHEST, LOWEST, TRUE, Condition, Range, Variable, choose
+from forksync.cxx.projection.conditions import (
+    FALSE,
+    HIGHEST,
+    LOWEST,
+    TRUE,
+    Condition,
+    Range,
+    TooComplexError,
+    Variable,
+    choose,
+)
 from forksync.cxx.tokens import Tokens, is_name, tokenize
 
 _NUMBER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9]\d{0,19})(l|ll|z)?")
@@ -82,7 +92,11 @@ class Macros:
         return test & _unknown("the compiler has #elifdef", 0) if directive.name.startswith("el") else test
 
     def condition(self, expression: str) -> Condition:
-        return self._truth(self._read(expression))
+        """Gives the expression's condition. One that is too complex to work out is known by its text alone."""
+        try:
+            return self._truth(self._read(expression))
+        except TooComplexError:
+            return _unknown(" ".join(_tokens(expression)), self.epoch)
 
     def value(self, expression: str) -> int | None:
         """Gives the expression's value if it is a constant, and otherwise None."""

@@ -106,7 +106,11 @@ def _pops_a_macro(directive: Directive) -> bool:
 
 
 def dead_branches(header: Header, projector: Projector) -> set[int]:
-    return {branch for branch, condition in branch_conditions(header, projector).items() if condition is FALSE}
+    """The branches that are shown to be compiled in no configuration."""
+    try:
+        return {branch for branch, condition in branch_conditions(header, projector).items() if condition is FALSE}
+    except TooComplexError:
+        return set()
 
 
 def project(path: str, header: Header, projector: Projector, resolve: Resolver, cuts: Sequence[int] = ()) -> list[Line]:

@@ -212,8 +212,5 @@ class DifferingPlaces:
 
     def _live_directives(self, path: str) -> list[Directive]:
         header = self.fork.headers[path]
-        try:
-            dead = dead_branches(header, self.audiences.upstream.projector) if path in self.trees.edited else set()
-        except TooComplexError:
-            dead = set()
+        dead = dead_branches(header, self.audiences.upstream.projector) if path in self.trees.edited else set()
         return [directive for directive in header.directives if directive.within not in dead]

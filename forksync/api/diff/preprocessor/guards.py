@@ -10,7 +10,7 @@ from forksync.api.model.subject import Subject
 from forksync.cxx.brackets import split, unwrap
 from forksync.cxx.diff import diff, nearest, part
 from forksync.cxx.directives import BRANCHES, Directive, Header, macros_in
-from forksync.cxx.projection.conditions import TRUE, TooComplexError
+from forksync.cxx.projection.conditions import TRUE
 from forksync.cxx.projection.expressions import Macros
 from forksync.cxx.tokens import Tokens, tokenize
 from forksync.cxx.view import macro_name
@@ -86,10 +86,7 @@ def _constant_part(header: Header, directive: Directive, guards: Collection[str]
 
 
 def _always_holds(expression: str, undefined: Collection[str] = ()) -> bool:
-    try:
-        return Macros(undefined).condition(expression) is TRUE
-    except TooComplexError:
-        return False
+    return Macros(undefined).condition(expression) is TRUE
 
 
 def _alternatives(condition: Tokens) -> Iterator[Tokens]:
