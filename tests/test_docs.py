@@ -20,12 +20,17 @@ def test_every_config_key_is_described():
     assert not {key for key in keys if not re.search(rf"[`\[]{key}[`\].]", text)}
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_between_pages_lead_somewhere():
-    for page in (PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")):
-        targets = re.findall(
-            r"\]\((?!https?:|#)([\w./-]+)[^)]*\)", re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
-        )
-        assert not [target for target in targets if not (page.parent / target).exists()], page
+    for page in (PROJECT / "README.md", PROJECT / "CHANGELOG.md", *(PROJECT / "docs").glob("*.md")):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+        for name, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", prose):
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, name, anchor)
 
 
 def test_the_messages_on_the_troubleshooting_page_are_real():
