@@ -24,8 +24,8 @@ def touched_files(old: GitSource, new: Source) -> Touched:
     listed = _listed(old.repository, old.commit, None if new.directory else new.commit)
     if not listed:
         return Touched((), {}, {})
-    # A walk passes over hidden files, and a command line has no room for every path.
-    folders = sorted({path if "/." in f"/{path}" else path.partition("/")[0] for path in listed})
+    # A command line has no room for every path.
+    folders = sorted({path.partition("/")[0] for path in listed})
     before, after = (_texts(source.files(folders, listed.__contains__, Reading.LENIENT)) for source in (old, new))
     # In a working tree git lists every file whose time differs from the index's.
     paths = sorted(

@@ -4,9 +4,10 @@ import os
 import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from forksync.errors import ForksyncError
+from forksync.lazy import cached_property
 from forksync.trees.git_source import GitSource
 from forksync.trees.repository import Repository
 from forksync.trees.source import Source, leads_out
@@ -75,6 +76,13 @@ class DirectorySource(Source):
             return [path for path in paths if real[path] not in tracked]
         return [] if list(roots) == paths[:2] else self.repository.list_files("-oi", "--exclude-standard", paths=roots)
 
+    @cached_property
+    def _tracked_and_hidden(self) -> set[str]:
+        """The hidden files and folders that git tracks. The others, such as `.venv`, are no part of the tree."""
+        tracked = self.repository.list_files(paths=["."]) if self.repository else []
+        hidden = (PurePosixPath(path) for path in tracked if "/." in f"/{path}")
+        return {str(part) for path in hidden for part in (path, *path.parents)}
+
     def _walk(self, path: str, select: Selector, strict: bool, files: dict[str, Path], above: tuple[Path, ...]) -> None:
         file = self._root / path
         is_folder = os.path.isdir(file)  # noqa: PTH112 - Path.is_dir raises on a name that is too long
@@ -87,7 +95,7 @@ class DirectorySource(Source):
         elif is_folder and real not in above:
             for child in sorted(os.scandir(file), key=lambda entry: entry.name):
                 inner = f"{path}/{child.name}".removeprefix("./")
-                if child.name.startswith("."):
+                if child.name.startswith(".") and inner not in self._tracked_and_hidden:
                     continue
                 if not child.is_file(follow_symlinks=False):
                     self._walk(inner, select, strict, files, (*above, real))

@@ -69,7 +69,12 @@ class CMakeConsumers:
 
 
 def build_files_of(source: Source) -> str:
-    return text_digest(source.files(["."], lambda path: path.endswith((_TOP, ".cmake", ".in")), Reading.LENIENT))
+    """Digest CMake's files and the templates for `configure_file`, which `requirements.in` is not."""
+
+    def is_build_file(path: str) -> bool:
+        return path.endswith((_TOP, ".cmake", ".in")) and not path.endswith(("requirements.in", "MANIFEST.in"))
+
+    return text_digest(source.files(["."], is_build_file, Reading.LENIENT))
 
 
 def text_digest(tree: Tree) -> str:
