@@ -38,10 +38,6 @@ class Arrivals:
         """For each licence that no file of the fork has, the files that would bring it in."""
         changed = {path: entry for path, entry in merged.items() if entry != self._files.get(path)}
         stated = self._stated(changed)
-        for path in filter(is_licence_file, changed.keys() & self._files.keys()):
-            old, new = (name_of_text(self._store.text(files[path]) or "") for files in (self._files, changed))
-            if old != new and path not in stated.setdefault(new, []):
-                stated[new].append(path)
         for path in filter(is_licence_file, changed.keys() - self._files.keys()):
             text = self._store.text(changed[path]) or ""
             name, stored = name_of_text(text), stored_name_of_text(text)
@@ -51,7 +47,13 @@ class Arrivals:
         known = self._known(changed)
         if not all(is_covered(expression, known) for expression in stated):
             known = self._all_known
-        return {name: paths for name, paths in sorted(stated.items()) if not is_covered(name, known)}
+        new = {name: paths for name, paths in stated.items() if not is_covered(name, known)}
+        asked_about = {path for paths in new.values() for path in paths}
+        for path in filter(is_licence_file, sorted((changed.keys() & self._files.keys()) - asked_about)):
+            was, now = (name_of_text(self._store.text(files[path]) or "") for files in (self._files, changed))
+            if was != now and not is_covered(now, self._all_known):
+                new.setdefault(now, []).append(path)
+        return dict(sorted(new.items()))
 
     def _new_folders(self, merged: Mapping[str, TreeEntry]) -> list[Folder]:
         """Return the outermost folders that are new to the fork, those with most files first."""

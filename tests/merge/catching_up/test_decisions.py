@@ -36,6 +36,15 @@ def test_a_dropped_licence_stays_out_of_later_merges(sides, stopped):
     assert sides.fork.git("ls-tree", "-r", "--name-only", "sync/v1.2.0", "compiler") == "compiler/sub/b.py"
 
 
+def test_new_terms_in_one_licence_file_are_one_decision(sides):
+    terms = "Redistribution and use in source and binary forms are permitted.\n"
+    sides.upstream.commit({"LICENSE.txt": terms})
+    sides.fork.git("pull", "--quiet", "--no-rebase", "upstream", "main")
+    added = "\nThe folder dsl is under an End User License Agreement.\n"
+    sides.change("= 4", "= 8", tag="v1.1.0", files={"LICENSE.txt": terms + added})
+    assert [licence.paths for licence in forksync.sync("v1.1.0", **sides.both).licences] == [("LICENSE.txt",)]
+
+
 @pytest.mark.parametrize(("key", "files"), [("accepted_licences", ["EULA.txt"]), ("dropped_licences", [])])
 def test_the_name_that_the_first_release_gave_to_a_licence_still_matches(sides, key, files):
     config = (sides.fork.path / "forksync.toml").read_text()
