@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from forksync.files import read_text
 from forksync.policy.machine_code import BuildCosts, KernelRow, ProgramCode
@@ -120,6 +121,18 @@ class VerifyReport(Struct, frozen=True, kw_only=True):
     @property
     def passed(self) -> bool:
         return self.exit_status == 0
+
+
+def with_failures_of(strict: VerifyReport, report: VerifyReport) -> VerifyReport:
+    """Add what fails, or cannot be judged, only in `strict`, the same change under the merge base's settings."""
+    results = {(result.client, result.variant): result for result in report.results}
+    failing = {key for key, result in results.items() if result.fails}
+    more = {(result.client, result.variant): result for result in strict.results if result.fails or result.incomplete}
+    more = {key: result for key, result in more.items() if key not in failing}
+    if not more:
+        return report
+    note = "The merge base's settings count too: this change's edit of them takes effect once it is merged."
+    return replace(report, results=tuple((results | more).values()), notes=(*report.notes, note))
 
 
 def by_cause(results: Iterable[ClientResult]) -> list[tuple[Cause, list[ClientResult]]]:

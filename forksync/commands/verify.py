@@ -9,15 +9,16 @@ from forksync import cache
 from forksync.clients.needs import needed_targets
 from forksync.clients.programs.running import ClientRunner, find_gpu, open_bundle
 from forksync.clients.programs.suite import Session
-from forksync.clients.results import ClientResult, VerifyReport, read_report
+from forksync.clients.results import ClientResult, VerifyReport, read_report, with_failures_of
 from forksync.clients.shards import joined
 from forksync.clients.verification import Linking, verify_clients
 from forksync.errors import ForksyncError
 from forksync.gate.acceptance import Acceptance
 from forksync.gate.clients import request_for
 from forksync.gate.context import Context
-from forksync.gate.inputs import Src, describe, open_inputs
+from forksync.gate.inputs import Inputs, Src, describe, open_inputs
 from forksync.gate.since import open_change
+from forksync.gate.weakening import change_under_earlier_settings
 from forksync.progress import Progress, silent
 from forksync.run.bundle import pack
 from forksync.run.launcher import Launcher
@@ -68,7 +69,10 @@ def verify(
             trees = {"fork": describe(now.fork_tree), "base": describe(now.base_tree, now.base)}
             if then:
                 trees |= {"since": describe(then.fork_tree)}
-            built = replace(built, built=replace(acceptance.of_all(built.built), trees=trees))
+            judged = replace(acceptance.of_all(built.built), trees=trees)
+            if not clients and (change := change_under_earlier_settings(now, then, config, (upstream, base))):
+                judged = with_failures_of(_verified(context, change, config, all, part), judged)
+            built = replace(built, built=judged)
         report = built.built
         if run:
             runner = ClientRunner(replace(built, timeout=timeout or built.timeout), folder, starter, gpu, progress)
@@ -78,11 +82,25 @@ def verify(
     return report
 
 
+def _verified(
+    context: Context, change: tuple[Inputs, Inputs | None], config: Src | None, everything: bool, shard: Shard | None
+) -> VerifyReport:
+    context.progress("Verifying with the merge base's settings")
+    with cache.scratch() as scratch:
+        session = Session(context.tools(change[0].config), scratch, lambda result: None)
+        built = verify_clients(session, request_for(*change, everything=everything, shard=shard), None)
+        return Acceptance(context, *change, config).of_all(built.built)
+
+
 def compilers_needed(
     fork: Src | None, upstream: Src | None, base: Src | None, since: str | None, config: Src | None, progress: Progress
 ) -> list[Target]:
     now, then = open_change(open_inputs(fork, upstream, base, config, progress), since, upstream, base, config)
-    return needed_targets(now.config, request_for(now, then))
+    changes = (now, then), change_under_earlier_settings(now, then, config, (upstream, base))
+    needed = {
+        target for change in filter(None, changes) for target in needed_targets(change[0].config, request_for(*change))
+    }
+    return sorted(needed)
 
 
 def merge_client_results(files: Sequence[Src]) -> VerifyReport:

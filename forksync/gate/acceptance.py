@@ -22,7 +22,7 @@ class Acceptance:
     def __init__(self, context: Context, now: Inputs, then: Inputs | None, config: Src | None) -> None:
         baseline = PolicyFiles.find(now.fork, now.config, config, None).read().baseline
         self._recorded, self._waivers = Known(baseline.findings if baseline else ()), now.config.waiver
-        self._has_any = bool(baseline or self._waivers)
+        self._has_any = bool((baseline and baseline.findings) or self._waivers)
         options = CheckOptions(config=config, fixable=False)
         self._checked = once(lambda: check_inputs(context, now, then, options).findings)
 

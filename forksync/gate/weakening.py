@@ -1,6 +1,8 @@
 """A change that edits the gate's settings is judged by the merge base's settings too. Only its waivers apply alone."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +18,10 @@ from forksync.gate.policy_files import PolicyFiles
 from forksync.gate.since import open_change
 from forksync.policy.finding import Category, order
 from forksync.policy.result import CheckResult
+from forksync.progress import silent
+from forksync.trees import GitSource
 from forksync.trees.base import is_upstreams
+from forksync.trees.changes import touched_files
 from forksync.trees.upstream import remote_url
 
 
@@ -29,23 +34,17 @@ def with_earlier_settings(
     sources: tuple[Src | None, Src | None],
 ) -> CheckResult:
     """Adds what would fail the change if it had left the settings alone. `sources` are --upstream and --base."""
-    settings = _earlier_settings(now, then, options, sources)
+    settings = _earlier_settings(now, then, options.config, sources)
     builds_programs = options.verify or options.kernel_targets is not None
     if settings == now.config or not (builds_programs or _edits_headers(now, then, settings)):
         return result
     profiles = [name for name in options.profiles if name in settings.profile]
     context.progress("Checking with the merge base's settings")
-    try:
-        inputs = inputs_of(now.fork, settings, *sources, context.progress)
-        change = open_change(inputs, then.fork.commit, *sources, options.config)
+    with _blaming_the_settings():
+        change = _reopened(now, then, settings, options.config, sources)
         strict = check_inputs(
             context, *change, replace(options, profiles=profiles, fail_on=result.fail_on, patch=False)
         )
-    except ForksyncError as error:
-        raise ForksyncError(
-            f"This change edits both {CONFIG_NAME} and the headers, and the merge base's settings cannot judge it. "
-            f"Merge the edit of {CONFIG_NAME} first.\n{error}"
-        ) from error
     failing = {finding.id for finding in result.failing}
     findings = {finding.id: finding for finding in result.findings}
     for finding in strict.failing:
@@ -57,16 +56,43 @@ def with_earlier_settings(
     return result
 
 
+def change_under_earlier_settings(
+    now: Inputs, then: Inputs | None, config: Src | None, sources: tuple[Src | None, Src | None]
+) -> tuple[Inputs, Inputs | None] | None:
+    """Open the change as the merge base's settings see it. Return None if it edits only those, or only other files."""
+    if then is None or (settings := _earlier_settings(now, then, config, sources)) == now.config:
+        return None
+    if isinstance(then.fork, GitSource) and touched_files(then.fork, now.fork).paths == (CONFIG_NAME,):
+        return None
+    with _blaming_the_settings():
+        return _reopened(now, then, settings, config, sources)
+
+
+def _reopened(
+    now: Inputs, then: Inputs, settings: Config, config: Src | None, sources: tuple[Src | None, Src | None]
+) -> tuple[Inputs, Inputs | None]:
+    return open_change(inputs_of(now.fork, settings, *sources, silent), then.fork.commit, *sources, config)
+
+
+@contextlib.contextmanager
+def _blaming_the_settings() -> Iterator[None]:
+    try:
+        yield
+    except ForksyncError as error:
+        raise ForksyncError(
+            f"This change edits both {CONFIG_NAME} and other files, and the merge base's settings cannot judge it. "
+            f"Merge the edit of {CONFIG_NAME} first.\n{error}"
+        ) from error
+
+
 def _edits_headers(now: Inputs, then: Inputs, settings: Config) -> bool:
     before, after = (side.fork.headers(settings.headers) for side in (then, now))
     return (before.digest, before.submodules) != (after.digest, after.submodules)
 
 
-def _earlier_settings(
-    now: Inputs, then: Inputs, options: CheckOptions, sources: tuple[Src | None, Src | None]
-) -> Config:
+def _earlier_settings(now: Inputs, then: Inputs, config: Src | None, sources: tuple[Src | None, Src | None]) -> Config:
     """Return the merge base's settings, updated with those current ones that cannot hide an edit from the check."""
-    earlier = PolicyFiles.find(now.fork, now.config, options.config, None).read_at(then.fork, with_baseline=False)
+    earlier = PolicyFiles.find(now.fork, now.config, config, None).read_at(then.fork, with_baseline=False)
     old, new = earlier.config, now.config
     old_upstream, old_base = (old.upstream, old.base) if earlier.config_text is not None else (None, None)
     upstream, base = new.upstream, new.base

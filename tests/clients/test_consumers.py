@@ -97,3 +97,24 @@ def test_a_build_file_that_was_committed_with_crlf_is_no_change(upstream, fork):
     assert run_cli("verify", "--since", "HEAD", "--compilers", cwd=fork).stdout == ""
     write_tree(fork.path, {"CMakeLists.txt": "project(other)\r\n"})
     assert run_cli("verify", "--since", "HEAD", "--compilers", cwd=fork).stdout == "cuda\n"
+
+
+def test_a_change_cannot_turn_off_the_clients_that_judge_it(upstream, fork):
+    upstream.commit(PYTHON)
+    fork.git("pull", "--quiet", "--no-rebase", "upstream", "main")
+    fork.commit({"forksync.toml": 'verify.python = ["python/lib"]\nverify.upstream.sources = ["examples/*.cu"]\n'})
+    write_tree(fork.path, {"forksync.toml": "verify.python = []\n"})
+    assert forksync.verify(fork, since="HEAD").passed
+    write_tree(fork.path, {"python/lib/ops.py": "def gemm(a, b, alpha=1): ...\n"})
+    report = forksync.verify(fork, since="HEAD")
+    assert report.exit_status == 1 and "merge base's settings" in report.notes[-1]
+    write_tree(fork.path, {"include/lib.h": "#pragma once\n"})
+    assert run_cli("verify", "--since=HEAD", "--compilers", cwd=fork).stdout.split() == ["cuda"]
+
+
+def test_hidden_build_files_count_in_a_checkout_as_in_its_commit(fork):
+    fork.commit({"forksync.toml": 'verify.upstream.sources = ["examples/*.cu"]\n', ".ci/flags.cmake": "set(A 1)\n"})
+    write_tree(fork.path, {"docs/requirements.in": "sphinx\n", ".venv/other.cmake": "set(B 1)\n"})
+    assert run_cli("verify", "--since=HEAD", "--compilers", cwd=fork).stdout.split() == []
+    write_tree(fork.path, {".ci/flags.cmake": "set(A 2)\n"})
+    assert run_cli("verify", "--since=HEAD", "--compilers", cwd=fork).stdout.split() == ["cuda"]
