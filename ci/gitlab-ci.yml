@@ -17,6 +17,7 @@ forksync:
   rules:
     # A job that a maintainer starts uses the protected cache, whoever wrote its code. So only this branch writes.
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      interruptible: false # the next push is judged only since this one
       variables:
         FORKSYNC_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"

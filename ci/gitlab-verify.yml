@@ -33,6 +33,7 @@ forksync verify:
     - if: $CI_PIPELINE_SOURCE == "schedule"
       when: never
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      interruptible: false
       variables:
         FORKSYNC_CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -57,6 +58,7 @@ class GitHub:
         self.store, self.fork, self._bin = store, fork, write_programs(store)
         self.origin = fork.clone(store / "origin", "--bare")
         self.items = {"comments": [], "issues": [], "pulls": []}
+        self.artifacts_made = datetime.now(UTC)
         self.server = HTTPServer(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
@@ -142,7 +144,8 @@ class GitHub:
         for name, repository in (("forged", 2), ("forksync-clients", 1)):
             if (self.store / "artifacts/forksync-clients").is_dir():
                 run = {"head_branch": "main", "head_repository_id": repository, "repository_id": 1}
-                yield {"expired": False, "workflow_run": run, "archive_download_url": f"{self.url}/{name}/zip"}
+                made = {"expired": False, "created_at": self.artifacts_made.strftime("%Y-%m-%dT%H:%M:%SZ")}
+                yield {**made, "workflow_run": run, "archive_download_url": f"{self.url}/{name}/zip"}
 
 
 def _composite(script: str) -> dict:

@@ -28,7 +28,11 @@ jobs:
       contents: read
       issues: write # the tracking issue
     outputs:
+      merges: ${{ steps.report.outputs.merges }}
       target: ${{ steps.report.outputs.target }}
+    env:
+      # Started by hand on another branch, it only makes the page.
+      IS_DEFAULT: ${{ github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch }}
     steps:
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with:
@@ -51,8 +55,10 @@ jobs:
         run: |
           export GH_HOST="${GITHUB_SERVER_URL#*://}"
           # A pull request can upload an artifact of any name, so its branch and its repository count too.
+          # A verdict from before last week's run says nothing of today's fork.
           urls="$(gh api "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/artifacts?name=forksync-clients" --jq '
             .artifacts[] | select(.expired == false and .workflow_run.head_branch == env.GITHUB_REF_NAME)
+            | select((.created_at | fromdate) > now - 7 * 86400)
             | select(.workflow_run.head_repository_id == .workflow_run.repository_id) | .archive_download_url')"
           if [ -n "$urls" ]; then
             gh api "${urls%%$'\n'*}" > verdict.zip
@@ -72,7 +78,8 @@ jobs:
             --also "html=$reports/report.html" --also "json=$reports/report.json" \
             --also "markdown=$reports/report.md" ${clients:+"--verify=$clients"} 2>&1
           cat "$reports/report.md" >> "$GITHUB_STEP_SUMMARY"
-          if [ "${FORKSYNC_OPEN_MERGE:-}" = true ]; then
+          if [ "${FORKSYNC_OPEN_MERGE:-}" = true ] && [ "$IS_DEFAULT" = true ]; then
+            echo merges=true >> "$GITHUB_OUTPUT"
             echo "target=$(jq -r '.recommendation.target // ""' "$reports/report.json")" >> "$GITHUB_OUTPUT"
           fi
       # This version of the action fails on Enterprise Server.
@@ -83,6 +90,7 @@ jobs:
           name: forksync-report
           path: ${{ runner.temp }}/forksync-report
       - name: Update the tracking issue
+        if: env.IS_DEFAULT == 'true'
         continue-on-error: true # issues may be off, as they are in a new fork
         env:
           GH_TOKEN: ${{ github.token }}
@@ -169,6 +177,9 @@ jobs:
   open:
     name: Open the merge
     needs: [report, merge]
+    if: >-
+      !cancelled() && needs.report.result == 'success' && needs.report.outputs.merges == 'true'
+      && (needs.merge.result == 'success' || needs.report.outputs.target == '')
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:
@@ -179,13 +190,14 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+      - if: needs.report.outputs.target != ''
+        uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: forksync-merge
           path: ${{ runner.temp }}/forksync-merge
       - name: Push the branch, and open or update its pull request
         env:
-          # With the workflow's own token, GitHub refuses a merge that changes workflows, and starts no check on it.
+          # With the workflow's own token, GitHub refuses a merge that changes workflows, and starts no check by itself.
           GH_TOKEN: ${{ secrets.FORKSYNC_TOKEN || github.token }} # zizmor: ignore[secrets-outside-env]
           TARGET: ${{ needs.report.outputs.target }}
         run: |
@@ -195,7 +207,15 @@ jobs:
           at() { remote ls-remote origin "$1" | cut -f1; }
           current="$(at "$branch")"
           if [ -n "$current" ] && [ "$current" != "$(at "$mark")" ] && ! git merge-base --is-ancestor "$current" HEAD; then
-            echo "forksync/merge has commits of a person's, so it stays as it is." | tee -a "$GITHUB_STEP_SUMMARY"
+            echo "::warning::forksync/merge has a person's commits, so it stays. Land or delete it to get the next merge."
+            exit 0
+          fi
+          pulls="$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/pulls"
+          found="$(gh api "$pulls?state=open&head=$GITHUB_REPOSITORY_OWNER:forksync/merge" \
+            --jq '.[0] // empty | "\(.number) \(.node_id) \(.draft)"')"
+          read -r number node was_draft <<< "$found"
+          if [ -z "$TARGET" ]; then # the fork has caught up
+            [ -z "$found" ] || gh api --silent --method PATCH "$pulls/$number" --raw-field state=closed
             exit 0
           fi
           git fetch --quiet "$out/merge.bundle" refs/forksync/merge
@@ -206,16 +226,12 @@ jobs:
             draft=true
             printf '\nTo make these decisions, run this in a clone:\n\n    forksync sync --to %q\n' "$TARGET" >> "$out/body.md"
           fi
-          pulls="$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/pulls"
           fields=(--raw-field "title=Merge upstream $TARGET" --field "body=@$out/body.md")
-          found="$(gh api "$pulls?state=open&head=$GITHUB_REPOSITORY_OWNER:forksync/merge" \
-            --jq '.[0] // empty | "\(.number) \(.node_id) \(.draft)"')"
           if [ -z "$found" ]; then
             gh api --silent --method POST "$pulls" "${fields[@]}" --field "draft=$draft" \
               --raw-field head=forksync/merge --raw-field "base=$GITHUB_REF_NAME"
             exit 0
           fi
-          read -r number node was_draft <<< "$found"
           gh api --silent --method PATCH "$pulls/$number" "${fields[@]}"
           if [ "$was_draft" != "$draft" ]; then
             change=markPullRequestReadyForReview

@@ -104,6 +104,7 @@ jobs:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     timeout-minutes: 360
+    cache-mode: none # it runs CMake files, and could otherwise write the default branch's caches
     permissions:
       contents: read
     strategy:

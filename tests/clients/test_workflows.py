@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from datetime import timedelta
 
 import pytest
 from github import GitHub, write_programs
@@ -22,6 +23,7 @@ kernels.builtin = false
 merge.trend_months = 0
 """
 GATE, VERIFY, REPORT = "forksync.yml", "forksync-verify.yml", "forksync-report.yml"
+OPENS_THE_MERGE = ('OPEN_MERGE: "false"', 'OPEN_MERGE: "true"')
 
 
 def set_up(fork, upstream, service, *programs):
@@ -86,12 +88,14 @@ def test_the_weekly_shards_end_in_one_verdict_that_the_report_shows(github, nvcc
         assert report.status == 0, said(report)
     assert "FAIL  1 broken, 1 identical" in (github.store / "artifacts/forksync-report/report.html").read_text()
     assert [issue["body"].endswith("(link-to-forksync-report)\n") for issue in github.items["issues"]] == [False, True]
-    assert github.items["pulls"] == []
+    assert github.items["pulls"] == [] and "FAIL 1 broken" in github.items["issues"][1]["body"]
+    github.artifacts_made -= timedelta(days=8)
+    assert github.run("schedule", REPORT).status == 0 and "real programs" not in github.items["issues"][1]["body"]
 
 
 def test_the_weekly_merge_is_a_draft_until_it_passes_and_spares_a_persons_commits(github, upstream):
     def week():
-        run = github.run("schedule", REPORT, edit=('OPEN_MERGE: "false"', 'OPEN_MERGE: "true"'))
+        run = github.run("schedule", REPORT, edit=OPENS_THE_MERGE)
         assert run.status == 0, said(run)
         (pull,) = github.items["pulls"]
         return pull
@@ -105,10 +109,17 @@ def test_the_weekly_merge_is_a_draft_until_it_passes_and_spares_a_persons_commit
     github.fork.git("push", "--quiet", github.origin, "main")
     assert not week()["draft"]
     assert upstream.git("rev-parse", "v2.0.0") in github.origin.git("rev-list", "forksync/merge")
+    merged = github.origin.git("rev-parse", "forksync/merge")
+    github.origin.git("branch", "topic", github.origin.git("commit-tree", "-p", "main", "-m", "Draft", "main^{tree}"))
+    by_hand = github.run("workflow_dispatch", REPORT, ref="refs/heads/topic", edit=OPENS_THE_MERGE)
+    assert by_hand.status == 0 and github.origin.git("rev-parse", "forksync/merge") == merged, said(by_hand)
     own = github.origin.git("commit-tree", "-p", "forksync/merge", "-m", "Mine", "forksync/merge^{tree}")
     github.origin.git("update-ref", "refs/heads/forksync/merge", own)
     week()
     assert github.origin.git("rev-parse", "forksync/merge") == own
+    for branch in ("forksync/merge", "main"):
+        github.origin.git("update-ref", f"refs/heads/{branch}", merged)
+    assert week()["state"] == "closed"
 
 
 def test_the_gitlab_jobs(fork, upstream, nvcc, tmp_path):

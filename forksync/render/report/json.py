@@ -11,6 +11,7 @@ from forksync.policy.finding import Severity
 from forksync.render import json as check_json
 from forksync.render.json import SCHEMA, dumps, finding_json
 from forksync.render.report import words
+from forksync.render.verify.page import verdict
 
 
 def render(result: ReportResult) -> str:
@@ -48,7 +49,7 @@ def render(result: ReportResult) -> str:
             "expiring_waivers": result.waivers,
             "kernels": result.kernels,
             **({"machine_code": result.machine_code} if result.machine_code else {}),
-            **({} if result.clients is None else {"clients": result.clients}),
+            **({"clients": result.clients, "clients_verdict": verdict(result.verified)} if result.verified else {}),
             "trend": result.trend,
             "notes": result.notes,
         }

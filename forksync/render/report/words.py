@@ -1,7 +1,6 @@
 """What every format of the merge report says, in plain words."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterator
 
 from forksync.merge.outcome import CAUGHT_UP, by_resolver
@@ -20,6 +19,7 @@ from forksync.policy.result import is_judged
 from forksync.render.check import summary
 from forksync.render.sync.words import folder_rows
 from forksync.render.text import count
+from forksync.render.verify import page as verify_page
 
 MERGE_COLUMNS = ("merge to", "date", "commits", "git conflicts", "automatic", "for a person", "semantic")
 AREA_COLUMNS = ("area", "touch the fork", "breaking", "all")
@@ -126,9 +126,8 @@ def divergence_rows(result: ReportResult) -> Iterator[tuple[str, str]]:
         )
     for profile, areas in result.check.parity.items():
         yield f"parity, {profile}", f"{summary.overall_parity(areas).percent}% of upstream's declarations compile"
-    if result.clients is not None:
-        statuses = Counter(client.status.value for client in result.clients)
-        yield "real programs", ", ".join(f"{number:,} {status}" for status, number in statuses.most_common()) or "none"
+    if result.verified:
+        yield "real programs", verify_page.headline(result.verified)
 
 
 def incoming_rows(merge: MergeCost, limit: int = 5) -> Iterator[tuple[str, str]]:
