@@ -49,6 +49,10 @@ def arity_of(parameters: Sequence[Tokens]) -> Arity:
     return Arity(least, None if any("..." in parameter for parameter in parameters) else len(parameters))
 
 
+def declared_arities(code: str, name: str) -> list[Arity]:
+    return [arity_of(call[0]) for end in declarations(code, name) if (call := arguments(code, end))]
+
+
 def declarations(code: str, name: str) -> list[int]:
     """Lists the end offsets of `name` wherever it follows a type or `#define`. Parameters and local names count."""
     places = []

@@ -1,14 +1,15 @@
 """What one upstream commit changed in the lines that a copy shares with its original."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from forksync.cxx.calls import declares
+from forksync.cxx.calls import declared_arities, declares
 from forksync.cxx.declarators import Declares
 from forksync.cxx.diff import Edit
 from forksync.cxx.directives import Header
 from forksync.cxx.outline import Node, Outline
 from forksync.cxx.tokens import is_name, words
+from forksync.cxx.uses import uses_in
 from forksync.cxx.wrapping import Wrapping
 from forksync.files import decode
 from forksync.fixes.text.patch import FileChange
@@ -108,7 +109,10 @@ class Drift:
 
         return "…\n".join(with_line_ends("".join(rows(gap)), crlf=False) for gap in gaps).rstrip("\n")
 
-    def patch(self, path: str, gaps: Sequence[MissedEdit], wrapping: Wrapping) -> str | None:
+    def patch(
+        self, path: str, gaps: Sequence[MissedEdit], wrapping: Wrapping, patched_too: Collection[str]
+    ) -> str | None:
+        """Return the patch, if it is complete. `patched_too` names the functions that the commit's patches edit."""
         if not all(gap.applies for gap in gaps):
             return None
         old = split_lines(self.copy.text)
@@ -117,7 +121,7 @@ class Drift:
             text = wrapping.apply("".join(_text(self.after, gap.edit.new)), around=self.copy.text).text
             lines = _lines(self.copy, gap.rows)
             new[lines.start : lines.stop] = split_lines(with_line_ends(text, crlf=is_crlf(self.copy.text)))
-        if not self._is_complete("".join(new), gaps):
+        if not self._is_complete("".join(new), gaps) or self._calls_an_unfit_copy(gaps, patched_too):
             return None
         return FileChange(path, as_bytes(self.copy.text), as_bytes("".join(new))).diff
 
@@ -128,6 +132,19 @@ class Drift:
         names = {name for gap in gaps for name in self.after.tokens(gap.edit.new) if is_name(name)} - known
         lacking = (name for name in names if declares(self.after.header.code, name) and not declares(header.code, name))
         return Outline(header).is_balanced >= self.copy.outline.is_balanced and not any(lacking)
+
+    def _calls_an_unfit_copy(self, gaps: Sequence[MissedEdit], patched_too: Collection[str]) -> bool:
+        """Whether a new line gives one of the copy's functions arguments that only the original takes."""
+        code = self.after.header.code
+        lines = {self.after.numbers[row] for gap in gaps for row in gap.edit.new}
+        names = {name for gap in gaps for name in self.after.tokens(gap.edit.new)}
+        for name in names.intersection(node.name for node in self.copy.functions).difference(patched_too):
+            arities = declared_arities(self.copy.header.code, name)
+            for use in uses_in(code, "", name):
+                is_new = not lines.isdisjoint(range(use.line, use.last_line + 1))
+                if is_new and arities and use.count is not None and not any(one.accepts(use.count) for one in arities):
+                    return True
+        return False
 
 
 def _lines(code: Code, rows: range) -> range:

@@ -111,6 +111,7 @@ class _CopyHistory:
         edits = [edit for edit in code_edits(before, after) if not self._is_undone(before, after, edit)]
         if not edits:
             return
+        found: list[tuple[Drift, Node | None, list[MissedEdit]]] = []
         for span, rows in self._regions(before):
             places = with_moved(aligned(before, span, self._copy, rows), before, self._copy)
             drift = Drift(before, after, self._copy, places)
@@ -120,18 +121,19 @@ class _CopyHistory:
                 groups.setdefault(drift.declaration(gap), []).append(gap)
                 edits.remove(gap.edit)
             for node, gaps in groups.items():
-                if (commit, change) not in self._since(self._copied_in(node, set(places.values()))):
-                    continue
-                gaps.sort(key=lambda gap: gap.rows.start)
-                patch = drift.patch(self._path, gaps, self._merger.rewriter.wrapping)
-                yield Missed(
-                    commit=commit.id,
-                    subject=shown(commit.subject),
-                    line=drift.line(gaps[0]),
-                    symbol=shown(node.symbol) if node else "",
-                    change=shown(drift.change(gaps)),
-                    patch=patch if patch is None or shown(patch) == patch else None,
-                )
+                if (commit, change) in self._since(self._copied_in(node, set(places.values()))):
+                    found.append((drift, node, sorted(gaps, key=lambda gap: gap.rows.start)))
+        patched = {node.name for _, node, gaps in found if node and all(gap.applies for gap in gaps)}
+        for drift, node, gaps in found:
+            patch = drift.patch(self._path, gaps, self._merger.rewriter.wrapping, patched)
+            yield Missed(
+                commit=commit.id,
+                subject=shown(commit.subject),
+                line=drift.line(gaps[0]),
+                symbol=shown(node.symbol) if node else "",
+                change=shown(drift.change(gaps)),
+                patch=patch if patch is None or shown(patch) == patch else None,
+            )
 
     def _regions(self, before: Code) -> Iterator[tuple[range, range]]:
         """Pair each copied range of the original's rows with the copy's, whose functions may be in another order."""

@@ -10,6 +10,7 @@ from forksync.cxx.calls import (
     arguments,
     arity_of,
     declarations,
+    declared_arities,
     qualifiers,
     types_behind,
     used_names,
@@ -60,7 +61,7 @@ class Uses:
     def resolves_to(self, use: Use, change: Finding) -> bool:
         """Whether the use is of this overload, and of this namespace's name where other scopes have the name too."""
         versions, (owner, name) = self._versions, last_names(change.symbol)
-        arities = _arities(change.before, name) if change.rule not in _BODY_RULES else []
+        arities = declared_arities(change.before, name) if change.rule not in _BODY_RULES else []
         if use.count is not None and arities and not _accepts(arities, use.count):
             return False
         if owner and owner not in self._namespaces:
@@ -114,15 +115,15 @@ class Uses:
 
     def _miscounted(self, change: Finding, name: str) -> list[tuple[Use, str]]:
         versions, owner = self._versions, last_names(change.symbol)[0]
-        old, new = _arities(change.before, name), _arities(change.after, name)
+        old, new = declared_arities(change.before, name), declared_arities(change.after, name)
         fitting = {use.count for use in self.of(change) if use.count is not None} if old and old != new else set()
         if not any(_accepts(old, count) and not _accepts(new, count) for count in fitting):
             return []
         if owner in self._namespaces or not owner:  # any header may hold another overload
             for path in versions.holding(versions.merged, name):
-                new += _arities(versions.code(versions.merged, path), name)
+                new += declared_arities(versions.code(versions.merged, path), name)
         else:
-            new += _arities(_body_of(versions.code(versions.merged, change.path), owner), name)
+            new += declared_arities(_body_of(versions.code(versions.merged, change.path), owner), name)
         return [
             (use, f"it no longer takes {use.count} argument{'s' if use.count != 1 else ''}")
             for use in self.of(change)
@@ -191,10 +192,6 @@ def _ends_with(scope: tuple[str, ...], end: tuple[str, ...]) -> bool:
 
 def _accepts(arities: list[Arity], count: int) -> bool:
     return any(arity.accepts(count) for arity in arities)
-
-
-def _arities(code: str, name: str) -> list[Arity]:
-    return [arity_of(call[0]) for end in declarations(code, name) if (call := arguments(code, end))]
 
 
 @functools.lru_cache(maxsize=2048)

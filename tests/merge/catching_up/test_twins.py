@@ -135,3 +135,15 @@ def test_a_function_that_was_copied_later_than_its_header_has_its_own_start(copi
     copied.merge()
     copied.fork.commit({COPY: OWN})
     assert copied.missed() == []
+
+
+@pytest.mark.parametrize(("own_fetch", "has_a_patch"), [("int pipeline", True), ("long queue", False)])
+def test_no_patch_passes_an_argument_that_the_copys_function_will_not_take(copied, own_fetch, has_a_patch):
+    copied.change("      total += blocks;", "      total += fetch(blocks);")
+    copied.merge()
+    text = (copied.fork.path / ORIGINAL).read_text()
+    copied.fork.commit({COPY: text.replace("Sm90", "Xe").replace("fetch(int pipeline", f"fetch({own_fetch}")})
+    copied.upstream.edit(ORIGINAL, "fetch(blocks)", "fetch(blocks, tile)")
+    copied.change("fetch(int pipeline)", "fetch(int pipeline, int tile)")
+    (call,) = (missed for twin in copied.twins() for missed in twin.missed if missed.symbol == "Xe::count")
+    assert bool(call.patch) == has_a_patch
