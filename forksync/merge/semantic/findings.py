@@ -65,6 +65,11 @@ class Search:
             by_subject.setdefault(finding.subject, finding)
         return list(by_subject.values())
 
+    def of_errors(self) -> list[Finding]:
+        """Return only the findings for the compilers' errors."""
+        found = list(self._compiled(list(map(self._finding, self._suspected()))))
+        return list({finding.subject: finding for finding in reversed(found)}.values())
+
     def _compiled(self, suspects: Sequence[Finding]) -> Iterator[Finding]:
         profiles: dict[tuple[str, int], list[str]] = {}
         errors: dict[tuple[str, int], Diagnostic] = {}

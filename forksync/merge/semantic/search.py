@@ -74,7 +74,7 @@ class Searcher:
         evidence = replace(searched.evidence, errors={INSTANTIATED: errors}, in_kernels=paths)
         search = Search(versions, evidence, {}, (), culprits, self._config.headers.roots)
         files = (broken_file(path, fault, culprits) for path, fault in builds.broken_files)
-        return [*(search.findings() if errors else ()), *files]
+        return [*(search.of_errors() if errors else ()), *files]
 
     def _broken_files(self, started: Started, culprits: Culprits) -> Iterator[Finding]:
         merger = self._merger
