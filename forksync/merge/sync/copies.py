@@ -1,14 +1,16 @@
 """Offers the patches for the fork's copies of code that a merge changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from forksync.cxx.tokens import words
 from forksync.cxx.wrappers import Wrappers
 from forksync.files import write_atomically
+from forksync.merge.hunks import is_cxx
+from forksync.merge.lacking.callers import CallRewrites
 from forksync.merge.lacking.code import Codes
 from forksync.merge.lacking.twins import find_twins
-from forksync.merge.outcome import CopyPatch
+from forksync.merge.outcome import CopyPatch, shown
 from forksync.merge.report.result import Missed, Twin
 from forksync.merge.sync.record import Record
 from forksync.merge.sync.result import OfferedPatch
@@ -19,14 +21,24 @@ from forksync.merge.trial.merger import Merger
 def copy_patches(merger: Merger, record: Record, wrappers: Wrappers) -> tuple[CopyPatch, ...]:
     store, target = merger.store, record.target_commit
     start = f"{target}^" if record.is_pick else record.base_commit
-    patches: dict[str, list[tuple[str, str]]] = {}
-    subjects = {}
+    missed_by: dict[str, list[tuple[str, Missed]]] = {}
     for twin in find_twins(merger, Codes(store, wrappers), target):
         for missed in (missed for missed in twin.missed if missed.patch and _stands_alone(missed, twin)):
-            patches.setdefault(missed.commit, []).append((twin.path, str(missed.patch)))
-            subjects[missed.commit] = missed.subject
-    commits = store.repository.lines("rev-list", "--reverse", target, f"^{start}") if patches else ()
-    return tuple(CopyPatch(commit, subjects[commit], tuple(patches[commit])) for commit in commits if commit in patches)
+            missed_by.setdefault(missed.commit, []).append((twin.path, missed))
+    commits = store.repository.lines("rev-list", "--reverse", target, f"^{start}") if missed_by else ()
+    return tuple(_patch_of(merger, missed_by[commit]) for commit in commits if commit in missed_by)
+
+
+def _patch_of(merger: Merger, parts: Sequence[tuple[str, Missed]]) -> CopyPatch:
+    patches, first = [(path, str(missed.patch)) for path, missed in parts], parts[0][1]
+    rewrites, store = CallRewrites([missed for _, missed in parts]), merger.store
+    if rewrites.names:
+        others = merger.fork_files.keys() - store.files(merger.ancestry.base).keys() - {path for path, _ in parts}
+        entries = {path: merger.fork_files[path] for path in sorted(filter(is_cxx, others))}
+        store.load(entries.values())
+        more = rewrites.patches({path: store.text(entry) or "" for path, entry in entries.items()})
+        patches += ((path, patch) for path, patch in more if shown(patch) == patch)
+    return CopyPatch(first.commit, first.subject, tuple(patches))
 
 
 def _stands_alone(missed: Missed, twin: Twin) -> bool:

@@ -3,6 +3,7 @@
 import pytest
 from workbench import Repo
 
+import forksync
 from forksync.config import load_config
 from forksync.cxx.wrappers import Wrappers
 from forksync.merge.lacking.code import Codes
@@ -147,3 +148,18 @@ def test_no_patch_passes_an_argument_that_the_copys_function_will_not_take(copie
     copied.change("fetch(int pipeline)", "fetch(int pipeline, int tile)")
     (call,) = (missed for twin in copied.twins() for missed in twin.missed if missed.symbol == "Xe::count")
     assert bool(call.patch) == has_a_patch
+
+
+def test_the_patch_that_a_sync_offers_brings_the_forks_other_calls_along(copied):
+    copied.change("      total += blocks;", "      total += Self::fetch(blocks);")
+    copied.merge()
+    calls = "int a = 1 + Self::fetch( blocks );\nint b = Self::fetch(7);\nint c = Other::fetch(blocks);\n"
+    copy = (copied.fork.path / ORIGINAL).read_text().replace("Sm90", "Xe")
+    copied.fork.commit({COPY: copy, "apps/use.cpp": calls, "README": "The fork's\n"})
+    copied.upstream.edit(ORIGINAL, "fetch(blocks)", "fetch(blocks, tile)")
+    copied.upstream.edit(ORIGINAL, "fetch(int pipeline)", "fetch(int pipeline, int tile)").commit({"README": "New\n"})
+    stopped = forksync.sync("main", copied.fork, copied.upstream)
+    (patch,), worktree = stopped.patches, Repo(copied.fork.path.with_name("fork-sync-main"))
+    worktree.git("apply", patch.file)
+    assert (worktree.path / COPY).read_text() == (worktree.path / ORIGINAL).read_text().replace("Sm90", "Xe")
+    assert (worktree.path / "apps/use.cpp").read_text() == calls.replace("( blocks )", "(blocks, tile)")
