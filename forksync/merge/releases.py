@@ -104,7 +104,8 @@ def measure_lag(upstream: Repository, releases: list[Release], base: str, head: 
 def resolve_target(upstream: Repository, ref: str, *, shared: bool) -> str:
     """In a repository that the fork shares, `main` must mean upstream's branch and not the fork's."""
     tracked = upstream.find(f"refs/remotes/upstream/{ref}") if shared else None
-    return tracked or upstream.resolve(ref)
+    # The fork's clone calls upstream's branch `upstream/main`, and upstream's own repository does not.
+    return tracked or upstream.find(ref) or upstream.resolve(ref if shared else ref.removeprefix("upstream/"))
 
 
 def refuse_going_back(upstream: Repository, base: str, head: str, target: str, name: str) -> None:

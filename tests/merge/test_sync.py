@@ -221,3 +221,8 @@ def test_a_library_in_a_subfolder_is_refused(upstream, fork, tmp_path, nested):
     for command in (forksync.sync, forksync.report):
         with pytest.raises(ForksyncError, match="is the folder lib/ of"):
             command(to="main" if command is forksync.sync else (), **sides)
+
+
+def test_upstreams_branch_may_be_named_as_the_forks_clone_knows_it(upstream, fork):
+    commit = upstream.commit({"NEWS": "More\n"})
+    assert forksync.sync("upstream/main", fork, upstream).record.target_commit == commit
