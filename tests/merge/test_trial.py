@@ -109,6 +109,10 @@ def test_conflicts_of_structure_are_left_with_their_cause(trial, base, fork, ups
     assert result.stages.keys() == resolvers.keys()
 
 
+def test_a_file_that_makes_way_for_a_folder_is_named_after_its_side(trial):
+    assert trial({}, {"f": "a\n"}, {"f/inner": "b\n"})[1] == {"f~fork": None}
+
+
 def test_new_code_gets_the_wrappers_that_it_can_see(trial):
     kernel = '#include "port.h"\nint own = threadIdx.x;\n\n\n'
     upstream = {

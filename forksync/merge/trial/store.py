@@ -135,7 +135,10 @@ class Store:
         """Git's merge of three trees. Scratch commits carry the base, as `--merge-base` needs git 2.40."""
         root = self.commit(base)
         setting = f"merge.directoryRenames={'conflict' if directory_renames else 'false'}"
-        sides = self.commit(fork, root), self.commit(upstream, root)
+        # Git names a file that it moves aside after its side, so the sides need the same names in every merge.
+        sides = {"fork": self.commit(fork, root), "upstream": self.commit(upstream, root)}
+        updates = "".join(f"update refs/heads/{name} {commit}\n" for name, commit in sides.items())
+        self.repository.run("update-ref", "--stdin", stdin=updates.encode())
         output = self.repository.attempt(*_NO_ATTRIBUTES, "-c", setting, "merge-tree", "--write-tree", "-z", *sides)
         if output.status not in (0, 1) or not output.stdout:
             raise ForksyncError(f"git could not merge the trees: {output.stderr}. Merging needs git 2.38 or newer.")
