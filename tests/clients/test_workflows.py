@@ -125,13 +125,15 @@ def test_the_weekly_merge_is_a_draft_until_it_passes_and_spares_a_persons_commit
 def test_the_gitlab_jobs(fork, upstream, nvcc, tmp_path):
     set_up(fork, upstream, "gitlab", "gitlab-ci-local", "rsync")
     path = f"{write_programs(tmp_path / 'store')}{os.pathsep}{os.environ['PATH']}"
+    # A top-level bash whose input is a socket reads ~/.bashrc, which may put the real programs before the stand-ins.
+    environment = os.environ | {"PATH": path, "SHLVL": "2"}
     fork.git("remote", "add", "origin", "https://git.example.com/o/r.git")
     fork.edit(".gitlab/forksync.yml", "parallel: 40", "parallel: 2").commit({".gitignore": ".gitlab-ci-local\n"})
 
     def pipeline(**variables):
         words = ["gitlab-ci-local", "--force-shell-executor", "--shell-isolation", "--no-color", "--concurrency=1"]
         words += [f"--variable={name}={value}" for name, value in variables.items()]
-        done = subprocess.run(words, cwd=fork, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+        done = subprocess.run(words, cwd=fork, env=environment, capture_output=True, text=True)
         rows = (line.split(None, 1) for line in done.stdout.splitlines() if line.startswith((" PASS", " FAIL")))
         return {name.strip(): verdict for verdict, name in rows} or done.stdout + done.stderr
 
