@@ -1,7 +1,7 @@
 """Turns the evidence about a merged tree into semantic conflicts."""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from forksync.api.model.change import shorten
@@ -58,17 +58,14 @@ class Search:
 
     def findings(self) -> list[Finding]:
         """Return one finding for each cause in each file. A compiler's error replaces a suspicion from the text."""
-        by_subject: dict[str, Finding] = {}
         suspects = list(map(self._finding, self._suspected()))
         by_text = map(self._finding, (*self._collisions(), *self._lost(), *self._twins(), *self._wrapped()))
-        for finding in (*self._compiled(suspects), *suspects, *by_text):
-            by_subject.setdefault(finding.subject, finding)
-        return list(by_subject.values())
+        return _first_of_each_subject((*self._compiled(suspects), *suspects, *by_text))
 
     def of_errors(self) -> list[Finding]:
         """Return only the findings for the compilers' errors."""
-        found = list(self._compiled(list(map(self._finding, self._suspected()))))
-        return list({finding.subject: finding for finding in reversed(found)}.values())
+        suspects = list(map(self._finding, self._suspected()))
+        return _first_of_each_subject(self._compiled(suspects))
 
     def _compiled(self, suspects: Sequence[Finding]) -> Iterator[Finding]:
         profiles: dict[tuple[str, int], list[str]] = {}
@@ -327,3 +324,10 @@ class Search:
 def _listed(names: Sequence[str]) -> str:
     distinct = sorted(set(names))
     return ", ".join(distinct[:_NAMES_SHOWN]) + (", …" if distinct[_NAMES_SHOWN:] else "")
+
+
+def _first_of_each_subject(findings: Iterable[Finding]) -> list[Finding]:
+    by_subject: dict[str, Finding] = {}
+    for finding in findings:
+        by_subject.setdefault(finding.subject, finding)
+    return list(by_subject.values())
