@@ -11,7 +11,7 @@ from workbench import Repo, write_tree
 import forksync
 from forksync.merge.sync.omission import Reason, Side
 
-SEEDS = range(int(os.environ.get("FORKSYNC_TEST_SEEDS", "10")))
+SEEDS = range(int(os.environ.get("FORKSYNC_TEST_SEEDS", "12")))
 
 
 def files_in(worktree):
