@@ -251,7 +251,7 @@ class Comparer:
 
             return Divergence(other_build_faults(engine, engine.read_pair(*before), engine.read_pair(*after), usual))
 
-        key = self.key("other builds", [usual, *self.config.backend_builds], *before, *after)
+        key = self.key("other builds", [usual], *before, *after)
         return _Task(key, run, self.config.backend_builds, after[1].digest)
 
     def _run(self, tasks: Sequence[_Task | None], read_first: tuple[Tree, Tree] | None = None) -> list[Divergence]:

@@ -27,9 +27,14 @@ _COMMON = (
     "-ferror-limit=0",
     "-fno-spell-checking",
     "-Wno-everything",
-    "-Wdeprecated-pragma",
     "-Werror=c++11-narrowing",
+    # Base and the fork are parsed at different times.
+    '-D__DATE__="Jan  1 1970"',
+    '-D__TIME__="00:00:00"',
+    '-D__TIMESTAMP__="Thu Jan  1 00:00:00 1970"',
 )
+# A parse reports `__LINE__` by this warning. It comes last, so that no profile turns it off.
+_LINE_WARNING = "-Wdeprecated-pragma"
 _CUDA = ("-nocudainc", "-nocudalib", "-D_ALLOW_UNSUPPORTED_LIBCPP", "-Xclang", "-target-sdk-version=12.9")
 # What clang's driver would do for each GPU language if it found the toolkit itself: flags, and a first header.
 _LANGUAGES = {
@@ -61,7 +66,7 @@ class Compiler:
         settings = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
         overlay.write_text(json.dumps(settings, ensure_ascii=False), encoding="utf-8")
         includes = [f"-I{TREE}{folder}".removesuffix("/.") for folder in include_dirs]
-        return (*_COMMON, *self.flags, "-ivfsoverlay", str(overlay), *includes, *system)
+        return (*_COMMON, *self.flags, _LINE_WARNING, "-ivfsoverlay", str(overlay), *includes, *system)
 
 
 class _Profiles(dict[str, Profile]):
@@ -153,7 +158,7 @@ class Compilers:
 
 
 def _files_in(folders: Sequence[Path]) -> Iterator[Path]:
-    return (file for folder in folders for file in folder.rglob("*"))
+    return (Path(entry.path) for folder in folders for entry in sdk.files_in(folder))
 
 
 def _macros_in(identity: object, files: Callable[[], Iterable[Path]]) -> frozenset[str]:

@@ -12,7 +12,14 @@ from forksync.parse.header_set import HeaderSet
 from forksync.parse.moved import moved
 from forksync.parse.reading import Reader
 from forksync.parse.runner import Runner
-from forksync.parse.skeleton import Preprocessed, compiled_digest, defeats_skeletons, line_macros, skeleton
+from forksync.parse.skeleton import (
+    Preprocessed,
+    compiled_digest,
+    defeats_skeletons,
+    is_system_header,
+    line_macros,
+    skeleton,
+)
 from forksync.parse.unit import Unit
 from forksync.threads import once
 
@@ -116,9 +123,11 @@ class Parser:
         macros = line_macros(directive for view in views.values() for directive in view.directives)
         if preprocessed.asks_for_lines or any(self._defeats_skeletons(headers[path], macros) for path in views):
             return None
+        silent = [path for path, view in views.items() if path in unit.source.headers and is_system_header(view)]
+        # Which visit of a repeated header takes which branch is not known.
+        whole = preprocessed.repeated.union(unit.source.graph.routes(silent))
         compiled = {
-            # Which visit of a header takes which branch is not known.
-            path: view.header.digest if path in preprocessed.repeated else self._compiled_digest(view, macros)
+            path: view.header.digest if path in whole else self._compiled_digest(view, macros)
             for path, view in views.items()
         }
         faults = [(error.path, error.message) for error in preprocessed.errors]

@@ -6,7 +6,7 @@ import platform
 import re
 import sys
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from forksync import cache
@@ -57,10 +57,12 @@ def _content_digest(folder: Path) -> str:
 
     Times alone would not do as a key: each new image of a CI runner has others.
     """
-    stamps, top = sorted(_file_stamps(folder)), len(os.fsencode(folder))
+    statuses = ((os.fsencode(entry.path), entry.stat()) for entry in files_in(folder))
+    stamps = sorted((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for path, status in statuses)
+    top = len(os.fsencode(folder))
 
     def read() -> str:
-        return cache.digest([(path[top:], _file_digest(path)) for path, _, _ in stamps])
+        return cache.digest([(path[top:], _file_digest(path)) for path, *_ in stamps])
 
     return cache.remember(cache.digest("SDK's content", stamps), str, read)
 
@@ -69,17 +71,13 @@ def _file_digest(path: bytes) -> bytes | None:
     return hashlib.sha256(Path(os.fsdecode(path)).read_bytes()).digest() if os.access(path, os.R_OK) else None
 
 
-def _file_stamps(folder: Path) -> list[tuple[bytes, int, int]]:
-    """Each file's size and time. A folder's own time stays as it is when a file in it is edited."""
-    stamps, folders = [], [os.fsencode(folder)]
-    for parent in folders:
-        for entry in os.scandir(parent):
-            if entry.is_dir(follow_symlinks=False):
-                folders.append(entry.path)
-            elif entry.is_file():
-                status = entry.stat()
-                stamps.append((entry.path, status.st_size, status.st_mtime_ns))
-    return stamps
+def files_in(folder: Path | str, around: tuple[int, ...] = ()) -> Iterator[os.DirEntry[str]]:
+    """Yield the files that a compiler finds below `folder`, through links too. A link to a folder around it ends."""
+    for entry in os.scandir(folder):
+        if entry.is_file():
+            yield entry
+        elif entry.is_dir() and (inode := entry.stat().st_ino) not in around and os.access(entry, os.R_OK):
+            yield from files_in(entry.path, (*around, inode))
 
 
 def sdk_folders(name: str, sdk: Sdk, progress: Progress) -> list[Path]:

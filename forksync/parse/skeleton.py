@@ -22,7 +22,10 @@ _MACRO_PRAGMAS = ("push_macro", "pop_macro")
 _CALLERS_PLACE = ("__builtin_LINE", "__builtin_COLUMN", "source_location")
 _IS_DEFINED = re.compile(r"\bdefined\b[\s(]*\w+")
 _RAW_STRING = re.compile(r'\b(u8|[uUL])?R"')
-_PRAGMA_ONCE = re.compile(r'_Pragma\s*\(\s*"once')
+_HIDDEN_PRAGMA = re.compile(r'_Pragma\s*\(\s*"(once|\w+\s+system_header)')
+# The warning by which a parse reports `__LINE__`, and the groups that hold it.
+_LINE_WARNING = re.compile(r"-W(deprecated|deprecated-pragma|everything)(?![\w-])")
+_SPLICE = re.compile(r"\\[ \t\f\v]*\n")
 
 
 class Preprocessed(Struct, frozen=True):
@@ -69,7 +72,7 @@ def read_markers(parsed: Snapshot) -> Preprocessed:
 def line_macros(directives: Iterable[Directive]) -> frozenset[str]:
     """`__LINE__`, and the macros that may expand to it by one of these directives.
 
-    A parse reports its uses of `__LINE__` too, but not in a header that turns warnings off.
+    A parse reports its uses of `__LINE__` too, but not once an SDK has turned that warning off.
     """
     definitions = [directive for directive in directives if directive.name == "define"]
     names, fresh = {"__LINE__"}, {"__LINE__"}
@@ -81,16 +84,22 @@ def line_macros(directives: Iterable[Directive]) -> frozenset[str]:
 
 
 def defeats_skeletons(header: Header, line_macros: frozenset[str]) -> bool:
-    """Tells whether a header's code can steer the preprocessor, or ask for the line from which it is called."""
+    """Tells whether a header's code can steer the preprocessor, or use a line's number unreported."""
     code = header.code
     conditions = " ".join(directive.rest for directive in header.directives if directive.name in ("if", "elif"))
     pragmas = " ".join(directive.rest for directive in header.directives if directive.name == "pragma")
     return (
         any(map(code.__contains__, _CALLERS_PLACE))
         or any(code.count(pragma) > pragmas.count(pragma) for pragma in _MACRO_PRAGMAS)
-        or _PRAGMA_ONCE.search(code) is not None
+        or any(pattern.search(code) for pattern in (_HIDDEN_PRAGMA, _LINE_WARNING))
+        or any(directive.name == "line" for directive in header.directives)
         or not (line_macros | {"__COUNTER__"}).isdisjoint(words(_IS_DEFINED.sub("", conditions)))
     )
+
+
+def is_system_header(view: View) -> bool:
+    """Clang gives no warning in such a header or in what it includes, so a use of `__LINE__` is not reported there."""
+    return any(directive.name == "pragma" and "system_header" in directive.rest for directive in view.directives)
 
 
 def compiled_digest(view: View, line_macros: Collection[str]) -> bytes:
@@ -99,9 +108,9 @@ def compiled_digest(view: View, line_macros: Collection[str]) -> bytes:
         piece if isinstance(piece, str) else f"\n#{piece.name} {piece.rest}\n" for piece in view.compiled_pieces()
     ]
     text = "".join(pieces)
-    if "\\\n" in text or ('R"' in text and _RAW_STRING.search(text)):
+    if _SPLICE.search(text) or ('R"' in text and _RAW_STRING.search(text)):
         return view.header.digest
-    lines = "\n".join(filter(None, map(str.rstrip, text.split("\n"))))
+    lines = "\n".join(filter(None, (line.rstrip(" \t") for line in text.split("\n"))))
     if any(map(text.__contains__, line_macros)):
         lines += "\n".join(map(str.rstrip, view.text.split("\n"))).rstrip()
     return hashlib.sha1(lines.encode(errors="replace"), usedforsecurity=False).digest()

@@ -1,7 +1,9 @@
 """The cache never changes an answer, and a profile that compiles the same text as before is not parsed again."""
 
+import os
 import random
 import re
+import time
 
 import pytest
 from workbench import Repo, write_tree
@@ -87,7 +89,7 @@ def test_random_edits_give_the_same_bytes_warm_and_cold(seed, backend, tmp_path,
 
 def profiles_parsed(jobs):
     parses = (job.arguments for job in jobs if not job.skip_bodies)
-    return {" ".join(word[2:] for word in arguments if word.startswith("-D")) or "cxx" for arguments in parses}
+    return {" ".join(word[2:] for word in arguments if re.match("-D[A-Z]", word)) or "cxx" for arguments in parses}
 
 
 @pytest.mark.parametrize(
@@ -140,6 +142,20 @@ SAME_LINES = {
         },
         ("static", "\nstatic"),
     ),
+    **{
+        f"a system macro's line number after {pragma}": (
+            {
+                "a.h": f'{pragma}\n#include "b.h"\n\n\n\n\n\nstatic_assert(sizeof(TEXT(assert(1))) == kShort);',
+                "b.h": "#include <assert.h>\n#define RAW(...) #__VA_ARGS__\n#define TEXT(...) RAW(__VA_ARGS__)\n"
+                "constexpr int kShort = sizeof(TEXT(assert(1)));",
+            },
+            ("static", "\nstatic"),
+        )
+        for pragma in ("#pragma GCC system_header", '#pragma clang diagnostic ignored "-Wdeprecated"')
+    },
+    "a line directive": ({"a.h": "#line 10\n\nstatic_assert(__LINE__ == 11);"}, ("#line 10\n\n", "\n#line 10\n")),
+    "an empty line after a splice": ({"a.h": "inline int f() { ret\\ \nurn 1; }"}, ("\nurn", "\n\nurn")),
+    "a control character at a line's end": ({"a.h": "int f();"}, (";", ";\x1c")),
     "an empty line in a raw string": ({"a.h": 'static_assert(sizeof(R"(\n)") == 2);'}, ("(\n", "(\n\n")),
     "a condition that cannot be read": ({"a.h": "int a;"}, ("int", "#if UNKNOWN(1)\n#endif\nint")),
     "a branch that a hidden pragma opens": (
@@ -166,12 +182,35 @@ def test_an_error_moves_with_its_line(trees):
         assert [error.line for error in trees.comparer.build_errors(tree, tree, "cxx")] == [2 + blank_lines]
 
 
-def test_an_edit_inside_an_installed_sdk_is_seen(trees, tmp_path):
+@pytest.mark.parametrize("folder", ["include/own", "linked"])
+def test_an_edit_inside_an_installed_sdk_is_seen_though_its_size_and_time_stay(trees, tmp_path, folder):
     config = f'sdk.own.include = ["{tmp_path}/include"]\nprofile.cxx.sdk = "own"'
     old, new = "#include <own/own.h>", "#include <own/own.h>\nstatic_assert(kOwn == 1);"
-    for value, rules in (("1", []), ("22", ["header_broken"])):
-        write_tree(tmp_path / "include", {"own/own.h": f"constexpr int kOwn = {value};"})
+    write_tree(tmp_path, {"include/other.h": "", f"{folder}/own.h": ""})
+    (tmp_path / folder / "loop").symlink_to(tmp_path / "include")
+    if folder == "linked":
+        (tmp_path / "include/own").symlink_to(tmp_path / folder)
+    for value, rules in (("1", []), ("2", ["header_broken"])):
+        (tmp_path / folder / "own.h").write_text(f"constexpr int kOwn = {value};")
+        os.utime(tmp_path / folder / "own.h", (1, 1))
         assert [one.rule for one in trees.serious(old, new, config) if one.rule == "header_broken"] == rules
+
+
+def test_the_time_of_a_parse_is_no_difference(trees, cold_cache):
+    old = "namespace lib { constexpr char kDay[] = __DATE__, kTime[] = __TIME__; }"
+    assert trees.serious(old, f"{old}\nnamespace lib {{ int a(); }}") == []
+    time.sleep(1)
+    assert trees.serious(old, f"{old}\nnamespace lib {{ int b(); }}") == []
+
+
+def test_a_branch_that_only_a_dropped_build_compiled_is_not_judged(trees, backend):
+    config = f'{backend}profile.new = {{ against = "cxx", defines = ["XE"], flags = ["-xc++", "-std=c++20"] }}\n'
+    base, before = trees.make("int a();"), trees.make({"lib.h": "int a();", "xe.h": "#ifdef XE\nint b();\n#endif"})
+    for builds, expected in (('["new"]', "backend_header_broken"), ("[]", "backend_branch_not_judged")):
+        text = "#ifdef XE\nint b();\n#if __cplusplus >= 202002L\nint c = nope;\n#endif\n#endif"
+        after = trees.make({"lib.h": "int a();", "xe.h": text}, f"backend_builds = {builds}\n{config}")
+        found = trees.comparer.change(base, before, base, after, base)[1].findings
+        assert {one.rule for one in found} - {"backend_api_added"} == {expected}
 
 
 def test_findings_move_with_their_lines_and_need_no_parse(trees, jobs):
