@@ -8,16 +8,15 @@ from msgspec.structs import replace
 from forksync import cache
 from forksync.clients.needs import needed_targets
 from forksync.clients.programs.running import ClientRunner, find_gpu, open_bundle
-from forksync.clients.programs.suite import Session
-from forksync.clients.results import ClientResult, VerifyReport, read_report, with_failures_of
+from forksync.clients.results import ClientResult, VerifyReport, read_report
 from forksync.clients.shards import joined
-from forksync.clients.verification import Linking, verify_clients
+from forksync.clients.verification import Linking
 from forksync.errors import ForksyncError
-from forksync.gate.acceptance import Acceptance
 from forksync.gate.clients import request_for
 from forksync.gate.context import Context
-from forksync.gate.inputs import Inputs, Src, describe, open_inputs
+from forksync.gate.inputs import Src, open_inputs
 from forksync.gate.since import open_change
+from forksync.gate.verifying import Verification
 from forksync.gate.weakening import change_under_earlier_settings
 from forksync.progress import Progress, silent
 from forksync.run.bundle import pack
@@ -55,24 +54,15 @@ def verify(
     if not queue_timeout > 0 or (timeout is not None and not timeout > 0):
         raise ForksyncError("A time limit must be above 0. Give it in seconds.")
     starter, part = Launcher.parse(launcher, queue_timeout), None if shard is None else Shard.parse(shard)
-    with Context(jobs, progress) as context, cache.scratch() as scratch, cache.scratch() as folder:
+    with Context(jobs, progress) as context, cache.scratch() as folder:
         gpu = find_gpu(starter, folder) if run else None
         if run and bundle is not None:
             built = open_bundle(Path(bundle), folder)
         else:
             now, then = open_change(open_inputs(fork, upstream, base, config, progress), since, upstream, base, config)
-            request = request_for(now, then, globs=clients, everything=all, shard=part)
             linking = Linking(folder, gpu) if run or bundle is not None else None
-            acceptance = Acceptance(context, now, then, config)
-            session = Session(context.tools(now.config), scratch, lambda result: on_result(acceptance.of(result)))
-            built = verify_clients(session, request, linking)
-            trees = {"fork": describe(now.fork_tree), "base": describe(now.base_tree, now.base)}
-            if then:
-                trees |= {"since": describe(then.fork_tree)}
-            judged = replace(acceptance.of_all(built.built), trees=trees)
-            if not clients and (change := change_under_earlier_settings(now, then, config, (upstream, base))):
-                judged = with_failures_of(_verified(context, change, config, all, part), judged)
-            built = replace(built, built=judged)
+            verification = Verification(context, config, clients, all, part)
+            built = verification.of_change(now, then, (upstream, base), linking, on_result)
         report = built.built
         if run:
             runner = ClientRunner(replace(built, timeout=timeout or built.timeout), folder, starter, gpu, progress)
@@ -80,16 +70,6 @@ def verify(
         elif bundle is not None:
             pack(built, folder, Path(bundle))
     return report
-
-
-def _verified(
-    context: Context, change: tuple[Inputs, Inputs | None], config: Src | None, everything: bool, shard: Shard | None
-) -> VerifyReport:
-    context.progress("Verifying with the merge base's settings")
-    with cache.scratch() as scratch:
-        session = Session(context.tools(change[0].config), scratch, lambda result: None)
-        built = verify_clients(session, request_for(*change, everything=everything, shard=shard), None)
-        return Acceptance(context, *change, config).of_all(built.built)
 
 
 def compilers_needed(
