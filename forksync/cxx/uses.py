@@ -38,6 +38,8 @@ class Use:
     line: int
     start: int
     """The name's offset in the file."""
+    end: int
+    """The offset after a call's closing parenthesis, or else after the name."""
     qualifier: str | None
     """The name before `.`, `->` or `::`. It is empty if that is a longer expression, and None if there is none."""
     arguments: tuple[Tokens, ...] | None
@@ -62,6 +64,7 @@ def mentions_in(code: str, path: str, name: str) -> Iterator[Use]:
             path=path,
             line=line,
             start=match.start(),
+            end=end,
             qualifier=qualifier and (qualifier[1] or ""),
             arguments=None if given is None else tuple(given),
             last_line=line + code.count("\n", match.start(), end),

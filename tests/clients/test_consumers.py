@@ -82,6 +82,11 @@ def test_python_api_and_dependencies(tmp_path, no_nvcc):
     }
 
 
+def test_python_that_is_nested_too_deeply_to_parse_is_a_break(tmp_path, no_nvcc):
+    edited = {"python/lib/ops.py": f"x = {'+'.join('1' * 100_000)}\n"}
+    assert faults(tmp_path, PYTHON, edited, 'verify.python = ["python/lib"]\n')[0] == {("python/lib/ops.py", "", True)}
+
+
 def test_python_that_only_grows_is_identical(tmp_path, no_nvcc):
     edited = {
         "python/lib/ops.py": "\ufeff"

@@ -14,6 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from forksync.cxx.includes import breadth_first
+from forksync.python_text import parse
 from forksync.trees import Source, Tree
 from forksync.trees.sources import WheelSource
 from forksync.trees.tree import Reading
@@ -89,12 +90,11 @@ class Imports:
             for path, text in tree.read(tree.blobs).items():
                 parts = posixpath.relpath(path, posixpath.dirname(folder) or ".").removesuffix(".py").split("/")
                 try:
-                    imported = _at_import(ast.parse(text).body, parts[:-1])
-                    self._found[".".join(parts).removesuffix(".__init__")] = [
-                        (name, (path, at)) for name, at in imported
-                    ]
-                except (SyntaxError, ValueError) as error:
-                    self.unparsed[path] = getattr(error, "lineno", None) or 1, getattr(error, "msg", str(error))
+                    imported = _at_import(parse(text).body, parts[:-1])
+                except SyntaxError as error:
+                    self.unparsed[path] = error.lineno or 1, error.msg
+                    continue
+                self._found[".".join(parts).removesuffix(".__init__")] = [(name, (path, at)) for name, at in imported]
 
     def modules(self, package: str) -> list[str]:
         return sorted(

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from forksync.cxx.calls import arguments, called
+from forksync.cxx.calls import called
 from forksync.cxx.tokens import Tokens, blank_comments
 from forksync.cxx.uses import Use, uses_in
 from forksync.fixes.text.patch import FileChange
 from forksync.merge.report.result import Missed
+from forksync.merge.semantic.uses import last_names
 from forksync.merge.trial.store import as_bytes
 
 _Call = tuple[str, str | None, tuple[Tokens, ...] | None]
@@ -33,14 +34,13 @@ class CallRewrites:
             found = [(use, name) for name in self.names for use in uses_in(code, path, name)]
             for use, name in sorted(found, key=lambda item: -item[0].start):
                 if new := self._new.get((name, use.qualifier, use.arguments)):
-                    span = _span_of(code, use, name)
-                    patched = patched[: span.start] + new + patched[span.stop :]
+                    patched = patched[: use.start] + new + patched[use.end :]
             if patched != text:
                 yield path, FileChange(path, as_bytes(text), as_bytes(patched)).diff
 
 
 def _function_of(missed: Missed) -> str:
-    return missed.symbol.rpartition("::")[2]
+    return last_names(missed.symbol)[1]
 
 
 def _rewrites(change: str, names: Collection[str]) -> Iterator[tuple[_Call, Use, str]]:
@@ -51,12 +51,4 @@ def _rewrites(change: str, names: Collection[str]) -> Iterator[tuple[_Call, Use,
         match list(uses_in(old, "", name)), list(uses_in(new, "", name)):
             case [before], [after] if before.arguments and after.arguments and after.line == after.last_line:
                 if before.qualifier == after.qualifier and before.count != after.count:
-                    span = _span_of(new, after, name)
-                    yield (name, before.qualifier, before.arguments), after, new[span.start : span.stop]
-
-
-def _span_of(code: str, call: Use, name: str) -> range:
-    """The offsets from a call's name to its closing parenthesis."""
-    listed = arguments(code, call.start + len(name))
-    assert listed
-    return range(call.start, listed[1])
+                    yield (name, before.qualifier, before.arguments), after, new[after.start : after.end]

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from forksync.merge.hunks import ConflictHunk, Lines, Piece, is_cxx
-from forksync.merge.python_text import parsed
 from forksync.merge.resolvers.context import CMAKE_TEXT, Conflicted
+from forksync.python_text import parsed
 
 _UNORDERED_NAMES = ("__all__", "packages", "py_modules", "install_requires")
 _TAKE_FILES = ("add_library", "add_executable", "target_sources", "source_group", "install")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from forksync import cache
 from forksync.clients.consumers.python_package import package_files
-from forksync.merge.python_text import parsed
+from forksync.python_text import parsed
 from forksync.run.process import execute
 from forksync.trees import Source
 from forksync.trees.tree import Reading
