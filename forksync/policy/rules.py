@@ -18,18 +18,24 @@ class Example(Struct, frozen=True, forbid_unknown_fields=True):
     old: str
     new: str
     client: str = ""
+    """A program that uses the header. A pragma in it can turn a compiler's warning into an error."""
     harm: str = "breaks"
     """`breaks`: the client compiles against old only. `compiles`: against both. `none`: not a header change."""
     profile: str = "cxx"
+    """The profile that both headers are compared under."""
     config: str = ""
+    """More settings, as forksync.toml has them."""
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     id: str
     severity: Severity
     summary: str
+    """What has changed, in one sentence."""
     why: str
+    """What that does to a program."""
     mend: str
+    """The advice that each finding shows."""
     example: Example
     when_new: Severity | None = None
     """The severity when a change introduces the finding, if that is worse."""

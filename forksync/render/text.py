@@ -33,6 +33,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def at_commit(name: str, commit: str | None) -> str:
+    """Add the commit to the name of a tree, unless the name has it."""
+    return f"{name} at {commit[:9]}" if commit and commit[:9] not in name else name
+
+
 def escape(text: str) -> str:
     """One line of Markdown that shows `text`, safe in a table cell too."""
     escaped = re.sub(r"[\\`*_\[\]|~$]|^[-+=#]", r"\\\g<0>", one_line(text))

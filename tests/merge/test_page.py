@@ -275,6 +275,18 @@ def test_a_copied_patch_is_whole(browser, url, result):
     assert page.evaluate("navigator.clipboard.readText()") == result.twins[0].missed[0].patch
 
 
+def test_a_patch_names_the_merge_that_it_may_need(page, result):
+    assert result.twins[0].missed[0].after_merge == "v1.1.0"
+    expect(page.locator("#copies")).to_contain_text("Merge v1.1.0 first")
+
+
+def test_a_link_to_a_semantic_conflict_keeps_its_tabs_count(page, result):
+    page.locator('[id="merge-v1.1.0"]').evaluate("merge => merge.open = true")
+    page.locator('[id="merge-v1.1.0"] p.row a').first.click()
+    expect(page.locator("#kind")).to_have_value("open")
+    expect(page.locator("#groups [aria-current] .quiet")).to_have_text(str(len(result.merges[0].to_mend)))
+
+
 def test_a_tile_takes_the_focus_along_and_its_tab_counts_the_same(page):
     for index in range(page.locator(".tiles [data-count]").count()):
         tile = page.locator(".tiles [data-count]").nth(index)

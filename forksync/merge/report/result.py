@@ -105,6 +105,8 @@ class Missed:
     """Upstream's lines, as a diff shows them."""
     patch: str | None
     """A patch for `git apply` in the fork, or None if the change cannot be applied to the copy by itself."""
+    after_merge: str | None = None
+    """The first merge that brings the commit, which the patch may need. None if the fork has merged it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,7 @@ from forksync.merge.releases import (
     releases_of,
 )
 from forksync.merge.report import areas
-from forksync.merge.report.result import ExpiringWaiver, MergeCost, ReportResult
+from forksync.merge.report.result import ExpiringWaiver, MergeCost, ReportResult, Twin
 from forksync.merge.report.trend import trend
 from forksync.merge.semantic.culprit import Culprits
 from forksync.merge.semantic.search import Searcher, Started, open_search
@@ -98,7 +98,7 @@ def survey(
         merges=tuple(merges),
         upstream_fixes=tuple(pending),
         base_patches=tuple(patches),
-        twins=tuple(twins),
+        twins=_with_merges(twins, lineage, merges),
         changes_up_to=last or lineage.head_name,
         roots=tuple(roots),
         areas=tuple(areas.by_area(checked.findings, touching, roots)),
@@ -112,6 +112,19 @@ def survey(
         ),
         trend=tuple(points),
         notes=tuple(_notes(lineage, runs, verified)),
+    )
+
+
+def _with_merges(twins: Sequence[Twin], lineage: Lineage, merges: Sequence[MergeCost]) -> tuple[Twin, ...]:
+    """Name the merge that brings each missed change."""
+    bringer: dict[str, str] = {}
+    targets = [(merge.target, merge.commit) for merge in sorted(merges, key=lambda merge: merge.commits)]
+    for name, target in (*targets, (lineage.head_name, lineage.head)):
+        for commit in lineage.upstream.lines("rev-list", target, f"^{lineage.base}"):
+            bringer.setdefault(commit, name)
+    return tuple(
+        replace(twin, missed=tuple(replace(one, after_merge=bringer.get(one.commit)) for one in twin.missed))
+        for twin in twins
     )
 
 

@@ -24,9 +24,9 @@ def next_steps(result: CheckResult, options: Sequence[str] = ()) -> list[NextSte
 
 
 def _remedies(result: CheckResult, new: Sequence[Finding], options: str) -> Iterator[NextStep]:
-    least = Severity.WARNING if "since" in result.trees else Severity.ERROR
+    least, among = (Severity.WARNING, "findings") if "since" in result.trees else (Severity.ERROR, "errors")
     if fixable := sum(finding.fixable and finding.severity.rank <= least.rank for finding in new):
-        purpose = f"has edits for {fixable:,} of these findings, and proves them"
+        purpose = f"has edits for {fixable:,} of these {among}, and proves them"
         yield NextStep(
             " ".join(filter(None, ("forksync fix", options, ("--write" if result.trees["fork"].is_folder else "")))),
             purpose,

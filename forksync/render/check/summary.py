@@ -12,7 +12,7 @@ from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.policy.result import CheckResult, TreeInfo
 from forksync.render.difference import code_lines, text_of
 from forksync.render.document import Grid, Paragraph, PlaceList, Section, section
-from forksync.render.text import count
+from forksync.render.text import at_commit, count
 
 _USES = 24
 ACCEPTED = (Status.BASELINED, Status.WAIVED)
@@ -120,10 +120,9 @@ def public_tree_rows(result: CheckResult) -> Iterator[tuple[str, str]]:
 
 
 def _name(tree: TreeInfo) -> str:
-    names = [tree.label, *([tree.tag] if tree.tag and tree.tag not in tree.label else [])]
-    if tree.commit and tree.commit[:9] not in tree.label:
-        names.append(f"at {tree.commit[:9]}")
-    return " ".join(names) + (" with uncommitted edits" if tree.dirty else "") + f", {count(tree.headers, 'header')}"
+    name = f"{tree.label} {tree.tag}" if tree.tag and tree.tag not in tree.label else tree.label
+    edits = " with uncommitted edits" if tree.dirty else ""
+    return f"{at_commit(name, tree.commit)}{edits}, {count(tree.headers, 'header')}"
 
 
 def _how_found(tree: TreeInfo) -> str:

@@ -17,7 +17,7 @@ from forksync.render.document import (
     verdict_tone,
 )
 from forksync.render.markdown import draw
-from forksync.render.text import one_line
+from forksync.render.text import at_commit, one_line
 
 _COLUMNS = ("kernel", "status", "error", "hash", "median", "against base")
 _NAMES_SHOWN = 4
@@ -27,7 +27,7 @@ def document(report: KernelReport) -> Iterator[Block]:
     yield Title(f"Kernels {headline(report)}", verdict_tone(verdict(report)))
     for role, tree in {"Fork": report.fork, "Base": report.base}.items():
         if tree:
-            yield Paragraph(f"{role}: {tree.label}" + (f" at {tree.commit[:9]}" if tree.commit else ""), Tone.QUIET)
+            yield Paragraph(f"{role}: {at_commit(tree.label, tree.commit)}", Tone.QUIET)
     yield from (Paragraph(f"Compiler: {version}", Tone.QUIET) for version in dict.fromkeys(report.toolchains.values()))
     if report.shards:
         yield Paragraph(f"Shards: {', '.join(map(str, report.shards))}", Tone.QUIET)

@@ -1,7 +1,7 @@
 """What every format of the merge report says, in plain words."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from forksync.merge.outcome import CAUGHT_UP, by_resolver
 from forksync.merge.report.result import (
@@ -156,8 +156,12 @@ def pick_command(result: ReportResult) -> str | None:
 def patches_line(result: ReportResult) -> str | None:
     if not result.base_patches:
         return None
-    command = f"forksync sync --to {shlex.quote(result.base_patches[-1])}"
-    return f"The base {base_name(result)} has been patched in {', '.join(result.base_patches)}: `{command}`"
+    releases = ", ".join(result.base_patches)
+    return f"The base {base_name(result)} has been patched in {releases}: `{patches_command(result)}`"
+
+
+def patches_command(result: ReportResult) -> str:
+    return f"forksync sync --to {shlex.quote(result.base_patches[-1])}"
 
 
 def twin_line(twin: Twin) -> str:
@@ -169,7 +173,19 @@ def twin_line(twin: Twin) -> str:
 
 def missed_line(missed: Missed) -> str:
     place = f"line {missed.line}" + (f", {missed.symbol.rpartition('::')[2]}" if missed.symbol else "")
-    return f"{place}{' (with a patch)' if missed.patch else ''}: {missed.subject}"
+    when = f", for after the merge of {missed.after_merge}" if missed.after_merge else ""
+    return f"{place}{f' (with a patch{when})' if missed.patch else ''}: {missed.subject}"
+
+
+def patch_advice(parts: Sequence[Missed]) -> str:
+    """Say when the patches for one commit's changes to a copy can be applied."""
+    patched, sentences = sum(bool(part.patch) for part in parts), []
+    if patched and parts[0].after_merge:
+        sentences.append(f"Merge {parts[0].after_merge} first: this may need the rest of the commit.")
+    if patched and len(parts) > 1:
+        by_hand = f", and {len(parts) - patched:,} must be made by hand" if patched < len(parts) else ""
+        sentences.append(f"These {len(parts):,} changes may need one another{by_hand}.")
+    return " ".join(sentences)
 
 
 def waiver_line(waiver: ExpiringWaiver) -> str:

@@ -11,7 +11,7 @@ from forksync.merge.sync.result import OfferedPatch, SyncResult
 from forksync.policy.finding import Finding, Severity, Status
 from forksync.policy.machine_code import code_summary
 from forksync.render.check import summary
-from forksync.render.text import count
+from forksync.render.text import at_commit, count
 
 Row = tuple[str, str]
 """A place, and what is said of it."""
@@ -73,7 +73,7 @@ def _xe_verdict(result: SyncResult) -> str:
 
 def facts(result: SyncResult) -> Iterator[Row]:
     record = result.record
-    yield "merge", f"{record.target} at {record.target_commit[:9]}, from the base {record.base}"
+    yield "merge", f"{at_commit(record.target, record.target_commit)}, from the base {record.base}"
     for step in record.earlier:
         yield "done", f"{step.target.name}, at {step.branch or step.result[:9]}"
     if record.later:

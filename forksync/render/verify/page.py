@@ -10,7 +10,7 @@ from forksync.render import machine_code
 from forksync.render.check.summary import listed
 from forksync.render.document import Block, Facts, Output, PlaceList, Section, Title, section, verdict_tone
 from forksync.render.markdown import draw
-from forksync.render.text import count
+from forksync.render.text import at_commit, count
 
 _WITH_OUTPUT, _UNREACHED = 3, 30
 _JUDGED = (Status.IDENTICAL, Status.CHANGED, Status.COMPILES, Status.DIFFERS)
@@ -66,7 +66,7 @@ def order(result: ClientResult) -> tuple[bool, int]:
 
 def _context(report: VerifyReport) -> Iterator[tuple[str, str]]:
     for role, tree in report.trees.items():
-        yield role, tree.label + (f" at {tree.commit[:9]}" if tree.commit and tree.commit[:9] not in tree.label else "")
+        yield role, at_commit(tree.label, tree.commit)
     yield from (("compiler", tool) for tool in report.tools)
     if report.shard:
         yield "shard", report.shard
@@ -81,6 +81,10 @@ class Problem:
     results: Sequence[ClientResult]
     has_message: bool = False
     """Whether `reason` is a compiler's, so that no diff is needed."""
+
+
+def names_of(problem: Problem) -> list[str]:
+    return list(map(name_of, problem.results))
 
 
 def problems(results: Sequence[ClientResult]) -> list[Problem]:
@@ -112,7 +116,7 @@ def _problems(results: Sequence[ClientResult]) -> Iterator[Section]:
             output = Output(first.output, "diff")
         facts = [("why" if problem.has_message else "what", problem.reason)]
         if first.causes:
-            facts.append(("clients", listed(list(map(name_of, problem.results)), 3)))
+            facts.append(("clients", listed(names_of(problem), 3)))
         yield from section(f"{problem.label} {problem.place}", Facts(facts), output)
 
 

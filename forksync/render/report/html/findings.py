@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from forksync.merge.report.areas import area_of
-from forksync.merge.report.result import MergeCost, ReportResult
+from forksync.merge.report.result import FIXED_BY_SYNC, MergeCost, ReportResult
 from forksync.policy.finding import Category, Finding, Origin, Severity, Status
 from forksync.render.check import summary
 from forksync.render.difference import marked
@@ -22,6 +22,7 @@ _KINDS = {
     "touching": "touch the fork",
     "open": "need a person",
 }
+_TAGS = {"early": "taken early", "touching": "touches the fork"}
 _NO_GAP = ("backend_api_added", "backend_body_differs")
 
 
@@ -113,9 +114,11 @@ def _row(finding: Finding, group: str, kinds: list[str], area: str) -> FindingRo
     if finding.before and finding.after:
         sides = [[run.text for run in runs] for runs in marked(finding.before, finding.after)]
     facts = [fact for fact in summary.facts(finding) if fact[0] not in ("affects", ("fix" if is_upstreams else ""))]
-    tags = [_KINDS[kind] for kind in kinds if kind == "early"] + (
-        [finding.status.value] if finding.status != Status.NEW else []
-    )
+    tags = [_TAGS[kind] for kind in kinds if kind in _TAGS]
+    if finding.status is not Status.NEW:
+        tags.append(finding.status.value)
+    if finding.rule == FIXED_BY_SYNC:
+        tags.append("sync fixes it")
     return FindingRow(
         id=finding.id,
         group=group,
@@ -124,7 +127,7 @@ def _row(finding: Finding, group: str, kinds: list[str], area: str) -> FindingRo
         area=area,
         profile=finding.profiles,
         kind=kinds,
-        tags=tags + (["touches the fork"] if "touching" in kinds else []),
+        tags=tags,
         symbol=printable(finding.symbol),
         place=printable(summary.place(finding)),
         message=printable(finding.message),

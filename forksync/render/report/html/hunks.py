@@ -20,7 +20,7 @@ def columns(hunk: Excerpt) -> list[Column]:
     base, fork, upstream = (text.replace("\r\n", "\n").rstrip("\r") for text in (hunk.base, hunk.fork, hunk.upstream))
     (for_fork, ours), (for_upstream, theirs) = marked(base, fork), marked(base, upstream)
     shown = [
-        _column("base", "before", _either(for_fork, for_upstream), hunk.lines[0]),
+        _column("before both", "before", _either(for_fork, for_upstream), hunk.lines[0]),
         _column("fork", "after", ours, hunk.lines[1]),
         _column("upstream", "after", theirs, hunk.lines[2]),
     ]

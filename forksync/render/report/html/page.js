@@ -75,6 +75,7 @@ function row(finding) {
   );
   const facts = finding.facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, ...prose(text))]);
   const own = new URLSearchParams(versionsOf.get(id).length > 1 ? { group: group() } : {});
+  if (finding.kind.includes("open")) Object.entries({ group: group(), kind: "open" }).forEach((pair) => own.set(...pair));
   return element(
     "details",
     { id, className: "row", open: matching.length <= 3 },
@@ -143,11 +144,12 @@ function followAddress() {
   drawList();
   const isGone = target.startsWith("finding-") && !finding;
   if (isGone) byId("tally").textContent = `This report has no ${target.replace("-", " ")}; it may have been fixed.`;
-  const node = byId(isGone ? "findings" : target);
+  const node = byId(isGone ? "findings" : target) ?? (target.startsWith("merge-") ? byId("merges") : null);
   for (let outer = node; outer; outer = outer.parentElement) if (outer.tagName === "DETAILS") outer.open = true;
   const heading = node?.querySelector(":scope > :is(summary, h2, h3)");
   if (heading?.tagName.startsWith("H")) heading.tabIndex = -1;
-  if (!byId("groups").contains(document.activeElement)) heading?.focus({ preventScroll: true });
+  if (!node) document.activeElement.blur();
+  else if (!byId("groups").contains(document.activeElement)) heading?.focus({ preventScroll: true });
   node?.scrollIntoView();
 }
 
