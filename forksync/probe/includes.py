@@ -26,8 +26,8 @@ class IncludeChooser:
     def for_witness(self, program: Program) -> tuple[str, ...]:
         """Lists the includes for a witness. Some headers compile only after others, or through an includer."""
         headers = program.headers
-        through = [self._roots[path] for path in headers if path in self._roots]
-        return self._names((*self._first, *self._using_directive_header(headers), *through, *headers))
+        through = self._roots_of(headers)
+        return self._names((*self._first, *self._using_directive_roots(headers, through), *through, *headers))
 
     def for_probes(self, probes: Sequence[Probe]) -> tuple[str, ...]:
         """The headers for a batch, in the order of the whole tree's parse, in which they are known to compile."""
@@ -46,20 +46,21 @@ class IncludeChooser:
         return [*(path for probe in probes for path in probe.headers), *named]
 
     def _in_order(self, paths: Sequence[str]) -> tuple[str, ...]:
-        through = {self._roots[path] for path in paths if path in self._roots}
-        return tuple(
-            dict.fromkeys((*self._first, *(path for path in self._tree.roots if path in through), *sorted(paths)))
-        )
+        return tuple(dict.fromkeys((*self._first, *self._roots_of(paths), *sorted(paths))))
 
-    def _using_directive_header(self, paths: Sequence[str]) -> list[str]:
-        """The smallest header with a using-directive for the namespace of `paths`, which they may silently rely on."""
-        brought = {path for header in (*self._first, *paths) for path in self._tree.closure(header)}
-        smallest = []
+    def _roots_of(self, paths: Iterable[str]) -> list[str]:
+        """The roots through which the whole tree's parse meets these headers, in its order."""
+        through = {self._roots[path] for path in paths if path in self._roots}
+        return [path for path in self._tree.roots if path in through]
+
+    def _using_directive_roots(self, paths: Sequence[str], through: Sequence[str]) -> list[str]:
+        """The smallest root with a using-directive for the namespace of `paths`, which they may silently rely on."""
+        brought = {path for header in (*self._first, *through, *paths) for path in self._tree.closure(header)}
         for scope in sorted({decl.scope for path in paths for decl in self._old.decls.get(path, ())}):
-            homes = sorted({directive.path for directive in self._old.declared(scope, Kind.USING_NAMESPACE)})
-            if homes and brought.isdisjoint(homes):
-                smallest.append(min(homes, key=lambda path: len(self._tree.closure(path))))
-        return smallest[:1]
+            homes = {directive.path for directive in self._old.declared(scope, Kind.USING_NAMESPACE)}
+            if brought.isdisjoint(homes) and (roots := self._roots_of(homes)):
+                return [min(roots, key=lambda path: len(self._tree.closure(path)))]
+        return []
 
     @cached_property
     def _roots(self) -> dict[str, str]:

@@ -247,3 +247,15 @@ def test_templates(title, tmp_path):
     found = errors(pair)
     assert found
     assert all(one.witness and repeats(pair, one) for one in found.values())
+
+
+def test_a_witness_does_not_start_with_a_header_that_needs_another(tmp_path):
+    opens = "namespace lib { using namespace core; }"
+    old = {
+        "builder.h": f'#include "declared.h"\n{opens}\n#include "part.h"',
+        "declared.h": "namespace core { using Index = int; } namespace lib { template <class> struct Mma; }",
+        "part.h": "namespace lib { int stages(Index); }",
+        "special.h": f"{opens}\nnamespace lib {{ template <> struct Mma<int> {{}}; }}",
+    }
+    pair = trees(tmp_path, old, {"part.h": "namespace lib { int stages(Index, Index); }"})
+    assert repeats(pair, errors(pair)["parameter_added", "lib::stages"])
