@@ -61,7 +61,11 @@ def advice(result: ReportResult) -> str:
 
 
 def command(result: ReportResult) -> str | None:
-    return f"forksync sync --to {shlex.quote(result.advised.target)}" if result.advised else None
+    return _sync_to(result.advised.target) if result.advised else None
+
+
+def _sync_to(target: str) -> str:
+    return f"forksync sync --to {shlex.quote(target)}"
 
 
 def merge_row(merge: MergeCost) -> tuple[str, ...]:
@@ -161,7 +165,7 @@ def patches_line(result: ReportResult) -> str | None:
 
 
 def patches_command(result: ReportResult) -> str:
-    return f"forksync sync --to {shlex.quote(result.base_patches[-1])}"
+    return _sync_to(result.base_patches[-1])
 
 
 def twin_line(twin: Twin) -> str:

@@ -74,8 +74,9 @@ function row(finding) {
     element("span", { className: "quiet" }, [finding.rule, ...finding.tags, finding.place].join(" · ")),
   );
   const facts = finding.facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, ...prose(text))]);
-  const own = new URLSearchParams(versionsOf.get(id).length > 1 ? { group: group() } : {});
-  if (finding.kind.includes("open")) Object.entries({ group: group(), kind: "open" }).forEach((pair) => own.set(...pair));
+  const isOpen = finding.kind.includes("open");
+  const own = new URLSearchParams(isOpen || versionsOf.get(id).length > 1 ? { group: group() } : {});
+  if (isOpen) own.set("kind", "open");
   return element(
     "details",
     { id, className: "row", open: matching.length <= 3 },
